@@ -67,11 +67,21 @@ export function recordValue(key: string, value: string): Buffer {
   return Buffer.from(key.length > MAX_PLAIN_KEY_LENGTH ? `${key}\t${value}` : value);
 }
 
+/**
+ * `getBinaryFast` is typed as giving a Buffer, but never gives an ordinary one. A small value is at the start of a shared
+ * Buffer whose `length` is overwritten, while its `byteLength` is not. From 16 MiB it is a plain Uint8Array over the
+ * file's map, whose `toString` lists numbers. `get` and `getRange` copy either kind into a true Buffer.
+ */
+function textOf(bytes: Uint8Array): string {
+  const buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  return buffer.toString('utf8', 0, bytes.length);
+}
+
 export function foldedRecordsOf(database: Database, snapshot: Snapshot = {}): FoldedRecords {
   return {
     get(partition, table, key) {
       const bytes = database.getBinaryFast(recordKey(partition, table, key));
-      const value = bytes?.toString('utf8', 0, bytes.length);
+      const value = bytes && textOf(bytes);
       return key.length > MAX_PLAIN_KEY_LENGTH ? value?.slice(key.length + 1) : value;
     },
     *scan(partition, table, from, reverse = false) {
