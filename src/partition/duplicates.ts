@@ -1,99 +1,161 @@
-import type { Table } from '../store/table.js';
+import type { Keeper, Table } from '../store/table.js';
 import type { Environment } from './environment.js';
 import type { Mark } from './mark.js';
 import { MarkSet } from './mark-set.js';
 
+/** No number of deliveries makes the window shorter than this. */
+const MIN_DUPLICATE_WINDOW_MS = 120_000;
 export const DUPLICATE_WINDOW_DELIVERIES = 1_000_000;
 
-const MARK_BYTES = 12;
+/** Marks are forgotten a generation at a time, so at most one part in this many is kept beyond the window. */
+const GENERATIONS_PER_WINDOW = 8;
 // A commit with few marks adds them to the last record, so that a slow trickle does not leave a record for each.
-const MIN_RECORD_BYTES = 16 * MARK_BYTES;
+const MIN_RECORD_MARKS = 16;
+const STORED_MARK_BYTES = 16;
+const STORED_KEY_BYTES = 8;
+/** The record of each generation's age. Every other key is a generation's number, a dot and an index. */
+const AGES = 'ages';
+/** An age that is stored late only keeps marks for longer. */
+const AGES_INTERVAL_MS = 1000;
 
+/** The marks of one stretch of time. It ends where the next begins. */
 interface Generation {
   number: number;
-  marks: MarkSet;
-  records: number;
+  /** On the partition's own clock, which stands still while the system is down. */
+  beganAtMs: number;
+  /** The shard's count of deliveries when it began, or was loaded. */
+  beganAtDelivery: number;
+  /** How many of its marks are stored. */
+  size: number;
+  /** How many marks each of its records has. */
+  records: number[];
 }
 
-const generation = (number: number, expected = 0): Generation => ({ number, marks: new MarkSet(expected), records: 0 });
-
 /**
- * The marks of recent deliveries, in two generations. The older is forgotten when the newer spans a whole window, in
- * time or in deliveries. Time in which the system was down does not count: that is when producers send again.
+ * The marks of recent deliveries. A mark is kept for two minutes, and beyond that until `duplicateWindowMs` or a million
+ * deliveries have passed. Time in which the system was down does not count: that is when producers send again.
  */
-export class Duplicates {
-  #current: Generation;
-  #previous: Generation;
-  #startedAt: number;
-  #startedAtDelivery: number;
-  #unsaved = new DataView(new ArrayBuffer(MIN_RECORD_BYTES));
-  #unsavedBytes = 0;
-  #changed = false;
+export class Duplicates implements Keeper {
+  readonly #marks = new MarkSet();
+  /** Oldest first. New marks join the last. */
+  readonly #generations: Generation[] = [];
+  #savedMarks = 0;
+  #uptimeMs = 0;
+  #lastTime: number;
+  #ages: string | undefined;
+  #agesDueAtMs = 0;
 
   constructor(
     private readonly table: Table,
     private readonly env: Environment,
   ) {
-    const records = Array.from(table.all(), ([key, value]) => {
-      const [number, index] = key.split('.');
-      return { number: Number(number), index: Number(index), value };
-    });
-    const newest = records.reduce((most, { number }) => Math.max(most, number), 0);
-    this.#current = generation(newest);
-    this.#previous = generation(newest - 1);
-    for (const { number, index, value } of records) {
-      const into = number === newest ? this.#current : this.#previous;
-      into.records = Math.max(into.records, index + 1);
-      const bytes = Buffer.from(value, 'base64');
-      for (let at = 0; at < bytes.length; at += MARK_BYTES) {
-        into.marks.add(bytes.readInt32LE(at), bytes.readInt32LE(at + 4), bytes.readInt32LE(at + 8));
-      }
-    }
-    this.#startedAt = env.time;
-    this.#startedAtDelivery = env.deliveries;
+    this.#lastTime = env.time;
+    this.#load();
+    table.leaveTo(this);
   }
 
   /** Remembers a delivery. Returns false if it is a repeat. */
   add({ mark0, mark1, mark2 }: Mark): boolean {
-    if (this.#previous.marks.has(mark0, mark1, mark2) || !this.#current.marks.add(mark0, mark1, mark2)) return false;
-    if (this.#unsavedBytes === this.#unsaved.byteLength) {
-      const larger = new Uint8Array(this.#unsavedBytes * 2);
-      larger.set(new Uint8Array(this.#unsaved.buffer));
-      this.#unsaved = new DataView(larger.buffer);
-    }
-    this.#unsaved.setInt32(this.#unsavedBytes, mark0, true);
-    this.#unsaved.setInt32(this.#unsavedBytes + 4, mark1, true);
-    this.#unsaved.setInt32(this.#unsavedBytes + 8, mark2, true);
-    this.#unsavedBytes += MARK_BYTES;
-    this.#changed = true;
+    if (!this.#marks.add(mark0, mark1, mark2)) return false;
     this.env.deliveries++;
     return true;
   }
 
-  /** Puts the new marks in the next commit. */
+  /** Puts the new marks in the next commit, and forgets those that have left the window. */
   save(): void {
-    if (!this.#changed) return;
-    this.#changed = false;
-    const current = this.#current;
-    const text = Buffer.from(this.#unsaved.buffer, 0, this.#unsavedBytes).toString('base64');
-    this.table.put(`${current.number}.${current.records}`, text);
-    if (this.#unsavedBytes >= MIN_RECORD_BYTES) {
-      current.records++;
-      this.#unsavedBytes = 0;
-    }
-    const deliveries = Math.max(this.env.deliveries - this.#startedAtDelivery, current.marks.size);
-    const ageMs = this.env.time - this.#startedAt;
-    if (deliveries >= DUPLICATE_WINDOW_DELIVERIES || ageMs >= this.env.settings.duplicateWindowMs) this.#rotate();
+    if (this.#marks.size === this.#savedMarks) return;
+    // The wall clock can be set back.
+    this.#uptimeMs += Math.max(this.env.time - this.#lastTime, 0);
+    this.#lastTime = this.env.time;
+    const generations = this.#generations;
+    const current = generations.at(-1)!;
+    this.#saveMarks(current);
+    const ended = this.#hasPassed(1 / GENERATIONS_PER_WINDOW, current, current.size);
+    if (ended) this.#begin(current.number + 1, this.#uptimeMs);
+    while (generations[1] && this.#hasPassed(1, generations[1], this.#savedMarks - generations[0]!.size))
+      this.#forget(generations.shift()!);
+    if (ended || this.#uptimeMs >= this.#agesDueAtMs) this.#saveAges();
   }
 
-  #rotate(): void {
-    const { number, records } = this.#previous;
-    for (let index = 0; index < records; index++) this.table.delete(`${number}.${index}`);
-    if (this.#unsavedBytes > 0) this.#current.records++;
-    this.#unsavedBytes = 0;
-    this.#previous = this.#current;
-    this.#current = generation(this.#previous.number + 1, this.#previous.marks.size);
-    this.#startedAt = this.env.time;
-    this.#startedAtDelivery = this.env.deliveries;
+  get storedBytes(): number {
+    const records = this.#generations.reduce((sum, generation) => sum + generation.records.length, 0);
+    return this.#savedMarks * STORED_MARK_BYTES + records * STORED_KEY_BYTES;
+  }
+
+  *storedRecords(): Iterable<[key: string, value: string]> {
+    if (this.#ages !== undefined) yield [AGES, this.#ages];
+    let from = 0;
+    for (const { number, records } of this.#generations) {
+      for (const [index, size] of records.entries()) {
+        yield [`${number}.${index}`, this.#marks.encode(from, from + size)];
+        from += size;
+      }
+    }
+  }
+
+  #load(): void {
+    this.#ages = this.table.get(AGES);
+    const ages: Record<string, number> = JSON.parse(this.#ages ?? '{}');
+    const numbers = new Set<number>();
+    let bytes = 0;
+    for (const [key, text] of this.table.all()) {
+      if (key !== AGES) numbers.add(Number.parseInt(key, 10));
+      bytes += text.length;
+    }
+    this.#marks.resize(bytes / STORED_MARK_BYTES);
+    // The newest has no record until it has a mark.
+    numbers.add(Math.max(0, ...numbers, ...Object.keys(ages).map(Number)));
+    for (const number of [...numbers].sort((a, b) => a - b)) {
+      // Format 1 has no ages, so its marks are kept for a whole window from now.
+      const generation = this.#begin(number, -(ages[number] ?? 0));
+      for (;;) {
+        const text = this.table.get(`${number}.${generation.records.length}`);
+        if (text === undefined) break;
+        this.#marks.addEncoded(text);
+        this.#addRecord(generation, 0);
+      }
+    }
+  }
+
+  #begin(number: number, beganAtMs: number): Generation {
+    const generation = { number, beganAtMs, beganAtDelivery: this.env.deliveries, size: 0, records: [] };
+    this.#generations.push(generation);
+    return generation;
+  }
+
+  /** Whether this share of a window has passed since a generation began. `marks` have come to this partition since. */
+  #hasPassed(share: number, { beganAtMs, beganAtDelivery }: Generation, marks: number): boolean {
+    const ageMs = this.#uptimeMs - beganAtMs;
+    if (ageMs < share * MIN_DUPLICATE_WINDOW_MS) return false;
+    const deliveries = Math.max(this.env.deliveries - beganAtDelivery, marks);
+    return ageMs >= share * this.env.settings.duplicateWindowMs || deliveries >= share * DUPLICATE_WINDOW_DELIVERIES;
+  }
+
+  #saveMarks(generation: Generation): void {
+    const { number, records } = generation;
+    const rewritten = (records.at(-1) ?? MIN_RECORD_MARKS) < MIN_RECORD_MARKS ? records.pop()! : 0;
+    this.table.put(`${number}.${records.length}`, this.#marks.encode(this.#savedMarks - rewritten, this.#marks.size));
+    this.#addRecord(generation, rewritten);
+  }
+
+  /** Notes a record of all the marks that are not yet saved, and of `rewritten` that are. */
+  #addRecord(generation: Generation, rewritten: number): void {
+    const added = this.#marks.size - this.#savedMarks;
+    generation.records.push(rewritten + added);
+    generation.size += added;
+    this.#savedMarks += added;
+  }
+
+  #forget({ number, size, records }: Generation): void {
+    for (const index of records.keys()) this.table.delete(`${number}.${index}`);
+    this.#marks.forgetOldest(size);
+    this.#savedMarks -= size;
+  }
+
+  #saveAges(): void {
+    const ages = this.#generations.map(({ number, beganAtMs }) => [number, Math.floor(this.#uptimeMs - beganAtMs)]);
+    this.#ages = JSON.stringify(Object.fromEntries(ages));
+    this.table.put(AGES, this.#ages);
+    this.#agesDueAtMs = this.#uptimeMs + AGES_INTERVAL_MS;
   }
 }

@@ -1,57 +1,115 @@
+const MARK_BYTES = 12;
+/** A mark's three words, and the number of the mark before it in its bucket. */
+const ENTRY_WORDS = 4;
+const PAGE_BITS = 12;
+const PAGE_MARKS = 2 ** PAGE_BITS;
+const MIN_BUCKETS = 64;
+
 /**
- * A set of 96-bit marks in typed arrays, with open addressing: no object for the collector to visit. Each slot has a tag
- * of one byte, so that looking for a mark that is new, as nearly all are, stays within the processor's cache.
+ * A set of 96-bit marks that forgets the oldest first. It lies in typed arrays, outside the heap.
+ *
+ * Marks are numbered as they come, and each bucket is a chain from its newest mark to its oldest. A search ends at a
+ * number that has been forgotten, so forgetting touches no chain, however many marks go. Nearly every mark is new, and
+ * its bucket's bits show that in one read of memory, with no search.
  */
 export class MarkSet {
   size = 0;
-  #slots: Int32Array;
-  /** 0 for an empty slot. */
-  #tags: Uint8Array;
+  /** The number of the oldest mark. Numbers wrap around at 32 bits, so only their differences mean anything. */
+  #first: number;
+  readonly #pages: Int32Array[] = [];
+  /** How many marks at the start of the first page are forgotten. */
+  #skipped = 0;
+  /** Two words each: the number of its newest mark, and two bits for each mark since it was last empty. */
+  #buckets = new Int32Array(MIN_BUCKETS * 2);
+  /** The size at which it needs more buckets. */
+  #room = MIN_BUCKETS;
 
-  constructor(expected = 0) {
-    this.#tags = new Uint8Array(2 ** Math.ceil(Math.log2(Math.max(expected * 1.5, 64))));
-    this.#slots = new Int32Array(this.#tags.length * 3);
-  }
-
-  has(a: number, b: number, c: number): boolean {
-    return this.size > 0 && this.#find(a, b, c) < 0;
+  constructor(firstNumber = 1) {
+    this.#first = firstNumber;
   }
 
   /** Returns false if it was there already. */
   add(a: number, b: number, c: number): boolean {
-    const slot = this.#find(a, b, c);
-    if (slot < 0) return false;
-    this.#tags[slot] = tagOf(b);
-    this.#slots[slot * 3] = a;
-    this.#slots[slot * 3 + 1] = b;
-    this.#slots[slot * 3 + 2] = c;
-    if (++this.size * 10 > this.#tags.length * 7) this.#grow();
+    const buckets = this.#buckets;
+    const bucket = (a << 1) & (buckets.length - 1);
+    if ((bitsOf(b) & ~buckets[bucket + 1]!) === 0 && this.#isInChain(buckets[bucket]!, a, b, c)) return false;
+    const place = this.#skipped + this.size;
+    const at = wordOf(place);
+    if (at === 0) this.#pages.push(new Int32Array(PAGE_MARKS * ENTRY_WORDS));
+    const page = this.#pages[place >>> PAGE_BITS]!;
+    page[at] = a;
+    page[at + 1] = b;
+    page[at + 2] = c;
+    this.#link(page, at, this.size++);
+    if (this.size > this.#room) this.resize(buckets.length);
     return true;
   }
 
-  /** Where the mark would go, or -1 if it is there. */
-  #find(a: number, b: number, c: number): number {
-    const tags = this.#tags;
-    const slots = this.#slots;
-    const mask = tags.length - 1;
-    const tag = tagOf(b);
-    for (let slot = a & mask; ; slot = (slot + 1) & mask) {
-      if (tags[slot] === 0) return slot;
-      if (tags[slot] === tag && slots[slot * 3] === a && slots[slot * 3 + 1] === b && slots[slot * 3 + 2] === c)
-        return -1;
+  /** Makes buckets for this many marks. */
+  resize(marks: number): void {
+    const count = 2 ** Math.ceil(Math.log2(Math.max(marks, MIN_BUCKETS)));
+    this.#buckets = new Int32Array(count * 2);
+    // Partitions fill at the same rate. A mark's bits serve as chance, so that they do not all grow in the same moment.
+    this.#room = count + Math.floor((count * ((this.#pages[0]?.[2] ?? 0) & 255)) / 512);
+    for (let index = 0, place = this.#skipped; index < this.size; index++, place++)
+      this.#link(this.#pages[place >>> PAGE_BITS]!, wordOf(place), index);
+  }
+
+  forgetOldest(count: number): void {
+    this.size -= count;
+    this.#first = (this.#first + count) | 0;
+    this.#pages.splice(0, (this.#skipped + count) >>> PAGE_BITS);
+    this.#skipped = (this.#skipped + count) % PAGE_MARKS;
+    if (this.#room > Math.max(this.size, MIN_BUCKETS) * 8) this.resize(this.size);
+  }
+
+  /** Some marks in their stored form, which is base64. The oldest has the index 0. */
+  encode(from: number, to: number): string {
+    const bytes = Buffer.allocUnsafe((to - from) * MARK_BYTES);
+    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    for (let place = this.#skipped + from, byte = 0; byte < bytes.length; place++, byte += MARK_BYTES) {
+      const page = this.#pages[place >>> PAGE_BITS]!;
+      const at = wordOf(place);
+      view.setInt32(byte, page[at]!, true);
+      view.setInt32(byte + 4, page[at + 1]!, true);
+      view.setInt32(byte + 8, page[at + 2]!, true);
+    }
+    return bytes.toString('base64');
+  }
+
+  addEncoded(text: string): void {
+    const bytes = Buffer.from(text, 'base64');
+    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    for (let at = 0; at < bytes.length; at += MARK_BYTES)
+      this.add(view.getInt32(at, true), view.getInt32(at + 4, true), view.getInt32(at + 8, true));
+  }
+
+  #isInChain(newest: number, a: number, b: number, c: number): boolean {
+    // After a wrap, a stale number can name a mark of another chain. Each step must go to an older one, so it still ends.
+    for (let number = newest, limit = this.size; ; ) {
+      const index = (number - this.#first) | 0;
+      if (index < 0 || index >= limit) return false;
+      const place = this.#skipped + index;
+      const page = this.#pages[place >>> PAGE_BITS]!;
+      const at = wordOf(place);
+      if (page[at] === a && page[at + 1] === b && page[at + 2] === c) return true;
+      number = page[at + 3]!;
+      limit = index;
     }
   }
 
-  #grow(): void {
-    const tags = this.#tags;
-    const slots = this.#slots;
-    this.#tags = new Uint8Array(tags.length * 2);
-    this.#slots = new Int32Array(slots.length * 2);
-    this.size = 0;
-    for (let slot = 0; slot < tags.length; slot++) {
-      if (tags[slot] !== 0) this.add(slots[slot * 3]!, slots[slot * 3 + 1]!, slots[slot * 3 + 2]!);
-    }
+  /** Makes the entry the newest of its bucket. */
+  #link(page: Int32Array, at: number, index: number): void {
+    const buckets = this.#buckets;
+    const bucket = (page[at]! << 1) & (buckets.length - 1);
+    const newest = buckets[bucket]!;
+    const isEmpty = (newest - this.#first) >>> 0 >= index;
+    page[at + 3] = newest;
+    buckets[bucket] = this.#first + index;
+    buckets[bucket + 1] = (isEmpty ? 0 : buckets[bucket + 1]!) | bitsOf(page[at + 1]!);
   }
 }
 
-const tagOf = (word: number): number => word >>> 24 || 1;
+const wordOf = (place: number): number => (place & (PAGE_MARKS - 1)) * ENTRY_WORDS;
+
+const bitsOf = (word: number): number => (1 << word) | (1 << (word >>> 5));

@@ -7,6 +7,31 @@ export function line(table: string, key: string, value: string | null): string {
   return value === null ? `${table}${key}\n` : `${table}${key}\t${value}\n`;
 }
 
+const PIECE_LENGTH = 64 * 1024;
+
+/** Encodes a piece at a time, because all the lines of a fold may be more than the heap, or a string, can hold. */
+export function encodeLines(groups: readonly Iterable<string>[]): Uint8Array {
+  const pieces: Buffer[] = [];
+  let text = '';
+  for (const lines of groups) {
+    for (const next of lines) {
+      text += next;
+      if (text.length < PIECE_LENGTH) continue;
+      pieces.push(Buffer.from(text));
+      text = '';
+    }
+  }
+  pieces.push(Buffer.from(text));
+  // Not `Buffer.concat`: a slice of the pool would take the whole pool to the host.
+  const bytes = new Uint8Array(pieces.reduce((sum, { length }) => sum + length, 0));
+  let at = 0;
+  for (const piece of pieces) {
+    bytes.set(piece, at);
+    at += piece.length;
+  }
+  return bytes;
+}
+
 export function forEachLine(
   bytes: Uint8Array,
   visit: (table: string, key: string, value: string | null) => void,

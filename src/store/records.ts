@@ -1,4 +1,4 @@
-import { forEachLine } from './lines.js';
+import { encodeLines, forEachLine } from './lines.js';
 import type { Commit, FoldedRecords, StoredLog } from './store.js';
 import { Table } from './table.js';
 
@@ -73,15 +73,11 @@ export class Records {
     // Partitions fill at the same rate, and folding them all at once would need room for a second copy of each.
     this.#folding = this.#isLong(othersFold ? CROWDED_FOLD_FACTOR : 1);
     this.#foldIsDue = false;
-    if (this.#folding) {
-      text = '';
-      for (const table of this.#tables.values()) text += table.takeFold();
-      this.#logBytes = this.#heldBytes();
-    }
+    if (this.#folding) this.#logBytes = this.#heldBytes();
     return {
       partition: this.partition,
       number: ++this.#number,
-      bytes: encoder.encode(text),
+      bytes: this.#folding ? this.#takeFold() : encoder.encode(text),
       fold: this.#folding,
       cursor,
     };
@@ -92,6 +88,10 @@ export class Records {
     this.#folding = false;
     this.folded?.refresh();
     for (const table of this.#tables.values()) table.foldCommitted();
+  }
+
+  #takeFold(): Uint8Array {
+    return encodeLines(Array.from(this.#tables.values(), (table) => table.takeFold()));
   }
 
   // Where a fold writes every record, it waits until half the log is dead, so each byte is rewritten about once.

@@ -4,10 +4,17 @@ import type { FoldedRecords } from './store.js';
 /** `null` is a record that was deleted, and that the folded records may still have. */
 type Layer = Map<string, string | null>;
 
+/** Has all the records of a table in a form of its own, and can give them again for a fold. */
+export interface Keeper {
+  /** About the size of their keys and values. */
+  readonly storedBytes: number;
+  storedRecords(): Iterable<[key: string, value: string]>;
+}
+
 /** One kind of record in one partition, as it will be after the next commit. */
 export class Table {
-  /** The size of the records that are held in memory. */
-  heldBytes = 0;
+  #heldBytes = 0;
+  #keeper: Keeper | undefined;
   /** Since the last fold; without folded records to read from, everything. */
   #recent: Layer = new Map();
   /** In a fold that is not yet committed. */
@@ -22,6 +29,18 @@ export class Table {
 
   get changed(): boolean {
     return this.#changed.size > 0;
+  }
+
+  /** The size of the records that are held in memory. */
+  get heldBytes(): number {
+    return this.#keeper?.storedBytes ?? this.#heldBytes;
+  }
+
+  /** Spares the heap a second copy of the records. From here on the table takes changes, but must not be read. */
+  leaveTo(keeper: Keeper): void {
+    if (this.folded) return;
+    this.#keeper = keeper;
+    this.#recent = new Map();
   }
 
   get(key: string): string | undefined {
@@ -41,17 +60,18 @@ export class Table {
 
   /** Takes in a change that is already in the log. */
   apply(key: string, value: string | null): void {
+    if (this.#keeper) return;
     if (this.folded) {
       this.#recent.set(key, value);
       return;
     }
     const previous = this.#recent.get(key);
-    if (typeof previous === 'string') this.heldBytes -= key.length + previous.length;
+    if (typeof previous === 'string') this.#heldBytes -= key.length + previous.length;
     if (value === null) {
       this.#recent.delete(key);
     } else {
       this.#recent.set(key, value);
-      this.heldBytes += key.length + value.length;
+      this.#heldBytes += key.length + value.length;
     }
   }
 
@@ -100,14 +120,13 @@ export class Table {
   }
 
   /** The lines of a fold, to be called after `takeChanges`. */
-  takeFold(): string {
-    let text = '';
-    for (const [key, value] of this.#recent) text += line(this.letter, key, value);
+  takeFold(): Iterable<string> {
+    const records = this.#keeper?.storedRecords() ?? this.#recent;
     if (this.folded) {
       this.#folding = this.#recent;
       this.#recent = new Map();
     }
-    return text;
+    return linesOf(this.letter, records);
   }
 
   foldCommitted(): void {
@@ -117,4 +136,8 @@ export class Table {
   #layers(): Layer[] {
     return this.#folding ? [this.#changed, this.#recent, this.#folding] : [this.#changed, this.#recent];
   }
+}
+
+function* linesOf(letter: string, records: Iterable<[key: string, value: string | null]>): Iterable<string> {
+  for (const [key, value] of records) yield line(letter, key, value);
 }

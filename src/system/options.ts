@@ -32,7 +32,10 @@ export interface SystemOptions extends GateOptions {
   name?: string | undefined;
   /** How many partitions keys are hashed to. It is fixed when the store is made. By default 16. */
   partitions?: number | undefined;
-  /** A repeat of an event is dropped for at least this long, or a million deliveries. By default 10 minutes. */
+  /**
+   * A repeat of an event is always dropped for two minutes, and beyond that until this long or a million deliveries have
+   * passed. By default 10 minutes.
+   */
   duplicateWindowMs?: number | undefined;
   /** An event this many turns away from the one that began its chain is a dead letter. By default 1,000. */
   maxHops?: number | undefined;

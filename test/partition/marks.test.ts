@@ -4,7 +4,7 @@ import { DUPLICATE_WINDOW_DELIVERIES, Duplicates } from '../../src/partition/dup
 import type { Environment } from '../../src/partition/environment.js';
 import { markOf, markText } from '../../src/partition/mark.js';
 import { MarkSet } from '../../src/partition/mark-set.js';
-import { Table } from '../../src/store/table.js';
+import { Records } from '../../src/store/records.js';
 
 describe('a mark', () => {
   it('tells apart deliveries whose parts join to the same text, or differ by a NUL', () => {
@@ -45,63 +45,97 @@ describe('a mark', () => {
 });
 
 describe('a MarkSet', () => {
-  it('agrees with a Set while it grows, also when marks crowd one slot', () => {
-    const first = fc.oneof(fc.constantFrom(0, -1, 63, 1 << 20), fc.integer());
-    const lane = fc.integer({ min: -2, max: 2 });
-    const mark = fc.tuple(first, lane, lane).filter((lanes) => lanes.some(Boolean));
-    const agrees = fc.property(fc.array(mark, { maxLength: 500, size: 'max' }), (marks) => {
-      const [set, model] = [new MarkSet(), new Set<string>()];
-      for (const lanes of marks) {
-        const known = model.has(lanes.join());
-        if (set.has(...lanes) !== known || set.add(...lanes) === known) return false;
-        model.add(lanes.join());
+  const first = fc.oneof(fc.constantFrom(0, -1, 63, 1 << 20), fc.integer());
+  const lane = fc.integer({ min: -2, max: 2 });
+  const step = fc.oneof({ arbitrary: fc.tuple(first, lane, lane), weight: 50 }, fc.nat(40));
+
+  it.each([1, -100, 2 ** 31 - 100])('agrees with a Set that forgets its oldest, with numbers from %i on', (from) => {
+    const agrees = fc.property(fc.array(step, { maxLength: 500, size: 'max' }), (steps) => {
+      const [set, model] = [new MarkSet(from), new Map<string, [number, number, number]>()];
+      for (const next of steps) {
+        if (typeof next === 'number') {
+          const oldest = [...model.keys()].slice(0, next);
+          set.forgetOldest(oldest.length);
+          for (const key of oldest) model.delete(key);
+        } else {
+          if (set.add(...next) === model.has(next.join())) return false;
+          model.set(next.join(), next);
+        }
       }
-      return set.size === model.size && marks.every((lanes) => set.has(...lanes));
+      return set.size === model.size && [...model.values()].every((lanes) => !set.add(...lanes));
     });
     fc.assert(agrees, { seed: 1, numRuns: 50 });
+  });
+
+  it('keeps the newest of many marks when it shrinks, and gives them in their stored form', () => {
+    const [set, copy] = [new MarkSet(), new MarkSet()];
+    const add = (to: MarkSet, id: number) => to.add(Math.imul(id, 0x9e3779b1), id, -id);
+    for (let id = 0; id < 100_000; id++) add(set, id);
+    set.forgetOldest(95_000);
+    copy.addEncoded(set.encode(0, set.size));
+    for (const one of [set, copy])
+      expect([95_000, 99_999, 94_999, 0].map((id) => add(one, id))).toEqual([false, false, true, true]);
   });
 });
 
 describe('Duplicates', () => {
-  const WINDOW_MS = 120_000;
+  const MINUTE_MS = 60_000;
+  const markFor = (id: number) => markOf('a/k', '/s', String(id));
 
-  function partition() {
-    const env = { time: 0, deliveries: 0, settings: { duplicateWindowMs: WINDOW_MS } } as Environment;
-    const table = new Table('m', 0, undefined);
-    let duplicates = new Duplicates(table, env);
-    return {
+  /** A partition whose records stay in memory, as in a cluster. */
+  function partition(duplicateWindowMs: number, log: Uint8Array[] = []) {
+    const env = { time: 0, deliveries: 0, settings: { duplicateWindowMs } } as Environment;
+    const load = () => new Records(0, { number: 0, commits: log }, undefined);
+    let records = load();
+    let duplicates = new Duplicates(records.table('marks'), env);
+    const rig = {
       env,
-      table,
-      add: (id: number) => duplicates.add(markOf('a/k', '/s', String(id))),
+      folds: 0,
+      add: (id: number) => duplicates.add(markFor(id)),
       commit() {
         duplicates.save();
-        table.takeChanges();
+        const { bytes, fold } = records.takeCommit();
+        records.committed();
+        if (fold) rig.folds++;
+        if (fold) log.length = 0;
+        log.push(bytes);
       },
+      foldNext: () => records.pad(1e9),
       restart(downtimeMs: number) {
         Object.assign(env, { time: env.time + downtimeMs, deliveries: 0 });
-        duplicates = new Duplicates(table, env);
+        records = load();
+        duplicates = new Duplicates(records.table('marks'), env);
       },
+      stored: () =>
+        [...load().table('marks').all()].reduce((sum, [key, text]) => sum + (key === 'ages' ? 0 : text.length / 16), 0),
     };
+    return rig;
   }
 
-  it('drops every repeat within the window, not counting downtime, and nothing new', () => {
+  it.each([
+    ['the window', 10 * MINUTE_MS, 0],
+    ['two minutes, however busy the shard is', 2 * MINUTE_MS, DUPLICATE_WINDOW_DELIVERIES],
+  ])('drops every repeat within %s, not counting downtime, and nothing new', (_, windowMs, others) => {
     const step = fc.record({
       ids: fc.array(fc.nat(150), { maxLength: 20, size: 'max' }),
-      waitMs: fc.constantFrom(0, 1000, 50_000, WINDOW_MS),
-      downtimeMs: fc.constantFrom(undefined, undefined, undefined, 0, 10 * WINDOW_MS),
+      waitMs: fc.constantFrom(0, 1000, windowMs / 7, windowMs / 2.4, windowMs),
+      downtimeMs: fc.constantFrom(undefined, undefined, undefined, 0, 10 * windowMs),
+      fold: fc.boolean(),
     });
     const holds = fc.property(fc.array(step, { maxLength: 40, size: 'max' }), (steps) => {
-      const { env, add, commit, restart } = partition();
+      const { env, add, commit, foldNext, restart } = partition(10 * MINUTE_MS);
       const takenAt = new Map<number, number>();
       let uptime = 0;
-      for (const { ids, waitMs, downtimeMs } of steps) {
+      for (const { ids, waitMs, downtimeMs, fold } of steps) {
         for (const id of ids) {
           const taken = add(id);
-          if (taken ? uptime - (takenAt.get(id) ?? -Infinity) < WINDOW_MS : !takenAt.has(id)) return false;
+          if (taken ? uptime - (takenAt.get(id) ?? -Infinity) < windowMs : !takenAt.has(id)) return false;
           if (taken) takenAt.set(id, uptime);
         }
+        if (fold) foldNext();
         commit();
         env.time += waitMs;
+        env.deliveries += others;
         uptime += waitMs;
         if (downtimeMs !== undefined) restart(downtimeMs);
       }
@@ -110,26 +144,58 @@ describe('Duplicates', () => {
     fc.assert(holds, { seed: 1, numRuns: 150 });
   });
 
-  it('stores no more than two windows of a steady trickle', () => {
-    const { env, table, add, commit } = partition();
-    for (let second = 0; second < 2000; second++, env.time += 1000) {
+  it('drops a repeat that comes behind more than a million deliveries, through folds and a restart', () => {
+    const PER_SECOND = 10_000;
+    const rig = partition(10 * MINUTE_MS);
+    for (let second = 0; second < 200; second++, rig.env.time += 1000) {
+      if (second === 170) rig.restart(60 * MINUTE_MS);
+      if (second === 160) rig.foldNext();
+      if (second >= 120) expect(rig.add((second - 120) * PER_SECOND)).toBe(false);
+      for (let id = 0; id < PER_SECOND; id++) rig.add(second * PER_SECOND + id);
+      rig.commit();
+    }
+    expect(rig.folds).toBeGreaterThan(0);
+    expect(rig.stored()).toBeLessThanOrEqual(137 * PER_SECOND);
+    expect(rig.add(0)).toBe(true);
+  });
+
+  it.each([
+    ['it runs on', () => {}],
+    ['it restarts twice a minute', (rig: ReturnType<typeof partition>) => rig.restart(MINUTE_MS)],
+  ])('stores little more than a window of a steady trickle while %s', (_, sometimes) => {
+    const rig = partition(2 * MINUTE_MS);
+    for (let second = 0; second < 2000; second++, rig.env.time += 1000) {
+      rig.add(second);
+      rig.commit();
+      if (second % 30 === 0) sometimes(rig);
+    }
+    expect(rig.stored()).toBeLessThanOrEqual(140);
+    expect(rig.add(0)).toBe(true);
+  });
+
+  it('goes on forgetting after the clock is set back', () => {
+    const { env, add, commit } = partition(2 * MINUTE_MS);
+    env.time -= 60 * MINUTE_MS;
+    for (let second = 0; second < 140; second++, env.time += 1000) {
       add(second);
       commit();
     }
-    const marks = [...table.all()].reduce((sum, [, text]) => sum + Buffer.from(text, 'base64').length / 12, 0);
-    expect(marks).toBeLessThanOrEqual(240);
-    expect(add(0)).toBe(true);
+    expect([add(0), add(20)]).toEqual([true, false]);
   });
 
-  it('remembers a mark through a million deliveries to its shard, and forgets it after two', () => {
-    const { env, add, commit } = partition();
-    add(0);
-    const repeats = [1, 2].map((id) => {
-      env.deliveries += DUPLICATE_WINDOW_DELIVERIES;
-      add(id);
-      commit();
-      return add(0);
-    });
-    expect(repeats).toEqual([false, true]);
+  it('keeps the marks of format 1 for a window, and then removes their records', () => {
+    const stored = (...ids: number[]) =>
+      Buffer.from(Int32Array.from(ids.flatMap((id) => Object.values(markFor(id)))).buffer).toString('base64');
+    const log = [Buffer.from(`m10.0\t${stored(4)}\nm9.1\t${stored(3)}\nm9.0\t${stored(1, 2)}\n`)];
+    const rig = partition(2 * MINUTE_MS, log);
+    const pass = (seconds: number, id: number) => {
+      rig.env.time += seconds * 1000;
+      rig.add(id);
+      rig.commit();
+    };
+    pass(119, 5);
+    expect([1, 2, 3, 4].map(rig.add)).toEqual([false, false, false, false]);
+    pass(120, 6);
+    expect(rig.stored()).toBe(1);
   });
 });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { forEachLine, line, sortable } from '../../src/store/lines.js';
+import { encodeLines, forEachLine, line, sortable } from '../../src/store/lines.js';
 import type { FoldedRecords } from '../../src/store/store.js';
 import { Table } from '../../src/store/table.js';
 
@@ -45,7 +45,7 @@ it.each([true, false])('a table acts as a map at each stage of a fold (folded re
         fold = undefined;
       } else {
         table.takeChanges();
-        if (next === 'fold') fold = changesIn(Buffer.from(table.takeFold()));
+        if (next === 'fold') fold = changesIn(encodeLines([table.takeFold()]));
         expect(table.heldBytes).toBe(keyed ? 0 : [...model].flat().join('').length);
       }
       expect(table.get(after)).toBe(model.get(after));
