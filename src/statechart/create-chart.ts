@@ -1,6 +1,7 @@
 import type { AnyStateMachine } from 'xstate';
 import type { Chart } from './chart.js';
 import { checkMachine } from './check-machine.js';
+import { checkXState } from './check-xstate.js';
 import { whyNotCompiled } from './compiled/coverage.js';
 import type { Route } from './compiled/routes.js';
 import { CompiledStepper } from './compiled/stepper.js';
@@ -25,6 +26,7 @@ export interface ChartOptions {
  * Throws `UNSUPPORTED_MACHINE` if it uses something that cannot be durable.
  */
 export function createChart(userMachine: AnyStateMachine, options: ChartOptions): Chart {
+  checkXState(userMachine, options.agent);
   const { agent } = options;
   const original = internalsOf(userMachine);
   const invoked = checkMachine(agent, original);
