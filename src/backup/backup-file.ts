@@ -4,6 +4,7 @@ import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import { CallboardError, messageOf } from '../errors.js';
 import { MAX_PARTITIONS } from '../router/partition-of.js';
+import { checkFormat } from '../store/format.js';
 import { line } from '../store/lines.js';
 import { TABLES } from '../store/records.js';
 import { STORE_FORMAT } from '../store/store.js';
@@ -76,10 +77,11 @@ const damaged = (file: string, how: string): CallboardError =>
 function headingOf(file: string, text: string): Heading {
   if (!text.startsWith(`{"kind":"${KIND}",`)) throw damaged(file, 'it does not begin as one');
   const { version, format, partitions, versions, deployment } = parsed(file, text);
-  if (version !== VERSION || format !== STORE_FORMAT) {
-    const problem = `${file} has version ${version} and format ${format}, and this release reads ${VERSION} and ${STORE_FORMAT}`;
+  if (version !== VERSION) {
+    const problem = `${file} has version ${version}, and this release reads version ${VERSION}`;
     throw new CallboardError('STORE_INCOMPATIBLE', `${problem}. Upgrade callboard.`);
   }
+  checkFormat(file, format);
   if (!Number.isInteger(partitions) || partitions < 1 || partitions > MAX_PARTITIONS)
     throw damaged(file, 'its number of partitions is wrong');
   return { partitions, versions, deployment };

@@ -1,14 +1,11 @@
-import { sleep } from '../clock.js';
 import type { Cluster } from '../cluster/nats/cluster.js';
-import type { ClusterParts } from '../cluster/parts.js';
 import { positionAfter } from '../cluster/position.js';
-import { StoredLogs } from '../cluster/stored-logs.js';
+import { outlastLeases, StoredLogs } from '../cluster/stored-logs.js';
 import { CallboardError } from '../errors.js';
 import type { Output } from '../partition/mail.js';
 import type { Meta } from '../partition/parts.js';
 import { lettersOn, type Shelf } from '../partition/shelves.js';
 import { Routes } from '../router/routes.js';
-import type { LogEnd } from '../store/jetstream/log-reading.js';
 import { sortable } from '../store/lines.js';
 import { type Records, TABLES } from '../store/records.js';
 import { addressable } from '../system/open-client.js';
@@ -16,7 +13,6 @@ import type { Contents, Piece, StoredRecord } from './contents.js';
 import { recordsOf } from './records-of.js';
 import { unreadInput } from './unread-input.js';
 
-const POLL_MS = 100;
 /** It goes to nobody, and keeps the numbers of the outputs around it. */
 const FILLER: Output = { kind: 'answer', node: 'nobody', text: '{}', hops: 0 };
 
@@ -85,15 +81,6 @@ export async function jetStreamContents(cluster: Cluster, skipLostInput: boolean
     }
   }
   return { heading: { partitions, versions, deployment }, pieces: checked() };
-}
-
-/** A node that was killed has released nothing. It is known to be dead when its lease has run out in silence. */
-async function outlastLeases(parts: ClusterParts, ends: (LogEnd | undefined)[], check: () => Promise<void>) {
-  const deadline = parts.elapsedMs() + Math.max(...ends.map((end) => (end?.free === false ? end.standing.leaseMs : 0)));
-  while (parts.elapsedMs() < deadline) {
-    await sleep(parts.clock, POLL_MS);
-    await check();
-  }
 }
 
 function numbersOf(records: Records): Numbers {

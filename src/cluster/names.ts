@@ -21,6 +21,11 @@ export class Names {
     return { stream: this.stream('META'), subject: `${this.#internal}meta` };
   }
 
+  /** The same stream in a system that began in format 1. A node of release 0.1.0 does not start without the other subject. */
+  get upgradedMeta(): LogAddress {
+    return { ...this.meta, subject: `${this.meta.subject}.upgraded` };
+  }
+
   get mailPrefix(): string {
     return `${this.#internal}mail.`;
   }

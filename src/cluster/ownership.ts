@@ -1,6 +1,7 @@
 import type { CallboardError } from '../errors.js';
 import type { NodeView } from '../node/node-view.js';
 import type { LogStore } from '../store/jetstream/log-store.js';
+import { STORE_FORMAT } from '../store/store.js';
 import { assign, type Code, leadersAmong } from './assignment.js';
 import { Lease, type Tenant } from './lease.js';
 import type { ClusterParts } from './parts.js';
@@ -82,7 +83,9 @@ export class Ownership {
   }
 
   #leaders(): string[] {
-    const members = [{ ...this.code, leaving: this.#phase === 'leaving', view: this.tenant }, ...this.roster.peers()];
+    // A node of an older format can claim nothing, so a share for it would have no owner.
+    const peers = this.roster.peers().filter(({ format }) => format === STORE_FORMAT);
+    const members = [{ ...this.code, leaving: this.#phase === 'leaving', view: this.tenant }, ...peers];
     return leadersAmong(members.filter(({ leaving }) => !leaving)).map(({ view }) => view.id);
   }
 
@@ -96,6 +99,6 @@ export class Ownership {
     const holds = this.leases.flatMap(({ partition, cursor }): Member['holds'] =>
       cursor === undefined ? [] : [[partition, cursor]],
     );
-    return { ...this.code, view: this.tenant.view(), leaving: this.#phase === 'leaving', holds };
+    return { ...this.code, format: STORE_FORMAT, view: this.tenant.view(), leaving: this.#phase === 'leaving', holds };
   }
 }

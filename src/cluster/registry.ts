@@ -1,10 +1,12 @@
 import type { Agent } from '../agent/define-agent.js';
 import type { Manifest } from '../agent/manifest.js';
 import { CallboardError } from '../errors.js';
+import { checkFormat } from '../store/format.js';
 import type { LogAddress } from '../store/jetstream/log-reading.js';
 import { readSpan, type Streams } from '../store/jetstream/streams.js';
 import { STORE_FORMAT } from '../store/store.js';
 import type { Code } from './assignment.js';
+import type { Names } from './names.js';
 import type { Layout } from './parts.js';
 
 /** How a key becomes a partition. */
@@ -23,7 +25,14 @@ export interface Deployment {
   manifest: Manifest;
 }
 
-type Entry = { layout: Layout; format: number; keyHash: string; imported?: true } | { importing: string } | Deployment;
+interface LayoutEntry {
+  layout: Layout;
+  format: number;
+  keyHash: string;
+  imported?: true;
+}
+
+type Entry = LayoutEntry | { upgradedTo: number } | { importing: string } | Deployment;
 
 export function listingsOf(agents: readonly Agent[]): Listing[] {
   return agents
@@ -36,27 +45,37 @@ export function listingsOf(agents: readonly Agent[]): Listing[] {
 
 const same = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
 
-/** A system's own stream: its layout, of which the first that was written counts, and each code that it has run. */
+/** A system's own stream: its layout, of which the first that was written counts, each upgrade of its format, and each code that it has run. */
 export class Registry {
   readonly #entries: Entry[] = [];
 
   constructor(
     private readonly streams: Streams,
-    private readonly address: LogAddress,
+    private readonly names: Names,
   ) {}
+
+  /** Where entries go, once the system has the present format. */
+  get address(): LogAddress {
+    return this.#layoutEntry()?.format === 1 ? this.names.upgradedMeta : this.names.meta;
+  }
+
+  /** A system that has never started will have the present one. */
+  get format(): number {
+    const upgrades = this.#entries.flatMap((entry) => ('upgradedTo' in entry ? entry.upgradedTo : []));
+    return Math.max(this.#layoutEntry()?.format ?? STORE_FORMAT, ...upgrades);
+  }
 
   /** `undefined` if the system has never started. */
   get layout(): Layout | undefined {
-    const importing = 'importing' in (this.#entries[0] ?? {});
-    const entry = this.#entries.filter((one) => 'layout' in one).find(({ imported }) => imported || !importing);
-    if (importing && !entry) {
+    const entry = this.#layoutEntry();
+    if (this.#beganWithImport() && !entry) {
       const problem = `an import into the system of the stream ${this.address.stream} has not finished`;
       const advice = "If it was interrupted, remove the system's streams and import again.";
       throw new CallboardError('STORE_INCOMPATIBLE', `${problem}. ${advice}`);
     }
-    if (!entry || (entry.format === STORE_FORMAT && entry.keyHash === KEY_HASH)) return entry?.layout;
-    const theirs = `format ${entry.format} and the key scheme ${entry.keyHash}`;
-    const problem = `the stream ${this.address.stream} has ${theirs}, and this release has ${STORE_FORMAT} and ${KEY_HASH}`;
+    checkFormat(`the stream ${this.address.stream}`, this.format);
+    if (!entry || entry.keyHash === KEY_HASH) return entry?.layout;
+    const problem = `the stream ${this.address.stream} has the key scheme ${entry.keyHash}, and this release has ${KEY_HASH}`;
     throw new CallboardError('STORE_INCOMPATIBLE', `${problem}. Upgrade callboard.`);
   }
 
@@ -74,6 +93,11 @@ export class Registry {
 
   propose(layout: Layout): Promise<void> {
     return this.#add({ layout, format: STORE_FORMAT, keyHash: KEY_HASH });
+  }
+
+  /** To be called when every log has the present format. */
+  finishUpgrade(): Promise<void> {
+    return this.#add({ upgradedTo: STORE_FORMAT });
   }
 
   /** Resolves to whether this is the stream's first entry. If so, no node starts before `finishImport`. */
@@ -107,6 +131,14 @@ export class Registry {
       versions: Object.fromEntries(deployment.agents.map(({ name, version }) => [name, version])),
       rank: this.#deployments().findIndex(({ agents }) => same(agents, deployment.agents)),
     };
+  }
+
+  #beganWithImport(): boolean {
+    return 'importing' in (this.#entries[0] ?? {});
+  }
+
+  #layoutEntry(): LayoutEntry | undefined {
+    return this.#entries.filter((one) => 'layout' in one).find(({ imported }) => imported || !this.#beganWithImport());
   }
 
   #deployments(): Deployment[] {

@@ -7,6 +7,8 @@ import type { ClusterParts } from './parts.js';
 /** What a node says of itself, several times in a lease. */
 export interface Member extends Code {
   view: NodeView;
+  /** The stored format that it writes. A node of format 1 does not say. */
+  format?: number;
   /** It takes no more partitions. */
   leaving: boolean;
   /** The partitions whose lease it holds, each with the cursor that its log has. */

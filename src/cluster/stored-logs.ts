@@ -1,9 +1,11 @@
+import { sleep } from '../clock.js';
 import { type LogEnd, readCommits, readEnd } from '../store/jetstream/log-reading.js';
 import { Records } from '../store/records.js';
 import type { ClusterParts } from './parts.js';
 import { positionAfter } from './position.js';
 
 const READ_ATTEMPTS = 5;
+const POLL_MS = 100;
 
 /** The partitions' logs, read as they are: nothing is claimed, and nothing is written. */
 export class StoredLogs {
@@ -38,5 +40,19 @@ export class StoredLogs {
         if (attempt === READ_ATTEMPTS) throw error;
       }
     }
+  }
+}
+
+/** A node that was killed has released nothing. It is known to be dead when its lease has run out in silence. */
+export async function outlastLeases(
+  parts: ClusterParts,
+  ends: (LogEnd | undefined)[],
+  check: () => Promise<void>,
+): Promise<void> {
+  const deadline =
+    parts.elapsedMs() + Math.max(0, ...ends.map((end) => (end?.free === false ? end.standing.leaseMs : 0)));
+  while (parts.elapsedMs() < deadline) {
+    await sleep(parts.clock, POLL_MS);
+    await check();
   }
 }

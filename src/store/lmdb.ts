@@ -1,5 +1,6 @@
 import { constants } from 'node:os';
 import { CallboardError, messageOf } from '../errors.js';
+import { checkFormat } from './format.js';
 import { forEachLine } from './lines.js';
 import {
   type Database,
@@ -37,11 +38,17 @@ export function storedPartitions(database: Database, dataDir: string): number | 
       'STORE_INCOMPATIBLE',
       `an import into ${dataDir} has not finished. If it was interrupted, run it again.`,
     );
-  if (meta.format === STORE_FORMAT) return meta.partitions;
-  throw new CallboardError(
-    'STORE_INCOMPATIBLE',
-    `the store in ${dataDir} has format ${meta.format}, and this release reads format ${STORE_FORMAT}. Upgrade callboard.`,
-  );
+  checkFormat(`the store in ${dataDir}`, meta.format);
+  return meta.partitions;
+}
+
+/** Brings a store to the present format, in one transaction. It must come before the first commit. */
+export function upgrade(database: Database): void {
+  const meta = metaOf(database)!;
+  if (meta.format === STORE_FORMAT) return;
+  database.transactionSync(() => {
+    database.putSync(META_KEY, Buffer.from(JSON.stringify({ ...meta, format: STORE_FORMAT })));
+  });
 }
 
 export function initialize(database: Database, partitions: number, carried = 0): void {

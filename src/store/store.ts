@@ -1,5 +1,5 @@
-/** The version of everything that is stored: the lines of a commit and the records in them. */
-export const STORE_FORMAT = 1;
+/** The version of everything that is stored: the lines of a commit and the records in them. See `format.ts`. */
+export const STORE_FORMAT = 2;
 
 /** One partition's changes, all kept or none. */
 export interface Commit {

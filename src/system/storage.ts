@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import { CallboardError, messageOf } from '../errors.js';
 import { DEFAULT_PARTITIONS } from '../router/partition-of.js';
 import { type FolderLock, lockFolder } from '../store/folder-lock.js';
-import { carriedInput, initialize, LmdbStore, storedPartitions } from '../store/lmdb.js';
+import { carriedInput, initialize, LmdbStore, storedPartitions, upgrade } from '../store/lmdb.js';
 import { type Database, openDatabase } from '../store/lmdb-files.js';
 import { MemoryStore } from '../store/memory.js';
 import type { Store } from '../store/store.js';
@@ -49,6 +49,7 @@ export async function embeddedStorage(options: ResolvedOptions): Promise<Storage
         `the store in ${path} has ${partitions} partitions, not ${options.partitions}. Leave \`partitions\` out.`,
       );
     }
+    upgrade(database!);
     const folder = { path, server: lock.server };
     return { store: new LmdbStore(database!, path), partitions, folder, carried: carriedInput(database!), close };
   } catch (error) {

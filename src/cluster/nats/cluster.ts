@@ -6,11 +6,13 @@ import type { NatsLink } from '../../node/nats-link.js';
 import { DEFAULT_PARTITIONS } from '../../router/partition-of.js';
 import { ANY_PARTITION } from '../../router/routes.js';
 import { isPassing } from '../../store/jetstream/streams.js';
-import { checkCapturable, mergePatterns } from '../capture.js';
+import { STORE_FORMAT } from '../../store/store.js';
+import { checkCapturable, isCaptured, mergePatterns } from '../capture.js';
 import { Names } from '../names.js';
 import type { JetStreamOptions } from '../options.js';
 import type { ClusterParts, Layout } from '../parts.js';
 import { type Listing, Registry } from '../registry.js';
+import { upgradeLogs } from '../upgrade.js';
 import { DeadLetterStream } from './dead-letter-stream.js';
 import { NatsStreams } from './nats-streams.js';
 import { OWN_INPUT, Provisioner } from './provision.js';
@@ -44,7 +46,7 @@ export class Cluster {
     private readonly options: JetStreamOptions,
   ) {
     this.names = new Names(name);
-    this.registry = new Registry(streams, this.names.meta);
+    this.registry = new Registry(streams, this.names);
     this.provisioner = new Provisioner(streams, options.replicas);
     this.shelves = new DeadLetterStream(streams, this.names, this.provisioner);
   }
@@ -81,15 +83,14 @@ export class Cluster {
     throw new CallboardError('NOT_FOUND', `no system named "${names.system}" has run on this NATS server. ${advice}`);
   }
 
-  /** The parts of the system, whose streams are made if this is its first start. */
+  /** The parts of the system, whose streams are made if this is its first start, or upgraded if their format is old. */
   async establish(agents: readonly Listing[], wanted: number | undefined): Promise<ClusterParts> {
     const { names, registry, provisioner } = this;
     const { inputStream } = this.options;
     this.#subjectsOf(agents, 0);
-    provisioner.checkLog(
-      await patiently(() => provisioner.ensure(names.meta.stream, [names.meta.subject])),
-      names.meta,
-    );
+    const meta = await patiently(() => provisioner.ensure(names.meta.stream, [names.meta.subject]));
+    const moved = isCaptured(names.upgradedMeta.subject, meta.config.subjects ?? []);
+    provisioner.checkLog(meta, moved ? names.upgradedMeta : names.meta);
     await patiently(() => registry.refresh());
     if (!registry.layout)
       await patiently(async () => registry.propose(await this.#create(agents, wanted ?? DEFAULT_PARTITIONS)));
@@ -109,7 +110,9 @@ export class Cluster {
         patiently(async () => provisioner.checkLog(await provisioner.require(log.stream), log)),
       ),
     ]);
-    return this.#parts(layout);
+    const parts = this.#parts(layout);
+    await patiently(() => this.#upgrade(parts));
+    return parts;
   }
 
   /** Makes the streams for a backup, and bars nodes from them. The input takes none of the agents' subjects yet. */
@@ -137,6 +140,21 @@ export class Cluster {
   /** Makes the input stream take these agents' subjects. Resolves to whether it had to be changed. */
   capture(agents: readonly Listing[], { inputStream, partitions } = this.registry.layout!): Promise<boolean> {
     return patiently(() => this.provisioner.capture(inputStream, this.#subjectsOf(agents, partitions)));
+  }
+
+  /**
+   * Release 0.1.0 looks for the format only in the first layout, which cannot be changed. What keeps it from starting is
+   * the stream's new subject; and if somebody puts the old one back, the logs still keep it from every partition.
+   */
+  async #upgrade(parts: ClusterParts): Promise<void> {
+    const { names, registry, provisioner } = this;
+    const closeEntrance = async (): Promise<void> => {
+      if (registry.address.subject !== names.meta.subject) await provisioner.moveTo(registry.address);
+    };
+    if (registry.format === STORE_FORMAT) return closeEntrance();
+    await upgradeLogs(parts, closeEntrance);
+    await registry.finishUpgrade();
+    parts.logger.info({ format: STORE_FORMAT }, 'upgraded the stored format');
   }
 
   async #create(agents: readonly Listing[], partitions: number): Promise<Layout> {

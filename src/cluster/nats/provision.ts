@@ -81,6 +81,14 @@ export class Provisioner {
     }
   }
 
+  /** Makes this the stream's only subject. Its messages stay. */
+  async moveTo({ stream, subject }: LogAddress): Promise<void> {
+    if ((await this.require(stream)).config.subjects?.join() === subject) return;
+    await this.streams.try(`change the subject of the stream ${stream}`, () =>
+      this.streams.manager.streams.update(stream, { subjects: [subject] }),
+    );
+  }
+
   async #explain(error: unknown, subjects: readonly string[], own: string): Promise<never> {
     if (apiCode(error) === SUBJECTS_OVERLAP) await this.checkNoRival(own, subjects);
     throw error;

@@ -1,4 +1,6 @@
 import { CallboardError } from '../../errors.js';
+import { checkFormat } from '../format.js';
+import { STORE_FORMAT } from '../store.js';
 
 /** A partition's standing. Every entry of its log repeats it, so the last one is all that a contender reads. */
 export interface Standing {
@@ -20,7 +22,7 @@ export interface Standing {
   vanished: number;
 }
 
-/** The first line of an entry, as JSON. A commit's bytes follow it, spread over as many entries as they need. */
+/** In the first line of an entry, as JSON. A commit's bytes follow it, spread over as many entries as they need. */
 export interface EntryHeader extends Standing {
   /** `init` makes the first sequence, which some servers cannot make conditional. It says nothing else. */
   kind: 'init' | 'claim' | 'beat' | 'commit' | 'release';
@@ -30,21 +32,36 @@ export interface EntryHeader extends Standing {
   fold?: boolean;
 }
 
-export function encodeEntry(header: EntryHeader, bytes: Uint8Array = new Uint8Array()): Buffer {
-  return Buffer.concat([Buffer.from(`${JSON.stringify(header)}\n`), bytes]);
+export interface Entry {
+  format: number;
+  header: EntryHeader;
+  bytes: Buffer;
 }
 
-export function decodeEntry(stream: string, entry: Uint8Array): { header: EntryHeader; bytes: Buffer } {
+// In format 1 the header is the whole line. Code that knows no other finds no `epoch` in this one, and refuses the log.
+export function encodeEntry(header: EntryHeader, bytes: Uint8Array = new Uint8Array()): Buffer {
+  return Buffer.concat([Buffer.from(`${JSON.stringify({ format: STORE_FORMAT, header })}\n`), bytes]);
+}
+
+export function decodeEntry(stream: string, entry: Uint8Array): Entry {
   const buffer = Buffer.from(entry.buffer, entry.byteOffset, entry.byteLength);
   const end = buffer.indexOf(10);
-  try {
-    const header: EntryHeader = JSON.parse(buffer.toString('utf8', 0, end));
-    if (Number.isInteger(header.epoch)) return { header, bytes: buffer.subarray(end + 1) };
-  } catch {}
+  const { format, header } = firstLineOf(buffer.toString('utf8', 0, end));
+  checkFormat(`the stream ${stream}`, format);
+  if (header && Number.isInteger(header.epoch)) return { format, header, bytes: buffer.subarray(end + 1) };
   throw new CallboardError(
     'STORE_INCOMPATIBLE',
     `the stream ${stream} holds a message that callboard did not write. Let only its nodes publish there.`,
   );
+}
+
+function firstLineOf(text: string): { format: unknown; header?: EntryHeader } {
+  try {
+    const line = JSON.parse(text);
+    return Number.isInteger(line.format) ? line : { format: 1, header: line };
+  } catch {
+    return { format: 1 };
+  }
 }
 
 export function standingOf({ kind, part, parts, fold, ...standing }: EntryHeader): Standing {

@@ -16,6 +16,8 @@ export interface LogEnd {
   standing: Standing;
   /** It is new or released, so no lease has to run out. */
   free: boolean;
+  /** That of its last entry. A log that nobody has claimed has none. */
+  format?: number;
 }
 
 /** Reads how a log ends. `cursor` is where a partition that is new begins in the input. */
@@ -33,9 +35,9 @@ export async function readEnd(streams: Streams, { stream, subject }: LogAddress,
     if (!entry && (await streams.span(stream)).last > last)
       throw new CallboardError('NATS_UNAVAILABLE', `the stream ${stream} was compacted while it was read.`);
     if (!entry) throw new CallboardError('STORE_FAILED', `message ${sequence} is gone from the stream ${stream}.`);
-    const { header } = decodeEntry(stream, entry);
+    const { format, header } = decodeEntry(stream, entry);
     if (header.kind !== 'init')
-      return { sequence: last, standing: standingOf(header), free: header.kind === 'release' };
+      return { sequence: last, standing: standingOf(header), free: header.kind === 'release', format };
   }
   return { sequence: last, standing: fresh, free: true };
 }

@@ -1,0 +1,38 @@
+import { CallboardError } from '../errors.js';
+import { type LogEnd, readEnd } from '../store/jetstream/log-reading.js';
+import { PartitionLog } from '../store/jetstream/partition-log.js';
+import { STORE_FORMAT } from '../store/store.js';
+import type { ClusterParts } from './parts.js';
+import { positionAfter } from './position.js';
+import { outlastLeases } from './stored-logs.js';
+
+/**
+ * Ends each partition's log with an entry of the present format, after which no node of an older release can claim it,
+ * or write to it as its owner. Nothing is changed while such a node is running. `closeEntrance` keeps more from starting.
+ * It can be repeated after an interruption, and several nodes can do it at once.
+ */
+export async function upgradeLogs(parts: ClusterParts, closeEntrance: () => Promise<void>): Promise<void> {
+  const { streams, names, elapsedMs } = parts;
+  const endOf = (partition: number) => readEnd(streams, names.log(partition), positionAfter(parts.startsAfter));
+  const readEnds = () => Promise.all(Array.from({ length: parts.partitions }, (_, partition) => endOf(partition)));
+  const ends = await readEnds();
+  await outlastLeases(parts, ends.filter(isOutdated), async () => {
+    const moved = (end: LogEnd, partition: number) => isOutdated(end) && end.sequence !== ends[partition]!.sequence;
+    if ((await readEnds()).some(moved)) throw oldNodeRuns(names.system);
+  });
+  await closeEntrance();
+  for (const [partition, end] of ends.entries()) {
+    if (!isOutdated(end)) continue;
+    // As any append, it is refused if the log has grown since its end was read.
+    await new PartitionLog(end, { streams, address: names.log(partition), elapsedMs, onDeposed() {} }).release();
+    if (isOutdated(await endOf(partition))) throw oldNodeRuns(names.system);
+  }
+}
+
+const isOutdated = ({ format }: LogEnd): boolean => format !== STORE_FORMAT;
+
+function oldNodeRuns(system: string): CallboardError {
+  const problem = `a node of an older callboard is running the system "${system}", and cannot read format ${STORE_FORMAT}, which this release writes`;
+  const advice = 'Stop every old node, then start this one again; the input stream keeps new events meanwhile.';
+  return new CallboardError('STORE_LOCKED', `${problem}. ${advice}`);
+}
