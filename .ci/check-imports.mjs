@@ -17,6 +17,7 @@ const LAYERS = [
   'src/agent',
   'src/telemetry',
   'src/store',
+  'src/actor',
   'src/partition',
   'src/router',
   'src/shard',

@@ -1,12 +1,12 @@
 import type { Caller } from '../dist/http/access.js';
 
+export type { AuditRecord } from '../dist/actor/audit-record.js';
+export type { ActorSummary, ActorView } from '../dist/actor/view.js';
 export type { Approval } from '../dist/agent/approval.js';
 export type { AgentManifest, Manifest } from '../dist/agent/manifest.js';
 export type { Sample } from '../dist/http/history.js';
 export type { NodeView } from '../dist/node/node-view.js';
-export type { ActorSummary, Readiness } from '../dist/node/system.js';
-export type { AuditRecord } from '../dist/partition/audit-search.js';
-export type { ActorView } from '../dist/partition/commands.js';
+export type { Readiness } from '../dist/node/system.js';
 export type { DeadLetter } from '../dist/partition/dead-letters.js';
 export type { Caller };
 

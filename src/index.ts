@@ -1,4 +1,7 @@
-export { localTime, now, recentEvents, reply, tell } from './agent/actions.js';
+export type { AuditRecord } from './actor/audit-record.js';
+export type { ActorStatus } from './actor/life.js';
+export type { ActorSummary, ActorView, ChildView } from './actor/view.js';
+export { type Asker, asker, envelope, localTime, now, recentEvents, reply, startActor, tell } from './agent/actions.js';
 export { agentTypes, type EmittedEvent, type EventSchemas, type EventsOf } from './agent/agent-types.js';
 export type { Approval, ApprovalDecision } from './agent/approval.js';
 export { type AskInput, ask } from './agent/ask.js';
@@ -21,6 +24,7 @@ export {
 } from './agent/define-tool.js';
 export type { AgentManifest, Manifest } from './agent/manifest.js';
 export { recordDecision } from './agent/record-decision.js';
+export type { Envelope } from './agent/turn-scope.js';
 export type { JetStreamOptions } from './cluster/options.js';
 export { CallboardError, type ErrorCode } from './errors.js';
 export type { ProtobufDecoder } from './event/body.js';
@@ -36,9 +40,15 @@ export type { LocalTime } from './local-time.js';
 export type { Logger } from './log.js';
 export type { NodeView } from './node/node-view.js';
 export type { Stats } from './node/stats.js';
-export type { AskOptions, AuditOptions, ListOptions, SendOptions, System } from './node/system.js';
-export type { AuditRecord } from './partition/audit-search.js';
-export type { ActorView } from './partition/commands.js';
+export type {
+  AskOptions,
+  AuditOptions,
+  ListOptions,
+  ResultOptions,
+  SendOptions,
+  StartOptions,
+  System,
+} from './node/system.js';
 export type { DeadLetter } from './partition/dead-letters.js';
 export { partitionSubject } from './router/partition-of.js';
 export { type ClientOptions, connectSystem } from './system/connect-system.js';

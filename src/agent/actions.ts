@@ -1,15 +1,23 @@
 import type { CloudEvent, EventInput } from '../event/cloud-event.js';
 import type { LocalTime } from '../local-time.js';
-import { currentTurn, turnSlot } from './turn-scope.js';
+import type { PlainEvent } from './plain.js';
+import { currentTurn, type Envelope, turnSlot } from './turn-scope.js';
+
+export interface ActionArgs<Context, Event> {
+  context: Context;
+  event: Event;
+  /** Its `id` is the actor's key or, in a child, the child's id. */
+  self: { readonly id: string };
+}
 
 /** A value, or a function of the machine's context and event that returns it. */
-export type Resolvable<Value, Context, Event> = Value | ((args: { context: Context; event: Event }) => Value);
+export type Resolvable<Value, Context, Event> = Value | ((args: ActionArgs<Context, Event>) => Value);
 
-export type Action<Context, Event> = (args: { context: Context; event: Event }) => void;
+export type Action<Context, Event> = (args: ActionArgs<Context, Event>) => void;
 
 export function resolve<Value, Context, Event>(
   value: Resolvable<Value, Context, Event>,
-  args: { context: Context; event: Event },
+  args: ActionArgs<Context, Event>,
 ): Value {
   return typeof value === 'function' ? (value as (given: typeof args) => Value)(args) : value;
 }
@@ -23,21 +31,64 @@ export function resolve<Value, Context, Event>(
 export function tell<Context, Event>(
   agent: Resolvable<string, Context, Event>,
   key: Resolvable<string, Context, Event>,
-  event: Resolvable<EventInput, Context, Event>,
+  event: Resolvable<EventInput | PlainEvent, Context, Event>,
 ): Action<Context, Event> {
   return (args) => currentTurn('tell').tell(resolve(agent, args), resolve(key, args), resolve(event, args));
 }
 
+type Data = object | string | number | bigint | boolean | null | undefined;
+
 /**
- * An action that answers the latest `ask` that this actor took, in this turn or an earlier one. With none it does nothing.
+ * An action that starts another agent's actor, once this turn is committed. If that actor exists with other input, the
+ * start is a dead letter.
+ *
+ * @example
+ * entry: startActor('shipment', ({ self }) => self.id, ({ context }) => ({ address: context.address }))
+ */
+export function startActor<Context, Event>(
+  agent: Resolvable<string, Context, Event>,
+  key: Resolvable<string, Context, Event>,
+  input?: Resolvable<Data, Context, Event>,
+): Action<Context, Event> {
+  return (args) => currentTurn('startActor').startActor(resolve(agent, args), resolve(key, args), resolve(input, args));
+}
+
+/** Stands for one ask. It is text, so a context can keep it. */
+export type Asker = string;
+
+/**
+ * The ask that led to this turn, if any, for a later `reply(data, { to })`.
+ *
+ * @example
+ * actions: assign({ waiting: ({ context }) => [...context.waiting, asker()] })
+ */
+export function asker(): Asker | undefined {
+  return currentTurn('asker').asker();
+}
+
+/**
+ * An action that answers an ask: `to`; or else the one that led to this turn, also through calls and timers; or else
+ * the only one that is open. With several to choose from the turn fails. With none it does nothing.
  *
  * @example
  * on: { 'count.asked': { actions: reply(({ context }) => context.count) } }
  */
 export function reply<Context, Event>(
-  data?: Resolvable<object | string | number | bigint | boolean | null | undefined, Context, Event>,
+  data?: Resolvable<Data, Context, Event>,
+  options?: { to: Resolvable<Asker | null | undefined, Context, Event> },
 ): Action<Context, Event> {
-  return (args) => currentTurn('reply').reply(resolve(data, args));
+  return (args) => currentTurn('reply').reply(resolve(data, args), options && { to: resolve(options.to, args) });
+}
+
+/**
+ * The attributes of the CloudEvent that this turn takes, which a `plain` machine does not find on its event. In the turn
+ * of a timer or a call there is none.
+ *
+ * @example
+ * assign({ sentAt: () => envelope()?.time })
+ */
+export function envelope(): Envelope | undefined {
+  return currentTurn('envelope').envelope();
 }
 
 /**

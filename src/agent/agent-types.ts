@@ -1,4 +1,4 @@
-import type { EventObject } from 'xstate';
+import type { AnyStateMachine, EventFromLogic, EventObject } from 'xstate';
 import type { input, output, ZodType } from 'zod';
 import type { CloudEvent, EventInput } from '../event/cloud-event.js';
 import type { APPROVAL_PENDING, Approval } from './approval.js';
@@ -27,6 +27,18 @@ export type InputsOf<Schemas extends EventSchemas> = string extends keyof Schema
         | SdkEvent<input<Schemas[Type]>>;
     }[keyof Schemas & string];
 
+/** The events that may be sent to a `plain` agent: those of its schemas, and the machine's own for other types. */
+export type PlainInputsOf<Machine extends AnyStateMachine, Schemas extends EventSchemas> = string extends keyof Schemas
+  ? EventFromLogic<Machine>
+  :
+      | { [Type in keyof Schemas & string]: { type: Type } & FieldsOf<input<Schemas[Type]>> }[keyof Schemas & string]
+      | (string extends EventFromLogic<Machine>['type']
+          ? never
+          : Exclude<EventFromLogic<Machine>, { type: keyof Schemas }>);
+
+/** zod types an object with no fields as one that may have none, which would rule out `type`. */
+type FieldsOf<Data> = Data extends Record<string, never> ? unknown : Data;
+
 /** What a machine gives to XState's `emit`. */
 export interface EmittedEvent extends EventInput {
   /** The NATS subject to publish on, in place of the event's type. */
@@ -41,15 +53,17 @@ type ApprovalPending<Schemas extends EventSchemas> = CloudEvent<
     : Approval & Extract<EventsOf<Schemas>['data'], object>
 >;
 
-export interface AgentTypes<Context, Schemas extends EventSchemas, Internal extends EventObject> {
+export interface AgentTypes<Context, Schemas extends EventSchemas, Internal extends EventObject, Input, Output> {
   context: Context;
-  input: { key: string };
+  input: Input;
+  output: Output;
   events: EventsOf<Schemas> | ApprovalPending<Schemas> | Internal;
   emitted: EmittedEvent;
 }
 
 /**
- * Types a machine's context, its input and each event's `data`. `Internal` adds the events that it raises itself.
+ * Types a machine's context, each event's `data`, its input and its output. `Internal` adds the events that it raises
+ * itself, or gets from its children.
  *
  * @example
  * setup({ types: agentTypes<{ count: number }, typeof events>() }).createMachine({ ... })
@@ -58,6 +72,8 @@ export function agentTypes<
   Context,
   Schemas extends EventSchemas = EventSchemas,
   Internal extends EventObject = never,
->(): AgentTypes<Context, Schemas, Internal> {
-  return {} as AgentTypes<Context, Schemas, Internal>;
+  Input = { key: string },
+  Output = unknown,
+>(): AgentTypes<Context, Schemas, Internal, Input, Output> {
+  return {} as AgentTypes<Context, Schemas, Internal, Input, Output>;
 }

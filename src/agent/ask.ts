@@ -1,6 +1,7 @@
 import type { PromiseActorLogic } from 'xstate';
 import type { EventInput } from '../event/cloud-event.js';
 import { runtimeLogic } from './define-tool.js';
+import type { PlainEvent } from './plain.js';
 
 export const DEFAULT_ASK_TIMEOUT_MS = 30_000;
 
@@ -8,7 +9,7 @@ export const DEFAULT_ASK_TIMEOUT_MS = 30_000;
 export interface AskInput {
   agent: string;
   key: string;
-  event: EventInput;
+  event: EventInput | PlainEvent;
   /** Then the ask fails with `TIMEOUT`. By default 30 seconds. */
   timeoutMs?: number | undefined;
 }

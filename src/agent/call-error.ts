@@ -1,4 +1,5 @@
-export type CallErrorCode = 'DENIED' | 'REJECTED' | 'EXPIRED' | 'TIMEOUT' | 'OUTCOME_UNKNOWN' | 'TOOL_EXCEPTION';
+export type CallErrorCode =
+  'DENIED' | 'REJECTED' | 'EXPIRED' | 'TIMEOUT' | 'OUTCOME_UNKNOWN' | 'TOOL_EXCEPTION' | 'NOT_HANDLED';
 
 /** Why a call or an ask failed, as `onError` finds it in `event.error`. It is plain data, so context can keep it. */
 export interface ToolError {
@@ -8,6 +9,8 @@ export interface ToolError {
   /** The tool's name, or `ask`. */
   tool: string;
   callId: string;
+  /** For an ask that the other actor refused: why, by the code of its dead letter. */
+  cause?: { code: string; message: string };
 }
 
 export function toolError(code: CallErrorCode, message: string, tool: string, callId: string): ToolError {

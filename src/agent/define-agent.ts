@@ -1,4 +1,5 @@
-import type { AnyStateMachine, StateValue } from 'xstate';
+import type { AnyStateMachine, EventFromLogic, StateValue } from 'xstate';
+import type { ZodType } from 'zod';
 import { CallboardError, messageOf, quote } from '../errors.js';
 import type { ProtobufDecoder } from '../event/body.js';
 import type { CloudEvent } from '../event/cloud-event.js';
@@ -8,6 +9,7 @@ import type { EventSchemas, EventsOf } from './agent-types.js';
 import { type AnyTool, isTool } from './define-tool.js';
 import { NAME_RULE } from './names.js';
 import { checkPattern } from './subjects.js';
+import type { Envelope } from './turn-scope.js';
 
 /** What happens when an actor's turn throws or runs too long. */
 export interface Supervision {
@@ -32,7 +34,12 @@ export interface MailboxSettings {
    * an event replace a waiting one of the same type and source.
    */
   overflow: 'wait' | 'drop-oldest' | 'keep-latest';
-  /** An event that is postponed for longer becomes a dead letter. */
+  /**
+   * What a waiting state does with an event that only a later state handles. `true` keeps it until the wait ends,
+   * `false` ignores it as XState does, and a list keeps only these types.
+   */
+  postpone: boolean | readonly string[];
+  /** An event that is postponed for longer, while the system runs, becomes a dead letter. */
   maxPostponeMs: number;
 }
 
@@ -46,13 +53,34 @@ export interface ChannelManifest {
 export interface StoredState {
   value: StateValue;
   context: Record<string, unknown>;
+  /** Its running child machines, by id, if it has any. One that `migrate` does not return stays as it is. */
+  children?: Record<string, StoredState>;
 }
 
+/** What an agent's `key` function is given. For a `plain` agent, the event's fields lie over its attributes. */
+type KeyedEvent<Machine extends AnyStateMachine, Schemas extends EventSchemas, Plain> = Plain extends true
+  ? EventFromLogic<Machine> & Partial<Envelope>
+  : EventsOf<Schemas>;
+
 /** What {@link defineAgent} takes. Only `name` and `machine` are required. */
-export interface AgentOptions<Name extends string, Machine extends AnyStateMachine, Schemas extends EventSchemas> {
+export interface AgentOptions<
+  Name extends string,
+  Machine extends AnyStateMachine,
+  Schemas extends EventSchemas,
+  Plain extends boolean = false,
+  Input extends ZodType | undefined = undefined,
+> {
   name: Name;
   machine: Machine;
   description?: string;
+  /** XState's own conventions: an event is `{ type, ...fields }`, and a promise's rejection arrives as it was thrown. */
+  plain?: Plain;
+  /** The zod schema of the machine's input. An actor then starts only by `start` or `startOn`. */
+  input?: Input;
+  /** The event types that may start an actor. With `input`, the event's data is the input. */
+  startOn?: readonly string[];
+  /** How long a finished actor and its output are kept. By default 30 days. */
+  retainMs?: number;
   /** NATS subject patterns. */
   subscribe?: readonly string[];
   /** The zod schema of `data`, by event type. A mismatch is a dead letter; a type that is not listed is unchecked. */
@@ -61,9 +89,9 @@ export interface AgentOptions<Name extends string, Machine extends AnyStateMachi
   protobuf?: Record<string, ProtobufDecoder>;
   /**
    * Which actor an event is for: a function of the event, or a token of its NATS subject, counted from 1.
-   * By default the `partitionkey` attribute, else `subject`, else `'default'`.
+   * By default the `partitionkey` attribute, else `subject`.
    */
-  key?: ((event: EventsOf<Schemas>) => string) | { subjectToken: number };
+  key?: ((event: KeyedEvent<Machine, Schemas, Plain>) => string) | { subjectToken: number };
   /** Takes only events that one of these SPIFFE IDs signed. One that ends in `/*` stands for all below it. */
   signedBy?: readonly string[];
   /** The tools that the machine may name to `callTool`. Those that it invokes directly need not be listed. */
@@ -88,10 +116,16 @@ export interface Agent<
   Name extends string = string,
   Machine extends AnyStateMachine = AnyStateMachine,
   Schemas extends EventSchemas = EventSchemas,
+  Plain extends boolean = boolean,
+  Input extends ZodType | undefined = ZodType | undefined,
 > {
   readonly name: Name;
   readonly machine: Machine;
   readonly description: string | undefined;
+  readonly plain: Plain;
+  readonly input: Input;
+  readonly startOn: readonly string[] | undefined;
+  readonly retainMs: number;
   readonly subscribe: readonly string[];
   readonly events: Schemas;
   readonly protobuf: Record<string, ProtobufDecoder>;
@@ -109,10 +143,16 @@ export interface Agent<
 
 const has = (value: unknown, member: string): boolean => typeof value === 'object' && value !== null && member in value;
 
+const TYPES_RULE: Rule = [(value) => Array.isArray(value) && value.every(rules.text[0]), 'an array of event types'];
+
 const AGENT_RULES: Record<keyof Agent, Rule> = {
   name: NAME_RULE,
   machine: [(value) => has(value, 'getInitialSnapshot') && has(value, 'root'), 'an XState v5 machine'],
   description: rules.text,
+  plain: rules.boolean,
+  input: [(value) => has(value, '_zod'), 'a zod 4 schema'],
+  startOn: TYPES_RULE,
+  retainMs: either(integer(0), [(value) => value === Infinity, 'Infinity']),
   subscribe: rules.array,
   events: rules.object,
   protobuf: rules.object,
@@ -140,6 +180,7 @@ const SUPERVISION_RULES: Record<keyof Supervision, Rule> = {
 const MAILBOX_RULES: Record<keyof MailboxSettings, Rule> = {
   size: integer(1),
   overflow: oneOf('wait', 'drop-oldest', 'keep-latest'),
+  postpone: either(rules.boolean, TYPES_RULE),
   maxPostponeMs: integer(1),
 };
 
@@ -152,7 +193,8 @@ const DEFAULT_SUPERVISION: Supervision = {
   maxBackoffMs: 5000,
 };
 
-const DEFAULT_MAILBOX: MailboxSettings = { size: 10_000, overflow: 'wait', maxPostponeMs: 3_600_000 };
+const DEFAULT_MAILBOX: MailboxSettings = { size: 10_000, overflow: 'wait', postpone: true, maxPostponeMs: 3_600_000 };
+const DEFAULT_RETAIN_MS = 30 * 24 * 3_600_000;
 
 /**
  * Makes an XState machine an agent. Export it from the module that `createSystem` is given.
@@ -164,12 +206,18 @@ export function defineAgent<
   const Name extends string,
   Machine extends AnyStateMachine,
   Schemas extends EventSchemas = EventSchemas,
->(options: AgentOptions<Name, Machine, Schemas>): Agent<Name, Machine, Schemas> {
+  const Plain extends boolean = false,
+  Input extends ZodType | undefined = undefined,
+>(options: AgentOptions<Name, Machine, Schemas, Plain, Input>): Agent<Name, Machine, Schemas, Plain, Input> {
   check(options as unknown as AgentOptions<string, AnyStateMachine, EventSchemas>);
-  const agent: Agent<Name, Machine, Schemas> = {
+  const agent: Agent<Name, Machine, Schemas, Plain, Input> = {
     name: options.name,
     machine: options.machine,
     description: options.description,
+    plain: (options.plain ?? false) as Plain,
+    input: options.input as Input,
+    startOn: options.startOn,
+    retainMs: options.retainMs ?? DEFAULT_RETAIN_MS,
     subscribe: options.subscribe ?? [],
     events: options.events ?? ({} as Schemas),
     protobuf: options.protobuf ?? {},

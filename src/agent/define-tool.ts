@@ -66,8 +66,12 @@ export interface ToolOptions<Schema extends ZodType, Output, Services> extends P
 export interface ToolDefinition extends ToolSettings {
   name: string;
   description: string | undefined;
-  /** Absent for a plain `fromPromise` actor. */
+  /** Absent for one of XState's own logics. */
   input: ZodType | undefined;
+  /** It is a callback or an observable, which runs until it is stopped. */
+  lasting?: boolean;
+  /** What it throws reaches the machine as it is, and not as a `ToolError`. */
+  throwsAsIs?: boolean;
   run(input: unknown, context: ToolContext<unknown>): unknown;
   close?: (() => unknown) | undefined;
 }
@@ -96,7 +100,7 @@ export const DEFAULT_TOOL_SETTINGS: ToolSettings = {
   secret: [],
 };
 
-const TOOL_RULES: Record<keyof ToolDefinition, Rule> = {
+const TOOL_RULES: Record<Exclude<keyof ToolDefinition, 'lasting' | 'throwsAsIs'>, Rule> = {
   name: NAME_RULE,
   description: rules.text,
   input: [(value) => typeof value === 'object' && value !== null && '_zod' in value, 'a zod 4 schema'],

@@ -2,11 +2,24 @@ import { CallboardError, quote } from '../errors.js';
 
 const MAX_KEY_LENGTH = 4096;
 
+type Keyed = { partitionkey?: unknown; subject?: unknown };
+
 /** The key of an event's actor when the agent does not say how to find it. */
-export function defaultKey(event: { partitionkey?: unknown; subject?: unknown }): string {
-  const key = event.partitionkey ?? event.subject ?? 'default';
+export function ownKey(event: Keyed): string | undefined {
+  const key = event.partitionkey ?? event.subject ?? undefined;
   // An integer attribute arrives as text in binary mode, and must name the same actor in both.
-  return typeof key === 'string' ? key : String(key);
+  return typeof key === 'string' || key === undefined ? key : String(key);
+}
+
+/** What picks an event's partition. One with no key goes to the partition that will keep its dead letter. */
+export const routingKey = (event: Keyed): string => ownKey(event) ?? 'default';
+
+export function noKey(agent: string): CallboardError {
+  const problem = 'the event has neither a `subject` nor a `partitionkey` attribute to name its actor';
+  const advice =
+    "Give it one, or set the agent's `key`: `{ subjectToken: 2 }` takes it from the NATS subject, and `() => 'default'` " +
+    'sends all events to one actor.';
+  return new CallboardError('INVALID_KEY', `agent "${agent}": ${problem}. ${advice}`);
 }
 
 export function checkKey(agent: string, key: unknown): asserts key is string {
@@ -32,6 +45,6 @@ export function splitActorId(id: string): { agent: string; key: string } {
 }
 
 export function noActor(agent: string, key: string, advice = ''): CallboardError {
-  const problem = `agent ${quote(agent)} has no actor ${quote(key)}: it never ran, or has finished`;
+  const problem = `agent ${quote(agent)} has no actor ${quote(key)}: it never ran, or finished longer ago than \`retainMs\``;
   return new CallboardError('NOT_FOUND', `${problem}. ${advice}`.trimEnd());
 }

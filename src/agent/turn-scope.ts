@@ -1,6 +1,7 @@
 import { CallboardError } from '../errors.js';
 import type { CloudEvent, EventInput } from '../event/cloud-event.js';
 import type { LocalTime } from '../local-time.js';
+import type { PlainEvent } from './plain.js';
 
 /** A decision of a machine's own, for the audit trail. */
 export interface DecisionNote {
@@ -9,12 +10,18 @@ export interface DecisionNote {
   data?: unknown;
 }
 
+/** A CloudEvent's attributes. */
+export type Envelope = { [Name in keyof CloudEvent as Name extends 'data' ? never : Name]: CloudEvent[Name] };
+
 /** What a machine's own functions can ask of the turn that is running them. */
 export interface TurnScope {
   now(): number;
   localTime(ms: number): LocalTime;
-  tell(agent: string, key: string, event: EventInput): void;
-  reply(data: unknown): void;
+  tell(agent: string, key: string, event: EventInput | PlainEvent): void;
+  startActor(agent: string, key: string, input: unknown): void;
+  asker(): string | undefined;
+  reply(data: unknown, options?: { to: unknown }): void;
+  envelope(): Envelope | undefined;
   recordDecision(note: DecisionNote): void;
   recentEvents(): readonly CloudEvent[];
 }

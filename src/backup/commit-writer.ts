@@ -1,4 +1,4 @@
-import type { Output } from '../partition/mail.js';
+import type { Output } from '../actor/mail.js';
 import type { Meta } from '../partition/parts.js';
 import { line, sortable } from '../store/lines.js';
 import { TABLES } from '../store/records.js';

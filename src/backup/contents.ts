@@ -1,5 +1,5 @@
+import type { Output } from '../actor/mail.js';
 import type { Deployment } from '../cluster/registry.js';
-import type { Output } from '../partition/mail.js';
 import { TABLES } from '../store/records.js';
 
 /** What a backup says of the system as a whole. */

@@ -1,8 +1,8 @@
+import type { Output } from '../actor/mail.js';
 import type { Cluster } from '../cluster/nats/cluster.js';
 import { positionAfter } from '../cluster/position.js';
 import { outlastLeases, StoredLogs } from '../cluster/stored-logs.js';
 import { CallboardError } from '../errors.js';
-import type { Output } from '../partition/mail.js';
 import type { Meta } from '../partition/parts.js';
 import { lettersOn, type Shelf } from '../partition/shelves.js';
 import { Routes } from '../router/routes.js';

@@ -1,4 +1,4 @@
-import { defaultKey } from '../agent/keys.js';
+import { routingKey } from '../agent/keys.js';
 import { decodeBundle, type Item } from '../cluster/bundle.js';
 import type { ClusterParts } from '../cluster/parts.js';
 import { nextSequence, positionAfter, positionOfItem } from '../cluster/position.js';
@@ -75,7 +75,7 @@ function receiverOf({ bytes, bodyAt }: Message, route: Route, partitions: number
   if (route.partition !== ANY_PARTITION) return route.partition;
   try {
     const event = decodeMessage(bytes, 0, bodyAt, bytes.length);
-    return Array.isArray(event) || !route.defaultKeys ? ANY_PARTITION : partitionOf(defaultKey(event), partitions);
+    return Array.isArray(event) || !route.defaultKeys ? ANY_PARTITION : partitionOf(routingKey(event), partitions);
   } catch {
     // The first partition keeps the dead letter of a message that has no actor.
     return 0;

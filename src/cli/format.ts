@@ -1,5 +1,5 @@
 import type { StateValue } from 'xstate';
-import type { ActorSummary } from '../node/system.js';
+import type { ActorSummary } from '../actor/view.js';
 import { printable } from '../printable.js';
 import { toJson } from '../value/to-json.js';
 

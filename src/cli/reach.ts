@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
+import type { ActorView } from '../actor/view.js';
 import { RUNTIME_TOKEN } from '../agent/subjects.js';
 import { CallboardError, messageOf } from '../errors.js';
 import type { System } from '../node/system.js';
-import type { ActorView } from '../partition/commands.js';
 import { connectControl, type RemoteSystem } from '../system/control.js';
 import { DEFAULT_DATA_DIR } from '../system/options.js';
 import type { ClusterFlags } from './reach-cluster.js';
@@ -18,7 +18,7 @@ export interface Whereabouts extends ServiceFlags, ClusterFlags {
 
 /** What can be asked of a system whether or not it runs. Only one that runs has `stats`. */
 export interface ReadableSystem extends Pick<RemoteSystem, 'actors' | 'close'>, Partial<Pick<RemoteSystem, 'stats'>> {
-  inspect: (...args: Parameters<System['inspect']>) => Promise<ActorView | undefined>;
+  inspect: (...args: Parameters<System['inspect']>) => Promise<Omit<ActorView, 'tags'> | undefined>;
   deadLetters: Pick<System['deadLetters'], 'list'>;
   approvals: Pick<System['approvals'], 'list'>;
   audit: System['audit'];

@@ -1,16 +1,17 @@
 import { existsSync } from 'node:fs';
+import type { AuditRecord } from '../actor/audit-record.js';
+import { approvalsIn } from '../actor/calls.js';
+import type { MailboxState } from '../actor/mailbox.js';
+import { rememberedIn } from '../actor/recent-events.js';
+import { type ActorSummary, type ActorView, readRecord, storedStatus, viewOf } from '../actor/view.js';
 import type { Approval } from '../agent/approval.js';
-import { actorId } from '../agent/keys.js';
+import { actorId, splitActorId } from '../agent/keys.js';
 import { CallboardError, messageOf } from '../errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
-import { firstActors, firstRecords, type StoredActor, summaryOf, withoutStage } from '../node/listings.js';
+import { firstActors, firstRecords, type StoredActor, withoutStage } from '../node/listings.js';
 import type { AuditOptions, ListOptions } from '../node/system.js';
-import { decodeActor, detailsOf } from '../partition/actor-record.js';
-import { type AuditRecord, searchAudit } from '../partition/audit-search.js';
-import { approvalsIn } from '../partition/calls.js';
-import type { ActorView } from '../partition/commands.js';
+import { searchAudit } from '../partition/audit-search.js';
 import { type DeadLetter, deadLettersIn, type StoredDeadLetter } from '../partition/dead-letters.js';
-import { rememberedIn } from '../partition/recent-events.js';
 import { partitionOf } from '../router/partition-of.js';
 import { LmdbStore, storedPartitions } from '../store/lmdb.js';
 import { type Database, databaseFile, foldedRecordsOf, openDatabase } from '../store/lmdb-files.js';
@@ -33,6 +34,11 @@ export function openToRead(dataDir: string): Database {
   }
 }
 
+function mailboxIn(table: { get(id: string): string | undefined }, id: string): MailboxState | undefined {
+  const text = table.get(id);
+  return text === undefined ? undefined : decodeValue<MailboxState>(text);
+}
+
 /** What an embedded store holds, read as it is: no agent runs, no timer fires and nothing is written. */
 export class StoredSystem {
   readonly #database: Database;
@@ -49,31 +55,39 @@ export class StoredSystem {
 
   async actors({ agent, limit = Infinity }: { agent?: string | undefined; limit?: number | undefined } = {}) {
     let found: StoredActor[] = [];
-    for await (const record of this.records()) {
-      if (agent !== undefined && !record[0].startsWith(`${agent}/`)) continue;
-      if (found.push(record) > limit * 2) found = firstActors(found, limit);
+    const mailboxes = new Map<string, string>();
+    for await (const records of this.#eachPartition()) {
+      for (const [id, text] of records.table('mailboxes').all()) mailboxes.set(id, text);
+      for (const record of records.table('actors').all(agent === undefined ? '' : `${agent}/`)) {
+        if (found.push(record) > limit * 2) found = firstActors(found, limit);
+      }
     }
-    return firstActors(found, limit).map(summaryOf);
+    return firstActors(found, limit).map(([id, text]): ActorSummary => {
+      const who = splitActorId(id);
+      const record = readRecord(who.key, text);
+      return {
+        ...who,
+        status: storedStatus(record, mailboxIn(mailboxes, id)),
+        value: record[1].value,
+        context: record[2],
+      };
+    });
   }
 
-  async inspect(agent: string, key: string): Promise<ActorView | undefined> {
+  async inspect(agent: string, key: string): Promise<Omit<ActorView, 'tags'> | undefined> {
     const records = await this.#load(partitionOf(key, this.#partitions || 1));
     const id = actorId(agent, key);
     const text = records.table('actors').get(id);
     if (text === undefined) return undefined;
-    const [, { value }, context, extras = {}] = decodeActor(text);
-    const mailbox = records.table('mailboxes').get(id);
-    const { types, stopped } = decodeValue<{ types?: Map<string, number>; stopped?: boolean }>(mailbox ?? '{}');
-    const view: ActorView = { value, context };
-    const { remembered } = extras;
+    const record = readRecord(key, text);
+    const view = viewOf(record, mailboxIn(records.table('mailboxes'), id), true);
+    const remembered = record[3]?.remembered;
     if (remembered) {
       view.recent = rememberedIn(records.table('remembered'), { id, remembered }).map((event) =>
         decodeValue<CloudEvent>(event),
       );
     }
-    if (stopped) view.stopped = true;
-    const mail = [...(types?.values() ?? [])].reduce((sum, count) => sum + count, 0);
-    return { ...view, ...detailsOf(extras), mail };
+    return view;
   }
 
   readonly deadLetters = {

@@ -1,4 +1,4 @@
-import { markOf } from '../partition/mark.js';
+import { markOf } from '../actor/mark.js';
 
 /** The code that a node runs. */
 export interface Code {

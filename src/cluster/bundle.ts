@@ -1,4 +1,4 @@
-import type { Output } from '../partition/mail.js';
+import type { Output } from '../actor/mail.js';
 
 // Nodes reach each other's partitions through the input stream, so that everything for one partition is in one order.
 // A bundle is one message of it. Each item is two lines: JSON that describes it, and its text, which has no line break.

@@ -1,8 +1,8 @@
+import type { Output } from '../actor/mail.js';
 import { CallboardError } from '../errors.js';
 import { Node, type NodeParts } from '../node/node.js';
 import type { NodeView } from '../node/node-view.js';
 import type { Published } from '../node/outside.js';
-import type { Output } from '../partition/mail.js';
 import type { Capacity } from '../router/admission.js';
 import type { ShardCommand } from '../shard/messages.js';
 import { encodeItem, type Item } from './bundle.js';
@@ -63,7 +63,7 @@ export class ClusterClient extends Node {
     if (output.kind !== 'event') return posted;
     return posted
       .then(() => this.outside?.publish([{ ...output, copy: item !== undefined } satisfies Published], true))
-      .then(() => this.subscriptions.publish(output.subject, output.json, output.trace));
+      .then(() => void this.subscriptions.publish(output.subject, output.json, output.trace));
   }
 
   override run<Result>(partition: number, command: ShardCommand): Promise<Result> {

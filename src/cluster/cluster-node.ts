@@ -1,9 +1,9 @@
+import type { CallNotice } from '../actor/calls.js';
 import { within } from '../clock.js';
 import type { StreamedCommand } from '../node/commands.js';
 import type { NodeParts } from '../node/node.js';
 import type { NodeView } from '../node/node-view.js';
 import type { Published } from '../node/outside.js';
-import type { CallNotice } from '../partition/calls.js';
 import type { OutputBlock } from '../partition/outbox.js';
 import { partitionOfId } from '../partition/parts.js';
 import type { Group, ShardCommand } from '../shard/messages.js';

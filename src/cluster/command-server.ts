@@ -11,6 +11,8 @@ import type { Replies } from './replies.js';
 export const CHANGES: Partial<Record<ShardCommand['op'], boolean>> = {
   barrier: false,
   inspect: false,
+  result: false,
+  forgetWaiter: false,
   listActors: false,
   listApprovals: false,
   listAudit: false,
@@ -18,6 +20,7 @@ export const CHANGES: Partial<Record<ShardCommand['op'], boolean>> = {
   decideApproval: true,
   discardDeadLetter: true,
   replayDeadLetter: true,
+  resume: true,
 };
 
 /** Runs the commands that come through the stream for this node's partitions, and sends back their answers. */

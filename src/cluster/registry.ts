@@ -17,6 +17,7 @@ export interface Listing {
   name: string;
   version: number;
   subscribe: readonly string[];
+  plain?: true;
   key: 'default' | 'function' | { subjectToken: number };
 }
 
@@ -36,9 +37,9 @@ type Entry = LayoutEntry | { upgradedTo: number } | { importing: string } | Depl
 
 export function listingsOf(agents: readonly Agent[]): Listing[] {
   return agents
-    .map(({ name, version, subscribe, key }): Listing => {
+    .map(({ name, version, subscribe, key, plain }): Listing => {
       const kind = typeof key === 'object' ? { subjectToken: key.subjectToken } : key ? 'function' : 'default';
-      return { name, version, subscribe: subscribe.toSorted(), key: kind };
+      return { name, version, subscribe: subscribe.toSorted(), key: kind, ...(plain && { plain }) };
     })
     .sort((a, b) => (a.name < b.name ? -1 : 1));
 }

@@ -1,5 +1,5 @@
+import { noCounts } from '../actor/counts.js';
 import { splitActorId } from '../agent/keys.js';
-import { noCounts } from '../partition/counts.js';
 import { partitionOfId } from '../partition/parts.js';
 import { partitionOf } from '../router/partition-of.js';
 import type { Group } from '../shard/messages.js';

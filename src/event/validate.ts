@@ -28,6 +28,17 @@ export function validateEvent(candidate: unknown): CloudEvent {
   return candidate as CloudEvent;
 }
 
+const SPECIFIED = new Set(
+  'specversion id source type data data_base64 subject partitionkey time datacontenttype dataschema traceparent'.split(
+    ' ',
+  ),
+);
+
+/** Checks only the attributes that the specification does not name. */
+export function checkExtensions(event: Fields): void {
+  for (const name in event) if (!SPECIFIED.has(name)) checkExtension(name, event[name]);
+}
+
 function checkOptional(event: Fields, name: string, value: unknown): void {
   if (value === null || value === undefined) {
     delete event[name];

@@ -1,7 +1,7 @@
+import { type CallNotice, type PastCall, RECENT_CALLS_MS } from '../actor/calls.js';
 import { type Clock, orTimeout, rfc3339 } from '../clock.js';
 import { messageOf, quote } from '../errors.js';
 import type { LocalTime } from '../local-time.js';
-import { type CallNotice, type PastCall, RECENT_CALLS_MS } from '../partition/calls.js';
 import { decodeValue } from '../value/decode-value.js';
 import { type PolicyDecision, type PolicyInput, readDecision } from './policy/decision.js';
 import type { Policy } from './policy/policy.js';

@@ -1,6 +1,6 @@
+import type { CallNotice } from '../actor/calls.js';
 import type { ToolDefinition } from '../agent/define-tool.js';
 import { CallboardError, messageOf } from '../errors.js';
-import type { CallNotice } from '../partition/calls.js';
 import { Slots } from '../slots.js';
 import { type CallStore, type GateSettings, Passage } from './passage.js';
 
@@ -37,6 +37,7 @@ export class Gate {
   notice(call: CallNotice): void {
     const current = this.#active.get(call.id);
     if (current) current.next = call;
+    current?.passage.receive(call);
     if (current || this.#closed) return;
     const abort = new AbortController();
     const passage = new Passage(call, this.settings, this.store, abort.signal);
@@ -64,13 +65,18 @@ export class Gate {
       ?.abort.abort(new DOMException('the actor left the state that made the call', 'AbortError'));
   }
 
-  /** Resolves when the calls that are running now have ended or wait for a person. One that was cancelled is not waited for. */
+  /**
+   * Resolves when the calls that are running now have ended, wait for a person or, if they last, have been heard.
+   * One that was cancelled is not waited for.
+   */
   async untilQuiet(among: (callId: string) => boolean = () => true): Promise<void> {
-    await Promise.all(this.#busy(among).map(({ done }) => done));
+    await Promise.all(
+      this.#busy(among).map(({ done, passage }) => (passage.lasts ? Promise.race([done, passage.untilHeard()]) : done)),
+    );
   }
 
   isBusy(among: (callId: string) => boolean): boolean {
-    return this.#busy(among).length > 0;
+    return this.#busy(among).some(({ passage }) => !passage.lasting);
   }
 
   /** Gives up these calls. They stay in the store, for whoever next opens their partition. */

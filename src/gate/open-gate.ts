@@ -55,6 +55,12 @@ export async function openGate(
   const { guards = [], shadow = false } = options;
   const { logger, watch } = parts;
   const tools = new Tools(agents, options.disabledTools);
+  for (const [agent, names] of tools.unimplemented) {
+    logger.warn(
+      { agent, names },
+      'these have no implementation: as in XState, such an action does nothing and such a delay ends at once',
+    );
+  }
   const localTime = localTimeIn(options.timeZone);
   if (options.policy === undefined && tools.names.length > 0) {
     throw new CallboardError(

@@ -1,15 +1,21 @@
+import type { CallSignals, CallStep, Entry, Move } from '../actor/call-steps.js';
+import type { CallNotice, PastCall } from '../actor/calls.js';
+import { describeThrown, type Thrown } from '../actor/thrown.js';
 import type { CallErrorCode } from '../agent/call-error.js';
 import type { ToolDefinition } from '../agent/define-tool.js';
 import { backoffMs } from '../clock.js';
+import { deferred } from '../deferred.js';
 import { messageOf } from '../errors.js';
 import type { Logger } from '../log.js';
-import type { CallStep, Entry, Move } from '../partition/call-steps.js';
-import type { CallNotice, PastCall } from '../partition/calls.js';
+import type { RefAddress } from '../statechart/actor-ref.js';
+import type { Hosting } from '../statechart/hosted.js';
+import { ROOT } from '../statechart/tree.js';
 import { callAttributes, type Telemetry } from '../telemetry/telemetry.js';
 import { traceIdOf } from '../telemetry/trace-context.js';
-import { decodeValue } from '../value/decode-value.js';
+import { decodeValue, nameOfRef } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
 import { type Deciding, type Decision, decide, policyInput } from './decide.js';
+import { Link } from './link.js';
 import { attempt, checkInput, type ToolRunner } from './run-tool.js';
 import { type Redaction, redact } from './secrets.js';
 import type { Tools } from './tools.js';
@@ -29,6 +35,8 @@ export interface GateSettings extends Deciding {
 export interface CallStore {
   /** Commits a step. Resolves with the call as it now is, if the gate has more to do with it. */
   step(step: CallStep): Promise<CallNotice | undefined>;
+  /** Resolves when the actor has what a running call has sent it. */
+  signal(signals: CallSignals): Promise<void>;
   /** Whether this node can be sure, at this instant, that no other has taken the call's partition. */
   owns(callId: string): boolean;
 }
@@ -42,6 +50,13 @@ const MAX_BACKOFF_MS = 30_000;
 export class Passage {
   readonly #tool: ToolDefinition | undefined;
   #redaction: Redaction;
+  /** Made when one of XState's own logics is about to run. */
+  #link: Link | undefined;
+  /** Events for a callback that is yet to run. */
+  #inbox: CallNotice['inbox'];
+  readonly #running = deferred();
+  /** It is a callback or an observable that is running, and that nobody need wait for. */
+  lasting = false;
 
   constructor(
     /** The call as it was last committed. */
@@ -50,7 +65,7 @@ export class Passage {
     private readonly store: CallStore,
     private readonly cancelled: AbortSignal,
   ) {
-    this.#tool = gate.tools.find(call.agent, call.tool);
+    this.#tool = gate.tools.find(call.agent, call.tool, call.chosen);
     this.#redaction = redact(this.#tool, call.input, call.checked);
   }
 
@@ -69,8 +84,25 @@ export class Passage {
     }
   }
 
+  get lasts(): boolean {
+    return this.#tool?.lasting === true;
+  }
+
+  /** Takes the events that the actor has sent the call since. */
+  receive({ inbox }: CallNotice): void {
+    this.#inbox = inbox;
+    this.#link?.offer(inbox);
+  }
+
+  /** For a call that lasts: resolves once it is running, and its actor has what it has sent so far. */
+  async untilHeard(): Promise<void> {
+    await this.#running.promise;
+    await this.#link?.drained();
+  }
+
   #mayRunAgain(): boolean {
     const tool = this.#tool;
+    if (tool?.lasting) return true;
     if (!tool?.idempotent || this.call.attempts > tool.retries + MAX_RECOVERIES) return false;
     return this.gate.clock.now() - this.call.since <= tool.validForMs + tool.timeoutMs;
   }
@@ -107,10 +139,19 @@ export class Passage {
     // Committing again finds out whether the partition is still this node's.
     if (!this.store.owns(this.call.id)) return this.#step({ to: 'ready' }, []);
     if (!shadow) return this.#execute(tool, input());
+    if (tool.lasting) return this.#stayQuiet();
     await this.#step({ to: 'done', output: encodeValue(undefined, ''), trace: undefined }, [
       { kind: 'result', outcome: 'shadowed' },
     ]);
     return false;
+  }
+
+  /** In shadow mode a callback is not run. It takes its events and says nothing, until it is stopped. */
+  #stayQuiet(): Promise<false> {
+    this.#host(this.cancelled).outlet.listen(() => {}, nameOfRef);
+    this.lasting = true;
+    this.#running.resolve();
+    return new Promise((resolve) => this.cancelled.addEventListener('abort', () => resolve(false)));
   }
 
   /** A function that makes a copy of the checked input, so neither the policy nor a guard can change what the tool gets. */
@@ -147,9 +188,22 @@ export class Passage {
     });
     const startedAt = clock.now();
     const enabledTools = tools.enabledFor(agent).map(({ name }) => name);
-    const invoke = (signal: AbortSignal) =>
-      span.within(() => run(tool, input, { callId, signal, agent, key, attempt: attempts, logger, enabledTools }));
+    const invoke = (signal: AbortSignal): unknown => {
+      const context = { callId, signal, agent, key, attempt: attempts, logger, enabledTools };
+      if (tool.input !== undefined) return span.within(() => run(tool, input, context));
+      const hosting = this.#host(signal);
+      const running = (async () => span.within(() => run(tool, input, { ...context, hosting })))();
+      this.lasting = tool.lasting === true;
+      if (this.lasting) this.#running.resolve();
+      return Promise.race([this.#link!.broken.promise, running]);
+    };
     const result = await attempt(invoke, tool, this.cancelled, clock);
+    this.lasting = false;
+    if (this.#link) await this.#link.close();
+    if (tool.lasting && this.cancelled.aborted && 'output' in result) {
+      span.end();
+      return false;
+    }
     const { trace } = span;
     telemetry.callEnded(agent, tool.name, 'output' in result ? 'succeeded' : result.code, clock.now() - startedAt);
     if ('output' in result) {
@@ -164,8 +218,33 @@ export class Passage {
       { agent, key, tool: tool.name, callId, code: result.code, reason, traceId: traceIdOf(trace) },
       'a tool failed',
     );
-    if (!result.mayRetry || !tool.idempotent || attempts > tool.retries) return this.#fail(result.code, reason, trace);
+    if (!result.mayRetry || !tool.idempotent || attempts > tool.retries) {
+      return this.#fail(
+        result.code,
+        reason,
+        trace,
+        tool.throwsAsIs && result.thrown ? describeThrown(result.thrown.error) : undefined,
+      );
+    }
     return this.#step({ to: 'ready' }, [{ kind: 'result', outcome: 'retrying', reason, attempt: attempts }]);
+  }
+
+  #host(signal: AbortSignal): Hosting {
+    const { id, agent, key, attempts, input, inbox, members, parentState } = this.call;
+    const call = { id, agent, key, attempts };
+    const outlet = new Link((signals, received) => this.store.signal({ call, signals, received }));
+    this.#link = outlet;
+    for (const known of [inbox, this.#inbox]) outlet.offer(known);
+    // A call that `callTool` made, or that format 1 stored, knows no member but the root.
+    const root: RefAddress = [ROOT, ''];
+    return {
+      outlet,
+      key,
+      signal,
+      members: members ?? [root, root],
+      parentState: (findRef) => (parentState === undefined ? undefined : decodeValue(parentState, findRef)),
+      input: (findRef) => decodeValue(input, findRef),
+    };
   }
 
   #backOff(tool: ToolDefinition): Promise<void> {
@@ -197,20 +276,22 @@ export class Passage {
     const entry = this.#entry(decision);
     const message = entry.reason ?? 'the policy denies the call';
     // An earlier attempt was cut short, so DENIED would wrongly say that nothing happened.
-    const code = this.call.phase === 'started' ? 'OUTCOME_UNKNOWN' : 'DENIED';
+    const code = this.call.phase === 'started' && !this.#tool?.lasting ? 'OUTCOME_UNKNOWN' : 'DENIED';
     await this.#step({ to: 'failed', code, message, trace: undefined }, [entry]);
     return false;
   }
 
-  async #fail(code: CallErrorCode, text: string, trace?: string): Promise<false> {
+  async #fail(code: CallErrorCode, text: string, trace?: string, thrown?: Thrown): Promise<false> {
     const message = this.#redaction.scrub(text);
-    await this.#step({ to: 'failed', code, message, trace }, [{ kind: 'result', outcome: code, reason: message }]);
+    await this.#step({ to: 'failed', code, message, trace, thrown }, [
+      { kind: 'result', outcome: code, reason: message },
+    ]);
     return false;
   }
 
   /** Returns whether the call goes on. */
   async #step(move: Move, entries: Entry[]): Promise<boolean> {
-    const { input, recent, ...known } = this.call;
+    const { input, recent, inbox, parentState, ...known } = this.call;
     const next = await this.store.step({ call: { ...known, shown: this.#redaction.shown }, move, entries });
     const decision = entries.find(({ kind }) => kind === 'decision');
     if (decision && next?.version !== known.version) {

@@ -3,14 +3,19 @@ import type { ToolContext, ToolDefinition } from '../agent/define-tool.js';
 import type { Clock } from '../clock.js';
 import { CallboardError, isCallboardError, messageOf } from '../errors.js';
 import { MAX_EVENT_BYTES } from '../event/limits.js';
+import type { Hosting } from '../statechart/hosted.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
 
+/** `hosting` is for one of XState's own logics. */
+export type RunContext = Omit<ToolContext, 'services'> & { hosting?: Hosting };
+
 /** Runs a tool's code, wherever that happens. */
-export type ToolRunner = (tool: ToolDefinition, input: unknown, context: Omit<ToolContext, 'services'>) => unknown;
+export type ToolRunner = (tool: ToolDefinition, input: unknown, context: RunContext) => unknown;
 
 /** `output` is `encodeValue` text. */
-export type Attempt = { output: string } | { code: CallErrorCode; message: string; mayRetry: boolean };
+export type Attempt =
+  { output: string } | { code: CallErrorCode; message: string; mayRetry: boolean; thrown?: { error: unknown } };
 
 /** What the tool's schema makes of an input. Both are `encodeValue` text. */
 export async function checkInput(tool: ToolDefinition, input: string): Promise<string> {
@@ -23,7 +28,7 @@ export async function checkInput(tool: ToolDefinition, input: string): Promise<s
   throw new Error(`the input does not match the tool's schema: ${issues.join('; ')}`);
 }
 
-/** One attempt at a call. It ends at the tool's timeout even if the tool does not. */
+/** One attempt at a call. It ends at the tool's timeout even if the tool does not. A call that lasts has none. */
 export async function attempt(
   run: (signal: AbortSignal) => unknown,
   tool: ToolDefinition,
@@ -40,6 +45,7 @@ export async function attempt(
   const message = `the tool did not finish within ${tool.timeoutMs} ms (timeoutMs)`;
   let stopTimer = (): void => {};
   const late = new Promise<Attempt>((resolve) => {
+    if (tool.lasting) return;
     stopTimer = clock.after(tool.timeoutMs, () => {
       resolve({ code: 'TIMEOUT', message, mayRetry: true });
       abort.abort(new DOMException(message, 'TimeoutError'));
@@ -51,6 +57,8 @@ export async function attempt(
   } finally {
     stopTimer();
     cancelled.removeEventListener('abort', onCancel);
+    // One that the gate has failed is still running.
+    if (tool.lasting) abort.abort();
   }
 }
 
@@ -61,6 +69,7 @@ function thrown(error: unknown): Attempt {
     code: unknown ? 'OUTCOME_UNKNOWN' : 'TOOL_EXCEPTION',
     message: messageOf(error).slice(0, 4096),
     mayRetry: true,
+    thrown: { error },
   };
 }
 

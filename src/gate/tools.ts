@@ -1,4 +1,5 @@
 import { isAsk } from '../agent/ask.js';
+import { chartOf } from '../agent/chart-of.js';
 import type { Agent } from '../agent/define-agent.js';
 import {
   type AnyTool,
@@ -9,18 +10,16 @@ import {
   toolName,
 } from '../agent/define-tool.js';
 import { CallboardError, quote } from '../errors.js';
-import { createChart } from '../statechart/create-chart.js';
+import { type Hosting, runLasting, runPromise } from '../statechart/hosted.js';
+import type { OtherLogic } from '../statechart/logic.js';
 
-interface PromiseLogic {
-  config(args: { input: unknown; signal: AbortSignal; emit(): void }): unknown;
-}
-
-function plainTool(name: string, logic: object): ToolDefinition {
-  const emit = (): never => {
-    throw new Error('a tool cannot emit. Return the data, and emit it from the machine.');
-  };
-  const run: ToolDefinition['run'] = (input, { signal }) => (logic as PromiseLogic).config({ input, signal, emit });
-  return { ...DEFAULT_TOOL_SETTINGS, name, description: undefined, input: undefined, run };
+/** One of XState's own logics, as a tool. The gate adds `hosting` to its context. */
+function toolOf(name: string, logic: OtherLogic, throwsAsIs: boolean): ToolDefinition {
+  const lasting = logic.kind === 'lasting';
+  const run: ToolDefinition['run'] = (_input, context) =>
+    (lasting ? runLasting : runPromise)(logic, (context as typeof context & { hosting: Hosting }).hosting);
+  const unending = lasting && { lasting, concurrency: Infinity, validForMs: Infinity };
+  return { ...DEFAULT_TOOL_SETTINGS, ...unending, name, description: undefined, input: undefined, throwsAsIs, run };
 }
 
 function checkAsked(agent: string, { tool, asks }: AnyTool, agents: readonly Agent[]): void {
@@ -32,22 +31,30 @@ function checkAsked(agent: string, { tool, asks }: AnyTool, agents: readonly Age
 
 /** The tools that each agent can call. Building it also refuses any machine that cannot be durable. */
 export class Tools {
+  /** By agent, what its machines name without an implementation. */
+  readonly unimplemented = new Map<string, string[]>();
   readonly #byName = new Map<string, ToolDefinition>();
-  readonly #byAgent = new Map<string, Set<string>>();
+  /** A logic that is only listed in `actors` is not `certain` to be started. It can be called, but is not advertised. */
+  readonly #byAgent = new Map<string, Map<string, { tool: ToolDefinition; certain: boolean }>>();
   readonly #disabled: ReadonlySet<string>;
 
   constructor(agents: readonly Agent[], disabled: readonly string[] = []) {
-    for (const { name: agent, machine, tools } of agents) {
+    for (const definition of agents) {
+      const { name: agent, tools, plain } = definition;
       for (const tool of tools) checkAsked(agent, tool, agents);
-      const names = new Set<string>();
-      this.#byAgent.set(agent, names);
-      const invoked = [...createChart(machine, { agent }).invoked].filter(
-        ([, logic]) => !isAsk(logic) && !isCallTool(logic),
-      );
-      const all = invoked.map(([src, logic]) =>
-        isTool(logic) ? logic.tool : plainTool(toolName(agent, src, logic), logic),
-      );
-      for (const tool of [...all, ...tools.map((given) => given.tool)]) {
+      const own = new Map<string, { tool: ToolDefinition; certain: boolean }>();
+      this.#byAgent.set(agent, own);
+      const { calls, unimplemented } = chartOf(definition);
+      if (unimplemented.size > 0) this.unimplemented.set(agent, [...unimplemented]);
+      const started = calls
+        .filter(({ logic }) => !isAsk(logic.source) && !isCallTool(logic.source))
+        .map(({ logic, certain }) => {
+          const { source, name } = logic;
+          return { tool: isTool(source) ? source.tool : toolOf(toolName(agent, name, source), logic, plain), certain };
+        });
+      for (const { tool, certain } of [...started, ...tools.map(({ tool }) => ({ tool, certain: true }))]) {
+        if (certain || !own.has(tool.name)) own.set(tool.name, { tool, certain });
+        if (!certain) continue;
         if ((this.#byName.get(tool.name) ?? tool) !== tool) {
           throw new CallboardError(
             'INVALID_AGENT',
@@ -55,7 +62,6 @@ export class Tools {
           );
         }
         this.#byName.set(tool.name, tool);
-        names.add(tool.name);
       }
     }
     this.#disabled = new Set(disabled);
@@ -72,9 +78,10 @@ export class Tools {
     return [...this.#byName.keys()];
   }
 
-  /** `undefined` if the agent has no such tool. */
-  find(agent: string, name: string): ToolDefinition | undefined {
-    return this.#byAgent.get(agent)?.has(name) ? this.#byName.get(name) : undefined;
+  /** `undefined` if the agent has no such tool. A call that `callTool` chose by name can have only an advertised one. */
+  find(agent: string, name: string, chosen = false): ToolDefinition | undefined {
+    const found = this.#byAgent.get(agent)?.get(name);
+    return found && (!chosen || (found.certain && !found.tool.lasting)) ? found.tool : undefined;
   }
 
   isEnabled(tool: ToolDefinition): boolean {
@@ -82,8 +89,7 @@ export class Tools {
   }
 
   enabledFor(agent: string): ToolDefinition[] {
-    return [...(this.#byAgent.get(agent) ?? [])]
-      .map((name) => this.#byName.get(name)!)
-      .filter((tool) => this.isEnabled(tool));
+    const own = [...(this.#byAgent.get(agent)?.values() ?? [])];
+    return own.filter(({ tool, certain }) => certain && this.isEnabled(tool)).map(({ tool }) => tool);
   }
 }

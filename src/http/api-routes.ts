@@ -3,7 +3,7 @@ import { noActor } from '../agent/keys.js';
 import { orTimeout, realClock } from '../clock.js';
 import type { EventInput } from '../event/cloud-event.js';
 import type { System } from '../node/system.js';
-import { checkSettings, integer, rules } from '../settings.js';
+import { checkSettings, integer, oneOf, rules } from '../settings.js';
 import { RIGHTS } from './access.js';
 import { withinWait } from './events-route.js';
 import { HttpError } from './exchange.js';
@@ -15,7 +15,9 @@ export const MAX_LIST_LIMIT = 10_000;
 const ANSWER_MS = 25_000;
 const MAX_ASK_MS = 300_000;
 
-const LETTER_RULES = { agent: rules.text, key: rules.anything, event: rules.object };
+const ACTOR_RULES = { agent: rules.text, key: rules.anything };
+const LETTER_RULES = { ...ACTOR_RULES, event: rules.object, id: rules.text };
+const WAIT_RULES = { timeoutMs: integer(1, MAX_ASK_MS) };
 
 /** The query as options. The system checks their names and values, and says what is wrong. */
 function optionsOf({ query }: RouteRequest): Record<string, unknown> {
@@ -31,7 +33,13 @@ function optionsOf({ query }: RouteRequest): Record<string, unknown> {
 function letterOf(request: RouteRequest, more = {}) {
   const body = request.json();
   checkSettings('INVALID_OPTION', 'the body', body, { ...LETTER_RULES, ...more }, ['agent', 'key', 'event']);
-  return body as { agent: string; key: string; event: EventInput; timeoutMs?: number };
+  return body as { agent: string; key: string; event: EventInput; id?: string; timeoutMs?: number };
+}
+
+function actorIn(request: RouteRequest, more = {}) {
+  const body = request.json();
+  checkSettings('INVALID_OPTION', 'the body', body, { ...ACTOR_RULES, ...more }, ['agent', 'key']);
+  return body as { agent: string; key: string; input?: unknown; timeoutMs?: number };
 }
 
 /** A system waits through an outage, and requests must not pile up meanwhile. */
@@ -71,13 +79,35 @@ export function apiRoutes(system: System, history: History, waitMs: number): Rou
   }
 
   function send(request: RouteRequest) {
-    const { agent, key, event } = letterOf(request);
-    return withinWait(waitMs, (signal) => system.send(agent, key, event, { signal })).then(() => ({ accepted: 1 }));
+    const { agent, key, event, id } = letterOf(request);
+    return withinWait(waitMs, (signal) => system.send(agent, key, event, { id, signal })).then(() => ({ accepted: 1 }));
   }
 
   async function ask(request: RouteRequest) {
-    const { agent, key, event, timeoutMs } = letterOf(request, { timeoutMs: integer(1, MAX_ASK_MS) });
-    return { reply: await system.ask(agent, key, event, { timeoutMs, signal: request.signal }) };
+    const { agent, key, event, id, timeoutMs } = letterOf(request, WAIT_RULES);
+    return { reply: await system.ask(agent, key, event, { id, timeoutMs, signal: request.signal }) };
+  }
+
+  async function start(request: RouteRequest) {
+    const { agent, key, ...options } = actorIn(request, { input: rules.anything, ...WAIT_RULES });
+    await system.start(agent, key, { ...options, signal: request.signal });
+    return { agent, key };
+  }
+
+  async function result(request: RouteRequest) {
+    const { agent, key, timeoutMs = ANSWER_MS } = actorIn(request, WAIT_RULES);
+    return { output: await system.result(agent, key, { timeoutMs, signal: request.signal }) };
+  }
+
+  function resume(request: RouteRequest) {
+    const { agent, key } = actorIn(request);
+    return system.resume(agent, key);
+  }
+
+  function replay(request: RouteRequest) {
+    const options = optionsOf(request);
+    checkSettings('INVALID_OPTION', 'the query', options, { force: oneOf('true', 'false') });
+    return system.deadLetters.replay(request.params.id!, { force: options.force === 'true' });
   }
 
   const polled = [
@@ -91,7 +121,8 @@ export function apiRoutes(system: System, history: History, waitMs: number): Rou
   ];
   const buttons = [
     post('approvals/:id', 'approve', decide),
-    post('dead-letters/:id/replay', 'operate', ({ params }) => system.deadLetters.replay(params.id!)),
+    post('dead-letters/:id/replay', 'operate', replay),
+    post('resume', 'operate', resume),
     post('dead-letters/:id/discard', 'operate', ({ params }) => system.deadLetters.discard(params.id!)),
   ];
   const answers = new SharedAnswers();
@@ -107,5 +138,7 @@ export function apiRoutes(system: System, history: History, waitMs: number): Rou
     { method: 'POST', path: '/api/idle', right: 'operate', handle: () => system.idle() },
     { method: 'POST', path: '/api/send', right: 'publish', handle: send, status: 202 },
     { method: 'POST', path: '/api/ask', right: 'publish', handle: ask },
+    { method: 'POST', path: '/api/start', right: 'publish', handle: start },
+    { method: 'POST', path: '/api/result', right: 'view', handle: result },
   ];
 }

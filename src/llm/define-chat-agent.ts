@@ -81,7 +81,7 @@ const DEFAULT_HISTORY: HistorySettings = { maxMessages: 100, maxBytes: 64 * 1024
  */
 export function defineChatAgent<const Name extends string, Services = Record<string, UntypedService>>(
   given: ChatAgentOptions<Name, Services>,
-): Agent<Name, AnyStateMachine, ConversationEvents> {
+): Agent<Name, AnyStateMachine, ConversationEvents, false> {
   const options = given as ChatAgentOptions<Name, unknown>;
   check(options);
   const { name, description, instructions = '', tools = [], timeoutMs = 120_000, exceptions } = options;
@@ -102,7 +102,7 @@ export function defineChatAgent<const Name extends string, Services = Record<str
     failureMessage: (exceptions || undefined)?.message ?? FAILURE_MESSAGE,
   });
   const channels = (options.channels ?? ['terminal', 'http']).map((channel) => describeChannel(channel, name));
-  return defineAgent({ name, description, machine, events: conversationEvents, tools, channels });
+  return defineAgent({ name, description, machine, events: conversationEvents, tools, channels, retainMs: 0 });
 }
 
 function check(options: ChatAgentOptions<string, unknown>): void {

@@ -1,11 +1,20 @@
+import type { CallResult, ReplyAddress } from '../actor/mail.js';
 import type { Clock } from '../clock.js';
 import { type Deferred, deferred } from '../deferred.js';
-import { CallboardError } from '../errors.js';
-import type { CallResult, ReplyAddress } from '../partition/mail.js';
+import { CallboardError, type ErrorCode } from '../errors.js';
 import { decodeValue } from '../value/decode-value.js';
 
-const USUAL_CAUSES =
-  'Its state may have no `reply` for the event, or the event may repeat the `source` and `id` of an earlier one.';
+/** What an ask needs of whatever sends its event. */
+export interface Asking {
+  replyTo: ReplyAddress;
+  /** Withdraws the event if it still waits to be accepted. */
+  signal: AbortSignal;
+  /** To be called when it can no longer be withdrawn. */
+  onAccepted(): void;
+}
+
+const MAY_HAVE_ACTED =
+  'The event was accepted, so it may have taken effect, or may yet. To learn the answer, ask again with the same `id`.';
 
 /** The `system.ask` calls that wait for a reply. */
 export class Asks {
@@ -17,12 +26,11 @@ export class Asks {
     private readonly clock: Clock,
   ) {}
 
-  /** `send` is given the reply address, and a signal that withdraws the event if it still waits to be accepted. */
   async ask(
     who: string,
     timeoutMs: number,
     signal: AbortSignal | undefined,
-    send: (replyTo: ReplyAddress, signal: AbortSignal) => Promise<void>,
+    send: (asking: Asking) => Promise<void>,
   ): Promise<unknown> {
     signal?.throwIfAborted();
     const call = String(++this.#count);
@@ -32,14 +40,24 @@ export class Asks {
       reply.reject(error);
       giveUp.abort(error);
     };
-    const onAbort = (): void => fail(signal!.reason);
-    const cancelTimeout = this.clock.after(timeoutMs, () =>
-      fail(new CallboardError('TIMEOUT', `${who} did not reply within ${timeoutMs} ms (timeoutMs). ${USUAL_CAUSES}`)),
-    );
+    let accepted = false;
+    const onAbort = (): void => {
+      const { reason: cause } = signal!;
+      const problem = `the wait for ${who} was aborted. ${MAY_HAVE_ACTED}`;
+      fail(accepted ? new CallboardError('OUTCOME_UNKNOWN', problem, { cause }) : cause);
+    };
+    const cancelTimeout = this.clock.after(timeoutMs, () => {
+      const effect = accepted ? MAY_HAVE_ACTED : 'The system was full, and the event was not accepted.';
+      fail(new CallboardError('TIMEOUT', `${who} did not reply within ${timeoutMs} ms (timeoutMs). ${effect}`));
+    });
+    const onAccepted = (): void => {
+      accepted = true;
+    };
     signal?.addEventListener('abort', onAbort);
     this.#waiting.set(call, reply);
     try {
-      send({ node: this.node, call, until: this.clock.now() + timeoutMs }, giveUp.signal).catch(fail);
+      const replyTo = { node: this.node, call, until: this.clock.now() + timeoutMs };
+      send({ replyTo, signal: giveUp.signal, onAccepted }).catch(fail);
       return await reply.promise;
     } finally {
       cancelTimeout();
@@ -53,8 +71,9 @@ export class Asks {
     if (node !== this.node) return;
     const result = decodeValue<CallResult>(text);
     const reply = this.#waiting.get(result.call);
-    if ('error' in result) reply?.reject(new CallboardError('TURN_FAILED', result.error.message));
-    else reply?.resolve(result.output);
+    if (!('error' in result)) reply?.resolve(result.output);
+    else
+      reply?.reject(new CallboardError((result.error.cause?.code ?? 'TURN_FAILED') as ErrorCode, result.error.message));
   }
 
   close(error: Error): void {

@@ -43,18 +43,21 @@ export class Commands {
     }
   }
 
-  /** A barrier or an inspection waits in its shard's memory after its entry is committed, so a new shard needs it again. */
+  /** A barrier, an inspection or a `result` waits in its shard's memory after its entry is committed, so a new shard needs it again. */
   repeatBarriers(partitions: readonly number[]): void {
     for (const [id, waiting] of this.#unanswered) {
       const { op } = waiting.command;
-      if ((op === 'barrier' || op === 'inspect') && partitions.includes(waiting.partition)) this.#send(id, waiting);
+      if ((op === 'barrier' || op === 'inspect' || op === 'result') && partitions.includes(waiting.partition))
+        this.#send(id, waiting);
     }
   }
 
   /** Rejects the program's own commands to these partitions. The gate's steps and a stop go on waiting. */
   refuse(partitions: readonly number[], error: Error): void {
     for (const [id, { partition, command, answer }] of this.#unanswered) {
-      const patient = command.op === 'stepCall' || (command.op === 'barrier' && !command.waitsForBackoff);
+      const patient =
+        ['stepCall', 'signalCall', 'result'].includes(command.op) ||
+        (command.op === 'barrier' && !command.waitsForBackoff);
       if (patient || !partitions.includes(partition)) continue;
       this.#unanswered.delete(id);
       answer.reject(error);

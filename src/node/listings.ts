@@ -1,21 +1,13 @@
-import { splitActorId } from '../agent/keys.js';
-import { decodeActor } from '../partition/actor-record.js';
 import type { DeadLetter, StoredDeadLetter } from '../partition/dead-letters.js';
 import { decodeValue } from '../value/decode-value.js';
-import type { ActorSummary } from './system.js';
 
 // Makes one list of what several partitions hold, whether a running system gave it or a store did.
 
-/** An actor's id and the text of its record. */
+/** An actor's id and the text of its record or its summary. */
 export type StoredActor = [id: string, text: string];
 
 export const firstActors = (records: StoredActor[], limit: number): StoredActor[] =>
   records.sort(([a], [b]) => (a < b ? -1 : 1)).slice(0, limit);
-
-export function summaryOf([id, text]: StoredActor): ActorSummary {
-  const [, { value }, context] = decodeActor(text);
-  return { ...splitActorId(id), value, context };
-}
 
 /** The oldest, or newest, of these `encodeValue` texts. Their ids sort by time. */
 export function firstRecords<Item extends { id: string }>(texts: string[], limit: number, newest = false): Item[] {
@@ -23,4 +15,4 @@ export function firstRecords<Item extends { id: string }>(texts: string[], limit
   return items.sort((a, b) => (a.id < b.id === newest ? 1 : -1)).slice(0, limit);
 }
 
-export const withoutStage = ({ stage, ...letter }: StoredDeadLetter): DeadLetter => letter;
+export const withoutStage = ({ stage, member, kept, ...letter }: StoredDeadLetter): DeadLetter => letter;

@@ -1,15 +1,16 @@
+import type { Output } from '../actor/mail.js';
+import { announcement } from '../actor/outputs.js';
 import type { Agent } from '../agent/define-agent.js';
 import { splitActorId } from '../agent/keys.js';
 import { buildManifest, type Manifest } from '../agent/manifest.js';
+import { RUNTIME_TOKEN } from '../agent/subjects.js';
 import { type Clock, uniqueName } from '../clock.js';
 import { CallboardError } from '../errors.js';
 import { Gate } from '../gate/gate.js';
 import type { GateSettings } from '../gate/passage.js';
-import type { Logger } from '../log.js';
+import { type Logger, throttled } from '../log.js';
 import type { BarrierReport } from '../partition/barrier.js';
-import type { Output } from '../partition/mail.js';
 import type { OutputBlock } from '../partition/outbox.js';
-import { announcement } from '../partition/outputs.js';
 import { partitionOfId } from '../partition/parts.js';
 import { Admission, type Capacity } from '../router/admission.js';
 import { Dispatcher } from '../router/dispatcher.js';
@@ -68,12 +69,14 @@ export class Node implements ShardListener {
   readonly #traffic = new Traffic();
   readonly #startedAt: string;
   readonly #capacities = new Map<Lane, Capacity>();
+  readonly #throttled: Logger;
   #ids = 0;
 
   constructor(readonly parts: NodeParts) {
     const { agents, settings, clock, logger } = parts;
     const { partitions } = settings;
     this.id = uniqueName(clock);
+    this.#throttled = throttled(logger, () => clock.now());
     this.#startedAt = new Date(clock.now()).toISOString();
     this.dispatcher = new Dispatcher(new Routes(agents, partitions, parts.name), partitions, parts.shards, clock);
     this.commands = new Commands(this.dispatcher);
@@ -88,6 +91,7 @@ export class Node implements ShardListener {
       parts.gate,
       {
         step: (step) => this.commands.run(partitionOfId(step.call.id), { op: 'stepCall', step }),
+        signal: (signals) => this.commands.run(partitionOfId(signals.call.id), { op: 'signalCall', ...signals }),
         owns: (id) => this.owns(partitionOfId(id)),
       },
       (hops) => this.#traffic.note([{ hops }]),
@@ -137,9 +141,9 @@ export class Node implements ShardListener {
     const committed = this.dispatcher.addOutput(output);
     if (output.kind !== 'event') return committed;
     const published = this.outside?.publish([output], true);
-    return (published ? Promise.all([committed, published]) : committed).then(() =>
-      this.subscriptions.publish(output.subject, output.json, output.trace),
-    );
+    return (published ? Promise.all([committed, published]) : committed).then(() => {
+      if (!this.subscriptions.publish(output.subject, output.json, output.trace)) this.#checkHeard(output.subject);
+    });
   }
 
   /** Runs a command in a partition, after every event that was accepted before it. */
@@ -319,6 +323,14 @@ export class Node implements ShardListener {
       this.ledger.emitted++;
       this.subscriptions.publish(output.subject, output.json, output.trace);
     }
+  }
+
+  /** With no subscriber and no NATS, a subject that no agent takes is most likely misspelt. */
+  #checkHeard(subject: string): void {
+    if (this.outside || subject.startsWith(`${RUNTIME_TOKEN}.`) || this.dispatcher.routes.of(subject).agents.length > 0)
+      return;
+    this.ledger.unheard++;
+    this.#throttled.warn({ subject }, 'an event was published that no agent and no subscriber hears');
   }
 
   #announce(name: string, about: string, data: object): void {

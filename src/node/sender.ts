@@ -1,20 +1,30 @@
+import type { Output } from '../actor/mail.js';
+import { START } from '../actor/start.js';
 import { DEFAULT_ASK_TIMEOUT_MS } from '../agent/ask.js';
 import type { Agent } from '../agent/define-agent.js';
-import { actorId, checkKey, defaultKey } from '../agent/keys.js';
+import { actorId, checkKey, routingKey } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
+import { checkNoPayloadBeside, type PlainEvent, toEnvelope } from '../agent/plain.js';
 import { checkSubject } from '../agent/subjects.js';
 import { CallboardError, quote } from '../errors.js';
-import type { EventInput } from '../event/cloud-event.js';
+import type { CloudEvent, EventInput } from '../event/cloud-event.js';
 import { completeEvent } from '../event/complete.js';
 import { encodeJson } from '../event/encode.js';
 import { checkSize, MAX_MESSAGE_BYTES } from '../event/limits.js';
-import type { Output, ReplyAddress } from '../partition/mail.js';
 import { Routes } from '../router/routes.js';
 import { toJsonValue } from '../value/encode-value.js';
+import type { Asking } from './asks.js';
 import type { Node } from './node.js';
-import type { AskOptions } from './system.js';
+import type { AskOptions, SendOptions } from './system.js';
 
-/** Takes the host program's events in. One that is malformed is accepted all the same, and becomes a dead letter. */
+/** With `start`, the event's place is taken by the actor's input. */
+export interface LetterOptions extends SendOptions, Partial<Omit<Asking, 'signal'>> {
+  start?: true;
+}
+
+const NO_OPTIONS = {};
+
+/** Takes the host program's events in. One with a bad attribute or bad data is accepted, and becomes a dead letter. */
 export class Sender {
   readonly #agents: Map<string, Agent>;
   readonly #defaults: { id: () => string; source: string };
@@ -29,45 +39,65 @@ export class Sender {
     checkKey(agent, key);
   }
 
-  send(agent: string, key: string, given: EventInput, signal?: AbortSignal, replyTo?: ReplyAddress): Promise<void> {
+  send(agent: string, key: string, given: unknown, options: LetterOptions = NO_OPTIONS): Promise<void> {
     this.checkActor(agent, key);
-    const event = toJsonValue(completeEvent(given, this.#defaults), 'event');
-    const text = JSON.stringify({ agent, key, event, replyTo });
-    checkSize('the event', text.length, MAX_MESSAGE_BYTES);
+    const { id, replyTo, start } = options;
+    const { plain } = this.#agents.get(agent)!;
+    const written = start
+      ? { type: START, data: given }
+      : plain
+        ? toEnvelope(given as PlainEvent)
+        : (given as EventInput);
+    const whole = this.#complete(written, id);
+    if (replyTo && (id !== undefined || written.id != null)) replyTo.repeatable = true;
+    const text = JSON.stringify({ agent, key, event: toJsonValue(whole, 'event'), replyTo, start });
+    checkSize(start ? 'the input' : 'the event', text.length, MAX_MESSAGE_BYTES);
     return this.#admit(
       { kind: 'letter', key, text, counted: true, hops: 0 },
-      given.type,
+      whole.type,
       () => [actorId(agent, key)],
-      signal,
+      options,
     );
   }
 
-  publish(subject: string, given: EventInput, signal?: AbortSignal): Promise<void> {
+  publish(subject: string, given: EventInput, options: SendOptions = NO_OPTIONS): Promise<void> {
     checkSubject(subject);
-    const event = completeEvent(given, this.#defaults);
+    const event = this.#complete(given, options.id);
     const json = encodeJson(event);
     checkSize('the event', json.length, MAX_MESSAGE_BYTES);
     this.node.outside?.checkSize(json);
     if (this.node.outside?.connected === false && !this.node.stopped) {
       throw new CallboardError('NATS_UNAVAILABLE', 'the connection to NATS is down. Publish the event again later.');
     }
-    const key = defaultKey(event);
+    const key = routingKey(event);
     return this.#admit(
       { kind: 'event', subject, key, json, hops: 0 },
       event.type,
       () => this.#receivers(subject, key),
-      signal,
+      options,
     );
   }
 
-  ask(agent: string, key: string, event: EventInput, { timeoutMs = DEFAULT_ASK_TIMEOUT_MS, signal }: AskOptions = {}) {
-    if (!(Number.isFinite(timeoutMs) && timeoutMs > 0)) {
-      throw new CallboardError('INVALID_OPTION', `ask: timeoutMs must be a positive number, not ${quote(timeoutMs)}.`);
-    }
+  ask(agent: string, key: string, given: unknown, options: AskOptions & { start?: true } = {}): Promise<unknown> {
+    const { timeoutMs = DEFAULT_ASK_TIMEOUT_MS, signal } = options;
+    checkTimeout(options.start ? 'start' : 'ask', timeoutMs);
     const who = `agent "${agent}", key ${quote(key)}`;
-    return this.node.asks.ask(who, timeoutMs, signal, (replyTo, giveUp) =>
-      this.send(agent, key, event, giveUp, replyTo),
+    return this.node.asks.ask(who, timeoutMs, signal, (asking) =>
+      this.send(agent, key, given, { ...options, ...asking }),
     );
+  }
+
+  #complete(given: EventInput, id: string | undefined): CloudEvent {
+    const event = checkNoPayloadBeside(completeEvent(given, this.#defaults));
+    if (id === undefined) return event;
+    if (typeof id !== 'string' || id === '') {
+      throw new CallboardError(
+        'INVALID_OPTION',
+        `the option \`id\` must be a string that is not empty, not ${quote(id)}.`,
+      );
+    }
+    event.id = id;
+    return event;
   }
 
   /** A key function is the agent's own code, which only a shard may run. All such events of an agent share one queue. */
@@ -81,7 +111,7 @@ export class Sender {
     });
   }
 
-  #admit(output: Output, type: string, actorIds: () => string[], signal: AbortSignal | undefined): Promise<void> {
+  #admit(output: Output, type: string, actorIds: () => string[], { signal, onAccepted }: LetterOptions): Promise<void> {
     const { node } = this;
     node.checkAccepting();
     signal?.throwIfAborted();
@@ -91,7 +121,18 @@ export class Sender {
       type,
       signal,
       capacity: () => node.capacityFor(output),
-      submit: () => node.submit(output),
+      submit() {
+        onAccepted?.();
+        return node.submit(output);
+      },
     });
   }
+}
+
+export function checkTimeout(method: string, timeoutMs: number): void {
+  if (Number.isFinite(timeoutMs) && timeoutMs > 0) return;
+  throw new CallboardError(
+    'INVALID_OPTION',
+    `${method}: timeoutMs must be a positive number, not ${quote(timeoutMs)}.`,
+  );
 }

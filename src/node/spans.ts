@@ -1,5 +1,5 @@
+import type { Output, Traced } from '../actor/mail.js';
 import { RUNTIME_TOKEN } from '../agent/subjects.js';
-import type { Output, Traced } from '../partition/mail.js';
 import { partitionOfId } from '../partition/parts.js';
 import type { Group } from '../shard/messages.js';
 import { type ApprovalSpan, callAttributes, type Telemetry } from '../telemetry/telemetry.js';

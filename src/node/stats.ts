@@ -1,4 +1,4 @@
-import { type Counts, noCounts } from '../partition/counts.js';
+import { type Counts, noCounts } from '../actor/counts.js';
 
 /**
  * Deliveries since this process started, one for each actor that an event goes to. Always,
@@ -26,6 +26,8 @@ export interface Stats {
   timersFired: number;
   /** Events that actors and the runtime published. */
   emitted: number;
+  /** Events given to `publish` that no agent and no subscriber heard, where there is no NATS to hear them. */
+  unheard: number;
   /** Failed turns. */
   restarts: number;
   shardRestarts: number;
@@ -38,6 +40,7 @@ export class Ledger {
   recovered = 0;
   overflowed = 0;
   emitted = 0;
+  unheard = 0;
   shardRestarts = 0;
   readonly #total = noCounts();
 
@@ -47,7 +50,7 @@ export class Ledger {
 
   stats(foreseen: number, activeActors: number): Stats {
     const { unforeseen, reached, held, dropped, ...rest } = this.#total;
-    const { recovered, overflowed, emitted, shardRestarts } = this;
+    const { recovered, overflowed, emitted, unheard, shardRestarts } = this;
     return {
       accepted: foreseen + unforeseen + overflowed,
       recovered,
@@ -57,6 +60,7 @@ export class Ledger {
       overflowed,
       inMailboxes: recovered + held,
       emitted,
+      unheard,
       shardRestarts,
       activeActors,
     };

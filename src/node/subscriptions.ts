@@ -26,12 +26,17 @@ export class Subscriptions {
     return () => void this.#all.delete(subscription);
   }
 
-  publish(subject: string, json: string, trace?: string): void {
-    if (this.#all.size === 0) return;
+  /** Returns whether anybody listens. */
+  publish(subject: string, json: string, trace?: string): boolean {
+    if (this.#all.size === 0) return false;
     const tokens = subject.split('.');
+    let heard = false;
     for (const { pattern, handler } of this.#all) {
-      if (covers(pattern, tokens)) this.call(handler, () => decodeEvent(json), subject, trace);
+      if (!covers(pattern, tokens)) continue;
+      heard = true;
+      this.call(handler, () => decodeEvent(json), subject, trace);
     }
+    return heard;
   }
 
   /** A handler's failure is its own, and holds nothing up. An event that is malformed is left to the dead letters. */

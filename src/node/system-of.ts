@@ -1,13 +1,16 @@
-import type { AuditRecord } from '../partition/audit-search.js';
-import { noApproval } from '../partition/call-steps.js';
+import type { AuditRecord } from '../actor/audit-record.js';
+import { noApproval } from '../actor/call-steps.js';
+import type { ActorSummary } from '../actor/view.js';
 import { noDeadLetter } from '../partition/commands.js';
 import type { StoredDeadLetter } from '../partition/dead-letters.js';
 import { partitionOfId } from '../partition/parts.js';
 import { partitionOf } from '../router/partition-of.js';
 import { checkSettings, integer, type Rule, rules } from '../settings.js';
 import type { ShardCommand } from '../shard/messages.js';
-import { firstActors, firstRecords, type StoredActor, summaryOf, withoutStage } from './listings.js';
+import { decodeValue } from '../value/decode-value.js';
+import { firstActors, firstRecords, type StoredActor, withoutStage } from './listings.js';
 import type { Node } from './node.js';
+import { awaitResult, resultSource } from './result.js';
 import { Sender } from './sender.js';
 import type { AuditOptions, ListOptions, System } from './system.js';
 
@@ -18,6 +21,8 @@ const LIMIT_RULE = [
 ] as const;
 
 const LIST_RULES = { limit: LIMIT_RULE, after: rules.text };
+
+export const START_RULES = { input: rules.anything, timeoutMs: rules.anything, signal: rules.object };
 
 const msOf = (time: unknown): number => new Date(time as string).getTime();
 const TIME_RULE: Rule = [(value) => !Number.isNaN(msOf(value)), 'a Date, or a time in RFC 3339'];
@@ -96,9 +101,21 @@ export function systemOf(node: Node, stop: System['stop']): System {
   }
 
   return {
-    send: (agent, key, event, options) => rejecting(() => sender.send(agent, key, event, options?.signal)),
-    publish: (subject, event, options) => rejecting(() => sender.publish(subject, event, options?.signal)),
+    send: (agent, key, event, options) => rejecting(() => sender.send(agent, key, event, options)),
+    publish: (subject, event, options) => rejecting(() => sender.publish(subject, event, options)),
     ask: async (agent, key, event, options) => sender.ask(agent, key, event, options),
+    async start(agent, key, options = {}) {
+      checkSettings('INVALID_OPTION', 'start', options, START_RULES);
+      await sender.ask(agent, key, options.input, { ...options, start: true });
+    },
+    async result(agent, key, options) {
+      sender.checkActor(agent, key);
+      return awaitResult(node.parts.clock, { agent, key }, resultSource(node, agent, key), options);
+    },
+    async resume(agent, key) {
+      sender.checkActor(agent, key);
+      await node.run(partitionOf(key, partitions), { op: 'resume', agent, key });
+    },
     subscribe(subject, handler) {
       const stopLocal = node.subscriptions.add(subject, handler);
       const stopOutside = node.outside?.subscribe(subject, (decode, on, trace) =>
@@ -118,7 +135,7 @@ export function systemOf(node: Node, stop: System['stop']): System {
       const { agent, limit = DEFAULT_LIMIT } = options;
       if (agent !== undefined) sender.checkActor(agent, '');
       const records = await everywhere<StoredActor>({ op: 'listActors', agent, limit });
-      return firstActors(records, limit).map(summaryOf);
+      return firstActors(records, limit).map(([, text]) => decodeValue<ActorSummary>(text));
     },
     idle: () => node.idle(),
     stats: async () => node.stats(),
@@ -130,7 +147,10 @@ export function systemOf(node: Node, stop: System['stop']): System {
     manifest: () => node.manifest(),
     deadLetters: {
       list: async (options) => (await list<StoredDeadLetter>('listDeadLetters', options)).map(withoutStage),
-      replay: (id) => onRecord({ op: 'replayDeadLetter', id }, noDeadLetter),
+      async replay(id, options = {}) {
+        checkSettings('INVALID_OPTION', 'deadLetters.replay', options, { force: rules.boolean });
+        await onRecord({ op: 'replayDeadLetter', id, force: options.force }, noDeadLetter);
+      },
       discard: (id) => onRecord({ op: 'discardDeadLetter', id }, noDeadLetter),
     },
     approvals: {

@@ -1,11 +1,14 @@
-import type { AnyStateMachine, ContextFrom, StateValue, StateValueFrom } from 'xstate';
-import type { EventSchemas, InputsOf } from '../agent/agent-types.js';
+import type { AnyStateMachine, ContextFrom, InputFrom, OutputFrom, StateValue, StateValueFrom } from 'xstate';
+import type { input, ZodType } from 'zod';
+import type { AuditRecord } from '../actor/audit-record.js';
+import type { ActorSummary, ActorView } from '../actor/view.js';
+import type { EventSchemas, InputsOf, PlainInputsOf } from '../agent/agent-types.js';
 import type { Approval, ApprovalDecision } from '../agent/approval.js';
 import type { Agent } from '../agent/define-agent.js';
 import type { Manifest } from '../agent/manifest.js';
+import type { PlainEvent } from '../agent/plain.js';
 import type { EventInput } from '../event/cloud-event.js';
-import type { AuditFilter, AuditRecord } from '../partition/audit-search.js';
-import type { ActorView } from '../partition/commands.js';
+import type { AuditFilter } from '../partition/audit-search.js';
 import type { DeadLetter } from '../partition/dead-letters.js';
 import type { NodeView } from './node-view.js';
 import type { Stats } from './stats.js';
@@ -20,16 +23,41 @@ export type AgentName<Module> = AgentsIn<Module>['name'];
 
 type Named<Module, Name> = string extends AgentName<Module> ? Agent : Extract<AgentsIn<Module>, { name: Name }>;
 
-export type EventFor<Module, Name> = InputsOf<Named<Module, Name>['events']>;
+type MachineOf<Module, Name> = Named<Module, Name>['machine'];
+
+export type EventFor<Module, Name> =
+  string extends AgentName<Module>
+    ? EventInput | PlainEvent
+    : Named<Module, Name> extends { plain: true }
+      ? PlainInputsOf<MachineOf<Module, Name>, Named<Module, Name>['events']>
+      : InputsOf<Named<Module, Name>['events']>;
+
+export type InputFor<Module, Name> =
+  string extends AgentName<Module>
+    ? unknown
+    : Named<Module, Name> extends { input: infer Schema extends ZodType }
+      ? input<Schema>
+      : InputFrom<MachineOf<Module, Name>>;
+
+export type OutputFor<Module, Name> = string extends AgentName<Module> ? unknown : OutputFrom<MachineOf<Module, Name>>;
+
+/** The input may be left out if the machine takes `undefined`, or the `{ key }` that stands in for it. */
+type StartArguments<Input> = undefined extends Input
+  ? [options?: StartOptions<Input>]
+  : { key: string } extends Input
+    ? [options?: StartOptions<Input>]
+    : [options: StartOptions<Input> & { input: Input }];
 
 export type ViewOf<Module, Name> =
   string extends AgentName<Module>
     ? ActorView<StateValue, Record<string, unknown>>
-    : ActorView<StateValueFrom<Named<Module, Name>['machine']>, ContextFrom<Named<Module, Name>['machine']>>;
+    : ActorView<StateValueFrom<MachineOf<Module, Name>>, ContextFrom<MachineOf<Module, Name>>, OutputFor<Module, Name>>;
 
 /** The options of `system.send` and `system.publish`. */
 export interface SendOptions {
-  /** Gives up waiting for room. If the call rejects for this, the event was not accepted. */
+  /** The event's id, such as a client's idempotency key. A repeat of it is dropped, and a repeated ask gets the first answer. */
+  id?: string | undefined;
+  /** Gives up waiting for room. If the call rejects with its reason, the event was not accepted. */
   signal?: AbortSignal | undefined;
 }
 
@@ -37,6 +65,19 @@ export interface SendOptions {
 export interface AskOptions extends SendOptions {
   /** By default 30 seconds. */
   timeoutMs?: number | undefined;
+}
+
+/** The options of `system.start`. */
+export interface StartOptions<Input = unknown> extends Omit<AskOptions, 'id'> {
+  /** The machine's input. Without it, the machine gets `{ key }`. */
+  input?: Input;
+}
+
+/** The options of `system.result`. */
+export interface ResultOptions {
+  /** By default it waits for as long as the actor takes. */
+  timeoutMs?: number | undefined;
+  signal?: AbortSignal | undefined;
 }
 
 /** One page of dead letters, approvals or audit records. */
@@ -53,11 +94,6 @@ export interface AuditOptions extends ListOptions, Omit<AuditFilter, 'since' | '
   until?: Date | string | undefined;
   /** Newest first. */
   newest?: boolean | undefined;
-}
-
-export interface ActorSummary extends Pick<ActorView<StateValue, Record<string, unknown>>, 'value' | 'context'> {
-  agent: string;
-  key: string;
 }
 
 export interface Readiness {
@@ -83,16 +119,44 @@ export interface System<Module = AnyAgents> {
   ): Promise<void>;
   /** As `send`, to every agent that subscribes to the subject, and to NATS if the system has it. */
   publish(subject: string, event: EventInput, options?: SendOptions): Promise<void>;
-  /** Sends an event, and resolves with the data of the actor's `reply`. Rejects with `TIMEOUT` if there is none. */
+  /**
+   * Sends an event, and resolves with the data of the actor's `reply`. Rejects with `NOT_HANDLED` if no transition takes
+   * the event, with its code if it becomes a dead letter, and with `TIMEOUT` if no reply comes.
+   */
   ask<Name extends AgentName<Module>>(
     agent: Name,
     key: string,
     event: EventFor<Module, Name>,
     options?: AskOptions,
   ): Promise<unknown>;
+  /**
+   * Starts an actor, and resolves when that is committed. Again with equal input it does nothing; with other input it
+   * rejects with `CONFLICT`.
+   *
+   * @example
+   * await system.start('order', 'o1', { input: { items } });
+   */
+  start<Name extends AgentName<Module>>(
+    agent: Name,
+    key: string,
+    ...options: StartArguments<InputFor<Module, Name>>
+  ): Promise<void>;
+  /**
+   * The machine's `output`, now or when the actor finishes. Rejects with `NOT_FOUND` if there is no such actor.
+   *
+   * @example
+   * const receipt = await system.result('order', 'o1', { timeoutMs: 60_000 });
+   */
+  result<Name extends AgentName<Module>>(
+    agent: Name,
+    key: string,
+    options?: ResultOptions,
+  ): Promise<OutputFor<Module, Name>>;
+  /** Tries a failed actor's turn again now, and lets a stopped one go on. `inspect` shows what came of it. */
+  resume(agent: AgentName<Module>, key: string): Promise<void>;
   /** Calls the handler for what is published while it listens. Returns a function that unsubscribes. */
   subscribe(subject: string, handler: EventHandler): () => void;
-  /** An actor's committed state, or `undefined` if it never ran or has finished. `details` adds timers, calls and mail. */
+  /** An actor's committed state, or `undefined` if there is no such actor. `details` adds timers, calls and mail. */
   inspect<Name extends AgentName<Module>>(
     agent: Name,
     key: string,
@@ -111,8 +175,11 @@ export interface System<Module = AnyAgents> {
   readonly deadLetters: {
     /** Oldest first. */
     list(options?: ListOptions): Promise<DeadLetter[]>;
-    /** Delivers the event again and removes the dead letter, in one commit. If it fails again, there is a new one. */
-    replay(id: string): Promise<void>;
+    /**
+     * Delivers the event again and removes the dead letter, in one commit. If it fails again, there is a new one. An
+     * `OVERTAKEN` event could undo a later one, and is refused with `CONFLICT` unless `force` is set.
+     */
+    replay(id: string, options?: { force?: boolean | undefined }): Promise<void>;
     discard(id: string): Promise<void>;
   };
   readonly approvals: {

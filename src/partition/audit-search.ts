@@ -1,35 +1,8 @@
+import type { AuditRecord } from '../actor/audit-record.js';
 import { sortable } from '../store/lines.js';
 import type { Table } from '../store/table.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
-import type { CausingEvent } from './mail.js';
-
-/** One step of a call, or a decision that a machine recorded. It is also published, as `callboard.audit.<kind>`. */
-export interface AuditRecord {
-  id: string;
-  /** In RFC 3339. */
-  time: string;
-  kind: 'decision' | 'approval' | 'execution' | 'result' | 'note';
-  /**
-   * For a decision: `allow`, `deny` or `require_approval`. For an approval: `approved`, `rejected` or `expired`. For an
-   * execution: `started`. For a result: `succeeded`, `shadowed`, `retrying`, `cancelled` or the error's code. For a
-   * note: what the machine decided.
-   */
-  outcome: string;
-  agent: string;
-  key: string;
-  tool?: string;
-  callId?: string;
-  /** With secret fields redacted. For a note, its data. */
-  input?: unknown;
-  reason?: string;
-  policyRevision?: string;
-  approver?: string;
-  attempt?: number;
-  /** The event that led to it. */
-  event?: CausingEvent;
-  traceId?: string;
-}
 
 export interface AuditFilter {
   agent?: string | undefined;

@@ -1,16 +1,13 @@
+import type { AuditEntry, AuditRecord } from '../actor/audit-record.js';
+import type { Environment } from '../actor/environment.js';
+import type { Traced } from '../actor/mail.js';
+import { announcement } from '../actor/outputs.js';
 import type { Table } from '../store/table.js';
 import { traceIdOf } from '../telemetry/trace-context.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
-import { type AuditFilter, type AuditRecord, idAt, searchAudit } from './audit-search.js';
-import type { Environment } from './environment.js';
-import type { Traced } from './mail.js';
+import { type AuditFilter, idAt, searchAudit } from './audit-search.js';
 import type { Outbox } from './outbox.js';
-import { announcement } from './outputs.js';
-
-export type AuditEntry = {
-  [Field in keyof Omit<AuditRecord, 'id' | 'time' | 'traceId'>]: AuditRecord[Field] | undefined;
-};
 
 /** In each partition, where records are kept in memory or on disk. */
 export const MAX_AUDIT_RECORDS = { resident: 20_000, stored: 1_000_000 };

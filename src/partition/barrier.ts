@@ -1,4 +1,4 @@
-import type { Mailbox } from './mailbox.js';
+import type { Mailbox } from '../actor/mailbox.js';
 import type { Partition } from './partition.js';
 
 /** What a passed barrier tells `idle`. */

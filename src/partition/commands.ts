@@ -1,38 +1,20 @@
-import type { StateValue } from 'xstate';
+import type { Actor } from '../actor/actor.js';
+import { type CallSignals, type CallStep, decideApproval, takeSignals, takeStep } from '../actor/call-steps.js';
+import { lifeOf } from '../actor/life.js';
+import { mailOf } from '../actor/mail.js';
+import { markOf } from '../actor/mark.js';
 import type { ApprovalDecision } from '../agent/approval.js';
-import { checkKey } from '../agent/keys.js';
+import { checkKey, noActor } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
 import { CallboardError, quote } from '../errors.js';
-import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
-import type { Actor } from './actor.js';
-import { decodeActor, detailsOf } from './actor-record.js';
 import type { AuditFilter } from './audit-search.js';
-import { type CallStep, decideApproval, takeStep } from './call-steps.js';
-import { mailOf } from './mail.js';
-import { markOf } from './mark.js';
+import type { StoredDeadLetter } from './dead-letters.js';
 import type { Partition } from './partition.js';
+import { inspect, listActors } from './reading.js';
 import type { Fetched, Shelf } from './shelves.js';
 import { checkSigner } from './signed-mail.js';
-
-/** An actor as `inspect` shows it. */
-export interface ActorView<Value = StateValue, Context = unknown> {
-  value: Value;
-  context: Context;
-  /** Its latest events, oldest first, if its agent sets `remember`. */
-  recent?: CloudEvent[];
-  /** Why the present code cannot run it. Its state and mail are kept. */
-  parked?: string;
-  /** Its supervisor has stopped it. */
-  stopped?: true;
-  /** With `details`: its deadlines, in RFC 3339. */
-  timers?: { id: string; at: string }[];
-  /** With `details`: the calls and asks that it waits for. */
-  calls?: { id: string; src: string }[];
-  /** With `details`: the number of events that wait for it. */
-  mail?: number;
-}
 
 /** Where dead letters are: in these blocks, and then in memory. */
 export interface Located {
@@ -45,14 +27,16 @@ export interface Located {
 /** What the host can ask of a partition. Each is answered after the commit that it is part of. */
 export type Command =
   | { op: 'inspect'; agent: string; key: string; details: boolean }
+  | { op: 'resume'; agent: string; key: string }
   | { op: 'listActors'; agent: string | undefined; limit: number }
   | { op: 'listDeadLetters'; after: string; limit: number }
   | { op: 'locateDeadLetters'; after: string; limit: number }
   | { op: 'locateDeadLetter'; id: string }
-  | { op: 'replayDeadLetter'; id: string; fetched?: Fetched }
+  | { op: 'replayDeadLetter'; id: string; force?: boolean | undefined; fetched?: Fetched }
   | { op: 'discardDeadLetter'; id: string; fetched?: Fetched }
   | { op: 'keepUnsent'; reason: string; json: string }
   | { op: 'stepCall'; step: CallStep }
+  | ({ op: 'signalCall' } & CallSignals)
   | { op: 'listApprovals'; after: string; limit: number }
   | { op: 'decideApproval'; id: string; decision: ApprovalDecision }
   | { op: 'traceAudit'; id: string; traceId: string }
@@ -63,6 +47,10 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
   switch (command.op) {
     case 'stepCall':
       return takeStep(partition, command.step, arrivedAt);
+    case 'signalCall':
+      return takeSignals(partition, command, arrivedAt);
+    case 'resume':
+      return resume(partition, actorOf(partition, command.agent, command.key));
     case 'listApprovals':
       return calls.awaiting(command.after, command.limit);
     case 'decideApproval':
@@ -88,7 +76,7 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       return { shelves: shelf ? [shelf] : [], texts: [], outputs: outbox.last } satisfies Located;
     }
     case 'replayDeadLetter':
-      return replay(partition, command.id, command.fetched);
+      return replay(partition, command);
     case 'keepUnsent':
       return keepUnsent(partition, command.reason, command.json);
     case 'discardDeadLetter':
@@ -97,7 +85,7 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
   }
 }
 
-function actorOf({ parts }: Partition, name: string, key: string): Actor {
+export function actorOf({ parts }: Partition, name: string, key: string): Actor {
   const agent = parts.env.agents.get(name);
   if (!agent) throw unknownAgent(name, parts.env.agents.keys());
   checkKey(name, key);
@@ -111,28 +99,12 @@ export function noDeadLetter(id: unknown): CallboardError {
   );
 }
 
-function inspect(partition: Partition, actor: Actor, details: boolean, arrivedAt: number): ActorView | undefined {
-  const { records, recent } = partition.parts;
-  if (actor.wakeAt <= arrivedAt) partition.catchUp(actor, arrivedAt);
-  partition.delivery.turns.save(actor);
-  const text = records.table('actors').get(actor.id);
-  if (text === undefined) return undefined;
-  const [, { value }, context, extras] = decodeActor(text);
-  const view: ActorView = { value, context };
-  if (actor.agent.definition.remember > 0) view.recent = recent.of(actor);
-  if (actor.parked !== undefined) view.parked = `the actor is ${actor.parked}`;
-  if (actor.mailbox?.state.stopped) view.stopped = true;
-  return details ? { ...view, ...detailsOf(extras), mail: actor.mailbox?.size ?? 0 } : view;
-}
-
-/** Pairs of an actor's id and its record. */
-function listActors(partition: Partition, agent: string | undefined, limit: number): [string, string][] {
-  partition.delivery.turns.saveAll();
-  const found: [string, string][] = [];
-  for (const record of partition.parts.records.table('actors').all(agent === undefined ? '' : `${agent}/`)) {
-    if (found.push(record) >= limit) break;
+function resume({ schedule }: Partition, actor: Actor): void {
+  if (!actor.exists && !actor.mailbox) throw noActor(actor.agent.name, actor.key);
+  if (actor.parked !== undefined) {
+    throw new CallboardError('INCOMPATIBLE_STATE', `the actor is ${actor.parked}. Deploy code that can run it.`);
   }
-  return found;
+  schedule.resume(actor);
 }
 
 /** It has no subject to be replayed on: the agents here have had it already. */
@@ -143,10 +115,14 @@ function keepUnsent({ parts }: Partition, reason: string, json: string): void {
   parts.deadLetters.add({ stage: 'routing', code: 'LIMIT_EXCEEDED', reason, raw });
 }
 
-function replay(partition: Partition, id: string, fetched: Fetched | undefined): void {
-  const { env, deadLetters, outbox, mailboxes } = partition.parts;
+function replay(partition: Partition, { id, force, fetched }: Command & { op: 'replayDeadLetter' }): void {
+  const { env, deadLetters, outbox } = partition.parts;
   const letter = deadLetters.get(id, fetched);
   if (!letter) throw noDeadLetter(id);
+  if (letter.code === 'OVERTAKEN' && !force) {
+    const problem = `dead letter ${letter.id} was overtaken by a later event, whose effect it could undo`;
+    throw new CallboardError('CONFLICT', `${problem}. Discard it, or replay it with \`force\`.`);
+  }
   if (letter.stage === 'routing') {
     if (letter.subject === undefined) {
       const advice = 'Send a corrected event, and discard this one.';
@@ -164,24 +140,31 @@ function replay(partition: Partition, id: string, fetched: Fetched | undefined):
   const event = letter.event!;
   if (letter.stage === 'actor') checkSigner(actor, event.signedBy);
   partition.delivery.turns.save(actor);
-  // A timer's or a call's event names only its state, which the actor may have left and entered again since.
-  const rearmed =
-    actor.timers?.some(({ id, at }) => id === event.type && at !== null) ||
-    actor.calls?.some(({ invokeId }) => invokeId === event.actorId);
-  if (letter.stage === 'timer' && rearmed) {
-    const advice = 'the actor has since started that timer or call again. Discard it.';
-    throw new CallboardError('INCOMPATIBLE_STATE', `dead letter ${letter.id} is out of date: ${advice}`);
-  }
+  if (letter.stage === 'timer' && !letter.kept) checkInDate(actor, letter);
   deadLetters.remove(letter.id, fetched);
-  if (actor.mailbox) {
-    Object.assign(mailboxes.edit(actor).state, { stopped: false, health: undefined });
-    partition.catchUp(actor, env.time);
-    for (const { id } of actor.calls ?? []) partition.parts.calls.notify(id);
+  // An actor that has failed by itself is not helped by more mail, so only a stop or a backoff ends here.
+  if (letter.kept || lifeOf(actor) !== 'failed') partition.schedule.resume(actor);
+  if (letter.kept) return;
+  partition.schedule.catchUp(actor, env.time);
+  if (letter.stage === 'timer') {
+    partition.delivery.own.replay(actor, event, letter.member, letter.id);
+    return;
   }
   env.counts.unforeseen++;
   env.counts.reached++;
   const text = encodeValue(event, 'event');
   // A mark of its own: the first one may be condemned for having killed a shard.
   const mail = mailOf(() => decodeValue(text), env.time, { hops: 0 }, markOf(actor.id, 'replay', letter.id));
-  partition.delivery.offer(actor, event, mail, 'save');
+  partition.delivery.offer(actor, event, mail, false);
+}
+
+/** A timer's or a call's event names only its state, which the actor may have left and entered again since. */
+function checkInDate(actor: Actor, { id, event }: StoredDeadLetter): void {
+  const again =
+    actor.timers?.some((timer) => timer.id === event!.type && timer.at !== null) ||
+    actor.calls?.some(({ child }) => actor.tree!.members.get(child)!.id === event!.actorId);
+  const problem = again
+    ? 'the actor has since started that timer or call again. Discard it.'
+    : (actor.position === undefined || actor.mailbox?.state.failed) && 'its actor is not running.';
+  if (problem) throw new CallboardError('INCOMPATIBLE_STATE', `dead letter ${id} is out of date: ${problem}`);
 }

@@ -1,16 +1,12 @@
-import { toolError } from '../agent/call-error.js';
-import { type ErrorCode, isCallboardError, messageOf } from '../errors.js';
+import { type Answers, refusal } from '../actor/answers.js';
+import type { Environment } from '../actor/environment.js';
+import type { DeadLetterCode, Failure } from '../actor/failure.js';
+import type { Cause } from '../actor/mail.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import type { Table } from '../store/table.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
-import type { Environment } from './environment.js';
-import type { Cause, RawMessage } from './mail.js';
-import type { Outbox } from './outbox.js';
-import { replyOutput } from './outputs.js';
 import { type Fetched, SHELF_BYTES, type Shelves } from './shelves.js';
-
-export type DeadLetterCode = ErrorCode | 'OVERTAKEN' | 'POSTPONED_TOO_LONG' | 'ACTOR_STOPPED' | 'MISROUTED';
 
 /** An event that could not be applied, and why. */
 export interface DeadLetter {
@@ -32,34 +28,11 @@ export interface DeadLetter {
   subject?: string;
 }
 
-export interface StoredDeadLetter extends DeadLetter {
-  /** How far it had got, which is where a replay takes it up. A `timer` is also the result of a call. */
-  stage: 'routing' | 'actor' | 'timer';
-}
-
-export interface Failure {
-  stage: StoredDeadLetter['stage'];
-  code: DeadLetterCode;
-  reason: string;
-  stack?: string | undefined;
-  agent?: string | undefined;
-  key?: string | undefined;
-  event?: object | undefined;
-  raw?: RawMessage | undefined;
-}
+export interface StoredDeadLetter extends DeadLetter, Pick<Failure, 'stage' | 'member' | 'kept'> {}
 
 const MAX_TEXT_LENGTH = 8192;
 /** For each partition, where its records are kept in memory. */
 export const MAX_RESIDENT_LETTER_BYTES = 8 * 2 ** 20;
-
-/** The code, reason and stack of anything thrown. */
-export function describeError(error: unknown, otherwise: DeadLetterCode): Pick<Failure, 'code' | 'reason' | 'stack'> {
-  const own = isCallboardError(error);
-  const code = own ? error.code : otherwise;
-  const thrown = error instanceof Error && error.cause instanceof Error && own ? error.cause : error;
-  const inAgent = thrown instanceof Error && (!own || code === 'TURN_FAILED');
-  return { code, reason: messageOf(error), stack: inAgent ? thrown.stack : undefined };
-}
 
 /** The stored texts of a partition's dead letters, oldest first. */
 export function deadLettersIn(table: Table, after: string, limit: number): string[] {
@@ -72,7 +45,7 @@ export class DeadLetters {
   constructor(
     private readonly table: Table,
     private readonly env: Environment,
-    private readonly outbox: Outbox,
+    private readonly answers: Answers,
     private readonly shelves: Shelves,
     private readonly newId: () => string,
   ) {}
@@ -98,9 +71,7 @@ export class DeadLetters {
     this.env.logger.warn(this.env.observer.withTraceId({ id, agent, key, code, reason, stack }, cause), 'dead letter');
     this.env.observer.count(agent !== undefined && this.env.agents.has(agent) ? agent : '', 'deadLetters');
     if (cause?.replyTo) {
-      const { call } = cause.replyTo;
-      const error = toolError('TOOL_EXCEPTION', `the event became dead letter ${id}: ${reason}`, 'ask', call);
-      this.outbox.add(replyOutput(cause.replyTo, { call, error }, cause.hops + 1));
+      this.answers.give(cause.replyTo, refusal(code, `the event became dead letter ${id}: ${reason}`), cause.hops + 1);
     }
     return id;
   }

@@ -1,6 +1,6 @@
+import type { Environment } from '../actor/environment.js';
+import type { Mark } from '../actor/mark.js';
 import type { Keeper, Table } from '../store/table.js';
-import type { Environment } from './environment.js';
-import type { Mark } from './mark.js';
 import { MarkSet } from './mark-set.js';
 
 /** No number of deliveries makes the window shorter than this. */

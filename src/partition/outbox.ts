@@ -1,7 +1,7 @@
+import type { Output } from '../actor/mail.js';
 import { Queue } from '../queue.js';
 import { sortable } from '../store/lines.js';
 import type { Table } from '../store/table.js';
-import type { Output } from './mail.js';
 
 /** The outputs of one commit. They are numbered from `first`, without gaps, across a partition's whole life. */
 export interface OutputBlock {

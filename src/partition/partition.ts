@@ -1,16 +1,17 @@
+import type { Actor } from '../actor/actor.js';
+import type { CallNotice } from '../actor/calls.js';
+import { Delivery } from '../actor/delivery.js';
+import type { Environment } from '../actor/environment.js';
+import { ANSWER, SWEEP } from '../actor/expiries.js';
+import type { Mail } from '../actor/mail.js';
+import type { Pressure } from '../actor/mailboxes.js';
+import type { RunningAgent } from '../actor/running-agent.js';
+import { Schedule } from '../actor/schedule.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import type { Records } from '../store/records.js';
 import type { Commit } from '../store/store.js';
-import type { Actor } from './actor.js';
-import type { CallNotice } from './calls.js';
-import { Delivery } from './delivery.js';
-import type { Environment } from './environment.js';
-import type { CallResult, Cause, Mail } from './mail.js';
-import type { Pressure } from './mailboxes.js';
-import { markOf } from './mark.js';
 import type { OutputBlock } from './outbox.js';
 import { Parts } from './parts.js';
-import type { RunningAgent } from './running-agent.js';
 import { SignedMail } from './signed-mail.js';
 
 /** What the partitions of a shard add to one group commit. */
@@ -33,6 +34,7 @@ export class Partition {
   readonly number: number;
   readonly parts: Parts;
   readonly delivery: Delivery;
+  readonly schedule: Schedule;
   /** It has had all that a durable input stream holds for it, up to this position. */
   cursor = 0;
   #metaChanged = false;
@@ -45,6 +47,7 @@ export class Partition {
     this.number = records.partition;
     this.parts = new Parts(records, env);
     this.delivery = new Delivery(this.parts);
+    this.schedule = new Schedule(this.parts, this.delivery);
   }
 
   /** The number of events in mailboxes. */
@@ -72,59 +75,43 @@ export class Partition {
     this.#metaChanged = true;
   }
 
-  deliver(agent: RunningAgent, key: string, event: CloudEvent, mail: Mail): void {
+  deliver(agent: RunningAgent, key: string, event: CloudEvent, given: Mail): void {
     const { env, delivery } = this;
     const actor = this.parts.actors.get(agent, key);
     env.counts.reached++;
+    let mail: Mail | 'repeat' | undefined = given;
     if (agent.definition.signedBy !== undefined) {
       this.#signed ??= new SignedMail(this.parts);
-      const admitted = this.#signed.admit(actor, event, mail);
-      if (admitted === undefined) return;
-      mail = admitted;
-    } else if (!this.parts.duplicates.add(actor.mark(mail, event))) {
+      mail = this.#signed.admit(actor, event, given);
+      if (mail === undefined) return;
+    } else if (!this.parts.duplicates.add(actor.mark(given, event))) {
+      mail = 'repeat';
+    }
+    const { replyTo } = given;
+    if (mail === 'repeat') {
       env.counts.duplicates++;
+      if (replyTo?.repeatable) this.parts.answers.repeat(actor, event, replyTo, given.hops + 1);
       return;
     }
+    if (replyTo?.repeatable) this.parts.answers.expect(actor, event, replyTo);
     if (mail.hops > RUNAWAY_HOPS && this.#endsLoop(actor, event, mail)) return;
-    if (actor.wakeAt <= mail.arrivedAt) this.catchUp(actor, mail.arrivedAt);
-    delivery.offer(actor, event, mail, 'journal');
+    if (actor.wakeAt <= mail.arrivedAt) this.schedule.catchUp(actor, mail.arrivedAt);
+    delivery.offer(actor, event, mail, true);
     this.#charge(actor);
   }
 
-  /** Gives an actor the result of its call or ask. */
-  finish(agent: RunningAgent, key: string, result: CallResult, cause: Cause, arrivedAt: number): void {
-    const actor = this.parts.actors.get(agent, key);
-    if (actor.parked !== undefined || actor.mailbox?.state.stopped) {
-      const held = {
-        result,
-        arrivedAt,
-        hops: cause.hops,
-        trace: cause.trace,
-        origin: cause.origin,
-        ...markOf(actor.id, '', result.call),
-      };
-      this.parts.mailboxes.edit(actor).push(held, false);
-    } else {
-      if (actor.wakeAt <= arrivedAt) this.catchUp(actor, arrivedAt);
-      this.delivery.own.finish(actor, result, cause);
-    }
-  }
-
-  /** Sees to the actor with the earliest wake, which must be due. */
+  /** Sees to the earliest wake, which must be due. */
   wakeNext(): void {
-    const { wakes, actors } = this.parts;
-    const at = wakes.earliestAt;
-    const actor = actors.byId(wakes.earliestActorId);
-    if (actor === undefined || actor.parked !== undefined) {
-      wakes.suspend(actor?.id ?? wakes.earliestActorId);
+    const { wakes, actors, expiries, answers } = this.parts;
+    const { earliestAt: at, earliestActorId: id } = wakes;
+    if (id === SWEEP) {
+      // A finished actor that is past its time is removed by being looked at.
+      expiries.sweep((kind, due) => (kind === ANSWER ? answers.expire(due) : actors.byId(due)));
       return;
     }
-    if (this.#takeInherited(actor)) {
-      this.#charge(actor);
-      return;
-    }
-    this.delivery.own.fireDue(actor, at);
-    this.#rewake(actor);
+    const actor = actors.byId(id);
+    if (actor === undefined || actor.parked !== undefined) wakes.suspend(id);
+    else this.schedule.wake(actor, at);
   }
 
   /** Lets the next actor in line take one piece of the mail that waits for it. */
@@ -132,10 +119,12 @@ export class Partition {
     const { mailboxes, actors } = this.parts;
     const mailbox = mailboxes.ready.values().next().value!;
     const actor = actors.byId(mailbox.actorId);
-    const more = actor !== undefined && this.delivery.takeHeld(actor) && !mailbox.empty;
+    if (actor) this.delivery.takeHeld(actor);
     mailboxes.ready.delete(mailbox);
-    if (more) mailboxes.ready.add(mailbox);
-    if (actor) this.#charge(actor);
+    if (actor === undefined || actor.parked !== undefined) return;
+    if (this.delivery.hasWork(actor)) mailboxes.ready.add(mailbox);
+    else this.schedule.rewake(actor);
+    this.#charge(actor);
   }
 
   /** Ends the group: whatever has changed goes into one commit. */
@@ -176,38 +165,5 @@ export class Partition {
     const reason = `the event is ${mail.hops} hops from the one that began it, and ${limit}. Actors seem to be in a loop.`;
     this.delivery.refuse(actor, event, mail, 'LIMIT_EXCEEDED', reason);
     return true;
-  }
-
-  /** Fires the timers whose deadlines came before an event did. */
-  catchUp(actor: Actor, arrivedAt: number): void {
-    if (actor.parked !== undefined) return;
-    while (this.#takeInherited(actor));
-    // A timer that one of these sets has no deadline before now. Leaving those ends a loop of `after: 0`.
-    let overdue = actor.timers?.length ?? 0;
-    while (this.delivery.own.fireDue(actor, --overdue >= 0 ? arrivedAt : Math.min(arrivedAt, this.env.time - 1)));
-    this.#rewake(actor);
-  }
-
-  /** Mail that waited through a restart, as a parked actor's does, goes before a timer that fell due after it came. */
-  #takeInherited(actor: Actor): boolean {
-    const { mailbox } = actor;
-    if (mailbox === undefined || mailbox.empty || mailbox.state.head >= mailbox.inherited) return false;
-    const deadline = actor.nextTimer?.at ?? -Infinity;
-    return mailbox.at(mailbox.state.head)!.arrivedAt < deadline && this.delivery.takeHeld(actor);
-  }
-
-  /** Ends what has run out in the actor's mailbox, and sets its wake to exactly the next thing that is due. */
-  #rewake(actor: Actor): void {
-    const { actors, mailboxes } = this.parts;
-    const { time } = this.env;
-    actors.setWake(actor, actor.mailbox?.state.stopped ? Infinity : (actor.nextTimer?.at ?? Infinity));
-    if (actor.mailbox === undefined) return;
-    const mailbox = mailboxes.edit(actor);
-    const { state } = mailbox;
-    if (state.health && state.health.backoffUntil <= time) state.health.backoffUntil = 0;
-    if (state.health && state.health.expiresAt <= time) state.health = undefined;
-    if (state.health) actors.wakeBy(actor, state.health.backoffUntil || state.health.expiresAt);
-    while (this.delivery.expirePostponed(actor));
-    if (!mailbox.empty) mailboxes.ready.add(mailbox);
   }
 }

@@ -1,16 +1,20 @@
+import { Actors } from '../actor/actors.js';
+import { Answers } from '../actor/answers.js';
+import { Calls } from '../actor/calls.js';
+import { wakeForNewTimers } from '../actor/deploy.js';
+import type { Environment } from '../actor/environment.js';
+import { Expiries } from '../actor/expiries.js';
+import type { Home } from '../actor/home.js';
+import { Mailboxes } from '../actor/mailboxes.js';
+import { RecentEvents } from '../actor/recent-events.js';
+import { Wakes } from '../actor/wakes.js';
 import { sortable } from '../store/lines.js';
 import type { Records } from '../store/records.js';
-import { Actors } from './actors.js';
 import { Audit } from './audit.js';
-import { Calls } from './calls.js';
 import { DeadLetters } from './dead-letters.js';
 import { Duplicates } from './duplicates.js';
-import type { Environment } from './environment.js';
-import { Mailboxes } from './mailboxes.js';
 import { Outbox } from './outbox.js';
-import { RecentEvents } from './recent-events.js';
 import { Shelves } from './shelves.js';
-import { Wakes } from './wakes.js';
 
 /** A partition's own record. */
 export interface Meta {
@@ -24,10 +28,12 @@ export interface Meta {
   received: number[];
   /** The ids of the latest commands from other nodes that changed something. */
   done?: string[];
+  /** By agent, a digest of the code whose new timers its stored actors have been woken for. */
+  timersOf?: Record<string, string>;
 }
 
 /** Everything that one partition keeps, each part over its own table. */
-export class Parts {
+export class Parts implements Home {
   readonly meta: Meta;
   readonly outbox: Outbox;
   readonly wakes: Wakes;
@@ -35,6 +41,8 @@ export class Parts {
   readonly recent: RecentEvents;
   readonly audit: Audit;
   readonly calls: Calls;
+  readonly expiries: Expiries;
+  readonly answers: Answers;
   readonly actors: Actors;
   readonly duplicates: Duplicates;
   readonly shelves: Shelves;
@@ -52,11 +60,17 @@ export class Parts {
     this.recent = new RecentEvents(records.table('remembered'));
     this.audit = new Audit(records.table('audit'), env, this.outbox, this.meta, () => this.orderedId());
     this.calls = new Calls(records, env, this.audit);
-    const { wakes, mailboxes, outbox, recent, calls, audit } = this;
-    this.actors = new Actors({ env, table: records.table('actors'), wakes, mailboxes, outbox, recent, calls, audit });
+    const { wakes, outbox } = this;
+    this.expiries = new Expiries(records.table('expiries'), wakes, this);
+    this.answers = new Answers(records.table('answers'), this.expiries, this);
+    this.actors = new Actors(records.table('actors'), wakes, this.expiries, this);
     this.duplicates = new Duplicates(records.table('marks'), env);
     this.shelves = new Shelves(records.table('shelves'), outbox);
-    this.deadLetters = new DeadLetters(records.table('deadLetters'), env, outbox, this.shelves, () => this.orderedId());
+    this.deadLetters = new DeadLetters(records.table('deadLetters'), env, this.answers, this.shelves, () =>
+      this.orderedId(),
+    );
+    this.meta.timersOf ??= {};
+    wakeForNewTimers(env, records.table('actors'), wakes, this.meta.timersOf);
   }
 
   saveMeta(): void {

@@ -1,14 +1,14 @@
 import { createHash, randomBytes } from 'node:crypto';
+import type { Actor } from '../actor/actor.js';
+import { describeError } from '../actor/failure.js';
+import { type Mail, mailOf } from '../actor/mail.js';
+import { markOf, setMark } from '../actor/mark.js';
 import { CallboardError, messageOf } from '../errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { matchesId } from '../identity/spiffe-id.js';
 import type { Signer } from '../identity/verify-event.js';
 import { sortable } from '../store/lines.js';
 import type { Table } from '../store/table.js';
-import type { Actor } from './actor.js';
-import { describeError } from './dead-letters.js';
-import { type Mail, mailOf } from './mail.js';
-import { markOf, setMark } from './mark.js';
 import type { Parts } from './parts.js';
 
 /** In each partition. Past it, the signatures that expire first are forgotten, and their like is refused. */
@@ -47,8 +47,8 @@ export class SignedMail {
     this.#state = stored ? JSON.parse(stored) : { salt: randomBytes(16).toString('hex'), live: 0 };
   }
 
-  /** The mail, with its signer in the event; nothing for a duplicate or a dead letter. What is refused leaves no mark. */
-  admit(actor: Actor, event: CloudEvent, mail: Mail): Mail | undefined {
+  /** The mail, with its signer in the event; nothing for a dead letter. What is refused leaves no mark. */
+  admit(actor: Actor, event: CloudEvent, mail: Mail): Mail | 'repeat' | undefined {
     const { env, deadLetters, duplicates } = this.parts;
     const raw = mail.raw();
     const { name: agent } = actor.agent;
@@ -69,12 +69,9 @@ export class SignedMail {
     }
     // A mark is no cryptographic hash. The salt keeps a sender to another agent from making one that collides.
     const unseen = duplicates.add(markOf(actor.id, `${this.#state.salt} ${signer.id} ${event.source}`, event.id));
-    if (!this.#remember(actor, event, signer, mail.arrivedAt) || !unseen) {
-      env.counts.duplicates++;
-      return undefined;
-    }
     const signedBy = signer.id;
     event.signedBy = signedBy;
+    if (!this.#remember(actor, event, signer, mail.arrivedAt) || !unseen) return 'repeat';
     const read = (): CloudEvent => Object.assign(mail.read(), { signedBy });
     return {
       ...mailOf(read, mail.arrivedAt, mail, setMark(mail, actor.id, event.source, event.id)),

@@ -1,5 +1,5 @@
+import type { Pressure } from '../actor/mailboxes.js';
 import { type Deferred, deferred } from '../deferred.js';
-import type { Pressure } from '../partition/mailboxes.js';
 import { Queue } from '../queue.js';
 import { matchesDescriptor } from '../statechart/descriptor.js';
 

@@ -1,4 +1,4 @@
-import type { MailSource } from '../partition/mail.js';
+import type { MailSource } from '../actor/mail.js';
 import { ANY_PARTITION } from './routes.js';
 
 /** A message as NATS carries it; a `Letter`; a `Command`. The last two are text. */

@@ -1,7 +1,7 @@
+import type { Output } from '../actor/mail.js';
 import type { Clock } from '../clock.js';
 import { encodeHeaderBlock } from '../event/headers.js';
 import type { Payload } from '../frame.js';
-import type { Output } from '../partition/mail.js';
 import { BEHIND, CAUGHT_UP, COMMAND, Envelope, LETTER, MESSAGE, NO_ORIGIN } from './batch.js';
 import { Lane } from './lane.js';
 import { createOwnerHints, nextSlot } from './owner-hints.js';

@@ -1,8 +1,8 @@
+import type { Letter, Mail, MailSource, RawMessage, ReplyAddress } from '../actor/mail.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeMessage } from '../event/decode.js';
 import { encodeJson } from '../event/encode.js';
 import { decodeHeaderBlock } from '../event/headers.js';
-import type { Letter, Mail, MailSource, RawMessage, ReplyAddress } from '../partition/mail.js';
 import { type BatchReader, LETTER } from '../router/batch.js';
 import { traceInHeaders, validTrace } from '../telemetry/trace-context.js';
 import { decodeValue } from '../value/decode-value.js';

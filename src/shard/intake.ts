@@ -1,5 +1,11 @@
+import type { Environment } from '../actor/environment.js';
+import { describeError, type Failure } from '../actor/failure.js';
+import type { Cause, Letter, RawMessage } from '../actor/mail.js';
+import { type Mark, setMark } from '../actor/mark.js';
+import type { RunningAgent } from '../actor/running-agent.js';
+import { START } from '../actor/start.js';
 import { APPROVAL_PENDING } from '../agent/approval.js';
-import { checkKey, defaultKey } from '../agent/keys.js';
+import { checkKey, noKey, ownKey } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
 import { CallboardError, quote } from '../errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
@@ -7,12 +13,7 @@ import { type BatchMember, decodeMessage } from '../event/decode.js';
 import { checkSize, MAX_DEPTH, MAX_EVENT_BYTES, tooDeep } from '../event/limits.js';
 import { causeOf } from '../event/refusal.js';
 import { validateEvent } from '../event/validate.js';
-import { describeError, type Failure } from '../partition/dead-letters.js';
-import type { Environment } from '../partition/environment.js';
-import type { Cause, Letter, RawMessage } from '../partition/mail.js';
-import { type Mark, setMark } from '../partition/mark.js';
 import type { Partition } from '../partition/partition.js';
-import type { RunningAgent } from '../partition/running-agent.js';
 import { type BatchReader, NO_ORIGIN } from '../router/batch.js';
 import { SEVERAL, UNKNOWN } from '../router/owner-hints.js';
 import { partitionOf } from '../router/partition-of.js';
@@ -70,9 +71,8 @@ export class Intake {
     if ('result' in letter) {
       const partition = this.#here(entry.partition, entry);
       if (agent && partition && this.#admits(partition, entry)) {
-        partition.finish(
-          agent,
-          letter.key,
+        partition.schedule.hear(
+          partition.parts.actors.get(agent, letter.key),
           letter.result,
           { hops: entry.hops, trace: traceOf(entry) },
           entry.arrivedAt,
@@ -89,7 +89,7 @@ export class Intake {
     try {
       checkSize('the event', entry.end - entry.bodyAt - key.length - LETTER_OVERHEAD_BYTES, MAX_EVENT_BYTES);
       checkDepth(validateEvent(event).data);
-      checkType(event);
+      if (!(letter.start && event.type === START)) checkType(event);
     } catch (error) {
       this.#deadLetter(partition, error, { agent: letter.agent, key, event, raw: rawEvent(event) }, mail);
       return;
@@ -153,16 +153,17 @@ export class Intake {
   #route(entry: BatchReader, decoded: CloudEvent, text: string | undefined): void {
     const names = entry.agents;
     // A machine may change the event that it is given, so its key is read first, and only one agent gets this copy.
-    const usualKey = defaultKey(decoded);
+    const usualKey = ownKey(decoded);
     let unused: CloudEvent | undefined = decoded;
     for (const name of names) {
       const agent = this.env.agents.get(name);
       let key: string;
       try {
         if (!agent) throw this.#unknown(name);
+        if (agent.definition.key === undefined && usualKey === undefined) throw noKey(name);
         key =
           agent.definition.key === undefined
-            ? usualKey
+            ? usualKey!
             : this.#customKey(agent, entry, unused ?? new EntryMail(entry, text).read());
         checkKey(name, key);
       } catch (error) {
@@ -200,7 +201,7 @@ export class Intake {
     try {
       if (verdict !== undefined) throw new CallboardError('INVALID_KEY', `while finding the event's key, ${verdict}`);
       agent.prepare(event);
-      return key!(event);
+      return agent.keyFor(event);
     } finally {
       this.env.watch.end();
     }

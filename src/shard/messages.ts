@@ -1,9 +1,9 @@
+import type { Counts } from '../actor/counts.js';
+import type { PartitionSettings } from '../actor/environment.js';
 import type { ErrorCode } from '../errors.js';
 import type { Credentials } from '../identity/credentials.js';
 import type { LogLevel } from '../log.js';
 import type { Command } from '../partition/commands.js';
-import type { Counts } from '../partition/counts.js';
-import type { PartitionSettings } from '../partition/environment.js';
 import type { Changes } from '../partition/partition.js';
 import type { Batch } from '../router/batch.js';
 import type { Progress } from '../router/lane.js';
@@ -21,7 +21,12 @@ export interface ShardSettings extends PartitionSettings {
   maxActiveActors: number;
 }
 
-export type ShardCommand = Command | { op: 'barrier'; waitsForBackoff: boolean; since?: Moment | undefined };
+export type ShardCommand =
+  | Command
+  /** Answered with `{ output }` when the actor is done, or with nothing once its `waiter` is forgotten. */
+  | { op: 'result'; agent: string; key: string; waiter: string }
+  | { op: 'forgetWaiter'; waiter: string }
+  | { op: 'barrier'; waitsForBackoff: boolean; since?: Moment | undefined };
 
 /** A point in one node's traffic. */
 export interface Moment {

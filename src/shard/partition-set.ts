@@ -1,4 +1,4 @@
-import type { Environment } from '../partition/environment.js';
+import type { Environment } from '../actor/environment.js';
 import { Partition } from '../partition/partition.js';
 import { Records } from '../store/records.js';
 import type { FoldedRecords, StoredLog } from '../store/store.js';

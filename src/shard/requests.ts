@@ -1,17 +1,20 @@
+import type { Actor } from '../actor/actor.js';
 import { actorId } from '../agent/keys.js';
 import { CallboardError } from '../errors.js';
 import { Barrier } from '../partition/barrier.js';
-import { runCommand } from '../partition/commands.js';
+import { actorOf, runCommand } from '../partition/commands.js';
 import type { Partition } from '../partition/partition.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
-import type { Answer, CommandRequest } from './messages.js';
+import type { Answer, CommandRequest, ShardCommand } from './messages.js';
 
 /** Runs the host's commands, and gathers their answers for the next group. */
 export class Requests {
   #answers: Answer[] = [];
   #barriers: { id: number; partition: Partition; barrier: Barrier }[] = [];
   #inspections: { partition: Partition; mayRun(): boolean; run(): void }[] = [];
+  /** Those who wait for an actor's output, by their own name. */
+  readonly #waiters = new Map<string, { partition: Partition; giveUp(): void }>();
 
   /** Whether a barrier or an inspection waits. */
   get waiting(): boolean {
@@ -22,6 +25,14 @@ export class Requests {
     const { id, command, once } = decodeValue<CommandRequest>(text);
     if (command.op === 'barrier') {
       this.#barriers.push({ id, partition, barrier: new Barrier(partition, arrivedAt, command.waitsForBackoff) });
+      return;
+    }
+    if (command.op === 'result') {
+      this.#awaitResult(partition, id, command);
+      return;
+    }
+    if (command.op === 'forgetWaiter') {
+      this.#answer(id, () => this.#waiters.get(command.waiter)?.giveUp());
       return;
     }
     const work = (): unknown => runCommand(partition, command, arrivedAt);
@@ -44,6 +55,7 @@ export class Requests {
   forget(closed: Partition): void {
     this.#barriers = this.#barriers.filter(({ partition }) => partition !== closed);
     this.#inspections = this.#inspections.filter(({ partition }) => partition !== closed);
+    for (const [name, { partition }] of this.#waiters) if (partition === closed) this.#waiters.delete(name);
   }
 
   /** To be called before the partitions are saved, because an inspection may fire an overdue timer. */
@@ -68,12 +80,47 @@ export class Requests {
     return answers;
   }
 
+  #awaitResult(partition: Partition, id: number, { agent, key, waiter }: ShardCommand & { op: 'result' }): void {
+    const { actors, env } = partition.parts;
+    let actor: Actor | undefined;
+    try {
+      actor = actorOf(partition, agent, key);
+    } catch (error) {
+      this.#refuse(id, error);
+      return;
+    }
+    const { id: actorId, doneAt, output } = actor;
+    // A shard that replaces a dead one may get the command twice.
+    if (this.#waiters.has(waiter)) return;
+    if (doneAt !== undefined) {
+      this.#answer(id, () => ({ output }));
+      return;
+    }
+    const end = (text: string): void => {
+      this.#waiters.delete(waiter);
+      this.#answers.push({ id, text });
+      env.awaited = true;
+    };
+    const listener = (text: string): void => end(`{"output":${text}}`);
+    const listeners = actors.listeners.get(actorId) ?? new Set();
+    actors.listeners.set(actorId, listeners.add(listener));
+    const giveUp = (): void => {
+      if (listeners.delete(listener) && listeners.size === 0) actors.listeners.delete(actorId);
+      end('null');
+    };
+    this.#waiters.set(waiter, { partition, giveUp });
+  }
+
   #answer(id: number, work: () => unknown): void {
     try {
       this.#answers.push({ id, text: encodeValue(work(), 'answer') });
     } catch (error) {
-      if (!(error instanceof CallboardError)) throw error;
-      this.#answers.push({ id, code: error.code, message: error.message });
+      this.#refuse(id, error);
     }
+  }
+
+  #refuse(id: number, error: unknown): void {
+    if (!(error instanceof CallboardError)) throw error;
+    this.#answers.push({ id, code: error.code, message: error.message });
   }
 }

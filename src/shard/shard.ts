@@ -1,12 +1,12 @@
+import { noCounts } from '../actor/counts.js';
+import type { Environment, TurnWatch } from '../actor/environment.js';
+import { Observer } from '../actor/observer.js';
+import type { RunningAgent } from '../actor/running-agent.js';
 import { type Clock, uniqueName } from '../clock.js';
 import { credulousNotary } from '../identity/claims.js';
 import { SvidNotary } from '../identity/verify-event.js';
 import { loggerOf, throttled } from '../log.js';
-import { noCounts } from '../partition/counts.js';
-import type { Environment, TurnWatch } from '../partition/environment.js';
-import { Observer } from '../partition/observer.js';
 import type { Changes, Partition } from '../partition/partition.js';
-import type { RunningAgent } from '../partition/running-agent.js';
 import { Queue } from '../queue.js';
 import { BatchReader, COMMAND, LETTER, MESSAGE } from '../router/batch.js';
 import type { Progress } from '../router/lane.js';

@@ -1,5 +1,5 @@
-import type { TurnWatch } from '../partition/environment.js';
-import { type Mark, markText } from '../partition/mark.js';
+import type { TurnWatch } from '../actor/environment.js';
+import { type Mark, markText } from '../actor/mark.js';
 
 /** The turn that a shard is in, as its host sees it. */
 export interface TurnInProgress extends Mark {

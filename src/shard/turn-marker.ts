@@ -1,5 +1,5 @@
 import { closeSync, openSync, writeSync } from 'node:fs';
-import { markText } from '../partition/mark.js';
+import { markText } from '../actor/mark.js';
 import { CELL_BYTES, outsideTurn, type TurnCell, turnIn } from './turn-cell.js';
 
 /** Where to name each turn before it runs, and for how long: in a file, or through the host, which counts what it has stored. */

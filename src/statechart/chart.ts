@@ -1,6 +1,6 @@
 import type { StateValue } from 'xstate';
 
-/** Any event that a machine can take: a CloudEvent, a timer's event, or the result of a call. */
+/** Any event that a machine can take: one from outside, a timer's, or one from a child. */
 export interface ChartEvent {
   type: string;
 }
@@ -17,13 +17,14 @@ export interface StoredPosition {
   order?: string[];
 }
 
-/** The active states of an actor, with its history. Positions are immutable, and actors share them. */
+/** The active states of a machine, with its history. Positions are immutable, and actors share them. */
 export interface Position {
   readonly value: StateValue;
   /** The machine has reached a top-level final state. */
   readonly done: boolean;
   /** `JSON.stringify` of the {@link StoredPosition}, worked out once. */
   readonly stored: string;
+  readonly tags: readonly string[];
   /** The `after` timers of the active states. `id` is both the timer's id and its event's type. */
   readonly afters: readonly { id: string; stateId: string; delay: number | string }[];
   /** The invokes of the active states. */
@@ -32,52 +33,17 @@ export interface Position {
   readonly descriptors: readonly string[];
   /** Whether an active state has a transition for this type, whatever its guard would say. */
   handles(type: string): boolean;
-  /** Whether a state that is not active has one. */
-  handledElsewhere(type: string): boolean;
+  /** Whether a state that may follow the end of this invoke has one. */
+  handledAfter(invokeId: string, type: string): boolean;
 }
 
-/** All that a statechart keeps for one actor. A turn replaces both fields. */
-export interface ChartState {
+/** What is kept for one running machine. A turn replaces its fields. */
+export interface MachineState {
   position: Position;
   context: unknown;
+  /** Set when the machine is done. */
+  output: unknown;
 }
 
-/** What a turn asks of the runtime, in the order in which XState would do it. */
-export interface Effects {
-  /** An `after`, or a `raise` or `sendTo` self with a delay. `id` is absent when the machine gave none. */
-  schedule(id: string | undefined, delayMs: number, event: ChartEvent): void;
-  cancel(id: string): void;
-  emit(event: ChartEvent): void;
-  /** A state that invokes the promise logic `src` was entered. The logic is never started here. */
-  startInvoke(id: string, src: string, input: unknown): void;
-  /** That state was left, or the machine is done. */
-  stopInvoke(id: string): void;
-  log(...values: unknown[]): void;
-  /** When set, it is told the id of each state that the turn enters, in order. */
-  entered: ((stateId: string) => void) | undefined;
-}
-
-/** One machine, ready to step any number of actors. */
-export interface Chart {
-  readonly path: 'compiled' | 'reference';
-  /** Why the machine is on the reference path. */
-  readonly reason: string | undefined;
-  /** The promise logics that the machine invokes, by `src`. */
-  readonly invoked: ReadonlyMap<string, object>;
-  /** Whether any state of the machine has a transition for this type. */
-  knows(type: string): boolean;
-  /** The context that a new actor starts with, before any entry action. It shares nothing with other actors. */
-  initialContext(input: { key: string }): unknown;
-  /** Runs the initial transition. Throws what the machine throws. */
-  start(input: { key: string }, effects: Effects): ChartState;
-  /**
-   * Takes one event to completion and updates `state`. Returns false if it enabled no transition.
-   * Throws what the machine throws; `state` and the effects so far are then to be discarded.
-   */
-  step(state: ChartState, event: ChartEvent, effects: Effects): boolean;
-  /**
-   * Throws `INCOMPATIBLE_STATE`, naming the state, if this machine has no such position. The message is a fragment
-   * that follows "the actor is": "in `waiting`, which no longer exists".
-   */
-  restore(stored: StoredPosition): Position;
-}
+/** What has become of a call: it ended, or it is an observable with a new value. */
+export type CallChange = { output: unknown } | { error: unknown } | { context: unknown };

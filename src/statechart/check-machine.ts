@@ -1,78 +1,133 @@
-import { kindOfLogic, type LogicKind } from './actor-logic.js';
+import { spawningParts, spawnsOf } from './find-spawns.js';
 import {
+  type ActionFunction,
   actionsOf,
-  type Invoke,
   lineageOf,
   type Machine,
   type StateNode,
   statesOf,
   transitionsOf,
 } from './internals.js';
-import { missing, type Site, stateSite, unsupported } from './refusals.js';
+import { type ActorLogic, isLogic } from './logic.js';
+import { LIST_THE_LOGIC, missing, type Site, stateSite, USE_TELL, unsupported } from './refusals.js';
 import { lookUp, vetAction, vetGuard } from './vet.js';
 
-const POLL_OR_PUBLISH = 'Use `after` with a tool, or publish its readings as events';
+/** What a machine can start. */
+export interface Startable {
+  /** By the `src` under which a child is stored. */
+  logics: Map<string, ActorLogic>;
+  /** The names of those that it is seen to start. The others are only listed in `actors`. */
+  certain: Set<string>;
+  /** The refusal of its `sendParent`, should it turn out to have no parent. */
+  needsParent: Error | undefined;
+}
 
-const INSTEAD: Record<Exclude<LogicKind, 'promise'>, [noun: string, alternative: string]> = {
-  callback: ['callback actor', POLL_OR_PUBLISH],
-  observable: ['observable actor', POLL_OR_PUBLISH],
-  transition: ['transition actor', 'Keep its state in the context and update it with `assign`'],
-  machine: ['child machine', 'Make it an agent and reach it with `tell` or `ask`, or nest its states in this machine'],
-};
-
-/** Throws `UNSUPPORTED_MACHINE` for what cannot be durable. Returns the promise logics that are invoked, by `src`. */
-export function checkMachine(agent: string, machine: Machine): Map<string, object> {
-  const invoked = new Map<string, object>();
+/** Throws `UNSUPPORTED_MACHINE` for what cannot be durable. */
+export function checkMachine(base: Site, machine: Machine): Startable {
   const stateIds = new Set<string>();
   const invokers = new Map<string, StateNode[]>();
+  const sends: { site: Site; to: string }[] = [];
+  const starts = new Starts(machine);
+  starts.search({ ...base, where: 'the `context` function' }, 'context', [machine.config.context]);
 
   for (const node of statesOf(machine.root)) {
-    const site = stateSite(agent, machine.implementations, node);
+    const site = stateSite(base, node);
     if (stateIds.has(node.id)) {
       throw unsupported(site, `has the id "${node.id}", as another state does`, 'Give each state an id of its own');
     }
     stateIds.add(node.id);
 
-    for (const action of actionsOf(node)) vetAction(site, action);
+    for (const action of actionsOf(node)) {
+      const found = vetAction(site, action);
+      starts.addAction(site, node.id, found);
+      if (found.type === 'xstate.sendTo' && typeof found.to === 'string') sends.push({ site, to: found.to });
+    }
     for (const transition of transitionsOf(node)) {
       // XState skips any falsy guard of an event's transition, but only an undefined one of an `always`.
       const guarded = node.always?.includes(transition) ? transition.guard !== undefined : transition.guard;
       if (guarded) vetGuard(site, transition.guard!);
     }
 
-    node.invoke.forEach((invoke, index) => {
-      invoked.set(invoke.src, promiseLogic(site, invoke, [node.config.invoke].flat()[index]?.src));
-      const others = invokers.get(invoke.id) ?? [];
+    node.invoke.forEach(({ id, src }, index) => {
+      starts.add(site, [node.config.invoke].flat()[index]?.src, src);
+      const others = invokers.get(id) ?? [];
       if (others.some((other) => canBeActiveTogether(node, other))) {
         throw unsupported(
           site,
-          `invokes "${invoke.src}" with the id "${invoke.id}", which another invoke may be using at the same time`,
+          `invokes "${src}" with the id "${id}", which another invoke may be using at the same time`,
           'Give each an id of its own',
         );
       }
-      invokers.set(invoke.id, [...others, node]);
+      invokers.set(id, [...others, node]);
     });
   }
-  return invoked;
+  // `enqueueActions` can name an action that no state does.
+  for (const [name, action] of Object.entries(machine.implementations.actions)) {
+    if (action?.resolve) starts.addAction({ ...base, where: `action "${name}"` }, name, action);
+  }
+
+  const { logics, spawns } = starts;
+  const certain = spawns ? new Set(logics.keys()) : starts.seen;
+  const stray = sends.find(({ to }) => !to.startsWith('#_') && !invokers.has(to));
+  if (stray && !spawns && certain.size === logics.size) {
+    const what = `uses \`sendTo\` or \`forwardTo\` to reach the actor "${stray.to}", which is none of its children`;
+    throw unsupported(stray.site, what, USE_TELL);
+  }
+  const upward = sends.find(({ to }) => to === '#_parent');
+  const needsParent = upward && unsupported(upward.site, 'uses `sendParent`, but an actor has no parent', USE_TELL);
+  return { logics, certain, needsParent };
 }
 
-function promiseLogic(site: Site, invoke: Invoke, src: unknown): object {
-  const logic = typeof src === 'string' ? lookUp(site.implementations.actors, src) : src;
-  if (typeof logic !== 'object' || logic === null || !('transition' in logic)) throw missing(site, 'actor', invoke.src);
-  const name = typeof src === 'string' ? src : invoke.id;
-  const kind = kindOfLogic(logic);
-  if (kind !== 'promise') {
-    const [noun, alternative] = INSTEAD[kind];
-    throw unsupported(site, `invokes the ${noun} "${name}", which cannot survive a restart`, alternative);
+class Starts {
+  readonly logics = new Map<string, ActorLogic>();
+  readonly seen = new Set<string>();
+  /** Whether one of its functions spawns, and so may name any of its `actors`. */
+  spawns = false;
+  readonly #searched = new Set<ActionFunction>();
+
+  constructor({ implementations }: Machine) {
+    for (const [name, logic] of Object.entries(implementations.actors))
+      if (isLogic(logic)) this.logics.set(name, logic);
   }
-  if (invoke.onSnapshot) {
-    throw unsupported(
-      site,
-      `has \`onSnapshot\` for "${name}", but a call has no snapshots`,
-      'Use `onDone` and `onError`',
-    );
+
+  /** `name` is for a logic that is given as an object. */
+  add(site: Site, src: unknown, name: string): void {
+    const logic = typeof src === 'string' ? lookUp(site.implementations.actors, src) : src;
+    if (!isLogic(logic)) throw missing(site, 'actor', typeof src === 'string' ? src : name);
+    this.logics.set(name, logic);
+    this.seen.add(name);
   }
-  return logic;
+
+  addAction(site: Site, place: string, action: ActionFunction): void {
+    if (!action.resolve || this.#searched.has(action)) return;
+    this.#searched.add(action);
+    if (action.type !== 'xstate.spawnChild') {
+      this.search(site, place, spawningParts(action));
+      return;
+    }
+    this.spawns = true;
+    if (typeof action.src === 'string') this.add(site, action.src, action.src);
+    else this.#addSpawned(site, place, action.src);
+  }
+
+  search(site: Site, place: string, functions: readonly unknown[]): void {
+    const { any, logics, makesLogic } = spawnsOf(functions);
+    if (makesLogic) {
+      const what = 'spawns a logic that it makes on the spot, which could not be made again after a restart';
+      throw unsupported(site, what, LIST_THE_LOGIC);
+    }
+    this.spawns ||= any;
+    for (const logic of logics) this.#addSpawned(site, place, logic);
+  }
+
+  /** A machine's id makes a name that survives the moving of states. */
+  #addSpawned(site: Site, place: string, logic: unknown): void {
+    if ([...this.logics.values()].includes(logic as ActorLogic)) return;
+    const id = (logic as { config?: { id?: unknown } } | undefined)?.config?.id;
+    let name = `xstate.spawn.${typeof id === 'string' ? id : `0.${place}`}`;
+    for (let count = 1; this.logics.has(name); count++) name = `xstate.spawn.${count}.${place}`;
+    this.add(site, logic, name);
+  }
 }
 
 function canBeActiveTogether(one: StateNode, other: StateNode): boolean {

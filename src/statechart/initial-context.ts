@@ -1,18 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
-import { refusingSpawn, unsupported } from './refusals.js';
-
-export type ContextFactory = (input: { key: string }) => unknown;
+import type { MachineLogic } from './logic.js';
+import { type Site, unsupported } from './refusals.js';
 
 /** `declared` is the `context` of the machine's config. */
-export function contextFactory(agent: string, declared: unknown, self: object): ContextFactory {
-  if (typeof declared === 'function') {
-    const spawn = refusingSpawn({ agent, where: 'the `context` function' });
-    return (input) => ({ ...declared({ spawn, input, self }) });
-  }
+export function contextFactory(site: Site, declared: unknown): MachineLogic['initialContext'] {
+  if (typeof declared === 'function') return (input, self, spawn) => ({ ...declared({ spawn, input, self }) });
   const original = declared || {};
   if (!copiesFaithfully(original)) {
     throw unsupported(
-      { agent, where: 'the `context` object' },
+      { ...site, where: 'the `context` object' },
       'holds a function, a class instance or something else that cannot be copied for each actor',
       'Keep only data in the context, and hand clients to tools as `services`',
     );

@@ -20,13 +20,17 @@ export interface ActionFunction extends UserFunction {
   assignment?: UserFunction | Record<string, unknown>;
   collect?: UserFunction;
   event?: unknown;
-  id?: string;
+  id?: unknown;
   delay?: unknown;
   to?: unknown;
   sendId?: unknown;
   value?: unknown;
   label?: string;
   src?: unknown;
+  input?: unknown;
+  systemId?: string;
+  syncSnapshot?: boolean;
+  actorRef?: unknown;
 }
 export type Action = Named | ActionFunction;
 
@@ -45,6 +49,7 @@ export type Guard = Named | GuardFunction;
 
 export interface Transition {
   source: StateNode;
+  target: StateNode[] | undefined;
   guard: Guard | undefined;
   actions: Action[];
 }
@@ -53,6 +58,7 @@ export interface Invoke {
   id: string;
   src: string;
   input?: unknown;
+  systemId?: string;
   onSnapshot?: unknown;
 }
 
@@ -73,6 +79,8 @@ export interface StateNode {
   always: Transition[] | undefined;
   after: { eventType: string; delay: number | string }[];
   invoke: Invoke[];
+  /** On a copy of a machine, in place of `invoke`. */
+  invoked: Invoke[];
   output: unknown;
   tags: string[];
 }
@@ -111,11 +119,19 @@ export function internalsOf(machine: AnyStateMachine): Machine {
   return machine as unknown as Machine;
 }
 
-/** A machine with states and transitions of its own, which can be altered without touching the user's. */
+/**
+ * A machine with states and transitions of its own, which can be altered without touching the user's.
+ * XState sees no invokes on it, because it would make live actors of them.
+ */
 export function copyMachine(machine: Machine, config: object): Machine {
   // The machine's own class, in case the agents were built with another installation of XState.
   const StateMachine = machine.constructor as new (config: object, implementations: Implementations) => Machine;
-  return new StateMachine({ ...machine.config, ...config }, machine.implementations);
+  const copy = new StateMachine({ ...machine.config, ...config }, machine.implementations);
+  for (const node of statesOf(copy.root)) {
+    node.invoked = node.invoke;
+    Object.defineProperty(node, 'invoke', { value: [] });
+  }
+  return copy;
 }
 
 /** A copy of a built-in action or guard with other fields. XState reads the fields and never calls the function. */

@@ -2,16 +2,15 @@ import type { StoredPosition } from './chart.js';
 import { configure, findIllegal } from './configuration.js';
 import { type Machine, type Snapshot, type StateNode, statesOf } from './internals.js';
 import { MAX_CACHE_ENTRIES } from './limits.js';
-import { ChartPosition, type SnapshotParts } from './position.js';
-import { stateSite, unsupported } from './refusals.js';
-import { childStandIn } from './self.js';
+import { ChartPosition } from './position.js';
+import { type Site, stateSite, unsupported } from './refusals.js';
 import { fromStored, pathOf } from './stored-position.js';
 
 /** The positions of one machine that are in use, within a limit that covers all that is cached on them. */
 export class Positions<Route = unknown> {
-  readonly #agent: string;
+  readonly #site: Site;
   readonly #machine: Machine;
-  readonly #parts: SnapshotParts;
+  readonly #base: Snapshot;
   readonly #byId: Map<string, StateNode>;
   readonly #byPath: Map<string, StateNode>;
   readonly #byStored = new Map<string, ChartPosition<Route>>();
@@ -19,11 +18,11 @@ export class Positions<Route = unknown> {
   readonly #bySnapshot = new Map<string, ChartPosition<Route>>();
   #entries = 0;
 
-  constructor(agent: string, machine: Machine) {
+  constructor(site: Site, machine: Machine) {
     const nodes = statesOf(machine.root);
-    this.#agent = agent;
+    this.#site = site;
     this.#machine = machine;
-    this.#parts = { base: machine.resolveState({ value: {} }), child: (id) => childStandIn(agent, id) };
+    this.#base = machine.resolveState({ value: {} });
     this.#byId = new Map(nodes.map((node) => [node.id, node]));
     this.#byPath = new Map(nodes.map((node) => [pathOf(node), node]));
   }
@@ -47,7 +46,7 @@ export class Positions<Route = unknown> {
     const cached = cache.get(key);
     if (cached) return cached;
     const configuration = fromStored(stored, this.#byPath, this.#machine.root);
-    return this.#remember(cache, key, new ChartPosition(configuration, this.#parts));
+    return this.#remember(cache, key, new ChartPosition(configuration, this.#base));
   }
 
   /** The position to cache things on: this one, unless it was forgotten and an equal one has taken its place. */
@@ -82,7 +81,7 @@ export class Positions<Route = unknown> {
     const illegal = findIllegal(nodes);
     if (illegal) {
       throw unsupported(
-        stateSite(this.#agent, this.#machine.implementations, illegal),
+        stateSite(this.#site, illegal),
         'was left by a transition with an impossible set of active states inside or around it',
         'Give a transition at most one target in each region, and target a history state only from outside its parent',
       );
@@ -90,6 +89,6 @@ export class Positions<Route = unknown> {
     const history = Object.entries(snapshot.historyValue).map(
       ([id, states]) => [this.#byId.get(id)!, own(states)] as const,
     );
-    return new ChartPosition(configure(nodes, history), this.#parts);
+    return new ChartPosition(configure(nodes, history), this.#base);
   }
 }

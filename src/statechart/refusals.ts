@@ -3,26 +3,38 @@ import type { Implementations, StateNode } from './internals.js';
 
 /** A place in a machine, for errors to name. */
 export interface Site {
-  agent: string;
+  /** The agent, and the child if the machine is one's. */
+  owner: string;
   /** The subject of a sentence, such as `state "open"`. */
   where: string;
   implementations: Implementations;
+  /** If present, an action or a delay with no implementation is noted here. XState skips the one, and waits no time for the other. */
+  unimplemented?: Set<string> | undefined;
 }
 
-export function stateSite(agent: string, implementations: Implementations, node: StateNode): Site {
-  return { agent, implementations, where: node.parent ? `state "${node.path.join('.')}"` : 'the machine' };
+export function stateSite(machine: Site, node: StateNode): Site {
+  return { ...machine, where: node.parent ? `state "${node.path.join('.')}"` : 'the machine' };
 }
 
 export function namedSite(site: Site, kind: 'action' | 'guard', name: string): Site {
   return { ...site, where: `${kind} "${name}"` };
 }
 
-export function unsupported(site: Pick<Site, 'agent' | 'where'>, what: string, alternative: string): CallboardError {
-  return new CallboardError('UNSUPPORTED_MACHINE', `agent "${site.agent}": ${site.where} ${what}. ${alternative}.`);
+export function unsupported(site: Pick<Site, 'owner' | 'where'>, what: string, alternative: string): CallboardError {
+  return new CallboardError('UNSUPPORTED_MACHINE', `${site.owner}: ${site.where} ${what}. ${alternative}.`);
 }
 
 export const USE_TELL = 'Use `tell` to reach another actor, or `emit` to publish an event';
-export const INVOKE_A_TOOL = 'Invoke a tool instead, or make the child an agent and reach it with `tell` or `ask`';
+export const LIST_THE_LOGIC =
+  'Make the logic once, list it in `actors` in `setup()`, and give it what varies as `input`';
+
+export function needsLiveActor(owner: string, name: string, alternative: string): CallboardError {
+  return unsupported(
+    { owner, where: 'the machine' },
+    `calls \`${name}\`, which needs a live XState actor`,
+    alternative,
+  );
+}
 
 export function missing(site: Site, kind: 'action' | 'guard' | 'delay' | 'actor', name: string): CallboardError {
   return unsupported(
@@ -30,22 +42,6 @@ export function missing(site: Site, kind: 'action' | 'guard' | 'delay' | 'actor'
     `uses the ${kind} "${name}", which has no implementation`,
     `Add it to \`${kind}s\` in \`setup()\` or \`machine.provide()\``,
   );
-}
-
-/** Stands in for the `spawn` that XState hands to `assign` and to a context function. */
-export function refusingSpawn(site: Pick<Site, 'agent' | 'where'>): (src: unknown) => never {
-  return (src) => {
-    const child = typeof src === 'string' ? `"${src}"` : 'a child';
-    throw unsupported(site, `calls \`spawn\` for ${child}, which cannot survive a restart`, INVOKE_A_TOOL);
-  };
-}
-
-/** Throws unless the target of a `sendTo` is the actor itself. XState takes a missing target to mean that, too. */
-export function requireSelf(site: Site, target: unknown, self: object | undefined, by = ''): void {
-  if (target === self || target === '#_internal' || (!target && target !== '')) return;
-  if (target === '#_parent') throw unsupported(site, `uses \`sendParent\`${by}, but an actor has no parent`, USE_TELL);
-  const name = typeof target === 'string' ? `the actor "${target}"` : 'another actor';
-  throw unsupported(site, `uses \`sendTo\` or \`forwardTo\`${by} to reach ${name}`, USE_TELL);
 }
 
 /** Passes on a guard's answer. A promise is refused because it would always count as true. */

@@ -1,77 +1,71 @@
 import { CallboardError } from '../errors.js';
-import type { ChartEvent, ChartState, Effects } from './chart.js';
-import type { Snapshot } from './internals.js';
-import { endlessSends, MAX_SELF_SENDS } from './limits.js';
-import type { ChartPosition } from './position.js';
-import { USE_TELL, unsupported } from './refusals.js';
-import { createSelf } from './self.js';
+import type { CallChange, ChartEvent } from './chart.js';
+import { endlessSends, MAX_EVENTS_IN_TURN } from './limits.js';
+import type { Effects, Member, Registry, Surroundings } from './member.js';
+import { needsLiveActor, USE_TELL, unsupported } from './refusals.js';
+import { Root } from './root.js';
+import { type ChartState, ROOT } from './tree.js';
 
-/** One of the two paths. It takes a single event to rest; {@link Turn} does what comes after. */
-export interface Stepper {
-  start(input: { key: string }): ChartState & { output: unknown };
-  /** Leaves `state` as it was until the end, since that is what `self.getSnapshot()` shows meanwhile. */
-  take(state: ChartState, event: ChartEvent): boolean;
-}
-
-interface Start {
-  /** Does nothing if the invoke was stopped or has been started already. */
-  run(): void;
-  wanted: boolean;
-}
-
-/**
- * The turn in progress, reused from one to the next. It times side effects as a live XState actor does: custom
- * actions and logs at once, the others when the machine has come to rest, and then the events it sent itself.
- */
-export class Turn {
-  readonly self: ReturnType<typeof createSelf>;
-  /** While an actor starts, even custom actions wait until the machine has come to rest. */
-  starting = false;
-  readonly #agent: string;
+/** The turn in progress of one of an agent's actors: an event, and all that follows from it in that actor's tree. */
+export class Turn implements Surroundings {
+  readonly root: Root;
+  self: Member;
+  key = '';
+  untidy = false;
+  readonly system;
   #effects: Effects | undefined;
-  #state: ChartState | undefined;
-  #output: unknown;
-  /** Whether any of the collections below holds something. */
-  #queued = false;
-  #held: (() => void)[] = [];
-  #deferred: (() => void)[] = [];
-  #mailbox: ChartEvent[] = [];
-  /** The invokes that this macrostep has touched. One that it stopped last has no start. */
-  #starts = new Map<string, Start | undefined>();
+  #events = 0;
+  #failure: { error: unknown } | undefined;
 
-  constructor(agent: string) {
-    this.#agent = agent;
-    this.self = createSelf(agent, this);
+  constructor(readonly owner: string) {
+    this.root = new Root(this);
+    this.self = this.root;
+    const refuse = (name: string, alternative: string) => (): never => {
+      throw needsLiveActor(owner, name, alternative);
+    };
+    const registered = (): ReadonlyMap<string, Member> => {
+      this.effects();
+      return this.root.state!.tree?.bySystemId ?? new Map();
+    };
+    this.system = {
+      get: (systemId: string) => registered().get(systemId),
+      getAll: () => Object.fromEntries(registered()),
+      getSnapshot: refuse('system.getSnapshot', 'Keep what you need in the context'),
+      inspect: refuse('system.inspect', 'Use `emit` or `log`'),
+    };
   }
 
-  start(stepper: Stepper, input: { key: string }, effects: Effects): ChartState {
-    this.#open(effects, undefined);
-    this.starting = true;
+  start(state: ChartState, input: unknown, effects: Effects): void {
+    this.#open(state, effects);
+    this.untidy = true;
     try {
-      const { position, context, output } = stepper.start(input);
-      const state = { position, context };
-      this.starting = false;
-      this.#state = state;
-      this.#output = output;
-      // XState starts the first invokes ahead of everything else.
-      for (const start of this.#starts.values()) start?.run();
-      for (const action of this.#held) action();
-      this.#settle(stepper, state);
-      return state;
+      this.root.prepare(input);
+      this.root.start();
+      this.checkNotFailed();
     } finally {
-      this.starting = false;
-      this.#output = undefined;
       this.#close();
     }
   }
 
-  step(stepper: Stepper, state: ChartState, event: ChartEvent, effects: Effects): boolean {
+  step(state: ChartState, event: ChartEvent, effects: Effects, to: number): boolean {
     if (state.position.done) return false;
-    this.#open(effects, state);
+    this.#open(state, effects);
     try {
-      const taken = stepper.take(state, event);
-      if (this.#queued) this.#settle(stepper, state);
+      let taken = true;
+      if (to === ROOT) taken = this.root.take(event);
+      else state.tree?.members.get(to)?.receive(event);
+      this.checkNotFailed();
       return taken;
+    } finally {
+      this.#close();
+    }
+  }
+
+  settle(state: ChartState, child: number, change: CallChange, effects: Effects): void {
+    this.#open(state, effects);
+    try {
+      state.tree?.members.get(child)?.settle(change);
+      this.checkNotFailed();
     } finally {
       this.#close();
     }
@@ -79,112 +73,57 @@ export class Turn {
 
   effects(): Effects {
     if (this.#effects) return this.#effects;
-    throw unsupported({ agent: this.#agent, where: 'the machine' }, 'used `self` outside a turn', USE_TELL);
+    throw unsupported({ owner: this.owner, where: 'the machine' }, 'used `self` outside a turn', USE_TELL);
   }
 
-  /** What XState's actor would show: the state in which the current event found it. */
-  snapshot(): Snapshot {
+  checkRunning(tree: Registry | undefined): void {
     this.effects();
-    if (!this.#state) {
-      throw new CallboardError(
-        'TURN_FAILED',
-        `agent "${this.#agent}": \`self.getSnapshot()\` has nothing to show before the actor has started. Use \`context\`.`,
-      );
+    if (tree === undefined || tree === this.root.state!.tree) return;
+    const site = { owner: this.owner, where: 'the machine' };
+    throw unsupported(site, 'used an actor reference that was kept outside the context', 'Keep it in the context');
+  }
+
+  countEvent(event: ChartEvent): void {
+    this.untidy = true;
+    if (typeof event?.type !== 'string') {
+      throw new TypeError('an event that is sent to an actor must be an object with a `type`');
     }
-    const { position, context } = this.#state;
-    return { ...(position as ChartPosition).template(), context, output: this.#output };
+    if (++this.#events > MAX_EVENTS_IN_TURN) this.fail(endlessSends(this.owner, event.type));
   }
 
-  run(action: () => void): void {
-    if (!this.starting) {
-      action();
-      return;
-    }
-    this.#queued = true;
-    this.#held.push(action);
+  fail(error: unknown): never {
+    this.untidy = true;
+    this.#failure ??= { error };
+    throw this.#failure.error;
   }
 
-  defer(effect: () => void): void {
-    this.#queued = true;
-    this.#deferred.push(effect);
+  checkNotFailed(): void {
+    if (this.#failure !== undefined) throw this.#failure.error;
   }
 
-  /** Sends the actor an event, to be taken later in this turn. */
-  post(event: ChartEvent): void {
-    this.effects();
-    if (this.#mailbox.length >= MAX_SELF_SENDS) throw endlessSends(this.#agent, event.type);
-    this.#queued = true;
-    this.#mailbox.push(event);
-  }
-
-  startInvoke(id: string, src: string, input: unknown): void {
-    const running = this.#starts.has(id)
-      ? this.#starts.get(id)
-      : this.#state?.position.invokes.find((invoke) => invoke.id === id);
-    // XState would lose track of the first call, and never stop it.
-    if (running) {
-      throw unsupported(
-        { agent: this.#agent, where: `the state that invokes "${src}"` },
-        'was entered again without having been left',
-        'Target a history state only from outside its parent',
-      );
-    }
-    // The invokes are listed in the order in which they were last started.
-    this.#starts.delete(id);
-    const start: Start = {
-      wanted: true,
-      run: () => {
-        if (start.wanted) this.effects().startInvoke(id, src, input);
-        start.wanted = false;
-      },
-    };
-    this.#starts.set(id, start);
-    this.defer(start.run);
-  }
-
-  /** An invoke whose state is left before the machine comes to rest is neither started nor stopped. */
-  stopInvoke(id: string): void {
-    const start = this.#starts.get(id);
-    if (start) start.wanted = false;
-    else this.defer(() => this.effects().stopInvoke(id));
-    this.#starts.set(id, undefined);
-  }
-
-  #settle(stepper: Stepper, state: ChartState): void {
-    for (let next = 0; ; next++) {
-      for (const effect of this.#deferred) effect();
-      this.#deferred = [];
-      if (this.#starts.size > 0) this.#starts.clear();
-      if (next === this.#mailbox.length || state.position.done) return;
-      stepper.take(state, this.#mailbox[next]!);
-    }
-  }
-
-  #open(effects: Effects, state: ChartState | undefined): void {
+  #open(state: ChartState, effects: Effects): void {
     if (this.#effects) {
-      throw new CallboardError(
-        'TURN_FAILED',
-        `agent "${this.#agent}": a turn cannot begin inside another. ${USE_TELL}.`,
-      );
+      throw new CallboardError('TURN_FAILED', `${this.owner}: a turn cannot begin inside another. ${USE_TELL}.`);
     }
     this.#effects = effects;
-    this.#state = state;
+    this.root.state = state;
+    this.key = state.key;
   }
 
   #close(): void {
     this.#effects = undefined;
-    this.#state = undefined;
-    if (!this.#queued) return;
-    this.#queued = false;
-    if (this.#held.length > 0) this.#held = [];
-    if (this.#deferred.length > 0) this.#deferred = [];
-    if (this.#mailbox.length > 0) this.#mailbox = [];
-    if (this.#starts.size > 0) this.#starts.clear();
+    this.root.state = undefined;
+    if (!this.untidy) return;
+    this.untidy = false;
+    this.self = this.root;
+    this.#events = 0;
+    this.#failure = undefined;
+    this.root.reset();
   }
 }
 
 /** XState gives these two types a meaning of their own, which only a live actor can have. */
-export function refuseLifecycleEvent(agent: string, type: string): void {
+export function refuseLifecycleEvent(owner: string, type: string): void {
   if (type !== 'xstate.stop' && type !== 'xstate.init') return;
-  throw new CallboardError('INVALID_EVENT', `agent "${agent}": the type "${type}" is XState's own. Use another type.`);
+  throw new CallboardError('INVALID_EVENT', `${owner}: the type "${type}" is XState's own. Use another type.`);
 }

@@ -1,6 +1,6 @@
 // These checks run at start-up on what the machine declares, and in a turn on what `enqueueActions` comes up with.
 import { type Action, type ActionFunction, type Guard, nameOf } from './internals.js';
-import { INVOKE_A_TOOL, missing, requireSelf, type Site, unsupported } from './refusals.js';
+import { missing, type Site, unsupported } from './refusals.js';
 
 function isAsync(value: unknown): boolean {
   return (
@@ -16,13 +16,16 @@ function hasAsyncPart(action: ActionFunction): boolean {
   if (!action.resolve) return isAsync(action);
   const { assignment } = action;
   if (typeof assignment === 'object') return Object.values(assignment).some(isAsync);
-  return isAsync(assignment ?? action.collect ?? action.event) || isAsync(action.delay);
+  return [assignment, action.collect, action.event, action.delay, action.input].some(isAsync);
 }
+
+const doNothing = (): void => {};
 
 /** Returns the action's implementation, or throws if a durable actor cannot run it. */
 export function vetAction(site: Site, action: Action): ActionFunction {
   const inline = typeof action === 'function';
   const found = inline ? action : lookUp(site.implementations.actions, nameOf(action));
+  if (found === undefined && site.unimplemented?.add(`the action "${nameOf(action as string)}"`)) return doNothing;
   if (typeof found !== 'function') throw missing(site, 'action', nameOf(action as string));
   const by = inline ? '' : ` in the action "${nameOf(action)}"`;
 
@@ -36,14 +39,6 @@ export function vetAction(site: Site, action: Action): ActionFunction {
   }
   if (!found.resolve) return found;
 
-  if (found.type === 'xstate.spawnChild') {
-    const child = typeof found.src === 'string' ? `"${found.src}"` : 'a child';
-    throw unsupported(site, `uses \`spawnChild\`${by} for ${child}, which cannot survive a restart`, INVOKE_A_TOOL);
-  }
-  if (found.type === 'xstate.stopChild') {
-    throw unsupported(site, `uses \`stopChild\`${by}`, 'To end a call, leave the state that invokes it');
-  }
-  if (found.type === 'xstate.sendTo' && typeof found.to !== 'function') requireSelf(site, found.to, undefined, by);
   if (typeof found.event === 'string' && found.type !== 'xstate.emit') {
     throw unsupported(
       site,
@@ -53,7 +48,9 @@ export function vetAction(site: Site, action: Action): ActionFunction {
   }
   if (typeof found.delay === 'string') {
     const delay = lookUp(site.implementations.delays, found.delay);
-    if (delay === undefined) throw missing(site, 'delay', found.delay);
+    if (delay === undefined && !site.unimplemented?.add(`the delay "${found.delay}"`)) {
+      throw missing(site, 'delay', found.delay);
+    }
     if (isAsync(delay)) {
       throw unsupported(site, `uses the delay "${found.delay}", an \`async\` function`, 'Return the number at once');
     }

@@ -1,4 +1,4 @@
-import { markText } from '../partition/mark.js';
+import { markText } from '../actor/mark.js';
 import type { Death } from './shard-thread.js';
 
 const MAX_REMEMBERED = 10_000;

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { markText } from '../partition/mark.js';
+import { markText } from '../actor/mark.js';
 import { CELL_BYTES, turnIn } from '../shard/turn-cell.js';
 import { readJsonFile, writeJsonFile } from '../store/json-file.js';
 import { type Blame, STRIKES_TO_CONDEMN } from './blame.js';

@@ -1,8 +1,8 @@
 import { DEFAULT_ASK_TIMEOUT_MS } from '../agent/ask.js';
 import { CallboardError, quote } from '../errors.js';
-import type { EventInput } from '../event/cloud-event.js';
-import { completeEvent } from '../event/complete.js';
-import type { AnyAgents, System } from '../node/system.js';
+import { awaitResult, resultSource } from '../node/result.js';
+import type { AnyAgents, AskOptions, System } from '../node/system.js';
+import { START_RULES } from '../node/system-of.js';
 import { checkSettings, integer } from '../settings.js';
 import { Harness } from './harness.js';
 import { AGENTS_RULE, DURATION_RULE, loadAgents, resolveTestOptions } from './options.js';
@@ -35,11 +35,23 @@ const either = (first: AbortSignal, second: AbortSignal | undefined): AbortSigna
 
 function testSystemOf(harness: Harness): TestSystem {
   const { clock, observer } = harness;
-  const pacer = new Pacer(clock, harness.settle);
+  const pacer = new Pacer(clock, harness.settle, harness.tools.linger);
   let ids = 0;
   // The id is chosen here, so that an event that is sent again after a crash is known for a repeat.
-  const complete = (event: EventInput): EventInput =>
-    completeEvent(event, { id: () => `test-${++ids}`, source: `/${harness.name}` });
+  const idFor = (hasOwn: boolean, { id }: AskOptions): string | undefined =>
+    id ?? (hasOwn ? undefined : `test-${++ids}`);
+
+  /** The answer comes to the test, which outlives the node that took the event. */
+  function ask(name: string, agent: string, key: string, given: unknown, options: AskOptions, start?: true) {
+    const { timeoutMs = DEFAULT_ASK_TIMEOUT_MS, signal } = options;
+    checkSettings('INVALID_OPTION', name, { timeoutMs }, { timeoutMs: integer(1) });
+    const id = idFor(!start && harness.bringsId(agent, given), options);
+    const work = () =>
+      observer.asks.ask(`agent "${agent}", key ${quote(key)}`, timeoutMs, signal, (asking) =>
+        harness.persist(({ sender }) => sender.send(agent, key, given, { ...asking, id, ...(start && { start }) })),
+      );
+    return pacer.finish(name, work, true);
+  }
 
   const run = <Result>(name: string, work: (system: System, stuck: AbortSignal) => Promise<Result>) =>
     pacer.finish(name, (stuck) => harness.persist(({ system }) => work(system, stuck)));
@@ -73,23 +85,33 @@ function testSystemOf(harness: Harness): TestSystem {
         await harness.settle();
         return self as never;
       }),
-    async send(agent, key, given, { signal } = {}) {
-      const event = complete(given);
-      await run('send', (system, stuck) => system.send(agent, key, event, { signal: either(stuck, signal) }));
+    async send(agent, key, event, options = {}) {
+      const id = idFor(harness.bringsId(agent, event), options);
+      await run('send', (system, stuck) =>
+        system.send(agent, key, event, { id, signal: either(stuck, options.signal) }),
+      );
     },
-    async publish(subject, given, { signal } = {}) {
-      const event = complete(given);
-      await run('publish', (system, stuck) => system.publish(subject, event, { signal: either(stuck, signal) }));
+    async publish(subject, event, options = {}) {
+      const id = idFor(event?.id != null, options);
+      await run('publish', (system, stuck) =>
+        system.publish(subject, event, { id, signal: either(stuck, options.signal) }),
+      );
     },
-    async ask(agent, key, given, { timeoutMs = DEFAULT_ASK_TIMEOUT_MS, signal } = {}) {
-      checkSettings('INVALID_OPTION', 'ask', { timeoutMs }, { timeoutMs: integer(1) });
-      const event = complete(given);
-      const ask = () =>
-        observer.asks.ask(`agent "${agent}", key ${quote(key)}`, timeoutMs, signal, (replyTo, giveUp) =>
-          harness.persist(({ sender }) => sender.send(agent, key, event, giveUp, replyTo)),
-        );
-      return pacer.finish('ask', ask, true);
+    ask: async (agent, key, event, options = {}) => ask('ask', agent, key, event, options),
+    async start(agent, key, options = {}) {
+      checkSettings('INVALID_OPTION', 'start', options, START_RULES);
+      await ask('start', agent, key, options.input, options, true);
     },
+    result(agent, key, options = {}) {
+      const source = {
+        wait: (signal: AbortSignal) => harness.persist(({ node }) => resultSource(node, agent, key).wait(signal)),
+        look: () => harness.persist(({ system }) => system.inspect(agent, key)),
+      };
+      const work = (stuck: AbortSignal) =>
+        awaitResult(clock, { agent, key }, source, { ...options, signal: either(stuck, options.signal) });
+      return pacer.finish('result', work, options.timeoutMs !== undefined);
+    },
+    resume: (agent, key) => run('resume', (system) => system.resume(agent, key)),
     subscribe: (subject, handler) => observer.subscriptions.add(subject, handler),
     inspect: (agent, key, options) => run('inspect', (system) => system.inspect(agent, key, options)),
     actors: (options) => run('actors', (system) => system.actors(options)),
@@ -100,7 +122,7 @@ function testSystemOf(harness: Harness): TestSystem {
     manifest: () => pacer.hold(() => harness.persist(({ system }) => system.manifest())),
     deadLetters: {
       list: (options) => run('list', (system) => system.deadLetters.list(options)),
-      replay: (id) => runOnce('replay', (system) => system.deadLetters.replay(id)),
+      replay: (id, options) => runOnce('replay', (system) => system.deadLetters.replay(id, options)),
       discard: (id) => runOnce('discard', (system) => system.deadLetters.discard(id)),
     },
     approvals: {

@@ -73,6 +73,14 @@ export class Harness {
     this.#running.resolve(life);
   }
 
+  /** Whether an event for this agent has an id of its own. A plain event's `id` is payload. */
+  bringsId(agent: string, event: unknown): boolean {
+    return (
+      (event as { id?: unknown } | undefined)?.id != null &&
+      !this.#code.agents.find(({ name }) => name === agent)?.plain
+    );
+  }
+
   kill(): void {
     if (!this.#life) return;
     this.#life.clock.die();

@@ -1,6 +1,6 @@
+import { runAgents } from '../actor/running-agent.js';
 import type { Agent } from '../agent/define-agent.js';
 import type { Clock } from '../clock.js';
-import { runAgents } from '../partition/running-agent.js';
 import { Shard, type ShardParts } from '../shard/shard.js';
 import { createCell, TurnCell } from '../shard/turn-cell.js';
 import type { LaunchShard, ShardLaunch } from '../supervisor/shard-thread.js';

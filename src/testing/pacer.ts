@@ -22,6 +22,7 @@ export class Pacer {
   constructor(
     private readonly clock: VirtualClock,
     private readonly settle: () => Promise<void>,
+    private readonly linger: (ended: () => boolean) => Promise<void>,
   ) {}
 
   /** Keeps the clock from moving by itself while the work runs. */
@@ -51,7 +52,10 @@ export class Pacer {
         resolve();
       };
       const giveUp = (): void => {
-        const cause = 'A full mailbox does this, if its actor is parked or waits without end.';
+        const cause =
+          name === 'result'
+            ? 'The actor has failed, or waits for an event or an approval.'
+            : 'A full mailbox does this, if its actor is parked or waits without end.';
         stuck.abort(new CallboardError('TIMEOUT', `${name} would never finish, however much time passed. ${cause}`));
         unblock();
       };
@@ -68,6 +72,7 @@ export class Pacer {
   /** The test's next call may be what unblocks one, so the clock moves only after a whole round with no call in it. */
   async #move(): Promise<void> {
     this.#moving = true;
+    await this.linger(() => this.#blocked.size === 0);
     while (this.#blocked.size > 0) {
       const begun = this.#active === 0 ? this.#begun : undefined;
       await this.settle();

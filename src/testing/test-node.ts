@@ -32,9 +32,10 @@ export class TestNode extends Node {
     if (messages) this.reach('after a tell, ask or reply was sent');
   }
 
-  #publish(subject: string, json: string): void {
-    if (!this.parts.clock.alive) return;
-    this.observer.subscriptions.publish(subject, json);
+  #publish(subject: string, json: string): boolean {
+    if (!this.parts.clock.alive) return true;
+    const heard = this.observer.subscriptions.publish(subject, json);
     if (this.#relaying && !isAnnouncement(subject)) this.reach(`after ${JSON.stringify(subject)} was emitted`);
+    return heard;
   }
 }

@@ -18,10 +18,13 @@ import type { VirtualClock } from './virtual-clock.js';
 // Taken now, so that a test runner's fake timers cannot stop them.
 const realTimers = { setTimeout, clearTimeout };
 
+const LINGER_MS = 5;
+
 /** Runs a test's tools or their stubs, and knows which of them, or of its policies and guards, are still at work. */
 export class TestTools {
   readonly calls: ToolCall[] = [];
   readonly used = new UsedTools();
+  #lasting = 0;
   readonly #working = new Set<Promise<unknown>>();
 
   constructor(
@@ -36,6 +39,14 @@ export class TestTools {
     while (this.#working.size > 0) {
       await Promise.race(this.#working);
       await this.clock.settle();
+    }
+  };
+
+  /** A callback or an observable runs in real time. While one does, this waits up to `toolWaitMs` for it to end a wait. */
+  readonly linger = async (ended: () => boolean): Promise<void> => {
+    for (let waitedMs = 0; this.#lasting > 0 && waitedMs < this.options.toolWaitMs && !ended(); waitedMs += LINGER_MS) {
+      await new Promise((resolve) => realTimers.setTimeout(resolve, LINGER_MS));
+      await this.settle();
     }
   };
 
@@ -63,18 +74,25 @@ export class TestTools {
       guards,
       clock: life,
       run: (tool, input, context) =>
-        this.#await(run(tool, input, context)).finally(() => reach(`after the tool ${quote(tool.name)} ran`)),
+        tool.lasting
+          ? this.#last(run(tool, input, context))
+          : this.#await(run(tool, input, context)).finally(() => reach(`after the tool ${quote(tool.name)} ran`)),
     });
   }
 
   async #run(...[tool, input, context]: Parameters<ToolRunner>): Promise<unknown> {
     const { tools, services = {} } = this.options;
-    const { signal, logger, enabledTools, ...about } = context;
+    const { signal, logger, enabledTools, hosting, ...about } = context;
     const copy = decodeValue(encodeValue(input, 'input'));
     this.calls.push({ tool: tool.name, input: copy, ...about, time: this.clock.now() });
     if (Object.hasOwn(tools, tool.name)) return tools[tool.name]!(input, { ...context, services });
     this.used.add(tool);
     return tool.run(input, { ...context, services });
+  }
+
+  #last(work: Promise<unknown>): Promise<unknown> {
+    this.#lasting++;
+    return work.finally(() => this.#lasting--);
   }
 
   /** Real I/O cannot be told from a promise that never settles, so each is given the same real time. */

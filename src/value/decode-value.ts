@@ -1,10 +1,17 @@
 import { asDecodedBin } from '../event/body.js';
 import { QuickReader } from '../event/json-quick.js';
+import type { RefAddress } from '../statechart/actor-ref.js';
+
+/** Finds what an actor reference refers to. */
+export type FindRef = (...address: RefAddress) => unknown;
+
+/** Away from its actor a reference is only a name, in the form that XState gives it in JSON. */
+export const nameOfRef: FindRef = (_number, id) => ({ xstate$$type: 1, id });
 
 /** The value that `encodeValue` wrote. */
-export function decodeValue<Value = unknown>(text: string): Value {
+export function decodeValue<Value = unknown>(text: string, findRef = nameOfRef): Value {
   const parsed: unknown = JSON.parse(text);
-  return (text.includes('{"$":') ? revive(parsed) : parsed) as Value;
+  return (text.includes('{"$":') ? revive(parsed, findRef) : parsed) as Value;
 }
 
 const untagged = new QuickReader('$');
@@ -14,11 +21,12 @@ export function decodeValueIn<Value = unknown>(buffer: Buffer, start: number, en
   return (untagged.read(buffer, start, end) as Value) ?? decodeValue(buffer.toString('utf8', start, end));
 }
 
-function revive(value: unknown): unknown {
+function revive(value: unknown, findRef: FindRef): unknown {
   if (typeof value !== 'object' || value === null) return value;
   const object = value as Record<string, unknown>;
-  if (typeof object.$ === 'string') return reviveTagged(object.$, revive(object.v));
-  for (const key in object) object[key] = revive(object[key]);
+  if (object.$ === 'Actor') return findRef(...(object.v as RefAddress));
+  if (typeof object.$ === 'string') return reviveTagged(object.$, revive(object.v, findRef));
+  for (const key in object) object[key] = revive(object[key], findRef);
   return object;
 }
 

@@ -1,6 +1,7 @@
 import { types } from 'node:util';
 import { CallboardError } from '../errors.js';
 import { isEncodedBody } from '../event/body.js';
+import { addressOf } from '../statechart/actor-ref.js';
 import { VIEWS } from './decode-value.js';
 
 export const MAX_VALUE_DEPTH = 256;
@@ -126,5 +127,12 @@ function prepareInstance(value: object, prototype: object | null, depth: number)
     const kind = value instanceof Uint8Array && !isEncodedBody(value) ? 'bin' : name;
     return tagged(kind, Buffer.from(value.buffer, value.byteOffset, value.byteLength).toString('base64'));
   }
+  const address = addressOf(value);
+  if (address) return tagged('Actor', address);
   throw new Unstorable(`an instance of ${name || 'an unnamed class'}`);
+}
+
+/** The numbers of the members that an encoded value refers to. In a string, the quotes would be escaped. */
+export function refsIn(text: string): number[] {
+  return Array.from(text.matchAll(/\{"\$":"Actor","v":\[(\d+),/g), (match) => Number(match[1]));
 }

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { createMachine } from 'xstate';
 import { type ZodType, z } from 'zod';
+import { RunningAgent } from '../../src/actor/running-agent.js';
 import { defineAgent } from '../../src/agent/define-agent.js';
 import { jsonSchemaOf } from '../../src/agent/json-schema.js';
 import { generatedLoad, makersFor } from '../../src/cli/bench/generated-load.js';
@@ -9,7 +10,6 @@ import { measureLatency } from '../../src/cli/bench/latency.js';
 import { Random } from '../../src/cli/bench/random.js';
 import { Rounds } from '../../src/cli/bench/rounds.js';
 import { sampleValue } from '../../src/cli/bench/sample-value.js';
-import { RunningAgent } from '../../src/partition/running-agent.js';
 
 const machine = createMachine({ on: { '*': {} } });
 

@@ -1,6 +1,7 @@
 // Takes three million deliveries in one partition, and prints the size of its fold.
+
+import type { Environment } from '../../src/actor/environment.js';
 import { Duplicates } from '../../src/partition/duplicates.js';
-import type { Environment } from '../../src/partition/environment.js';
 import { Records } from '../../src/store/records.js';
 
 const env = { time: 0, deliveries: 0, settings: { duplicateWindowMs: 600_000 } } as Environment;

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import type { Environment } from '../../src/actor/environment.js';
+import { markOf, markText } from '../../src/actor/mark.js';
 import { DUPLICATE_WINDOW_DELIVERIES, Duplicates } from '../../src/partition/duplicates.js';
-import type { Environment } from '../../src/partition/environment.js';
-import { markOf, markText } from '../../src/partition/mark.js';
 import { MarkSet } from '../../src/partition/mark-set.js';
 import { Records } from '../../src/store/records.js';
 

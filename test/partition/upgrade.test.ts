@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { createMachine, fromPromise } from 'xstate';
+import type { Extras } from '../../src/actor/actor-record.js';
+import { RunningAgent } from '../../src/actor/running-agent.js';
+import { upgrade } from '../../src/actor/upgrade.js';
 import { defineAgent } from '../../src/index.js';
-import type { Extras } from '../../src/partition/actor-record.js';
-import { RunningAgent } from '../../src/partition/running-agent.js';
-import { upgrade } from '../../src/partition/upgrade.js';
 import type { Settings } from './support.js';
 
 const NOW = 1000;

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { Wakes } from '../../src/partition/wakes.js';
+import { Wakes } from '../../src/actor/wakes.js';
 import { Table } from '../../src/store/table.js';
 
 const step = fc.record({

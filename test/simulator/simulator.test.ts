@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { noCounts } from '../../src/actor/counts.js';
 import type { NodeParts } from '../../src/node/node.js';
-import { noCounts } from '../../src/partition/counts.js';
 import { TABLES } from '../../src/store/records.js';
 import type { Store } from '../../src/store/store.js';
 import type { Sabotage } from './process.js';

@@ -1,6 +1,6 @@
+import type { RunningAgent } from '../../actor/running-agent.js';
 import { messageOf } from '../../errors.js';
 import type { CloudEvent } from '../../event/cloud-event.js';
-import type { RunningAgent } from '../../partition/running-agent.js';
 import { keyOf } from './load.js';
 import { Random } from './random.js';
 import { type Schema, sampleValue } from './sample-value.js';

@@ -1,6 +1,6 @@
+import type { RunningAgent } from '../../actor/running-agent.js';
 import { jsonSchemaOf } from '../../agent/json-schema.js';
 import { covers, RUNTIME_TOKEN } from '../../agent/subjects.js';
-import type { RunningAgent } from '../../partition/running-agent.js';
 import { EventMaker } from './event-maker.js';
 import type { Load } from './load.js';
 import { Random } from './random.js';

@@ -1,6 +1,6 @@
-import { checkKey, defaultKey } from '../../agent/keys.js';
+import type { RunningAgent } from '../../actor/running-agent.js';
+import { checkKey, noKey, ownKey } from '../../agent/keys.js';
 import type { CloudEvent } from '../../event/cloud-event.js';
-import type { RunningAgent } from '../../partition/running-agent.js';
 
 /** An event, and the actors that it goes to. */
 export interface Item {
@@ -17,8 +17,8 @@ export type Load = AsyncIterator<Item, never>;
 export function keyOf(agent: RunningAgent, given: CloudEvent): string {
   const event = { ...given };
   agent.prepare(event);
-  const { key: rule } = agent.definition;
-  const key = typeof rule === 'function' ? rule(event) : defaultKey(event);
+  const key = typeof agent.definition.key === 'function' ? agent.keyFor(event) : ownKey(event);
+  if (key === undefined) throw noKey(agent.name);
   checkKey(agent.name, key);
   return key;
 }

@@ -1,10 +1,10 @@
 import { statSync } from 'node:fs';
-import { defaultKey } from '../../agent/keys.js';
+import type { RunningAgent } from '../../actor/running-agent.js';
+import { routingKey } from '../../agent/keys.js';
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
 import { CallboardError } from '../../errors.js';
 import type { CloudEvent } from '../../event/cloud-event.js';
 import { encodeJson } from '../../event/encode.js';
-import type { RunningAgent } from '../../partition/running-agent.js';
 import { Routes } from '../../router/routes.js';
 import { EventFiles } from '../event-files.js';
 import { type Item, keyOf, type Load } from './load.js';
@@ -89,7 +89,7 @@ export class Recording {
       return Routes.keyIn(agent.definition, this.subject ?? '') || keyOf(agent, event);
     } catch {
       // It is sent all the same: what the system does with a bad event is part of the load.
-      return defaultKey(event);
+      return routingKey(event);
     }
   }
 

@@ -1,9 +1,8 @@
+import { RunningAgent } from '../../actor/running-agent.js';
+import { upgrade } from '../../actor/upgrade.js';
 import type { Agent } from '../../agent/define-agent.js';
 import { splitActorId } from '../../agent/keys.js';
 import { messageOf } from '../../errors.js';
-import { decodeActor } from '../../partition/actor-record.js';
-import { RunningAgent } from '../../partition/running-agent.js';
-import { upgrade } from '../../partition/upgrade.js';
 import { encodeValue } from '../../value/encode-value.js';
 import { counted } from '../format.js';
 
@@ -86,7 +85,7 @@ export async function checkActors(agents: readonly Agent[], records: ActorRecord
     const code = running.get(agent);
     if (!code) continue;
     try {
-      const upgraded = upgrade(code, key, decodeActor(text), time);
+      const upgraded = upgrade(code, key, text, time);
       // A shard saves a changed actor at once, and parks one that it cannot save.
       if (upgraded.changes) checkStorable(upgraded.context);
       for (const change of new Set(upgraded.changes)) changes.add(agent, key, change);

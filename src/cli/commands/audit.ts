@@ -1,6 +1,6 @@
+import type { AuditRecord } from '../../actor/audit-record.js';
 import { quote } from '../../errors.js';
 import type { AuditOptions } from '../../node/system.js';
-import type { AuditRecord } from '../../partition/audit-search.js';
 import { toJson } from '../../value/to-json.js';
 import { shortened, table } from '../format.js';
 import { EXIT, print, printJson, warn } from '../output.js';

@@ -1,8 +1,8 @@
+import { type RunningAgent, runAgents } from '../../actor/running-agent.js';
 import { agentsOf, importAgents, locateAgents, unknownAgent } from '../../agent/load-agents.js';
 import { checkSubject } from '../../agent/subjects.js';
 import { CallboardError } from '../../errors.js';
 import { loggerOf, throttled } from '../../log.js';
-import { type RunningAgent, runAgents } from '../../partition/running-agent.js';
 import { printable } from '../../printable.js';
 import { toJson } from '../../value/to-json.js';
 import { generatedLoad, makersFor } from '../bench/generated-load.js';

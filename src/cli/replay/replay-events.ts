@@ -1,8 +1,8 @@
+import type { AuditRecord } from '../../actor/audit-record.js';
+import type { ActorSummary } from '../../actor/view.js';
 import type { Agent } from '../../agent/define-agent.js';
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
 import { loggerOf } from '../../log.js';
-import type { ActorSummary } from '../../node/system.js';
-import type { AuditRecord } from '../../partition/audit-search.js';
 import { VirtualClock } from '../../testing/virtual-clock.js';
 import { toJson } from '../../value/to-json.js';
 import type { EventFiles } from '../event-files.js';

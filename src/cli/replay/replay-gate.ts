@@ -1,3 +1,4 @@
+import type { AuditRecord } from '../../actor/audit-record.js';
 import type { Agent } from '../../agent/define-agent.js';
 import type { Clock } from '../../clock.js';
 import { openGate } from '../../gate/open-gate.js';
@@ -6,7 +7,6 @@ import type { PolicyDecision, PolicyFunction, PolicySource } from '../../gate/po
 import { loadPolicy } from '../../gate/policy/load-policy.js';
 import { redact } from '../../gate/secrets.js';
 import type { Logger } from '../../log.js';
-import type { AuditRecord } from '../../partition/audit-search.js';
 import { noTelemetry } from '../../telemetry/telemetry.js';
 import { encodeValue } from '../../value/encode-value.js';
 

@@ -1,11 +1,11 @@
+import { chartOf } from '../../agent/chart-of.js';
 import type { Agent } from '../../agent/define-agent.js';
-import { defaultKey } from '../../agent/keys.js';
+import { routingKey } from '../../agent/keys.js';
 import { asBuffer } from '../../event/bytes.js';
 import type { Payload } from '../../frame.js';
 import type { Node } from '../../node/node.js';
 import { NO_ORIGIN } from '../../router/batch.js';
 import type { Route } from '../../router/routes.js';
-import { createChart } from '../../statechart/create-chart.js';
 import { encodeValue } from '../../value/encode-value.js';
 import type { GoodEntry } from '../event-files.js';
 
@@ -28,7 +28,7 @@ export const needsSubject = ({ key }: Agent): boolean => typeof key === 'object'
 
 /** To every agent whose machine knows the event's type. */
 export function byType({ dispatcher, parts }: Node): Deliver {
-  const charts = parts.agents.map((agent) => ({ agent, chart: createChart(agent.machine, { agent: agent.name }) }));
+  const charts = parts.agents.map((agent) => ({ agent, chart: chartOf(agent) }));
   const anywhere = dispatcher.routes.of('replay');
   const cache = new Map<string, { route: Route; direct: string[] }>();
 
@@ -46,7 +46,7 @@ export function byType({ dispatcher, parts }: Node): Deliver {
     const { route, direct } = cache.get(event.type) ?? receiversOf(event.type);
     if (route.agents.length > 0) dispatcher.addMessage(route, payloadOf(bytes));
     for (const agent of direct) {
-      const key = defaultKey(event);
+      const key = routingKey(event);
       const text = encodeValue({ agent, key, event }, 'event');
       void dispatcher.addOutput({ kind: 'letter', key, text, counted: true, hops: 0 }, NO_ORIGIN, 0, {
         position: 0,

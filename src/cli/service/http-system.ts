@@ -37,15 +37,20 @@ export function httpSystem(flags: ServiceFlags): RemoteSystem {
   }
 
   return {
-    send: (agent, key, event) => inOrder(() => post('send', { agent, key, event })),
+    send: (agent, key, event, options) => inOrder(() => post('send', { agent, key, event, id: options?.id })),
+    start: (agent, key, { input, timeoutMs } = {}) => inOrder(() => post('start', { agent, key, input, timeoutMs })),
+    async result(agent, key, { timeoutMs } = {}) {
+      return (await client.call<{ output: unknown }>('/api/result', { agent, key, timeoutMs })).output;
+    },
+    resume: (agent, key) => post('resume', { agent, key }),
     publish: (subject, event) =>
       inOrder(async () => {
         const { body } = encodeEvent(completeEvent(event, { id: () => crypto.randomUUID(), source: '/callboard' }));
         const answer = await client.request(`/events/${id(subject)}`, body, 'application/cloudevents+json');
         if (answer.status >= 300) throw errorOf(answer);
       }),
-    async ask(agent, key, event, { timeoutMs } = {}) {
-      return (await client.call<{ reply: unknown }>('/api/ask', { agent, key, event, timeoutMs })).reply;
+    async ask(agent, key, event, { id, timeoutMs } = {}) {
+      return (await client.call<{ reply: unknown }>('/api/ask', { agent, key, event, id, timeoutMs })).reply;
     },
     async inspect(agent, key) {
       const answer = await client.request(`/api/inspect${queryOf({ agent, key })}`);
@@ -61,7 +66,7 @@ export function httpSystem(flags: ServiceFlags): RemoteSystem {
     readiness: async () => (await client.request('/readyz')).value as Readiness,
     deadLetters: {
       list: (options) => list('dead-letters', options),
-      replay: (letter) => inOrder(() => post(`dead-letters/${id(letter)}/replay`)),
+      replay: (letter, options) => inOrder(() => post(`dead-letters/${id(letter)}/replay${queryOf(options)}`)),
       discard: (letter) => inOrder(() => post(`dead-letters/${id(letter)}/discard`)),
     },
     approvals: {

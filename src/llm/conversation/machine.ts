@@ -70,7 +70,7 @@ export function conversationMachine(settings: MachineSettings): AnyStateMachine 
       for (const { reply } of added) enqueue.emit(update(context, reply.id, reply.status));
     });
 
-  // Only the latest ask can be answered, so each gets a receipt at once, and not the reply later.
+  // A reply can take longer than an ask may wait, so each ask gets a receipt at once.
   const receive = actions(({ context, event, enqueue }) => {
     const id = event.data.id ?? (event.id.length <= MAX_ID_LENGTH ? event.id : digestOf(event.id));
     const next = accept(context, { ...event.data, id, digest: digestOf(event.data.text), arrivedAt: now() });

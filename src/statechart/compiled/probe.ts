@@ -1,4 +1,5 @@
 import type { ChartEvent } from '../chart.js';
+import { invokeOps } from '../child-actions.js';
 import {
   type ActionFunction,
   builtIn,
@@ -12,9 +13,9 @@ import {
   type Transition,
   transitionsOf,
 } from '../internals.js';
-import { stateSite } from '../refusals.js';
-import { INERT_SYSTEM } from '../self.js';
-import { compileAction, type Op, type Runtime } from './actions.js';
+import { type Site, stateSite } from '../refusals.js';
+import type { Turn } from '../turn.js';
+import { compileAction, type Op } from './actions.js';
 
 /** What XState did in one microstep. */
 export interface Recording {
@@ -30,6 +31,7 @@ interface DoneEvent extends ChartEvent {
 }
 
 const PROBE_EVENT = { type: 'probe' };
+const SCOPE = { self: {}, system: { _sendInspectionEvent() {} }, actionExecutor() {} };
 
 /**
  * A copy of the machine on which no function of the user's runs: each action only notes that its turn has come.
@@ -38,38 +40,32 @@ const PROBE_EVENT = { type: 'probe' };
  */
 export class Probe {
   readonly #machine: Machine;
-  readonly #runtime: Runtime;
+  readonly #turn: Turn;
   readonly #nodes: Map<string, StateNode>;
   /** The probe's transitions by state id, in the order of `transitionsOf`. */
   readonly #transitions = new Map<string, Transition[]>();
-  readonly #scope: object;
   #chosen: Transition[] = [];
   #ops: Op[] = [];
   #entered: string[] = [];
   #internalQueue: ChartEvent[] = [];
   #first: Snapshot | undefined;
 
-  constructor(agent: string, original: Machine, runtime: Runtime) {
+  constructor(site: Site, original: Machine, turn: Turn) {
     const machine = copyMachine(original, { context: {}, options: { maxIterations: Number.POSITIVE_INFINITY } });
     this.#machine = machine;
-    this.#runtime = runtime;
+    this.#turn = turn;
     this.#nodes = new Map(statesOf(machine.root).map((node) => [node.id, node]));
-    for (const node of this.#nodes.values()) this.#instrument(agent, node);
+    for (const node of this.#nodes.values()) this.#instrument(stateSite(site, node), node);
 
     machine.getTransitionData = (_snapshot, event) => {
       if (event === PROBE_EVENT) return this.#chosen;
       this.#ops.push(this.#raiseDone(event));
       return [];
     };
-    const system = INERT_SYSTEM;
-    const actionExecutor = ({ type, params }: { type: string; params?: { id: string } }) => {
-      if (type === 'xstate.stopChild' && params) this.#note([stopOp(runtime, params.id)]);
-    };
-    this.#scope = { self: { system }, system, actionExecutor };
   }
 
   start(): Recording {
-    return this.#record(() => this.#machine.getInitialSnapshot(this.#scope, undefined));
+    return this.#record(() => this.#machine.getInitialSnapshot(SCOPE, undefined));
   }
 
   /** `template` and `transitions` belong to other copies of the machine. */
@@ -85,7 +81,7 @@ export class Probe {
     this.#chosen = transitions.map((each) => {
       return this.#transitions.get(each.source.id)![transitionsOf(each.source).indexOf(each)]!;
     });
-    return { ...this.#record(() => this.#machine.transition(before, PROBE_EVENT, this.#scope)), before };
+    return { ...this.#record(() => this.#machine.transition(before, PROBE_EVENT, SCOPE)), before };
   }
 
   #record(run: () => Snapshot): Recording {
@@ -105,36 +101,29 @@ export class Probe {
     this.#ops.push(...ops);
   }
 
-  #marker(ops: readonly Op[], entered?: string): ActionFunction {
+  #marker(ops: readonly Op[], { entered, unlessDone }: { entered?: string; unlessDone?: true } = {}): ActionFunction {
     return builtIn<ActionFunction>({
       resolve: (_scope, snapshot, _args, _params, _action, { internalQueue }) => {
         this.#first ??= snapshot;
         this.#internalQueue = internalQueue;
-        this.#note(ops);
+        if (!unlessDone || snapshot.status === 'active') this.#note(ops);
         if (entered !== undefined) this.#entered.push(entered);
         return [snapshot];
       },
     });
   }
 
-  #instrument(agent: string, node: StateNode): void {
-    const runtime = this.#runtime;
-    const { turn } = runtime;
-    const { self } = turn;
-    const site = stateSite(agent, this.#machine.implementations, node);
-    replaceActions(node, (actions) => [this.#marker(actions.map((action) => compileAction(action, site, runtime)))]);
-    node.entry.unshift(this.#marker([], node.id));
+  #instrument(site: Site, node: StateNode): void {
+    const turn = this.#turn;
+    replaceActions(node, (actions) => [this.#marker(actions.map((action) => compileAction(action, site, turn)))]);
+    if (node.invoked.length > 0) {
+      const { before, after, stop } = invokeOps(node, site, turn);
+      node.entry = [this.#marker([before]), ...node.entry, this.#marker([after])];
+      node.exit.push(this.#marker([stop], { unlessDone: true }));
+    }
+    node.entry.unshift(this.#marker([], { entered: node.id }));
     this.#transitions.set(node.id, transitionsOf(node));
     node.always = undefined;
-
-    for (const invoke of node.invoke) {
-      const { id, src, input } = invoke;
-      const start: Op = (context, event) => {
-        turn.startInvoke(id, src, evaluate(input, { context, event, self }));
-        return context;
-      };
-      invoke.input = () => this.#note([start]);
-    }
 
     const { output } = node;
     if (output === undefined) return;
@@ -144,7 +133,8 @@ export class Probe {
     }
     node.output = ({ event: done }: { event: DoneEvent }) => {
       const finish: Op = (context, event) => {
-        runtime.output = evaluate(output, { context, event: doneEvent(runtime, done, context, event), self });
+        const { self } = turn;
+        self.output = evaluate(output, { context, event: doneEvent(turn, done, context, event), self });
         return context;
       };
       this.#note([finish]);
@@ -152,21 +142,14 @@ export class Probe {
   }
 
   #raiseDone(done: DoneEvent): Op {
-    const runtime = this.#runtime;
+    const turn = this.#turn;
     return (context, event) => {
-      runtime.raised.push(doneEvent(runtime, done, context, event));
+      turn.self.raised.push(doneEvent(turn, done, context, event));
       return context;
     };
   }
 }
 
-function doneEvent({ turn }: Runtime, done: DoneEvent, context: unknown, event: ChartEvent) {
+function doneEvent(turn: Turn, done: DoneEvent, context: unknown, event: ChartEvent) {
   return { type: done.type, output: evaluate(done.output?.box[0], { context, event, self: turn.self }) };
-}
-
-function stopOp({ turn }: Runtime, id: string): Op {
-  return (context) => {
-    turn.stopInvoke(id);
-    return context;
-  };
 }

@@ -1,13 +1,13 @@
-import type { ChartEvent, ChartState } from '../chart.js';
+import type { ChartEvent, MachineState } from '../chart.js';
 import type { EventTypes } from '../event-types.js';
-import type { ContextFactory } from '../initial-context.js';
 import { type Machine, statesOf, type Transition, transitionsOf } from '../internals.js';
 import { endlessLoop } from '../limits.js';
+import type { Self, Stepper } from '../logic.js';
+import { Unhandled } from '../member.js';
 import type { ChartPosition } from '../position.js';
 import type { Positions } from '../positions.js';
-import { stateSite } from '../refusals.js';
-import { refuseLifecycleEvent, type Stepper, type Turn } from '../turn.js';
-import type { Runtime } from './actions.js';
+import { type Site, stateSite } from '../refusals.js';
+import { refuseLifecycleEvent, type Turn } from '../turn.js';
 import { compileGuard, type Origin, type Test } from './guards.js';
 import { Probe, type Recording } from './probe.js';
 import { type Branch, eventlessRoute, eventRoute, type Plan, type Route, type TestOf } from './routes.js';
@@ -15,7 +15,7 @@ import { type Branch, eventlessRoute, eventRoute, type Plan, type Route, type Te
 type Position = ChartPosition<Route>;
 
 export interface CompiledParts {
-  agent: string;
+  site: Site;
   /** The user's machine, whose actions and guards are the ones to run. */
   original: Machine;
   /** The copy whose states the positions are made of. */
@@ -23,58 +23,53 @@ export interface CompiledParts {
   positions: Positions<Route>;
   types: EventTypes;
   turn: Turn;
-  initialContext: ContextFactory;
+  startContext(input: unknown): unknown;
 }
 
 /** Steps actors from tables that are filled in as positions and event types turn up. */
 export class CompiledStepper implements Stepper {
   readonly #parts: CompiledParts;
-  readonly #runtime: Runtime;
   readonly #probe: Probe;
   readonly #testOf: TestOf;
   #initial: Recording | undefined;
 
   constructor(parts: CompiledParts) {
     this.#parts = parts;
-    this.#runtime = { turn: parts.turn, raised: [], output: undefined };
-    this.#probe = new Probe(parts.agent, parts.original, this.#runtime);
+    this.#probe = new Probe(parts.site, parts.original, parts.turn);
     const tests = compileGuards(parts);
     this.#testOf = (transition) => tests.get(transition);
   }
 
-  start(input: { key: string }): ChartState & { output: unknown } {
-    const runtime = this.#runtime;
-    runtime.raised = [];
-    runtime.output = undefined;
+  start(self: Self, input: unknown): MachineState {
+    if (self.raised.length > 0) self.raised = [];
     this.#initial ??= this.#probe.start();
     const { before } = this.#initial;
     const plan = this.#planFrom(this.#initial);
     const event = { type: 'xstate.init', input };
-    const context = this.#run(plan, this.#parts.initialContext(input), event, { template: () => before });
-    const state = { position: plan.next, context, output: undefined as unknown };
-    this.#comeToRest(state, plan.next, context, event);
-    state.output = runtime.output;
+    const context = this.#run(plan, this.#parts.startContext(input), event, { template: () => before });
+    const state = { position: plan.next, context, output: undefined };
+    this.#comeToRest(self, state, plan.next, context, event);
     return state;
   }
 
-  take(state: ChartState, event: ChartEvent): boolean {
-    const runtime = this.#runtime;
+  take(self: Self, event: ChartEvent): boolean {
+    const state = self.state!;
     // A turn that threw, or that finished the machine, may have left some behind.
-    if (runtime.raised.length > 0) runtime.raised = [];
+    if (self.raised.length > 0) self.raised = [];
     let position = state.position as Position;
     let { context } = state;
     const { type } = event;
-    refuseLifecycleEvent(this.#parts.agent, type);
+    refuseLifecycleEvent(this.#parts.site.owner, type);
 
     const plan = this.#choose(position.routes.get(type) ?? this.#route(position, type), position, context, event);
     if (plan) {
       context = this.#run(plan, context, event, position);
       position = plan.next;
     } else if (type.startsWith('xstate.error.actor')) {
-      throw (event as { error?: unknown }).error;
+      throw new Unhandled((event as { error?: unknown }).error);
     }
-    if (position.hasEventless || runtime.raised.length > 0) {
-      return this.#comeToRest(state, position, context, event) || plan !== undefined;
+    if (position.hasEventless || position.done || self.raised.length > 0) {
+      return this.#comeToRest(self, state, position, context, event) || plan !== undefined;
     }
     state.position = position;
     state.context = context;
@@ -82,8 +77,8 @@ export class CompiledStepper implements Stepper {
   }
 
   /** Takes `always` transitions and raised events until there are none. Returns whether any transition was taken. */
-  #comeToRest(state: ChartState, from: Position, firstContext: unknown, cause: ChartEvent): boolean {
-    const { raised } = this.#runtime;
+  #comeToRest(self: Self, state: MachineState, from: Position, firstContext: unknown, cause: ChartEvent): boolean {
+    const { raised } = self;
     const { maxIterations } = this.#parts.machine.options;
     let position = from;
     let context = firstContext;
@@ -93,7 +88,7 @@ export class CompiledStepper implements Stepper {
     let taken = false;
 
     for (let round = 1; !position.done; round++) {
-      if (round > maxIterations) throw endlessLoop(this.#parts.agent, cause.type, maxIterations);
+      if (round > maxIterations) throw endlessLoop(this.#parts.site.owner, cause.type, maxIterations);
       let plan: Plan | undefined;
       if (tryEventless && position.hasEventless) {
         plan = this.#choose(position.eventlessRoute ?? this.#eventlessRoute(position), position, context, event);
@@ -116,6 +111,7 @@ export class CompiledStepper implements Stepper {
     }
     state.position = position;
     state.context = context;
+    if (position.done) state.output = self.output;
     return taken;
   }
 
@@ -187,11 +183,11 @@ export class CompiledStepper implements Stepper {
 }
 
 /** The user's guards, by the transition of the copy that stands for theirs. */
-function compileGuards({ agent, original, machine }: CompiledParts): Map<Transition, Test> {
+function compileGuards({ site, original, machine }: CompiledParts): Map<Transition, Test> {
   const copies = statesOf(machine.root).flatMap(transitionsOf);
   const tests = new Map<Transition, Test>();
   for (const [index, { source, guard }] of statesOf(original.root).flatMap(transitionsOf).entries()) {
-    if (guard) tests.set(copies[index]!, compileGuard(stateSite(agent, original.implementations, source), guard));
+    if (guard) tests.set(copies[index]!, compileGuard(stateSite(site, source), guard));
   }
   return tests;
 }

@@ -1,4 +1,7 @@
-// Equivalents of a machine's actions and guards that throw, when they run, for what start-up could not see.
+// Equivalents of a machine's actions and guards that make no live actor, and that throw, when they run, for what
+// start-up could not see.
+import type { ChartEvent } from '../chart.js';
+import { type ChildOp, compileSend, compileSpawn, compileStop } from '../child-actions.js';
 import {
   type Action,
   type ActionFunction,
@@ -8,16 +11,21 @@ import {
   type Implementations,
   type UserFunction,
 } from '../internals.js';
-import { guardAnswer, namedSite, refusingSpawn, requireSelf, type Site } from '../refusals.js';
+import { guardAnswer, namedSite, type Site } from '../refusals.js';
+import { spawner } from '../spawn.js';
+import type { Turn } from '../turn.js';
 import { vetAction, vetGuard } from '../vet.js';
 
-export function hardenImplementations(site: Site): Implementations {
+export function hardenImplementations(site: Site, turn: Turn): Implementations {
   const { actions, guards } = site.implementations;
   const map = <T>(table: Record<string, T>, harden: (name: string, value: T) => T) =>
     Object.fromEntries(Object.entries(table).map(([name, value]) => [name, harden(name, value)]));
   return {
     ...site.implementations,
-    actions: map(actions, (name, action) => hardenAction(namedSite(site, 'action', name), action) as ActionFunction),
+    actions: map(
+      actions,
+      (name, action) => hardenAction(namedSite(site, 'action', name), action, turn) as ActionFunction,
+    ),
     guards: map(guards, (name, guard) => hardenGuard(namedSite(site, 'guard', name), guard)),
   };
 }
@@ -29,21 +37,38 @@ export function hardenGuard(site: Site, guard: Guard): Guard {
   return builtIn<GuardFunction>(guard, { guards: guard.guards.map((inner) => hardenGuard(site, inner)) });
 }
 
-export function hardenAction(site: Site, action: Action): Action {
+type Args = { context: unknown; event: ChartEvent };
+
+const CHILD_ACTIONS = new Map<string | undefined, typeof compileSend>([
+  ['xstate.sendTo', compileSend],
+  ['xstate.spawnChild', compileSpawn],
+  ['xstate.stopChild', compileStop],
+]);
+
+export function hardenAction(site: Site, action: Action, turn: Turn): Action {
   if (typeof action !== 'function' || !action.resolve) return action;
-  if (action.type === 'xstate.assign') return hardenAssign(site, action);
-  if (action.type === 'xstate.enqueueActions') return hardenEnqueue(site, action);
-  const { to } = action;
-  if (action.type !== 'xstate.sendTo' || typeof to !== 'function') return action;
-  return builtIn<ActionFunction>(action, {
-    to: (args: { self: object }, params: unknown) => requireSelf(site, to(args, params), args.self),
+  if (action.type === 'xstate.assign') return hardenAssign(site, action, turn);
+  if (action.type === 'xstate.enqueueActions') return hardenEnqueue(site, action, turn);
+  const compile = CHILD_ACTIONS.get(action.type);
+  return compile ? asAction(compile(action, site, turn)) : action;
+}
+
+/** With `unlessDone`, it is left out of the exit actions that XState runs when the machine is done. */
+export function asAction(op: ChildOp, unlessDone = false): ActionFunction {
+  return builtIn<ActionFunction>({
+    resolve(_scope, snapshot, args, params) {
+      if (unlessDone && snapshot.status !== 'active') return [snapshot];
+      const context = op(snapshot.context, (args as Args).event, undefined, params);
+      return [context === snapshot.context ? snapshot : { ...snapshot, context }];
+    },
   });
 }
 
-function hardenAssign(site: Site, action: ActionFunction): ActionFunction {
-  const spawn = refusingSpawn(site);
+function hardenAssign(site: Site, action: ActionFunction, turn: Turn): ActionFunction {
   const harden = (part: unknown) =>
-    typeof part === 'function' ? (args: object, params: unknown) => part({ ...args, spawn }, params) : part;
+    typeof part === 'function'
+      ? (args: Args, params: unknown) => part({ ...args, spawn: spawner(turn, site, args.context, args.event) }, params)
+      : part;
   const assignment =
     typeof action.assignment === 'function'
       ? (harden(action.assignment) as UserFunction)
@@ -51,12 +76,12 @@ function hardenAssign(site: Site, action: ActionFunction): ActionFunction {
   return builtIn<ActionFunction>(action, { assignment });
 }
 
-function hardenEnqueue(site: Site, action: ActionFunction): ActionFunction {
+function hardenEnqueue(site: Site, action: ActionFunction, turn: Turn): ActionFunction {
   // One at a time, because an enqueued action may enqueue more.
   function* hardenEach(actions: Iterable<Action>) {
     for (const enqueued of actions) {
       vetAction(site, enqueued);
-      yield hardenAction(site, enqueued);
+      yield hardenAction(site, enqueued, turn);
     }
   }
   return builtIn<ActionFunction>(action, {

@@ -1,7 +1,7 @@
 import { and } from 'xstate';
 import type { ChartEvent } from '../chart.js';
+import { invokeOps } from '../child-actions.js';
 import type { EventTypes } from '../event-types.js';
-import type { ContextFactory } from '../initial-context.js';
 import {
   type ActionFunction,
   builtIn,
@@ -12,15 +12,15 @@ import {
   statesOf,
   transitionsOf,
 } from '../internals.js';
-import { stateSite } from '../refusals.js';
+import { type Site, stateSite } from '../refusals.js';
 import type { Turn } from '../turn.js';
-import { hardenAction, hardenGuard, hardenImplementations } from './harden.js';
+import { asAction, hardenAction, hardenGuard, hardenImplementations } from './harden.js';
 
 interface Options {
-  agent: string;
+  site: Site;
   turn: Turn;
   types: EventTypes;
-  initialContext: ContextFactory;
+  startContext(input: unknown): unknown;
   maxIterations: number;
 }
 
@@ -29,13 +29,13 @@ const AND = and([]) as unknown as GuardFunction;
 /** The machine that XState runs for us: a copy of the user's, with limits and checks built in. */
 export function workingCopy(
   original: Machine,
-  { agent, turn, types, initialContext, maxIterations }: Options,
+  { site: base, turn, types, startContext, maxIterations }: Options,
 ): Machine {
   const machine = copyMachine(original, {
-    context: ({ input }: { input: { key: string } }) => initialContext(input),
+    context: ({ input }: { input: unknown }) => startContext(input),
     options: { ...original.options, maxIterations },
   });
-  machine.implementations = hardenImplementations(stateSite(agent, original.implementations, machine.root));
+  machine.implementations = hardenImplementations(base, turn);
 
   // XState remembers candidates for every event type it is shown, for ever, so it is only shown stand-ins, and
   // guards get the real event from here. It also replaces a guard's error with one that has lost the stack.
@@ -56,8 +56,13 @@ export function workingCopy(
   };
 
   for (const node of statesOf(machine.root)) {
-    const site = stateSite(agent, original.implementations, node);
-    replaceActions(node, (actions) => actions.map((action) => hardenAction(site, action)));
+    const site = stateSite(base, node);
+    replaceActions(node, (actions) => actions.map((action) => hardenAction(site, action, turn)));
+    if (node.invoked.length > 0) {
+      const { before, after, stop } = invokeOps(node, site, turn);
+      node.entry = [asAction(before), ...node.entry, asAction(after)];
+      node.exit.push(asAction(stop, true));
+    }
     node.entry.unshift(
       builtIn<ActionFunction>({
         resolve(_scope, snapshot) {

@@ -1,9 +1,18 @@
 import type { ToolError } from '../agent/call-error.js';
 import type { CloudEvent } from '../event/cloud-event.js';
+import type { ChartEvent } from '../statechart/chart.js';
 import type { Mark } from './mark.js';
+import type { Thrown } from './thrown.js';
 
 /** Who waits for the reply to an event, and until when. */
-export type ReplyAddress = { call: string; until: number } & ({ node: string } | { agent: string; key: string });
+export type ReplyAddress = {
+  call: string;
+  until: number;
+  /** The sender chose the event's id, and so may send it again. */
+  repeatable?: true;
+  /** The key under which the actor's partition then keeps the answer. */
+  keptAs?: string;
+} & ({ node: string } | { agent: string; key: string });
 
 /** The event that led to a call. Only `identity` is verified. */
 export interface CausingEvent {
@@ -29,6 +38,8 @@ export interface Cause {
   trace?: string | undefined;
   /** For the turn of a call's result: what led to that call. */
   origin?: CausingEvent | undefined;
+  /** For the turn of a timer or a result: the id of the ask that led to it. */
+  ask?: string | undefined;
 }
 
 /** A message as it came. */
@@ -56,16 +67,30 @@ export interface MailSource {
 }
 
 /** How a call or an ask ended. */
-export type CallResult = { call: string } & ({ output: unknown } | { error: ToolError });
+export type Outcome = { output: unknown } | { error: ToolError };
+export type CallResult = { call: string } & Outcome;
+
+/** What a promise, a callback or an observable does while it runs. Each value is `encodeValue` text. */
+export type Signal =
+  /** An event for a member, by its number or its `systemId`. */
+  | { sent: string; to: number | string }
+  | { emitted: string }
+  /** An observable's next value. */
+  | { context: string };
+
+/** Whatever a call has for its actor: its result, a signal, or the notice that it waits for a person. */
+export type News = CallResult | ({ call: string } & (Signal | { thrown: Thrown } | { pending: ChartEvent }));
 
 /** An event or a result for one named actor. It travels as `encodeValue` text. */
 export type Letter = { agent: string; key: string } & (
-  | { event: CloudEvent; replyTo?: ReplyAddress }
+  | { event: CloudEvent; replyTo?: ReplyAddress; start?: true }
   | { result: CallResult }
 );
 
 /** What leaves a partition, after the commit of the turn that made it. */
-export type Output = { hops: number } & Traced /** `key` is the event's default key. */ &
+export type Output = {
+  hops: number;
+} & Traced /** `key` picks the partition of an event whose agents use the default key. */ &
   (
     | { kind: 'event'; subject: string; key: string; json: string }
     | { kind: 'letter'; key: string; text: string; counted: boolean }

@@ -1,8 +1,9 @@
 import type { CloudEvent } from '../event/cloud-event.js';
 import type { ChartEvent, Position } from '../statechart/chart.js';
-import type { AuditEntry } from './audit.js';
+import type { Tree } from '../statechart/tree.js';
+import type { AuditEntry } from './audit-record.js';
 import type { CallRecord } from './calls.js';
-import type { Output, ReplyAddress, Traced } from './mail.js';
+import type { Outcome, Output, ReplyAddress, Traced } from './mail.js';
 import type { Mailbox } from './mailbox.js';
 import { type Mark, setMarkFrom, setStem } from './mark.js';
 import type { RunningAgent } from './running-agent.js';
@@ -13,31 +14,58 @@ export interface Timer {
   at: number | null;
   /** Absent for an `after`, whose event's type is its id. */
   event?: ChartEvent;
+  /** The members that set it and that get its event. Each is absent for the root. */
+  from?: number;
+  to?: number;
+  /** The id of the ask that led to it. */
+  ask?: string;
   /** It is the deadline of this ask, or of this call's approval. */
   call?: string;
   /** It is an approval's. */
   approval?: true;
 }
 
-/** A call or an ask that the actor waits for. */
+/** A call or an ask that is under way. */
 export interface Call {
   id: string;
-  invokeId: string;
   src: string;
+  /** The number of the member that stands for it. */
+  child: number;
+  /** It is a callback or an observable, for which no state waits. */
+  lasting?: true;
+  /** The id of the ask that led to it. */
+  ask?: string;
 }
 
-/** What a turn has for the gate or the audit trail. */
-export type Request = { call: CallRecord } | ({ note: AuditEntry; hops: number } & Traced);
+/** An actor's input, as `encodeValue` text. `checked` is what the schema made of it, if that differs. */
+export interface Started {
+  given: string;
+  checked?: string;
+}
+
+/** What a turn has to store beside the actor's record. */
+export type Request =
+  | { call: CallRecord }
+  /** An event, as `encodeValue` text, for a call that lasts. */
+  | { callId: string; event: string }
+  | ({ note: AuditEntry; hops: number } & Traced)
+  /** An answer to keep for repeats of its ask. */
+  | { answered: ReplyAddress; outcome: Outcome; hops: number };
 
 /** An actor in memory. */
 export class Actor {
   // The stored state. A failed turn puts all of it back.
-  /** Absent until its first turn, and again after a final state. */
+  /** Absent until its first turn, and once it is done or parked. */
   position: Position | undefined = undefined;
   context: unknown = undefined;
   timers: Timer[] | undefined = undefined;
   calls: Call[] | undefined = undefined;
-  replyTo: ReplyAddress | undefined = undefined;
+  tree: Tree | undefined = undefined;
+  /** Those that it has taken and not yet answered. */
+  asks: ReplyAddress[] | undefined = undefined;
+  started: Started | undefined = undefined;
+  doneAt: number | undefined = undefined;
+  output: unknown = undefined;
   remembered: { count: number; slots: number } | undefined = undefined;
 
   // What turns have done since the record was last written.
@@ -50,6 +78,8 @@ export class Actor {
 
   /** `calls` as its record has them. */
   savedCalls: Call[] | undefined = undefined;
+  /** The ids of the invokes that it waits for. */
+  waits: string[] | undefined = undefined;
   recent: CloudEvent[] | undefined = undefined;
   mailbox: Mailbox | undefined = undefined;
   /** Why this code cannot run it. */
@@ -73,6 +103,10 @@ export class Actor {
     readonly key: string,
     readonly id: string,
   ) {}
+
+  get exists(): boolean {
+    return this.position !== undefined || this.doneAt !== undefined || this.parked !== undefined;
+  }
 
   /** Gives mail the mark of this event's delivery to the actor. */
   mark(mail: Mark, { source, id }: CloudEvent): Mark {

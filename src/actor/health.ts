@@ -1,5 +1,6 @@
 import type { Supervision } from '../agent/define-agent.js';
 import { backoffMs, type Clock } from '../clock.js';
+import type { Described } from './failure.js';
 
 /** An actor's recent failures, and what its supervisor made of them. */
 export interface Health {
@@ -24,4 +25,27 @@ export function afterFailure(before: Health | undefined, rules: Supervision, tim
   const backoffUntil =
     time + backoffMs(clock, backoffs, rules.backoffMs, Math.max(rules.maxBackoffMs, rules.backoffMs));
   return { failures: [], backoffs: backoffs + 1, backoffUntil, expiresAt: backoffUntil + rules.withinMs };
+}
+
+/** Why an actor is failed, and when the turn of its timer or result is next tried. */
+export interface Failed extends Described {
+  /** The type of that turn's event. */
+  type: string;
+  /** The place of the result in the mailbox. Without one, it is the actor's earliest timer. */
+  place?: number | undefined;
+  since: number;
+  attempts: number;
+  retryAt: number;
+  /** How often an operator has resumed it. Each time, a turn that once killed its shard gets another try. */
+  resumes: number;
+  /** The next try begins a new chain of calls. */
+  afresh?: boolean;
+}
+
+const MAX_RETRY_MS = 3_600_000;
+
+/** What has failed for long is unlikely to mend by itself, so the wait grows on, to a tenth of that time. */
+export function nextRetry({ since, attempts }: Failed, rules: Supervision, time: number, clock: Clock): number {
+  const longestMs = Math.max(rules.maxBackoffMs, rules.backoffMs, Math.min((time - since) / 10, MAX_RETRY_MS));
+  return time + backoffMs(clock, attempts - 1, rules.backoffMs, longestMs);
 }

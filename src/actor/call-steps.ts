@@ -5,11 +5,22 @@ import { CallboardError, quote } from '../errors.js';
 import { decodeValue } from '../value/decode-value.js';
 import { toJsonValue } from '../value/encode-value.js';
 import type { Actor } from './actor.js';
-import type { AuditEntry } from './audit.js';
+import type { AuditEntry } from './audit-record.js';
 import { approvalOf, type CallNotice, type CallRecord } from './calls.js';
-import { markOf } from './mark.js';
+import type { Delivery } from './delivery.js';
+import type { Home } from './home.js';
+import { conductOf } from './life.js';
+import type { Signal } from './mail.js';
 import { announcement } from './outputs.js';
-import type { Partition } from './partition.js';
+import type { Schedule } from './schedule.js';
+import type { Thrown } from './thrown.js';
+
+/** The partition that has a call. */
+interface Partition {
+  parts: Home;
+  delivery: Delivery;
+  schedule: Schedule;
+}
 
 export type Entry = Pick<AuditEntry, 'kind' | 'outcome'> & Partial<AuditEntry>;
 
@@ -21,25 +32,34 @@ export type Move =
   | { to: 'ready' }
   /** `output` is `encodeValue` text. `trace` is the span of the run. */
   | { to: 'done'; output: string; trace: string | undefined }
-  | { to: 'failed'; code: CallErrorCode; message: string; trace: string | undefined };
+  | { to: 'failed'; code: CallErrorCode; message: string; trace: string | undefined; thrown?: Thrown | undefined };
 
 export interface CallStep {
   /** The call as the gate knows it, without its input. */
-  call: Omit<CallRecord, 'input'>;
+  call: Omit<CallRecord, 'input' | 'inbox' | 'parentState'>;
   move: Move;
   entries: Entry[];
+}
+
+/** What a running call has done since it was last heard. */
+export interface CallSignals {
+  call: Pick<CallRecord, 'id' | 'agent' | 'key' | 'attempts'>;
+  signals: Signal[];
+  /** It has received the events of its inbox before this number. */
+  received: number;
 }
 
 /** A call that took this long shows that its actor is not in a tight loop, so the hop count begins again. */
 const SLOW_CALL_MS = 1000;
 
-function actorOf({ parts }: Partition, { agent, key }: { agent: string; key: string }): Actor | undefined {
+/** The call's actor, with nothing overdue and nothing unsaved: either may stop the call. */
+function actorOf({ parts, schedule, delivery }: Partition, { agent, key }: { agent: string; key: string }, at: number) {
   const running = parts.env.agents.get(agent);
-  return running && parts.actors.get(running, key);
+  const actor = running && parts.actors.get(running, key);
+  if (actor) schedule.catchUp(actor, at);
+  if (actor) delivery.turns.save(actor);
+  return actor;
 }
-
-const canRun = (actor: Actor | undefined): actor is Actor =>
-  actor !== undefined && actor.parked === undefined && !actor.mailbox?.state.stopped;
 
 /** Returns the call as it now is, if the gate has more to do with it. A step that is out of date changes nothing. */
 export function takeStep(
@@ -48,8 +68,7 @@ export function takeStep(
   arrivedAt: number,
 ): CallNotice | undefined {
   const { calls, env } = partition.parts;
-  const actor = actorOf(partition, known);
-  if (actor && actor.wakeAt <= arrivedAt) partition.catchUp(actor, arrivedAt);
+  const actor = actorOf(partition, known, arrivedAt);
   const stored = calls.get(known.id);
   const ends = move.to === 'done' || move.to === 'failed';
   if (stored === undefined || stored.version !== known.version) {
@@ -58,7 +77,7 @@ export function takeStep(
       for (const entry of entries.filter(({ kind }) => kind === 'result')) calls.record({ ...known, input: '' }, entry);
     return undefined;
   }
-  if (!actor || (!canRun(actor) && !ends && move.to !== 'ready')) return undefined;
+  if (!actor || (!conductOf(actor).startsCalls && !ends && move.to !== 'ready')) return undefined;
   // Another call of this actor has started since the policy was asked, and may have used up a limit.
   if (move.to === 'started' && (calls.recentOf(stored).at(-1)?.id ?? move.latestCall) !== move.latestCall) {
     return calls.noticeOf({ ...stored, checked: known.checked, trace: known.trace });
@@ -75,7 +94,7 @@ export function takeStep(
   for (const entry of entries) calls.record(call, entry);
   switch (move.to) {
     case 'awaiting':
-      awaitApproval(partition, actor, call, move);
+      awaitApproval(partition, actor, call, move, arrivedAt);
       return undefined;
     case 'started':
       calls.noteStarted(call);
@@ -88,11 +107,44 @@ export function takeStep(
       const outcome =
         move.to === 'done'
           ? { output: decodeValue(move.output) }
-          : { error: toolError(move.code, move.message, call.tool, call.id) };
+          : move.thrown
+            ? { thrown: move.thrown }
+            : { error: toolError(move.code, move.message, call.tool, call.id) };
       calls.remove(call.id);
       const cause = { hops: slow ? 0 : call.hops, trace: move.trace ?? call.trace, origin: call.event };
-      partition.finish(actor.agent, actor.key, { call: call.id, ...outcome }, cause, arrivedAt);
+      partition.schedule.hear(actor, { call: call.id, ...outcome }, cause, arrivedAt);
       return undefined;
+    }
+  }
+}
+
+/** Gives the actor what its call has sent. One that has been stopped, or started again, is no longer heard. */
+export function takeSignals(
+  partition: Partition,
+  { call: known, signals, received }: CallSignals,
+  arrivedAt: number,
+): void {
+  const { parts, delivery, schedule } = partition;
+  const actor = actorOf(partition, known, arrivedAt);
+  const call = parts.calls.get(known.id);
+  if (!actor || call?.attempts !== known.attempts) return;
+  parts.calls.received(call, received);
+  if (signals.length === 0) return;
+  // Each begins a chain of its own, as an event from outside does.
+  parts.env.arrivals++;
+  delivery.resumed++;
+  const lasting = actor.calls?.some((each) => each.id === call.id && each.lasting);
+  const cause = lasting ? { hops: 0, origin: call.event } : { hops: call.hops, trace: call.trace, origin: call.event };
+  for (const signal of signals) {
+    const reason = conductOf(actor).results === 'hold' && delivery.whyFull(actor);
+    if (!reason) {
+      schedule.hear(actor, { call: call.id, ...signal }, cause, arrivedAt);
+    } else if ('sent' in signal) {
+      const member = typeof signal.to === 'number' ? signal.to : undefined;
+      const about = { agent: call.agent, key: call.key, event: decodeValue<object>(signal.sent), member };
+      parts.env.counts.unforeseen++;
+      parts.env.counts.reached++;
+      parts.deadLetters.add({ stage: 'timer', code: 'LIMIT_EXCEEDED', reason, ...about });
     }
   }
 }
@@ -102,7 +154,13 @@ function moved({ parts }: Partition, call: CallRecord): CallNotice {
   return parts.calls.noticeOf(call);
 }
 
-function awaitApproval(partition: Partition, actor: Actor, before: CallRecord, move: Move & { to: 'awaiting' }): void {
+function awaitApproval(
+  partition: Partition,
+  actor: Actor,
+  before: CallRecord,
+  move: Move & { to: 'awaiting' },
+  arrivedAt: number,
+): void {
   const { calls, env, actors, outbox } = partition.parts;
   const expiresAt = Math.min(env.time + move.expiresInMs, LATEST_DATE_MS);
   const call: CallRecord = {
@@ -121,7 +179,6 @@ function awaitApproval(partition: Partition, actor: Actor, before: CallRecord, m
     ...announcement(env, 'approval.requested', actor.id, toJsonValue(data, 'approval') as object, hops),
     trace,
   });
-  if (!actor.position!.handles(APPROVAL_PENDING)) return;
   const event = {
     specversion: '1.0',
     id: call.id,
@@ -130,12 +187,7 @@ function awaitApproval(partition: Partition, actor: Actor, before: CallRecord, m
     time: data.requestedAt,
     data,
   };
-  partition.delivery.own.notify(
-    actor,
-    event,
-    { hops, trace, origin: call.event },
-    markOf(actor.id, 'pending', call.id),
-  );
+  partition.schedule.hear(actor, { call: call.id, pending: event }, { hops, trace, origin: call.event }, arrivedAt);
 }
 
 export function noApproval(id: unknown): CallboardError {
@@ -148,8 +200,7 @@ export function noApproval(id: unknown): CallboardError {
 export function decideApproval(partition: Partition, id: string, { approve, by, reason }: ApprovalDecision): void {
   const { calls, env, actors } = partition.parts;
   const found = calls.get(id);
-  const actor = found && actorOf(partition, found);
-  if (actor && actor.wakeAt <= env.time) partition.catchUp(actor, env.time);
+  const actor = found && actorOf(partition, found, env.time);
   const waiting = calls.get(id);
   if (!actor || waiting?.phase !== 'awaiting' || waiting.approval!.expiresAt <= env.time) throw noApproval(id);
   const approval = { ...waiting.approval!, by, decidedAt: env.time };
@@ -167,13 +218,7 @@ export function decideApproval(partition: Partition, id: string, { approve, by, 
   if (!approve) {
     calls.remove(id);
     const error = toolError('REJECTED', `${by} rejected the call${reason ? `: ${reason}` : ''}`, call.tool, id);
-    partition.finish(
-      actor.agent,
-      actor.key,
-      { call: id, error },
-      { hops: 0, trace: call.trace, origin: call.event },
-      env.time,
-    );
+    partition.schedule.hear(actor, { call: id, error }, { hops: 0, trace: call.trace, origin: call.event }, env.time);
     return;
   }
   calls.put(call);

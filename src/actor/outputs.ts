@@ -1,5 +1,6 @@
 import type { EmittedEvent } from '../agent/agent-types.js';
-import { defaultKey } from '../agent/keys.js';
+import { routingKey } from '../agent/keys.js';
+import { checkNoPayloadBeside } from '../agent/plain.js';
 import { checkSubject, RUNTIME_TOKEN } from '../agent/subjects.js';
 import { CallboardError, quote } from '../errors.js';
 import { completeEvent } from '../event/complete.js';
@@ -8,7 +9,7 @@ import { MAX_EVENT_BYTES } from '../event/limits.js';
 import { validateEvent } from '../event/validate.js';
 import { toJsonValue } from '../value/encode-value.js';
 import type { Environment } from './environment.js';
-import type { CallResult, Letter, Output, ReplyAddress } from './mail.js';
+import type { Letter, Outcome, Output, ReplyAddress } from './mail.js';
 import { signOutput } from './sign-output.js';
 
 let isoTime = { ms: Number.NaN, text: '' };
@@ -34,7 +35,7 @@ export function withinSize(what: string, text: string, maxBytes = MAX_EVENT_BYTE
 /** What a machine's `emit` publishes. */
 export function emitted(env: Environment, agent: string, key: string, given: EmittedEvent, hops: number): Output {
   const { topic, ...attributes } = given;
-  const event = completeEvent(attributes, { id: env.newId, source: sourceOf(agent, key) });
+  const event = checkNoPayloadBeside(completeEvent(attributes, { id: env.newId, source: sourceOf(agent, key) }));
   event.time ??= isoOf(env.time);
   if (key !== '') event.subject ??= key;
   validateEvent(event);
@@ -42,7 +43,7 @@ export function emitted(env: Environment, agent: string, key: string, given: Emi
   checkSubject(subject);
   const signed = signOutput(env, agent, event, { subject });
   const json = withinSize(`the emitted event ${quote(event.type)}`, encodeJson(signed));
-  return { kind: 'event', subject, key: defaultKey(event), json, hops };
+  return { kind: 'event', subject, key: routingKey(event), json, hops };
 }
 
 /** One of the runtime's own events, about an actor, an agent or a shard. Its type is its subject. */
@@ -70,7 +71,9 @@ export function letterOutput(letter: Letter, hops: number): Output {
 }
 
 /** Takes the result of an ask to whoever asked. */
-export function replyOutput(to: ReplyAddress, result: CallResult, hops: number): Output {
+export function replyOutput(to: ReplyAddress, outcome: Outcome, hops: number): Output {
+  const { call } = to;
+  const result = 'error' in outcome ? { call, error: { ...outcome.error, callId: call } } : { call, ...outcome };
   if (!('node' in to)) return letterOutput({ agent: to.agent, key: to.key, result }, hops);
   return {
     kind: 'answer',

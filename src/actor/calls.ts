@@ -1,10 +1,12 @@
 import type { Approval } from '../agent/approval.js';
 import { actorId } from '../agent/keys.js';
+import { CallboardError } from '../errors.js';
+import type { RefAddress } from '../statechart/actor-ref.js';
 import type { Records } from '../store/records.js';
 import type { Table } from '../store/table.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
-import type { Audit, AuditEntry } from './audit.js';
+import type { AuditEntry, AuditTrail } from './audit-record.js';
 import type { Environment } from './environment.js';
 import type { CausingEvent, Traced } from './mail.js';
 
@@ -20,6 +22,14 @@ export interface CallRecord extends Traced {
   checked?: string | undefined;
   /** The input as records may show it. The gate, which knows the secrets, supplies it. */
   shown?: unknown;
+  /** For one of XState's own logics, which is handed `self`: the member that stands for it, and that member's parent. */
+  members?: [self: RefAddress, parent: RefAddress];
+  /** For such a logic that may look at its parent: that machine's position and context, as `encodeValue` text. */
+  parentState?: string;
+  /** The machine named the tool to `callTool`. */
+  chosen?: true;
+  /** For a call that lasts: the events, as `encodeValue` text, that it has yet to receive. They are numbered from `first`. */
+  inbox?: Inbox | undefined;
   event: CausingEvent | undefined;
   hops: number;
   /** `ready` is a call that failed and may be tried again. */
@@ -30,6 +40,11 @@ export interface CallRecord extends Traced {
   since: number;
   attempts: number;
   approval?: { reason: string | undefined; requestedAt: number; expiresAt: number; by?: string; decidedAt?: number };
+}
+
+export interface Inbox {
+  first: number;
+  events: string[];
 }
 
 export interface PastCall {
@@ -43,6 +58,7 @@ export interface PastCall {
 export type CallNotice = CallRecord & { recent: string };
 
 export const RECENT_CALLS_MS = 3_600_000;
+const MAX_INBOX_BYTES = 8 * 2 ** 20;
 const MAX_RECENT_PER_TOOL = 100;
 const MAX_RECENT_INPUT_LENGTH = 512;
 
@@ -77,7 +93,7 @@ export class Calls {
   constructor(
     records: Records,
     private readonly env: Environment,
-    private readonly audit: Audit,
+    private readonly audit: AuditTrail,
   ) {
     this.#table = records.table('calls');
     this.#recent = records.table('recentCalls');
@@ -106,6 +122,23 @@ export class Calls {
   notify(id: string): void {
     this.#unnoticed.add(id);
     this.env.awaited = true;
+  }
+
+  /** The call with these events added to its inbox, which is still to be put. */
+  withEvents(call: CallRecord, added: readonly string[]): CallRecord {
+    const events = [...(call.inbox?.events ?? []), ...added];
+    if (events.reduce((bytes, event) => bytes + event.length, 0) > MAX_INBOX_BYTES) {
+      const problem = `more than ${MAX_INBOX_BYTES} bytes of events wait for the callback ${call.tool} to receive them`;
+      throw new CallboardError('LIMIT_EXCEEDED', `${problem}. It may be waiting for approval.`);
+    }
+    return { ...call, inbox: { first: call.inbox?.first ?? 0, events } };
+  }
+
+  /** The call has received the events before this number. */
+  received(call: CallRecord, upTo: number): void {
+    const { inbox } = call;
+    if (inbox && upTo > inbox.first)
+      this.put({ ...call, inbox: { first: upTo, events: inbox.events.slice(upTo - inbox.first) } });
   }
 
   /** Its state was left. */

@@ -3,19 +3,24 @@ import type { Table } from '../store/table.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
 import type { Environment } from './environment.js';
-import type { Health } from './health.js';
-import type { CallResult, Cause } from './mail.js';
+import type { Failed, Health } from './health.js';
+import type { Cause, News } from './mail.js';
 import type { Mark } from './mark.js';
 
-/** An event that waits for its actor, or the result of a call that a parked actor made. */
-export type Held = Cause & Mark & { arrivedAt: number } & ({ event: CloudEvent } | { result: CallResult });
+/** An event that waits for its actor, or what a call has for an actor that cannot take it yet. */
+export type Held = Cause &
+  Mark & {
+    arrivedAt: number;
+    /** The mailbox's `waitedMs` when it came. */
+    waitedMs?: number;
+  } & ({ event: CloudEvent } | { result: News });
 
 /** Stands for the type of a result. No event has an empty type. */
 export const RESULT = '';
 
 export const typeOf = (held: Held): string => ('event' in held ? held.event.type : RESULT);
 
-interface MailboxState {
+export interface MailboxState {
   /** Mail has the places from `head` up to `tail`. One that was taken out of turn leaves a gap. */
   head: number;
   tail: number;
@@ -26,11 +31,14 @@ interface MailboxState {
   latest: Map<string, number>;
   /** Mail before this place was passed over while the actor waited for a call. */
   postponed: number;
-  /** Mail before this place is of no use to the position `examinedIn`. */
+  /** Mail before this place is of no use in the position and the waits that `examinedIn` names. */
   examined: number;
   examinedIn: string;
   health: Health | undefined;
   stopped: boolean;
+  failed?: Failed | undefined;
+  /** How long it has had postponed mail while the system ran. Each event's time limit is on this clock. */
+  waitedMs?: number;
 }
 
 const readingOf = (event: CloudEvent): string => JSON.stringify([event.type, event.source]);
@@ -40,8 +48,8 @@ export class Mailbox {
   readonly state: MailboxState;
   /** The number of events. */
   size = 0;
-  /** Mail before this place was there when the partition was opened. */
-  readonly inherited: number;
+  /** When `waitedMs` was last brought up to date. It is absent while that clock stands, as it does after a restart. */
+  waitedAt: number | undefined = undefined;
 
   constructor(
     readonly actorId: string,
@@ -64,12 +72,17 @@ export class Mailbox {
           stopped: false,
         };
     for (const [type, count] of this.state.types) if (type !== RESULT) this.size += count;
-    this.inherited = this.state.tail;
     env.heldBytes += this.state.bytes;
   }
 
   get empty(): boolean {
     return this.state.head === this.state.tail;
+  }
+
+  /** Whether there is nothing to store. */
+  get blank(): boolean {
+    const { health, stopped, failed } = this.state;
+    return this.empty && !health && !stopped && !failed;
   }
 
   get backoffUntil(): number {
@@ -93,6 +106,13 @@ export class Mailbox {
     return text === undefined ? undefined : decodeValue<Held>(text);
   }
 
+  /** The first place from this one on that has mail, or `tail`. */
+  firstFrom(from: number): number {
+    let place = Math.max(from, this.state.head);
+    while (place < this.state.tail && this.table.get(this.#key(place)) === undefined) place++;
+    return place;
+  }
+
   /** Takes out the mail at a place, and returns it. */
   remove(place: number): Held {
     const { state } = this;
@@ -104,7 +124,7 @@ export class Mailbox {
       state.latest.delete(readingOf(held.event));
     }
     if (state.types.size === 0) state.head = state.tail;
-    while (!this.empty && this.table.get(this.#key(state.head)) === undefined) state.head++;
+    state.head = this.firstFrom(state.head);
     return held;
   }
 

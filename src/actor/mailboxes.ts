@@ -2,6 +2,7 @@ import type { Records } from '../store/records.js';
 import { encodeValue } from '../value/encode-value.js';
 import type { Actor } from './actor.js';
 import type { Environment } from './environment.js';
+import { lifeOf } from './life.js';
 import { Mailbox } from './mailbox.js';
 
 /** Tells the host that senders to this actor must wait, or no longer need to. */
@@ -28,10 +29,11 @@ export class Mailboxes {
     for (const [actorId, stored] of records.table('mailboxes').all()) {
       const mailbox = new Mailbox(actorId, stored, records.table('heldMail'), env);
       this.#all.set(actorId, mailbox);
-      if (mailbox.empty) continue;
-      this.ready.add(mailbox);
+      // This may be new code, with which the turn succeeds.
+      if (mailbox.state.failed) Object.assign(mailbox.state.failed, { retryAt: 0, afresh: true });
+      if (mailbox.state.failed || !mailbox.empty) this.ready.add(mailbox);
       // The host may have heard from an earlier shard that it is full.
-      this.#full.add(actorId);
+      if (!mailbox.empty) this.#full.add(actorId);
     }
   }
 
@@ -61,11 +63,15 @@ export class Mailboxes {
       const excess = mailbox.size - size;
       if (overflow === 'wait' && excess >= 0) {
         this.#full.add(actor.id);
-        pressures.push({ actorId: actor.id, excess, urgent: actor.calls ? actor.position!.descriptors : [] });
+        pressures.push({
+          actorId: actor.id,
+          excess,
+          urgent: lifeOf(actor) === 'waiting' ? actor.position!.descriptors : [],
+        });
       } else if (this.#full.delete(actor.id)) {
         pressures.push({ actorId: actor.id, excess: -1, urgent: [] });
       }
-      if (!mailbox.empty || mailbox.state.health || mailbox.state.stopped) {
+      if (!mailbox.blank) {
         this.records.table('mailboxes').put(actor.id, encodeValue(mailbox.state, 'mailbox'));
       } else {
         this.records.table('mailboxes').delete(actor.id);

@@ -1,0 +1,262 @@
+import { actorId, splitActorId } from '../agent/keys.js';
+import { messageOf } from '../errors.js';
+import type { Table } from '../store/table.js';
+import { encodeValue } from '../value/encode-value.js';
+import { Actor } from './actor.js';
+import { decodeActor, encodeActor } from './actor-record.js';
+import type { Answers } from './answers.js';
+import type { AuditTrail } from './audit-record.js';
+import type { CallRecord, Calls } from './calls.js';
+import { waitsOf } from './children.js';
+import type { Environment } from './environment.js';
+import type { Expiries } from './expiries.js';
+import type { Output } from './mail.js';
+import type { Mailboxes } from './mailboxes.js';
+import { markOf } from './mark.js';
+import { announcement } from './outputs.js';
+import type { RecentEvents } from './recent-events.js';
+import type { RunningAgent } from './running-agent.js';
+import { type Upgraded, upgrade } from './upgrade.js';
+import type { Wakes } from './wakes.js';
+
+interface Home {
+  env: Environment;
+  mailboxes: Mailboxes;
+  calls: Calls;
+  answers: Answers;
+  recent: RecentEvents;
+  audit: AuditTrail;
+  outbox: { add(output: Output): void };
+}
+
+type ByAgent = Map<string, Actor>[];
+
+/** Told an actor's output, as `encodeValue` text, when it finishes. */
+export type FinishListener = (output: string) => void;
+
+/** Moves the actors of one partition between their records and memory. */
+export class Actors {
+  /** How many were used since `passivate` was last called, and the size of their records. */
+  used = 0;
+  usedBytes = 0;
+  /** By actor id. They are not stored: whoever waits asks the next shard again. */
+  readonly listeners = new Map<string, Set<FinishListener>>();
+  #used: ByAgent;
+  #unused: ByAgent;
+  readonly #announcedParked = new Set<string>();
+
+  constructor(
+    private readonly table: Table,
+    private readonly wakes: Wakes,
+    private readonly expiries: Expiries,
+    private readonly home: Home,
+  ) {
+    this.#used = this.#none();
+    this.#unused = this.#none();
+  }
+
+  get inMemory(): number {
+    return this.used + this.#unused.reduce((sum, actors) => sum + actors.size, 0);
+  }
+
+  get(agent: RunningAgent, key: string): Actor {
+    const actor = this.#used[agent.index]!.get(key) ?? this.#activate(agent, key);
+    if (actor.doneAt !== undefined && this.hasExpired(agent, actor.doneAt)) this.remove(actor);
+    return actor;
+  }
+
+  hasExpired({ definition }: RunningAgent, doneAt: number): boolean {
+    return doneAt + definition.retainMs <= this.home.env.time;
+  }
+
+  /** `undefined` if its agent is no longer defined. */
+  byId(id: string): Actor | undefined {
+    const { agent, key } = splitActorId(id);
+    const running = this.home.env.agents.get(agent);
+    return running && this.get(running, key);
+  }
+
+  /** Drops the actors that were not used since the last call. Every actor must be saved. */
+  passivate(): void {
+    this.#unused = this.#used;
+    this.#used = this.#none();
+    this.used = 0;
+    this.usedBytes = 0;
+  }
+
+  /** Writes the actor's record and releases its outputs. If that throws, nothing was written. */
+  save(actor: Actor): void {
+    const { recent, outbox, env } = this.home;
+    const done = actor.position!.done;
+    const listeners = done ? this.listeners.get(actor.id) : undefined;
+    const output = listeners && encodeValue(actor.output, 'output');
+    const calls = actor.requests && this.#changedCalls(actor);
+    if (done) actor.doneAt = env.time;
+    const kept = !done || actor.agent.definition.retainMs > 0;
+    if (kept) {
+      const saveRecent = actor.toRemember && recent.prepareSave(actor);
+      const text = encodeActor(actor);
+      this.table.put(actor.id, text);
+      this.usedBytes += text.length - actor.recordBytes;
+      actor.recordBytes = text.length;
+      saveRecent?.();
+    }
+    if (actor.outputs) for (const each of actor.outputs) outbox.add(each);
+    if (calls || actor.calls !== actor.savedCalls) this.#saveRequests(actor, calls ?? []);
+    this.#clearUnsaved(actor);
+    if (actor.timers === undefined && actor.mailbox === undefined) this.setWake(actor, Infinity);
+    if (!done) return;
+    if (kept) this.expiries.add(actor.agent.name, actor.id);
+    else this.remove(actor);
+    actor.position = undefined;
+    this.listeners.delete(actor.id);
+    for (const listener of listeners ?? []) listener(output!);
+  }
+
+  /** Makes it as if it had never started, but for its mail. It must have no unsaved turns. */
+  remove(actor: Actor): void {
+    this.table.delete(actor.id);
+    this.home.recent.forget(actor.id, actor.remembered);
+    this.#set(actor, undefined);
+    this.#saveRequests(actor, []);
+  }
+
+  /** An actor's record as this code would have it, with no change to the store. Throws if it would be parked. */
+  peek(agent: RunningAgent, key: string, id: string, text: string): Upgraded {
+    const { env } = this.home;
+    // `migrate` and the context's factory are the user's code, and may never return.
+    const verdict = env.watch.begin(agent.index, markOf(id, '', 'load'));
+    try {
+      if (verdict) throw new Error(`in a state that could not be loaded: ${verdict}`);
+      return upgrade(agent, key, text, env.time);
+    } finally {
+      env.watch.end();
+    }
+  }
+
+  /** Undoes every turn since the actor was last saved. */
+  revert(actor: Actor): void {
+    this.#clearUnsaved(actor);
+    this.#load(actor);
+  }
+
+  setWake(actor: Actor, at: number): void {
+    if (at === actor.wakeAt) return;
+    actor.wakeAt = at;
+    this.wakes.set(actor.id, at);
+  }
+
+  /** Makes sure that the actor is woken no later than this. */
+  wakeBy(actor: Actor, at: number | null | undefined): void {
+    if (typeof at === 'number' && at < actor.wakeAt) this.setWake(actor, at);
+  }
+
+  /** The records of the calls that the unsaved turns have made or sent events to, and not stopped again. */
+  #changedCalls(actor: Actor): CallRecord[] {
+    const { calls } = this.home;
+    const running = new Set(actor.calls?.map(({ id }) => id));
+    const changed = new Map<string, { made?: CallRecord; events: string[] }>();
+    for (const request of actor.requests!) {
+      if ('call' in request) changed.set(request.call.id, { made: request.call, events: [] });
+      if (!('callId' in request)) continue;
+      const { callId, event } = request;
+      if (!changed.get(callId)?.events.push(event)) changed.set(callId, { events: [event] });
+    }
+    return [...changed].flatMap(([id, { made, events }]) => {
+      const call = running.has(id) ? (made ?? calls.get(id)) : undefined;
+      return call && events.length > 0 ? calls.withEvents(call, events) : (call ?? []);
+    });
+  }
+
+  #saveRequests(actor: Actor, changed: readonly CallRecord[]): void {
+    const { calls, audit, answers } = this.home;
+    if (actor.savedCalls !== actor.calls) {
+      const running = new Set(actor.calls?.map(({ id }) => id));
+      for (const { id } of actor.savedCalls ?? []) if (!running.has(id)) calls.cancel(id);
+      actor.savedCalls = actor.calls;
+    }
+    for (const request of actor.requests ?? []) {
+      if ('note' in request) audit.add(request.note, request);
+      else if ('answered' in request) answers.keep(request.answered, request.outcome, request.hops);
+    }
+    for (const call of changed) {
+      calls.put(call);
+      calls.notify(call.id);
+    }
+  }
+
+  #none(): ByAgent {
+    return Array.from(this.home.env.agents, () => new Map());
+  }
+
+  #activate(agent: RunningAgent, key: string): Actor {
+    const unused = this.#unused[agent.index]!;
+    let actor = unused.get(key);
+    if (actor) {
+      unused.delete(key);
+    } else {
+      actor = new Actor(agent, key, actorId(agent.name, key));
+      actor.mailbox = this.home.mailboxes.of(actor.id);
+      actor.wakeAt = this.wakes.of(actor.id);
+      this.#load(actor);
+    }
+    this.#used[agent.index]!.set(key, actor);
+    this.used++;
+    this.usedBytes += actor.recordBytes;
+    return actor;
+  }
+
+  #load(actor: Actor): void {
+    const text = this.table.get(actor.id);
+    actor.recordBytes = text?.length ?? 0;
+    this.#set(actor, undefined);
+    if (text === undefined) return;
+    try {
+      const upgraded = this.peek(actor.agent, actor.key, actor.id, text);
+      this.#set(actor, upgraded);
+      actor.savedCalls = upgraded.changes ? upgraded.storedCalls : upgraded.calls;
+      if (upgraded.changes) {
+        this.save(actor);
+        this.wakeBy(actor, actor.nextTimer?.at);
+      }
+    } catch (error) {
+      this.#set(actor, undefined);
+      actor.started = decodeActor(text)[3]?.started;
+      this.#park(actor, messageOf(error));
+    }
+  }
+
+  #park(actor: Actor, reason: string): void {
+    const { env, outbox } = this.home;
+    actor.parked = reason;
+    if (this.#announcedParked.has(actor.id)) return;
+    if (this.#announcedParked.size >= 10_000) this.#announcedParked.clear();
+    this.#announcedParked.add(actor.id);
+    const data = { agent: actor.agent.name, key: actor.key, reason: `the actor is ${reason}` };
+    env.logger.error(data, 'parked an actor that this code cannot run; its state and mail are kept');
+    outbox.add(announcement(env, 'actor.parked', actor.id, data, 1));
+  }
+
+  #set(actor: Actor, state: Upgraded | undefined): void {
+    actor.position = state?.position;
+    actor.context = state?.context;
+    actor.timers = state?.timers;
+    actor.calls = state?.calls;
+    actor.tree = state?.tree;
+    actor.waits = state && waitsOf(actor);
+    actor.asks = state?.asks;
+    actor.started = state?.started;
+    actor.doneAt = state?.doneAt;
+    actor.output = state?.output;
+    actor.remembered = state?.remembered;
+    actor.recent = undefined;
+  }
+
+  #clearUnsaved(actor: Actor): void {
+    actor.journal = undefined;
+    actor.journalIgnored = 0;
+    actor.outputs = undefined;
+    actor.requests = undefined;
+    actor.toRemember = undefined;
+  }
+}

@@ -1,0 +1,105 @@
+import { toolError } from '../agent/call-error.js';
+import type { CloudEvent } from '../event/cloud-event.js';
+import type { Table } from '../store/table.js';
+import { decodeValue } from '../value/decode-value.js';
+import { encodeValue } from '../value/encode-value.js';
+import type { Actor } from './actor.js';
+import type { Environment } from './environment.js';
+import { ANSWER, type Expiries } from './expiries.js';
+import type { DeadLetterCode } from './failure.js';
+import type { Outcome, Output, ReplyAddress } from './mail.js';
+import { markOf, markText } from './mark.js';
+import { replyOutput } from './outputs.js';
+
+interface Home {
+  env: Environment;
+  outbox: { add(output: Output): void };
+  actors: { save(actor: Actor): void };
+}
+
+/** Until its ask is answered, who else has asked the same; then the answer. */
+type Kept = { at: number } & ({ waiting: ReplyAddress[] } | { outcome: Outcome });
+
+/** An ask that ends without a reply. An actor that asked finds the `code` in its error, or else in that error's `cause`. */
+export function refusal(code: DeadLetterCode, message: string): Outcome {
+  const error = toolError(code === 'NOT_HANDLED' ? code : 'TOOL_EXCEPTION', message, 'ask', '');
+  return { error: { ...error, cause: { code, message } } };
+}
+
+/** Sends answers. That of an ask whose id its sender chose is kept, for as long as a repeat of it would be dropped. */
+export class Answers {
+  readonly #openedAt: number;
+
+  constructor(
+    private readonly table: Table,
+    private readonly expiries: Expiries,
+    private readonly home: Home,
+  ) {
+    this.#openedAt = home.env.time;
+  }
+
+  /** To be called when an ask that may be repeated first arrives. */
+  expect(actor: Actor, event: CloudEvent, to: ReplyAddress): void {
+    to.keptAs = keyOf(actor, event);
+    this.#put(to.keptAs, { at: this.home.env.time, waiting: [] });
+  }
+
+  /** Gives a repeat of an ask the answer to the first, now or when there is one. */
+  repeat(actor: Actor, event: CloudEvent, to: ReplyAddress, hops: number): void {
+    const key = keyOf(actor, event);
+    const kept = this.#get(key);
+    const { time } = this.home.env;
+    if (kept === undefined) {
+      const problem = 'the event repeats the `source` and `id` of an earlier one, to which no answer is kept';
+      this.#send(to, refusal('CONFLICT', `${problem}. It was dropped.`), hops);
+    } else if ('outcome' in kept) {
+      this.#send(to, kept.outcome, hops);
+    } else {
+      this.#put(key, { at: time, waiting: [...kept.waiting.filter(({ until }) => until > time), to] });
+      const open = actor.asks?.find(({ keptAs }) => keptAs === key);
+      if (!open) return;
+      open.until = Math.max(open.until, to.until);
+      if (actor.journal === undefined) this.home.actors.save(actor);
+    }
+  }
+
+  give(to: ReplyAddress, outcome: Outcome, hops: number): void {
+    this.#send(to, outcome, hops);
+    this.keep(to, outcome, hops);
+  }
+
+  /** For an answer that is on its way to the first who asked. */
+  keep({ keptAs }: ReplyAddress, outcome: Outcome, hops: number): void {
+    if (keptAs === undefined) return;
+    const kept = this.#get(keptAs);
+    if (kept && 'waiting' in kept) for (const other of kept.waiting) this.#send(other, outcome, hops);
+    this.#put(keptAs, { at: this.home.env.time, outcome });
+  }
+
+  expire(key: string): void {
+    const { time, settings } = this.home.env;
+    const kept = this.#get(key);
+    if (kept === undefined || kept.at + settings.duplicateWindowMs > time) return;
+    // Time in which the system was down does not count for a repeat.
+    const justOpened = this.#openedAt + settings.duplicateWindowMs > time;
+    if (justOpened || ('waiting' in kept && kept.waiting.some(({ until }) => until > time))) this.#put(key, kept);
+    else this.table.delete(key);
+  }
+
+  #send(to: ReplyAddress, outcome: Outcome, hops: number): void {
+    this.home.outbox.add(replyOutput(to, outcome, hops));
+  }
+
+  #get(key: string): Kept | undefined {
+    const text = this.table.get(key);
+    return text === undefined ? undefined : decodeValue<Kept>(text);
+  }
+
+  #put(key: string, kept: Kept): void {
+    this.table.put(key, encodeValue(kept, 'the reply'));
+    this.expiries.add(ANSWER, key);
+  }
+}
+
+const keyOf = (actor: Actor, { signedBy = '', source, id }: CloudEvent): string =>
+  markText(markOf(actor.id, `${signedBy} ${source}`, id));

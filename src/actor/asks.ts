@@ -1,0 +1,64 @@
+// The asks that an actor has taken and not yet answered, and which of them a `reply` is for.
+import { CallboardError, quote } from '../errors.js';
+import type { Actor } from './actor.js';
+import type { ReplyAddress } from './mail.js';
+
+const MAX_OPEN_ASKS = 10_000;
+/** An ask's deadline is by its sender's clock, so it stays answerable for a while after it. */
+const CLOCK_SKEW_MS = 60_000;
+
+/** In place of an ask's id, for a call that an ask led to which has had its answer. Its replies go to nobody else. */
+export const ANSWERED = '';
+
+export const askId = (ask: ReplyAddress): string => `${'node' in ask ? ask.node : ''}:${ask.call}`;
+
+export function openAsk(actor: Actor, ask: ReplyAddress, time: number): void {
+  let others = actor.asks ?? [];
+  if (others.length >= MAX_OPEN_ASKS) others = others.filter(({ until }) => until > time);
+  if (others.length >= MAX_OPEN_ASKS) {
+    const advice = 'Use `send` for an event that gets no `reply`.';
+    throw new CallboardError(
+      'LIMIT_EXCEEDED',
+      `the actor has ${MAX_OPEN_ASKS} asks that it has not answered. ${advice}`,
+    );
+  }
+  actor.asks = [...others, ask];
+}
+
+/** A timer or a callback may go on for ever, so one that this ask began is free from now on to answer others. */
+export function closeAsk(actor: Actor, ask: ReplyAddress): void {
+  actor.asks = actor.asks!.length === 1 ? undefined : actor.asks!.filter((other) => other !== ask);
+  if (actor.timers === undefined && actor.calls === undefined) return;
+  const id = askId(ask);
+  for (const timer of actor.timers ?? []) if (timer.ask === id) delete timer.ask;
+  for (const call of actor.calls ?? []) {
+    if (call.ask !== id) continue;
+    if (call.lasting) delete call.ask;
+    else call.ask = ANSWERED;
+  }
+}
+
+/** `repeatMs` is how long an ask whose id its sender chose may come again. */
+export function forgetExpiredAsks(actor: Actor, time: number, repeatMs: number): void {
+  const kept = actor.asks!.filter(({ until, keptAs }) => until + (keptAs ? repeatMs : CLOCK_SKEW_MS) > time);
+  actor.asks = kept.length > 0 ? kept : undefined;
+}
+
+export function findAsk(actor: Actor, id: unknown): ReplyAddress | undefined {
+  if (id != null && typeof id !== 'string') {
+    throw new CallboardError('TURN_FAILED', `the \`to\` of a reply must be what asker() gave, not ${quote(id)}.`);
+  }
+  return actor.asks?.findLast((ask) => askId(ask) === id);
+}
+
+/** For a turn that no ask led to. */
+export function onlyAsk(actor: Actor, time: number): ReplyAddress | undefined {
+  const { asks = [] } = actor;
+  const open = asks.filter(({ until }) => until > time);
+  if (open.length <= 1) return open[0] ?? (asks.length === 1 ? asks[0] : undefined);
+  throw new CallboardError(
+    'TURN_FAILED',
+    `\`reply\` cannot tell which of ${open.length} open asks to answer, because none of them led to this turn. Keep ` +
+      'asker() in the context when the ask comes, and answer with reply(data, { to }).',
+  );
+}

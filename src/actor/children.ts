@@ -1,0 +1,134 @@
+// An actor's children, as they lie in its record.
+import type { StoredPosition } from '../statechart/chart.js';
+import type { LogicKind, LogicSnapshot } from '../statechart/logic.js';
+import type { Children, Member } from '../statechart/member.js';
+import { ROOT, type Tree } from '../statechart/tree.js';
+import { encodeValue, refsIn } from '../value/encode-value.js';
+import type { Actor } from './actor.js';
+
+/** Members by number. One that its parent lists under another name than its id comes with that name. */
+export type Listed = (number | [name: string, number: number])[];
+
+export interface StoredChild {
+  number: number;
+  id: string;
+  src: string;
+  kind?: LogicKind;
+  parent: number;
+  /** Absent while it runs. */
+  phase?: 'new' | 'ended';
+  invoked?: true;
+  syncSnapshot?: true;
+  systemId?: string;
+  /** It holds its `systemId`. */
+  registered?: true;
+  /** Absent for a call or a machine that is active. */
+  snapshot?: LogicSnapshot;
+  // For a machine.
+  position?: StoredPosition;
+  context?: Record<string, unknown>;
+  output?: unknown;
+  input?: unknown;
+  children?: Listed;
+}
+
+export interface StoredTree {
+  count: number;
+  namedByNumber?: true;
+  children: Listed;
+  /** Parents first. */
+  members: StoredChild[];
+}
+
+function listed(children: Children): Listed {
+  return Object.entries(children).map(([name, { id, number }]) => (name === String(id) ? number : [name, number]));
+}
+
+/** The same by name, where each is found by its number. */
+export function named<Child extends { id: string }>(list: Listed, find: (number: number) => Child): [string, Child][] {
+  return list.map((each) => (typeof each === 'number' ? [find(each).id, find(each)] : [each[0], find(each[1])]));
+}
+
+/**
+ * The text of the actor's tree, or nothing if it has no more need of one. Children that have ended, and that nothing
+ * refers to, leave the tree here. `ownText` is the rest of the actor's record.
+ */
+export function encodeTree(actor: Actor, ownText: string): string | undefined {
+  const tree = actor.tree!;
+  const kept = new Set<Member>(Object.values(tree.children));
+  for (const member of tree.members.values())
+    if (member.phase === 'running' || tree.isRegistered(member)) kept.add(member);
+  if (kept.size < tree.members.size) {
+    const keep = (number: number): void => {
+      const member = tree.members.get(number);
+      if (member) kept.add(member);
+    };
+    refsIn(ownText).forEach(keep);
+    for (const member of kept) {
+      keep(member.parent?.number ?? ROOT);
+      for (const child of Object.values(member.children)) keep(child.number);
+      refsIn(textOf(member, tree)).forEach(keep);
+    }
+    for (const member of tree.members.values()) if (!kept.has(member)) tree.members.delete(member.number);
+  }
+  if (tree.members.size === 0 && !tree.namedByNumber && !actor.timers?.some(({ to }) => to)) {
+    actor.tree = undefined;
+    return undefined;
+  }
+  const members = Array.from(tree.members.values(), (member) => textOf(member, tree));
+  const head = { count: tree.count, namedByNumber: tree.namedByNumber || undefined, children: listed(tree.children) };
+  return `${JSON.stringify(head).slice(0, -1)},"members":[${members.join()}]}`;
+}
+
+function textOf(member: Member, tree: Tree): string {
+  member.stored ??= encodeMember(member, tree);
+  return member.stored;
+}
+
+function encodeMember(member: Member, tree: Tree): string {
+  const { number, id, src, logic, phase, systemId, snapshot, state } = member;
+  const children = listed(member.children);
+  const head: Record<string, unknown> = {
+    number,
+    id,
+    src,
+    kind: logic?.kind,
+    parent: member.parent?.number ?? ROOT,
+    phase: phase === 'running' ? undefined : phase,
+    invoked: member.invoked || undefined,
+    syncSnapshot: member.syncSnapshot || undefined,
+    systemId,
+    registered: tree.isRegistered(member) || undefined,
+    children: children.length > 0 ? children : undefined,
+  };
+  let text = JSON.stringify(head).slice(0, -1);
+  const add = (name: string, value: unknown): void => {
+    if (value !== undefined) text += `,"${name}":${encodeValue(value, `children[${JSON.stringify(id)}].${name}`)}`;
+  };
+  if (snapshot.status !== 'active' || snapshot.context !== undefined || logic?.kind === 'transition') {
+    add('snapshot', snapshot);
+  }
+  if (state) {
+    text += `,"position":${state.position.stored}`;
+    add('context', state.context);
+    add('output', state.output);
+    try {
+      add('input', member.input);
+    } catch {
+      // The machine has kept none of what cannot be stored, or its context would have been refused just now.
+    }
+  }
+  return `${text}}`;
+}
+
+/** The ids of the root's invokes that the actor waits for: each is a call or an ask, or has one among its children. */
+export function waitsOf({ calls, tree }: Pick<Actor, 'calls' | 'tree'>): string[] | undefined {
+  if (calls === undefined) return undefined;
+  const waits = new Set<string>();
+  for (const call of calls) {
+    let member = call.lasting ? undefined : tree!.members.get(call.child);
+    while (member?.phase === 'running' && member.parent!.number !== ROOT) member = member.parent;
+    if (member?.phase === 'running' && member.invoked) waits.add(member.id);
+  }
+  return waits.size > 0 ? [...waits] : undefined;
+}

@@ -1,0 +1,276 @@
+import { quote } from '../errors.js';
+import type { CloudEvent } from '../event/cloud-event.js';
+import type { Position } from '../statechart/chart.js';
+import type { Children } from '../statechart/member.js';
+import { decodeValue } from '../value/decode-value.js';
+import { encodeValue } from '../value/encode-value.js';
+import type { Actor } from './actor.js';
+import { refusal } from './answers.js';
+import { type DeadLetterCode, describeError } from './failure.js';
+import type { Home } from './home.js';
+import { CONDUCT, conductOf, type Life, lifeOf } from './life.js';
+import { type Cause, type Mail, mailOf } from './mail.js';
+import { type Mailbox, RESULT, typeOf } from './mailbox.js';
+import { OwnEvents } from './own-events.js';
+import { firstUnexamined, mayPostpone, tick, timeLeft } from './postponing.js';
+import { START } from './start.js';
+import { type Taken, Turns } from './turns.js';
+
+/** For one actor that cannot take its mail, and for all such actors of a shard, where mail is kept in memory or on disk. */
+export const MAX_HELD_BYTES = {
+  resident: { actor: 64 * 2 ** 20, shard: 256 * 2 ** 20 },
+  stored: { actor: 2 ** 30, shard: Infinity },
+};
+
+/** An actor as it was while it waited. */
+interface Waiting {
+  position: Position;
+  waits: string[];
+  children: Children;
+}
+
+const BUSY_WINDOW_MS = 1000;
+const BUSY_MS = 20;
+// Storing an event and reading it back costs more than a cheap turn does, so cheap turns are never put off.
+const BUSY_MS_PER_TURN = 0.1;
+
+/** Does with an actor's mail what its state of life says: at once, or later from its mailbox. */
+export class Delivery {
+  readonly turns: Turns;
+  readonly own: OwnEvents;
+  /** How often work began again from its own depth: a postponed event was taken, or a slow or lasting call was heard. */
+  resumed = 0;
+
+  constructor(private readonly home: Home) {
+    this.turns = new Turns(home, (actor, mail) => this.offer(actor, mail.read(), mail, false));
+    this.own = new OwnEvents(home, this.turns);
+  }
+
+  /** With `saveLater` the actor may be saved with its group. */
+  offer(actor: Actor, event: CloudEvent, mail: Mail, saveLater: boolean): void {
+    const { env } = this.home;
+    const life = lifeOf(actor);
+    const free = life === 'ready' && (actor.mailbox === undefined || actor.mailbox.empty);
+    const busy = actor.busyMs >= BUSY_MS && env.crowded && saveLater && this.#isBusy(actor);
+    // A second start changes nothing, so it need not wait.
+    if ((free && !busy) || (event.type === START && actor.exists)) {
+      mail.takenAt = env.time;
+      // The initial state of a new actor may wait.
+      if (this.turns.take(actor, event, mail, saveLater) === 'postponed') this.#hold(actor, mail.read(), mail);
+    } else if (CONDUCT[life].mail === 'refuse') {
+      this.#refuseFor(life, actor, event, mail);
+    } else if (actor.journal !== undefined) {
+      this.turns.save(actor);
+      this.offer(actor, event, mail, saveLater);
+    } else {
+      this.#hold(actor, event, mail);
+    }
+  }
+
+  /** Counts a turn's time against its actor. One that takes more than its share has its mail put behind the others'. */
+  charge(actor: Actor, elapsedMs: number): void {
+    actor.busyTurns++;
+    if (elapsedMs === 0) return;
+    if (this.home.env.time - actor.busySince > BUSY_WINDOW_MS) {
+      actor.busySince = this.home.env.time;
+      actor.busyMs = 0;
+      actor.busyTurns = 1;
+    }
+    actor.busyMs += elapsedMs;
+  }
+
+  /** Deals with at most one piece of the actor's mail. Returns false if there is none that it can take now. */
+  takeHeld(actor: Actor): boolean {
+    const mailbox = this.home.mailboxes.edit(actor);
+    const life = lifeOf(actor);
+    if (life === 'failed' && mailbox.state.failed!.retryAt === 0) {
+      this.own.retry(actor);
+      return true;
+    }
+    if (this.expirePostponed(actor)) return true;
+    if (mailbox.empty) return false;
+    switch (CONDUCT[life].mail) {
+      case 'hold':
+        return false;
+      case 'refuse':
+        return this.#refuseHeld(life, actor, mailbox);
+      case 'sort':
+        return this.#sortNext(actor, mailbox);
+      case 'take':
+        if (mailbox.state.head < mailbox.state.postponed) this.resumed++;
+        this.#takeAt(actor, mailbox, mailbox.state.head);
+        return true;
+    }
+  }
+
+  /** Whether its mailbox has something that it can deal with now. */
+  hasWork(actor: Actor): boolean {
+    const mailbox = actor.mailbox!;
+    const { mail, results } = conductOf(actor);
+    if (mail === 'sort') return firstUnexamined(actor, mailbox) < mailbox.state.tail;
+    if (mail === 'refuse' && results === 'hold') return mailbox.size > 0;
+    return mail !== 'hold' && !mailbox.empty;
+  }
+
+  /** Makes the oldest event a dead letter if it was postponed for too long. Otherwise sees to a wake for that time. */
+  expirePostponed(actor: Actor): boolean {
+    const { env, actors } = this.home;
+    const mailbox = actor.mailbox!;
+    tick(mailbox, lifeOf(actor) === 'waiting', env.time);
+    if (mailbox.waitedAt === undefined) return false;
+    const { leftMs, lookInMs } = timeLeft(actor, mailbox);
+    if (leftMs > 0) {
+      actors.wakeBy(actor, env.time + lookInMs);
+      return false;
+    }
+    const held = mailbox.at(mailbox.state.head)!;
+    if (!('event' in held)) return false;
+    mailbox.remove(mailbox.state.head);
+    const { maxPostponeMs } = actor.agent.definition.mailbox;
+    const reason = `it was postponed for more than ${maxPostponeMs} ms while the actor waited for a call`;
+    this.refuse(actor, held.event, held, 'POSTPONED_TOO_LONG', reason);
+    return true;
+  }
+
+  refuse(actor: Actor, event: CloudEvent, cause: Cause, code: DeadLetterCode, reason: string): void {
+    this.home.deadLetters.add({ stage: 'actor', code, reason, agent: actor.agent.name, key: actor.key, event }, cause);
+  }
+
+  /** Why no more can be kept for an actor that cannot take it, if that is so. */
+  whyFull({ mailbox }: Actor): string | undefined {
+    const { env } = this.home;
+    const most = MAX_HELD_BYTES[env.settings.resident ? 'resident' : 'stored'];
+    if ((mailbox?.state.bytes ?? 0) <= most.actor && env.heldBytes <= most.shard) return undefined;
+    return `the mail that waits for this actor, or for its shard, has passed its limit of ${most.actor} bytes`;
+  }
+
+  #refuseFor(life: Life, actor: Actor, event: CloudEvent, cause: Cause): void {
+    if (life === 'done') {
+      const advice = 'Use another key, or set `retainMs: 0` if the next event is to start it again.';
+      this.refuse(actor, event, cause, 'ACTOR_FINISHED', `the actor has reached its final state. ${advice}`);
+    } else {
+      const advice = 'Resume it, or replay one of its dead letters.';
+      this.refuse(actor, event, cause, 'ACTOR_STOPPED', `its supervisor stopped the actor after a failure. ${advice}`);
+    }
+  }
+
+  #refuseHeld(life: Life, actor: Actor, mailbox: Mailbox): boolean {
+    const keepsResults = CONDUCT[life].results === 'hold';
+    for (let place = mailbox.state.head; keepsResults ? mailbox.size > 0 : !mailbox.empty; place++) {
+      const held = mailbox.at(place);
+      if (!held || (keepsResults && !('event' in held))) continue;
+      mailbox.remove(place);
+      if ('event' in held) this.#refuseFor(life, actor, held.event, held);
+      return true;
+    }
+    return false;
+  }
+
+  #isBusy(actor: Actor): boolean {
+    const current = this.home.env.time - actor.busySince <= 2 * BUSY_WINDOW_MS;
+    return current && actor.busyTurns > 1 && actor.busyMs >= actor.busyTurns * BUSY_MS_PER_TURN;
+  }
+
+  #hold(actor: Actor, event: CloudEvent, mail: Mail): void {
+    const { env, mailboxes } = this.home;
+    const life = lifeOf(actor);
+    const mailbox = mailboxes.edit(actor);
+    const { size, overflow } = actor.agent.definition.mailbox;
+    const urgent = actor.waits !== undefined && life !== 'failed' && actor.position!.handles(event.type);
+    const full = life !== 'ready' && !urgent && this.whyFull(actor);
+    if (full) {
+      this.refuse(actor, event, mail, 'LIMIT_EXCEEDED', full);
+      return;
+    }
+    if (!this.#isValid(actor, mail)) return;
+    const { arrivedAt, hops, replyTo, trace, mark0, mark1, mark2 } = mail;
+    const stale = overflow === 'keep-latest' && event.type !== START ? mailbox.placeOfReading(event) : undefined;
+    tick(mailbox, life === 'waiting', env.time);
+    if (stale !== undefined) this.#drop(mailbox, stale);
+    const { waitedMs } = mailbox.state;
+    const more = { ...(replyTo && { replyTo }), ...(trace && { trace }), ...(waitedMs && { waitedMs }) };
+    mailbox.push({ event, arrivedAt, hops, ...more, mark0, mark1, mark2 }, overflow === 'keep-latest');
+    // A waiting actor looks at new mail at once: it may be a cancel, which must neither wait nor push out other mail.
+    if (life === 'waiting' && !mailboxes.ready.has(mailbox)) this.takeHeld(actor);
+    if (this.hasWork(actor)) mailboxes.ready.add(mailbox);
+    for (let place = mailbox.state.head; overflow !== 'wait' && mailbox.size > size; place++) {
+      const held = mailbox.at(place);
+      if (held && 'event' in held) this.#drop(mailbox, place);
+    }
+  }
+
+  /** An event with bad data is refused on arrival, while its bytes are at hand, and before it can push out a good one. */
+  #isValid(actor: Actor, mail: Mail): boolean {
+    const { env, deadLetters } = this.home;
+    try {
+      if (env.watch.begin(actor.agent.index, mail) === undefined && actor.parked === undefined) {
+        actor.agent.prepare(mail.read());
+      }
+      return true;
+    } catch (error) {
+      const about = { agent: actor.agent.name, key: actor.key, event: mail.read(), raw: mail.raw() };
+      deadLetters.add({ stage: 'actor', ...describeError(error, 'INVALID_DATA'), ...about }, mail);
+      return false;
+    } finally {
+      env.watch.end();
+    }
+  }
+
+  #drop(mailbox: Mailbox, place: number): void {
+    const { replyTo, hops } = mailbox.remove(place);
+    this.home.env.counts.dropped++;
+    const reason = "the event was dropped for a newer one, as the agent's `mailbox.overflow` says.";
+    if (replyTo) this.home.answers.give(replyTo, refusal('BUSY', reason), hops + 1);
+  }
+
+  /** Gives the actor the mail at a place or, if a timer fell due before that came, the timer instead. */
+  #takeAt(actor: Actor, mailbox: Mailbox, place: number): Taken | undefined {
+    const held = mailbox.at(place)!;
+    if (this.own.fireDue(actor, held.arrivedAt)) return undefined;
+    if ('result' in held) {
+      this.own.takeNews(actor, held, place);
+      return undefined;
+    }
+    const text = encodeValue(held.event, 'event');
+    const mail = mailOf(() => decodeValue<CloudEvent>(text), held.arrivedAt, held, held);
+    const taken = this.turns.take(actor, held.event, mail, false);
+    if (taken !== 'postponed') mailbox.remove(place);
+    return taken;
+  }
+
+  /** Looks at the next mail that the waiting actor has not yet passed over. */
+  #sortNext(actor: Actor, mailbox: Mailbox): boolean {
+    const { state } = mailbox;
+    const wanted = (type: string): boolean =>
+      type === RESULT || actor.position!.handles(type) || !mayPostpone(actor, type);
+    const place = firstUnexamined(actor, mailbox);
+    const held = mailbox.at(place);
+    if (held && wanted(typeOf(held))) {
+      const before = { position: actor.position!, waits: actor.waits!, children: actor.tree!.children };
+      if (place < state.postponed) this.resumed++;
+      const taken = this.#takeAt(actor, mailbox, place);
+      if (taken === 'taken' && state.head < place) this.#refuseOvertaken(actor, before, place, typeOf(held));
+      if (taken !== 'postponed') return true;
+    }
+    state.examined = [...state.types.keys()].some(wanted) ? Math.min(place + 1, state.tail) : state.tail;
+    state.postponed = Math.max(state.postponed, state.examined);
+    this.expirePostponed(actor);
+    return place < state.tail;
+  }
+
+  /** What was postponed for a wait that a later event has ended must not act after it: an old unlock after a newer lock. */
+  #refuseOvertaken(actor: Actor, before: Waiting, place: number, type: string): void {
+    const mailbox = actor.mailbox!;
+    const goesOn = (id: string): boolean =>
+      actor.waits?.includes(id) === true && actor.tree!.children[id] === before.children[id];
+    const ended = before.waits.filter((id) => !goesOn(id));
+    const reason = `it was postponed, and the later event ${quote(type)} ended the wait before it`;
+    for (let at = mailbox.state.head; ended.length > 0 && at < place; at++) {
+      const held = mailbox.at(at);
+      if (!held || !('event' in held) || !ended.some((id) => before.position.handledAfter(id, held.event.type)))
+        continue;
+      mailbox.remove(at);
+      this.refuse(actor, held.event, held, 'OVERTAKEN', reason);
+    }
+  }
+}

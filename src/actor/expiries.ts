@@ -1,0 +1,63 @@
+import type { Table } from '../store/table.js';
+import type { Environment } from './environment.js';
+import type { Wakes } from './wakes.js';
+
+/** The wake that is the partition's own. No actor has this id. */
+export const SWEEP = '/';
+/** The kind of a kept answer. Every other kind is the name of an agent, for its finished actors. */
+export const ANSWER = '~';
+
+/** Whoever reads a record checks its time, so removal need not be prompt, and is done in batches. */
+const SWEEP_EVERY_MS = 60_000;
+const SWEEP_AT_ONCE = 2000;
+
+/** Lists records that are kept for a time, oldest first. It is in the store, so that they cost no memory meanwhile. */
+export class Expiries {
+  constructor(
+    private readonly table: Table,
+    private readonly wakes: Wakes,
+    private readonly home: { env: Environment; orderedId(): string },
+  ) {
+    // This code may keep them for less long than the last did.
+    if (wakes.of(SWEEP) < Infinity) wakes.set(SWEEP, home.env.time);
+  }
+
+  add(kind: string, id: string): void {
+    this.table.put(`${kind}/${this.home.orderedId()}`, id);
+    this.#sweepBy(this.home.env.time + Math.max(this.#keptMs(kind), SWEEP_EVERY_MS));
+  }
+
+  /** Hands over what is due. */
+  sweep(remove: (kind: string, id: string) => void): void {
+    const { time, agents } = this.home.env;
+    const due: [kind: string, key: string, id: string][] = [];
+    this.wakes.set(SWEEP, Infinity);
+    for (const kind of [ANSWER, ...agents.keys()]) {
+      for (const [key, id] of this.table.ordered(`${kind}/`)) {
+        if (!key.startsWith(`${kind}/`)) break;
+        const at = Math.ceil(Number.parseInt(key.slice(kind.length + 1), 36) / 1000) + this.#keptMs(kind);
+        if (at < time && due.length < SWEEP_AT_ONCE) {
+          due.push([kind, key, id]);
+          continue;
+        }
+        this.#sweepBy(at < time ? time : Math.max(at + 1, time + SWEEP_EVERY_MS));
+        break;
+      }
+    }
+    for (const [kind, key, id] of due) {
+      this.table.delete(key);
+      remove(kind, id);
+    }
+  }
+
+  #keptMs(kind: string): number {
+    const { settings, agents } = this.home.env;
+    return kind === ANSWER ? settings.duplicateWindowMs : agents.get(kind)!.definition.retainMs;
+  }
+
+  /** What is kept for ever still has a wake, so that later code with a shorter `retainMs` looks at it. */
+  #sweepBy(at: number): void {
+    const finite = Math.min(at, Number.MAX_SAFE_INTEGER);
+    if (finite < this.wakes.of(SWEEP)) this.wakes.set(SWEEP, finite);
+  }
+}

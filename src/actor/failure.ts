@@ -1,0 +1,37 @@
+import { isToolError } from '../agent/call-error.js';
+import { type ErrorCode, isCallboardError, messageOf } from '../errors.js';
+import type { RawMessage } from './mail.js';
+
+export type DeadLetterCode = ErrorCode | 'MISROUTED';
+
+/** Why an event could not be applied. */
+export interface Failure {
+  /** How far it had got, which is where a replay takes it up. A `timer` is also whatever a call sends its actor. */
+  stage: 'routing' | 'actor' | 'timer';
+  code: DeadLetterCode;
+  reason: string;
+  stack?: string | undefined;
+  agent?: string | undefined;
+  key?: string | undefined;
+  event?: object | undefined;
+  raw?: RawMessage | undefined;
+  /** For a `timer`: the member that it was for, if not the root. */
+  member?: number | undefined;
+  /** For a `timer`: the actor still has it, so a replay only resumes the actor. */
+  kept?: true | undefined;
+}
+
+export type Described = Pick<Failure, 'code' | 'reason' | 'stack'>;
+
+/** The code, reason and stack of anything thrown. */
+export function describeError(error: unknown, otherwise: DeadLetterCode): Described {
+  if (isToolError(error)) {
+    const reason = `the call of ${error.tool} failed with ${error.code}, and no \`onError\` takes that: ${error.message}`;
+    return { code: otherwise, reason, stack: undefined };
+  }
+  const own = isCallboardError(error);
+  const code = own ? error.code : otherwise;
+  const thrown = error instanceof Error && error.cause instanceof Error && own ? error.cause : error;
+  const inAgent = thrown instanceof Error && (!own || code === 'TURN_FAILED');
+  return { code, reason: messageOf(error), stack: inAgent ? thrown.stack : undefined };
+}

@@ -1,0 +1,224 @@
+import { APPROVAL_PENDING } from '../agent/approval.js';
+import { toolError } from '../agent/call-error.js';
+import type { CallChange, ChartEvent } from '../statechart/chart.js';
+import type { Member } from '../statechart/member.js';
+import { type ChartState, ROOT } from '../statechart/tree.js';
+import { decodeValue } from '../value/decode-value.js';
+import type { Actor, Call, Timer } from './actor.js';
+import type { Described } from './failure.js';
+import type { Home } from './home.js';
+import { conductOf } from './life.js';
+import type { Cause, News } from './mail.js';
+import { type Held, RESULT } from './mailbox.js';
+import { markOf } from './mark.js';
+import { firstUnexamined } from './postponing.js';
+import { withThrown } from './thrown.js';
+import type { Turn } from './turn.js';
+import type { OwnTurn, Turns } from './turns.js';
+
+type HeldNews = Held & { result: News };
+
+/** Gives an actor the events that it set up for itself: its timers, and what its calls send it. They are never postponed. */
+export class OwnEvents {
+  constructor(
+    private readonly home: Home,
+    private readonly turns: Turns,
+  ) {}
+
+  /** Fires the actor's earliest timer, if its deadline is no later than `upTo` and nothing must go first. */
+  fireDue(actor: Actor, upTo: number): boolean {
+    if (!((actor.nextTimer?.at ?? Infinity) <= upTo)) return false;
+    this.turns.save(actor);
+    const timer = actor.nextTimer;
+    if (!timer || timer.at! > upTo || !this.mayFire(actor, timer)) return false;
+    this.#fire(actor, timer);
+    return true;
+  }
+
+  /** Mail that came before a deadline goes before its timer, unless it is postponed. */
+  mayFire(actor: Actor, { at }: Timer): boolean {
+    const { mailbox } = actor;
+    if (conductOf(actor).timers !== 'fire') return false;
+    if (mailbox === undefined || mailbox.empty) return true;
+    return (mailbox.at(firstUnexamined(actor, mailbox))?.arrivedAt ?? Infinity) >= at!;
+  }
+
+  /** Gives the actor news of a call now, or keeps that in its mailbox, behind whatever must go first. */
+  hear(actor: Actor, result: News, { hops, trace, origin }: Cause, arrivedAt: number): void {
+    const { results } = conductOf(actor);
+    if (results === 'drop') return;
+    const held = { result, arrivedAt, hops, trace, origin, ...markOf(actor.id, '', result.call) };
+    const behind = actor.mailbox?.state.types.has(RESULT) || (actor.nextTimer?.at ?? Infinity) <= arrivedAt;
+    if (results === 'take' && !behind) this.takeNews(actor, held);
+    else this.#hold(actor, held);
+    this.#lookAtMail(actor);
+  }
+
+  /** `place` is where it lies in the mailbox, if it does. News of a call that has been stopped does nothing. */
+  takeNews(actor: Actor, held: HeldNews, place?: number): void {
+    const call = actor.calls?.find(({ id }) => id === held.result.call);
+    const own = call && this.#turnFor(actor, call, held);
+    const error = own && this.turns.takeOwn(actor, own);
+    // A callback's events come from the world, as mail does, and a bad one must not hold up the actor.
+    const ends = !('sent' in held.result || 'emitted' in held.result || 'context' in held.result);
+    if (error && this.#keeps(actor) && (ends || !call!.lasting)) {
+      this.turns.supervisor.keptFailed(actor, error, own.event, own.cause, place ?? this.#hold(actor, held));
+      return;
+    }
+    if (place !== undefined) this.home.mailboxes.edit(actor).remove(place);
+    this.#ended(actor, own, error);
+  }
+
+  /** Tries the turn of a failed actor again. */
+  retry(actor: Actor): void {
+    const mailbox = this.home.mailboxes.edit(actor);
+    const { place, afresh } = mailbox.state.failed!;
+    const held = place === undefined ? undefined : (mailbox.at(place) as HeldNews);
+    const timer = actor.nextTimer;
+    if (held) this.takeNews(actor, afresh ? { ...held, hops: 0 } : held, place);
+    // A deploy may have taken the timer away.
+    else if (timer && timer.at! <= this.home.env.time && !timer.call) this.#fire(actor, timer);
+    else mailbox.state.failed = undefined;
+    this.#lookAtMail(actor);
+  }
+
+  /** Gives the actor the event of a dead letter that came from one of its timers or calls. */
+  replay(actor: Actor, event: ChartEvent, member: number | undefined, id: string): void {
+    const act = (turn: Turn): void => void turn.step(event, member);
+    const own = { event, member, cause: { hops: 0 }, mark: markOf(actor.id, 'replay', id), act };
+    const error = this.turns.takeOwn(actor, own);
+    if (!error) for (const count of ['unforeseen', 'reached', 'processed'] as const) this.home.env.counts[count]++;
+    this.#ended(actor, own, error);
+    this.#lookAtMail(actor);
+  }
+
+  #fire(actor: Actor, timer: Timer): void {
+    if (actor.mailbox?.state.failed === undefined) this.home.env.counts.timersFired++;
+    if (timer.call) {
+      this.#expire(actor, timer);
+      return;
+    }
+    const event = timer.event ?? { type: timer.id };
+    const mark = this.#markOf(actor, timer.id, String(timer.at));
+    const act = (turn: Turn): void => {
+      if (timer.event) actor.removeTimer(timer);
+      else timer.at = null;
+      turn.step(event, timer.to);
+    };
+    const own = { event, member: timer.to, cause: { hops: 0, ask: timer.ask }, mark, act };
+    const error = this.turns.takeOwn(actor, own);
+    if (error && this.#keeps(actor)) this.turns.supervisor.keptFailed(actor, error, event, own.cause);
+    else this.#ended(actor, own, error);
+    this.#lookAtMail(actor);
+  }
+
+  /** The strategy `restart` throws the state away, and its timers and calls with it. */
+  #keeps({ agent }: Actor): boolean {
+    return agent.definition.supervision.strategy !== 'restart';
+  }
+
+  #ended(
+    actor: Actor,
+    own: (OwnTurn & { member?: number | undefined }) | undefined,
+    error: Described | undefined,
+  ): void {
+    if (actor.mailbox?.state.failed) this.home.mailboxes.edit(actor).state.failed = undefined;
+    if (error)
+      this.turns.supervisor.ownEventFailed(actor, { ...error, event: own!.event, member: own!.member }, own!.cause);
+  }
+
+  #markOf(actor: Actor, name: string, id: string) {
+    return markOf(actor.id, `${name}${actor.mailbox?.state.failed?.resumes || ''}`, id);
+  }
+
+  #turnFor(actor: Actor, call: Call, { result: news, hops, trace, origin }: HeldNews) {
+    const tree = actor.tree!;
+    const child = tree.members.get(call.child)!;
+    const findRef = (number: number, id: string): Member => tree.member(number, id);
+    const turnOf = (event: ChartEvent, act: OwnTurn['act'], member?: number, distinction = '') => ({
+      event,
+      member: member || undefined,
+      cause: { hops, trace, origin, ask: call.ask },
+      mark: this.#markOf(actor, distinction, call.id),
+      act,
+    });
+    const settle = (turn: Turn, change: CallChange): void => {
+      if (!('context' in change)) actor.removeCall(call);
+      actor.agent.chart.settle(actor as ChartState, call.child, change, turn);
+    };
+    const parent = child.parent!.number;
+    const about = (what: string, more: object) => ({ type: `xstate.${what}.${child.id}`, ...more, actorId: child.id });
+
+    if ('output' in news) {
+      return turnOf(
+        about('done.actor', { output: news.output }),
+        (turn) => settle(turn, { output: news.output }),
+        parent,
+      );
+    }
+    if ('error' in news) {
+      return turnOf(about('error.actor', { error: news.error }), (turn) => settle(turn, { error: news.error }), parent);
+    }
+    if ('thrown' in news) {
+      const event = about('error.actor', { error: decodeValue(news.thrown.text) });
+      return turnOf(event, (turn) => withThrown(news.thrown, (error) => settle(turn, { error })), parent);
+    }
+    if ('context' in news) {
+      const act = (turn: Turn): void => settle(turn, { context: decodeValue(news.context, findRef) });
+      return turnOf(about('snapshot', { snapshot: { context: decodeValue(news.context) } }), act, parent, news.context);
+    }
+    if ('emitted' in news) {
+      const event = decodeValue<ChartEvent>(news.emitted);
+      return turnOf(event, (turn) => turn.emit(event), ROOT, news.emitted);
+    }
+    if ('sent' in news) {
+      const to = typeof news.to === 'number' ? news.to : tree.bySystemId.get(news.to)?.number;
+      const act = (turn: Turn): void => void turn.step(decodeValue(news.sent, findRef), to);
+      return to === undefined ? undefined : turnOf(decodeValue(news.sent), act, to, news.sent);
+    }
+    const listener = nearestHandling(actor, child, APPROVAL_PENDING);
+    const act = (turn: Turn): void => void turn.step(news.pending, listener);
+    return listener === undefined ? undefined : turnOf(news.pending, act, listener, 'pending');
+  }
+
+  /** Returns its place. */
+  #hold(actor: Actor, held: HeldNews): number {
+    const mailbox = this.home.mailboxes.edit(actor);
+    mailbox.push(held, false);
+    return mailbox.state.tail - 1;
+  }
+
+  /** The deadline of an ask, or of an approval, becomes the call's result. */
+  #expire(actor: Actor, timer: Timer): void {
+    const { calls, env, actors } = this.home;
+    const id = timer.call!;
+    const call = calls.get(id);
+    actor.removeTimer(timer);
+    actors.save(actor);
+    // It was approved, or has even ended, while the actor was parked, and its timer could not be removed.
+    if (call ? call.approval?.by !== undefined : timer.approval) return;
+    if (call) {
+      calls.remove(id);
+      calls.record(call, { kind: 'approval', outcome: 'expired' });
+      env.observer.approvalEnded(call, 'expired');
+    }
+    const error = call
+      ? toolError('EXPIRED', 'nobody decided on the call before its approval expired', call.tool, id)
+      : toolError('TIMEOUT', 'the ask got no reply before its deadline', 'ask', id);
+    const cause = { hops: 0, trace: call?.trace, origin: call?.event };
+    this.takeNews(actor, { result: { call: id, error }, arrivedAt: timer.at!, ...cause, ...markOf(actor.id, '', id) });
+    this.#lookAtMail(actor);
+  }
+
+  #lookAtMail({ mailbox }: Actor): void {
+    if (mailbox && !mailbox.empty) this.home.mailboxes.ready.add(mailbox);
+  }
+}
+
+/** The number of the innermost machine around a child that has a transition for this type. */
+function nearestHandling(actor: Actor, child: Member, type: string): number | undefined {
+  for (let at = child.parent; at; at = at.parent) {
+    if ((at.number === ROOT ? actor : at.state)?.position?.handles(type)) return at.number;
+  }
+  return undefined;
+}

@@ -1,0 +1,39 @@
+// Which mail a waiting actor puts off, and for how long.
+import { matchesDescriptor } from '../statechart/descriptor.js';
+import type { Actor } from './actor.js';
+import type { Mailbox } from './mailbox.js';
+
+/** How often, within the time limit, a mailbox's clock is stored. A crash loses at most that much of the wait. */
+const CLOCK_SAVES = 64;
+
+/** Whether a waiting actor keeps an event of this type for later, should its present states not take it. */
+export function mayPostpone({ agent, position, waits }: Actor, type: string): boolean {
+  const { postpone } = agent.definition.mailbox;
+  const allowed = typeof postpone === 'boolean' ? postpone : postpone.some((each) => matchesDescriptor(type, each));
+  return allowed && waits!.some((invokeId) => position!.handledAfter(invokeId, type));
+}
+
+/** The first place that the actor has not passed over in its present states and waits. */
+export function firstUnexamined(actor: Actor, mailbox: Mailbox): number {
+  const { state } = mailbox;
+  if (actor.waits === undefined) return state.head;
+  const situation = `${actor.position!.stored}${JSON.stringify(actor.waits)}`;
+  if (state.examinedIn !== situation) Object.assign(state, { examinedIn: situation, examined: 0 });
+  state.examined = mailbox.firstFrom(state.examined);
+  return state.examined;
+}
+
+/** Brings the mailbox's clock up to date, and lets it run on only if mail is being postponed. */
+export function tick(mailbox: Mailbox, waiting: boolean, time: number): void {
+  const { state, waitedAt } = mailbox;
+  if (waitedAt !== undefined) state.waitedMs = (state.waitedMs ?? 0) + Math.max(time - waitedAt, 0);
+  mailbox.waitedAt = waiting && !mailbox.empty && state.head < state.postponed ? time : undefined;
+}
+
+/** How much longer the oldest event may stay postponed, and when to look again. The clock must be running. */
+export function timeLeft({ agent }: Actor, mailbox: Mailbox): { leftMs: number; lookInMs: number } {
+  const { maxPostponeMs } = agent.definition.mailbox;
+  const { head, waitedMs = 0 } = mailbox.state;
+  const leftMs = maxPostponeMs - (waitedMs - (mailbox.at(head)!.waitedMs ?? 0));
+  return { leftMs, lookInMs: Math.min(leftMs, Math.max(maxPostponeMs / CLOCK_SAVES, 1000)) };
+}

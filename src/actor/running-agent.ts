@@ -1,0 +1,124 @@
+import type { ZodError, ZodSafeParseResult, ZodType } from 'zod';
+import { z } from 'zod';
+import { chartOf } from '../agent/chart-of.js';
+import type { Agent } from '../agent/define-agent.js';
+import { toPlain } from '../agent/plain.js';
+import { CallboardError, quote } from '../errors.js';
+import { decodeBody, type ProtobufDecoder } from '../event/body.js';
+import type { CloudEvent } from '../event/cloud-event.js';
+import type { ChartEvent } from '../statechart/chart.js';
+import type { Chart } from '../statechart/create-chart.js';
+
+const MAX_ISSUES_NAMED = 5;
+
+/** An agent, made ready to run in this thread. Throws if its machine cannot be durable. */
+export class RunningAgent {
+  readonly name: string;
+  readonly chart: Chart;
+  /** A field of the input that a `plain` machine cannot start without. */
+  readonly readsInput: string | undefined;
+  readonly #schemas = new Map<string, ZodType>();
+  readonly #protobuf: Map<string, ProtobufDecoder>;
+
+  constructor(
+    readonly definition: Agent,
+    readonly index: number,
+  ) {
+    this.name = definition.name;
+    this.chart = chartOf(definition);
+    this.readsInput = definition.plain ? neededField(this.chart) : undefined;
+    for (const [type, schema] of Object.entries(definition.events)) this.#schemas.set(type, z.compile(schema));
+    this.#protobuf = new Map(Object.entries(definition.protobuf));
+  }
+
+  /** The event's body, decoded but not checked. A plain event with no body has no fields. */
+  dataOf(event: CloudEvent): unknown {
+    if (event.data instanceof Uint8Array) return decodeBody(event, this.#protobuf.get(event.type));
+    return event.data === undefined && this.definition.plain ? {} : event.data;
+  }
+
+  /** Turns the event's body into the `data` that the machine expects, in place, or throws `INVALID_DATA`. */
+  prepare(event: CloudEvent): void {
+    const given = this.dataOf(event);
+    const schema = this.#schemas.get(event.type);
+    const data = schema === undefined ? given : this.#check(schema, given, event);
+    if (data !== event.data) event.data = data;
+  }
+
+  /** What the schema makes of an actor's input. Throws `INVALID_DATA`. */
+  checkInput(input: unknown): unknown {
+    return this.#check(this.definition.input!, input, undefined);
+  }
+
+  /** A prepared event as the machine gets it. */
+  eventFor(event: CloudEvent): ChartEvent {
+    return this.definition.plain ? toPlain(event) : event;
+  }
+
+  /** What the agent's `key` function makes of a prepared event. */
+  keyFor(event: CloudEvent): string {
+    const key = this.definition.key as (event: object) => string;
+    return key(this.definition.plain ? { ...event, ...toPlain(event) } : event);
+  }
+
+  /** `event` is absent for the input. */
+  #check(schema: ZodType, value: unknown, event: CloudEvent | undefined): unknown {
+    let result: ZodSafeParseResult<unknown>;
+    try {
+      result = schema.safeParse(value);
+    } catch (error) {
+      throw error instanceof z.core.$ZodAsyncError ? this.#cannotWait(event) : error;
+    }
+    if (!result.success) throw this.#mismatch(value, event, result.error);
+    return result.data;
+  }
+
+  /** zod's own advice, to call `parseAsync`, is not the user's to follow. */
+  #cannotWait(event: CloudEvent | undefined): CallboardError {
+    const problem = `the schema of ${nameOf(event)} has an \`async\` check, but a turn cannot wait`;
+    return new CallboardError('INVALID_DATA', `agent "${this.name}": ${problem}. Move that check into a tool.`);
+  }
+
+  #mismatch(value: unknown, event: CloudEvent | undefined, { issues }: ZodError): CallboardError {
+    const root = event === undefined ? 'input' : this.definition.plain ? 'event' : 'data';
+    const named = issues
+      .slice(0, MAX_ISSUES_NAMED)
+      .map(({ path, message }) => `${[root, ...path.map(String)].join('.')}: ${message}`.slice(0, 300));
+    if (issues.length > named.length) named.push(`and ${issues.length - named.length} more`);
+    const hint =
+      value instanceof Uint8Array && /protobuf/i.test(event?.datacontenttype ?? '')
+        ? " The body is protobuf: give its message type in the agent's `protobuf` setting."
+        : '';
+    return new CallboardError(
+      'INVALID_DATA',
+      `agent "${this.name}": ${nameOf(event)} does not match its schema: ${named.join('; ')}.${hint}`,
+    );
+  }
+}
+
+const nameOf = (event: CloudEvent | undefined): string => (event ? quote(event.type) : 'the input');
+
+/**
+ * An event starts an actor with the input `{ key }`. Where `createActor` would throw for want of input, such an actor
+ * would run on with `undefined` in its context.
+ */
+function neededField(chart: Chart): string | undefined {
+  const contextFrom = (input: unknown): unknown[] | undefined => {
+    try {
+      return Object.values(chart.root.initialContext(input, chart.selfOf(''), () => null) as object);
+    } catch {
+      return undefined;
+    }
+  };
+  if (!chart.root.takesInput || contextFrom(undefined)) return undefined;
+  let missing: string | undefined;
+  const get = (input: { key: string }, name: string | symbol): unknown => {
+    if (name !== 'key' && typeof name === 'string') missing ??= name;
+    return Reflect.get(input, name);
+  };
+  return contextFrom(new Proxy({ key: '' }, { get }))?.includes(undefined) === false ? undefined : missing;
+}
+
+export function runAgents(agents: readonly Agent[]): Map<string, RunningAgent> {
+  return new Map(agents.map((agent, index) => [agent.name, new RunningAgent(agent, index)]));
+}

@@ -1,0 +1,60 @@
+// How an actor comes to be, and with what input.
+import { isDeepStrictEqual } from 'node:util';
+import { CallboardError, quote } from '../errors.js';
+import type { CloudEvent } from '../event/cloud-event.js';
+import { decodeValue } from '../value/decode-value.js';
+import { encodeValue } from '../value/encode-value.js';
+import type { Actor, Started } from './actor.js';
+import type { Mail } from './mail.js';
+
+/** The type of the mail that `start` and `startActor` send, with the input as its data. No other sender may use it. */
+export const START = 'xstate.init';
+
+/** What the machine is given. */
+export function inputOf(started: Started | undefined, key: string): unknown {
+  return started ? decodeValue(started.checked ?? started.given) : { key };
+}
+
+/** The input with which this mail starts its actor, if it brings any. Throws if it may not start one. */
+export function startedBy({ agent }: Actor, { type }: CloudEvent, mail: Mail): Started | undefined {
+  const { input: schema, startOn } = agent.definition;
+  if (type !== START) {
+    const mayStart = startOn ? startOn.includes(type) : schema === undefined;
+    if (!mayStart || (agent.readsInput && !schema)) throw notStarted(agent, type);
+    if (!schema) return undefined;
+  }
+  const event = mail.read();
+  const data = type === START ? event.data : agent.dataOf(event);
+  if (data === undefined && !schema) {
+    if (agent.readsInput) throw new CallboardError('INVALID_DATA', `${needsInput(agent)}, and \`start\` gave none.`);
+    return undefined;
+  }
+  const given = encodeValue(data, 'input');
+  const checked = schema ? encodeValue(agent.checkInput(data), 'input') : given;
+  return checked === given ? { given } : { given, checked };
+}
+
+const needsInput = ({ name, readsInput }: Actor['agent']): string =>
+  `agent "${name}": its machine reads \`input.${readsInput}\``;
+
+function notStarted(agent: Actor['agent'], type: string): CallboardError {
+  const { input, startOn } = agent.definition;
+  const problem = `the actor has not started, and ${quote(type)} cannot start it`;
+  if (agent.readsInput && !input) {
+    const advice = 'Use `start`, or give the agent `input` and `startOn`.';
+    return new CallboardError('NOT_STARTED', `${needsInput(agent)}, so ${problem}. ${advice}`);
+  }
+  const ways = startOn?.length
+    ? `, or send one of ${startOn.map(quote).join(', ')}`
+    : ', or list the type in `startOn`';
+  return new CallboardError('NOT_STARTED', `agent "${agent.name}": ${problem}. Use \`start\` first${ways}.`);
+}
+
+/** Throws unless a second start has the input of the first. */
+export function checkSameStart({ agent, key, started }: Actor, input: unknown): void {
+  if (isDeepStrictEqual(started && decodeValue(started.given), input)) return;
+  throw new CallboardError(
+    'CONFLICT',
+    `agent "${agent.name}": the actor ${quote(key)} was started with other input. Use another key for a new actor.`,
+  );
+}

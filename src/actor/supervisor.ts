@@ -1,0 +1,119 @@
+import type { ChartEvent } from '../statechart/chart.js';
+import type { Actor } from './actor.js';
+import { refusal } from './answers.js';
+import type { Described, Failure } from './failure.js';
+import { afterFailure, nextRetry } from './health.js';
+import type { Home } from './home.js';
+import type { Cause } from './mail.js';
+import { type Mark, markOf } from './mark.js';
+import { announcement } from './outputs.js';
+import type { Turn } from './turn.js';
+
+type RunTurn = (
+  actor: Actor,
+  turn: { event: undefined; cause: Cause; mark: Mark; act(turn: Turn): void },
+) => Described | undefined;
+
+const MAX_TEXT_LENGTH = 2048;
+
+/** Decides what becomes of an actor whose turn has failed, by its agent's `supervision`. */
+export class Supervisor {
+  constructor(
+    private readonly home: Home,
+    private readonly runTurn: RunTurn,
+  ) {}
+
+  /** Makes the event a dead letter, and applies the agent's strategy. */
+  eventFailed(actor: Actor, failure: Failure, cause: Cause): void {
+    const { env, actors, mailboxes, deadLetters } = this.home;
+    const { supervision } = actor.agent.definition;
+    const deadLetter = deadLetters.add({ ...failure, agent: actor.agent.name, key: actor.key }, cause);
+    const { state } = mailboxes.edit(actor);
+    state.health = afterFailure(state.health, supervision, env.time, env.clock);
+    actors.wakeBy(actor, state.health.backoffUntil || state.health.expiresAt);
+    this.#report(actor, failure, cause, { deadLetter, backoffMs: Math.max(state.health.backoffUntil - env.time, 0) });
+
+    if (supervision.strategy === 'stop') {
+      state.stopped = true;
+      mailboxes.ready.add(actor.mailbox!);
+      this.#announce(actor, 'stopped', { deadLetter }, cause);
+    } else if (supervision.strategy === 'restart') {
+      this.#restart(actor, cause);
+      this.#announce(actor, 'restarted', { deadLetter }, cause);
+    }
+  }
+
+  /** The same for an event that came from the actor's own timer or call, and so was never counted as accepted. */
+  ownEventFailed(actor: Actor, failure: Omit<Failure, 'stage'>, cause: Cause): void {
+    this.home.env.counts.unforeseen++;
+    this.home.env.counts.reached++;
+    this.eventFailed(actor, { stage: 'timer', ...failure }, cause);
+  }
+
+  /** Makes the actor `failed`, or keeps it so. It still has the timer, or has the result at `place` in its mailbox. */
+  keptFailed(actor: Actor, error: Described, event: ChartEvent, cause: Cause, place?: number): void {
+    const { env, actors, mailboxes } = this.home;
+    const { supervision } = actor.agent.definition;
+    const { state } = mailboxes.edit(actor);
+    const { since = env.time, attempts = 0, resumes = 0 } = state.failed ?? {};
+    const [reason, stack] = [error.reason, error.stack].map((text) => text?.slice(0, MAX_TEXT_LENGTH));
+    const { code } = error;
+    const failed = {
+      code,
+      reason: reason!,
+      stack,
+      type: event.type,
+      place,
+      since,
+      attempts: attempts + 1,
+      resumes,
+      retryAt: 0,
+    };
+    failed.retryAt = nextRetry(failed, supervision, env.time, env.clock);
+    state.failed = failed;
+    if (supervision.strategy === 'stop') {
+      this.ownEventFailed(actor, { ...error, event, kept: true }, cause);
+      return;
+    }
+    actors.setWake(actor, failed.retryAt);
+    if (attempts > 0) return;
+    const fields = { agent: actor.agent.name, key: actor.key, type: event.type, code, reason, stack };
+    env.logger.error(
+      env.observer.withTraceId(fields, cause),
+      'an actor has failed; its turn is tried again, and its mail waits',
+    );
+    this.#report(actor, error, cause, { backoffMs: failed.retryAt - env.time });
+  }
+
+  #report(actor: Actor, { reason }: Described, cause: Cause, more: object): void {
+    const { env } = this.home;
+    env.counts.restarts++;
+    env.observer.count(actor.agent.name, 'failures');
+    const { strategy } = actor.agent.definition.supervision;
+    this.#announce(actor, 'failed', { ...more, reason: reason.slice(0, 1024), strategy }, cause);
+  }
+
+  #restart(actor: Actor, { hops }: Cause): void {
+    const { actors, answers } = this.home;
+    const { started, asks = [], exists } = actor;
+    const { input, startOn } = actor.agent.definition;
+    for (const ask of asks)
+      answers.give(ask, refusal('TURN_FAILED', 'the actor was restarted before it replied.'), hops + 1);
+    actors.remove(actor);
+    // One that never started has no input to begin again with.
+    if (!exists && (input || startOn || actor.agent.chart.root.takesInput)) return;
+    // If the start is what fails, the actor stays absent and its next event tries again.
+    const act = (turn: Turn): void => {
+      actor.started = started;
+      turn.start();
+    };
+    this.runTurn(actor, { event: undefined, cause: { hops }, mark: markOf(actor.id, '', 'restart'), act });
+  }
+
+  #announce(actor: Actor, what: string, data: object, { hops }: Cause): void {
+    const { env, outbox } = this.home;
+    outbox.add(
+      announcement(env, `actor.${what}`, actor.id, { agent: actor.agent.name, key: actor.key, ...data }, hops + 1),
+    );
+  }
+}

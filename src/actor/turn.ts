@@ -1,0 +1,315 @@
+import type { EmittedEvent } from '../agent/agent-types.js';
+import { type AskInput, DEFAULT_ASK_TIMEOUT_MS, isAsk } from '../agent/ask.js';
+import { isCallTool, isTool, toolName } from '../agent/define-tool.js';
+import { checkKey } from '../agent/keys.js';
+import { unknownAgent } from '../agent/load-agents.js';
+import { checkNoPayloadBeside, type PlainEvent, toEnvelope } from '../agent/plain.js';
+import { type DecisionNote, type Envelope, type TurnScope, turnSlot } from '../agent/turn-scope.js';
+import { CallboardError, quote } from '../errors.js';
+import type { CloudEvent, EventInput } from '../event/cloud-event.js';
+import { completeEvent } from '../event/complete.js';
+import { validateEvent } from '../event/validate.js';
+import { type LocalTime, localTimeIn } from '../local-time.js';
+import { addressOf } from '../statechart/actor-ref.js';
+import type { ChartEvent } from '../statechart/chart.js';
+import type { Effects, Member } from '../statechart/member.js';
+import { type ChartState, ROOT } from '../statechart/tree.js';
+import type { TurnSpan } from '../telemetry/telemetry.js';
+import { decodeValue } from '../value/decode-value.js';
+import { encodeValue } from '../value/encode-value.js';
+import type { Actor, Call, Request, Timer } from './actor.js';
+import { refusal } from './answers.js';
+import { ANSWERED, askId, closeAsk, findAsk, forgetExpiredAsks, onlyAsk, openAsk } from './asks.js';
+import type { CallRecord } from './calls.js';
+import { waitsOf } from './children.js';
+import type { Environment } from './environment.js';
+import type { Home } from './home.js';
+import type { Cause, CausingEvent, Mail, Outcome, Output, ReplyAddress } from './mail.js';
+import { emitted, letterOutput, replyOutput, sourceOf, withinSize } from './outputs.js';
+import { signOutput } from './sign-output.js';
+import { inputOf, START } from './start.js';
+
+const MAX_NOTE_BYTES = 64 * 1024;
+const MAX_NAME_LENGTH = 512;
+
+/** Steps a machine, and turns what it asks for into the actor's timers, calls and outputs. One serves every turn. */
+export class Turn implements Effects, TurnScope {
+  entered: ((stateId: string) => void) | undefined = undefined;
+  #actor!: Actor;
+  #cause!: Cause;
+  /** What set the turn off: a CloudEvent, or the event of a timer or a call. */
+  #event: ChartEvent | undefined;
+  /** The id of the ask that led to it. */
+  #ask: string | undefined;
+  #span: TurnSpan | undefined;
+  #wallClock: ReturnType<typeof localTimeIn> | undefined;
+  readonly #slot = turnSlot();
+
+  private readonly env: Environment;
+
+  constructor(private readonly home: Home) {
+    this.env = home.env;
+  }
+
+  /** Each `begin` needs an `end`, whatever is thrown between them. */
+  begin(actor: Actor, event: ChartEvent | undefined, cause: Cause, span: TurnSpan | undefined): void {
+    this.#event = event;
+    this.#span = span;
+    this.entered = span && ((stateId) => span.states.push(stateId));
+    this.#actor = actor;
+    this.#cause = cause;
+    this.#ask = cause.ask;
+    this.#slot.current = this;
+    if (actor.asks !== undefined) forgetExpiredAsks(actor, this.env.time, this.env.settings.duplicateWindowMs);
+  }
+
+  end(): void {
+    this.#slot.current = undefined;
+  }
+
+  /** Runs the machine's initial transition. */
+  start(): void {
+    const actor = this.#actor;
+    actor.agent.chart.start(actor as ChartState, inputOf(actor.started, actor.key), this);
+  }
+
+  /** Gives an event to the root, or to another member. Returns false if the root had no transition for it. */
+  step(event: ChartEvent, to?: number): boolean {
+    const actor = this.#actor;
+    return actor.agent.chart.step(actor as ChartState, event, this, to);
+  }
+
+  /** To be called when the machine has come to rest. A finished actor keeps nothing but its state and its output. */
+  rest(): void {
+    const actor = this.#actor;
+    if (actor.position!.done) {
+      for (const ask of actor.asks ?? [])
+        this.answer(ask, refusal('ACTOR_FINISHED', 'the actor finished without a reply.'));
+      actor.timers = actor.calls = actor.tree = undefined;
+    }
+    if (actor.calls !== undefined || actor.waits !== undefined) actor.waits = waitsOf(actor);
+  }
+
+  /** Makes this ask the one that leads to what follows. */
+  takeAsk(ask: ReplyAddress): void {
+    openAsk(this.#actor, ask, this.env.time);
+    this.#ask = askId(ask);
+  }
+
+  answer(to: ReplyAddress, outcome: Outcome): void {
+    const hops = this.#cause.hops + 1;
+    this.#output(replyOutput(to, outcome, hops));
+    // The machine may yet change the data in place.
+    if (to.keptAs) this.#request({ answered: to, outcome: decodeValue(encodeValue(outcome, 'reply')), hops });
+    if (!this.#actor.asks?.includes(to)) return;
+    if (this.#ask === askId(to)) this.#ask = ANSWERED;
+    closeAsk(this.#actor, to);
+  }
+
+  // What the statechart asks for.
+
+  schedule(id: string | undefined, delayMs: number, event: ChartEvent, from: number, to: number): void {
+    if (Number.isNaN(delayMs)) {
+      throw new CallboardError('TURN_FAILED', `the delay of ${quote(event.type)} is NaN. Give it in milliseconds.`);
+    }
+    const at = Math.min(this.env.time + Math.max(delayMs, 0), Number.MAX_SAFE_INTEGER);
+    const timer: Timer = id === event.type && id.startsWith('xstate.after.') ? { id, at } : { id: id ?? '', at, event };
+    if (from !== ROOT) timer.from = from;
+    if (to !== ROOT) timer.to = to;
+    if (this.#ask) timer.ask = this.#ask;
+    this.#addTimer(timer);
+  }
+
+  cancel(id: string, from: number): void {
+    this.#actor.removeTimer(this.#actor.timers?.findLast((timer) => timer.id === id && (timer.from ?? ROOT) === from));
+  }
+
+  cancelAll(from: number): void {
+    const kept = this.#actor.timers?.filter((timer) => timer.from !== from);
+    this.#actor.timers = kept?.length ? kept : undefined;
+  }
+
+  emit(event: ChartEvent): void {
+    const { agent, key } = this.#actor;
+    const given = agent.definition.plain ? toEnvelope(event as PlainEvent) : event;
+    this.#output(emitted(this.env, agent.name, key, given as EmittedEvent, this.#cause.hops + 1));
+  }
+
+  startCall(child: Member, input: unknown): void {
+    const actor = this.#actor;
+    const { kind, source, name } = child.logic!;
+    const id = isAsk(source) ? this.env.newId() : `${this.home.orderedId()}-${this.env.newId()}`;
+    const call: Call = { id, src: child.src, child: child.number };
+    if (kind === 'lasting') call.lasting = true;
+    if (call.lasting ? this.#ask : this.#ask !== undefined) call.ask = this.#ask!;
+    actor.calls = [...(actor.calls ?? []), call];
+    if (isAsk(source)) this.#askAnother(id, input as Partial<AskInput> | undefined);
+    else if (isCallTool(source)) this.#call(id, (input ?? {}) as { tool?: unknown; input?: unknown });
+    else this.#call(id, { tool: toolName(actor.agent.name, name, source), input }, child);
+  }
+
+  stopCall(child: Member): void {
+    const call = this.#callOf(child);
+    if (call) this.#actor.removeCall(call);
+  }
+
+  sendToCall(child: Member, event: ChartEvent): void {
+    const callId = this.#callOf(child)?.id;
+    if (callId)
+      this.#request({ callId, event: withinSize(`the event for "${child.id}"`, encodeValue(event, 'event')) });
+  }
+
+  log(...values: unknown[]): void {
+    const { agent, key } = this.#actor;
+    const text = values.map((value) => (typeof value === 'string' ? value : quote(value))).join(' ');
+    this.env.logger.info(this.env.observer.withTraceId({ agent: agent.name, key, text }, this.#cause), 'log action');
+  }
+
+  // What the machine's own functions ask for.
+
+  now(): number {
+    return this.env.time;
+  }
+
+  localTime(ms: number): LocalTime {
+    this.#wallClock ??= localTimeIn(this.env.settings.timeZone);
+    return this.#wallClock.at(ms);
+  }
+
+  tell(agent: string, key: string, given: EventInput | PlainEvent): void {
+    this.#send(agent, key, this.#envelopeFor(agent, given), {});
+  }
+
+  startActor(agent: string, key: string, input: unknown): void {
+    this.#send(agent, key, { type: START, data: input }, { start: true });
+  }
+
+  asker(): string | undefined {
+    return this.#ask || undefined;
+  }
+
+  reply(data: unknown, options?: { to: unknown }): void {
+    const actor = this.#actor;
+    const named = options !== undefined || this.#ask !== undefined;
+    const to = named ? findAsk(actor, options ? options.to : this.#ask) : onlyAsk(actor, this.env.time);
+    if (to) this.answer(to, { output: data });
+  }
+
+  envelope(): Envelope | undefined {
+    if (!('read' in this.#cause)) return undefined;
+    const { data, ...attributes } = this.#event as CloudEvent;
+    return attributes as Envelope;
+  }
+
+  recordDecision(note: DecisionNote): void {
+    if (typeof note?.decision !== 'string' || typeof (note.reason ?? '') !== 'string') {
+      throw new CallboardError('TURN_FAILED', `recordDecision takes { decision, reason?, data? }, not ${quote(note)}.`);
+    }
+    const { agent, key } = this.#actor;
+    const input = decodeValue(withinSize("the decision's data", encodeValue(note.data, 'data'), MAX_NOTE_BYTES));
+    const outcome = note.decision.slice(0, MAX_NAME_LENGTH);
+    const entry = {
+      kind: 'note',
+      outcome,
+      agent: agent.name,
+      key,
+      reason: note.reason,
+      input,
+      event: this.#origin(),
+    } as const;
+    this.#request({ note: entry, hops: this.#cause.hops + 1, trace: this.#cause.trace, span: this.#span?.ref });
+  }
+
+  recentEvents(): readonly CloudEvent[] {
+    if (this.#actor.agent.definition.remember > 0) return this.home.recent.of(this.#actor);
+    throw new CallboardError('TURN_FAILED', 'recentEvents() has nothing to read. Set `remember: true` in defineAgent.');
+  }
+
+  /** An event is written as its receiver takes it. A plain machine may give any receiver fields in place of `data`. */
+  #envelopeFor(agent: string, given: EventInput | PlainEvent): EventInput {
+    const fields =
+      this.env.agents.get(agent)?.definition.plain ||
+      (this.#actor.agent.definition.plain && !('data' in Object(given)));
+    return fields ? toEnvelope(given) : (given as EventInput);
+  }
+
+  #send(agent: string, key: string, given: EventInput, more: { replyTo?: ReplyAddress; start?: true }): void {
+    if (!this.env.agents.has(agent)) throw unknownAgent(agent, this.env.agents.keys());
+    checkKey(agent, key);
+    const source = sourceOf(this.#actor.agent.name, this.#actor.key);
+    const whole = validateEvent(checkNoPayloadBeside(completeEvent(given, { id: this.env.newId, source })));
+    const event = signOutput(this.env, this.#actor.agent.name, whole, { agent, key });
+    this.#output(letterOutput({ agent, key, event, ...more }, this.#cause.hops + 1));
+  }
+
+  #callOf({ number }: Member): Call | undefined {
+    return this.#actor.calls?.find(({ child }) => child === number);
+  }
+
+  #askAnother(call: string, { agent, key, event, timeoutMs = DEFAULT_ASK_TIMEOUT_MS }: Partial<AskInput> = {}): void {
+    if (!(Number.isFinite(timeoutMs) && timeoutMs > 0)) {
+      throw new CallboardError(
+        'TURN_FAILED',
+        `the timeoutMs of an ask must be a positive number, not ${quote(timeoutMs)}.`,
+      );
+    }
+    const until = this.env.time + timeoutMs;
+    const given = this.#envelopeFor(agent!, event!);
+    const replyTo: ReplyAddress = { call, until, agent: this.#actor.agent.name, key: this.#actor.key };
+    if (given?.id != null) replyTo.repeatable = true;
+    this.#send(agent!, key!, given, { replyTo });
+    this.#addTimer({ id: call, at: until, call });
+  }
+
+  /** `child` is absent if the machine chose the tool by name. */
+  #call(id: string, { tool, input }: { tool?: unknown; input?: unknown }, child?: Member): void {
+    if (typeof tool !== 'string')
+      throw new CallboardError('TURN_FAILED', `callTool needs the name of a tool, not ${quote(tool)}.`);
+    const { agent, key } = this.#actor;
+    const { hops, trace } = this.#cause;
+    const text = withinSize(`the input of ${quote(tool)}`, encodeValue(input, 'input'));
+    const what = { id, agent: agent.name, key, tool: tool.slice(0, MAX_NAME_LENGTH), input: text };
+    const why = { event: this.#origin(), hops: hops + 1, trace, span: this.#span?.ref };
+    const call: CallRecord = { ...what, ...why, phase: 'requested', version: 0, since: this.env.time, attempts: 0 };
+    if (!child) call.chosen = true;
+    else if (!isTool(child.logic!.source)) call.members = [addressOf(child)!, addressOf(child.parent!)!];
+    if (child?.logic?.kind !== 'machine' && child?.logic?.readsParent) {
+      const { position, context } = child.parent!.state!;
+      call.parentState = `{"position":${position.stored},"context":${encodeValue(context, 'context')}}`;
+    }
+    this.#request({ call });
+  }
+
+  #origin(): CausingEvent | undefined {
+    if (this.#cause.origin || !this.#event) return this.#cause.origin;
+    const { id = '', source = '', type, time } = this.#event as Partial<CloudEvent> & ChartEvent;
+    // From the mail as it arrived: a machine can change its event, or raise one made of a sender's data.
+    const identity = this.#actor.agent.definition.signedBy && (this.#cause as Partial<Mail>).read?.().signedBy;
+    return {
+      id: String(id),
+      source: String(source),
+      type,
+      ...(typeof time === 'string' && { time }),
+      ...(identity && { identity }),
+    };
+  }
+
+  #request(request: Request): void {
+    this.env.awaited = true;
+    this.#actor.requests ??= [];
+    this.#actor.requests.push(request);
+  }
+
+  #addTimer(timer: Timer): void {
+    if (this.#actor.timers) this.#actor.timers.push(timer);
+    else this.#actor.timers = [timer];
+  }
+
+  #output(output: Output): void {
+    if (this.#cause.trace !== undefined) output.trace = this.#cause.trace;
+    if (this.#span !== undefined) output.span = this.#span.ref;
+    this.env.awaited = true;
+    if (this.#actor.outputs) this.#actor.outputs.push(output);
+    else this.#actor.outputs = [output];
+  }
+}

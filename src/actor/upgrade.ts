@@ -1,0 +1,256 @@
+import type { StoredState } from '../agent/define-agent.js';
+import { messageOf, quote } from '../errors.js';
+import type { Position, StoredPosition } from '../statechart/chart.js';
+import type { Logic, MachineLogic } from '../statechart/logic.js';
+import { type Children, copyChildren, type Member } from '../statechart/member.js';
+import { ROOT, type Tree } from '../statechart/tree.js';
+import { nameOfRef } from '../value/decode-value.js';
+import type { Timer } from './actor.js';
+import { decodeActor, type Extras } from './actor-record.js';
+import { type Listed, named, type StoredChild, type StoredTree } from './children.js';
+import { fitTimers } from './fit-timers.js';
+import { incompatible, pair } from './pairing.js';
+import type { RunningAgent } from './running-agent.js';
+import { inputOf } from './start.js';
+
+/** A stored actor, fitted to the present code. One that is done is left as it is, with no position. */
+export interface Upgraded extends Extras {
+  position?: Position;
+  context: unknown;
+  tree?: Tree | undefined;
+  /** What had to change, each to follow the words "these actors". Absent when nothing did. */
+  changes?: string[];
+  /** `calls` as the record has them. */
+  storedCalls?: Extras['calls'];
+}
+
+/** One machine of a stored actor. */
+interface StoredMachine {
+  position: StoredPosition;
+  context: Record<string, unknown>;
+  children?: Listed | undefined;
+}
+
+/** Fits an actor's record to the present code. Throws `INCOMPATIBLE_STATE` where that would lose or invent something. */
+export function upgrade(agent: RunningAgent, key: string, text: string, time: number): Upgraded {
+  const { chart, definition } = agent;
+  let tree: Tree | undefined;
+  const [version, position, context, extras = {}, stored] = decodeActor(text, (number, id) => {
+    tree ??= chart.emptyTree();
+    return number === ROOT ? chart.selfOf(key) : tree.member(number, id);
+  });
+  if (extras.doneAt !== undefined) return { ...decodeActor(text, nameOfRef)[3], context };
+  if (version > definition.version) {
+    throw incompatible(`at version ${version}, which is newer than this code's ${definition.version}`);
+  }
+  if (stored) tree ??= chart.emptyTree();
+  const migrated = version < definition.version && definition.migrate !== undefined;
+  const fitting = new Fitting(extras, tree, stored, migrated, time);
+  const root = { position, context, children: stored?.children };
+  const next = migrated ? runMigration(agent, fitting.stateOf(root), version) : undefined;
+  if (migrated) fitting.changes.push(`will be migrated from version ${version}`);
+  const fitted = fitting.fitMachine(chart.selfOf(key), chart.root, root, () => inputOf(extras.started, key), next);
+  if (tree) tree.children = fitted.children;
+  const { timers, calls, changes } = fitting;
+  return {
+    ...extras,
+    position: fitted.position,
+    context: fitted.context,
+    tree,
+    timers: timers.length > 0 ? timers : undefined,
+    calls: calls.length > 0 ? calls : undefined,
+    storedCalls: extras.calls,
+    ...(changes.length > 0 && { changes }),
+  };
+}
+
+function runMigration(agent: RunningAgent, state: StoredState, version: number): StoredState {
+  const check = (next: StoredState): void => {
+    if (next?.value === undefined || typeof next.context !== 'object' || next.context === null) {
+      throw new Error(`it returned ${quote(next)}, not { value, context }`);
+    }
+    Object.values(next.children ?? {}).forEach(check);
+  };
+  try {
+    const next = agent.definition.migrate!(state, version);
+    check(next);
+    return next;
+  } catch (error) {
+    throw incompatible(`at version ${version}, and \`migrate\` failed: ${messageOf(error)}`);
+  }
+}
+
+function restore(logic: MachineLogic, stored: StoredPosition, next: StoredState | undefined): Position {
+  if (next === undefined) return logic.restore(stored);
+  try {
+    return logic.restore({ ...stored, value: next.value });
+  } catch {
+    // `migrate` cannot reach history, so a memory of states that have gone must not make it fail.
+    return logic.restore({ value: next.value });
+  }
+}
+
+const NOT_SPAWNED = Symbol('a child that a deploy cannot spawn');
+const NO_MEMBERS = new Map<number, StoredChild>();
+
+/** Puts one actor's machines back together, the root first and then each child, with their timers and calls. */
+class Fitting {
+  readonly changes: string[] = [];
+  timers: Timer[];
+  calls: NonNullable<Extras['calls']>;
+  readonly #stored: ReadonlyMap<number, StoredChild> = NO_MEMBERS;
+  readonly #byParent: Map<number, StoredChild[]> | undefined;
+
+  constructor(
+    extras: Extras,
+    private readonly tree: Tree | undefined,
+    stored: StoredTree | undefined,
+    private readonly migrated: boolean,
+    private readonly time: number,
+  ) {
+    this.timers = extras.timers ?? [];
+    this.calls = extras.calls ?? [];
+    if (!stored) return;
+    Object.assign(tree!, { count: stored.count, namedByNumber: stored.namedByNumber === true });
+    this.#stored = new Map(stored.members.map((child) => [child.number, child]));
+    this.#byParent = new Map();
+    for (const child of stored.members) {
+      if (!this.#byParent.get(child.parent)?.push(child)) this.#byParent.set(child.parent, [child]);
+    }
+  }
+
+  /** What `migrate` is given. */
+  stateOf({ position, context, children = [] }: StoredMachine): StoredState {
+    const machines = named(children, (number) => this.#stored.get(number)!)
+      .filter(([, child]) => child.position && !child.phase)
+      .map(([, child]) => [child.id, this.stateOf(child as StoredMachine)]);
+    return { value: position.value, context, ...(machines.length > 0 && { children: Object.fromEntries(machines) }) };
+  }
+
+  /** `next` is what `migrate` made of this machine. */
+  fitMachine(self: Member, logic: MachineLogic, stored: StoredMachine, input: () => unknown, next?: StoredState) {
+    const position = restore(logic, stored.position, next);
+    const context = next?.context ?? stored.context;
+    this.#addFields(context, () => logic.initialContext(logic.takesInput && input(), self, () => NOT_SPAWNED));
+    const moved = next !== undefined && JSON.stringify(stored.position.value) !== JSON.stringify(position.value);
+    if (this.#byParent || moved) this.#fitInvokes(self.number, logic, position, moved);
+    if (this.timers.length > 0 || position.afters.length > 0) {
+      const { migrated, time, changes } = this;
+      this.timers = fitTimers(this.timers, { logic, self, position, context }, { migrated, time, changes });
+    }
+    return { position, context, children: this.#fitChildren(self, logic, stored.children, next) };
+  }
+
+  #addFields(context: Record<string, unknown>, initialContext: () => unknown): void {
+    let initial: Record<string, unknown>;
+    try {
+      initial = initialContext() as Record<string, unknown>;
+    } catch (error) {
+      // The new code may want input that older actors were never given. `migrate` has had its say on their context.
+      if (this.migrated) return;
+      throw incompatible(`stored with an input on which the \`context\` function fails: ${messageOf(error)}`);
+    }
+    for (const field in initial) {
+      if (Object.hasOwn(context, field)) continue;
+      if (initial[field] === NOT_SPAWNED) throw incompatible(`without the child that is now spawned for \`${field}\``);
+      context[field] = initial[field];
+      this.changes.push(`will get the initial value of the new context field \`${field}\``);
+    }
+  }
+
+  /** Gives each stored invoke the id and `src` that it has in this code. */
+  #fitInvokes(parent: number, logic: MachineLogic, position: Position, moved: boolean): void {
+    const invoked = (this.#byParent?.get(parent) ?? []).filter((child) => child.invoked && !child.phase);
+    const sameKind = (child: StoredChild, { src }: { src: string }): boolean => logic.child(src)?.kind === child.kind;
+    const pairs = pair(
+      invoked,
+      [...position.invokes],
+      [
+        (child, invoke) => child.id === invoke.id && child.src === invoke.src && sameKind(child, invoke),
+        (child, invoke) => child.src === invoke.src && sameKind(child, invoke),
+        (child, invoke) => this.migrated && sameKind(child, invoke),
+      ],
+    );
+    for (const child of invoked) {
+      const invoke = pairs.get(child);
+      if (!invoke) this.#lose(child, `waiting for the invoke \`${child.src}\`, which their state no longer has`);
+      else Object.assign(child, { id: invoke.id, src: invoke.src });
+    }
+    const started = (this.#byParent?.get(parent) ?? []).filter((child) => child.invoked).map(({ id }) => id);
+    const idle = moved && position.invokes.find(({ id }) => !started.includes(id));
+    if (idle) throw incompatible(`migrated into \`${idle.stateId}\`, whose invoke \`${idle.src}\` they never started`);
+  }
+
+  /** Only a migration may stop a running child. */
+  #lose(child: StoredChild, problem: string): void {
+    if (!this.migrated) throw incompatible(problem);
+    this.changes.push(`will stop waiting for \`${child.src}\``);
+    this.#stop(child);
+  }
+
+  #stop(child: StoredChild): void {
+    const call = this.calls.find((each) => each.child === child.number);
+    this.calls = this.calls.filter((each) => each !== call);
+    this.timers = this.timers.filter((timer) => timer.from !== child.number && (!call || timer.call !== call.id));
+    Object.assign(child, {
+      phase: 'ended',
+      snapshot: { status: 'stopped' },
+      invoked: undefined,
+      registered: undefined,
+    });
+    for (const below of this.#byParent!.get(child.number) ?? []) if (!below.phase) this.#stop(below);
+  }
+
+  #fitChildren(parent: Member, logic: Logic | undefined, list: Listed = [], next?: StoredState): Children {
+    const children = copyChildren();
+    for (const child of this.#byParent?.get(parent.number) ?? []) {
+      const migrated = next?.children && Object.hasOwn(next.children, child.id) ? next.children[child.id] : undefined;
+      this.#fitChild(parent, logic?.kind === 'machine' ? logic : undefined, child, migrated);
+    }
+    for (const [name, { number, id }] of named(list, (number) => this.#stored.get(number)!)) {
+      children[name] = this.tree!.member(number, id);
+    }
+    return children;
+  }
+
+  #fitChild(parent: Member, parentLogic: MachineLogic | undefined, child: StoredChild, next?: StoredState): void {
+    const found = parentLogic?.child(child.src);
+    const logic = found?.kind === child.kind ? found : undefined;
+    if (!logic && !child.phase)
+      this.#lose(child, `running the child \`${child.src}\`, which is no longer among \`actors\``);
+    const member = this.tree!.member(child.number, child.id);
+    member.id = child.id;
+    member.logic = logic;
+    member.src = child.src;
+    member.parent = parent;
+    member.phase = child.phase ?? 'running';
+    member.invoked = child.invoked === true;
+    member.syncSnapshot = child.syncSnapshot === true;
+    member.systemId = child.systemId;
+    member.snapshot = child.snapshot ?? { status: 'active', output: undefined, error: undefined };
+    member.input = child.input;
+    if (child.registered) this.tree!.register(member);
+    if (!child.position) return;
+    if (member.phase !== 'running') {
+      this.#keepEnded(member, child);
+      return;
+    }
+    try {
+      const fitted = this.fitMachine(member, logic as MachineLogic, child as StoredMachine, () => child.input, next);
+      member.state = { position: fitted.position, context: fitted.context, output: undefined };
+      member.children = fitted.children;
+    } catch (error) {
+      throw incompatible(`running a child \`${child.src}\` that is ${messageOf(error)}`);
+    }
+  }
+
+  /** A machine that has ended holds nothing up. If its states are gone, it is kept as data. */
+  #keepEnded(member: Member, { position, context, output, children }: StoredChild): void {
+    member.children = this.#fitChildren(member, member.logic, children);
+    try {
+      member.state = { position: (member.logic as MachineLogic).restore(position!), context, output };
+    } catch {
+      member.snapshot = Object.assign({ value: position!.value, context }, member.snapshot, { output });
+    }
+  }
+}
