@@ -25,5 +25,7 @@ export const security = defineAgent({
     if (!isIncidentKey(zone)) return zone;
     throw new Error(`a zone's name may not begin with "incident/", which marks an incident's actor. Rename the zone.`);
   },
+  // An incident is `forgotten` a month after it has closed, and nothing is to be kept of it then.
+  retainMs: 0,
   machine: securityMachine,
 });

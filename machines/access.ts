@@ -1,4 +1,4 @@
-import { agentTypes, now, recordDecision, reply } from 'callboard';
+import { agentTypes, asker, now, recordDecision, reply } from 'callboard';
 import { assign, enqueueActions, setup } from 'xstate';
 import type { z } from 'zod';
 import { DoorCommand, Lockdown } from './events/messages.js';
@@ -65,7 +65,8 @@ const access = setup({
     report: enqueueActions(({ context: { request }, enqueue }, result: Result) => {
       const data = { request_id: request.id, command: request.type, door_id: request.door_id, ...result };
       enqueue.emit({ type: type.DOOR_RESULT, data });
-      enqueue(reply(data));
+      // A command that came on NATS has no asker, and its result is not for whoever else has asked.
+      enqueue(reply(data, { to: asker() }));
     }),
   },
 });

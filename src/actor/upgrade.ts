@@ -99,6 +99,7 @@ class Fitting {
   timers: Timer[];
   calls: NonNullable<Extras['calls']>;
   readonly #stored: ReadonlyMap<number, StoredChild> = NO_MEMBERS;
+  readonly #lost = new Set<number>();
   readonly #byParent: Map<number, StoredChild[]> | undefined;
 
   constructor(
@@ -173,8 +174,13 @@ class Fitting {
     );
     for (const child of invoked) {
       const invoke = pairs.get(child);
-      if (!invoke) this.#lose(child, `waiting for the invoke \`${child.src}\`, which their state no longer has`);
-      else Object.assign(child, { id: invoke.id, src: invoke.src });
+      if (!invoke) {
+        this.#lose(child, `waiting for the invoke \`${child.src}\`, which their state no longer has`);
+        continue;
+      }
+      const call = child.src !== invoke.src && this.calls.find((each) => each.child === child.number);
+      if (call) call.src = invoke.src;
+      Object.assign(child, { id: invoke.id, src: invoke.src });
     }
     const started = (this.#byParent?.get(parent) ?? []).filter((child) => child.invoked).map(({ id }) => id);
     const idle = moved && position.invokes.find(({ id }) => !started.includes(id));
@@ -186,6 +192,7 @@ class Fitting {
     if (!this.migrated) throw incompatible(problem);
     this.changes.push(`will stop waiting for \`${child.src}\``);
     this.#stop(child);
+    this.#lost.add(child.number);
   }
 
   #stop(child: StoredChild): void {
@@ -208,7 +215,7 @@ class Fitting {
       this.#fitChild(parent, logic?.kind === 'machine' ? logic : undefined, child, migrated);
     }
     for (const [name, { number, id }] of named(list, (number) => this.#stored.get(number)!)) {
-      children[name] = this.tree!.member(number, id);
+      if (!this.#lost.has(number)) children[name] = this.tree!.member(number, id);
     }
     return children;
   }

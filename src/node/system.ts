@@ -25,12 +25,17 @@ type Named<Module, Name> = string extends AgentName<Module> ? Agent : Extract<Ag
 
 type MachineOf<Module, Name> = Named<Module, Name>['machine'];
 
+// A union, and not one conditional type: only so does TypeScript let a typed system pass for a `System`.
 export type EventFor<Module, Name> =
+  | InputsOf<Named<Module, Name> extends { plain: true } ? Record<never, never> : Named<Module, Name>['events']>
+  | PlainEventFor<Module, Name>;
+
+type PlainEventFor<Module, Name> =
   string extends AgentName<Module>
-    ? EventInput | PlainEvent
+    ? PlainEvent | { type: string }
     : Named<Module, Name> extends { plain: true }
       ? PlainInputsOf<MachineOf<Module, Name>, Named<Module, Name>['events']>
-      : InputsOf<Named<Module, Name>['events']>;
+      : never;
 
 export type InputFor<Module, Name> =
   string extends AgentName<Module>

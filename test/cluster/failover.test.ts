@@ -59,8 +59,8 @@ describe('a node that fails', () => {
     const options = { agents: fixture('deadly.js'), jetstream: { leaseMs: 500 } };
     let node = startNode(options);
     await untilPrinted(node, 'ready');
-    await rig.produce('deadly.x', { type: 'die' });
-    await rig.produce('lists.x', { type: 'add', data: 1 });
+    await rig.produce('deadly.x', { type: 'die', subject: 'x' });
+    await rig.produce('lists.x', { type: 'add', subject: 'x', data: 1 });
     const client = await connectSystem({ nats: rig.server.url, logger: false });
     // Several processes start, one after another.
     const letters = vi.waitFor(async () => {
@@ -72,7 +72,7 @@ describe('a node that fails', () => {
     for (; !Array.isArray(await Promise.race([node.ended, letters])); deaths++) node = startNode(options);
     expect((await letters)[0]).toMatchObject({ agent: 'deadly', reason: expect.stringContaining('process died') });
     expect(deaths).toBeLessThan(8);
-    expect(await seenBy(client, 'default')).toEqual([1]);
+    expect(await seenBy(client, 'x')).toEqual([1]);
     node.child.kill('SIGKILL');
     await client.stop();
   });

@@ -30,25 +30,25 @@ describe('starting on JetStream', () => {
   it('lets two systems read a stream that exists, from where it ends, and leaves its messages', async () => {
     const streams = await rig.streams();
     await streams.add({ name: 'EVENTS', subjects: ['lists.>'] });
-    await rig.produce('lists.x', { type: 'add', data: 'history' });
+    await rig.produce('lists.x', { type: 'add', subject: 'x', data: 'history' });
     await expect(rig.node()).rejects.toThrow("inputStream: 'EVENTS'");
     const jetstream = { inputStream: 'EVENTS' };
     const [live, trial] = [await rig.node({ jetstream }), await rig.node({ jetstream, name: 'trial' })];
-    await rig.produce('lists.x', { type: 'add', data: 'both' });
-    await trial.send('list', 'default', { type: 'add', data: 'trial' });
-    await live.publish('lists.x', { type: 'add', data: 'published' });
-    await eventually(async () => expect(await seenBy(trial, 'default')).toEqual(['both', 'trial', 'published']));
-    expect(await seenBy(live, 'default')).toEqual(['both', 'published']);
+    await rig.produce('lists.x', { type: 'add', subject: 'x', data: 'both' });
+    await trial.send('list', 'x', { type: 'add', data: 'trial' });
+    await live.publish('lists.x', { type: 'add', subject: 'x', data: 'published' });
+    await eventually(async () => expect(await seenBy(trial, 'x')).toEqual(['both', 'trial', 'published']));
+    expect(await seenBy(live, 'x')).toEqual(['both', 'published']);
     expect((await streams.info('EVENTS')).state.first_seq).toBe(1);
   });
 
   it('stops, and says so, where retention has overtaken a cursor', async () => {
     await (await rig.node()).stop();
-    await rig.produce('lists.x', { type: 'add', data: 'lost' });
+    await rig.produce('lists.x', { type: 'add', subject: 'x', data: 'lost' });
     await (await rig.streams()).purge('callboard_INPUT');
-    await rig.produce('lists.x', { type: 'add', data: 'kept' });
+    await rig.produce('lists.x', { type: 'add', subject: 'x', data: 'kept' });
     await expect(rig.node()).rejects.toThrow('were removed from the stream callboard_INPUT before they were read');
-    expect(await seenBy(await rig.node({ jetstream: { skipLostInput: true } }), 'default')).toEqual(['kept']);
+    expect(await seenBy(await rig.node({ jetstream: { skipLostInput: true } }), 'x')).toEqual(['kept']);
   });
 
   it('names a server without JetStream', () =>

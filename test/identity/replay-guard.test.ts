@@ -11,13 +11,13 @@ function partition(commits: Uint8Array[] = []) {
   const refused: string[] = [];
   const guard = new SignedMail({
     records,
-    env: { counts: { duplicates: 0 }, notary: { verify: (event: any) => event.svidsignature } },
+    env: { notary: { verify: (event: any) => event.svidsignature } },
     duplicates: { add: () => true },
     deadLetters: { add: ({ code }: any) => refused.push(code) },
   } as any);
   const admits = (id: number, signer: string, expiresAt: number, arrivedAt: number) => {
     const event: any = { id: String(id), source: '/', svidsignature: { id: signer, expiresAt } };
-    return guard.admit(actor, event, { arrivedAt, raw: () => undefined } as any) !== undefined;
+    return typeof guard.admit(actor, event, { arrivedAt, raw: () => undefined } as any) === 'object';
   };
   return { records, refused, admits, size: () => [...records.table('signatures').all()].length };
 }

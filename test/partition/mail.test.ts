@@ -10,7 +10,8 @@ const asker = (mailbox: Partial<MailboxSettings> = {}) =>
   agentOf(
     {
       initial: 'free',
-      on: { peek: { actions: log() } },
+      // `hello` is taken, and never answered.
+      on: { peek: { actions: log() }, hello: {} },
       states: {
         free: {
           on: {
@@ -50,7 +51,7 @@ describe('a waiting actor', () => {
   it('postpones what another state handles, durably and in order, and takes the rest at once', async () => {
     const { system, send, logged } = await waiting();
     await Promise.all([send('work', 1), send('peek', 2), send('work', 3), send('unknown')]);
-    expect(await system.stats()).toMatchObject({ pending: 2, ignored: 2 });
+    expect(await system.stats()).toMatchObject({ pending: 2, ignored: 1 });
     await system.restart({ downtimeMs: 1000 });
     expect(await logged()).toEqual([2, 'TIMEOUT', 1, 3]);
   });
@@ -175,12 +176,14 @@ describe('actors together', () => {
 });
 
 describe('a final state', () => {
-  it('removes the actor with its timers, and its next event starts a new one', async () => {
+  it('with `retainMs: 0` removes the actor with its timers, and its next event starts a new one', async () => {
     const states = {
       on: { on: { note: { actions: log() }, end: 'over' }, after: { 10: { actions: fail } } },
       over: { type: 'final' },
     };
-    const { system, send, view, codes } = await start(agentOf({ initial: 'on', states }, { remember: true }));
+    const { system, send, view, codes } = await start(
+      agentOf({ initial: 'on', states }, { remember: true, retainMs: 0 }),
+    );
     await Promise.all([send('note', 1), send('end')]);
     await system.advance(HOUR);
     expect([await view(), await codes()]).toEqual([undefined, []]);

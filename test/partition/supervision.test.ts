@@ -97,17 +97,17 @@ describe('supervision', () => {
     expect(await system.actors({ agent: 'all' })).toEqual([]);
   });
 
-  it("makes a timer's failed turn one dead letter, and does not fire it again", async () => {
-    const agent = agentOf({
-      initial: 'on',
-      states: { on: { after: { 10: { target: 'off', actions: fail } } }, off: {} },
-    });
-    const { system, send, codes, view } = await start(agent);
+  it("under `restart` makes a timer's failed turn one dead letter, and does not fire it again", async () => {
+    const on = { after: { 10: { target: 'off', actions: fail } } };
+    const states = { off: { on: { begin: 'on' } }, on };
+    const { system, send, codes, view } = await start(
+      agentOf({ initial: 'off', states }, { supervision: { strategy: 'restart' } }),
+    );
     await send('begin');
     await system.advance(HOUR);
     await system.restart({ downtimeMs: HOUR });
     expect(await codes()).toEqual(['TURN_FAILED']);
-    expect(await view()).toMatchObject({ value: 'on', context: { log: [] } });
+    expect(await view()).toMatchObject({ status: 'active', value: 'off', context: { log: [] } });
   });
 });
 

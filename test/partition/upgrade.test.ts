@@ -1,6 +1,5 @@
 import { describe, expect, it } from 'vitest';
 import { createMachine, fromPromise } from 'xstate';
-import type { Extras } from '../../src/actor/actor-record.js';
 import { RunningAgent } from '../../src/actor/running-agent.js';
 import { upgrade } from '../../src/actor/upgrade.js';
 import { defineAgent } from '../../src/index.js';
@@ -9,12 +8,12 @@ import type { Settings } from './support.js';
 const NOW = 1000;
 const actors = { lock: fromPromise(async () => {}), ring: fromPromise(async () => {}) };
 
-/** Fits an actor that version 1 stored in `s` to a machine with these states. */
-function fit(states: object, extras: Extras = {}, settings: Settings = {}) {
+/** Fits an actor that version 1 stored in `s`, in format 1, to a machine with these states. */
+function fit(states: object, extras: object = {}, settings: Settings = {}) {
   const config = { id: 'm', initial: 'end', context: { size: 3 }, states: { end: {}, ...states } };
   const machine = createMachine(config, { actors, delays: { long: ({ context }) => context.size * 100 } });
   const agent = new RunningAgent(defineAgent({ name: 'a', machine, ...settings }), 0);
-  return upgrade(agent, 'k', [1, { value: 's' }, { size: 5 }, extras], NOW);
+  return upgrade(agent, 'k', JSON.stringify([1, { value: 's' }, { size: 5 }, extras]), NOW);
 }
 
 const timer = (delay: number | string, at: number | null, state = 's') => ({
@@ -26,12 +25,13 @@ const after = (...delays: (number | string)[]) => ({
 });
 const movingTo = (value: string): Settings => ({ version: 2, migrate: ({ context }) => ({ value, context }) });
 const call = { id: 'c1', invokeId: '0.m.s', src: 'lock' };
+const fittedCall = { id: 'c1', src: 'lock', child: 1 };
 
 describe('upgrade', () => {
   it('changes nothing when the code is the same', () => {
     const extras = { timers: [timer(10, 7), timer(20, null)], calls: [call] };
     const fitted = fit({ s: { ...after(10, 20), invoke: { src: 'lock' } } }, extras);
-    expect(fitted).toMatchObject({ ...extras, context: { size: 5 } });
+    expect(fitted).toMatchObject({ ...extras, calls: [fittedCall], context: { size: 5 } });
     expect(fitted.changes).toBeUndefined();
   });
 
@@ -55,14 +55,14 @@ describe('upgrade', () => {
   });
 
   it('follows an invoke that moves within its state', () => {
-    const { calls } = fit({ s: { invoke: [{ src: 'ring' }, { src: 'lock' }] } }, { calls: [call] });
-    expect(calls).toEqual([{ ...call, invokeId: '1.m.s' }]);
+    const { calls, tree } = fit({ s: { invoke: [{ src: 'ring' }, { src: 'lock' }] } }, { calls: [call] });
+    expect([calls, tree!.children['1.m.s']?.number]).toEqual([[fittedCall], 1]);
   });
 
   it('refuses a renamed invoke, and follows it after a migration', () => {
     const states = { s: { invoke: { src: 'ring' } } };
     expect(() => fit(states, { calls: [call] })).toThrow(/waiting for the invoke `lock`/);
-    expect(fit(states, { calls: [call] }, movingTo('s')).calls).toEqual([{ ...call, src: 'ring' }]);
+    expect(fit(states, { calls: [call] }, movingTo('s')).calls).toEqual([{ ...fittedCall, src: 'ring' }]);
   });
 
   it('drops the deadline of a call that a migration abandons', () => {

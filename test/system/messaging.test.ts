@@ -31,6 +31,9 @@ describe('send', () => {
     expect(await system.inspect('list', 'ordered')).toBeUndefined();
     await Promise.all(upTo(500).map((n) => system.send('list', 'ordered', add(n))));
     expect(await system.inspect('list', 'ordered')).toEqual({
+      status: 'active',
+      tags: [],
+      children: {},
       value: {},
       context: { key: 'ordered', seen: upTo(500) },
     });
@@ -78,12 +81,15 @@ describe('send', () => {
 });
 
 describe('publish and subscribe', () => {
-  it('keys by partitionkey, else subject, else "default"', async () => {
+  it('keys by partitionkey, else subject, and refuses an event with neither', async () => {
     await system.publish('lists.a', { ...add(1), partitionkey: 'by-key', subject: 'by-subject' });
     await system.publish('lists.a.b', { ...add(2), subject: 'by-subject' });
     await system.publish('lists.a', add(3));
     await system.publish('elsewhere', add(4));
-    expect(await Promise.all(['by-key', 'by-subject', 'default'].map(seen))).toEqual([[1], [2], [3]]);
+    expect(await Promise.all(['by-key', 'by-subject', 'default'].map(seen))).toEqual([[1], [2], []]);
+    const [letter] = (await system.deadLetters.list()).filter(({ code }) => code === 'INVALID_KEY');
+    expect(letter).toMatchObject({ subject: 'lists.a', reason: expect.stringContaining('subjectToken') });
+    await system.deadLetters.discard(letter!.id);
   });
 
   it.each(['', 'a..b', 'a.*', 'a b', 'a\r\nPUB b 0'])('refuses the subject %j', async (subject) => {
@@ -158,7 +164,10 @@ describe('system.ask', () => {
   it('rejects at its deadline, on its signal, and at once for a dead letter', async () => {
     await expect(system.ask('list', 'mute', add(1), { timeoutMs: 20 })).rejects.toMatchObject({ code: 'TIMEOUT' });
     const signal = AbortSignal.timeout(10);
-    await expect(system.ask('list', 'mute', add(1), { signal })).rejects.toMatchObject({ name: 'TimeoutError' });
+    await expect(system.ask('list', 'mute', add(1), { signal })).rejects.toMatchObject({
+      code: 'OUTCOME_UNKNOWN',
+      cause: { name: 'TimeoutError' },
+    });
     await expect(system.ask('list', 'mute', { type: 'checked' })).rejects.toThrow('does not match its schema');
   });
 });
@@ -181,19 +190,21 @@ describe('timers', () => {
   });
 });
 
-it('forgets an actor in a final state, and starts a new one on its next event', async () => {
+it('keeps an actor in a final state, and makes a dead letter of its next event', async () => {
   await system.send('alarm', 'finite', { type: 'set', data: 0 });
   await eventually(async () => expect((await system.inspect('alarm', 'finite'))?.value).toBe('ringing'));
   await system.send('alarm', 'finite', { type: 'finish' });
-  expect(await system.inspect('alarm', 'finite')).toBeUndefined();
   await system.send('alarm', 'finite', { type: 'cancel' });
-  expect(await system.inspect('alarm', 'finite')).toMatchObject({ value: 'off', context: { rangAt: 0 } });
+  expect(await system.inspect('alarm', 'finite')).toMatchObject({ status: 'done', value: 'done' });
+  expect(await system.deadLetters.list()).toContainEqual(
+    expect.objectContaining({ code: 'ACTOR_FINISHED', key: 'finite' }),
+  );
 });
 
 it('lists the actors of an agent by key', async () => {
   await Promise.all(['c', 'a', 'b'].map((key) => system.send('counter', key, { type: 'count' })));
   expect(await system.actors({ agent: 'counter' })).toEqual(
-    ['a', 'b', 'c'].map((key) => ({ agent: 'counter', key, value: {}, context: { count: 1 } })),
+    ['a', 'b', 'c'].map((key) => ({ agent: 'counter', key, status: 'active', value: {}, context: { count: 1 } })),
   );
   expect(await system.actors({ limit: 2 })).toHaveLength(2);
   await expect(system.actors({ agent: 'nobody' })).rejects.toMatchObject({ code: 'UNKNOWN_AGENT' });

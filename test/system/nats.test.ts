@@ -322,10 +322,10 @@ describe('the server', () => {
     const own = await startSystem({ ...options, agents: fixture('stuck.js'), nats: server.url });
     const file = join(scratchFolder(), 'blocked');
     writeFileSync(file, '');
-    publish('flood', json(whole({ type: 'blockWhile', data: file })));
+    publish('flood', json(whole({ type: 'blockWhile', subject: 'one', data: file })));
     const data = 'x'.repeat(2 ** 19);
     for (const n of upTo(150)) {
-      publish('flood', json(whole({ type: 'count', data })));
+      publish('flood', json(whole({ type: 'count', subject: 'one', data })));
       if (n % 25 > 0) continue;
       await client.flush();
       await eventually(async () => expect((await own.stats()).accepted).toBe(n + 1));
@@ -333,7 +333,7 @@ describe('the server', () => {
     rmSync(file);
     await own.idle();
     expect(await own.stats()).toMatchObject({ accepted: 151, processed: 129, dropped: 22, overflowed: 22, pending: 0 });
-    expect((await contextOf(own, 'stuck', 'default')).count).toBe(128);
+    expect((await contextOf(own, 'stuck', 'one')).count).toBe(128);
     expect(own.logs).toContainEqual(expect.objectContaining({ message: expect.stringContaining('dropping events') }));
     await own.stop();
   });

@@ -113,7 +113,7 @@ describe('stop', () => {
     for (const n of upTo(100)) {
       sends.push(system.send('list', 'from', { type: 'pass', data: { to: 'to', event: { type: 'add', data: n } } }));
     }
-    const unanswered = system.ask('counter', 'c0', { type: 'ignored' }).catch((error) => error.code);
+    const unanswered = system.ask('list', 'mute', { type: 'add' }).catch((error) => error.code);
     const stopped = system.stop();
     await expect(system.send('counter', 'c0', { type: 'count' })).rejects.toMatchObject({ code: 'STOPPED' });
     expect((await system.readiness()).ready).toBe(false);
