@@ -50,6 +50,8 @@ export interface ChartOptions {
   path?: 'reference' | undefined;
   /** An action or a delay with no implementation is taken as XState takes it, and not refused. */
   plain?: boolean | undefined;
+  /** Is told of each child machine that is refused, in place of a throw. Such a chart is only to be looked at. */
+  onRefusedChild?: ((error: unknown, certain: boolean) => void) | undefined;
 }
 
 interface Prepared {
@@ -113,7 +115,8 @@ export function createChart(userMachine: AnyStateMachine, options: ChartOptions)
           children.set(src, logic);
           if (kind !== 'transition') calls.push({ logic, certain });
         } catch (error) {
-          if (certain) throw error;
+          if (options.onRefusedChild) options.onRefusedChild(error, certain);
+          else if (certain) throw error;
           children.set(src, error as Error);
         }
       }
