@@ -20,6 +20,8 @@ import type { AskOptions, SendOptions } from './system.js';
 /** With `start`, the event's place is taken by the actor's input. */
 export interface LetterOptions extends SendOptions, Partial<Omit<Asking, 'signal'>> {
   start?: true;
+  /** The event is a CloudEvent already, even if the agent is plain. */
+  enveloped?: true;
 }
 
 const NO_OPTIONS = {};
@@ -41,11 +43,11 @@ export class Sender {
 
   send(agent: string, key: string, given: unknown, options: LetterOptions = NO_OPTIONS): Promise<void> {
     this.checkActor(agent, key);
-    const { id, replyTo, start } = options;
+    const { id, replyTo, start, enveloped } = options;
     const { plain } = this.#agents.get(agent)!;
     const written = start
       ? { type: START, data: given }
-      : plain
+      : plain && !enveloped
         ? toEnvelope(given as PlainEvent)
         : (given as EventInput);
     const whole = this.#complete(written, id);
