@@ -1,5 +1,7 @@
+import type { OtherLogic } from '../statechart/logic.js';
 import { type ChartOutline, outlineOf } from '../statechart/outline.js';
 import { isAsk } from './ask.js';
+import { chartOf } from './chart-of.js';
 import type { Agent, ChannelManifest } from './define-agent.js';
 import { isCallTool, type ToolDefinition, toolName } from './define-tool.js';
 import { type JsonSchema, jsonSchemaOf } from './json-schema.js';
@@ -19,12 +21,20 @@ export interface AgentManifest {
   version: number;
   description?: string;
   subjects: string[];
-  /** The schema of `data`, by event type. */
+  /** Its events are `{ type, ...fields }`. */
+  plain: boolean;
+  /** The schema of the machine's input, if the agent has one. */
+  input?: JsonSchema;
+  /** The event types that may start an actor, if the agent lists them. */
+  startOn?: string[];
+  /** The schema of `data`, or of a plain event's fields, by event type. */
   events: Record<string, JsonSchema>;
-  /** Only those that are enabled. */
+  /** Those that are enabled, with those of its child machines. */
   tools: ToolManifest[];
   channels: ChannelManifest[];
   chart: ChartOutline;
+  /** The charts of its child machines, by name. A child's child is `CHILD.SRC`. */
+  children: Record<string, ChartOutline>;
 }
 
 /**
@@ -54,17 +64,30 @@ export async function buildManifest({ name, agents, tools, agentId }: ManifestSo
     version: agent.version,
     ...(agent.description && { description: agent.description }),
     subjects: [...agent.subscribe],
+    plain: agent.plain,
+    ...(agent.input && { input: await jsonSchemaOf(agent.input) }),
+    ...(agent.startOn && { startOn: [...agent.startOn] }),
     events: Object.fromEntries(
       await Promise.all(Object.entries(agent.events).map(async ([type, data]) => [type, await jsonSchemaOf(data)])),
     ),
     tools: await Promise.all(tools.enabledFor(agent.name).map(describeTool)),
     channels: [...agent.channels],
-    chart: outlineOf(agent.machine, (src, logic) => {
-      if (isAsk(logic)) return 'ask';
-      return isCallTool(logic) ? 'callTool' : toolName(agent.name, src, logic);
-    }),
+    ...chartsOf(agent),
   });
   return { name, agents: await Promise.all(agents.map(describe)) };
+}
+
+function chartsOf(agent: Agent): Pick<AgentManifest, 'chart' | 'children'> {
+  const { root, machines } = chartOf(agent);
+  const nameCall = ({ name, source }: OtherLogic): string => {
+    if (isAsk(source)) return 'ask';
+    return isCallTool(source) ? 'callTool' : toolName(agent.name, name, source);
+  };
+  const children = machines.filter((machine) => machine !== root);
+  return {
+    chart: outlineOf(root, nameCall),
+    children: Object.fromEntries(children.map((child) => [child.name, outlineOf(child, nameCall)])),
+  };
 }
 
 async function describeTool({ name, description, input, idempotent }: ToolDefinition): Promise<ToolManifest> {

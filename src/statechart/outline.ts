@@ -1,5 +1,6 @@
 import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
 import { type Guard, internalsOf, nameOf, statesOf } from './internals.js';
+import type { Logic, MachineLogic, OtherLogic } from './logic.js';
 
 export interface StateOutline {
   id: string;
@@ -8,8 +9,10 @@ export interface StateOutline {
   description?: string;
   /** The key of the child that a compound state starts in. */
   initial?: string;
-  /** The names of what it invokes. */
+  /** The names of the calls that it invokes. */
   invokes: string[];
+  /** The names of the child machines and transition actors that it invokes, if any. These are no calls. */
+  children?: string[];
   states: StateOutline[];
 }
 
@@ -35,17 +38,16 @@ export interface ChartOutline {
   transitions: TransitionOutline[];
 }
 
-/** Names what a state invokes. */
-type InvokeNamer = (src: string, logic: object) => string;
+/** Gives a call the name that the policy knows it by. */
+type CallNamer = (logic: OtherLogic) => string;
 
-export function outlineOf(machine: AnyStateMachine, nameInvoke: InvokeNamer): ChartOutline {
-  const { root, implementations } = internalsOf(machine);
+export function outlineOf(logic: MachineLogic, nameCall: CallNamer): ChartOutline {
+  const machine = logic.source as AnyStateMachine;
+  const { root } = internalsOf(machine);
   const invokesOf = (node: AnyStateNode) =>
-    node.invoke.map(({ id, src }, index) => {
-      const given: unknown = [node.config.invoke].flat()[index]?.src;
-      const logic = typeof given === 'string' ? implementations.actors[given] : given;
-      return { id, name: nameInvoke(src as string, Object(logic)) };
-    });
+    node.invoke.map(({ id, src }) => ({ id, ...describeInvoke(logic, src as string, nameCall) }));
+  const namesOf = (node: AnyStateNode, calls: boolean): string[] =>
+    invokesOf(node).flatMap(({ name, isCall }) => (isCall === calls ? name : []));
 
   const state = (node: AnyStateNode): StateOutline => ({
     id: node.id,
@@ -53,7 +55,8 @@ export function outlineOf(machine: AnyStateMachine, nameInvoke: InvokeNamer): Ch
     type: node.type,
     ...(node.description && { description: node.description }),
     ...(node.type === 'compound' && { initial: node.initial.target[0]!.key }),
-    invokes: invokesOf(node).map(({ name }) => name),
+    invokes: namesOf(node, true),
+    ...(namesOf(node, false).length > 0 && { children: namesOf(node, false) }),
     states: Object.values(node.states).map(state),
   });
 
@@ -78,6 +81,19 @@ export function outlineOf(machine: AnyStateMachine, nameInvoke: InvokeNamer): Ch
     ),
   );
   return { root: state(machine.root), transitions };
+}
+
+function describeInvoke(parent: MachineLogic, src: string, nameCall: CallNamer): { name: string; isCall: boolean } {
+  let child: Logic;
+  try {
+    child = parent.child(src)!;
+  } catch {
+    // A machine that is refused does not stop a system if its parent is only listed in `actors`.
+    return { name: src, isCall: false };
+  }
+  // The root has no name, and may invoke itself.
+  if (child.kind === 'machine' || child.kind === 'transition') return { name: child.name || src, isCall: false };
+  return { name: nameCall(child), isCall: true };
 }
 
 function guardName(guard: Guard): string {

@@ -4,6 +4,7 @@ import { expect, it } from 'vitest';
 import { and, fromPromise, not, setup } from 'xstate';
 import { z } from 'zod';
 import { cli, fromRoot } from '../cli/child.js';
+import { ORDERS } from '../cli/orders.js';
 
 const tool = (name: string, more = {}) =>
   defineTool({ name, input: z.object({ door: z.string() }), run() {}, ...more });
@@ -89,4 +90,17 @@ it('prints the same manifest from a module as a system gives', async () => {
   const module = fromRoot('test/cli/fixtures/agents.js');
   const running = await createTestSystem({ agents: module, policy: () => ({ effect: 'allow' }) });
   expect((await cli(['manifest', module, '--json'])).json()).toEqual(await running.manifest());
+});
+
+it("says how an actor starts, and names a child machine's calls as the policy sees them", async () => {
+  const { agents } = (await cli(['manifest', ORDERS, '--json'])).json();
+  expect(agents.find(({ name }: any) => name === 'order')).toMatchObject({
+    plain: true,
+    startOn: ['placed'],
+    input: { required: ['items'] },
+    tools: [{ name: 'order.courier.track' }],
+    chart: { root: { states: [{ invokes: [], children: ['courier'] }, {}] } },
+    children: { courier: { root: { states: [{ invokes: ['order.courier.track'] }] } } },
+  });
+  expect(agent).toMatchObject({ plain: false, children: {} });
 });

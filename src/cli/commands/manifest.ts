@@ -5,7 +5,8 @@ import { GATE_RULES } from '../../gate/open-gate.js';
 import { Tools } from '../../gate/tools.js';
 import { agentIdsIn } from '../../identity/spiffe-id.js';
 import { checkSettings } from '../../settings.js';
-import { fieldTable } from '../format.js';
+import { toJson } from '../../value/to-json.js';
+import { fieldTable, shortened } from '../format.js';
 import { EXIT, print, printJson, reserveStdout } from '../output.js';
 import { closing, reachRunning, type Whereabouts } from '../reach.js';
 
@@ -31,10 +32,14 @@ async function ofModule(module: string, { name = RUNTIME_TOKEN, trustDomain }: M
   return buildManifest({ name, agents, tools: new Tools(agents), agentId: agentIdsIn(trustDomain) });
 }
 
-function describe({ name, id, version, description, subjects, events, tools, channels }: AgentManifest): string[] {
+function describe(agent: AgentManifest): string[] {
+  const { name, id, version, description, subjects, plain, input, startOn, events, tools, channels } = agent;
   const fields = {
     id: [id],
     subjects,
+    plain: plain ? ['its events are { type, ...fields }'] : [],
+    input: input ? [shortened(toJson(input))] : [],
+    'starts on': startOn ?? [],
     events: Object.keys(events),
     tools: tools.map((tool) => `${tool.name}${tool.idempotent ? ' (idempotent)' : ''}`),
     channels: channels.map((channel) => channel.name),
