@@ -62,18 +62,29 @@ const STATUS_OF: Partial<Record<ErrorCode, number>> = {
   INVALID_SUBJECT: 400,
   INVALID_OPTION: 400,
   UNSTORABLE_VALUE: 400,
+  INVALID_SIGNATURE: 403,
+  UNSIGNED_EVENT: 403,
+  UNTRUSTED_IDENTITY: 403,
   NOT_FOUND: 404,
   UNKNOWN_AGENT: 404,
   INCOMPATIBLE_STATE: 409,
   CONFLICT: 409,
+  NOT_STARTED: 409,
+  ACTOR_FINISHED: 409,
+  ACTOR_STOPPED: 409,
+  OVERTAKEN: 409,
+  POSTPONED_TOO_LONG: 409,
   LIMIT_EXCEEDED: 413,
   INVALID_POLICY: 422,
+  NOT_HANDLED: 422,
   TURN_FAILED: 422,
+  UNSUPPORTED_MACHINE: 422,
   BUSY: 429,
   NATS_UNAVAILABLE: 503,
   STOPPED: 503,
   STORE_FAILED: 503,
   TIMEOUT: 504,
+  OUTCOME_UNKNOWN: 504,
 };
 
 /** `undefined` for a fault whose message is not for the client. */
@@ -82,6 +93,14 @@ export function asHttpError(error: unknown): HttpError | undefined {
   if (!isCallboardError(error)) return undefined;
   const { code, message } = error;
   return new HttpError(STATUS_OF[code] ?? 500, code, message);
+}
+
+/** For a client whose token may lack the right to a read that it can do without. */
+export function unlessForbidden<Value>(reading: Promise<Value>): Promise<Value | undefined> {
+  return reading.catch((error) => {
+    if (isCallboardError(error) && (error.code as HttpErrorCode) === 'FORBIDDEN') return undefined;
+    throw error;
+  });
 }
 
 export function jsonReply(status: number, value: unknown): Reply {

@@ -10,6 +10,7 @@ const FAMILIES: [name: string, stat: keyof Stats, help: string][] = [
   ['dropped_total', 'dropped', 'Events dropped by a mailbox, or by a full buffer'],
   ['dead_letters_total', 'deadLettered', 'Events that became dead letters'],
   ['emitted_total', 'emitted', 'Events that actors and the runtime published'],
+  ['unheard_total', 'unheard', 'Published events that no agent and no subscriber heard'],
   ['timers_fired_total', 'timersFired', 'Timers that fired'],
   ['restarts_total', 'restarts', 'Failed turns'],
   ['shard_restarts_total', 'shardRestarts', 'Shards that were replaced'],

@@ -35,6 +35,9 @@ it.each([
   ['POST /events/echo.a', 'publish'],
   ['POST /api/send', 'publish'],
   ['POST /api/ask', 'publish'],
+  ['POST /api/start', 'publish'],
+  ['POST /api/result', 'view'],
+  ['POST /api/resume', 'operate'],
   ['POST /api/hello/you', 'publish'],
   ...['stats', 'history', 'nodes', 'manifest', 'actors', 'inspect', 'audit'].map((path) => [
     `GET /api/${path}`,

@@ -85,7 +85,7 @@ it('answers 429 while a mailbox is full, serves other actors, and takes the even
     return answer;
   });
   expect(answer).toMatchObject({ headers: { 'retry-after': '1' }, json: { code: 'FULL', accepted: 0 } });
-  expect((await post(event())).status).toBe(202);
+  expect((await post(event({ subject: 'other' }))).status).toBe(202);
 
   const [waiting] = await system.approvals.list();
   await system.approvals.decide(waiting!.id, { approve: false, by: 'test' });
@@ -117,7 +117,7 @@ describe.skipIf(!existsSync(feature))("the conformance suite's HTTP scenarios", 
     const answer = await call(`${await serve(handlerOf(fresh))}/events${start!.split(' ')[1]}`, { headers, body });
     expect(answer.status).toBe(202);
     const expected = { ...Object.fromEntries(rows(attributes!)), data: JSON.parse(data!) };
-    expect((await fresh.inspect('echo', 'default'))!.context.last).toEqual(expected);
+    expect((await fresh.inspect('resource', 'only'))!.context.last).toEqual(expected);
     await fresh.stop();
   });
 });

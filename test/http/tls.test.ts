@@ -44,10 +44,10 @@ it('serves HTTPS, and reaches NATS by mutual TLS with a credentials file', async
   expect(url).toMatch(/^https:/);
 
   const publish = (file: string) =>
-    cli(['publish', 'echo.a', '-', ...toNats, file], { cwd, input: JSON.stringify(event()) });
+    cli(['publish', 'echo.a', '-', ...toNats, file], { cwd, input: JSON.stringify(event({ subject: 'a' })) });
   expect((await publish(cert)).stderr).toContain('does not hold a user JWT and its seed');
   expect((await publish('user.creds')).code).toBe(0);
   await eventually(async () => {
-    expect((await cli(['inspect', 'echo', 'default', '--url', url, '--json'], options)).json().context.count).toBe(1);
+    expect((await cli(['inspect', 'echo', 'a', '--url', url, '--json'], options)).json().context.count).toBe(1);
   });
 });
