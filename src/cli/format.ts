@@ -1,5 +1,6 @@
 import type { StateValue } from 'xstate';
-import type { ActorSummary } from '../actor/view.js';
+import type { ActorSummary, ActorView } from '../actor/view.js';
+import { quote } from '../errors.js';
 import { printable } from '../printable.js';
 import { toJson } from '../value/to-json.js';
 
@@ -41,12 +42,25 @@ function statePaths(value: StateValue | undefined): string[] {
 /** The active states, as "climate.cold, sensor.reporting". */
 export const stateText = (value: StateValue): string => statePaths(value).join(', ') || '-';
 
+export const actorName = (agent: string, key: string): string => `${agent} ${quote(key)}`;
+
+export const failureText = ({ code, type, reason }: NonNullable<ActorView['failure']>): string =>
+  `[${code}] on ${type}: ${reason}`;
+
+/** The innermost lines of a stack, which say where the agent's code threw. */
+export const framesOf = (stack: string | undefined, count = 3): string[] =>
+  (stack ?? '')
+    .split('\n')
+    .filter((line) => /^\s+at /.test(line))
+    .slice(0, count);
+
 export function actorTable(actors: readonly ActorSummary[]): string[] {
-  const rows = actors.map(({ agent, key, value, context }) => [
+  const rows = actors.map(({ agent, key, status, value, context }) => [
     agent,
     shortened(key, 60),
+    status,
     stateText(value),
     shortened(toJson(context)),
   ]);
-  return table([['AGENT', 'KEY', 'STATE', 'CONTEXT'], ...rows]);
+  return table([['AGENT', 'KEY', 'STATUS', 'STATE', 'CONTEXT'], ...rows]);
 }

@@ -16,9 +16,11 @@ export interface Whereabouts extends ServiceFlags, ClusterFlags {
   dataDir?: string | undefined;
 }
 
-/** What can be asked of a system whether or not it runs. Only one that runs has `stats`. */
+/** What can be asked of a system whether or not it runs. Only one that runs has `stats`, and knows `tags`. */
 export interface ReadableSystem extends Pick<RemoteSystem, 'actors' | 'close'>, Partial<Pick<RemoteSystem, 'stats'>> {
-  inspect: (...args: Parameters<System['inspect']>) => Promise<Omit<ActorView, 'tags'> | undefined>;
+  inspect: (
+    ...args: Parameters<System['inspect']>
+  ) => Promise<(Omit<ActorView, 'tags'> & { tags?: string[] }) | undefined>;
   deadLetters: Pick<System['deadLetters'], 'list'>;
   approvals: Pick<System['approvals'], 'list'>;
   audit: System['audit'];

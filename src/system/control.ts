@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Server, Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { type Deferred, deferred } from '../deferred.js';
@@ -52,25 +53,30 @@ const lineOf = (value: unknown): string =>
   `${encodeValue(value, 'message').replace(/[\u2028\u2029]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`)}\n`;
 
 export function serveControl(server: Server, system: System): void {
-  async function respond({ id, method, args }: Request): Promise<Response> {
+  async function respond({ id, method, args }: Request, left: AbortSignal): Promise<Response> {
     try {
       if (!METHODS.includes(method))
         throw new CallboardError('NOT_FOUND', 'the running system has no such command. Upgrade it.');
       const call = method.split('.').reduce<unknown>((owner, name) => (owner as Record<string, unknown>)[name], system);
+      // It may wait for weeks, and changes nothing that would outlast its client.
+      if (method === 'result') args[2] = { ...(args[2] as object), signal: left };
       return { id, result: await (call as Call)(...args) };
     } catch (error) {
       return { id, code: error instanceof CallboardError ? error.code : 'INVALID_OPTION', message: messageOf(error) };
     }
   }
-  server.on('connection', (socket) =>
+  server.on('connection', (socket) => {
+    const left = new AbortController();
+    setMaxListeners(0, left.signal);
+    socket.on('close', () => left.abort());
     eachLine(socket, async (line) => {
       try {
-        socket.write(lineOf(await respond(decodeValue<Request>(line))));
+        socket.write(lineOf(await respond(decodeValue<Request>(line), left.signal)));
       } catch {
         socket.destroy();
       }
-    }),
-  );
+    });
+  });
 }
 
 /** The system that is running on a data folder, if there is one. */

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { createMachine } from 'xstate';
+import { createMachine, setup } from 'xstate';
 import { defineAgent } from '../../src/agent/define-agent.js';
 import { checkActors } from '../../src/cli/check/check-actors.js';
 
@@ -73,5 +73,35 @@ describe('checkActors', () => {
     expect(refused).toEqual(
       ['a', 'b'].map((agent) => ({ agent, message: expect.stringContaining(`misspelt-${agent}`) })),
     );
+  });
+
+  it('names each child machine that is refused, and only warns of one that nothing starts', async () => {
+    const broken = (name: string) => createMachine({ entry: `misspelt-${name}` });
+    const actors = { one: broken('one'), two: broken('two'), unused: broken('unused') };
+    const parent = setup({ actors }).createMachine({ invoke: [{ src: 'one' }, { src: 'two' }] });
+    const { ok, refused, warnings } = await checkActors([defineAgent({ name: 'a', machine: parent })], [], 0);
+    expect(ok).toBe(false);
+    expect(refused.map(({ message }) => /child "(\w+)"/.exec(message)?.[1])).toEqual(['one', 'two']);
+    expect(warnings).toEqual([{ agent: 'a', message: expect.stringContaining('child "unused"') }]);
+  });
+
+  it("warns of a plain agent's actions and delays that have no implementation", async () => {
+    const sketch = createMachine({ entry: 'greet', initial: 'a', states: { a: { after: { soon: 'b' } }, b: {} } });
+    const report = await checkActors([defineAgent({ name: 'a', plain: true, machine: sketch })], [], 0);
+    expect(report).toMatchObject({
+      ok: true,
+      warnings: [{ message: expect.stringContaining('the action "greet", the delay "soon"') }],
+    });
+  });
+
+  it('passes finished actors, whatever has become of their state or their agent', async () => {
+    const done = JSON.stringify([1, { value: 'gone' }, {}, { doneAt: 0 }]);
+    const records = ['door/a', 'retired/b'].map((id): [string, string] => [id, done]);
+    expect(await checkActors([defineAgent({ name: 'door', machine })], records, 0)).toMatchObject({
+      ok: true,
+      actors: 0,
+      finished: 2,
+      warnings: [{ agent: 'retired', message: expect.stringContaining('1 retired actor has finished') }],
+    });
   });
 });

@@ -48,7 +48,7 @@ describe('operating an embedded system', () => {
       operate('check', agents),
       operate('run', agents),
     ]);
-    expect(overview.stdout).toMatch(/^Running\..* 3 dead-lettered.*lamp +l1 +on.*lamp +l2 +on/s);
+    expect(overview.stdout).toMatch(/^Running\..* 3 dead-lettered.*lamp +l1 +active +on.*lamp +l2 +active +on/s);
     expect(checked).toMatchObject({ code: 0, stdout: 'This code can run the 4 stored actors.\n' });
     expect(second).toMatchObject({ code: 1, stderr: expect.stringContaining('[STORE_LOCKED]') });
 
@@ -58,7 +58,9 @@ describe('operating an embedded system', () => {
 
   it('reads the same from the store once it has stopped, and writes nothing', async () => {
     const before = readFileSync(join(dataDir, 'store.mdb'));
-    expect(await views()).toEqual(whileRunning);
+    // Tags are in the agents' code, which a store does not have.
+    const [counter, lamp, letters] = whileRunning;
+    expect(await views()).toEqual([{ ...counter, tags: undefined }, { ...lamp, tags: undefined }, letters]);
     const [first, second] = whileRunning[2];
     const [some, absent, page, text] = await Promise.all([
       operate('inspect', '--limit', '2', '--json'),

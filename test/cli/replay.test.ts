@@ -140,7 +140,7 @@ describe('callboard replay', () => {
     const { stdout } = await cli(['replay', agents, '-'], { input, env: { CALLBOARD_JSON: 'false' } });
     expect(stdout).toMatch(/^Replayed 2 events.*\n3 processed, 0 dead-lettered, 1 timer fired\./);
     expect(stdout).toMatch(/lamp\.dimmed +1\n/);
-    expect(stdout).toMatch(/lamp +a\\u202eb +off/);
+    expect(stdout).toMatch(/lamp +a\\u202eb +active +off/);
   });
 
   it('writes all of a long result to a pipe, and is quiet when its reader has gone', async () => {

@@ -23,6 +23,10 @@ describe('the callboard command', () => {
     [['run', agents], { CALLBOARD_DURABLE: 'maybe' }, 'CALLBOARD_DURABLE must be true or false, not "maybe"'],
     [['run', fromRoot('test/cli/fixtures/lone-guard.js')], {}, '`guards` export is a function'],
     [['publish', 'doors.*', '-'], {}, 'CallboardError [INVALID_SUBJECT]'],
+    [['start', 'order', 'o1', '{items: 1}'], {}, 'the input is not JSON'],
+    [['send', 'order', 'o1', '{type: pay}'], {}, 'the event is not JSON'],
+    [['send', 'order', 'o1', '{"amount": 1}'], {}, 'a JSON object with a "type"'],
+    [['send', 'order', 'o1', 'pay', '--timeout-ms', '5'], {}, 'Add --ask'],
     [['dead-letters', 'discard'], {}, 'either the ids of dead letters, or --all'],
   ])('exits with 2 for wrong usage: %j %j', async (args, env, message) => {
     const { code, stdout, stderr } = await cli(args, { cwd, env });

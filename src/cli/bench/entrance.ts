@@ -1,6 +1,7 @@
 import type { NatsConnection } from '@nats-io/transport-node';
 import type { Agent } from '../../agent/define-agent.js';
 import { type Deferred, deferred } from '../../deferred.js';
+import type { Sender } from '../../node/sender.js';
 import type { System } from '../../node/system.js';
 import { Queue } from '../../queue.js';
 import { ANY_PARTITION, type Route } from '../../router/routes.js';
@@ -18,6 +19,9 @@ export interface Entrance {
   follow?(item: Item): Promise<unknown>;
 }
 
+const START = { start: true } as const;
+const ENVELOPED = { enveloped: true } as const;
+
 const forActors = ({ actors }: Item, call: (agent: string, key: string) => Promise<unknown>): Promise<unknown> =>
   actors.length === 1
     ? call(actors[0]!.agent, actors[0]!.key)
@@ -25,19 +29,30 @@ const forActors = ({ actors }: Item, call: (agent: string, key: string) => Promi
 
 const inspecting = (system: System) => (item: Item) => forActors(item, system.inspect);
 
-export const embeddedEntrance = (system: System): Entrance => ({
-  send: (item) => forActors(item, (agent, key) => system.send(agent, key, item.event)),
+/** What is sent after this reaches the actor after it. */
+function startFirst(sender: Sender, item: Item): void {
+  // Whatever refuses the start refuses its event too, and that is waited for.
+  if (item.start) forActors(item, (agent, key) => sender.send(agent, key, item.start!.input, START)).catch(() => {});
+}
+
+/** The sender behind `system.send`, which can also give a plain agent a whole CloudEvent. */
+export const embeddedEntrance = (sender: Sender): Entrance => ({
+  send(item) {
+    startFirst(sender, item);
+    return forActors(item, (agent, key) => sender.send(agent, key, item.event, ENVELOPED));
+  },
 });
 
 /** The stream takes an event before any shard has seen it. A command goes through the same stream, behind it. */
-export const jetStreamEntrance = (system: System): Entrance => ({
-  ...embeddedEntrance(system),
+export const jetStreamEntrance = (system: System, sender: Sender): Entrance => ({
+  ...embeddedEntrance(sender),
   follow: inspecting(system),
 });
 
 /** A plain producer on a connection of its own, whose subjects begin with the scratch system's name. */
 export async function coreEntrance(
   system: System,
+  sender: Sender,
   { link, node }: ScratchOutside,
   producer: NatsConnection,
 ): Promise<Entrance> {
@@ -63,9 +78,10 @@ export async function coreEntrance(
   await link.ready();
 
   return {
-    send({ json, actors }) {
-      for (const { agent, key } of actors)
-        producer.publish(prefixOf(agent) + subjectFor(agents.get(agent)!, key), json);
+    send(item) {
+      startFirst(sender, item);
+      for (const { agent, key } of item.actors)
+        producer.publish(prefixOf(agent) + subjectFor(agents.get(agent)!, key), item.json);
       return undefined;
     },
     async follow(item) {

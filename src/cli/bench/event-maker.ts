@@ -3,10 +3,7 @@ import { messageOf } from '../../errors.js';
 import type { CloudEvent } from '../../event/cloud-event.js';
 import { keyOf } from './load.js';
 import { Random } from './random.js';
-import { type Schema, sampleValue } from './sample-value.js';
-
-/** Enough to pass a refinement that takes one value in a few hundred. */
-const MAX_TRIES = 2000;
+import { MAX_TRIES, type Schema, sampleValue } from './sample-value.js';
 
 type Path = string[];
 type Made = { event: CloudEvent; key: string };

@@ -8,6 +8,8 @@ export interface Item {
   /** The event as JSON. */
   json: string;
   actors: { agent: string; key: string }[];
+  /** Its actor does not start by itself, and is to be started with this first. */
+  start?: { input: unknown };
 }
 
 /** Events without end. */

@@ -1,5 +1,6 @@
 import type { Stats } from '../../node/stats.js';
 import type { System } from '../../node/system.js';
+import type { FailureGroup } from './failures.js';
 import type { HotActor } from './hottest.js';
 import { type Latency, measureLatency } from './latency.js';
 import type { Rounds } from './rounds.js';
@@ -32,6 +33,7 @@ export interface Measurements {
   latency: Latency | undefined;
   hottest: HotActor[];
   deadLetters: DeadLetterGroup[];
+  failures: FailureGroup[];
   /** For the whole run, with its warm-up. */
   stats: Stats;
 }
@@ -53,7 +55,14 @@ export async function measure(scratch: Scratch, rounds: Rounds, plan: Plan): Pro
   const { system } = scratch;
   const deadLetters = await groupDeadLetters(system);
   const stats = await system.stats();
-  return { throughput, latency, hottest: rounds.hottest.top(HOTTEST_SHOWN), deadLetters, stats };
+  return {
+    throughput,
+    latency,
+    hottest: rounds.hottest.top(HOTTEST_SHOWN),
+    deadLetters,
+    failures: scratch.failures(),
+    stats,
+  };
 }
 
 async function groupDeadLetters(system: System): Promise<DeadLetterGroup[]> {

@@ -2,11 +2,12 @@ import { statSync } from 'node:fs';
 import type { RunningAgent } from '../../actor/running-agent.js';
 import { routingKey } from '../../agent/keys.js';
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
-import { CallboardError } from '../../errors.js';
+import { CallboardError, isCallboardError } from '../../errors.js';
 import type { CloudEvent } from '../../event/cloud-event.js';
 import { encodeJson } from '../../event/encode.js';
 import { Routes } from '../../router/routes.js';
 import { EventFiles } from '../event-files.js';
+import { takesType } from '../rehearsal.js';
 import { type Item, keyOf, type Load } from './load.js';
 
 /** Up to this much of a recording is kept to be looped. A longer file is read again. */
@@ -16,6 +17,8 @@ const MAX_KEPT_BYTES = 16 * 2 ** 20;
 export class Recording {
   /** The events that went to no agent. */
   unrouted = 0;
+  /** The events for which an agent found no key. They cannot be sent to it. */
+  keyless = 0;
   /** How often it has begun. */
   passes = 0;
   readonly files: EventFiles;
@@ -71,30 +74,36 @@ export class Recording {
           if (first) files.problem(entry, entry.problem);
           continue;
         }
-        const actors = this.#actorsOf(entry.event);
+        const { actors, noKey } = this.#actorsOf(entry.event);
+        if (first && noKey !== undefined) {
+          this.keyless++;
+          files.problem(entry, noKey);
+        } else if (first && actors.length === 0) this.unrouted++;
         if (actors.length > 0) yield { event: entry.event, json: encodeJson(entry.event), actors };
-        else if (first) this.unrouted++;
       }
     }
   }
 
-  #actorsOf(event: CloudEvent): Item['actors'] {
-    return this.agents
-      .filter(({ name, chart }) => this.#subscribers?.includes(name) ?? chart.knows(event.type))
-      .map((agent) => ({ agent: agent.name, key: this.#keyOf(agent, event) }));
-  }
-
-  #keyOf(agent: RunningAgent, event: CloudEvent): string {
-    try {
-      return Routes.keyIn(agent.definition, this.subject ?? '') || keyOf(agent, event);
-    } catch {
-      // It is sent all the same: what the system does with a bad event is part of the load.
-      return routingKey(event);
+  #actorsOf(event: CloudEvent): { actors: Item['actors']; noKey: string | undefined } {
+    const actors: Item['actors'] = [];
+    let noKey: string | undefined;
+    for (const running of this.agents) {
+      const { name: agent, definition, chart } = running;
+      if (!(this.#subscribers?.includes(agent) ?? takesType(definition, chart, event.type))) continue;
+      try {
+        actors.push({ agent, key: Routes.keyIn(definition, this.subject ?? '') || keyOf(running, event) });
+      } catch (error) {
+        if (isCallboardError(error) && error.code === 'INVALID_KEY') noKey = error.message;
+        // It is sent all the same: what the system does with bad data is part of the load.
+        else actors.push({ agent, key: routingKey(event) });
+      }
     }
+    return { actors, noKey };
   }
 
   #unheard(): CallboardError {
-    const why = this.subject ? `no agent subscribes to ${this.subject}` : "no agent's machine knows their types";
+    const unheard = this.subject ? `no agent subscribes to ${this.subject}` : "no agent's machine knows their types";
+    const why = this.keyless > 0 ? 'those that an agent takes have no key' : unheard;
     return new CallboardError('INVALID_FILE', `none of the events in ${this.paths.join(', ')} can be sent: ${why}.`);
   }
 }

@@ -1,4 +1,5 @@
 import { counted, figure, section, shortened, table } from '../format.js';
+import { NO_OUTPUT } from '../rehearsal.js';
 import type { LeftOut } from './generated-load.js';
 import type { Latency, Percentiles } from './latency.js';
 import type { Measurements } from './measure.js';
@@ -7,7 +8,7 @@ import type { Throughput } from './throughput.js';
 
 export type Source =
   | { kind: 'generated'; seed: number; actors: number; types: { agent: string; type: string }[]; leftOut: LeftOut[] }
-  | { kind: 'recording'; passes: number; badLines: number; unrouted: number };
+  | { kind: 'recording'; passes: number; badLines: number; unrouted: number; keyless: number };
 
 /** What `bench --json` prints. */
 export interface BenchResult extends Measurements {
@@ -54,7 +55,7 @@ export const leftOutLines = (leftOut: readonly LeftOut[]): string[] =>
   rows(leftOut.map(({ agent, type = '(every type)', reason }) => [agent, type, shortened(reason, 240)]));
 
 export function reportOf(result: BenchResult): string[] {
-  const { store, workers, source, throughput, latency, hottest, machines, deadLetters, stats } = result;
+  const { store, workers, source, throughput, latency, hottest, machines, deadLetters, failures, stats } = result;
   return [
     `${STORES[store]}, ${counted(workers, 'worker')}; ${sourceText(source)}.`,
     ...section('Throughput', throughput ? throughputLines(throughput) : []),
@@ -74,24 +75,32 @@ export function reportOf(result: BenchResult): string[] {
     '',
     `Dead letters: ${figure(stats.deadLettered)}`,
     ...rows(deadLetters.map(({ agent = '-', code, count, reason }) => [agent, code, figure(count), shortened(reason)])),
+    ...section(
+      'Failed actors',
+      rows(failures.map(({ agent, count, reason }) => [agent, figure(count), shortened(reason)])),
+    ),
     ...section('No events were generated for', source.kind === 'generated' ? leftOutLines(source.leftOut) : []),
   ];
 }
 
 /** What makes the figures mean less than they seem to. */
-export function remarksOn({ source, throughput, latency, stats }: BenchResult): string[] {
+export function remarksOn({ source, throughput, latency, deadLetters, failures, stats }: BenchResult): string[] {
   const { processed, ignored, deadLettered, duplicates, dropped, inMailboxes } = stats;
   const overloaded = throughput && latency && latency.rate > throughput.eventsPerSecond;
   return [
     source.kind === 'recording' && source.unrouted > 0 && `${counted(source.unrouted, 'event')} went to no agent.`,
     source.kind === 'recording' && source.badLines > 0 && `Passed over ${counted(source.badLines, 'bad line')}.`,
+    source.kind === 'recording' && source.keyless > 0 && `Passed over ${counted(source.keyless, 'event')} with no key.`,
     ignored > processed / 2 &&
       `${figure(ignored)} of ${counted(processed, 'turn')} took no transition, which is cheap.`,
     deadLettered > processed / 10 &&
       'Many events became dead letters, so these figures are not those of working agents.',
+    deadLetters.some(({ code }) => code === 'ACTOR_FINISHED') &&
+      `Actors finished, and refused later events. ${source.kind === 'recording' ? 'Give a recording that is long enough not to be looped' : 'Raise --actors'}.`,
+    failures.length > 0 && `Actors failed, so these figures are not those of working agents. ${NO_OUTPUT}`,
     duplicates > 0 && `Dropped as duplicates: ${figure(duplicates)}.`,
     dropped > 0 && `Dropped by full mailboxes: ${figure(dropped)}.`,
-    inMailboxes > 0 && `Left in mailboxes, behind a call, an ask or a backoff: ${figure(inMailboxes)}.`,
+    inMailboxes > 0 && `Left in mailboxes, behind a call, an ask, a backoff or a failure: ${figure(inMailboxes)}.`,
     overloaded && 'The rate is above the throughput, so the latency is that of a growing queue.',
   ].filter((remark) => typeof remark === 'string');
 }

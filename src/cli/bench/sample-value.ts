@@ -2,6 +2,9 @@ import type { core } from 'zod';
 import type { Random } from './random.js';
 import { sampleText } from './sample-text.js';
 
+/** Enough to pass a refinement that takes one value in a few hundred. */
+export const MAX_TRIES = 2000;
+
 export type Schema = core.JSONSchema.JSONSchema;
 
 /** From here down nothing optional is made, so that a recursive schema ends. */

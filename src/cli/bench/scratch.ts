@@ -7,6 +7,7 @@ import { Names } from '../../cluster/names.js';
 import { CallboardError, messageOf } from '../../errors.js';
 import { loadDependency } from '../../lazy.js';
 import type { Logger } from '../../log.js';
+import { Sender } from '../../node/sender.js';
 import type { System } from '../../node/system.js';
 import { connectToNats } from '../../router/nats-connection.js';
 import { Assembly } from '../../system/assembly.js';
@@ -14,6 +15,7 @@ import { assemble } from '../../system/create-system.js';
 import { type ResolvedOptions, resolveOptions, type SystemOptions } from '../../system/options.js';
 import { warn } from '../output.js';
 import { coreEntrance, type Entrance, embeddedEntrance, jetStreamEntrance } from './entrance.js';
+import { type FailureGroup, tallyFailures } from './failures.js';
 import { ScratchOutside } from './scratch-outside.js';
 import { unattended } from './unattended.js';
 
@@ -24,6 +26,7 @@ export interface Scratch {
   entrance: Entrance;
   store: StoreKind;
   workers: number;
+  failures(): FailureGroup[];
   /** Ends it at once, and removes all that it made. */
   close(): Promise<void>;
 }
@@ -56,12 +59,18 @@ export async function openScratch({ scratchDir = tmpdir(), ...given }: ScratchOp
     }
     const { node, system: attended } = await assemble(options, given.agents, assembly);
     const system = unattended(node, attended);
-    const common = { system, workers: node.shards.length, close: () => assembly.close() };
-    if (!outside) return { ...common, store: durable ? 'embedded' : 'memory', entrance: embeddedEntrance(system) };
-    if (durable) return { ...common, store: 'jetstream', entrance: jetStreamEntrance(system) };
+    const sender = new Sender(node);
+    const common = {
+      system,
+      workers: node.shards.length,
+      failures: tallyFailures(node),
+      close: () => assembly.close(),
+    };
+    if (!outside) return { ...common, store: durable ? 'embedded' : 'memory', entrance: embeddedEntrance(sender) };
+    if (durable) return { ...common, store: 'jetstream', entrance: jetStreamEntrance(system, sender) };
     const producer = await connectToNats(options.nats!);
     closers.push(() => producer.close());
-    return { ...common, store: 'core', entrance: await coreEntrance(system, outside, producer) };
+    return { ...common, store: 'core', entrance: await coreEntrance(system, sender, outside, producer) };
   });
 }
 

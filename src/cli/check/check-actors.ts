@@ -1,10 +1,12 @@
 import { RunningAgent } from '../../actor/running-agent.js';
 import { upgrade } from '../../actor/upgrade.js';
+import { readRecord, storedStatus } from '../../actor/view.js';
 import type { Agent } from '../../agent/define-agent.js';
 import { splitActorId } from '../../agent/keys.js';
 import { messageOf } from '../../errors.js';
 import { encodeValue } from '../../value/encode-value.js';
 import { counted } from '../format.js';
+import { checkMachines } from './check-machines.js';
 
 /** One thing that is true of some of an agent's actors. */
 export interface Finding {
@@ -18,10 +20,14 @@ export interface Finding {
 
 export interface CheckReport {
   ok: boolean;
-  /** The number of stored actors. */
+  /** The number of stored actors that have not finished. */
   actors: number;
+  /** The number of those that have. They never run again, so any code will do. */
+  finished: number;
   /** The agents whose machines cannot run at all. Their actors are not looked at. */
   refused: { agent: string; message: string }[];
+  /** What lets a system start, and is probably not meant. */
+  warnings: { agent: string; message: string }[];
   /** Actors that this code would park, or leave without an agent. */
   problems: Finding[];
   /** What will happen by itself, and loses nothing that `migrate` did not ask to. */
@@ -67,20 +73,32 @@ type ActorRecords = Iterable<[id: string, text: string]> | AsyncIterable<[id: st
 export async function checkActors(agents: readonly Agent[], records: ActorRecords, time: number): Promise<CheckReport> {
   const running = new Map<string, RunningAgent | undefined>();
   const refused: CheckReport['refused'] = [];
+  const warnings: CheckReport['warnings'] = [];
   for (const [index, agent] of agents.entries()) {
+    const found = checkMachines(agent);
+    const about = (message: string) => ({ agent: agent.name, message });
+    refused.push(...found.refusals.map(about));
+    warnings.push(...found.warnings.map(about));
+    running.set(agent.name, undefined);
     try {
-      running.set(agent.name, new RunningAgent(agent, index));
+      if (found.refusals.length === 0) running.set(agent.name, new RunningAgent(agent, index));
     } catch (error) {
-      running.set(agent.name, undefined);
-      refused.push({ agent: agent.name, message: messageOf(error) });
+      refused.push(about(messageOf(error)));
     }
   }
   const problems = new Findings((count) => (count === 1 ? 'is ' : 'are '), 'unable to run for other reasons');
   const changes = new Findings(() => '', 'will change in other ways');
-  let actors = 0;
+  const unreadable = new Findings((count) => (count === 1 ? 'has ' : 'have '), '');
+  let [actors, finished] = [0, 0];
   for await (const [id, text] of records) {
-    actors++;
     const { agent, key } = splitActorId(id);
+    if (storedStatus(readRecord(key, text), undefined) === 'done') {
+      finished++;
+      if (!running.has(agent))
+        unreadable.add(agent, key, 'finished, and `result` needs an agent that is no longer defined');
+      continue;
+    }
+    actors++;
     if (!running.has(agent)) problems.add(agent, key, 'stored for an agent that is no longer defined');
     const code = running.get(agent);
     if (!code) continue;
@@ -94,7 +112,9 @@ export async function checkActors(agents: readonly Agent[], records: ActorRecord
     }
   }
   const found = problems.list();
-  return { ok: refused.length + found.length === 0, actors, refused, problems: found, changes: changes.list() };
+  warnings.push(...unreadable.list().map(({ agent, message }) => ({ agent, message })));
+  const ok = refused.length + found.length === 0;
+  return { ok, actors, finished, refused, warnings, problems: found, changes: changes.list() };
 }
 
 function checkStorable(context: unknown): void {

@@ -17,6 +17,7 @@ import { policyOf } from '../module-exports.js';
 import { misuse } from '../options.js';
 import { EXIT, print, printJson, reserveStdout, warn } from '../output.js';
 import { createProgress } from '../progress.js';
+import { isNews, remarksOnCallbacks } from '../rehearsal.js';
 import { type IdentityFlags, identityOptionsOf } from '../service/identity.js';
 import { jetStreamOptionsOf, type NatsFlags, natsOptionsOf } from '../service/nats-options.js';
 
@@ -63,9 +64,7 @@ export async function bench(module: string, paths: string[], options: BenchOptio
     return progress;
   });
   const logger = loggerOf((level, fields, message) => {
-    // Dead letters have a report of their own.
-    if ((level === 'warn' || level === 'error') && !message.includes('dead letter'))
-      note(printable(`${message}: ${toJson(fields)}`));
+    if (isNews(level, message)) note(printable(`${message}: ${toJson(fields)}`));
   });
   const policy = options.policy ?? policyOf(exported);
   const { workers, durable, scratchDir, timeZone } = options;
@@ -103,10 +102,10 @@ export async function bench(module: string, paths: string[], options: BenchOptio
   };
   if (options.json) printJson(result);
   else print(reportOf(result));
-  warn(...remarksOn(result));
+  warn(...remarksOn(result), ...remarksOnCallbacks(agentsOf(exported)));
   if (result.latency) return EXIT.ok;
   const advice =
-    'A mailbox may be full, behind an ask or a backoff. Send fewer events to each actor, or raise --timeout-ms.';
+    'A mailbox may be full, behind an ask, a backoff or a failure. Send fewer events to each actor, or raise --timeout-ms.';
   warn(`The agents took no event for ${figure(options.timeoutMs)} ms. ${advice}`);
   return EXIT.failed;
 }
@@ -114,14 +113,14 @@ export async function bench(module: string, paths: string[], options: BenchOptio
 async function generated(agents: RunningAgent[], options: BenchOptions): Promise<Supply> {
   const { actors = DEFAULT_ACTORS, seed = 1, subject } = options;
   if (subject !== undefined) throw misuse('--subject routes a recording. Give a file of events, or leave it out.');
-  const { makers, leftOut } = await makersFor(agents, seed);
+  const { makers, starters, leftOut } = await makersFor(agents, seed);
   if (makers.length === 0) {
     const lines = ['no event can be generated. Give a file of recorded events.', ...leftOutLines(leftOut)];
     throw new CallboardError('INVALID_AGENT', lines.join('\n'));
   }
   const types = makers.map(({ agent, type }) => ({ agent: agent.name, type }));
   return {
-    load: generatedLoad(makers, actors, seed),
+    load: generatedLoad(makers, actors, seed, starters),
     source: () => ({ kind: 'generated', seed, actors, types, leftOut }),
   };
 }
@@ -144,6 +143,7 @@ function recorded(
       passes: recording.passes,
       badLines: recording.files.badLines,
       unrouted: recording.unrouted,
+      keyless: recording.keyless,
     }),
   };
 }

@@ -35,7 +35,7 @@ async function storeOf(where: Whereabouts) {
   return { name: folder, actors: store.records(), close: () => store.close() };
 }
 
-function findings({ refused, problems, changes }: CheckReport): string[] {
+function findings({ refused, warnings, problems, changes }: CheckReport): string[] {
   const section = (title: string, lines: string[]) =>
     lines.length > 0 ? [title, ...lines.map((line) => `  ${line}`), ''] : [];
   const line = ({ message, count, examples }: Finding): string =>
@@ -46,13 +46,18 @@ function findings({ refused, problems, changes }: CheckReport): string[] {
       refused.map(({ message }) => message),
     ),
     ...section('Actors that cannot run:', problems.map(line)),
+    ...section(
+      'Warnings:',
+      warnings.map(({ message }) => message),
+    ),
     ...section('Changes that need nothing from you:', changes.map(line)),
   ];
 }
 
-function verdict({ actors, refused, problems }: CheckReport): string {
+function verdict({ actors, finished, refused, problems }: CheckReport): string {
   if (refused.length > 0) return 'A system will not start with this code.';
-  if (problems.length === 0) return `This code can run the ${counted(actors, 'stored actor')}.`;
+  const besides = finished > 0 ? ` The store also keeps ${counted(finished, 'finished actor')}.` : '';
+  if (problems.length === 0) return `This code can run the ${counted(actors, 'stored actor')}.${besides}`;
   const stuck = problems.reduce((sum, { count }) => sum + count, 0);
   const advice = 'Restore what is missing, or raise `version` and add `migrate`.';
   return `${counted(stuck, 'actor')} of ${counted(actors, 'stored actor')} would be kept, but not run. ${advice}`;

@@ -4,7 +4,7 @@ import type { DeadLetter } from '../../partition/dead-letters.js';
 import { partitionOfId } from '../../partition/parts.js';
 import type { RemoteSystem } from '../../system/control.js';
 import { toJson } from '../../value/to-json.js';
-import { counted, shortened } from '../format.js';
+import { counted, framesOf, shortened } from '../format.js';
 import { EXIT, print, printJson, reserveStdout, warn } from '../output.js';
 import { closing, type ReadableSystem, reachToChange, reachToRead, type Whereabouts } from '../reach.js';
 
@@ -21,7 +21,6 @@ interface Outcome {
 }
 
 const PAGE = 500;
-const STACK_FRAMES = 3;
 
 export async function list(options: Options & { limit: number; after?: string }): Promise<number> {
   const { after, all, json } = options;
@@ -42,17 +41,22 @@ export async function list(options: Options & { limit: number; after?: string })
   return EXIT.ok;
 }
 
-export function replay(ids: string[], options: ChangeOptions): Promise<number> {
+export function replay(ids: string[], options: ChangeOptions & { force?: boolean }): Promise<number> {
+  const { all, force } = options;
   return change(ids, options, async (system) => {
     // Taken beforehand: an event that fails again is a new dead letter, which must not be replayed in its turn.
     const wanted = new Set(ids);
     const chosen = new Map<string, string>();
+    const overtaken: string[] = [];
     let newest: string | undefined;
     for await (const letter of lettersOf(system)) {
-      if (options.all || wanted.has(letter.id)) chosen.set(letter.id, eventOf(letter));
+      if (all && !force && letter.code === 'OVERTAKEN') overtaken.push(letter.id);
+      else if (all || wanted.has(letter.id)) chosen.set(letter.id, eventOf(letter));
       newest = letter.id;
     }
-    const { done, refused } = await each(options.all ? [...chosen.keys()] : [...wanted], system.deadLetters.replay);
+    const { done, refused } = await each([...(all ? chosen.keys() : wanted)], (id) =>
+      system.deadLetters.replay(id, { force }),
+    );
     await system.idle();
     const events = new Set(done.map((id) => chosen.get(id)));
     const failedAgain: Outcome['refused'] = [];
@@ -60,8 +64,12 @@ export function replay(ids: string[], options: ChangeOptions): Promise<number> {
       if (events.has(eventOf(letter))) failedAgain.push({ id: letter.id, reason: letter.reason });
     }
     for (const { id, reason } of failedAgain) warn(`Failed again, and is now dead letter ${id}: ${reason}`);
+    if (overtaken.length > 0) {
+      const why = 'a later event came first, and a replay could undo it';
+      warn(`Left ${counted(overtaken.length, 'OVERTAKEN dead letter')}: ${why}. Discard, or replay with --force.`);
+    }
     const again = failedAgain.length > 0 ? `; ${counted(failedAgain.length, 'event')} failed again` : '';
-    if (options.json) printJson({ replayed: done, refused, failedAgain });
+    if (options.json) printJson({ replayed: done, refused, failedAgain, overtaken });
     else print([`Replayed ${counted(done.length, 'dead letter')}${again}.`]);
     return refused.length + failedAgain.length;
   });
@@ -116,14 +124,13 @@ function eventOf({ agent, event, bytes = new Uint8Array() }: DeadLetter): string
   return event ? toJson([agent, event.type, event.source, event.id]) : createHash('sha256').update(bytes).digest('hex');
 }
 
-function describe({ id, time, code, reason, stack = '', agent, key, event, bytes, subject }: DeadLetter): string[] {
+function describe({ id, time, code, reason, stack, agent, key, event, bytes, subject }: DeadLetter): string[] {
   const about = [agent, key === undefined ? undefined : quote(key), subject && `on ${subject}`].filter(Boolean);
-  const frames = stack.split('\n').filter((line) => /^\s+at /.test(line));
   return [
     '',
     [id, time, code, about.join(' ')].join('  ').trimEnd(),
     `  ${reason}`,
-    ...frames.slice(0, STACK_FRAMES),
+    ...framesOf(stack),
     `  ${shortened(event ? toJson(event) : Buffer.from(bytes ?? []).toString(), 400)}`,
   ];
 }

@@ -1,8 +1,9 @@
+import type { ActorView } from '../../actor/view.js';
 import { noActor } from '../../agent/keys.js';
 import { quote } from '../../errors.js';
 import type { Stats } from '../../node/stats.js';
 import { toJson } from '../../value/to-json.js';
-import { actorTable, fieldTable, figure, stateText } from '../format.js';
+import { actorTable, counted, failureText, fieldTable, figure, framesOf, stateText } from '../format.js';
 import { EXIT, print, printJson } from '../output.js';
 import { closing, type ReadableSystem, reachToRead, type Whereabouts } from '../reach.js';
 
@@ -43,14 +44,33 @@ async function showActor(system: ReadableSystem, agent: string, key: string, { j
   const fields: Record<string, string[]> = {
     agent: [agent],
     key: [key],
+    status: [view.status],
     state: [stateText(view.value)],
+    tags: view.tags ?? [],
+    failure: view.failure ? failureLines(view.failure) : [],
     parked: view.parked ? [view.parked] : [],
-    stopped: view.stopped ? ['by its supervisor. Replay one of its dead letters to start it again.'] : [],
+    stopped: view.stopped ? ['by its supervisor. `callboard resume` lets it go on.'] : [],
+    children: childLines(view.children),
     timers: view.timers?.map(({ id, at }) => `${at}  ${id}`) ?? [],
     calls: view.calls?.map(({ id, src }) => `${src}  ${id}`) ?? [],
     mail: view.mail ? [`${figure(view.mail)} waiting`] : [],
     recent: view.recent?.map(({ type, source, id }) => `${type}  ${source}  ${id}`) ?? [],
+    output: view.output === undefined ? [] : toJson(view.output, 2).split('\n'),
     context: toJson(view.context, 2).split('\n'),
   };
   print(fieldTable(fields));
+}
+
+const failureLines = (failure: NonNullable<ActorView['failure']>): string[] => [
+  failureText(failure),
+  ...framesOf(failure.stack),
+  `since ${failure.since}, ${counted(failure.attempts, 'attempt')}. \`callboard resume\` tries again now.`,
+];
+
+/** Each child's own children are indented below it. */
+function childLines(children: ActorView['children'] = {}): string[] {
+  return Object.entries(children).flatMap(([id, { src, status, value, children: own }]) => [
+    [id, ...(src === id ? [] : [`(${src})`]), status, ...(value === undefined ? [] : [stateText(value)])].join('  '),
+    ...childLines(own).map((line) => `  ${line}`),
+  ]);
 }

@@ -1,25 +1,36 @@
 import type { AuditRecord } from '../../actor/audit-record.js';
-import type { ActorSummary } from '../../actor/view.js';
+import type { ActorSummary, ActorView } from '../../actor/view.js';
 import type { Agent } from '../../agent/define-agent.js';
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
 import { loggerOf } from '../../log.js';
+import type { System } from '../../node/system.js';
 import { VirtualClock } from '../../testing/virtual-clock.js';
 import { toJson } from '../../value/to-json.js';
-import type { EventFiles } from '../event-files.js';
+import type { EventFiles, GoodEntry } from '../event-files.js';
+import { actorName, failureText } from '../format.js';
+import { isNews } from '../rehearsal.js';
 import { Problems } from './problems.js';
 import { findStart, timeOf } from './recorded-time.js';
 import { type CallsResult, type PolicyChoice, ReplayGate } from './replay-gate.js';
 import { bySubject, byType } from './router.js';
 import { ScratchSystem } from './scratch-system.js';
 
+interface FailedActor {
+  agent: string;
+  key: string;
+  failure: NonNullable<ActorView['failure']>;
+}
+
 /** What `replay --json` prints. */
 export interface ReplayResult extends CallsResult {
   /** Deliveries: one for each actor that an event, recorded or emitted, was applied to. */
   processed: number;
-  /** Dead letters, and the lines that are no events. */
+  /** Dead letters, and the lines that are no events or have no key. */
   deadLettered: number;
   emitted: Record<string, number>;
   actors: ActorSummary[];
+  /** The actors that are failed at the end. A failed timer or result leaves no dead letter. */
+  failed: FailedActor[];
   /** The well-formed events in the files. */
   events: number;
   /** Those that went to no agent, by type. */
@@ -58,16 +69,19 @@ export async function replayEvents(
 ): Promise<ReplayResult> {
   const { startAt = Date.now(), pieces } = await findStart(files.read());
   const logger = loggerOf((level, fields, message) => {
-    // Dead letters have a report of their own, and none is meant to be kept.
-    if ((level === 'warn' || level === 'error') && !message.includes('dead letter'))
-      files.note(`${message}: ${toJson(fields)}`);
+    if (isNews(level, message)) files.note(`${message}: ${toJson(fields)}`);
   });
   const clock = new VirtualClock(startAt);
   const gate = await ReplayGate.open(agents, choice, clock, logger);
   const scratch = new ScratchSystem(agents, clock, gate.settings, logger);
   const { node, system } = scratch;
-  const deliver = subject === undefined ? byType(node) : bySubject(node, subject);
   const problems = new Problems(files, system);
+  let keyless = 0;
+  const refuse = ({ file, line }: GoodEntry, problem: string): void => {
+    keyless++;
+    problems.track({ file, line, problem });
+  };
+  const deliver = subject === undefined ? byType(node, refuse) : bySubject(node, subject);
   const [emitted, unrouted] = [new Tally(), new Tally()];
   let late = 0;
   system.subscribe('>', ({ type }) => type.startsWith(`${RUNTIME_TOKEN}.`) || emitted.add(type));
@@ -96,14 +110,19 @@ export async function replayEvents(
   await system.idle();
   await problems.report();
   const actors = await system.actors({ limit: Infinity });
+  const failed = await failuresOf(system, actors);
+  for (const { agent, key, failure } of failed) {
+    files.problem(undefined, `${actorName(agent, key)} has failed since ${failure.since} ${failureText(failure)}`);
+  }
   const { processed, deadLettered, duplicates, dropped, pending, timersFired } = await system.stats();
   await system.stop();
   return {
     processed,
-    deadLettered: deadLettered + files.badLines,
+    deadLettered: deadLettered + files.badLines + keyless,
     emitted: emitted.result(),
     ...gate.result(),
     actors,
+    failed,
     events: files.events,
     unrouted: unrouted.result(),
     late,
@@ -114,4 +133,13 @@ export async function replayEvents(
     from: new Date(startAt).toISOString(),
     to: new Date(clock.now()).toISOString(),
   };
+}
+
+async function failuresOf(system: System, actors: readonly ActorSummary[]): Promise<FailedActor[]> {
+  const failed = actors.filter(({ status }) => status === 'failed');
+  const views = await Promise.all(failed.map(({ agent, key }) => system.inspect(agent, key)));
+  return failed.flatMap(({ agent, key }, at) => {
+    const failure = views[at]?.failure;
+    return failure ? { agent, key, failure } : [];
+  });
 }

@@ -8,7 +8,7 @@ const MAX_ACTORS_SHOWN = 30;
 const MAX_TYPES_NAMED = 5;
 
 export function reportOf(result: ReplayResult, elapsedMs: number): string[] {
-  const { events, from, to, actors, processed, deadLettered, timersFired } = result;
+  const { events, from, to, actors, processed, deadLettered, timersFired, failed } = result;
 
   const counts = (byName: [string, number][]) =>
     table(
@@ -22,6 +22,7 @@ export function reportOf(result: ReplayResult, elapsedMs: number): string[] {
   return [
     `Replayed ${counted(events, 'event')}, from ${from} to ${to}, in ${(elapsedMs / 1000).toFixed(1)} s.`,
     `${figure(processed)} processed, ${figure(deadLettered)} dead-lettered, ${counted(timersFired, 'timer')} fired.`,
+    ...(failed.length > 0 ? [`${counted(failed.length, 'actor')} failed.`] : []),
     ...section('Emitted', counts(Object.entries(result.emitted))),
     ...section(`Calls (the policy's time zone is ${result.timeZone})`, counts(calls)),
     ...section('Each call', callLines(result.callList ?? [])),

@@ -1,6 +1,6 @@
 import { chartOf } from '../../agent/chart-of.js';
 import type { Agent } from '../../agent/define-agent.js';
-import { routingKey } from '../../agent/keys.js';
+import { ownKey } from '../../agent/keys.js';
 import { asBuffer } from '../../event/bytes.js';
 import type { Payload } from '../../frame.js';
 import type { Node } from '../../node/node.js';
@@ -8,6 +8,7 @@ import { NO_ORIGIN } from '../../router/batch.js';
 import type { Route } from '../../router/routes.js';
 import { encodeValue } from '../../value/encode-value.js';
 import type { GoodEntry } from '../event-files.js';
+import { takesType } from '../rehearsal.js';
 
 /** Hands a recorded event to its agents. Returns false if there are none. */
 export type Deliver = (entry: GoodEntry) => boolean;
@@ -23,17 +24,17 @@ export function bySubject({ dispatcher }: Node, subject: string): Deliver {
   };
 }
 
-/** A file does not record NATS subjects, so an agent that takes its key from one has to do with the default key. */
+/** A file does not record NATS subjects, so an agent that takes its key from one has to do with the event's own. */
 export const needsSubject = ({ key }: Agent): boolean => typeof key === 'object';
 
-/** To every agent whose machine knows the event's type. */
-export function byType({ dispatcher, parts }: Node): Deliver {
+/** To every agent that takes the event's type. `refuse` is told of an event that has no key to stand in for a subject's. */
+export function byType({ dispatcher, parts }: Node, refuse: (entry: GoodEntry, problem: string) => void): Deliver {
   const charts = parts.agents.map((agent) => ({ agent, chart: chartOf(agent) }));
   const anywhere = dispatcher.routes.of('replay');
   const cache = new Map<string, { route: Route; direct: string[] }>();
 
   function receiversOf(type: string) {
-    const knowing = charts.filter(({ chart }) => chart.knows(type)).map(({ agent }) => agent);
+    const knowing = charts.filter(({ agent, chart }) => takesType(agent, chart, type)).map(({ agent }) => agent);
     const names = (direct: boolean) =>
       knowing.filter((agent) => needsSubject(agent) === direct).map(({ name }) => name);
     const receivers = { route: { ...anywhere, agents: names(false), partition: 0 }, direct: names(true) };
@@ -42,11 +43,16 @@ export function byType({ dispatcher, parts }: Node): Deliver {
     return receivers;
   }
 
-  return ({ event, bytes }) => {
+  return (entry) => {
+    const { event, bytes } = entry;
     const { route, direct } = cache.get(event.type) ?? receiversOf(event.type);
     if (route.agents.length > 0) dispatcher.addMessage(route, payloadOf(bytes));
     for (const agent of direct) {
-      const key = routingKey(event);
+      const key = ownKey(event);
+      if (key === undefined) {
+        refuse(entry, `agent "${agent}" takes its key from the NATS subject, and the event has none. Give --subject.`);
+        continue;
+      }
       const text = encodeValue({ agent, key, event }, 'event');
       void dispatcher.addOutput({ kind: 'letter', key, text, counted: true, hops: 0 }, NO_ORIGIN, 0, {
         position: 0,

@@ -80,7 +80,8 @@ export class ScratchSystem {
   async #settleWithGate(): Promise<void> {
     const { gate } = this.node;
     await this.clock.settle();
-    while (gate.running > 0) {
+    // A callback stays with the gate until its state is left.
+    while (gate.isBusy(() => true)) {
       await gate.untilQuiet();
       await this.clock.settle();
     }

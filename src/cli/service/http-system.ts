@@ -1,6 +1,9 @@
+import { realClock } from '../../clock.js';
+import { isCallboardError } from '../../errors.js';
 import { completeEvent } from '../../event/complete.js';
 import { encodeEvent } from '../../event/encode.js';
 import { MAX_LIST_LIMIT } from '../../http/api-routes.js';
+import { awaitResult } from '../../node/result.js';
 import type { ListOptions, Readiness } from '../../node/system.js';
 import type { RemoteSystem } from '../../system/control.js';
 import { errorOf, ServiceClient, type ServiceFlags } from './client.js';
@@ -36,28 +39,43 @@ export function httpSystem(flags: ServiceFlags): RemoteSystem {
     return done;
   }
 
+  async function inspect(agent: string, key: string) {
+    const answer = await client.request(`/api/inspect${queryOf({ agent, key })}`);
+    if (answer.status === 200) return answer.value as never;
+    if (answer.status === 404 && 'key' in (answer.value as object)) return undefined;
+    throw errorOf(answer);
+  }
+
+  /** The service ends each wait before a proxy would, so a long one takes many requests. */
+  async function output(agent: string, key: string, givenUp: AbortSignal): Promise<unknown> {
+    for (;;) {
+      try {
+        return (await client.call<{ output: unknown }>('/api/result', { agent, key })).output;
+      } catch (error) {
+        if (givenUp.aborted || !isCallboardError(error) || error.code !== 'TIMEOUT') throw error;
+      }
+    }
+  }
+
   return {
     send: (agent, key, event, options) => inOrder(() => post('send', { agent, key, event, id: options?.id })),
     start: (agent, key, { input, timeoutMs } = {}) => inOrder(() => post('start', { agent, key, input, timeoutMs })),
-    async result(agent, key, { timeoutMs } = {}) {
-      return (await client.call<{ output: unknown }>('/api/result', { agent, key, timeoutMs })).output;
+    result(agent, key, options) {
+      const source = { wait: (signal: AbortSignal) => output(agent, key, signal), look: () => inspect(agent, key) };
+      return awaitResult(realClock, { agent, key }, source, options);
     },
     resume: (agent, key) => post('resume', { agent, key }),
-    publish: (subject, event) =>
+    publish: (subject, event, options) =>
       inOrder(async () => {
-        const { body } = encodeEvent(completeEvent(event, { id: () => crypto.randomUUID(), source: '/callboard' }));
+        const whole = completeEvent(event, { id: () => crypto.randomUUID(), source: '/callboard' });
+        const { body } = encodeEvent({ ...whole, id: options?.id ?? whole.id });
         const answer = await client.request(`/events/${id(subject)}`, body, 'application/cloudevents+json');
         if (answer.status >= 300) throw errorOf(answer);
       }),
     async ask(agent, key, event, { id, timeoutMs } = {}) {
       return (await client.call<{ reply: unknown }>('/api/ask', { agent, key, event, id, timeoutMs })).reply;
     },
-    async inspect(agent, key) {
-      const answer = await client.request(`/api/inspect${queryOf({ agent, key })}`);
-      if (answer.status === 200) return answer.value as never;
-      if (answer.status === 404 && 'key' in (answer.value as object)) return undefined;
-      throw errorOf(answer);
-    },
+    inspect,
     actors: (options) => get('actors', options),
     idle: () => post('idle'),
     stats: () => get('stats'),

@@ -24,7 +24,9 @@ export function addReplay(program: Command): void {
     .addOption(timeZone())
     .option('--compare <policy>', 'list the calls on which this policy differs from --policy')
     .option('--list-calls', 'list each tool call, with its decision')
-    .addOption(new Flag('--strict', 'exit with 1 if there is a bad line, a dead letter or a difference'))
+    .addOption(
+      new Flag('--strict', 'exit with 1 if there is a bad line, a dead letter, a failed actor or a difference'),
+    )
     .addOption(json())
     .addHelpText(
       'after',

@@ -1,16 +1,6 @@
 import type { Command } from 'commander';
 import { pastTime, valued } from '../options.js';
-import { action, dataDir, examples, FILES, json, limit, policy, timeZone } from './shared.js';
-
-/** The options of a command that runs the agents itself if no system is running. */
-function withStandIn(command: Command, howLong: string): Command {
-  return command
-    .addOption(dataDir())
-    .addOption(valued('--agents <module>', `if no system is running, run these agents for as long as ${howLong}`))
-    .addOption(policy())
-    .addOption(timeZone())
-    .addOption(json());
-}
+import { action, dataDir, examples, FILES, json, limit, withStandIn } from './shared.js';
 
 export function addPublish(program: Command): void {
   program
@@ -42,7 +32,7 @@ export function addInspect(program: Command): void {
     .command('inspect')
     .description('Show actors, from the running system or else from its store')
     .argument('[agent]', "list only this agent's actors")
-    .argument('[key]', 'show this one actor, with its timers, calls and mail')
+    .argument('[key]', 'show this one actor, with its output or failure, children, timers, calls and mail')
     .addOption(dataDir())
     .addOption(limit('actors'))
     .addOption(json())
@@ -79,6 +69,7 @@ export function addDeadLetters(program: Command): void {
       .description(changes[name])
       .argument('[ids...]', 'as `list` shows them')
       .option('--all', 'every dead letter');
+    if (name === 'replay') command.option('--force', 'also those that are OVERTAKEN, and could undo a later event');
     withStandIn(command, 'it takes').action(action(async () => (await load())[name]));
   }
 }

@@ -1,3 +1,4 @@
+import type { Command } from 'commander';
 import { Flag, valued, wholeNumber } from '../options.js';
 
 export const AGENTS = 'the module that exports the agents, in JavaScript or TypeScript';
@@ -14,6 +15,16 @@ export const workers = () =>
 export const noDurable = () => new Flag('--no-durable', 'keep state in memory; with --nats, use core NATS');
 export const limit = (what: string) =>
   valued('--limit <count>', `the most ${what} to list`).argParser(wholeNumber).default(100);
+
+/** The options of a command that runs the agents itself if no system is running. */
+export function withStandIn(command: Command, howLong: string): Command {
+  return command
+    .addOption(dataDir())
+    .addOption(valued('--agents <module>', `if no system is running, run these agents for as long as ${howLong}`))
+    .addOption(policy())
+    .addOption(timeZone())
+    .addOption(json());
+}
 
 export const examples = (...lines: string[]): string => `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
 
