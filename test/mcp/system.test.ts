@@ -4,6 +4,8 @@ import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { createSystem } from 'callboard';
 import { expect, it, onTestFinished } from 'vitest';
 import { cli, fromRoot, scratchFolder, startNode } from '../cli/child.js';
+import { startOrders } from '../cli/orders.js';
+import { handlerOf, serve, tokenOf } from '../http/support.js';
 import { plainClient } from './plain-client.js';
 
 const dataDir = join(scratchFolder(), 'data');
@@ -13,7 +15,7 @@ const READING = ['get_manifest', 'list_actors', 'inspect_actor', 'list_dead_lett
 it('shows a system that starts after it, sends events to it, and offers nothing about approvals', async () => {
   const client = await plainClient(command);
   onTestFinished(client.close);
-  expect((await client.tools()).map(({ name }) => name).slice(4)).toEqual([...READING, 'send_event']);
+  expect((await client.tools()).map(({ name }) => name).slice(4)).toEqual([...READING, 'send_event', 'start_actor']);
   expect(await client.call('get_manifest')).toMatchObject({
     isError: true,
     text: expect.stringContaining('no system is running'),
@@ -54,6 +56,28 @@ it('shows a system that starts after it, sends events to it, and offers nothing 
   expect(first).toMatchObject({ deadLetters: [{ event: { data: 'x' } }], more: true });
   const second = (await client.call('list_dead_letters', { after: first.deadLetters[0].id })).value;
   expect(second).toMatchObject({ deadLetters: [{ event: { data: 'y' } }], more: false });
+});
+
+it("starts an actor, sends a plain agent's events as they are, and refuses those that do not match", async () => {
+  const system = await startOrders();
+  const url = await serve(handlerOf(system));
+  const [client, blind] = await Promise.all(
+    ['ana', 'publish'].map((name) => plainClient([command[0]!, 'mcp', '--url', url, '--token', tokenOf(name)])),
+  );
+  for (const each of [client!, blind!]) onTestFinished(each.close);
+  const call = (tool: string, more: object = {}, by = client!) => by.call(tool, { agent: 'order', key: 'o1', ...more });
+  const refusal = (text: string) => ({ isError: true, text: expect.stringContaining(text) });
+
+  expect(await call('start_actor', { input: {} })).toMatchObject(refusal('input.items'));
+  expect((await call('start_actor', { input: { items: [] } })).value).toMatchObject({ started: true });
+  expect(await call('send_event', { event: { type: 'tip', amount: 'much' } })).toMatchObject(refusal('amount'));
+  for (const by of [client, blind]) {
+    const sent = await call('send_event', { event: { type: 'tip', amount: 2 }, id: 'once' }, by);
+    expect(sent.value).toEqual({ accepted: true, id: 'once' });
+  }
+  await call('send_event', { event: { type: 'pay', id: 7, paidBy: { card: true } } });
+  expect((await call('inspect_actor')).value).toMatchObject({ status: 'done', output: { tips: 2, receipt: 7 } });
+  expect((await call('list_actors')).value.actors).toMatchObject([{ status: 'done' }]);
 });
 
 it('leaves out sending with --read-only, and speaks the newest protocol', async () => {

@@ -1,7 +1,7 @@
 import type { System } from '../../node/system.js';
 
 /** All that MCP can do to a system. Approvals are not in it: a model must never stand in for the person who is asked. */
-export interface OfferedSystem extends Pick<System, 'manifest' | 'actors' | 'inspect' | 'send'> {
+export interface OfferedSystem extends Pick<System, 'manifest' | 'actors' | 'inspect' | 'send' | 'start'> {
   deadLetters: Pick<System['deadLetters'], 'list'>;
 }
 

@@ -3,7 +3,8 @@ import { ownVersion } from '../../lazy.js';
 import { importSdk } from '../sdk.js';
 import { addAuthoringTools } from './authoring-tools.js';
 import type { Reach } from './reach.js';
-import { addReadingTools, addSendingTool } from './system-tools.js';
+import { addSendingTools } from './sending-tools.js';
+import { addReadingTools } from './system-tools.js';
 
 export interface ServeOptions {
   /** Without it, only the tools that need no system are offered. */
@@ -26,7 +27,7 @@ export async function serveOnStdio({ reach, readOnly, onError }: ServeOptions): 
     const server = new McpServer({ name: 'callboard', version: ownVersion() });
     addAuthoringTools(server);
     if (reach) addReadingTools(server, reach);
-    if (reach && !readOnly) addSendingTool(server, reach);
+    if (reach && !readOnly) addSendingTools(server, reach);
     return server;
   };
   serveStdio(create, { transport: new Transport(), onerror: onError });

@@ -1,20 +1,19 @@
-import { randomUUID } from 'node:crypto';
 import type { McpServer } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import { noActor } from '../../agent/keys.js';
-import { decodeEvent } from '../../event/decode.js';
 import { jsonResult } from './json-result.js';
 import type { Reach } from './reach.js';
 
 const reads = { readOnlyHint: true, openWorldHint: false };
 const limit = z.int().min(1).max(1000).default(50);
-const actor = { agent: z.string(), key: z.string().describe("Which of the agent's actors") };
+export const actor = { agent: z.string(), key: z.string().describe("Which of the agent's actors") };
 
 export function addReadingTools(server: McpServer, reach: Reach): void {
   server.registerTool(
     'get_manifest',
     {
-      description: "Each agent's id, subjects, event schemas, enabled tools, channels and statechart.",
+      description:
+        "Each agent's id, subjects, whether it is plain, input and event schemas, enabled tools, channels and statechart.",
       annotations: reads,
     },
     async () => jsonResult(await reach((system) => system.manifest())),
@@ -22,7 +21,7 @@ export function addReadingTools(server: McpServer, reach: Reach): void {
   server.registerTool(
     'list_actors',
     {
-      description: 'Actors, with their state and context.',
+      description: 'Actors, with their status (active, done, failed, stopped or parked), state and context.',
       inputSchema: z.object({ agent: z.string().optional(), limit }),
       annotations: reads,
     },
@@ -34,7 +33,7 @@ export function addReadingTools(server: McpServer, reach: Reach): void {
   server.registerTool(
     'inspect_actor',
     {
-      description: "One actor's state, context, timers, calls and mail.",
+      description: "One actor's status, state, context, output or failure, children, timers, calls and mail.",
       inputSchema: z.object(actor),
       annotations: reads,
     },
@@ -55,37 +54,6 @@ export function addReadingTools(server: McpServer, reach: Reach): void {
     async ({ limit, after }) => {
       const found = await reach((system) => system.deadLetters.list({ limit: limit + 1, after: after || undefined }));
       return jsonResult({ deadLetters: found.slice(0, limit), more: found.length > limit });
-    },
-  );
-}
-
-/** To one actor only. On a subject of its choice, a client could speak for the runtime or to other services. */
-export function addSendingTool(server: McpServer, reach: Reach): void {
-  server.registerTool(
-    'send_event',
-    {
-      description:
-        'Sends a CloudEvent to one actor. Accepted means stored, not yet handled: look at the actor and the dead letters. ' +
-        'Any tool that the actor then calls passes the policy.',
-      inputSchema: z.object({
-        ...actor,
-        event: z.looseObject({
-          type: z.string(),
-          data: z.unknown().optional(),
-          id: z.string().optional().describe('Give the same again when you retry, and the repeat is dropped'),
-        }),
-      }),
-      annotations: { readOnlyHint: false, idempotentHint: false },
-    },
-    async ({ agent, key, event: given }, { mcpReq }) => {
-      const whole = { specversion: '1.0', id: randomUUID(), source: '/mcp', time: new Date().toISOString(), ...given };
-      // The system would accept a malformed event, as a dead letter. This sender can be told.
-      const event = decodeEvent(Buffer.from(JSON.stringify(whole)));
-      await reach(async (system) => {
-        mcpReq.signal.throwIfAborted();
-        await system.send(agent, key, event);
-      });
-      return jsonResult({ accepted: true, id: event.id, source: event.source });
     },
   );
 }
