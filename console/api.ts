@@ -1,7 +1,7 @@
 import type { Caller } from '../dist/http/access.js';
 
 export type { AuditRecord } from '../dist/actor/audit-record.js';
-export type { ActorSummary, ActorView } from '../dist/actor/view.js';
+export type { ActorSummary, ActorView, ChildView } from '../dist/actor/view.js';
 export type { Approval } from '../dist/agent/approval.js';
 export type { AgentManifest, Manifest } from '../dist/agent/manifest.js';
 export type { Sample } from '../dist/http/history.js';

@@ -36,7 +36,9 @@ export function insidesOf({ root, transitions }: ChartOutline): Map<StateOutline
   const insides = new Map<StateOutline, Inside>();
   const paths = new Map<string, StateOutline[]>();
   (function visit(state: StateOutline, above: StateOutline[]): void {
-    insides.set(state, { arrows: [], notes: state.invokes.map((name) => `invoke ${name}`) });
+    const { invokes, children = [] } = state;
+    const notes = [...invokes.map((name) => `invoke ${name}`), ...children.map((name) => `child ${name}`)];
+    insides.set(state, { arrows: [], notes });
     paths.set(state.id, [...above, state]);
     for (const child of state.states) visit(child, [...above, state]);
   })(root, []);

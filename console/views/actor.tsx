@@ -1,27 +1,32 @@
+import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { type ActorView, type AgentManifest, type AuditRecord, now, withQuery } from '../api.js';
 import { plain, span, stateNames } from '../format.js';
 import { useLive, useNow } from '../live.js';
 import { Badge, Card, Code, Empty, Loaded, Time } from '../parts.js';
 import { linkTo } from '../place.js';
+import type { Session } from '../session.js';
 import { Statechart } from '../statechart/statechart.js';
 import { toneOf } from './audit.js';
+import { StatusBadge, StatusNotice } from './status.js';
 
 const RECENT_MS = 86_400_000;
 const RECENT_STEPS = 40;
 const RECENT_CALLS = 8;
 
-export function Actor({ agent, actorKey: key }: { agent: AgentManifest; actorKey: string }) {
+interface ActorProps extends Pick<Session, 'caller' | 'say'> {
+  agent: AgentManifest;
+  actorKey: string;
+}
+
+export function Actor({ agent, actorKey: key, caller, say }: ActorProps) {
   const actor = { agent: agent.name, key };
   const view = useLive<ActorView>(withQuery('api/inspect', actor), { everyMs: 1000 });
   return (
     <Loaded live={view}>
-      {({ value, context, parked, stopped, timers = [], calls = [], mail = 0, recent = [] }) => (
+      {({ value, context, output, children, timers = [], calls = [], mail = 0, recent = [] }) => (
         <>
-          {parked && <p class="notice bad">Parked: {plain(parked)}</p>}
-          {stopped && (
-            <p class="notice bad">Its supervisor has stopped it. Replay one of its dead letters to start it.</p>
-          )}
+          <StatusNotice actor={actor} view={view.value!} caller={caller} say={say} refresh={view.refresh} />
           <div class="split">
             <Card
               title="Statechart"
@@ -38,6 +43,16 @@ export function Actor({ agent, actorKey: key }: { agent: AgentManifest; actorKey
               <Statechart chart={agent.chart} value={value} />
             </Card>
             <div class="stack">
+              {output !== undefined && (
+                <Card title="Output">
+                  <Code label="Output" value={output} />
+                </Card>
+              )}
+              {Object.keys(children).length > 0 && (
+                <Card title="Children">
+                  <ul class="rows">{childRows(children)}</ul>
+                </Card>
+              )}
               <Card title="Timers" note={mail > 0 && `${mail} in the mailbox`}>
                 <Timers timers={timers} calls={calls} />
               </Card>
@@ -58,6 +73,24 @@ export function Actor({ agent, actorKey: key }: { agent: AgentManifest; actorKey
       )}
     </Loaded>
   );
+}
+
+/** A child's own children follow it, each under its path of ids. */
+function childRows(children: ActorView['children'] = {}, above: string[] = []): JSX.Element[] {
+  return Object.entries(children).flatMap(([id, { src, status, value, children: own }]) => {
+    // XState numbers an invoke that has no id, and its `src` says more.
+    const path = [...above, /^\d+\./.test(id) ? src : id];
+    return [
+      <li key={JSON.stringify([...above, id])}>
+        <span title={plain(`${id}: ${src}`)}>{plain(path.join(' › '))}</span>
+        <span class="badges">
+          {value !== undefined && stateNames(value).map((name) => <Badge key={name}>{name}</Badge>)}
+          <StatusBadge status={status} />
+        </span>
+      </li>,
+      ...childRows(own, path),
+    ];
+  });
 }
 
 function Timers({ timers, calls }: Required<Pick<ActorView, 'timers' | 'calls'>>) {

@@ -7,8 +7,9 @@ import type { Session } from '../session.js';
 import { Statechart } from '../statechart/statechart.js';
 import { Actor } from './actor.js';
 import { PAGE_SIZE } from './pages.js';
+import { StatusBadge } from './status.js';
 
-export function Actors({ manifest, query }: Session) {
+export function Actors({ manifest, query, caller, say }: Session) {
   return (
     <Loaded live={manifest}>
       {({ agents }) => {
@@ -17,7 +18,11 @@ export function Actors({ manifest, query }: Session) {
         return (
           <>
             <Finder agents={agents} agent={agent.name} actorKey={query.key} />
-            {query.key === undefined ? <SomeActors agent={agent} /> : <Actor agent={agent} actorKey={query.key} />}
+            {query.key === undefined ? (
+              <SomeActors agent={agent} />
+            ) : (
+              <Actor agent={agent} actorKey={query.key} caller={caller} say={say} />
+            )}
           </>
         );
       }}
@@ -60,16 +65,17 @@ function SomeActors({ agent }: { agent: AgentManifest }) {
         <Loaded live={actors}>
           {(all) =>
             all.length === 0 ? (
-              <Empty>None has had an event yet.</Empty>
+              <Empty>None has started yet.</Empty>
             ) : (
               <ul class="rows">
-                {all.slice(0, PAGE_SIZE).map(({ key, value }) => (
+                {all.slice(0, PAGE_SIZE).map(({ key, status, value }) => (
                   <li key={key}>
                     <a href={linkTo('actors', { agent: agent.name, key })}>{plain(key) || '(the empty key)'}</a>
                     <span class="badges">
                       {stateNames(value).map((name) => (
                         <Badge key={name}>{name}</Badge>
                       ))}
+                      <StatusBadge status={status} />
                     </span>
                   </li>
                 ))}

@@ -9,14 +9,30 @@ import { PAGE_SIZE, Pages } from './pages.js';
 /** In JSON its bytes are base64. */
 type Letter = Omit<DeadLetter, 'bytes'> & { bytes?: string };
 
+const REPLAYED = 'Replayed. If it fails again, it comes back as a new dead letter.';
+
 const CHANGES = {
   replay: {
+    path: 'replay',
     verb: 'Replay',
     tone: 'good',
     effect: 'The event is delivered again, to the actor as it is now.',
-    done: 'Replayed. If it fails again, it comes back as a new dead letter.',
+    done: REPLAYED,
   },
-  discard: { verb: 'Discard', tone: 'bad', effect: 'The event is removed for good.', done: 'Discarded.' },
+  force: {
+    path: 'replay?force=true',
+    verb: 'Force replay',
+    tone: 'bad',
+    effect: 'A later event has overtaken this one. Delivered now, it could undo what that one did.',
+    done: REPLAYED,
+  },
+  discard: {
+    path: 'discard',
+    verb: 'Discard',
+    tone: 'bad',
+    effect: 'The event is removed for good.',
+    done: 'Discarded.',
+  },
 } as const;
 
 type Change = keyof typeof CHANGES;
@@ -30,7 +46,7 @@ export function DeadLetters({ query, caller, say }: Session) {
   const mayOperate = caller.rights.includes('operate');
 
   async function act({ id }: Letter, change: Change): Promise<void> {
-    await request(`api/dead-letters/${encodeURIComponent(id)}/${change}`, {}).finally(letters.refresh);
+    await request(`api/dead-letters/${encodeURIComponent(id)}/${CHANGES[change].path}`, {}).finally(letters.refresh);
     say(CHANGES[change].done);
   }
 
@@ -55,7 +71,7 @@ export function DeadLetters({ query, caller, say }: Session) {
       {choice && (
         <Confirm
           {...CHANGES[choice.change]}
-          title={`${CHANGES[choice.change].verb} ${choice.letter.event?.type ?? 'this message'}?`}
+          title={`${choice.change === 'discard' ? 'Discard' : 'Replay'} ${choice.letter.event?.type ?? 'this message'}?`}
           act={() => act(choice.letter, choice.change)}
           onClose={() => choose(undefined)}
         >
@@ -97,7 +113,7 @@ function Entry({ letter, choose }: { letter: Letter; choose: ((change: Change) =
           <button type="button" class="bad" onClick={() => choose('discard')}>
             Discard
           </button>
-          <button type="button" onClick={() => choose('replay')}>
+          <button type="button" onClick={() => choose(code === 'OVERTAKEN' ? 'force' : 'replay')}>
             Replay
           </button>
         </div>
