@@ -68,6 +68,16 @@ export function approvalOf({ id, agent, key, tool, shown, approval }: CallRecord
   return { id, agent, key, tool, input: shown, ...(reason !== undefined && { reason }), ...times };
 }
 
+/** An actor's recent calls, oldest first, once this one has started. */
+export function withStarted(recent: PastCall[], { id, tool, shown }: CallRecord, timeMs: number): PastCall[] {
+  const input = encodeValue(shown, 'input').length <= MAX_RECENT_INPUT_LENGTH ? shown : null;
+  const calls = [...recent.filter((past) => past.id !== id), { id, tool, timeMs, input }];
+  // The limit is for each tool, so that many calls of one cannot hide those of another from a rate limit.
+  const same = calls.filter((past) => past.tool === tool);
+  if (same.length > MAX_RECENT_PER_TOOL) calls.splice(calls.indexOf(same[0]!), 1);
+  return calls;
+}
+
 /** The calls in a partition's table that wait for a person at this time, as the `encodeValue` texts of approvals. */
 export function approvalsIn(table: Table, after: string, limit: number, time: number): string[] {
   const texts: string[] = [];
@@ -171,14 +181,8 @@ export class Calls {
   }
 
   noteStarted(call: CallRecord): void {
-    const { id, tool, shown } = call;
     const actor = actorId(call.agent, call.key);
-    const input = encodeValue(shown, 'input').length <= MAX_RECENT_INPUT_LENGTH ? shown : null;
-    const calls = [...this.recentOf(call).filter((past) => past.id !== id), { id, tool, timeMs: this.env.time, input }];
-    // The limit is for each tool, so that many calls of one cannot hide those of another from a rate limit.
-    const same = calls.filter((past) => past.tool === tool);
-    if (same.length > MAX_RECENT_PER_TOOL) calls.splice(calls.indexOf(same[0]!), 1);
-    this.#recent.put(actor, encodeValue(calls, 'recent calls'));
+    this.#recent.put(actor, encodeValue(withStarted(this.recentOf(call), call, this.env.time), 'recent calls'));
     this.#lastCalled.delete(actor);
     this.#lastCalled.set(actor, this.env.time);
   }

@@ -2,7 +2,6 @@ import { type CallNotice, type PastCall, RECENT_CALLS_MS } from '../actor/calls.
 import { type Clock, orTimeout, rfc3339 } from '../clock.js';
 import { messageOf, quote } from '../errors.js';
 import type { LocalTime } from '../local-time.js';
-import { decodeValue } from '../value/decode-value.js';
 import { type PolicyDecision, type PolicyInput, readDecision } from './policy/decision.js';
 import type { Policy } from './policy/policy.js';
 
@@ -27,12 +26,23 @@ export interface Deciding {
 
 const GUARD_TIMEOUT_MS = 5000;
 
-export function policyInput({ clock, localTime, agentId }: Deciding, call: CallNotice, input: unknown): PolicyInput {
+export function policyInput(
+  { clock, localTime, agentId }: Deciding,
+  call: CallNotice,
+  input: unknown,
+  recent: PastCall[],
+): PolicyInput {
   const { id: callId, agent, key, tool, event, approval } = call;
   const now = clock.now();
-  const recentCalls = decodeValue<PastCall[]>(call.recent)
+  const recentCalls = recent
     .filter((past) => past.id !== callId && past.timeMs > now - RECENT_CALLS_MS)
-    .map(({ tool, timeMs, input }) => ({ tool, time: rfc3339(timeMs), timeMs, ageMs: now - timeMs, input }));
+    .map(({ tool, timeMs, input }) => ({
+      tool,
+      time: rfc3339(timeMs),
+      timeMs,
+      ageMs: now - timeMs,
+      input: structuredClone(input),
+    }));
   return {
     agent,
     agentId: agentId(agent),

@@ -1,8 +1,10 @@
 import type { CallNotice } from '../actor/calls.js';
 import type { ToolDefinition } from '../agent/define-tool.js';
+import { actorId } from '../agent/keys.js';
 import { CallboardError, messageOf } from '../errors.js';
 import { Slots } from '../slots.js';
 import { type CallStore, type GateSettings, Passage } from './passage.js';
+import { StartLine } from './start-line.js';
 
 interface Active {
   passage: Passage;
@@ -15,6 +17,8 @@ interface Active {
 /** Every tool call passes here. It keeps nothing of its own: after a crash, the partitions tell it of their calls again. */
 export class Gate {
   readonly #active = new Map<string, Active>();
+  /** By actor id. */
+  readonly #lines = new Map<string, StartLine>();
   readonly #slots = new Map<ToolDefinition, Slots>();
   /** A call that queued in the pool instead would run long after the policy's consent, and with its timeout running. */
   readonly #threads: Slots;
@@ -40,7 +44,11 @@ export class Gate {
     current?.passage.receive(call);
     if (current || this.#closed) return;
     const abort = new AbortController();
-    const passage = new Passage(call, this.settings, this.store, abort.signal);
+    const actor = actorId(call.agent, call.key);
+    const line = this.#lines.get(actor) ?? new StartLine();
+    this.#lines.set(actor, line);
+    line.users++;
+    const passage = new Passage(call, this.settings, this.store, abort.signal, line);
     const done = passage
       .run((tool, work) => this.#slotsOf(tool).use(tool.isolated ? () => this.#threads.use(work) : work))
       .catch((error) => {
@@ -49,6 +57,7 @@ export class Gate {
           this.settings.logger.error({ callId: call.id, reason: messageOf(error) }, 'a call was interrupted');
       })
       .then(() => {
+        if (--line.users === 0) this.#lines.delete(actor);
         if (this.#active.get(call.id) !== active) return;
         this.#active.delete(call.id);
         this.onTraffic(call.hops);

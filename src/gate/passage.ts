@@ -18,6 +18,7 @@ import { type Deciding, type Decision, decide, policyInput } from './decide.js';
 import { Link } from './link.js';
 import { attempt, checkInput, type ToolRunner } from './run-tool.js';
 import { type Redaction, redact } from './secrets.js';
+import type { StartLine } from './start-line.js';
 import type { Tools } from './tools.js';
 
 export interface GateSettings extends Deciding {
@@ -64,6 +65,7 @@ export class Passage {
     private readonly gate: GateSettings,
     private readonly store: CallStore,
     private readonly cancelled: AbortSignal,
+    private readonly line: StartLine,
   ) {
     this.#tool = gate.tools.find(call.agent, call.tool, call.chosen);
     this.#redaction = redact(this.#tool, call.input, call.checked);
@@ -120,19 +122,13 @@ export class Passage {
     } catch (error) {
       return this.#fail('TOOL_EXCEPTION', messageOf(error));
     }
-    const decision = await this.#decide(input);
-    const decidedAt = clock.now();
-    if (decision.effect === 'deny') return this.#deny(decision);
-    const decided = this.#entry(decision);
-    if (decision.effect === 'require_approval' && this.call.approval?.by === undefined) {
-      const expiresInMs = decision.expiresInMs ?? DEFAULT_APPROVAL_MS;
-      await this.#step({ to: 'awaiting', reason: decided.reason, expiresInMs }, [decided]);
-      return false;
-    }
     const { attempts } = this.call;
-    const latestCall = decodeValue<PastCall[]>(this.call.recent).at(-1)?.id;
-    const execution: Entry[] = shadow ? [] : [{ kind: 'execution', outcome: 'started', attempt: attempts + 1 }];
-    if (!(await this.#step({ to: 'started', latestCall }, [decided, ...execution]))) return false;
+    const { decidedAt, committed } = await this.line.inTurn(this.call, async (recent) => {
+      const decision = await this.#decide(input, recent);
+      // It is not awaited here, so that the actor's next call need not wait for the commit.
+      return { decidedAt: clock.now(), committed: this.#act(decision, recent) };
+    });
+    if (!(await committed)) return false;
     if (this.call.attempts === attempts) return true;
     if (this.cancelled.aborted) return false;
     if (expired(decidedAt)) return this.#fail('EXPIRED', tooLate);
@@ -144,6 +140,24 @@ export class Passage {
       { kind: 'result', outcome: 'shadowed' },
     ]);
     return false;
+  }
+
+  /** Commits what was decided. Returns whether the call goes on, which it also does if it must be decided again. */
+  async #act(decision: Decision, recent: PastCall[]): Promise<boolean> {
+    if (decision.effect === 'deny') return this.#deny(decision);
+    const decided = this.#entry(decision);
+    if (decision.effect === 'require_approval' && this.call.approval?.by === undefined) {
+      const expiresInMs = decision.expiresInMs ?? DEFAULT_APPROVAL_MS;
+      await this.#step({ to: 'awaiting', reason: decided.reason, expiresInMs }, [decided]);
+      return false;
+    }
+    const { attempts } = this.call;
+    const { shadow, clock } = this.gate;
+    const execution: Entry[] = shadow ? [] : [{ kind: 'execution', outcome: 'started', attempt: attempts + 1 }];
+    const refused = this.line.started(recent, { ...this.call, shown: this.#redaction.shown }, clock.now());
+    const goesOn = await this.#step({ to: 'started', latestCall: recent.at(-1)?.id }, [decided, ...execution]);
+    if (this.call.attempts === attempts) refused(goesOn ? this.call : undefined);
+    return goesOn;
   }
 
   /** In shadow mode a callback is not run. It takes its events and says nothing, until it is stopped. */
@@ -166,10 +180,10 @@ export class Passage {
     return () => decodeValue(checked);
   }
 
-  async #decide(input: () => unknown): Promise<Decision> {
+  async #decide(input: () => unknown, recent: PastCall[]): Promise<Decision> {
     const { gate, call } = this;
     const span = gate.telemetry.span(`policy ${call.tool}`, call.trace, callAttributes(this.call));
-    const decision = await span.within(() => decide(gate, () => policyInput(gate, call, input())));
+    const decision = await span.within(() => decide(gate, () => policyInput(gate, call, input(), recent)));
     const { outcome, reason, policyRevision } = this.#entry(decision);
     span.end({
       'callboard.policy.effect': outcome,

@@ -1,0 +1,40 @@
+import { type CallNotice, type PastCall, withStarted } from '../actor/calls.js';
+import { Slots } from '../slots.js';
+import { decodeValue } from '../value/decode-value.js';
+
+/**
+ * The calls of one actor that are at the gate. The policy must see each earlier start, or a limit could be passed, and a
+ * start is refused if it did not. So they are decided one at a time, each knowing of the starts that are still on their
+ * way to the store. Deciding them all at once would have every start refuse all the others.
+ */
+export class StartLine {
+  /** How many calls are using it. */
+  users = 0;
+  readonly #one = new Slots(1);
+  #recent: PastCall[] | undefined;
+  #guesses = 0;
+
+  /** `decide` is given the actor's recent calls. If it starts the call, it says so before it returns. */
+  inTurn<Result>(call: CallNotice, decide: (recent: PastCall[]) => Promise<Result>): Promise<Result> {
+    return this.#one.use(() => {
+      this.#recent ??= decodeValue<PastCall[]>(call.recent);
+      return decide(this.#recent);
+    });
+  }
+
+  /**
+   * Returns a function to call if the store refuses this start, with the call as it then is. Those that counted on it
+   * are refused too.
+   */
+  started(recent: PastCall[], call: CallNotice, time: number): (fresh: CallNotice | undefined) => void {
+    // A refusal may have come while the policy was asked.
+    if (recent !== this.#recent) return () => {};
+    const guess = this.#guesses;
+    this.#recent = withStarted(recent, call, time);
+    return (fresh) => {
+      if (guess !== this.#guesses) return;
+      this.#guesses++;
+      this.#recent = fresh && decodeValue<PastCall[]>(fresh.recent);
+    };
+  }
+}
