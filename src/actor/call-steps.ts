@@ -41,9 +41,11 @@ export interface CallStep {
   entries: Entry[];
 }
 
+type CallNames = Pick<CallRecord, 'id' | 'agent' | 'key'>;
+
 /** What a running call has done since it was last heard. */
 export interface CallSignals {
-  call: Pick<CallRecord, 'id' | 'agent' | 'key' | 'attempts'>;
+  call: CallNames & Pick<CallRecord, 'attempts'>;
   signals: Signal[];
   /** It has received the events of its inbox before this number. */
   received: number;
@@ -52,12 +54,17 @@ export interface CallSignals {
 /** A call that took this long shows that its actor is not in a tight loop, so the hop count begins again. */
 const SLOW_CALL_MS = 1000;
 
-/** The call's actor, with nothing overdue and nothing unsaved: either may stop the call. */
-function actorOf({ parts, schedule, delivery }: Partition, { agent, key }: { agent: string; key: string }, at: number) {
+/** The call's actor, after what was overdue. If an unsaved turn has stopped the call, that turn is saved. */
+function actorOf(
+  { parts, schedule, delivery }: Partition,
+  { id, agent, key }: CallNames,
+  at: number,
+): Actor | undefined {
   const running = parts.env.agents.get(agent);
   const actor = running && parts.actors.get(running, key);
-  if (actor) schedule.catchUp(actor, at);
-  if (actor) delivery.turns.save(actor);
+  if (actor === undefined) return undefined;
+  schedule.catchUp(actor, at);
+  if (!actor.calls?.some((call) => call.id === id)) delivery.turns.save(actor);
   return actor;
 }
 
@@ -69,6 +76,7 @@ export function takeStep(
 ): CallNotice | undefined {
   const { calls, env } = partition.parts;
   const actor = actorOf(partition, known, arrivedAt);
+  if (actor && move.to === 'awaiting') partition.delivery.turns.save(actor);
   const stored = calls.get(known.id);
   const ends = move.to === 'done' || move.to === 'failed';
   if (stored === undefined || stored.version !== known.version) {
@@ -201,6 +209,7 @@ export function decideApproval(partition: Partition, id: string, { approve, by, 
   const { calls, env, actors } = partition.parts;
   const found = calls.get(id);
   const actor = found && actorOf(partition, found, env.time);
+  if (actor) partition.delivery.turns.save(actor);
   const waiting = calls.get(id);
   if (!actor || waiting?.phase !== 'awaiting' || waiting.approval!.expiresAt <= env.time) throw noApproval(id);
   const approval = { ...waiting.approval!, by, decidedAt: env.time };

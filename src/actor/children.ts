@@ -56,8 +56,9 @@ export function named<Child extends { id: string }>(list: Listed, find: (number:
 export function encodeTree(actor: Actor, ownText: string): string | undefined {
   const tree = actor.tree!;
   const kept = new Set<Member>(Object.values(tree.children));
-  for (const member of tree.members.values())
+  for (const member of tree.members.values()) {
     if (member.phase === 'running' || tree.isRegistered(member)) kept.add(member);
+  }
   if (kept.size < tree.members.size) {
     const keep = (number: number): void => {
       const member = tree.members.get(number);

@@ -1,6 +1,12 @@
 import type { Mail, MailSource } from './mail.js';
 import type { Mark } from './mark.js';
 
+/** A turn that no mail set off, with the way to run it again. */
+export interface Repeatable extends Mark {
+  takenAt: number;
+  again(): void;
+}
+
 const [PREVIOUS, PLACE, TAKEN_AT, MARK, WIDTH] = [0, 1, 2, 3, 6];
 const NONE = -1;
 
@@ -10,12 +16,12 @@ const NONE = -1;
  */
 export class Journal {
   #numbers = new Float64Array(64 * WIDTH);
-  readonly #kept: (MailSource | Mail | undefined)[] = [];
+  readonly #kept: (MailSource | Mail | Repeatable | undefined)[] = [];
   #size = 0;
   readonly #mark: Mark = { mark0: 0, mark1: 0, mark2: 0 };
 
   /** Returns the line of this turn. `previous` is that of its actor's turn before. */
-  add(mail: Mail, previous = NONE): number {
+  add(mail: Mail | Repeatable, previous = NONE): number {
     const line = this.#size++;
     const at = line * WIDTH;
     if (at === this.#numbers.length) {
@@ -24,10 +30,10 @@ export class Journal {
       this.#numbers = larger;
     }
     const numbers = this.#numbers;
-    const source = mail.source?.();
+    const source = (mail as Mail).source?.();
     this.#kept[line] = source ?? mail;
     numbers[at + PREVIOUS] = previous;
-    numbers[at + PLACE] = source ? mail.place! : NONE;
+    numbers[at + PLACE] = source ? (mail as Mail).place! : NONE;
     numbers[at + TAKEN_AT] = mail.takenAt;
     numbers[at + MARK] = mail.mark0;
     numbers[at + MARK + 1] = mail.mark1;
@@ -45,11 +51,12 @@ export class Journal {
   }
 
   /** One actor's mail up to this line, oldest first. */
-  upTo(last = NONE): Mail[] {
-    const all: Mail[] = [];
+  upTo(last = NONE): (Mail | Repeatable)[] {
+    const all: (Mail | Repeatable)[] = [];
     for (let line = last; line !== NONE; line = this.#numbers[line * WIDTH + PREVIOUS]!) {
       const place = this.#numbers[line * WIDTH + PLACE]!;
-      const mail = place === NONE ? (this.#kept[line] as Mail) : (this.#kept[line] as MailSource).mailAt(place);
+      const mail =
+        place === NONE ? (this.#kept[line] as Mail | Repeatable) : (this.#kept[line] as MailSource).mailAt(place);
       all.push(Object.assign(mail, this.markAt(line), { takenAt: this.#numbers[line * WIDTH + TAKEN_AT]! }));
     }
     return all.reverse();

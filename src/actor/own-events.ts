@@ -4,6 +4,7 @@ import type { CallChange, ChartEvent } from '../statechart/chart.js';
 import type { Member } from '../statechart/member.js';
 import { type ChartState, ROOT } from '../statechart/tree.js';
 import { decodeValue } from '../value/decode-value.js';
+import { encodeValue } from '../value/encode-value.js';
 import type { Actor, Call, Timer } from './actor.js';
 import type { Described } from './failure.js';
 import type { Home } from './home.js';
@@ -44,29 +45,52 @@ export class OwnEvents {
   }
 
   /** Gives the actor news of a call now, or keeps that in its mailbox, behind whatever must go first. */
-  hear(actor: Actor, result: News, { hops, trace, origin }: Cause, arrivedAt: number): void {
+  hear(actor: Actor, result: News, cause: Cause, arrivedAt: number, saveLater = true): void {
+    const { hops, trace, origin } = cause;
+    const overdue = (actor.nextTimer?.at ?? Infinity) <= arrivedAt;
+    // Saving costs as much as the whole tree, so the results of many children share one. A span must show how that went.
+    const unsaved =
+      saveLater &&
+      !overdue &&
+      actor.mailbox === undefined &&
+      !this.home.env.observer.tracing &&
+      actor.calls?.some(({ id }) => id === result.call);
+    if (!unsaved) this.turns.save(actor);
     const { results } = conductOf(actor);
     if (results === 'drop') return;
     const held = { result, arrivedAt, hops, trace, origin, ...markOf(actor.id, '', result.call) };
-    const behind = actor.mailbox?.state.types.has(RESULT) || (actor.nextTimer?.at ?? Infinity) <= arrivedAt;
-    if (results === 'take' && !behind) this.takeNews(actor, held);
-    else this.#hold(actor, held);
+    if (results === 'hold' || overdue || actor.mailbox?.state.types.has(RESULT)) this.#hold(actor, held);
+    else this.takeNews(actor, held, undefined, unsaved);
     this.#lookAtMail(actor);
   }
 
   /** `place` is where it lies in the mailbox, if it does. News of a call that has been stopped does nothing. */
-  takeNews(actor: Actor, held: HeldNews, place?: number): void {
-    const call = actor.calls?.find(({ id }) => id === held.result.call);
-    const own = call && this.#turnFor(actor, call, held);
-    const error = own && this.turns.takeOwn(actor, own);
+  takeNews(actor: Actor, given: HeldNews, place?: number, saveLater = false): void {
+    const call = actor.calls?.find(({ id }) => id === given.result.call);
+    // The machine may change in place what it is given.
+    const text = place === undefined ? encodeValue(given.result, 'result') : '';
+    const again = (): void => this.hear(actor, decodeValue(text), given, given.arrivedAt, false);
+    const own = call && this.#turnFor(actor, call, given);
+    const error = own && this.turns.takeOwn(actor, own, saveLater ? again : undefined);
+    // An earlier turn may have failed when it ran again, and that one goes first.
+    if (error && saveLater && actor.mailbox !== undefined) {
+      again();
+      return;
+    }
     // A callback's events come from the world, as mail does, and a bad one must not hold up the actor.
-    const ends = !('sent' in held.result || 'emitted' in held.result || 'context' in held.result);
+    const ends = !('sent' in given.result || 'emitted' in given.result || 'context' in given.result);
     if (error && this.#keeps(actor) && (ends || !call!.lasting)) {
-      this.turns.supervisor.keptFailed(actor, error, own.event, own.cause, place ?? this.#hold(actor, held));
+      this.turns.supervisor.keptFailed(
+        actor,
+        error,
+        own.event,
+        own.cause,
+        place ?? this.#hold(actor, { ...given, result: decodeValue(text) }),
+      );
       return;
     }
     if (place !== undefined) this.home.mailboxes.edit(actor).remove(place);
-    this.#ended(actor, own, error);
+    if (error || !saveLater) this.#ended(actor, own, error);
   }
 
   /** Tries the turn of a failed actor again. */

@@ -31,7 +31,6 @@ export class Schedule {
   /** Gives an actor the result of its call or ask, or other news of it. */
   hear(actor: Actor, news: News, cause: Cause, arrivedAt: number): void {
     this.catchUp(actor, arrivedAt);
-    this.delivery.turns.save(actor);
     this.delivery.own.hear(actor, news, cause, arrivedAt);
   }
 

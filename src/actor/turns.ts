@@ -9,7 +9,7 @@ import { closeAsk } from './asks.js';
 import { waitsOf } from './children.js';
 import { type Described, describeError } from './failure.js';
 import type { Home } from './home.js';
-import { Journal } from './journal.js';
+import { Journal, type Repeatable } from './journal.js';
 import type { Cause, Mail } from './mail.js';
 import type { Mark } from './mark.js';
 import { mayPostpone } from './postponing.js';
@@ -96,8 +96,11 @@ export class Turns {
     }
   }
 
-  /** Runs a turn and saves the actor, which must have no unsaved turns. If that fails, it is as before, and this says why. */
-  takeOwn(actor: Actor, { event, cause, mark, act }: OwnTurn): Described | undefined {
+  /**
+   * Runs a turn. If it fails, the actor is as before, and this says why. With `again`, which must repeat the turn, the
+   * actor may be saved with its group; without, it must have no unsaved turns.
+   */
+  takeOwn(actor: Actor, { event, cause, mark, act }: OwnTurn, again?: () => void): Described | undefined {
     const { env, actors } = this.home;
     const verdict = env.watch.begin(actor.agent.index, mark);
     const span = event && env.observer.active ? env.observer.begin(actor, event, cause) : undefined;
@@ -114,18 +117,21 @@ export class Turns {
       act(this.#turn);
       this.#turn.rest();
       this.#turn.end();
-      actors.save(actor);
+      if (again) this.#note(actor, { ...mark, takenAt: env.time, again }, 'taken');
+      else actors.save(actor);
       env.watch.end();
       env.observer.end(actor.agent.name, span);
       actors.wakeBy(actor, actor.nextTimer?.at);
-      return undefined;
     } catch (error) {
       this.#turn.end();
       env.watch.end();
       env.observer.end(actor.agent.name, span, messageOf(error));
-      actors.revert(actor);
+      this.#redo(actor);
       return describeError(error, 'TURN_FAILED');
     }
+    // Whatever comes next must find it finished.
+    if (actor.position?.done) this.save(actor);
+    return undefined;
   }
 
   /** Writes the actor's record, if it has unsaved turns. One of them may turn out to have left a value that cannot be stored. */
@@ -228,7 +234,7 @@ export class Turns {
     this.home.env.observer.count(agent.name, 'turns');
   }
 
-  #note(actor: Actor, mail: Mail, taken: Taken): void {
+  #note(actor: Actor, mail: Mail | Repeatable, taken: Taken): void {
     if (actor.journal === undefined) this.#unsaved.push(actor);
     actor.journal = this.#journal.add(mail, actor.journal);
     if (taken === 'ignored') actor.journalIgnored++;
@@ -237,14 +243,16 @@ export class Turns {
   #redo(actor: Actor): void {
     const { env, actors } = this.home;
     const journal = this.#journal.upTo(actor.journal);
-    env.counts.processed -= journal.length;
-    env.observer.count(actor.agent.name, 'turns', -journal.length);
+    const events = journal.filter((entry) => !('again' in entry)).length;
+    env.counts.processed -= events;
+    env.observer.count(actor.agent.name, 'turns', -events);
     env.counts.ignored -= actor.journalIgnored;
     actors.revert(actor);
     const { time } = env;
     for (const mail of journal) {
       env.time = mail.takenAt;
-      this.redeliver(actor, mail);
+      if ('again' in mail) mail.again();
+      else this.redeliver(actor, mail);
     }
     env.time = time;
   }

@@ -26,6 +26,9 @@ export interface Deciding {
 
 const GUARD_TIMEOUT_MS = 5000;
 
+/** The policy and each guard get their own, and the next call's are not theirs to change. */
+const copyOf = (value: unknown): unknown => (typeof value === 'object' && value ? structuredClone(value) : value);
+
 export function policyInput(
   { clock, localTime, agentId }: Deciding,
   call: CallNotice,
@@ -41,7 +44,7 @@ export function policyInput(
       time: rfc3339(timeMs),
       timeMs,
       ageMs: now - timeMs,
-      input: structuredClone(input),
+      input: copyOf(input),
     }));
   return {
     agent,

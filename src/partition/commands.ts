@@ -52,6 +52,7 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
     case 'resume':
       return resume(partition, actorOf(partition, command.agent, command.key));
     case 'listApprovals':
+      partition.delivery.turns.saveAll();
       return calls.awaiting(command.after, command.limit);
     case 'decideApproval':
       return decideApproval(partition, command.id, command.decision);

@@ -82,6 +82,48 @@ describe('a result whose turn fails', () => {
   });
 });
 
+describe('among the results of many children', () => {
+  const fanOut = (count: number, onDone: object) => {
+    const work = defineTool({ name: 'work', input: z.any(), run: (n) => ({ n }) });
+    const invoke = Array.from({ length: count }, (_, n) => ({ src: work, input: n, onDone }));
+    return agentOf({ invoke });
+  };
+
+  it('the policy is asked once for each, and sees each start before it', async () => {
+    const seen: number[] = [];
+    const policy = ({ recentCalls }: any) => ({ effect: seen.push(recentCalls.length) <= 40 ? 'allow' : 'deny' });
+    const { system, logged } = await start(fanOut(40, { actions: log(({ event }) => event.output.n) }), { policy });
+    await system.start('a', 'k');
+    const all = Array.from({ length: 40 }, (_, n) => n);
+    expect([seen, await logged()]).toEqual([all, all]);
+  });
+
+  it.each([
+    ['throws', (): never => JSON.parse('{')],
+    ['leaves what cannot be stored', () => () => {}],
+  ])('one whose turn %s holds up those after it, and undoes none before it', async (_, fault) => {
+    let broken = true;
+    // Each also changes its result in place, which a turn that runs again must not find.
+    const entry = ({ event }: any) => (broken && event.output.n === 2 ? fault() : event.output.n++);
+    const { system, view } = await start(fanOut(5, { actions: log(entry) }));
+    await system.start('a', 'k');
+    expect(await view()).toMatchObject({ status: 'failed', context: { log: [0, 1] } });
+    broken = false;
+    await system.resume('a', 'k');
+    expect(await view()).toMatchObject({ status: 'active', context: { log: [0, 1, 2, 3, 4] } });
+  });
+});
+
+it('fails an actor whose last result gives an output that cannot be stored', async () => {
+  const states = {
+    busy: { invoke: { src: defineTool({ name: 't', input: z.any(), run() {} }), onDone: 'end' } },
+    end: { type: 'final' },
+  };
+  const { system, view } = await start(agentOf({ initial: 'busy', states, output: () => ({ close() {} }) }));
+  await system.start('a', 'k');
+  expect(await view()).toMatchObject({ status: 'failed', value: 'busy', failure: { code: 'UNSTORABLE_VALUE' } });
+});
+
 describe('a timer whose turn fails', () => {
   it('goes on ticking once its action works, with the mail that waited in order', async () => {
     const { state, action } = flaky();
