@@ -1,5 +1,6 @@
 import { CallboardError } from '../errors.js';
 import type { StoredPosition } from '../statechart/chart.js';
+import { isInline } from '../statechart/inline-logics.js';
 import { decodeValue, type FindRef } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
 import type { Actor, Call } from './actor.js';
@@ -65,6 +66,7 @@ function fromFormat1(record: ActorRecord): void {
     id,
     src,
     child: index + 1,
+    ...(isInline(src) && { name: src }),
     ...(replyTo && { ask: askId(replyTo) }),
   }));
   record[4] = { count: members.length, children: members.map(({ number }) => number), members };

@@ -33,6 +33,8 @@ export interface Call {
   child: number;
   /** It is a callback or an observable, for which no state waits. */
   lasting?: true;
+  /** For one of XState's own logics: its name when the call was stored, from which that of its tool is made. */
+  name?: string;
   /** The id of the ask that led to it. */
   ask?: string;
 }

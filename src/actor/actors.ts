@@ -1,13 +1,17 @@
+import { isDeepStrictEqual } from 'node:util';
+import { toolName } from '../agent/define-tool.js';
 import { actorId, splitActorId } from '../agent/keys.js';
 import { messageOf } from '../errors.js';
+import type { OtherLogic } from '../statechart/logic.js';
+import type { Tree } from '../statechart/tree.js';
 import type { Table } from '../store/table.js';
 import { encodeValue } from '../value/encode-value.js';
-import { Actor } from './actor.js';
+import { Actor, type Call } from './actor.js';
 import { decodeActor, encodeActor } from './actor-record.js';
 import type { Answers } from './answers.js';
 import type { AuditTrail } from './audit-record.js';
 import type { CallRecord, Calls } from './calls.js';
-import { waitsOf } from './children.js';
+import { systemIdsOf, waitsOf } from './children.js';
 import type { Environment } from './environment.js';
 import type { Expiries } from './expiries.js';
 import type { Output } from './mail.js';
@@ -103,6 +107,7 @@ export class Actors {
     }
     if (actor.outputs) for (const each of actor.outputs) outbox.add(each);
     if (calls || actor.calls !== actor.savedCalls) this.#saveRequests(actor, calls ?? []);
+    if (actor.tree?.systemChanged) this.#saveSystemIds(actor, actor.tree);
     this.#clearUnsaved(actor);
     if (actor.timers === undefined && actor.mailbox === undefined) this.setWake(actor, Infinity);
     if (!done) return;
@@ -151,7 +156,7 @@ export class Actors {
     if (typeof at === 'number' && at < actor.wakeAt) this.setWake(actor, at);
   }
 
-  /** The records of the calls that the unsaved turns have made or sent events to, and not stopped again. */
+  /** The records of the calls that the unsaved turns have made or sent events to. One that was stopped with none never runs. */
   #changedCalls(actor: Actor): CallRecord[] {
     const { calls } = this.home;
     const running = new Set(actor.calls?.map(({ id }) => id));
@@ -163,26 +168,43 @@ export class Actors {
       if (!changed.get(callId)?.events.push(event)) changed.set(callId, { events: [event] });
     }
     return [...changed].flatMap(([id, { made, events }]) => {
-      const call = running.has(id) ? (made ?? calls.get(id)) : undefined;
+      const call = running.has(id) || events.length > 0 ? (made ?? calls.get(id)) : undefined;
       return call && events.length > 0 ? calls.withEvents(call, events) : (call ?? []);
     });
   }
 
   #saveRequests(actor: Actor, changed: readonly CallRecord[]): void {
     const { calls, audit, answers } = this.home;
-    if (actor.savedCalls !== actor.calls) {
-      const running = new Set(actor.calls?.map(({ id }) => id));
-      for (const { id } of actor.savedCalls ?? []) if (!running.has(id)) calls.cancel(id);
-      actor.savedCalls = actor.calls;
+    const running = new Set(actor.calls?.map(({ id }) => id));
+    for (const call of changed) calls.put(call);
+    // What has been stopped goes to the gate ahead of what takes its place.
+    for (const id of new Set([...(actor.savedCalls ?? []), ...changed].map((call) => call.id))) {
+      if (!running.has(id)) calls.cancel(id);
     }
+    for (const { id } of changed) calls.notify(id);
+    actor.savedCalls = actor.calls;
     for (const request of actor.requests ?? []) {
       if ('note' in request) audit.add(request.note, request);
       else if ('answered' in request) answers.keep(request.answered, request.outcome, request.hops);
     }
-    for (const call of changed) {
-      calls.put(call);
-      calls.notify(call.id);
+  }
+
+  #saveSystemIds({ calls = [] }: Actor, tree: Tree): void {
+    const systemIds = systemIdsOf(tree);
+    tree.systemChanged = false;
+    for (const { id, child } of calls) {
+      if (!(tree.members.get(child)!.logic as OtherLogic).readsSystem) continue;
+      this.home.calls.amend(id, (call) => !isDeepStrictEqual(call.systemIds, systemIds) && { systemIds });
     }
+  }
+
+  /** A promise that has started is not run again, so its name no longer matters. */
+  #rename({ agent }: Actor, { id, name, lasting }: Call): void {
+    const tool = toolName(agent.name, name!, {});
+    this.home.calls.amend(
+      id,
+      ({ phase, version }) => (lasting || phase !== 'started') && { tool, version: version + 1 },
+    );
   }
 
   #none(): ByAgent {
@@ -217,6 +239,7 @@ export class Actors {
       actor.savedCalls = upgraded.changes ? upgraded.storedCalls : upgraded.calls;
       if (upgraded.changes) {
         this.save(actor);
+        for (const call of upgraded.renamed ?? []) this.#rename(actor, call);
         this.wakeBy(actor, actor.nextTimer?.at);
       }
     } catch (error) {

@@ -36,7 +36,7 @@ export type Move =
 
 export interface CallStep {
   /** The call as the gate knows it, without its input. */
-  call: Omit<CallRecord, 'input' | 'inbox' | 'parentState'>;
+  call: Omit<CallRecord, 'input' | 'inbox' | 'parentState' | 'systemIds'>;
   move: Move;
   entries: Entry[];
 }
@@ -85,7 +85,11 @@ export function takeStep(
       for (const entry of entries.filter(({ kind }) => kind === 'result')) calls.record({ ...known, input: '' }, entry);
     return undefined;
   }
-  if (!actor || (!conductOf(actor).startsCalls && !ends && move.to !== 'ready')) return undefined;
+  if (stored.closing && move.to === 'awaiting') {
+    calls.cancel(stored.id, true);
+    return undefined;
+  }
+  if (!actor || (!conductOf(actor).startsCalls && !stored.closing && !ends && move.to !== 'ready')) return undefined;
   // Another call of this actor has started since the policy was asked, and may have used up a limit.
   if (move.to === 'started' && (calls.recentOf(stored).at(-1)?.id ?? move.latestCall) !== move.latestCall) {
     return calls.noticeOf({ ...stored, checked: known.checked, trace: known.trace });

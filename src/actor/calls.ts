@@ -30,6 +30,10 @@ export interface CallRecord extends Traced {
   chosen?: true;
   /** For a call that lasts: the events, as `encodeValue` text, that it has yet to receive. They are numbered from `first`. */
   inbox?: Inbox | undefined;
+  /** It has been stopped, and ends when it has received its inbox. */
+  closing?: true;
+  /** For a logic that may look for a `systemId`. */
+  systemIds?: Map<string, RefAddress>;
   event: CausingEvent | undefined;
   hops: number;
   /** `ready` is a call that failed and may be tried again. */
@@ -56,6 +60,8 @@ export interface PastCall {
 
 /** A call that the gate must see to, with its actor's recent calls as `encodeValue` text. */
 export type CallNotice = CallRecord & { recent: string };
+
+export const STATE_LEFT = 'the actor left the state that made the call';
 
 export const RECENT_CALLS_MS = 3_600_000;
 const MAX_INBOX_BYTES = 8 * 2 ** 20;
@@ -151,14 +157,27 @@ export class Calls {
       this.put({ ...call, inbox: { first: upTo, events: inbox.events.slice(upTo - inbox.first) } });
   }
 
-  /** Its state was left. */
-  cancel(id: string): void {
+  /** Changes a call that is under way, and tells the gate. */
+  amend(id: string, change: (call: CallRecord) => Partial<CallRecord> | false): void {
+    const call = this.get(id);
+    const changed = call && change(call);
+    if (!changed) return;
+    this.put({ ...call, ...changed });
+    this.notify(id);
+  }
+
+  /** Its state was left. A callback still gets what was sent to it before, unless it would need approval for that. */
+  cancel(id: string, atOnce = false): void {
     const call = this.get(id);
     if (!call) return;
+    if (call.inbox?.events.length && call.phase !== 'awaiting' && !atOnce) {
+      this.amend(id, () => ({ closing: true }));
+      return;
+    }
     this.remove(id);
     this.#cancelled.push(id);
     if (call.phase === 'awaiting') this.env.observer.approvalEnded(call, 'cancelled');
-    this.record(call, { kind: 'result', outcome: 'cancelled', reason: 'the actor left the state that made the call' });
+    this.record(call, { kind: 'result', outcome: 'cancelled', reason: STATE_LEFT });
   }
 
   record(call: CallRecord, entry: Pick<AuditEntry, 'kind' | 'outcome'> & Partial<AuditEntry>): void {

@@ -1,6 +1,8 @@
 // An actor's children, as they lie in its record.
+import type { RefAddress } from '../statechart/actor-ref.js';
 import type { StoredPosition } from '../statechart/chart.js';
-import type { LogicKind, LogicSnapshot } from '../statechart/logic.js';
+import type { Print } from '../statechart/inline-logics.js';
+import type { LogicKind, LogicSnapshot, MachineLogic } from '../statechart/logic.js';
 import type { Children, Member } from '../statechart/member.js';
 import { ROOT, type Tree } from '../statechart/tree.js';
 import { encodeValue, refsIn } from '../value/encode-value.js';
@@ -14,6 +16,8 @@ export interface StoredChild {
   id: string;
   src: string;
   kind?: LogicKind;
+  /** If its logic was given as an object. */
+  print?: Print;
   parent: number;
   /** Absent while it runs. */
   phase?: 'new' | 'ended';
@@ -94,6 +98,7 @@ function encodeMember(member: Member, tree: Tree): string {
     id,
     src,
     kind: logic?.kind,
+    print: (member.parent?.logic as MachineLogic | undefined)?.inline?.printOf(src),
     parent: member.parent?.number ?? ROOT,
     phase: phase === 'running' ? undefined : phase,
     invoked: member.invoked || undefined,
@@ -132,4 +137,9 @@ export function waitsOf({ calls, tree }: Pick<Actor, 'calls' | 'tree'>): string[
     if (member?.phase === 'running' && member.invoked) waits.add(member.id);
   }
   return waits.size > 0 ? [...waits] : undefined;
+}
+
+/** Where each `systemId` leads, for calls. */
+export function systemIdsOf({ bySystemId }: Tree): Map<string, RefAddress> {
+  return new Map(Array.from(bySystemId, ([systemId, { number, id }]) => [systemId, [number, id]]));
 }

@@ -13,7 +13,7 @@ import type { Cause, News } from './mail.js';
 import { type Held, RESULT } from './mailbox.js';
 import { markOf } from './mark.js';
 import { firstUnexamined } from './postponing.js';
-import { withThrown } from './thrown.js';
+import { reviveThrown, withThrown } from './thrown.js';
 import type { Turn } from './turn.js';
 import type { OwnTurn, Turns } from './turns.js';
 
@@ -184,7 +184,7 @@ export class OwnEvents {
       return turnOf(about('error.actor', { error: news.error }), (turn) => settle(turn, { error: news.error }), parent);
     }
     if ('thrown' in news) {
-      const event = about('error.actor', { error: decodeValue(news.thrown.text) });
+      const event = about('error.actor', { error: reviveThrown(news.thrown) });
       return turnOf(event, (turn) => withThrown(news.thrown, (error) => settle(turn, { error })), parent);
     }
     if ('context' in news) {

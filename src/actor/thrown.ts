@@ -1,80 +1,129 @@
 // What a `plain` agent's promise or callback threw, on its way from the host to the machine.
+import { createHash } from 'node:crypto';
 import { types } from 'node:util';
 import { messageOf } from '../errors.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue, toJsonValue } from '../value/encode-value.js';
 
-export interface Thrown {
-  /** As `encodeValue` text. */
-  text: string;
-  /** If it is an error: the names of its class and of those that it extends. */
-  classes: string[];
+/** As `encodeValue` text, with each error or other instance in it as an {@link Instance}. */
+export type Thrown = string;
+
+const INSTANCE = 'callboard.instance';
+
+interface Instance {
+  /** Its class, and those that this extends. */
+  [INSTANCE]: string[];
+  isError: boolean;
+  fields: Record<string, unknown>;
+  /** Its fields that are not enumerable, and what its getters gave. */
+  hidden: Record<string, unknown>;
 }
 
 const MAX_BYTES = 256 * 1024;
 const MAX_DEPTH = 8;
 
+/** Two classes may share a name, so their code counts too. */
+const classId = (made: { name: string }): string =>
+  `${made.name} ${createHash('sha256').update(String(made)).digest('base64url').slice(0, 8)}`;
+
 /** A client library's error may hold its socket. Whatever cannot be stored is left out, since the rest still tells. */
 export function describeThrown(thrown: unknown): Thrown {
-  const classes: string[] = [];
-  for (let at = thrown instanceof Error && Object.getPrototypeOf(thrown); at; at = Object.getPrototypeOf(at)) {
-    classes.push(String(at.constructor?.name));
-  }
   for (let depth = MAX_DEPTH; depth > 0; depth >>= 1) {
-    try {
-      const text = encodeValue(storable(thrown, depth, new Set()), 'error');
-      if (text.length <= MAX_BYTES) return { text, classes };
-    } catch {
-      // A getter threw. One that lies deep is not reached in the next round.
-    }
+    const text = encodeValue(describe(thrown, depth, new Set(), true), 'error');
+    if (text.length <= MAX_BYTES) return text;
   }
-  return { text: encodeValue(new Error(messageOf(thrown).slice(0, 4096)), 'error'), classes };
+  return encodeValue(new Error(messageOf(thrown).slice(0, 4096)), 'error');
 }
 
-function storable(value: unknown, depth: number, seen: Set<unknown>): unknown {
-  try {
-    toJsonValue(value, '');
-    return value;
-  } catch {
-    if (typeof value !== 'object' || value === null || depth === 0 || seen.has(value)) return undefined;
+/** An instance that is no error is looked into only if it is `wanted`: thrown itself, or the cause. */
+function describe(value: unknown, depth: number, above: ReadonlySet<unknown>, wanted = false): unknown {
+  if (typeof value === 'function' || typeof value === 'symbol') return undefined;
+  if (typeof value !== 'object' || value === null) return value;
+  if (depth === 0 || above.has(value)) return undefined;
+  const inner = new Set(above).add(value);
+  if (Array.isArray(value)) return value.map((item) => describe(item, depth - 1, inner));
+  const read = (names: string[]): Record<string, unknown> => {
+    const entries = names.map((name) => [name, describe(fieldOf(value, name), depth - 1, inner, name === 'cause')]);
+    return Object.fromEntries(entries.filter(([, item]) => item !== undefined));
+  };
+  const prototypes: object[] = [];
+  for (let at = Object.getPrototypeOf(value); at && at !== Object.prototype; at = Object.getPrototypeOf(at)) {
+    prototypes.push(at);
   }
-  seen.add(value);
-  if (Array.isArray(value)) return value.map((item) => storable(item, depth - 1, seen));
+  const own = Object.keys(value);
+  if (prototypes.every(({ constructor: made }) => made.name === 'Object')) return read(own);
   const isError = types.isNativeError(value) || value instanceof Error;
-  if (!isError && seen.size > 1 && Object.getPrototypeOf(value) !== Object.prototype) return undefined;
-  const copy = (isError ? new Error() : {}) as Record<string, unknown>;
-  const names = isError ? ['name', 'message', 'stack', 'cause', 'code', ...Object.keys(value)] : Object.keys(value);
-  for (const name of names) {
-    const item = storable((value as Record<string, unknown>)[name], depth - 1, seen);
-    if (item !== undefined && name !== '__proto__') copy[name] = item;
+  if (!isError && isStorable(value)) return value;
+  if (!isError && !wanted) return undefined;
+  const names = [value, ...prototypes].flatMap((holder) => Object.getOwnPropertyNames(holder));
+  const hidden = [...new Set(names)].filter((name) => !own.includes(name) && name !== '__proto__');
+  const classes = prototypes.map(({ constructor: made }) => classId(made));
+  return { [INSTANCE]: classes, isError, fields: read(own), hidden: read(hidden) } satisfies Instance;
+}
+
+function fieldOf(value: object, name: string): unknown {
+  try {
+    return Reflect.get(value, name);
+  } catch {
+    return undefined;
   }
-  return copy;
+}
+
+function isStorable(value: object): boolean {
+  try {
+    return toJsonValue(value, '') !== undefined;
+  } catch {
+    return false;
+  }
+}
+
+const BUILT_IN = [AggregateError, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError];
+
+/** `classesOf` is told the classes of each error. */
+export function reviveThrown(thrown: Thrown, classesOf = new Map<unknown, string[]>()): unknown {
+  function revive(value: unknown): unknown {
+    if (Array.isArray(value)) return value.map(revive);
+    if (typeof value !== 'object' || value === null || Object.getPrototypeOf(value) !== Object.prototype) return value;
+    if (!(INSTANCE in value))
+      return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, revive(item)]));
+    const { [INSTANCE]: classes, isError, fields, hidden } = value as Instance;
+    const is = ({ name }: { name: string }): boolean => classes.some((id) => id.startsWith(`${name} `));
+    let made: object = {};
+    if (isError)
+      made = is(DOMException) ? new DOMException() : Reflect.construct(Error, [], BUILT_IN.find(is) ?? Error);
+    for (const [name, item] of [...Object.entries(hidden), ...Object.entries(fields)]) {
+      // A context can keep only what an error enumerates, and the usual fields.
+      const enumerable = !isError || Object.hasOwn(fields, name);
+      Object.defineProperty(made, name, { value: revive(item), enumerable, writable: true, configurable: true });
+    }
+    classesOf.set(made, classes);
+    return made;
+  }
+  return revive(decodeValue(thrown));
 }
 
 /**
  * Runs a turn with the thrown value. No class can cross threads or a restart, yet machines choose their way with
  * `event.error instanceof NotFound`. Every error class inherits that test from `Error`, so for this one turn it also
- * accepts the error by its class's name, and gives it back its class.
+ * knows an error by the classes that it had, and gives it back its methods.
  */
-export function withThrown({ text, classes }: Thrown, turn: (thrown: unknown) => void): void {
-  const thrown = decodeValue(text);
-  if (
-    !(thrown instanceof Error) ||
-    thrown.constructor.name === classes[0] ||
-    Object.hasOwn(Error, Symbol.hasInstance)
-  ) {
-    turn(thrown);
+export function withThrown(thrown: Thrown, turn: (thrown: unknown) => void): void {
+  const classesOf = new Map<unknown, string[]>();
+  const value = reviveThrown(thrown, classesOf);
+  const ownClass = ([error, [id]]: [unknown, string[]]): boolean => id !== classId((error as object).constructor);
+  if (![...classesOf].some(ownClass) || Object.hasOwn(Error, Symbol.hasInstance)) {
+    turn(value);
     return;
   }
-  function hasInstance(this: ErrorConstructor, value: unknown): boolean {
-    if (Function.prototype[Symbol.hasInstance].call(this, value)) return true;
-    if (value !== thrown || !classes.includes(this.name)) return false;
-    Object.setPrototypeOf(thrown, this.prototype);
+  function hasInstance(this: ErrorConstructor, candidate: unknown): boolean {
+    if (Function.prototype[Symbol.hasInstance].call(this, candidate)) return true;
+    if (!classesOf.get(candidate)?.includes(classId(this))) return false;
+    Object.setPrototypeOf(candidate, this.prototype);
     return true;
   }
   Object.defineProperty(Error, Symbol.hasInstance, { value: hasInstance, configurable: true });
   try {
-    turn(thrown);
+    turn(value);
   } finally {
     Reflect.deleteProperty(Error, Symbol.hasInstance);
   }

@@ -21,7 +21,7 @@ import type { Actor, Call, Request, Timer } from './actor.js';
 import { refusal } from './answers.js';
 import { ANSWERED, askId, closeAsk, findAsk, forgetExpiredAsks, onlyAsk, openAsk } from './asks.js';
 import type { CallRecord } from './calls.js';
-import { waitsOf } from './children.js';
+import { systemIdsOf, waitsOf } from './children.js';
 import type { Environment } from './environment.js';
 import type { Home } from './home.js';
 import type { Cause, CausingEvent, Mail, Outcome, Output, ReplyAddress } from './mail.js';
@@ -141,6 +141,7 @@ export class Turn implements Effects, TurnScope {
     const id = isAsk(source) ? this.env.newId() : `${this.home.orderedId()}-${this.env.newId()}`;
     const call: Call = { id, src: child.src, child: child.number };
     if (kind === 'lasting') call.lasting = true;
+    if (!isAsk(source) && !isCallTool(source) && !isTool(source)) call.name = name;
     if (call.lasting ? this.#ask : this.#ask !== undefined) call.ask = this.#ask!;
     actor.calls = [...(actor.calls ?? []), call];
     if (isAsk(source)) this.#askAnother(id, input as Partial<AskInput> | undefined);
@@ -277,6 +278,7 @@ export class Turn implements Effects, TurnScope {
       const { position, context } = child.parent!.state!;
       call.parentState = `{"position":${position.stored},"context":${encodeValue(context, 'context')}}`;
     }
+    if (child?.logic?.kind !== 'machine' && child?.logic?.readsSystem) call.systemIds = systemIdsOf(this.#actor.tree!);
     this.#request({ call });
   }
 

@@ -1,11 +1,12 @@
 import type { StoredState } from '../agent/define-agent.js';
 import { messageOf, quote } from '../errors.js';
 import type { Position, StoredPosition } from '../statechart/chart.js';
+import { isInline } from '../statechart/inline-logics.js';
 import type { Logic, MachineLogic } from '../statechart/logic.js';
 import { type Children, copyChildren, type Member } from '../statechart/member.js';
 import { ROOT, type Tree } from '../statechart/tree.js';
 import { nameOfRef } from '../value/decode-value.js';
-import type { Timer } from './actor.js';
+import type { Call, Timer } from './actor.js';
 import { decodeActor, type Extras } from './actor-record.js';
 import { type Listed, named, type StoredChild, type StoredTree } from './children.js';
 import { fitTimers } from './fit-timers.js';
@@ -22,6 +23,8 @@ export interface Upgraded extends Extras {
   changes?: string[];
   /** `calls` as the record has them. */
   storedCalls?: Extras['calls'];
+  /** The calls whose logic now has another name. */
+  renamed?: Extras['calls'];
 }
 
 /** One machine of a stored actor. */
@@ -51,6 +54,7 @@ export function upgrade(agent: RunningAgent, key: string, text: string, time: nu
   if (migrated) fitting.changes.push(`will be migrated from version ${version}`);
   const fitted = fitting.fitMachine(chart.selfOf(key), chart.root, root, () => inputOf(extras.started, key), next);
   if (tree) tree.children = fitted.children;
+  const renamed = fitting.renameCalls();
   const { timers, calls, changes } = fitting;
   return {
     ...extras,
@@ -60,7 +64,7 @@ export function upgrade(agent: RunningAgent, key: string, text: string, time: nu
     timers: timers.length > 0 ? timers : undefined,
     calls: calls.length > 0 ? calls : undefined,
     storedCalls: extras.calls,
-    ...(changes.length > 0 && { changes }),
+    ...(changes.length > 0 && { changes, renamed }),
   };
 }
 
@@ -142,6 +146,17 @@ class Fitting {
     return { position, context, children: this.#fitChildren(self, logic, stored.children, next) };
   }
 
+  /** A call that is yet to start, or starts again, finds its logic by name. Returns those for which that has changed. */
+  renameCalls(): Call[] {
+    return this.calls.filter((call) => {
+      const name = call.name && this.tree!.members.get(call.child)!.logic!.name;
+      if (name === call.name) return false;
+      this.changes.push(`will go on with \`${call.name}\` as \`${name}\``);
+      call.name = name!;
+      return true;
+    });
+  }
+
   #addFields(context: Record<string, unknown>, initialContext: () => unknown): void {
     let initial: Record<string, unknown>;
     try {
@@ -167,8 +182,16 @@ class Fitting {
       invoked,
       [...position.invokes],
       [
-        (child, invoke) => child.id === invoke.id && child.src === invoke.src && sameKind(child, invoke),
-        (child, invoke) => child.src === invoke.src && sameKind(child, invoke),
+        (child, invoke) =>
+          child.id === invoke.id && child.src === invoke.src && !isInline(child.src) && sameKind(child, invoke),
+        // Unless it was given, the id of an invoke is its place, as the `src` of an inline logic is.
+        (child, invoke) =>
+          child.id === invoke.id &&
+          !child.src.endsWith(`.${child.id}`) &&
+          isInline(child.src) &&
+          isInline(invoke.src) &&
+          sameKind(child, invoke),
+        (child, invoke) => logic.inline.find(child.src, child.print) === invoke.src && sameKind(child, invoke),
         (child, invoke) => this.migrated && sameKind(child, invoke),
       ],
     );
@@ -180,7 +203,11 @@ class Fitting {
       }
       const call = child.src !== invoke.src && this.calls.find((each) => each.child === child.number);
       if (call) call.src = invoke.src;
-      Object.assign(child, { id: invoke.id, src: invoke.src });
+      // A migration may hand a call to another tool's invoke, but never runs that tool in its place.
+      if (call && !isInline(child.src)) delete call.name;
+      const { id, src, systemId, syncSnapshot } = invoke;
+      const registered = systemId !== undefined && (systemId !== child.systemId || child.registered);
+      Object.assign(child, { id, src, systemId, registered, syncSnapshot });
     }
     const started = (this.#byParent?.get(parent) ?? []).filter((child) => child.invoked).map(({ id }) => id);
     const idle = moved && position.invokes.find(({ id }) => !started.includes(id));
@@ -221,14 +248,18 @@ class Fitting {
   }
 
   #fitChild(parent: Member, parentLogic: MachineLogic | undefined, child: StoredChild, next?: StoredState): void {
-    const found = parentLogic?.child(child.src);
+    const src = child.invoked ? child.src : parentLogic?.inline.find(child.src, child.print);
+    const found = src === undefined ? undefined : parentLogic?.child(src);
     const logic = found?.kind === child.kind ? found : undefined;
     if (!logic && !child.phase)
-      this.#lose(child, `running the child \`${child.src}\`, which is no longer among \`actors\``);
+      this.#lose(
+        child,
+        `running the child \`${child.src}\`, which this code does not have, or cannot tell from another`,
+      );
     const member = this.tree!.member(child.number, child.id);
     member.id = child.id;
     member.logic = logic;
-    member.src = child.src;
+    member.src = src ?? child.src;
     member.parent = parent;
     member.phase = child.phase ?? 'running';
     member.invoked = child.invoked === true;

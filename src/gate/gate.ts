@@ -1,4 +1,4 @@
-import type { CallNotice } from '../actor/calls.js';
+import { type CallNotice, STATE_LEFT } from '../actor/calls.js';
 import type { ToolDefinition } from '../agent/define-tool.js';
 import { actorId } from '../agent/keys.js';
 import { CallboardError, messageOf } from '../errors.js';
@@ -69,9 +69,7 @@ export class Gate {
   }
 
   cancel(callId: string): void {
-    this.#active
-      .get(callId)
-      ?.abort.abort(new DOMException('the actor left the state that made the call', 'AbortError'));
+    this.#active.get(callId)?.abort.abort(new DOMException(STATE_LEFT, 'AbortError'));
   }
 
   /**

@@ -1,5 +1,5 @@
 import type { CallSignals, CallStep, Entry, Move } from '../actor/call-steps.js';
-import type { CallNotice, PastCall } from '../actor/calls.js';
+import { type CallNotice, type PastCall, STATE_LEFT } from '../actor/calls.js';
 import { describeThrown, type Thrown } from '../actor/thrown.js';
 import type { CallErrorCode } from '../agent/call-error.js';
 import type { ToolDefinition } from '../agent/define-tool.js';
@@ -53,8 +53,10 @@ export class Passage {
   #redaction: Redaction;
   /** Made when one of XState's own logics is about to run. */
   #link: Link | undefined;
-  /** Events for a callback that is yet to run. */
-  #inbox: CallNotice['inbox'];
+  /** The call as the actor last changed it, which may be newer than its last step. */
+  #told: CallNotice | undefined;
+  /** Resolves when a callback that has been stopped has received its last event. */
+  readonly #closed = deferred();
   readonly #running = deferred();
   /** It is a callback or an observable that is running, and that nobody need wait for. */
   lasting = false;
@@ -87,13 +89,26 @@ export class Passage {
   }
 
   get lasts(): boolean {
-    return this.#tool?.lasting === true;
+    return this.#tool?.lasting === true && !this.#told?.closing;
   }
 
-  /** Takes the events that the actor has sent the call since. */
-  receive({ inbox }: CallNotice): void {
-    this.#inbox = inbox;
-    this.#link?.offer(inbox);
+  /** Takes what the actor has had for the call since. */
+  receive(told: CallNotice): void {
+    this.#told = told;
+    this.#link?.offer(told.inbox);
+    if (this.lasting) this.#closeIfDue();
+  }
+
+  #closeIfDue(): void {
+    if (!(this.#told?.closing || this.call.closing)) return;
+    this.lasting = false;
+    this.#closed.resolve();
+  }
+
+  #beginLasting(): void {
+    this.lasting = true;
+    this.#closeIfDue();
+    if (this.lasting) this.#running.resolve();
   }
 
   /** For a call that lasts: resolves once it is running, and its actor has what it has sent so far. */
@@ -161,11 +176,20 @@ export class Passage {
   }
 
   /** In shadow mode a callback is not run. It takes its events and says nothing, until it is stopped. */
-  #stayQuiet(): Promise<false> {
+  async #stayQuiet(): Promise<false> {
     this.#host(this.cancelled).outlet.listen(() => {}, nameOfRef);
-    this.lasting = true;
-    this.#running.resolve();
-    return new Promise((resolve) => this.cancelled.addEventListener('abort', () => resolve(false)));
+    this.cancelled.addEventListener('abort', () => this.#closed.resolve());
+    this.#beginLasting();
+    await this.#closed.promise;
+    return this.#stopped();
+  }
+
+  /** Ends a call that lasted until its actor stopped it. One that was cancelled has no record left. */
+  async #stopped(): Promise<false> {
+    if (this.cancelled.aborted) return false;
+    const entry = { kind: 'result', outcome: 'cancelled', reason: STATE_LEFT } as const;
+    await this.#step({ to: 'done', output: encodeValue(undefined, ''), trace: undefined }, [entry]);
+    return false;
   }
 
   /** A function that makes a copy of the checked input, so neither the policy nor a guard can change what the tool gets. */
@@ -207,16 +231,15 @@ export class Passage {
       if (tool.input !== undefined) return span.within(() => run(tool, input, context));
       const hosting = this.#host(signal);
       const running = (async () => span.within(() => run(tool, input, { ...context, hosting })))();
-      this.lasting = tool.lasting === true;
-      if (this.lasting) this.#running.resolve();
-      return Promise.race([this.#link!.broken.promise, running]);
+      if (tool.lasting) this.#beginLasting();
+      return Promise.race([this.#link!.broken.promise, running, this.#closed.promise]);
     };
     const result = await attempt(invoke, tool, this.cancelled, clock);
     this.lasting = false;
     if (this.#link) await this.#link.close();
-    if (tool.lasting && this.cancelled.aborted && 'output' in result) {
+    if (tool.lasting && (this.cancelled.aborted || this.#told?.closing || this.call.closing) && 'output' in result) {
       span.end();
-      return false;
+      return this.#stopped();
     }
     const { trace } = span;
     telemetry.callEnded(agent, tool.name, 'output' in result ? 'succeeded' : result.code, clock.now() - startedAt);
@@ -248,13 +271,14 @@ export class Passage {
     const call = { id, agent, key, attempts };
     const outlet = new Link((signals, received) => this.store.signal({ call, signals, received }));
     this.#link = outlet;
-    for (const known of [inbox, this.#inbox]) outlet.offer(known);
+    for (const known of [inbox, this.#told?.inbox]) outlet.offer(known);
     // A call that `callTool` made, or that format 1 stored, knows no member but the root.
     const root: RefAddress = [ROOT, ''];
     return {
       outlet,
       key,
       signal,
+      systemIds: () => (this.#told ?? this.call).systemIds,
       members: members ?? [root, root],
       parentState: (findRef) => (parentState === undefined ? undefined : decodeValue(parentState, findRef)),
       input: (findRef) => decodeValue(input, findRef),
@@ -305,7 +329,7 @@ export class Passage {
 
   /** Returns whether the call goes on. */
   async #step(move: Move, entries: Entry[]): Promise<boolean> {
-    const { input, recent, inbox, parentState, ...known } = this.call;
+    const { input, recent, inbox, parentState, systemIds, ...known } = this.call;
     const next = await this.store.step({ call: { ...known, shown: this.#redaction.shown }, move, entries });
     const decision = entries.find(({ kind }) => kind === 'decision');
     if (decision && next?.version !== known.version) {

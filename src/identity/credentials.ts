@@ -1,4 +1,4 @@
-import { createPublicKey, type JsonWebKey, type KeyObject } from 'node:crypto';
+import { createPublicKey, type KeyObject } from 'node:crypto';
 import { CallboardError } from '../errors.js';
 import { checkValidAt, verifySvid, type X509Bundles } from './x509-svid.js';
 
@@ -18,8 +18,11 @@ export interface Credentials {
   bundles: X509Bundles;
 }
 
+/** A public key as JSON. Node's own type for it has a different name in each release of its typings. */
+export type Jwk = { kty?: string; kid?: string; [member: string]: unknown };
+
 /** The keys that sign each trust domain's JWT-SVIDs. */
-export type JwtBundles = ReadonlyMap<string, readonly JsonWebKey[]>;
+export type JwtBundles = ReadonlyMap<string, readonly Jwk[]>;
 
 /** How a source reports what it has now. `x509` throws if that is of no use. */
 export interface Updates {
@@ -39,8 +42,8 @@ export function checkCredentials(chain: Uint8Array[], privateKey: KeyObject, bun
 }
 
 /** The keys in a SPIFFE bundle or a plain JWK set, by what they are for. */
-export function readKeySet(text: string): { roots: Uint8Array[]; jwtKeys: JsonWebKey[] } {
-  const { keys } = (JSON.parse(text) ?? {}) as { keys?: (JsonWebKey & { use?: string; x5c?: string[] })[] | null };
+export function readKeySet(text: string): { roots: Uint8Array[]; jwtKeys: Jwk[] } {
+  const { keys } = (JSON.parse(text) ?? {}) as { keys?: (Jwk & { use?: string; x5c?: string[] })[] | null };
   if (keys === undefined) throw new Error('it has no "keys"');
   const having = (...uses: unknown[]) => (keys ?? []).filter(({ use }) => uses.includes(use));
   return {

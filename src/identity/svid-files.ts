@@ -1,9 +1,9 @@
-import { createPrivateKey, type JsonWebKey, type KeyObject } from 'node:crypto';
+import { createPrivateKey, type KeyObject } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { CallboardError, messageOf } from '../errors.js';
 import { watchFiles } from '../watch-files.js';
 import { readCertificate } from './certificate.js';
-import { readKeySet, type Updates } from './credentials.js';
+import { type Jwk, readKeySet, type Updates } from './credentials.js';
 import { trustDomainOf } from './spiffe-id.js';
 import { claimedIdOf } from './x509-svid.js';
 
@@ -33,7 +33,7 @@ async function load({ cert, key, bundle, federated }: SvidFiles, updates: Update
   const chain = await read('SVID', cert, certificatesIn);
   const privateKey = await read('private key', key, privateKeyIn);
   const roots = new Map<string, Uint8Array[]>();
-  const jwtKeys = new Map<string, JsonWebKey[]>();
+  const jwtKeys = new Map<string, Jwk[]>();
   for (const [domain, paths] of Object.entries({ ...federated, [trustDomainOf(claimedIdOf(chain[0]!))]: bundle })) {
     const parts = await Promise.all([paths].flat().map((path) => read('bundle', path, bundleIn)));
     roots.set(

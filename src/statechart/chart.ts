@@ -28,7 +28,13 @@ export interface Position {
   /** The `after` timers of the active states. `id` is both the timer's id and its event's type. */
   readonly afters: readonly { id: string; stateId: string; delay: number | string }[];
   /** The invokes of the active states. */
-  readonly invokes: readonly { id: string; src: string; stateId: string }[];
+  readonly invokes: readonly {
+    id: string;
+    src: string;
+    stateId: string;
+    systemId: string | undefined;
+    syncSnapshot: boolean;
+  }[];
   /** The event descriptors (`door.opened`, `door.*`, `*`) for which an active state has a transition. */
   readonly descriptors: readonly string[];
   /** Whether an active state has a transition for this type, whatever its guard would say. */

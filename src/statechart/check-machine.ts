@@ -1,4 +1,5 @@
 import { spawningParts, spawnsOf } from './find-spawns.js';
+import { BY_ID } from './inline-logics.js';
 import {
   type ActionFunction,
   actionsOf,
@@ -107,7 +108,7 @@ class Starts {
     }
     this.spawns = true;
     if (typeof action.src === 'string') this.add(site, action.src, action.src);
-    else this.#addSpawned(site, place, action.src);
+    else this.#addSpawned(site, place, action.src, action.id);
   }
 
   search(site: Site, place: string, functions: readonly unknown[]): void {
@@ -117,14 +118,14 @@ class Starts {
       throw unsupported(site, what, LIST_THE_LOGIC);
     }
     this.spawns ||= any;
-    for (const logic of logics) this.#addSpawned(site, place, logic);
+    for (const [logic, id] of logics) this.#addSpawned(site, place, logic, id);
   }
 
-  /** A machine's id makes a name that survives the moving of states. */
-  #addSpawned(site: Site, place: string, logic: unknown): void {
+  /** A machine's own id, or else the child's, makes a name that survives the moving of states. */
+  #addSpawned(site: Site, place: string, logic: unknown, childId: unknown): void {
     if ([...this.logics.values()].includes(logic as ActorLogic)) return;
-    const id = (logic as { config?: { id?: unknown } } | undefined)?.config?.id;
-    let name = `xstate.spawn.${typeof id === 'string' ? id : `0.${place}`}`;
+    const id = (logic as { config?: { id?: unknown } } | undefined)?.config?.id ?? childId;
+    let name = typeof id === 'string' ? BY_ID + id : `xstate.spawn.0.${place}`;
     for (let count = 1; this.logics.has(name); count++) name = `xstate.spawn.${count}.${place}`;
     this.add(site, logic, name);
   }

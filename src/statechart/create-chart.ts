@@ -2,6 +2,7 @@ import type { AnyStateMachine } from 'xstate';
 import type { CallChange, ChartEvent } from './chart.js';
 import { checkMachine, type Startable } from './check-machine.js';
 import { checkXState } from './check-xstate.js';
+import { InlineLogics } from './inline-logics.js';
 import { internalsOf, type Machine } from './internals.js';
 import { kindOfLogic, type Logic, type MachineLogic, type OtherLogic } from './logic.js';
 import type { Effects, Member } from './member.js';
@@ -92,6 +93,7 @@ export function createChart(userMachine: AnyStateMachine, options: ChartOptions)
         if (child instanceof Error) throw child;
         return child;
       },
+      inline: new InlineLogics(startable.logics),
       srcOf: (source) => [...startable.logics].find(([, each]) => each === source)?.[0],
     };
     prepared.set(machine, { logic, startable, children });
@@ -110,8 +112,9 @@ export function createChart(userMachine: AnyStateMachine, options: ChartOptions)
             children.set(src, prepare(source as unknown as Machine, name));
             continue;
           }
-          const readsParent = String((source as { config?: unknown }).config).includes('getSnapshot');
-          const logic = { kind, source, name, parent, readsParent };
+          const code = String((source as { config?: unknown }).config);
+          const [readsParent, readsSystem] = [code.includes('getSnapshot'), /\bsystem\b/.test(code)];
+          const logic = { kind, source, name, parent, readsParent, readsSystem };
           children.set(src, logic);
           if (kind !== 'transition') calls.push({ logic, certain });
         } catch (error) {

@@ -8,7 +8,8 @@ import { isLogic } from './logic.js';
 export interface Spawns {
   /** Whether it mentions `spawn` at all. */
   any: boolean;
-  logics: object[];
+  /** Each with the id that it was spawned under, if any. */
+  logics: Map<object, unknown>;
   /** It makes a new logic each time, as with `spawn(createMachine(…))`. */
   makesLogic: boolean;
 }
@@ -21,11 +22,11 @@ const MAX_TOUCHES = 10_000;
 export function spawnsOf(parts: readonly unknown[]): Spawns {
   const functions = parts.filter((part) => typeof part === 'function');
   const tried = functions.filter((part) => SPAWN_OF_OBJECT.test(String(part)));
-  const [first, second] = [tried.flatMap(tryOut), tried.flatMap(tryOut)];
+  const [first, second] = [new Map(tried.flatMap(tryOut)), new Map(tried.flatMap(tryOut))];
   return {
     any: functions.some((part) => SPAWN.test(String(part))),
-    logics: [...new Set(first.filter((logic) => second.includes(logic)))],
-    makesLogic: first.some((logic) => !second.includes(logic)),
+    logics: new Map(Array.from(first, ([logic, id]) => [logic, id === second.get(logic) ? id : undefined])),
+    makesLogic: [...first.keys()].some((logic) => !second.has(logic)),
   };
 }
 
@@ -34,8 +35,8 @@ export function spawningParts({ assignment, collect }: ActionFunction): unknown[
   return typeof assignment === 'object' ? Object.values(assignment) : [assignment, collect];
 }
 
-function tryOut(start: unknown): object[] {
-  const found: object[] = [];
+function tryOut(start: unknown): [logic: object, id: unknown][] {
+  const found: [object, unknown][] = [];
   let touches = 0;
   const touch = (): void => {
     if (++touches > MAX_TOUCHES) throw new RangeError('the function does not end');
@@ -52,9 +53,9 @@ function tryOut(start: unknown): object[] {
       return anything;
     },
   });
-  const spawn = (src: unknown): unknown => {
+  const spawn = (src: unknown, options?: { id?: unknown }): unknown => {
     touch();
-    if (isLogic(src)) found.push(src);
+    if (isLogic(src)) found.push([src, options?.id]);
     return anything;
   };
   const call = (part: unknown): void => {
@@ -65,7 +66,7 @@ function tryOut(start: unknown): object[] {
     }
   };
   const enqueue = (action: Partial<ActionFunction>): void => {
-    spawn(action.src);
+    spawn(action.src, action);
     spawningParts(action as ActionFunction).forEach(call);
   };
   const methods: Record<string | symbol, unknown> = {

@@ -22,6 +22,8 @@ export interface Hosting {
   signal: AbortSignal;
   /** The parent's state when the call was made, for a logic that `readsParent`. */
   parentState(findRef: (...address: RefAddress) => unknown): { position: StoredPosition; context: unknown } | undefined;
+  /** The members that had a `systemId` at the last commit, for a logic that `readsSystem`. */
+  systemIds(): ReadonlyMap<string, RefAddress> | undefined;
   /** The input, with its actor references made by `findRef`. */
   input(findRef: (...address: RefAddress) => unknown): unknown;
 }
@@ -55,7 +57,7 @@ class Remote {
 }
 
 /** The parent can be looked at until `started` is called: in XState it cannot have changed before then either. */
-function surroundings(logic: OtherLogic, { outlet, key, members, parentState }: Hosting) {
+function surroundings(logic: OtherLogic, { outlet, key, members, parentState, systemIds }: Hosting) {
   const refs = new Map<number, Remote>();
   const findRef = (number: number, id: string): Remote => {
     const ref = refs.get(number) ?? new Remote(number === 0 ? key : id, number, (event) => outlet.send(number, event));
@@ -76,7 +78,12 @@ function surroundings(logic: OtherLogic, { outlet, key, members, parentState }: 
     starting = false;
   };
   const system = {
-    get: (systemId: string) => new Remote(systemId, undefined, (event) => outlet.send(systemId, event)),
+    get(systemId: string): Remote | undefined {
+      const known = systemIds();
+      // Out of sight in a helper, it was not told of them. What it sends to one that does not exist is dropped.
+      if (known === undefined) return new Remote(systemId, undefined, (event) => outlet.send(systemId, event));
+      return known.has(systemId) ? findRef(...known.get(systemId)!) : undefined;
+    },
     _relay(_from: unknown, to: Remote | { _send(event: ChartEvent): void }, event: ChartEvent): void {
       if (to instanceof Remote) to.send(event);
       else to._send(event);

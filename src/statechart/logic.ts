@@ -68,6 +68,11 @@ export interface MachineLogic extends Named {
   child(src: string): Logic | undefined;
   /** The name under which a logic that was given as an object can be found again after a restart. */
   srcOf(source: object): string | undefined;
+  /** For a logic that was given as an object: what to store with its child, and its name now for a stored child. */
+  readonly inline: {
+    printOf(src: string): [digest: string, among: number] | undefined;
+    find(src: string, print: [digest: string, among: number] | undefined): string | undefined;
+  };
 }
 
 export interface OtherLogic extends Named {
@@ -76,6 +81,8 @@ export interface OtherLogic extends Named {
   readonly parent: MachineLogic;
   /** Whether its code mentions `getSnapshot`, and so may look at that machine. */
   readonly readsParent: boolean;
+  /** Whether it mentions `system`, and so may look for a `systemId`. */
+  readonly readsSystem: boolean;
 }
 
 export type Logic = MachineLogic | OtherLogic;

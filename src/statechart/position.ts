@@ -37,7 +37,15 @@ export class ChartPosition<Route = unknown> implements Position {
       const delays = new Map(node.after.map(({ eventType, delay }) => [eventType, delay]));
       return [...delays].map(([id, delay]) => ({ id, stateId: node.id, delay }));
     });
-    this.invokes = nodes.flatMap((node) => node.invoked.map(({ id, src }) => ({ id, src, stateId: node.id })));
+    this.invokes = nodes.flatMap((node) =>
+      node.invoked.map(({ id, src, systemId, onSnapshot }) => ({
+        id,
+        src,
+        stateId: node.id,
+        systemId: systemId || undefined,
+        syncSnapshot: Boolean(onSnapshot),
+      })),
+    );
     this.descriptors = descriptorsOf(nodes);
     this.configuration = configuration;
     this.hasEventless = configuration.eventless.length > 0;

@@ -19,7 +19,7 @@ export function prepareMachine(
   site: Site,
   turn: Turn,
   forceReference: boolean,
-): Omit<MachineLogic, 'name' | 'child' | 'srcOf'> {
+): Omit<MachineLogic, 'name' | 'child' | 'srcOf' | 'inline'> {
   const nodes = statesOf(original.root);
   const types = new EventTypes(nodes);
   const initialContext = contextFactory(site, original.config.context);

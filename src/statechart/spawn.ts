@@ -4,7 +4,7 @@ import { evaluate } from './internals.js';
 import { MAX_CHILDREN, MAX_DEPTH, tooDeep, tooManyChildren } from './limits.js';
 import type { MachineLogic } from './logic.js';
 import type { Member } from './member.js';
-import { LIST_THE_LOGIC, missing, type Site, unsupported } from './refusals.js';
+import { missing, type Site, unsupported } from './refusals.js';
 import type { Turn } from './turn.js';
 
 export interface ChildOptions {
@@ -20,7 +20,11 @@ export function createChild(turn: Turn, site: Site, given: unknown, options: Chi
   const machine = parent.logic as MachineLogic;
   const src = typeof given === 'string' ? given : machine.srcOf(given as object);
   if (src === undefined) {
-    throw unsupported(site, 'spawns a logic that could not be found again after a restart', LIST_THE_LOGIC);
+    throw unsupported(
+      site,
+      'spawns a logic that could not be found again after a restart',
+      'List it in `actors` in `setup()`',
+    );
   }
   const logic = machine.child(src);
   if (logic === undefined) throw missing(site, 'actor', src);

@@ -18,6 +18,8 @@ export class Tree implements Registry {
   /** By number. A child that has ended stays while its parent lists it or a context refers to it. */
   readonly members = new Map<number, Member>();
   readonly bySystemId = new Map<string, Member>();
+  /** Whether `bySystemId` has changed since calls were last told of it. */
+  systemChanged = false;
   /** The last number that was given out. */
   count = ROOT;
   /** Whether an id was made from a number. The count must then outlive the children, so that no id comes twice. */
@@ -43,6 +45,7 @@ export class Tree implements Registry {
       throw new Error(`the systemId "${systemId}" is taken by a child that is still running`);
     }
     this.bySystemId.set(systemId, member);
+    this.systemChanged = true;
     member.stored = undefined;
   }
 
@@ -53,6 +56,7 @@ export class Tree implements Registry {
   unregister(member: Member): void {
     if (!this.isRegistered(member)) return;
     this.bySystemId.delete(member.systemId!);
+    this.systemChanged = true;
     member.stored = undefined;
   }
 }

@@ -117,7 +117,7 @@ function prepareInstance(value: object, prototype: object | null, depth: number)
       }),
     );
   }
-  if (types.isNativeError(value)) {
+  if (types.isNativeError(value) || value instanceof DOMException) {
     const fields = { ...value, name: value.name, message: value.message, stack: value.stack };
     if ('errors' in value) Object.assign(fields, { errors: value.errors });
     return tagged('Error', prepareObject('cause' in value ? { ...fields, cause: value.cause } : fields, depth));

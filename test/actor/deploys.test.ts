@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { assign, createMachine, emit, sendTo } from 'xstate';
+import { assign, createMachine, emit, fromCallback, fromTransition, sendTo, spawnChild } from 'xstate';
 import { agentOf, HOUR, heldTool, plainAgent, start } from './support.js';
 
 const relock = { after: { 5000: { target: 'locked', actions: emit({ type: 'relocked' }) } } };
@@ -89,4 +89,54 @@ describe('a deploy that changes a child', () => {
     expect([value, calls, timers, children]).toEqual(['idle', [], [], {}]);
     expect((await system.audit.list()).map(({ outcome }) => outcome)).toContain('cancelled');
   });
+});
+
+describe('a deploy that moves a logic which is given as an object', () => {
+  let started: string[] = [];
+  const driver = (name: string) => fromCallback(() => void started.push(name));
+  const [lamp, heater] = [driver('lamp'), driver('heater')];
+  const fan = fromCallback(() => void started.push('a fan, by other code'));
+  const invoking = (...invoke: object[]) => plainAgent({ invoke });
+  const spawning = (...all: any[]) => plainAgent({ entry: all.map(({ src, id }) => spawnChild(src, { id })) });
+
+  describe.each([invoking, spawning])('%o', (agent) => {
+    async function deployed(before: object[], after: object[]) {
+      const { system, deploy, view } = await start(agent(...before));
+      await system.start('a', 'k');
+      started = [];
+      await deploy(agent(...after));
+      return [(await view())?.status, started];
+    }
+
+    it('follows it by its id', async () => {
+      const [one, other] = [
+        { id: 'lamp', src: lamp },
+        { id: 'heater', src: heater },
+      ];
+      expect(await deployed([one], [other, one])).toEqual(['active', ['lamp']]);
+    });
+
+    it('follows it by its code', async () => {
+      expect(await deployed([{ src: lamp }], [{ src: fan }, { src: lamp }])).toEqual(['active', ['lamp']]);
+    });
+
+    it('takes changed code in the same place', async () => {
+      expect(await deployed([{ src: lamp }], [{ src: fan }])).toEqual(['active', ['a fan, by other code']]);
+    });
+
+    it('parks the actor where there is no telling', async () => {
+      expect(await deployed([{ src: lamp }], [{ src: heater }, { src: lamp }])).toEqual(['parked', []]);
+    });
+  });
+});
+
+it('gives a running invoke the systemId and the onSnapshot that a deploy adds', async () => {
+  const invoke = { id: 'tally', src: fromTransition((count: number) => count + 1, 0) };
+  const { system, send, deploy, view } = await start(plainAgent({ invoke }));
+  await system.start('a', 'k');
+  const onSnapshot = { actions: assign({ count: ({ event }: any) => event.snapshot.context }) };
+  const on = { add: { actions: sendTo(({ system }: any) => system.get('s'), { type: 'one' }) } };
+  await deploy(plainAgent({ invoke: { ...invoke, systemId: 's', onSnapshot }, on }));
+  await send('add');
+  expect((await view())?.context).toEqual({ count: 1 });
 });

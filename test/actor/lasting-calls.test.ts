@@ -9,7 +9,11 @@ import {
   fromPromise,
   fromTransition,
   sendTo,
+  spawnChild,
+  stopChild,
 } from 'xstate';
+import { z } from 'zod';
+import { everyCrashPoint } from '../../src/testing/index.js';
 import { DAY, fail, log, plainAgent, start } from './support.js';
 
 /** A callback that the test drives. `runs` has each of its starts. */
@@ -68,6 +72,54 @@ describe('a callback', () => {
     expect((await system.audit.list()).map(({ tool, outcome }) => `${tool} ${outcome}`)).toEqual(
       ['allow', 'started', 'cancelled'].map((outcome) => `a.device ${outcome}`),
     );
+  });
+
+  it.each([true, false])('gets all that was sent to it before it was stopped (running before: %s)', async (running) => {
+    const { runs, agent } = device();
+    const { system, send } = await start(agent);
+    if (running) await system.start('a', 'k');
+    await Promise.all([send('set', 1), send('set', 2), send('off')]);
+    expect(runs).toMatchObject([{ live: false, received: [{ type: 'hello' }, { data: 1 }, { data: 2 }] }]);
+    expect((await system.audit.list()).map(({ outcome }) => outcome)).toEqual(['allow', 'started', 'cancelled']);
+    await system.restart();
+    expect(runs).toHaveLength(1);
+  });
+
+  it.each([0, DAY])(
+    'gets the last event of an actor that finishes, wherever the process dies (retainMs: %i)',
+    async (retainMs) => {
+      let seen: string[] = [];
+      const logger = fromCallback(({ receive }) => receive(({ type }) => seen.push(type)));
+      const states = {
+        open: { on: { close: { target: 'closed', actions: sendTo('logger', { type: 'bye' }) } } },
+        closed: { type: 'final' },
+      };
+      const agent = plainAgent({ invoke: { id: 'logger', src: logger }, initial: 'open', states }, {}, { retainMs });
+      await everyCrashPoint({ agents: [agent], policy: () => ({ effect: 'allow' }) }, async (system: any) => {
+        seen = [];
+        await system.send('a', 'k', { type: 'close' });
+        await system.idle();
+        expect(new Set(seen)).toEqual(new Set(['bye']));
+      });
+    },
+  );
+
+  it('finds the systemIds that exist at the time', async () => {
+    const looks: (() => unknown)[] = [];
+    const watcher = fromCallback(({ system }) => void looks.push(() => system.get('cache')?.id));
+    const on = {
+      add: {
+        actions: spawnChild(
+          fromTransition(() => 0, 0),
+          { id: 'c1', systemId: 'cache' },
+        ),
+      },
+      drop: { actions: stopChild('c1') },
+    };
+    const { send } = await start(plainAgent({ invoke: { src: watcher }, on }));
+    const found = [];
+    for (const type of ['other', 'add', 'drop']) found.push(await send(type).then(() => looks[0]!()));
+    expect(found).toEqual([undefined, 'c1', undefined]);
   });
 
   it('starts again after each crash, however long ago, and is not given again what it has received', async () => {
@@ -204,6 +256,33 @@ describe('a promise', () => {
     const { system, logged } = await start(plainAgent({ context: { log: [] }, invoke }));
     await system.start('a', 'k');
     expect([await logged(), Object.hasOwn(Error, Symbol.hasInstance)]).toEqual([[expected], false]);
+  });
+
+  class Busy extends Error {
+    #waitMs = 5;
+    get waitMs() {
+      return this.#waitMs;
+    }
+  }
+  const Namesake = class NotFound extends Error {};
+
+  it.each<[string, () => unknown, (error: any) => unknown]>([
+    ['getters, before and after its class is tested', () => new Busy(), (e) => [e.waitMs, e instanceof Busy, e.waitMs]],
+    ["zod's", () => z.string().safeParse(1).error, (e) => [e instanceof z.ZodError, e.issues.length]],
+    ['a class of the same name', () => new NotFound(), (e) => [e instanceof Namesake, e instanceof NotFound]],
+    ['its cause', () => new Error('outer', { cause: new Timeout('slow') }), (e) => e.cause instanceof Timeout],
+    ['a list of errors', () => new AggregateError([new Busy()]), (e) => e.errors[0] instanceof Busy],
+    ['an abort', () => new DOMException('left', 'AbortError'), (e) => [e instanceof DOMException, e.name, e.message]],
+    ['a response', () => new Response('', { status: 404 }), (e) => [e.status, e.ok]],
+  ])('of a plain agent rejects with an error that a guard reads as it would in XState: %s', async (_, make, read) => {
+    const onError = {
+      actions: assign({ log: ({ event }: any) => [read(event.error)], kept: ({ event }: any) => event.error }),
+    };
+    const { system, logged } = await start(
+      plainAgent({ invoke: { src: fromPromise(() => Promise.reject(make())), onError } }),
+    );
+    await system.start('a', 'k');
+    expect(await logged()).toEqual([read(make())]);
   });
 
   it("of a child is a tool under the child's name, and the child's emits are published", async () => {
