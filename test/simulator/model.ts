@@ -40,6 +40,8 @@ export class Model {
   readonly scripts = new Map<string, Script>();
   readonly #owed: Delivery[] = [];
   readonly #emitted = new Set<string>();
+  /** As `<token> to <actor>`. */
+  readonly #dropped = new Set<string>();
   /** How many deliveries were owed, taken, and missing from mailboxes that may drop. */
   readonly totals = { owed: 0, taken: 0, dropped: 0 };
 
@@ -98,6 +100,7 @@ export class Model {
       assert(missing >= 0, `exactly once: ${delivery} was dealt with ${-missing} times too often`);
       assert(missing === 0 || delivery.includes(' to lossy/'), `exactly once: ${delivery} vanished`);
       this.totals.dropped += missing;
+      if (missing > 0) this.#dropped.add(delivery);
     }
   }
 
@@ -184,7 +187,10 @@ export class Model {
     const { diaries, deadLetters, punctual } = this.evidence;
     const reply = diaries.get(nameOf(to))?.find((entry) => entry.kind === 'took' && entry.token === next.token);
     const replied = next.op === 'reply' && reply !== undefined;
-    if (end.outcome === 'TOOL_EXCEPTION') return deadLetters.some(({ token }) => token === next.token);
+    if (end.outcome === 'TOOL_EXCEPTION') {
+      if (end.cause === 'BUSY') return this.#dropped.has(`${next.token} to ${nameOf(to)}`);
+      return deadLetters.some(({ token, code }) => token === next.token && code === end.cause);
+    }
     if (end.outcome !== 'TIMEOUT') return replied && end.outcome === next.token;
     const repliedInTime = replied && reply.at >= askedAt && reply.at < askedAt + timeoutMs;
     const once = this.#deliveryOf(nameOf(to), next.token) !== undefined;

@@ -34,6 +34,8 @@ export function planFor(dice: Dice) {
       ...shardSettings(tuning, { partitions, resident: true, durable: true }),
       lingerMs: dice.pick([0, 50]),
       maxSleepMs: Infinity,
+      // The end of a run skips weeks for each wait that is left, and the whole trail is judged after that.
+      auditRetentionMs: 100 * 365 * 86_400_000,
     },
     shards: dice.between(1, Math.min(partitions, 2)),
     nodes: dice.between(1, 3),
