@@ -19,6 +19,7 @@ function apply(tables: Map<string, Rows>, { partition, bytes }: Commit): void {
 /** What survives a crash. With `keyed`, a fold moves records out of the log, as it does in the embedded store. */
 export class Disk {
   folds = 0;
+  onWrite: (() => void) | undefined;
   readonly #logs = new Map<number, StoredLog>();
   /** The net effect of every commit, which only the checks read. */
   readonly #truth = new Map<string, Rows>();
@@ -46,6 +47,7 @@ export class Disk {
     }
     apply(this.#truth, commit);
     this.#logs.set(partition, { number, commits: fold ? (this.keyed ? [] : [bytes]) : [...log.commits, bytes] });
+    this.onWrite?.();
   }
 
   /** The records of one table, in every partition. */

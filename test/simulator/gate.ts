@@ -1,11 +1,12 @@
-import type { Clock } from '../../src/clock.js';
 import type { GateSettings } from '../../src/gate/passage.js';
 import type { Tools } from '../../src/gate/tools.js';
 import type { System } from '../../src/index.js';
 import { localTimeIn } from '../../src/local-time.js';
 import { silentLogger } from '../../src/log.js';
 import { noTelemetry } from '../../src/telemetry/telemetry.js';
+import type { MortalClock } from '../../src/testing/mortal-clock.js';
 import type { Dice } from './dice.js';
+import type { Lines } from './jobs/lines.js';
 import type { Call } from './script.js';
 import type { Timeline } from './timeline.js';
 import type { World } from './world.js';
@@ -13,7 +14,13 @@ import type { World } from './world.js';
 const UTC = localTimeIn('UTC');
 
 /** Connects the gate of one process to the world's policy and tools. */
-export function gateOf(process: Clock, tools: Tools, world: World, timeline: Timeline): GateSettings {
+export function gateOf(
+  process: MortalClock,
+  tools: Tools,
+  world: World,
+  timeline: Timeline,
+  lines?: Lines,
+): GateSettings {
   return {
     tools,
     policy: {
@@ -21,11 +28,15 @@ export function gateOf(process: Clock, tools: Tools, world: World, timeline: Tim
       reload: async () => {},
       close() {},
     },
-    run: (_tool, input, { callId }) => {
+    run: (tool, input, context) => {
+      const call = input as Call & { token: string };
       timeline.note('run');
-      timeline.observe(() => world.begin(process, callId, input as Call));
-      return world.act(process, input as Call);
+      // A callback starts again after a crash, as an idempotent tool does.
+      timeline.observe(() => world.begin(process, context.callId, tool.lasting ? { ...call, tool: 'again' } : call));
+      if (tool.lasting) return lines!.host(process, () => tool.run(input, { ...context, services: {} }));
+      return world.act(process, call);
     },
+    isolatedThreads: 1,
     guards: [],
     shadow: false,
     localTime: UTC,

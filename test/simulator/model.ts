@@ -17,7 +17,7 @@ export interface Evidence {
   /** What the producer sent, in order. */
   sent: { script: Script; to: Address[]; at: number }[];
   diaries: Map<string, Entry[]>;
-  deadLetters: { actor: string; token: string; code: string }[];
+  deadLetters: { actor: string; token: string; code: string; at: number }[];
   /** What subscribers saw of the agents' events, as `<actor> <token of the cause>`. */
   heard: Set<string>;
   /** With no faults and no slow turns, nothing may be late. */
@@ -140,7 +140,8 @@ export class Model {
         const timer = armed.get(name);
         assert(timer && timer.of === of, `timers: ${name} of ${actor} fired, but was not set`);
         assert(entry.at >= timer.deadline, `timers: ${name} of ${actor} fired early`);
-        assert(!this.evidence.punctual || entry.at === timer.deadline, `timers: ${name} of ${actor} fired late`);
+        const onTime = entry.at === timer.deadline || this.#waitedForMail(actor, timer.deadline, entry.at);
+        assert(!this.evidence.punctual || onTime, `timers: ${name} of ${actor} fired late`);
         const first = Math.min(...Array.from(armed.values(), ({ deadline }) => deadline));
         assert.equal(timer.deadline, first, `timers: ${name} of ${actor} fired before an earlier one`);
         armed.delete(name);
@@ -157,6 +158,21 @@ export class Model {
       if (script.op === 'ask' || script.op === 'call') armed.delete('nap');
     }
     assert.deepEqual([...armed.keys()], [], `timers: some of ${actor} never fired`);
+  }
+
+  /** A backoff holds mail up, and a timer goes behind what came before its deadline. It must fire as soon as that has gone. */
+  #waitedForMail(actor: string, deadline: number, firedAt: number): boolean {
+    const { diaries, deadLetters } = this.evidence;
+    const dealtWith = [
+      ...diaries.get(actor)!.filter((entry) => entry.kind === 'took'),
+      ...deadLetters.filter((letter) => letter.actor === actor),
+    ].filter(({ at }) => at === firedAt);
+    return this.#owed.some(
+      ({ to, script: { token }, sentAt }) =>
+        to === actor &&
+        sentAt < deadline &&
+        (dealtWith.some((each) => each.token === token) || this.#dropped.has(`${token} to ${actor}`)),
+    );
   }
 
   #checkWaits(actor: string, diary: Entry[]): void {

@@ -34,7 +34,7 @@ export interface Surroundings {
   shards: number;
   padsLogs: boolean;
   sabotage: Sabotage;
-  gateOf(process: Clock): GateSettings;
+  gateOf(process: MortalClock): GateSettings;
   /** Whether this fault happens now. */
   strikes(fault: keyof Faults): boolean;
   crash(): void;

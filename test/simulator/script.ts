@@ -1,7 +1,7 @@
 import type { Dice } from './dice.js';
 
-/** `worker` and `lossy` are sent events. `listener` and `tally` subscribe to news; `tally` has a key function. */
-export type AgentName = 'worker' | 'lossy' | 'listener' | 'tally';
+/** `worker` and `lossy` are sent events. `listener` and `tally` subscribe to news; `tally` has a key function. `job` takes orders, not scripts. */
+export type AgentName = 'worker' | 'lossy' | 'listener' | 'tally' | 'job';
 
 export interface Address {
   agent: AgentName;
@@ -11,7 +11,7 @@ export interface Address {
 /** `again` is idempotent. With `revoke`, the policy asks for approval, and denies the call once it has that. */
 export interface Call {
   op: 'call';
-  tool: 'once' | 'again';
+  tool: 'once' | 'again' | 'chore';
   verdict: 'allow' | 'deny' | 'approve' | 'revoke';
   behaviour: 'succeed' | 'throw' | 'hang';
   takesMs: number;
@@ -47,7 +47,7 @@ export const readersOf = (key: string): Address[] => [
   { agent: 'tally', key: tallyKey(key) },
 ];
 
-export const eventOf = (script: Script) => ({ type: script.type, data: script });
+export const eventOf = (script: { type: string }) => ({ type: script.type, data: script });
 
 const OPS = {
   mutate: 3,

@@ -6,6 +6,7 @@ import { Dice } from './dice.js';
 import { Disk } from './disk.js';
 import { decideAll, gateOf } from './gate.js';
 import { Host } from './host.js';
+import { type Jobs, jobsFor } from './jobs/jobs.js';
 import { judge, type Report } from './judge.js';
 import { type Action, planFor } from './plan.js';
 import type { Sabotage, Surroundings } from './process.js';
@@ -31,6 +32,7 @@ export class Simulation {
   readonly #witness: Witness;
   readonly #world: World;
   readonly #producer: Producer;
+  readonly #jobs: Jobs | undefined;
   readonly #host: Host;
   #calm = false;
 
@@ -39,7 +41,10 @@ export class Simulation {
     const clock = new VirtualClock(START, seed);
     const plan = planFor(dice);
     const disk = new Disk(plan.keyed);
-    const timeline = new Timeline(clock, () => this.#producer.flush());
+    const timeline = new Timeline(clock, () => {
+      this.#producer.flush();
+      this.#jobs?.producer.flush();
+    });
     this.#dice = dice;
     this.#clock = clock;
     this.#plan = plan;
@@ -60,6 +65,9 @@ export class Simulation {
         this.#host.killRunningShard();
       },
     });
+    const jobs = jobsFor(seed, { clock, disk, world: this.#world, timeline, lagMs: () => 0 });
+    this.#jobs = jobs;
+    for (const [index, agent] of jobs?.agents.entries() ?? []) versions[index]!.push(agent);
     const tools = new Tools(versions[0]);
     const around: Surroundings = {
       ...plan.layout,
@@ -67,14 +75,17 @@ export class Simulation {
       dice,
       disk,
       sabotage,
-      gateOf: (process) => gateOf(process, tools, this.#world, timeline),
+      gateOf: (process) => gateOf(process, tools, this.#world, timeline, jobs?.lines),
       strikes: (fault) => !this.#calm && dice.chance(plan.faults[fault] ?? 0) && timeline.note(fault),
       crash: () => this.#host.crash(),
       fail: timeline.fail,
     };
     this.#host = new Host(versions, around, timeline, {
       listen: (system) => this.#listen(system),
-      connect: (system) => this.#producer.connect(system),
+      connect: (system) => {
+        this.#producer.connect(system);
+        jobs?.producer.connect(system);
+      },
     });
   }
 
@@ -83,6 +94,7 @@ export class Simulation {
     const { sent } = this.#producer;
     this.#host.boot();
     for (let step = 0; step < STEPS; step++) {
+      this.#jobs?.act(this.#host.ready ? [this.#host.process] : []);
       await this.#act(this.#dice.weighted(this.#plan.actions));
       // Sometimes the next thing happens in the midst of this one.
       if (this.#dice.chance(0.5)) await timeline.settle();
@@ -93,8 +105,9 @@ export class Simulation {
     await this.#rest();
     this.#calm = true;
     await timeline.until('the producer', () => sent.every(({ acknowledged }) => acknowledged));
+    await this.#jobs?.conclude(this.#host.process, this.#plan.punctual);
     await timeline.advance(FOREVER_MS);
-    const checks = { disk: this.#disk, witness: this.#witness, world: this.#world, timeline };
+    const checks = { disk: this.#disk, witness: this.#witness, world: this.#world, timeline, jobs: this.#jobs };
     return judge(this.#host.process, { ...checks, sent, punctual: this.#plan.punctual });
   }
 

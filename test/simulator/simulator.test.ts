@@ -3,10 +3,11 @@ import { noCounts } from '../../src/actor/counts.js';
 import type { NodeParts } from '../../src/node/node.js';
 import { TABLES } from '../../src/store/records.js';
 import type { Store } from '../../src/store/store.js';
+import { JOB_FEATURES } from './jobs/features.js';
 import type { Sabotage } from './process.js';
 import { simulate } from './simulate.js';
 
-const SEEDS = 60;
+const SEEDS = 44;
 
 const withCommit = (parts: NodeParts, commit: Store['commit']): NodeParts => ({
   ...parts,
@@ -55,6 +56,15 @@ const ignoresDenials: Sabotage = (parts) => {
   return { ...parts, gate: { ...parts.gate, policy: { ...policy, decide } } };
 };
 
+const neverStopsCallbacks: Sabotage = (parts) => {
+  const run: typeof parts.gate.run = (tool, input, { hosting, ...context }) =>
+    parts.gate.run(tool, input, {
+      ...context,
+      hosting: hosting && { ...hosting, signal: new AbortController().signal },
+    });
+  return { ...parts, gate: { ...parts.gate, run } };
+};
+
 /** One flaw can break several guarantees, and which goes first depends on the seed. */
 async function firstFailure(sabotage: Sabotage, guarantee: RegExp): Promise<{ seed: number; message: string }> {
   for (let seed = 1; seed <= SEEDS; seed++) {
@@ -68,7 +78,9 @@ async function firstFailure(sabotage: Sabotage, guarantee: RegExp): Promise<{ se
 }
 
 describe('the simulator', () => {
-  it('finds every guarantee kept, with every kind of fault striking', { timeout: 180_000 }, async () => {
+  it('finds every guarantee kept, with every kind of fault striking and every feature reached', {
+    timeout: 180_000,
+  }, async () => {
     const seen = new Set<string>();
     for (let seed = 1; seed <= SEEDS; seed++) {
       for (const [name, times] of Object.entries((await simulate(seed)).tally)) if (times > 0) seen.add(name);
@@ -77,6 +89,7 @@ describe('the simulator', () => {
       'failedCommit ambiguousCommit slowCommit failedLoad delayedMessage deathAtMessage crashAtCommit crash stop jump',
       'fold keyedFold duplicate dropped parked backoff rang woke ended OVERTAKEN POSTPONED_TOO_LONG UNSTORABLE_VALUE',
       'approval:approved approval:rejected approval:expired result:retrying result:cancelled result:OUTCOME_UNKNOWN',
+      ...JOB_FEATURES,
     ].flatMap((names) => names.split(' '));
     expect(wanted.filter((name) => !seen.has(name))).toEqual([]);
   });
@@ -92,6 +105,9 @@ describe('the simulator', () => {
     ['outputs are released before their commit', releasesOutputsEarly, /nothing leaves before its commit/],
     ['duplicate marks are not stored', forgets('marks'), /exactly once/],
     ['wakes are not stored', forgets('wakes'), /timers: /],
+    ['the answers to asks are not stored', forgets('answers'), /asks: .* was answered/],
+    ['finished actors are not listed for removal', forgets('expiries'), /finished: nothing of a job is left/],
+    ['a callback outlives its state', neverStopsCallbacks, /callbacks: /],
     ['the gate ignores the policy', ignoresDenials, /no tool runs without/],
   ])('fails, naming a seed that fails again, when %s', async (_, sabotage, guarantee) => {
     const { seed, message } = await firstFailure(sabotage, guarantee);

@@ -40,13 +40,14 @@ export class Timeline {
     return this.clock.advanceTo(this.clock.now() + ms, this.settle);
   }
 
-  async until(what: string, done: () => boolean): Promise<void> {
+  async until(what: string | (() => string), done: () => boolean): Promise<void> {
     for (let alarms = 0; ; alarms++) {
       this.whileWaiting();
       await this.settle();
       if (done()) return;
       const { nextAt } = this.clock;
-      assert(nextAt < this.clock.now() + MAX_SILENCE_MS && alarms < MAX_ALARMS_WHILE_WAITING, `${what} hangs`);
+      const hangs = nextAt >= this.clock.now() + MAX_SILENCE_MS || alarms >= MAX_ALARMS_WHILE_WAITING;
+      if (hangs) assert.fail(`${typeof what === 'string' ? what : what()} hangs`);
       this.clock.skipTo(nextAt);
     }
   }

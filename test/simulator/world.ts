@@ -36,8 +36,10 @@ const FINAL = /^(decision deny|approval (rejected|expired)|result (?!retrying|ca
 export class World {
   /** While it lasts, the policy denies everything. */
   lockdown = false;
-  #everLockedDown = false;
+  everLockedDown = false;
   readonly #seen = new Map<string, Seen>();
+  /** How often each script's call has run, under any id. */
+  readonly #runs = new Map<string, number>();
   readonly #announced = new Set<string>();
   readonly #parked = new Set<string>();
 
@@ -51,7 +53,7 @@ export class World {
 
   decide(process: Clock, { callId, input, approval }: PolicyInput): PolicyDecision {
     const { verdict } = input as Call;
-    this.#everLockedDown ||= this.lockdown;
+    this.everLockedDown ||= this.lockdown;
     const denies = this.lockdown || verdict === 'deny' || (verdict === 'revoke' && approval !== undefined);
     this.of(callId).consent[denies ? 'delete' : 'add'](process);
     if (denies) return { effect: 'deny' };
@@ -59,11 +61,18 @@ export class World {
   }
 
   /** Checks that a tool may begin now. */
-  begin(process: Clock, callId: string, { tool, verdict }: Call): void {
+  begin(
+    process: Clock,
+    callId: string,
+    { tool, verdict, token }: Pick<Call, 'tool' | 'verdict'> & { token: string },
+  ): void {
     const seen = this.of(callId);
     assert(seen.consent.delete(process), `no tool runs without the policy's consent: ${callId}`);
     assert(verdict === 'allow' || seen.approved, `no tool runs without the approval that it needs: ${callId}`);
     assert(++seen.runs === 1 || tool === 'again', `a tool that is not idempotent runs at most once: ${callId}`);
+    this.#runs.set(token, (this.#runs.get(token) ?? 0) + 1);
+    // Other scripts can reach their actor by several ways.
+    assert(tool !== 'chore' || this.#runs.get(token) === 1, `a failed turn does not run its tool again: ${token}`);
     const started = this.disk
       .rows('audit')
       .filter(([, text]) => text.includes('"execution"') && text.includes(`"callId":"${callId}"`));
@@ -116,6 +125,13 @@ export class World {
     }
   }
 
+  checkOutcome(call: Call & { token: string }, outcome: string, punctual: boolean): void {
+    const possible = [...usualOutcomes(call), ...(this.everLockedDown ? ['DENIED'] : [])];
+    if (!punctual) possible.push('OUTCOME_UNKNOWN', 'EXPIRED', 'TIMEOUT');
+    const ranIfNeeded = outcome !== 'succeeded' || this.#runs.has(call.token);
+    assert(possible.includes(outcome) && ranIfNeeded, `calls: ${call.token} ended with ${outcome}`);
+  }
+
   #checkCall(
     seen: Seen,
     call: Call & Script,
@@ -125,9 +141,7 @@ export class World {
   ): void {
     const about = `${call.token} ended with ${outcome} after ${seen.runs} runs, and its audit is: ${trail.join(', ')}`;
     const count = (record: string): number => trail.filter((other) => other === record).length;
-    const possible = [...usualOutcomes(call), 'cancelled', ...(this.#everLockedDown ? ['DENIED'] : [])];
-    if (!punctual) possible.push('OUTCOME_UNKNOWN', 'EXPIRED', 'TIMEOUT');
-    assert(possible.includes(outcome), `calls: ${about}`);
+    if (outcome !== 'cancelled') this.checkOutcome(call, outcome, punctual);
     if (outcome === 'succeeded') assert(seen.runs > 0, `calls: ${about}`);
     // These tell the machine that nothing was done. An attempt that timed out may have done something.
     if (outcome in CLOSING) assert(seen.runs === 0 || call.tool === 'again', `calls: ${about}`);

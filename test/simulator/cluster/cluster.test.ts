@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import type { Append, Streams } from '../../../src/store/jetstream/streams.js';
+import { JOB_FEATURES } from '../jobs/features.js';
 import { simulateCluster } from '../simulate.js';
 import type { ClusterSabotage } from './member.js';
 
@@ -25,7 +26,9 @@ const trustsTimeouts = appending((streams, what) =>
 );
 
 describe('the simulator of a cluster', () => {
-  it('finds every guarantee kept, with every kind of fault striking', { timeout: 180_000 }, async () => {
+  it('finds every guarantee kept, with every kind of fault striking and every feature reached', {
+    timeout: 180_000,
+  }, async () => {
     const seen = new Set<string>();
     for (let seed = 1; seed <= SEEDS; seed++) {
       for (const [name, times] of Object.entries((await simulateCluster(seed)).tally)) if (times > 0) seen.add(name);
@@ -33,6 +36,7 @@ describe('the simulator of a cluster', () => {
     const wanted = [
       'lostRequest lateRequest lostAcknowledgement slowNetwork failedRead lostPresence lostReply pauseAtRequest',
       'deathAtMessage killShard crash stop join pause cut deploy deposed fold rang result:succeeded',
+      ...JOB_FEATURES,
     ].flatMap((names) => names.split(' '));
     expect(wanted.filter((name) => !seen.has(name))).toEqual([]);
   });

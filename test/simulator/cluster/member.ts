@@ -29,7 +29,7 @@ export interface Scene {
   server: Server;
   timeline: Timeline;
   sabotage: ClusterSabotage;
-  gateOf(process: Clock): GateSettings;
+  gateOf(process: PausingClock): GateSettings;
   /** Whether this fault happens now. */
   strikes(fault: Fault): boolean;
 }

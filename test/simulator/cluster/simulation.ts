@@ -6,6 +6,7 @@ import { agentsFor } from '../agents.js';
 import { Dice } from '../dice.js';
 import { Disk } from '../disk.js';
 import { decideAll, gateOf } from '../gate.js';
+import { type Jobs, jobsFor } from '../jobs/jobs.js';
 import { judgeRecords, type Report, reportOf } from '../judge.js';
 import { Producer } from '../producer.js';
 import { Author, eventOf, ORACLE, type Script } from '../script.js';
@@ -22,6 +23,8 @@ const START = Date.UTC(2030, 0, 1);
 const STEPS = 60;
 /** Longer than any pause, cut or late request. */
 const AFTERMATH_MS = 4500;
+/** Longer than a slow read and a delayed message. A node that is not frozen has an event this soon after the stream. */
+const READ_LAG_MS = 300;
 /** Longer than the longest timer. */
 const FOREVER_MS = 4e9;
 
@@ -34,6 +37,7 @@ export class ClusterSimulation {
   readonly #witness = new Witness(this.#disk);
   readonly #world = new World(this.#disk);
   readonly #producer: Producer;
+  readonly #jobs: Jobs | undefined;
   readonly #fleet: Fleet;
   /** The node through which the producer sends. */
   #inlet: Member | undefined;
@@ -43,12 +47,19 @@ export class ClusterSimulation {
     const dice = new Dice(seed);
     const clock = new VirtualClock(START, seed);
     const plan = planFor(dice);
-    const timeline = new Timeline(clock, () => this.#producer.flush());
+    const timeline = new Timeline(clock, () => {
+      this.#producer.flush();
+      this.#jobs?.producer.flush();
+    });
     const now = (): number => clock.now();
     const [present, older] = agentsFor(dice, {
       dawdle: () => clock.skipTo(now() + 15),
       killShard: () => void this.#fleet.members.map(({ threads }) => threads.killRunning()),
     });
+    const lagMs = (): number => (timeline.tally.pause || timeline.tally.pauseAtRequest ? Infinity : READ_LAG_MS);
+    const jobs = jobsFor(seed, { clock, disk: this.#disk, world: this.#world, timeline, lagMs });
+    this.#jobs = jobs;
+    for (const [index, agent] of jobs?.agents.entries() ?? []) [present, older][index]!.push(agent);
     const tools = new Tools(present);
     this.#clock = clock;
     this.#author = new Author(dice);
@@ -60,7 +71,7 @@ export class ClusterSimulation {
       timeline,
       sabotage,
       server: new Server(now, this.#disk, (check) => timeline.observe(check)),
-      gateOf: (process) => gateOf(process, tools, this.#world, timeline),
+      gateOf: (process) => gateOf(process, tools, this.#world, timeline, jobs?.lines),
       strikes: (fault) => !this.#calm && dice.chance(plan.faults[fault]) && timeline.note(fault),
     };
     const versions = [older, present].map((agents) => codeOf(agents, { clock, disk: this.#disk, fail: timeline.fail }));
@@ -78,6 +89,7 @@ export class ClusterSimulation {
     const { sent } = this.#producer;
     for (let count = 0; count < plan.nodes; count++) this.#fleet.join();
     for (let step = 0; step < STEPS; step++) {
+      this.#jobs?.act(this.#fleet.ready);
       await this.#act(dice.weighted(plan.actions));
       // Sometimes the next thing happens in the midst of this one.
       if (dice.chance(0.5)) await timeline.settle();
@@ -87,8 +99,9 @@ export class ClusterSimulation {
     for (const member of this.#fleet.members.filter(({ rank }) => rank < this.#fleet.rank)) this.#fleet.end(member);
     await timeline.advance(AFTERMATH_MS);
     await timeline.until('the producer', () => sent.every(({ acknowledged }) => acknowledged));
+    await this.#jobs?.conclude(await this.#untilShared(), false);
     const member = await this.#untilDone();
-    const checks = { disk: this.#disk, witness: this.#witness, world: this.#world, timeline };
+    const checks = { disk: this.#disk, witness: this.#witness, world: this.#world, timeline, jobs: this.#jobs };
     const { records } = await judgeRecords(member, { ...checks, sent, punctual: false });
     for (const { node } of this.#fleet.members)
       assert.equal(node.stats().pending, 0, 'stats: nothing is pending when all is done');
@@ -160,6 +173,7 @@ export class ClusterSimulation {
     };
     const system = this.#inlet?.system;
     this.#producer.connect(system && plan.plain ? { send: system.send, publish: plainly } : system);
+    this.#jobs?.producer.connect(system);
   }
 
   #ask(system: System): void {
@@ -179,20 +193,25 @@ export class ClusterSimulation {
     );
   }
 
+  async #untilShared(): Promise<Member> {
+    const { timeline, plan } = this.#scene;
+    await timeline.until('sharing out the partitions', () => {
+      const { members } = this.#fleet;
+      const shares = members.map(
+        ({ node }) => node.ownership.leases.filter(({ cursor }) => cursor !== undefined).length,
+      );
+      const even = Math.max(...shares) - Math.min(...shares) <= 1;
+      const all = shares.reduce((sum, share) => sum + share, 0) === plan.settings.partitions;
+      return all && even && members.every(({ ready, node }) => ready && node.problems().length === 0);
+    });
+    return this.#fleet.members[0]!;
+  }
+
   /** Nodes tick all the time, so long waits are skipped, as if every machine had slept. */
   async #untilDone(): Promise<Member> {
-    const { timeline, plan } = this.#scene;
+    const { timeline } = this.#scene;
     for (let round = 0; ; round++) {
-      await timeline.until('sharing out the partitions', () => {
-        const { members } = this.#fleet;
-        const shares = members.map(
-          ({ node }) => node.ownership.leases.filter(({ cursor }) => cursor !== undefined).length,
-        );
-        const even = Math.max(...shares) - Math.min(...shares) <= 1;
-        const all = shares.reduce((sum, share) => sum + share, 0) === plan.settings.partitions;
-        return all && even && members.every(({ ready, node }) => ready && node.problems().length === 0);
-      });
-      const member = this.#fleet.members[0]!;
+      const member = await this.#untilShared();
       await timeline.finish('idle', member.clock, this.#idle(member.system));
       await timeline.advance(LEASE_MS / 5);
       if ((['wakes', 'heldMail', 'calls', 'outbox'] as const).every((table) => this.#disk.rows(table).length === 0))
