@@ -32,6 +32,18 @@ const CLOSING: Record<string, string[]> = {
 
 const FINAL = /^(decision deny|approval (rejected|expired)|result (?!retrying|cancelled))/;
 
+/** Whether a timer was due at this time, and had been neither fired nor cancelled before it. */
+function hadOverdueTimer(diary: Entry[], scripts: Map<string, Script>, time: number): boolean {
+  const deadlines = new Map<string, number>();
+  for (const entry of diary.filter(({ at }) => at <= time)) {
+    const script = entry.kind === 'took' ? scripts.get(entry.token) : undefined;
+    if (entry.kind === 'rang' && entry.at < time) deadlines.delete(entry.timer);
+    if (script?.op === 'disarm' && entry.at < time) deadlines.delete(script.timer);
+    if (script?.op === 'arm') deadlines.set(script.timer, entry.at + script.delayMs);
+  }
+  return Math.min(...deadlines.values()) <= time;
+}
+
 /** The policy, the approvers and the things that tools act on. They outlast every crash, and check what reaches them. */
 export class World {
   /** While it lasts, the policy denies everything. */
@@ -117,10 +129,10 @@ export class World {
       });
       assert.equal(ids.length, calls.length, `audit: every call of ${actor} is in it, and no other`);
       for (const [index, { script, outcome }] of calls.entries()) {
-        const trail = own
-          .filter(({ callId }) => callId === ids[index])
-          .map(({ kind, outcome }) => `${kind} ${outcome}`);
-        this.#checkCall(this.of(ids[index]!), script, outcome, trail, { punctual, parked: this.#parked.has(actor) });
+        const records = own.filter(({ callId }) => callId === ids[index]);
+        const trail = records.map(({ kind, outcome }) => `${kind} ${outcome}`);
+        const held = this.#parked.has(actor) || hadOverdueTimer(diary, scripts, Date.parse(records.at(-1)!.time));
+        this.#checkCall(this.of(ids[index]!), script, outcome, trail, { punctual, held });
       }
     }
   }
@@ -137,7 +149,7 @@ export class World {
     call: Call & Script,
     outcome: string,
     trail: string[],
-    { punctual, parked }: { punctual: boolean; parked: boolean },
+    { punctual, held }: { punctual: boolean; held: boolean },
   ): void {
     const about = `${call.token} ended with ${outcome} after ${seen.runs} runs, and its audit is: ${trail.join(', ')}`;
     const count = (record: string): number => trail.filter((other) => other === record).length;
@@ -154,8 +166,8 @@ export class World {
     assert(count('approval approved') + count('approval rejected') >= seen.decisions, `audit: ${about}`);
     assert(trail.filter((record) => record.startsWith('approval')).length <= 1, `audit: ${about}`);
     if (outcome === 'cancelled') {
-      // The call of a parked actor can end while a cancel that came earlier still waits in its mailbox.
-      const endedFirst = parked && FINAL.test(trail.at(-1)!);
+      // A result is held while its actor is parked or has an overdue timer, and a cancel that came earlier goes first.
+      const endedFirst = held && FINAL.test(trail.at(-1)!);
       assert(count('result cancelled') === 1 || endedFirst, `audit: ${about}`);
       return;
     }
