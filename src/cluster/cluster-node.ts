@@ -116,7 +116,7 @@ export class ClusterNode extends ClusterClient implements Tenant {
     // Mail whose count was dropped is still in its mailboxes.
     this.ledger.recovered += group.counts.held - kept.counts.held;
     for (const [partition, cursor] of kept.cursors) this.parts.store.logs.get(partition)!.next.cursor = cursor;
-    const calls = kept.calls.filter((call) => this.#withheld.get(partitionOfId(call.id))?.push(call) === undefined);
+    const calls = kept.calls.filter((call) => !this.#withhold(call));
     super.committed({ ...kept, calls }, shard);
     this.feed.resume();
   }
@@ -242,6 +242,14 @@ export class ClusterNode extends ClusterClient implements Tenant {
     if (this.outside && events.length > 0) receipts.add(this.outside.publish(events));
     this.tellProgram(outputs);
     await Promise.all(receipts);
+  }
+
+  /** News of a running call is not kept back: given after that call's end, it would be taken for one that was cut short. */
+  #withhold(call: CallNotice): boolean {
+    const withheld = this.#withheld.get(partitionOfId(call.id));
+    if (withheld === undefined || this.gate.isBusy((id) => id === call.id)) return false;
+    withheld.push(call);
+    return true;
   }
 
   #tick(): void {
