@@ -17,7 +17,7 @@ export interface Evidence {
   /** What the producer sent, in order. */
   sent: { script: Script; to: Address[]; at: number }[];
   diaries: Map<string, Entry[]>;
-  deadLetters: { actor: string; token: string; code: string }[];
+  deadLetters: { actor: string; token: string; code: string; at: number }[];
   /** What subscribers saw of the agents' events, as `<actor> <token of the cause>`. */
   heard: Set<string>;
   /** With no faults and no slow turns, nothing may be late. */
@@ -40,6 +40,8 @@ export class Model {
   readonly scripts = new Map<string, Script>();
   readonly #owed: Delivery[] = [];
   readonly #emitted = new Set<string>();
+  /** As `<token> to <actor>`. */
+  readonly #dropped = new Set<string>();
   /** How many deliveries were owed, taken, and missing from mailboxes that may drop. */
   readonly totals = { owed: 0, taken: 0, dropped: 0 };
 
@@ -98,6 +100,7 @@ export class Model {
       assert(missing >= 0, `exactly once: ${delivery} was dealt with ${-missing} times too often`);
       assert(missing === 0 || delivery.includes(' to lossy/'), `exactly once: ${delivery} vanished`);
       this.totals.dropped += missing;
+      if (missing > 0) this.#dropped.add(delivery);
     }
   }
 
@@ -137,7 +140,8 @@ export class Model {
         const timer = armed.get(name);
         assert(timer && timer.of === of, `timers: ${name} of ${actor} fired, but was not set`);
         assert(entry.at >= timer.deadline, `timers: ${name} of ${actor} fired early`);
-        assert(!this.evidence.punctual || entry.at === timer.deadline, `timers: ${name} of ${actor} fired late`);
+        const onTime = entry.at === timer.deadline || this.#waitedForMail(actor, timer.deadline, entry.at);
+        assert(!this.evidence.punctual || onTime, `timers: ${name} of ${actor} fired late`);
         const first = Math.min(...Array.from(armed.values(), ({ deadline }) => deadline));
         assert.equal(timer.deadline, first, `timers: ${name} of ${actor} fired before an earlier one`);
         armed.delete(name);
@@ -154,6 +158,21 @@ export class Model {
       if (script.op === 'ask' || script.op === 'call') armed.delete('nap');
     }
     assert.deepEqual([...armed.keys()], [], `timers: some of ${actor} never fired`);
+  }
+
+  /** A backoff holds mail up, and a timer goes behind what came before its deadline. It must fire as soon as that has gone. */
+  #waitedForMail(actor: string, deadline: number, firedAt: number): boolean {
+    const { diaries, deadLetters } = this.evidence;
+    const dealtWith = [
+      ...diaries.get(actor)!.filter((entry) => entry.kind === 'took'),
+      ...deadLetters.filter((letter) => letter.actor === actor),
+    ].filter(({ at }) => at === firedAt);
+    return this.#owed.some(
+      ({ to, script: { token }, sentAt }) =>
+        to === actor &&
+        sentAt < deadline &&
+        (dealtWith.some((each) => each.token === token) || this.#dropped.has(`${token} to ${actor}`)),
+    );
   }
 
   #checkWaits(actor: string, diary: Entry[]): void {
@@ -184,7 +203,10 @@ export class Model {
     const { diaries, deadLetters, punctual } = this.evidence;
     const reply = diaries.get(nameOf(to))?.find((entry) => entry.kind === 'took' && entry.token === next.token);
     const replied = next.op === 'reply' && reply !== undefined;
-    if (end.outcome === 'TOOL_EXCEPTION') return deadLetters.some(({ token }) => token === next.token);
+    if (end.outcome === 'TOOL_EXCEPTION') {
+      if (end.cause === 'BUSY') return this.#dropped.has(`${next.token} to ${nameOf(to)}`);
+      return deadLetters.some(({ token, code }) => token === next.token && code === end.cause);
+    }
     if (end.outcome !== 'TIMEOUT') return replied && end.outcome === next.token;
     const repliedInTime = replied && reply.at >= askedAt && reply.at < askedAt + timeoutMs;
     const once = this.#deliveryOf(nameOf(to), next.token) !== undefined;

@@ -32,12 +32,26 @@ const CLOSING: Record<string, string[]> = {
 
 const FINAL = /^(decision deny|approval (rejected|expired)|result (?!retrying|cancelled))/;
 
+/** Whether a timer was due at this time, and had been neither fired nor cancelled before it. */
+function hadOverdueTimer(diary: Entry[], scripts: Map<string, Script>, time: number): boolean {
+  const deadlines = new Map<string, number>();
+  for (const entry of diary.filter(({ at }) => at <= time)) {
+    const script = entry.kind === 'took' ? scripts.get(entry.token) : undefined;
+    if (entry.kind === 'rang' && entry.at < time) deadlines.delete(entry.timer);
+    if (script?.op === 'disarm' && entry.at < time) deadlines.delete(script.timer);
+    if (script?.op === 'arm') deadlines.set(script.timer, entry.at + script.delayMs);
+  }
+  return Math.min(...deadlines.values()) <= time;
+}
+
 /** The policy, the approvers and the things that tools act on. They outlast every crash, and check what reaches them. */
 export class World {
   /** While it lasts, the policy denies everything. */
   lockdown = false;
-  #everLockedDown = false;
+  everLockedDown = false;
   readonly #seen = new Map<string, Seen>();
+  /** How often each script's call has run, under any id. */
+  readonly #runs = new Map<string, number>();
   readonly #announced = new Set<string>();
   readonly #parked = new Set<string>();
 
@@ -51,7 +65,7 @@ export class World {
 
   decide(process: Clock, { callId, input, approval }: PolicyInput): PolicyDecision {
     const { verdict } = input as Call;
-    this.#everLockedDown ||= this.lockdown;
+    this.everLockedDown ||= this.lockdown;
     const denies = this.lockdown || verdict === 'deny' || (verdict === 'revoke' && approval !== undefined);
     this.of(callId).consent[denies ? 'delete' : 'add'](process);
     if (denies) return { effect: 'deny' };
@@ -59,11 +73,18 @@ export class World {
   }
 
   /** Checks that a tool may begin now. */
-  begin(process: Clock, callId: string, { tool, verdict }: Call): void {
+  begin(
+    process: Clock,
+    callId: string,
+    { tool, verdict, token }: Pick<Call, 'tool' | 'verdict'> & { token: string },
+  ): void {
     const seen = this.of(callId);
     assert(seen.consent.delete(process), `no tool runs without the policy's consent: ${callId}`);
     assert(verdict === 'allow' || seen.approved, `no tool runs without the approval that it needs: ${callId}`);
     assert(++seen.runs === 1 || tool === 'again', `a tool that is not idempotent runs at most once: ${callId}`);
+    this.#runs.set(token, (this.#runs.get(token) ?? 0) + 1);
+    // Other scripts can reach their actor by several ways.
+    assert(tool !== 'chore' || this.#runs.get(token) === 1, `a failed turn does not run its tool again: ${token}`);
     const started = this.disk
       .rows('audit')
       .filter(([, text]) => text.includes('"execution"') && text.includes(`"callId":"${callId}"`));
@@ -108,12 +129,19 @@ export class World {
       });
       assert.equal(ids.length, calls.length, `audit: every call of ${actor} is in it, and no other`);
       for (const [index, { script, outcome }] of calls.entries()) {
-        const trail = own
-          .filter(({ callId }) => callId === ids[index])
-          .map(({ kind, outcome }) => `${kind} ${outcome}`);
-        this.#checkCall(this.of(ids[index]!), script, outcome, trail, { punctual, parked: this.#parked.has(actor) });
+        const records = own.filter(({ callId }) => callId === ids[index]);
+        const trail = records.map(({ kind, outcome }) => `${kind} ${outcome}`);
+        const held = this.#parked.has(actor) || hadOverdueTimer(diary, scripts, Date.parse(records.at(-1)!.time));
+        this.#checkCall(this.of(ids[index]!), script, outcome, trail, { punctual, held });
       }
     }
+  }
+
+  checkOutcome(call: Call & { token: string }, outcome: string, punctual: boolean): void {
+    const possible = [...usualOutcomes(call), ...(this.everLockedDown ? ['DENIED'] : [])];
+    if (!punctual) possible.push('OUTCOME_UNKNOWN', 'EXPIRED', 'TIMEOUT');
+    const ranIfNeeded = outcome !== 'succeeded' || this.#runs.has(call.token);
+    assert(possible.includes(outcome) && ranIfNeeded, `calls: ${call.token} ended with ${outcome}`);
   }
 
   #checkCall(
@@ -121,13 +149,11 @@ export class World {
     call: Call & Script,
     outcome: string,
     trail: string[],
-    { punctual, parked }: { punctual: boolean; parked: boolean },
+    { punctual, held }: { punctual: boolean; held: boolean },
   ): void {
     const about = `${call.token} ended with ${outcome} after ${seen.runs} runs, and its audit is: ${trail.join(', ')}`;
     const count = (record: string): number => trail.filter((other) => other === record).length;
-    const possible = [...usualOutcomes(call), 'cancelled', ...(this.#everLockedDown ? ['DENIED'] : [])];
-    if (!punctual) possible.push('OUTCOME_UNKNOWN', 'EXPIRED', 'TIMEOUT');
-    assert(possible.includes(outcome), `calls: ${about}`);
+    if (outcome !== 'cancelled') this.checkOutcome(call, outcome, punctual);
     if (outcome === 'succeeded') assert(seen.runs > 0, `calls: ${about}`);
     // These tell the machine that nothing was done. An attempt that timed out may have done something.
     if (outcome in CLOSING) assert(seen.runs === 0 || call.tool === 'again', `calls: ${about}`);
@@ -140,8 +166,8 @@ export class World {
     assert(count('approval approved') + count('approval rejected') >= seen.decisions, `audit: ${about}`);
     assert(trail.filter((record) => record.startsWith('approval')).length <= 1, `audit: ${about}`);
     if (outcome === 'cancelled') {
-      // The call of a parked actor can end while a cancel that came earlier still waits in its mailbox.
-      const endedFirst = parked && FINAL.test(trail.at(-1)!);
+      // A result is held while its actor is parked or has an overdue timer, and a cancel that came earlier goes first.
+      const endedFirst = held && FINAL.test(trail.at(-1)!);
       assert(count('result cancelled') === 1 || endedFirst, `audit: ${about}`);
       return;
     }

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import type { Append, Streams } from '../../../src/store/jetstream/streams.js';
+import { JOB_FEATURES } from '../jobs/features.js';
 import { simulateCluster } from '../simulate.js';
 import type { ClusterSabotage } from './member.js';
 
@@ -25,7 +26,9 @@ const trustsTimeouts = appending((streams, what) =>
 );
 
 describe('the simulator of a cluster', () => {
-  it('finds every guarantee kept, with every kind of fault striking', { timeout: 180_000 }, async () => {
+  it('finds every guarantee kept, with every kind of fault striking and every feature reached', {
+    timeout: 180_000,
+  }, async () => {
     const seen = new Set<string>();
     for (let seed = 1; seed <= SEEDS; seed++) {
       for (const [name, times] of Object.entries((await simulateCluster(seed)).tally)) if (times > 0) seen.add(name);
@@ -33,6 +36,7 @@ describe('the simulator of a cluster', () => {
     const wanted = [
       'lostRequest lateRequest lostAcknowledgement slowNetwork failedRead lostPresence lostReply pauseAtRequest',
       'deathAtMessage killShard crash stop join pause cut deploy deposed fold rang result:succeeded',
+      ...JOB_FEATURES,
     ].flatMap((names) => names.split(' '));
     expect(wanted.filter((name) => !seen.has(name))).toEqual([]);
   });
@@ -41,6 +45,7 @@ describe('the simulator of a cluster', () => {
     [54, 'counts no mail as pending that left while its shard was dead'],
     [148, "takes no trimming by a partition's next owner for lost input"],
     [300, 'takes no compaction of a log that it is reading for damage'],
+    [1096, 'audits no unknown outcome for a call that ended while its partition was about to move'],
   ])('with seed %i, %s', async (seed) => {
     await expect(simulateCluster(seed)).resolves.toBeDefined();
   });
