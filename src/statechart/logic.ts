@@ -59,6 +59,8 @@ export interface MachineLogic extends Named {
   knows(type: string): boolean;
   /** The context before any entry action. It shares nothing with other actors. */
   initialContext(input: unknown, self: object, spawn: unknown): unknown;
+  /** Its initial states, before any `always`. XState shows these for a machine whose initial transition threw. */
+  unstarted(): Position;
   /**
    * Throws `INCOMPATIBLE_STATE`, naming the state, if this machine has no such position. The message is a fragment
    * that follows "the actor is": "in `waiting`, which no longer exists".

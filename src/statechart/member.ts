@@ -109,6 +109,8 @@ export class Member {
   protected busy = false;
   /** Its children as the present macrostep found them, once that has changed them. */
   protected earlierChildren: Children | undefined = undefined;
+  /** While a child works out its first snapshot: what is left of it if that throws. */
+  #first: { context: unknown; children: Children } | undefined = undefined;
   #children = NO_CHILDREN;
   #id: string;
   readonly #turn: Surroundings;
@@ -181,7 +183,8 @@ export class Member {
     if (state?.position) {
       const children = this.earlierChildren ?? this.children;
       const { context, output, position } = state;
-      const { status, error } = position.done ? { status: 'done' as const, error: undefined } : snapshot;
+      const { error } = snapshot;
+      const status = position.done && snapshot.status === 'active' ? 'done' : snapshot.status;
       return { ...(position as ChartPosition).template(), status, error, context, output, children } as LogicSnapshot;
     }
     if (this.logic?.kind !== 'machine' || snapshot.status !== 'active') return snapshot;
@@ -280,11 +283,18 @@ export class Member {
       if (logic.kind === 'machine' ? logic.takesInput : logic.kind !== 'transition') this.input = input;
     } catch (error) {
       this.#caught(error);
-      this.children = NO_CHILDREN;
+      const { context = {}, children = NO_CHILDREN } = this.#first ?? {};
+      if (logic.kind === 'machine') this.state = { position: logic.unstarted(), context, output: undefined };
+      this.children = children;
     } finally {
       turn.self = outer;
+      this.#first = undefined;
       this.earlierChildren = undefined;
     }
+  }
+
+  noteFirstContext(context: unknown): void {
+    if (this.parent) this.#first = { context, children: copyChildren(this.children) };
   }
 
   start(): void {
@@ -407,8 +417,13 @@ export class Member {
   }
 
   #stopChildren(): void {
-    for (const child of Object.values(this.children)) this.stopChild(child);
-    this.children = NO_CHILDREN;
+    const left = copyChildren(this.children);
+    for (const child of Object.values(this.children)) {
+      this.stopChild(child);
+      delete left[child.id];
+    }
+    // As in XState, one that `spawnChild` listed under "undefined" stays listed.
+    this.children = left;
   }
 
   #stop(): void {

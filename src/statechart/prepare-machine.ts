@@ -27,7 +27,9 @@ export function prepareMachine(
   const contextSite = { ...site, where: 'the `context` function' };
   const startContext = (input: unknown): unknown => {
     const spawn = takesInput && spawner(turn, contextSite, {}, { type: 'xstate.init', input } as { type: string });
-    return initialContext(input, turn.self, spawn);
+    const context = initialContext(input, turn.self, spawn);
+    turn.self.noteFirstContext(context);
+    return context;
   };
   const ownLimit = original.options.maxIterations;
   const maxIterations = Number.isFinite(ownLimit) ? ownLimit : MAX_MICROSTEPS;
@@ -47,6 +49,7 @@ export function prepareMachine(
     takesInput,
     initialContext,
     knows: (type) => types.standInFor(type) !== UNKNOWN_TYPE,
+    unstarted: () => positions.of(machine.resolveState({ value: {} })),
     restore: (stored) => positions.restore(stored),
   };
 }
