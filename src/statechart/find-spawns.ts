@@ -14,7 +14,8 @@ export interface Spawns {
 }
 
 const SPAWN = /\bspawn(Child)?\b/;
-const SPAWN_OF_OBJECT = /\bspawn(Child)?\s*\(\s*[^\s'"`]/;
+/** A compiler may write the call of an import as `(0, xstate.spawnChild)(…)`. */
+const SPAWN_OF_OBJECT = /\bspawn(Child\)?)?\s*\(\s*[^\s'"`]/;
 /** Ends a loop whose condition the stand-in always meets. */
 const MAX_TOUCHES = 10_000;
 
