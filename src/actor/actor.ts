@@ -17,6 +17,8 @@ export interface Timer {
   /** The members that set it and that get its event. Each is absent for the root. */
   from?: number;
   to?: number;
+  /** Another timer with its id was set or has fired since. XState then loses hold of it, and nothing cancels it. */
+  loose?: true;
   /** The id of the ask that led to it. */
   ask?: string;
   /** It is the deadline of this ask, or of this call's approval. */
@@ -126,6 +128,17 @@ export class Actor {
 
   removeTimer(timer: Timer | undefined): void {
     if (timer) this.timers = without(this.timers!, timer);
+  }
+
+  /** For when this timer is set or fires. */
+  loosenNamesake({ id, from }: Timer): void {
+    if (id === '' || this.timers === undefined) return;
+    const held = this.timers.find((timer) => timer.id === id && timer.from === from && !timer.loose);
+    if (held === undefined || held.at === null) return;
+    // XState can enter a state that it has not left. Its first timer goes on, but no longer stands for the `after`.
+    if (held.event === undefined) this.timers.push({ ...held, at: null });
+    held.event ??= { type: id };
+    held.loose = true;
   }
 
   removeCall(call: Call): void {

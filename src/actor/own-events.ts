@@ -125,8 +125,12 @@ export class OwnEvents {
     const event = timer.event ?? { type: timer.id };
     const mark = this.#markOf(actor, timer.id, String(timer.at));
     const act = (turn: Turn): void => {
-      if (timer.event) actor.removeTimer(timer);
-      else timer.at = null;
+      if (timer.event) {
+        actor.removeTimer(timer);
+        actor.loosenNamesake(timer);
+      } else {
+        timer.at = null;
+      }
       turn.step(event, timer.to);
     };
     const own = { event, member: timer.to, cause: { hops: 0, ask: timer.ask }, mark, act };

@@ -117,15 +117,23 @@ export class Turn implements Effects, TurnScope {
     if (from !== ROOT) timer.from = from;
     if (to !== ROOT) timer.to = to;
     if (this.#ask) timer.ask = this.#ask;
+    if (this.#actor.timers !== undefined && id) {
+      this.#actor.loosenNamesake(timer);
+      // All that this can still find is an `after` that has fired.
+      this.cancel(id, from);
+    }
     this.#addTimer(timer);
   }
 
   cancel(id: string, from: number): void {
-    this.#actor.removeTimer(this.#actor.timers?.findLast((timer) => timer.id === id && (timer.from ?? ROOT) === from));
+    const actor = this.#actor;
+    actor.removeTimer(
+      actor.timers?.findLast((timer) => timer.id === id && (timer.from ?? ROOT) === from && !timer.loose),
+    );
   }
 
   cancelAll(from: number): void {
-    const kept = this.#actor.timers?.filter((timer) => timer.from !== from);
+    const kept = this.#actor.timers?.filter((timer) => timer.from !== from || timer.loose);
     this.#actor.timers = kept?.length ? kept : undefined;
   }
 
