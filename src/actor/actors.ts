@@ -34,6 +34,16 @@ type ByAgent = Map<string, Actor>[];
 /** Told an actor's output, as `encodeValue` text, when it finishes. */
 export type FinishListener = (output: string) => void;
 
+/** By call id. */
+function eventsForCalls({ requests = [] }: Actor): Map<string, string[]> {
+  const events = new Map<string, string[]>();
+  for (const request of requests) {
+    if (!('callId' in request)) continue;
+    if (!events.get(request.callId)?.push(request.event)) events.set(request.callId, [request.event]);
+  }
+  return events;
+}
+
 /** Moves the actors of one partition between their records and memory. */
 export class Actors {
   /** How many were used since `passivate` was last called, and the size of their records. */
@@ -172,7 +182,9 @@ export class Actors {
     const { calls, audit, answers } = this.home;
     if (actor.savedCalls !== actor.calls) {
       const running = new Set(actor.calls?.map(({ id }) => id));
-      for (const { id } of actor.savedCalls ?? []) if (!running.has(id)) calls.cancel(id);
+      const stopped = actor.savedCalls?.filter(({ id }) => !running.has(id)) ?? [];
+      const lastEvents = stopped.some(({ lasting }) => lasting) ? eventsForCalls(actor) : undefined;
+      for (const { id } of stopped) calls.cancel(id, lastEvents?.get(id));
       actor.savedCalls = actor.calls;
     }
     for (const request of actor.requests ?? []) {

@@ -95,6 +95,8 @@ export class Calls {
   /** The calls that the gate has yet to hear of, and those that it must stop. */
   #unnoticed = new Set<string>();
   #cancelled: string[] = [];
+  /** Cancelled calls that are to receive some last events first. */
+  #parting: CallRecord[] = [];
   readonly #table: Table;
   readonly #recent: Table;
   /** When each actor last started a call, oldest first. */
@@ -151,12 +153,15 @@ export class Calls {
       this.put({ ...call, inbox: { first: upTo, events: inbox.events.slice(upTo - inbox.first) } });
   }
 
-  /** Its state was left. */
-  cancel(id: string): void {
+  /** Its state was left. `lastEvents` were sent to it on the way out, as by an exit action. */
+  cancel(id: string, lastEvents: readonly string[] = []): void {
     const call = this.get(id);
     if (!call) return;
     this.remove(id);
     this.#cancelled.push(id);
+    const { first = 0, events = [] } = call.inbox ?? {};
+    const inbox = { first, events: [...events, ...lastEvents] };
+    if (call.phase === 'started' && inbox.events.length > 0) this.#parting.push({ ...call, inbox });
     if (call.phase === 'awaiting') this.env.observer.approvalEnded(call, 'cancelled');
     this.record(call, { kind: 'result', outcome: 'cancelled', reason: 'the actor left the state that made the call' });
   }
@@ -197,9 +202,11 @@ export class Calls {
       const call = this.get(id);
       if (call && call.phase !== 'awaiting') changes.calls.push(this.noticeOf(call));
     }
+    for (const call of this.#parting) changes.calls.push(this.noticeOf(call));
     for (const id of this.#cancelled) changes.cancelled.push(id);
     this.#unnoticed = new Set();
     this.#cancelled = [];
+    this.#parting = [];
     for (const [actor, at] of this.#lastCalled) {
       if (at > this.env.time - RECENT_CALLS_MS) break;
       this.#lastCalled.delete(actor);

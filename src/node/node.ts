@@ -250,8 +250,9 @@ export class Node implements ShardListener {
     this.ledger.add(group.counts);
     this.admission.update(group.pressures);
     for (const block of group.blocks) this.relay.relay(block);
-    for (const id of group.cancelled) this.gate.cancel(id);
+    // In this order, since a callback gets its last events before it is stopped.
     for (const call of group.calls) this.gate.notice(call);
+    for (const id of group.cancelled) this.gate.cancel(id);
     this.commands.answer(group.answers);
     this.admission.pump();
   }
