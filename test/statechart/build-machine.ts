@@ -16,19 +16,26 @@ import {
 import {
   ACTION_KINDS,
   type ActionSpec,
+  CHILD_ACTION_KINDS,
   EVENT_TYPES,
   GUARD_KINDS,
   type GuardSpec,
+  mix,
+  pick,
   type StateSpec,
   type TransitionSpec,
 } from './machine-spec.js';
+import { glance, sizeOf, type Witness } from './witness.js';
 
-/** Where a machine's functions write down that they ran. */
-export interface Witness {
-  trace(...entry: unknown[]): void;
-  reach(feature: string): void;
-  /** For each state that invokes, how many more times it was entered than left. Two is for good. */
-  depths: Map<string, number>;
+/** What makes a machine one of a family. */
+export interface Kin {
+  isRoot: boolean;
+  actors: Record<string, object>;
+  context(args: any): object;
+  /** `enqueued` actions are out of sight at start-up. */
+  action(spec: ActionSpec, enqueued: boolean): any[];
+  /** Adds to a state's config what it invokes, and the actions that go with that. */
+  invoke(state: any, n: number): void;
 }
 
 interface Node {
@@ -40,12 +47,9 @@ interface Node {
   final: boolean;
 }
 
-const pick = <T>(items: readonly T[], n: number): T => items[n % items.length]!;
 const within = (node: Node): Node[] => [node, ...node.children.flatMap(within)];
 const isParallel = (node: Node) => node.spec.shape === 'parallel' && node.children.length > 0;
 const hasHistory = (node: Node) => node.spec.history !== null && node.children.length > 0;
-/** Depends on the order of all assigns so far, so a swap shows in the context. */
-const mix = (hash: number, n: number) => (hash * 31 + n + 1) % 1_000_003;
 
 function layOut(spec: StateSpec, path: string[], parent: Node | undefined): Node {
   const first = path.at(-1) === 's0' && parent?.spec.shape === 'compound';
@@ -55,12 +59,18 @@ function layOut(spec: StateSpec, path: string[], parent: Node | undefined): Node
   return node;
 }
 
-export function buildMachine(spec: StateSpec, witness: Witness, tool: object): AnyStateMachine {
+/** A machine with no `kin` invokes only `tool`, and may loop or reach impossible states. One with `kin` does neither. */
+export function buildMachine(spec: StateSpec, witness: Witness, tool: object, kin?: Kin): AnyStateMachine {
   const root = layOut(spec, [], undefined);
   const all = within(root);
   const states = all.slice(1);
-  const see = (label: unknown) => (args: any, params: unknown) =>
-    witness.trace('action', label, args.context.hash, args.event.type, args.event.output, params);
+  const see =
+    (label: unknown) =>
+    ({ context, event }: any, params: unknown) => {
+      const { type, output, error, from, snapshot } = event;
+      witness.trace('action', context.name, label, context.hash, params, type, output, error, from, glance(snapshot));
+    };
+  const kinds = kin ? [...ACTION_KINDS, ...CHILD_ACTION_KINDS] : ACTION_KINDS;
 
   function guard({ kind, n }: GuardSpec, depth = 0): any {
     const inner = (salt: number) => {
@@ -73,7 +83,7 @@ export function buildMachine(spec: StateSpec, witness: Witness, tool: object): A
       'named guard': () => 'odd',
       'guard params': () => ({
         type: 'divides',
-        params: n % 2 ? { by: 3 } : (args: any) => ({ by: args.event.type.length + 1 }),
+        params: n % 2 ? { by: 3 } : (args: any) => ({ by: sizeOf(args.event) + 1 }),
       }),
       'guard alias': () => pick(['alias', 'even'], n),
       'stateIn id': () => stateIn(`#${pick(states, n).id}`),
@@ -89,15 +99,16 @@ export function buildMachine(spec: StateSpec, witness: Witness, tool: object): A
   const soonOrLater = ({ context }: any): any => (context.fuel > 0 ? undefined : 40);
 
   function action({ kind, n }: ActionSpec, depth = 0): any[] {
+    if (!ACTION_KINDS.includes(kind as never)) return kin!.action({ kind, n }, depth > 0);
     const event = { type: pick(EVENT_TYPES, n), n };
-    const inner = (salt: number) => action({ kind: pick(ACTION_KINDS, mix(n, salt)), n: mix(n, salt) >> 4 }, depth + 1);
+    const inner = (salt: number) => action({ kind: pick(kinds, mix(n, salt)), n: mix(n, salt) >> 4 }, depth + 1);
     const made: any = {
       'custom action': () => see(n),
       'named action': () => 'note',
       'action params': () => ({ type: 'note', params: n % 2 ? n : (args: any) => args.context.hash }),
       'assign object': () =>
         assign({ hash: ({ context }: any) => mix(context.hash, n), was: ({ context }: any) => context.hash, n }),
-      'assign function': () => assign(({ context, event }: any) => ({ hash: mix(context.hash, event.type.length) })),
+      'assign function': () => assign(({ context, event }: any) => ({ hash: mix(context.hash, sizeOf(event)) })),
       'named assign': () => ({ type: 'stir', params: n }),
       raise: () => (n % 5 === 0 ? raise(event) : [burn, raise(() => event, { delay: soonOrLater })]),
       'delayed raise': () =>
@@ -112,7 +123,7 @@ export function buildMachine(spec: StateSpec, witness: Witness, tool: object): A
       'self.send': () => [burn, ({ context, self }: any) => context.fuel > 0 && self.send(event)],
       getSnapshot: () => (args: any) => {
         const { value, context, status, children, output } = args.self.getSnapshot();
-        witness.trace('snapshot', value, context.hash, status, Object.keys(children).sort(), output);
+        witness.trace('snapshot', value, context.hash, status, Object.keys(children), output);
       },
       enqueueActions: () => {
         const [yes, no] = depth > 1 ? [[], []] : [inner(1), inner(2)];
@@ -125,14 +136,14 @@ export function buildMachine(spec: StateSpec, witness: Witness, tool: object): A
           if (n % 5 === 0) enqueue.cancel('t1');
         });
       },
-    }[kind]();
+    }[kind as (typeof ACTION_KINDS)[number]]();
     return [() => witness.reach(kind), made].flat();
   }
   const actions = (specs: ActionSpec[]) => specs.flatMap((each) => action(each));
 
   function targets(from: Node, { to, n }: TransitionSpec): string[] | undefined {
     if (to === 'nowhere') return undefined;
-    const remembering = all.filter(hasHistory);
+    const remembering = all.filter((node) => hasHistory(node) && !(kin && within(node).includes(from)));
     if (to === 'history' && remembering.length > 0) return [`#${pick(remembering, n).id}_h`];
     const forks = all.filter((node) => isParallel(node) && node.children.length > 1);
     if (to === 'regions' && forks.length > 0) {
@@ -150,7 +161,12 @@ export function buildMachine(spec: StateSpec, witness: Witness, tool: object): A
     if (target && spec.reenter) features.push('reenter');
     if (spec.guard) features.push(spec.guard.kind);
     const guarded = spec.guard ? guard(spec.guard) : undefined;
-    return { target, reenter: spec.reenter, guard: guarded, actions: actions(spec.actions), meta: features };
+    const made = { target, reenter: spec.reenter, guard: guarded, actions: actions(spec.actions), meta: features };
+    if (!kin || features.includes('always')) return made;
+    // Machines could answer each other for ever, so each takes only so many transitions in its life.
+    const hasSteps = ({ context }: any) => context.steps > 0;
+    const step = assign(({ context }: any) => ({ steps: context.steps - 1 }));
+    return { ...made, guard: and([hasSteps, guarded ?? hasSteps]), actions: [step, ...made.actions] };
   }
 
   function config(node: Node): any {
@@ -173,16 +189,16 @@ export function buildMachine(spec: StateSpec, witness: Witness, tool: object): A
       // Most are made to run out of fuel; the rest may loop, which all must report alike.
       const always = transition(node, spec.always, 'always');
       const fuelled = ({ context }: any) => context.fuel > 0;
-      if (spec.n % 8 > 0) always.guard = and([fuelled, always.guard ?? fuelled]);
-      if (spec.n % 8 > 1) always.actions.push(burn);
+      if (kin || spec.n % 8 > 0) always.guard = and([fuelled, always.guard ?? fuelled]);
+      if (kin || spec.n % 8 > 1) always.actions.push(burn);
       own.always = always;
     }
     if (spec.after) own.after = { [spec.after[0]]: transition(node, spec.after[1], `after ${spec.after[0]}`) };
     if (spec.invoke) {
       const count = (by: number) =>
-        enqueueActions(() => {
-          const depth = witness.depths.get(id) ?? 0;
-          if (depth < 2) witness.depths.set(id, depth + by);
+        enqueueActions(({ context }: any) => {
+          const depth = witness.depths.get(`${context.name} ${id}`) ?? 0;
+          if (depth < 2) witness.depths.set(`${context.name} ${id}`, depth + by);
         });
       own.entry.push(count(1));
       own.exit.push(count(-1));
@@ -193,6 +209,8 @@ export function buildMachine(spec: StateSpec, witness: Witness, tool: object): A
         onDone: transition(node, spec.invoke.onDone, 'invoke onDone'),
         onError: spec.invoke.onError ? transition(node, spec.invoke.onError, 'invoke onError') : undefined,
       };
+      if (kin && spec.invoke.onSnapshot) own.invoke.onSnapshot = transition(node, spec.invoke.onSnapshot, 'onSnapshot');
+      kin?.invoke(own, spec.invoke.n);
     }
     if (node.children.length === 0) return own;
 
@@ -213,16 +231,41 @@ export function buildMachine(spec: StateSpec, witness: Witness, tool: object): A
     return own;
   }
 
+  /**
+   * Errors mostly find a handler, so that runs are long. Children get ways to finish, some of them at once.
+   * The root finishes on `end`, and on `spoil` it throws after it has done much.
+   */
+  function addEndings(machine: any, { isRoot }: Kin): void {
+    if (spec.n % (isRoot ? 8 : 2) > 0) machine.on['xstate.error.*'] = { actions: see('error') };
+    machine.on['xstate.done.actor.*'] ??= { actions: see('done') };
+    machine.on['xstate.snapshot.*'] ??= { actions: see('snapshot') };
+    if (isRoot) {
+      const kinds = ['assign spawn', 'delayed sendTo', 'emit', 'stopChild reference', 'ref.send'] as const;
+      const spoil = () => {
+        throw new Error('spoilt');
+      };
+      machine.on.spoil = { actions: [...actions(kinds.map((kind) => ({ kind, n: spec.n }))), spoil] };
+    }
+    if (isParallel(root)) return;
+    machine.states.over = { type: 'final', output: spec.n };
+    machine.on.end = '.over';
+    if (isRoot) return;
+    machine.on.c = '.over';
+    if (spec.n % 3 === 0) machine.always = { guard: ({ context }: any) => context.brief, target: '.over' };
+  }
+
   const machine = config(root);
+  if (kin) addEndings(machine, kin);
+  const context = spec.n % 2 ? { hash: 1, fuel: 12 } : ({ input }: any) => ({ hash: input.key.length, fuel: 12 });
   return createMachine(
     {
       ...machine,
-      context: spec.n % 2 ? { hash: 1, fuel: 12 } : ({ input }: any) => ({ hash: input.key.length, fuel: 12 }),
+      context: kin?.context ?? context,
       output: ({ context, event }: any) => [context.hash, event],
-      options: { maxIterations: 40 },
+      options: { maxIterations: kin ? 5000 : 40 },
     },
     {
-      actors: { tool },
+      actors: kin?.actors ?? { tool },
       actions: { note: see('note'), stir: assign(({ context }: any, n: any) => ({ hash: mix(context.hash, n) })) },
       guards: {
         odd: ({ context }: any) => context.hash % 2 === 1,

@@ -1,6 +1,7 @@
 import { createMachine } from 'xstate';
-import type { Effects } from '../../src/statechart/chart.js';
-import { createChart } from '../../src/statechart/create-chart.js';
+import { type Chart, createChart } from '../../src/statechart/create-chart.js';
+import type { Effects } from '../../src/statechart/member.js';
+import type { ChartState } from '../../src/statechart/tree.js';
 
 export const PATHS = ['compiled', 'reference'] as const;
 export type Path = (typeof PATHS)[number];
@@ -19,22 +20,36 @@ export function recorder() {
   const effects: Effects = {
     schedule: note('schedule'),
     cancel: note('cancel'),
+    cancelAll() {},
     emit: note('emit'),
-    startInvoke: note('start'),
-    stopInvoke: note('stop'),
+    startCall: ({ id, src }, input) => note('start')(id, src, input),
+    stopCall: ({ id }) => note('stop')(id),
+    sendToCall: ({ id }, event) => note('send')(id, event),
     log: note('log'),
     entered: undefined,
   };
   return { seen, effects };
 }
 
+export function startOn(chart: Chart, effects: Effects, key = 'lobby'): ChartState {
+  const state = { key } as ChartState;
+  chart.start(state, { key }, effects);
+  return state;
+}
+
+/** An actor with an empty context, at a stored position. */
+export function restoreOn(chart: Chart, stored: any): ChartState {
+  return { key: 'lobby', position: chart.root.restore(stored), context: {}, output: undefined, tree: undefined };
+}
+
 /** A started actor of the machine. */
 export function actorOf(path: Path, config: any, implementations: any = {}) {
   const chart = chartOf(config, implementations, path);
   const { seen, effects } = recorder();
-  const state = chart.start({ key: 'lobby' }, effects);
+  const state = startOn(chart, effects);
   const send = (type: string, fields: object = {}) => chart.step(state, { type, ...fields }, effects);
-  return { chart, state, seen, effects, send };
+  const child = (id: string) => state.tree!.children[id]!;
+  return { chart, state, seen, effects, send, child };
 }
 
 export function thrownBy(run: () => unknown): any {

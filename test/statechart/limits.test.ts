@@ -1,9 +1,9 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { describe, expect, it } from 'vitest';
-import { assign, createMachine, raise, sendTo } from 'xstate';
+import { assign, createMachine, enqueueActions, fromTransition, raise, sendParent, sendTo, spawnChild } from 'xstate';
 import { createChart } from '../../src/statechart/create-chart.js';
-import { MAX_CACHE_ENTRIES } from '../../src/statechart/limits.js';
+import { MAX_CACHE_ENTRIES, MAX_CHILDREN, MAX_DEPTH } from '../../src/statechart/limits.js';
 import { actorOf, PATHS, thrownBy } from './harness.js';
 
 setFlagsFromString('--expose-gc');
@@ -20,13 +20,51 @@ describe.each(PATHS)('on the %s path', (path) => {
   it.each<[string, object, string]>([
     ['`always` transitions', { a: { on: { go: 'b' } }, b: { always: 'c' }, c: { always: 'b' } }, '10000 steps of "go"'],
     ['raised events', { a: { on: { go: { actions: raise(go) } } } }, '10000 steps of "go"'],
-    ['sends to itself', { a: { on: { go: { actions: sendTo('#_internal', go) } } } }, 'more than 1000 events'],
+    ['sends to itself', { a: { on: { go: { actions: sendTo('#_internal', go) } } } }, 'more than 100000 events'],
   ])('ends an endless loop of %s', (_name, states, fragment) => {
     const { send } = actorOf(path, { initial: 'a', states });
     expect(thrownBy(() => send('go'))).toMatchObject({
       code: 'LIMIT_EXCEEDED',
       message: expect.stringContaining(fragment),
     });
+  });
+
+  const exceeded = (fragment: string) => ({ code: 'LIMIT_EXCEEDED', message: expect.stringContaining(fragment) });
+  const forgiving = { 'xstate.error.*': {} };
+
+  it('ends an endless exchange between a parent and its child', () => {
+    const echo = createMachine({ on: { go: { actions: sendParent(go) } } });
+    const on = { ...forgiving, go: { actions: sendTo('echo', go) } };
+    const { send } = actorOf(path, { invoke: { id: 'echo', src: echo }, on });
+    expect(thrownBy(() => send('go'))).toMatchObject(exceeded('more than 100000 events'));
+  });
+
+  it("fails the turn for a child's endless loop, which no `onError` can take", () => {
+    const spinning = createMachine({ initial: 'a', states: { a: { always: 'b' }, b: { always: 'a' } } });
+    const { send } = actorOf(path, { on: { ...forgiving, go: { actions: spawnChild(spinning) } } });
+    expect(thrownBy(() => send('go'))).toMatchObject(exceeded('did not come to rest'));
+  });
+
+  it('lets a machine nest itself up to the limit, and no deeper', () => {
+    const nest = enqueueActions(({ context, enqueue }: any) => {
+      if (context.left > 0) enqueue.spawnChild('doll', { id: 'inner', input: context.left - 1 });
+    });
+    const doll = createMachine({ context: ({ input }) => ({ left: input }), entry: nest, on: forgiving });
+    doll.implementations.actors.doll = doll;
+    const nested = (depth: number) => actorOf(path, { invoke: { src: doll, input: depth - 1 }, on: forgiving });
+    expect(nested(MAX_DEPTH).state.tree!.members.size).toBe(64);
+    expect(thrownBy(() => nested(MAX_DEPTH + 1))).toMatchObject(exceeded('"doll" would be nested more than 64 deep'));
+  });
+
+  it('lets an actor have children up to the limit, and no more', () => {
+    const hire = assign(({ event, spawn }: any) => {
+      for (let index = 0; index < event.count; index++) spawn('hand');
+      return {};
+    });
+    const actors = { hand: fromTransition((state) => state, 0) };
+    const { send } = actorOf(path, { on: { hire: { actions: hire } } }, { actors });
+    send('hire', { count: MAX_CHILDREN });
+    expect(thrownBy(() => send('hire', { count: 1 }))).toMatchObject(exceeded('more than 10000 children'));
   });
 
   it("lets a machine's own `maxIterations` replace the limit", () => {
@@ -72,5 +110,5 @@ it('forgets its tables when they are full, and goes on with the positions that a
   expect([taken, state.position.value]).toEqual([size, 's0']);
   expect(state.position).not.toBe(resting.position);
   chart.step(resting, { type: 'next' }, effects);
-  expect(resting.position).toBe(chart.restore({ value: 's1' }));
+  expect(resting.position).toBe(chart.root.restore({ value: 's1' }));
 });

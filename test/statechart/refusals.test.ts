@@ -6,10 +6,7 @@ import {
   enqueueActions,
   forwardTo,
   fromCallback,
-  fromEventObservable,
-  fromObservable,
   fromPromise,
-  fromTransition,
   not,
   or,
   raise,
@@ -18,7 +15,8 @@ import {
   spawnChild,
   stopChild,
 } from 'xstate';
-import { actorOf, chartOf, PATHS, thrownBy } from './harness.js';
+import { createChart } from '../../src/statechart/create-chart.js';
+import { actorOf, chartOf, PATHS, startOn, thrownBy } from './harness.js';
 
 const tool = fromPromise(async () => 1);
 const never = (): any => {
@@ -27,38 +25,29 @@ const never = (): any => {
 const ping = { type: 'ping' };
 const waits: any = async () => true;
 const invoking = { invoke: { src: 'poll' } };
+const spawnHidden = (args: any, src: unknown = createMachine({})) => args.spawn(src);
 const guarded = (guard: unknown) => ({ on: { go: { guard } } });
 
 describe('at start-up', () => {
   it('says what is refused, where, and what to use', () => {
-    const error = thrownBy(() =>
-      chartOf({ initial: 'open', states: { open: invoking } }, { actors: { poll: fromCallback(never) } }),
-    );
+    const error = thrownBy(() => chartOf({ initial: 'open', states: { open: { entry: sendParent(ping) } } }));
     expect(error).toMatchObject({
       name: 'CallboardError',
       code: 'UNSUPPORTED_MACHINE',
       message:
-        'agent "door": state "open" invokes the callback actor "poll", which cannot survive a restart. ' +
-        'Use `after` with a tool, or publish its readings as events.',
+        'agent "door": state "open" uses `sendParent`, but an actor has no parent. ' +
+        'Use `tell` to reach another actor, or `emit` to publish an event.',
     });
   });
 
   it.each<[string, object, object]>([
-    ['observable actor "poll"', invoking, { actors: { poll: fromObservable(never) } }],
-    ['observable actor "poll"', invoking, { actors: { poll: fromEventObservable(never) } }],
-    ['transition actor "poll"', invoking, { actors: { poll: fromTransition(never, 0) } }],
-    ['child machine "poll"', invoking, { actors: { poll: createMachine({}) } }],
-    ['callback actor "inline"', { invoke: { id: 'inline', src: fromCallback(never) } }, {}],
     ['actor "poll", which has no implementation', invoking, {}],
-    ['`onSnapshot` for "tool"', { invoke: { src: 'tool', onSnapshot: {} } }, { actors: { tool } }],
     ['id "x", which another invoke', { invoke: [1, 2].map(() => ({ id: 'x', src: tool })) }, {}],
     ['id "x", as another state does', { id: 'x', initial: 'a', states: { a: { id: 'x' } } }, {}],
-    ['`spawnChild` for "tool"', { entry: spawnChild('tool') }, { actors: { tool } }],
-    ['`spawnChild` in the action "fork"', { exit: 'fork' }, { actions: { fork: spawnChild(tool) } }],
-    ['`stopChild`', { entry: stopChild('x') }, {}],
-    ['`sendParent`', { entry: sendParent(ping) }, {}],
-    ['to reach the actor "pump". Use `tell`', { entry: sendTo('pump', ping) }, {}],
-    ['to reach the actor "pump". Use `tell`', { on: { go: { actions: forwardTo('pump') } } }, {}],
+    ['actor "poll", which has no implementation', { entry: spawnChild('poll') }, {}],
+    ['a logic that it makes on the spot', { entry: assign(({ spawn }) => ({ kid: spawn(createMachine({})) })) }, {}],
+    ['the actor "pump", which is none of its children. Use `tell`', { entry: sendTo('pump', ping) }, {}],
+    ['the actor "pump", which is none of its children. Use `tell`', { on: { go: { actions: forwardTo('pump') } } }, {}],
     ['action "ring", which has no implementation', { entry: 'ring' }, {}],
     ['action "toString", which has no implementation', { always: { actions: { type: 'toString' } } }, {}],
     ['action "ring", which has no', { initial: { target: 'a', actions: 'ring' }, states: { a: {} } }, {}],
@@ -94,7 +83,34 @@ describe('at start-up', () => {
     const calling = { invoke: { id: 'call', src: 'tool' } };
     const actors = { tool, poll: fromCallback(never) };
     const chart = chartOf({ initial: 'a', states: { a: calling, b: calling } }, { actors });
-    expect([...chart.invoked.keys()]).toEqual(['tool']);
+    expect(chart.calls.map(({ logic, certain }) => [logic.name, certain])).toEqual([
+      ['tool', true],
+      ['poll', false],
+    ]);
+  });
+
+  it('refuses a logic that the context function makes on the spot', () => {
+    const context = ({ spawn }: any) => ({ child: spawn(fromPromise(never)) });
+    expect(() => chartOf({ context })).toThrow('the `context` function spawns a logic that it makes on the spot');
+  });
+
+  it('names the child whose machine is refused', () => {
+    const actors = { poll: createMachine({ entry: waits }) };
+    expect(() => chartOf(invoking, { actors })).toThrow('agent "door", child "poll": the machine has an `async`');
+  });
+
+  it('accepts `sendParent` in a root that also starts itself', () => {
+    const machine = createMachine({
+      on: { up: { actions: sendParent(ping) }, down: { actions: spawnChild('again') } },
+    });
+    machine.implementations.actors.again = machine;
+    expect(createChart(machine, { agent: 'door' }).machines).toHaveLength(1);
+  });
+
+  it.each([{ entry: waits }, guarded('armed'), invoking])('refuses %o for a plain agent too', (config) => {
+    expect(thrownBy(() => createChart(createMachine(config as any), { agent: 'door', plain: true })).code).toBe(
+      'UNSUPPORTED_MACHINE',
+    );
   });
 });
 
@@ -103,14 +119,8 @@ describe.each(PATHS)('in a turn on the %s path', (path) => {
   const implementations = { actors: { tool }, guards: { slow: () => Promise.reject(new Error('late')) } };
 
   it.each<[string, object]>([
-    ['calls `spawn` for "tool"', { actions: assign({ child: ({ spawn }) => spawn('tool') }) }],
-    ['calls `spawn` for a child', { actions: assign(({ spawn }) => ({ child: spawn(createMachine({})) })) }],
-    ['calls `spawn`', enqueuing(({ enqueue }) => enqueue.assign(({ spawn }: any) => spawn(tool)))],
-    ['`spawnChild` for "tool"', enqueuing(({ enqueue }) => enqueue.spawnChild('tool'))],
-    ['`stopChild`', enqueuing(({ enqueue }) => enqueue.stopChild('x'))],
-    ['`sendParent`', enqueuing(({ enqueue }) => enqueue.sendParent(ping))],
-    ['the actor "pump"', enqueuing(({ enqueue }) => enqueue.sendTo('pump', ping))],
-    ['the actor "pump"', { actions: sendTo(() => 'pump', ping) }],
+    ['actor "poll", which has no implementation', { actions: assign({ child: ({ spawn }) => spawn('poll') }) }],
+    ['could not be found again after a restart', { actions: assign((args) => ({ child: spawnHidden(args) })) }],
     ['another actor', { actions: forwardTo(() => ({ send() {} }) as never) }],
     ['action "ring", which has no implementation', enqueuing(({ enqueue }) => enqueue('ring'))],
     ['guard "armed", which has no implementation', enqueuing(({ check }) => check('armed'))],
@@ -119,8 +129,12 @@ describe.each(PATHS)('in a turn on the %s path', (path) => {
     ['guard "slow" answered a guard check with a promise', { guard: 'slow' }],
     ['with a promise', { guard: not((() => Promise.resolve(false)) as never) }],
     ['with a promise', enqueuing(({ check }) => check(() => Promise.resolve(true)))],
-    ['calls `system.get`', { actions: ({ system }: any) => system.get('pump') }],
-    ['calls `self.subscribe`', { actions: ({ self }: any) => self.subscribe(() => {}) }],
+    ['another actor', { actions: stopChild(() => ({ send() {} }) as never) }],
+    ...['subscribe', 'select', 'on', 'stop', 'getPersistedSnapshot'].map((name): [string, object] => [
+      `calls \`self.${name}\``,
+      { actions: ({ self }: any) => self[name](() => {}) },
+    ]),
+    ['calls `system.inspect`', { actions: ({ system }: any) => system.inspect(() => {}) }],
   ])('refuses with: %s', (fragment, go) => {
     const { send } = actorOf(path, { on: { go } }, implementations);
     const error = thrownBy(() => send('go'));
@@ -128,9 +142,31 @@ describe.each(PATHS)('in a turn on the %s path', (path) => {
     expect(error.message).toContain(fragment);
   });
 
-  it('refuses `spawn` in the context function', () => {
-    const context = ({ spawn }: any) => ({ child: spawn(tool) });
-    expect(() => actorOf(path, { context })).toThrow('the `context` function calls `spawn`');
+  it.each<[string, object]>([
+    ['sends to its parent, but it has none', enqueuing(({ enqueue }) => enqueue.sendParent(ping))],
+    ['sends to "pump", but it has no such child', enqueuing(({ enqueue }) => enqueue.sendTo('pump', ping))],
+    ['sends to "pump", but it has no such child', { actions: sendTo(() => 'pump', ping) }],
+  ])('throws, as XState does, that it %s', (fragment, go) => {
+    expect(() => actorOf(path, { on: { go } }).send('go')).toThrow(fragment);
+  });
+
+  it('refuses a child that is only listed in `actors` when it is started, and not before', () => {
+    const go = { actions: assign((args) => ({ child: spawnHidden(args, 'slow') })) };
+    const { send } = actorOf(path, { on: { go } }, { actors: { slow: createMachine({ entry: waits }) } });
+    expect(() => send('go')).toThrow('child "slow": the machine has an `async`');
+  });
+
+  it("refuses a reference to another actor's child", () => {
+    let kept: any;
+    const keep = ({ context }: any) => {
+      kept ??= context.child;
+    };
+    const context = ({ spawn }: any) => ({ child: spawn('tool') });
+    const config = { context, entry: keep, on: { go: { actions: () => kept.send(ping) } } };
+    const { chart, effects } = actorOf(path, config, implementations);
+    expect(() => chart.step(startOn(chart, effects, 'hall'), { type: 'go' }, effects)).toThrow(
+      'kept outside the context',
+    );
   });
 
   it('refuses a `self` that is used after its turn', () => {

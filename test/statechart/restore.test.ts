@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { log } from 'xstate';
-import { actorOf, chartOf, PATHS, thrownBy } from './harness.js';
+import { actorOf, chartOf, PATHS, restoreOn, thrownBy } from './harness.js';
 
 const two = { initial: 'a', states: { a: { on: { next: 'b' } }, b: {} } };
 const remembering = (id: string) => ({
@@ -15,8 +15,8 @@ const remembering = (id: string) => ({
 it('stores only the value in the usual case, and restores the same position object', () => {
   const { chart, state } = actorOf('compiled', { type: 'parallel', states: { x: two, y: {} } });
   expect(state.position.stored).toBe('{"value":{"x":"a","y":{}}}');
-  expect(chart.restore(JSON.parse(state.position.stored))).toBe(state.position);
-  expect(chart.restore({ value: { y: {}, x: 'a' } })).toBe(state.position);
+  expect(chart.root.restore(JSON.parse(state.position.stored))).toBe(state.position);
+  expect(chart.root.restore({ value: { y: {}, x: 'a' } })).toBe(state.position);
 });
 
 it('keeps history when the machine gets another id', () => {
@@ -26,7 +26,7 @@ it('keeps history when the machine gets another id', () => {
   expect(JSON.parse(state.position.stored)).toEqual({ value: 'off', history: { 'on.last': ['on.b'] } });
 
   const renamed = chartOf(remembering('new'));
-  const restored = { position: renamed.restore(JSON.parse(state.position.stored)), context: {} };
+  const restored = restoreOn(renamed, JSON.parse(state.position.stored));
   renamed.step(restored, { type: 'resume' }, effects);
   expect(restored.position.value).toEqual({ on: 'b' });
 });
@@ -43,7 +43,7 @@ it.each(PATHS)('tries the `always` of the oldest parallel state first after a re
   expect(stored.order).toEqual(['y', 'x.b']);
 
   const fresh = chartOf(config, {}, path);
-  fresh.step({ position: fresh.restore(stored), context: {} }, { type: 'tick' }, effects);
+  fresh.step(restoreOn(fresh, stored), { type: 'tick' }, effects);
   expect(seen.flat()).toEqual(['log', 'y', 'log', 'x']);
 });
 
@@ -52,7 +52,7 @@ it('tells a key with a dot in it from a nested state', () => {
   const chart = chartOf({ initial: 'a', states });
   for (const remembered of ['a\\.b', 'a.b']) {
     const stored = { value: 'a.b', history: { h: [remembered] } };
-    expect(JSON.parse(chart.restore(stored).stored)).toEqual(stored);
+    expect(JSON.parse(chart.root.restore(stored).stored)).toEqual(stored);
   }
 });
 
@@ -86,5 +86,5 @@ it.each<[any, string]>([
     'due to resume in `busy`, which is no longer parallel',
   ],
 ])('refuses %j as %s', (stored, message) => {
-  expect(thrownBy(() => changed.restore(stored))).toMatchObject({ code: 'INCOMPATIBLE_STATE', message });
+  expect(thrownBy(() => changed.root.restore(stored))).toMatchObject({ code: 'INCOMPATIBLE_STATE', message });
 });

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { assign, emit, enqueueActions, fromPromise, log, raise, sendTo } from 'xstate';
-import { actorOf, chartOf, PATHS, recorder, thrownBy } from './harness.js';
+import { actorOf, chartOf, PATHS, recorder, startOn, thrownBy } from './harness.js';
 
 describe.each(PATHS)('on the %s path', (path) => {
   let started = 0;
@@ -20,28 +20,34 @@ describe.each(PATHS)('on the %s path', (path) => {
   const startDoor = () => actorOf(path, door, { actors: { unlock } });
 
   it('reports an invoke, never starts it, and takes its result and then a timer', () => {
-    const { chart, state, send, seen } = startDoor();
+    const { chart, state, send, seen, effects, child } = startDoor();
     const timer = 'xstate.after.5000.door.open';
     send('request');
     expect(state.position.invokes).toEqual([{ id: 'call', src: 'unlock', stateId: 'door.unlocking' }]);
-    send('xstate.done.actor.call', { output: 1, actorId: 'call' });
+    chart.settle(state, child('call').number, { output: 1 }, effects);
     expect(state.position.afters).toEqual([{ id: timer, stateId: 'door.open', delay: 5000 }]);
     send(timer);
     expect(state.position.value).toBe('locked');
     expect(seen).toEqual([
       ['start', 'call', 'unlock', 'lobby'],
-      ['stop', 'call'],
-      ['schedule', timer, 5000, { type: timer }],
-      ['cancel', timer],
+      ['schedule', timer, 5000, { type: timer }, 0, 0],
+      ['cancel', timer, 0],
     ]);
-    expect([chart.path, chart.invoked.get('unlock'), started]).toEqual([path, unlock, 0]);
+    expect([chart.path, chart.calls.map(({ logic }) => logic.source), started]).toEqual([path, [unlock], 0]);
+  });
+
+  it('stops a call whose state is left', () => {
+    const { send, seen } = startDoor();
+    send('request');
+    send('fire.alarm');
+    expect(seen.at(-1)).toEqual(['stop', 'call']);
   });
 
   it('throws the error of a call that no transition takes', () => {
-    const { send } = startDoor();
+    const { send, chart, state, effects, child } = startDoor();
     const error = new Error('jammed');
     send('request');
-    expect(thrownBy(() => send('xstate.error.actor.call', { error, actorId: 'call' }))).toBe(error);
+    expect(thrownBy(() => chart.settle(state, child('call').number, { error }, effects))).toBe(error);
   });
 
   it('says whether an event enabled a transition', () => {
@@ -74,7 +80,7 @@ describe.each(PATHS)('on the %s path', (path) => {
     const chart = chartOf({ id: 'm', initial: 'a', states: { a: { on: { go: 'b' } }, b } }, {}, path);
     const entered: string[] = [];
     const effects = { ...recorder().effects, entered: (id: string) => entered.push(id) };
-    chart.step(chart.start({ key: 'k' }, effects), { type: 'go' }, effects);
+    chart.step(startOn(chart, effects), { type: 'go' }, effects);
     expect(entered).toEqual(['m', 'm.a', 'm.b', 'm.b.c', 'm.b.d']);
   });
 
@@ -88,9 +94,9 @@ describe.each(PATHS)('on the %s path', (path) => {
   it('gives each actor its own copy of a static context', () => {
     const context = { badges: [] as string[], seen: new Map() };
     const chart = chartOf({ context, entry: ({ context }: any) => context.badges.push('b1') }, {}, path);
-    const start = () => chart.start({ key: 'k' }, recorder().effects).context;
+    const start = () => startOn(chart, recorder().effects).context;
     expect([start(), start()]).toEqual(Array(2).fill({ badges: ['b1'], seen: new Map() }));
-    expect(chart.initialContext({ key: 'k' })).toEqual({ badges: [], seen: new Map() });
+    expect(chart.root.initialContext({ key: 'k' }, {}, undefined)).toEqual({ badges: [], seen: new Map() });
   });
 
   it("throws a guard's own error", () => {

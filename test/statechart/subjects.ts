@@ -1,201 +1,205 @@
 // A live XState actor and a chart, behind one interface, each writing down what it does in the same words.
-import { type AnyActor, type AnyStateMachine, createActor, fromPromise } from 'xstate';
-import type { Chart, ChartEvent, ChartState, Effects } from '../../src/statechart/chart.js';
-import type { Witness } from './build-machine.js';
+import { type AnyActor, type AnyStateMachine, fromCallback, fromPromise } from 'xstate';
+import type { Timer } from '../../src/actor/actor.js';
+import { encodeActor } from '../../src/actor/actor-record.js';
+import { upgrade } from '../../src/actor/upgrade.js';
+import type { ChartEvent } from '../../src/statechart/chart.js';
+import type { Chart } from '../../src/statechart/create-chart.js';
+import type { Effects, Member } from '../../src/statechart/member.js';
+import { type ChartState, ROOT } from '../../src/statechart/tree.js';
+import { liveActor } from './live-actor.js';
+import { KEY, type Witness } from './witness.js';
+
+/** A running call. A callback takes `ok` and `value` as the makings of an event to send back. */
+export interface Call {
+  settle(ok: boolean, value: string): void;
+}
 
 export interface Subject {
   start(): void;
   send(event: ChartEvent): void;
   restore(): void;
-  readonly clock: Clock;
-  /** Ends a running call, by its place among them. */
-  readonly calls: { id: string; settle(ok: boolean, value: unknown): void }[];
-  view(): { value: unknown; context: unknown; done: boolean };
+  fireTimer(): void;
+  readonly calls: Call[];
+  view(): { status: string };
 }
 
-/** A simulated clock that jumps to the next deadline and fires that timer alone. */
-export class Clock {
-  #nowMs = 0;
-  readonly #timers = new Set<{ atMs: number; fire: () => void }>();
+const sentBack = (ok: boolean, value: string) => ({ type: ok ? 'a' : 'b', value });
 
-  setTimeout(fire: () => void, delayMs: number) {
-    const timer = { atMs: this.#nowMs + delayMs, fire };
-    this.#timers.add(timer);
-    return timer;
-  }
-
-  clearTimeout(timer: any): void {
-    this.#timers.delete(timer);
-  }
-
-  fireNext(): void {
-    const [next] = [...this.#timers].sort((a, b) => a.atMs - b.atMs);
-    if (!next) return;
-    this.#timers.delete(next);
-    this.#nowMs = next.atMs;
-    next.fire();
-  }
-}
-
-const INPUT = { key: 'lobby' };
-
-/** The promise logic for a generated machine. It never settles by itself, and only a live actor starts it. */
-export function watchedTool(witness: Witness, calls: Subject['calls']) {
-  return fromPromise(({ input, self, signal }) => {
-    const end = () => calls.splice(calls.indexOf(call), 1);
-    const call = {
-      id: self.id,
-      settle(ok: boolean, data: unknown) {
-        end();
+/** The calls of generated machines. They never act by themselves, and only a live actor starts them. */
+export function watchedCalls(witness: Witness, calls: Call[]) {
+  const end = (call: Call) => calls.splice(calls.indexOf(call), 1);
+  const noteStart = (self: any, input: unknown) => witness.trace('start', self.id, input);
+  const tool = fromPromise(({ input, self, signal }) => {
+    const call: Call = {
+      settle(ok, data) {
+        end(call);
         self.send({ type: ok ? 'xstate.promise.resolve' : 'xstate.promise.reject', data });
       },
     };
     calls.push(call);
-    witness.trace('start', self.id, (self as AnyActor).src, input);
+    noteStart(self, input);
     signal.addEventListener('abort', () => {
-      end();
+      end(call);
       witness.trace('stop', self.id);
     });
     return new Promise(() => {});
   });
-}
-
-function noteTransitions(witness: Witness, before: any, transitions: any[]): void {
-  if (transitions.length > 1) witness.reach('several transitions at once');
-  for (const { meta, target, source } of transitions) {
-    for (const feature of meta) witness.reach(feature);
-    if (source.path.length > 2) witness.reach('nested');
-    const history = target?.find((node: any) => node.type === 'history');
-    if (!history) continue;
-    if (before?.historyValue[history.id]) witness.reach(`${history.history} history`);
-    else witness.reach(history.config.target ? 'history default' : 'empty history');
-  }
-}
-
-/** XState can lose a state when a transition targets the history of a state that it starts inside. */
-function isLegal(nodes: any[]): boolean {
-  return nodes.every((node) => {
-    const children = Object.values<any>(node.states).filter((child) => child.type !== 'history');
-    const active = children.filter((child) => nodes.includes(child)).length;
-    return (!node.parent || nodes.includes(node.parent)) && active === (node.type === 'compound' ? 1 : children.length);
+  const callback = fromCallback(({ input, self, sendBack, receive }) => {
+    const call: Call = { settle: (ok, value) => sendBack(sentBack(ok, value)) };
+    calls.push(call);
+    noteStart(self, input);
+    receive((event) => witness.trace('receive', self.id, event));
+    return () => {
+      end(call);
+      witness.trace('stop', self.id);
+    };
   });
+  return { tool, callback };
 }
 
 export const IMPOSSIBLE = 'impossible states';
 
-export function liveSubject(machine: AnyStateMachine, witness: Witness, calls: Subject['calls']): Subject {
-  const clock = new Clock();
-  let previous: unknown;
-  let legal = true;
-  const actor = createActor(machine, {
-    input: INPUT,
-    clock,
-    logger: (...values) => witness.trace('log', ...values),
-    inspect(inspected) {
-      if (inspected.type !== '@xstate.microstep') return;
-      noteTransitions(witness, previous, inspected._transitions);
-      previous = inspected.snapshot;
-      legal &&= isLegal((inspected.snapshot as any)._nodes);
-    },
+function liveView(actor: AnyActor): any {
+  const { status, value, context, output, error, children = {} } = actor.getSnapshot();
+  const listed = Object.entries<AnyActor>(children).map(([name, child]) => [name, child.id, liveView(child)]);
+  return { status, value, context, output, error, children: listed };
+}
+
+export function liveSubject(machine: AnyStateMachine, input: object, witness: Witness, calls: Call[]): Subject {
+  const { actor, clock, isImpossible } = liveActor(machine, input, witness, {
+    emit: (event) => witness.trace('emit', event),
+    log: (...values) => witness.trace('log', ...values),
   });
-  actor.on('*', (event) => witness.trace('emit', event));
-  actor.subscribe({ error() {} });
 
   const { scheduler } = actor.system;
-  const { schedule, cancel } = scheduler;
-  scheduler.schedule = (source, target, event, delayMs, id) => {
-    witness.trace('schedule', id, delayMs, event);
-    schedule(source, target, event, delayMs, id);
-  };
-  scheduler.cancel = (source, id) => {
-    witness.trace('cancel', id);
+  const { schedule, cancel, cancelAll } = scheduler;
+  const tracedCancel: typeof cancel = (source, id) => {
+    witness.trace('cancel', id, source.id);
     cancel(source, id);
   };
-  // A chart leaves the timers of a finished machine to its caller.
-  scheduler.cancelAll = () => {};
+  scheduler.schedule = (source, target, event, delayMs, id) => {
+    witness.trace('schedule', id, delayMs, event, source.id, target.id);
+    schedule(source, target, event, delayMs, id);
+  };
+  scheduler.cancel = tracedCancel;
+  scheduler.cancelAll = (source) => {
+    scheduler.cancel = cancel;
+    cancelAll(source);
+    scheduler.cancel = tracedCancel;
+  };
 
   return {
-    clock,
     calls,
     start: () => actor.start(),
     send: (event) => actor.send(event),
     restore() {},
+    fireTimer: () => clock.fireNext(),
     view() {
-      const { value, context, status, error } = actor.getSnapshot();
-      // It can also enter a state that it has not left, and so start a second call under one id.
-      const leaked = [...witness.depths.values()].some((depth) => depth > 1);
-      if (!legal || leaked) throw IMPOSSIBLE;
+      const { status, error } = actor.getSnapshot();
+      if (isImpossible()) throw IMPOSSIBLE;
       if (status === 'error') throw error;
-      return { value, context, done: status === 'done' };
+      return liveView(actor);
     },
   };
 }
 
+function memberView({ state, snapshot, children }: Pick<Member, 'state' | 'snapshot' | 'children'>): any {
+  const { context, output } = state?.position ? state : snapshot;
+  const listed = Object.entries(children).map(([name, child]) => [name, child.id, memberView(child)]);
+  const value = state?.position?.value;
+  return { status: snapshot.status, value, context, output, error: snapshot.error, children: listed };
+}
+
+/** As XState's scheduler does, it knows a timer by its id only until another of that id is set or fires. */
+type NamedTimer = Timer & { known: boolean };
+
 /** Each restore moves the actor to the next of `charts`, so that nothing but what was stored goes with it. */
-export function chartSubject(charts: Chart[], witness: Witness): Subject {
-  const clock = new Clock();
-  const calls: Subject['calls'] = [];
-  const timers = new Map<string | undefined, unknown>();
-  const latest = new Map<string, Subject['calls'][number]>();
+export function chartSubject(charts: Chart[], input: object, witness: Witness): Subject {
+  const calls: (Call & { number: number })[] = [];
+  let timers: NamedTimer[] = [];
+  let nowMs = 0;
   let restores = 0;
   let chart = charts[0]!;
-  let state: ChartState;
-  const send = (event: ChartEvent) => void chart.step(state, event, effects);
+  let state = { key: KEY } as ChartState;
+  const idOf = (number: number) => (number === ROOT ? KEY : state.tree!.members.get(number)!.id);
+  const forget = (id: string, from: number | undefined) => {
+    for (const timer of timers) if (id !== '' && timer.id === id && timer.from === from) timer.known = false;
+  };
+  const end = (number: number) =>
+    calls.splice(
+      calls.findIndex((call) => call.number === number),
+      1,
+    );
 
   const effects: Effects = {
-    schedule(id, delayMs, event) {
-      witness.trace('schedule', id, delayMs, event);
-      const fire = () => {
-        timers.delete(id);
-        send(event);
-      };
-      timers.set(id, clock.setTimeout(fire, delayMs));
+    schedule(id, delayMs, event, from, to) {
+      witness.trace('schedule', id, delayMs, event, idOf(from), idOf(to));
+      forget(id ?? '', from);
+      timers.push({ id: id ?? '', at: nowMs + delayMs, event, from, to, known: true });
     },
-    cancel(id) {
-      witness.trace('cancel', id);
-      clock.clearTimeout(timers.get(id));
+    cancel(id, from) {
+      witness.trace('cancel', id, idOf(from));
+      timers = timers.filter((timer) => !(timer.known && timer.from === from && timer.id === id));
+    },
+    cancelAll(from) {
+      timers = timers.filter((timer) => !(timer.known && timer.from === from));
     },
     emit: (event) => witness.trace('emit', event),
     log: (...values) => witness.trace('log', ...values),
-    startInvoke(id, src, input) {
-      witness.trace('start', id, src, input);
-      const call = {
-        id,
-        settle(ok: boolean, value: unknown) {
-          calls.splice(calls.indexOf(call), 1);
-          const result = ok
-            ? { type: `xstate.done.actor.${id}`, output: value, actorId: id }
-            : { type: `xstate.error.actor.${id}`, error: value, actorId: id };
-          send(result);
+    startCall({ id, number, parent, logic }, input) {
+      witness.trace('start', id, input);
+      const to = parent!.number;
+      calls.push({
+        number,
+        settle(ok, value) {
+          if (logic!.kind === 'lasting') {
+            chart.step(state, sentBack(ok, value), effects, to);
+            return;
+          }
+          end(number);
+          chart.settle(state, number, ok ? { output: value } : { error: value }, effects);
         },
-      };
-      calls.push(call);
-      latest.set(id, call);
+      });
     },
-    stopInvoke(id) {
-      // A live actor shows nothing when the call has ended already.
-      const index = calls.indexOf(latest.get(id)!);
-      if (index < 0) return;
-      calls.splice(index, 1);
+    stopCall({ id, number }) {
+      end(number);
       witness.trace('stop', id);
     },
+    sendToCall: ({ id }, event) => witness.trace('receive', id, event),
     entered: undefined,
   };
 
   return {
-    clock,
     calls,
-    send,
-    start() {
-      state = chart.start(INPUT, effects);
+    start: () => chart.start(state, input, effects),
+    send: (event) => void chart.step(state, event, effects),
+    fireTimer() {
+      const [next] = timers.toSorted((a, b) => a.at! - b.at!);
+      if (!next) return;
+      timers = timers.filter((timer) => timer !== next);
+      forget(next.id, next.from);
+      nowMs = next.at!;
+      chart.step(state, next.event!, effects, next.to);
     },
     restore() {
       const stored = JSON.parse(state.position.stored);
       if (stored.history) witness.reach('restored history');
       if (stored.order) witness.reach('restored order');
+      if (state.tree?.members.size) witness.reach('restored children');
       chart = charts[++restores % charts.length]!;
-      state = { position: chart.restore(stored), context: structuredClone(state.context) };
+      const agent: any = { chart, definition: { version: 1 } };
+      const text = encodeActor({ ...state, agent, timers, started: { given: JSON.stringify(input) } } as any);
+      const { position, context, tree, timers: restored = [] } = upgrade(agent, KEY, text, nowMs);
+      state = { key: KEY, position: position!, context, tree, output: undefined };
+      // Here an `after` is kept with its event, so `upgrade` takes it for missing and adds one of its own.
+      timers = restored.filter(({ event }) => event) as NamedTimer[];
     },
-    view: () => ({ value: state.position.value, context: state.context, done: state.position.done }),
+    view: () =>
+      memberView({
+        state,
+        snapshot: { status: state.position.done ? 'done' : 'active' },
+        children: state.tree?.children ?? {},
+      }),
   };
 }
