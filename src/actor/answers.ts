@@ -53,7 +53,7 @@ export class Answers {
       const problem = 'the event repeats the `source` and `id` of an earlier one, to which no answer is kept';
       this.#send(to, refusal('CONFLICT', `${problem}. It was dropped.`), hops);
     } else if ('outcome' in kept) {
-      this.#send(to, kept.outcome, hops);
+      this.#send(to, asRepeated(kept.outcome), hops);
     } else {
       this.#put(key, { at: time, waiting: [...kept.waiting.filter(({ until }) => until > time), to] });
       const open = actor.asks?.find(({ keptAs }) => keptAs === key);
@@ -99,6 +99,13 @@ export class Answers {
     this.table.put(key, encodeValue(kept, 'the reply'));
     this.expiries.add(ANSWER, key);
   }
+}
+
+/** The cause of a refusal may have gone since. */
+function asRepeated(outcome: Outcome): Outcome {
+  if (!('error' in outcome)) return outcome;
+  const message = `this repeats the \`id\` of an earlier ask, and is not tried again. That one's answer: ${outcome.error.message}`;
+  return { error: { ...outcome.error, message } };
 }
 
 const keyOf = (actor: Actor, { signedBy = '', source, id }: CloudEvent): string =>

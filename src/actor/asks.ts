@@ -51,9 +51,18 @@ export function findAsk(actor: Actor, id: unknown): ReplyAddress | undefined {
   return actor.asks?.findLast((ask) => askId(ask) === id);
 }
 
+/**
+ * The ids of the asks that wait for work of their own: a call, or another timer like the one whose event has this type.
+ * That work will bring their answers, so the reply of a turn that someone else set off is not for them.
+ */
+export function asksAtWork({ calls = [], timers = [] }: Actor, type: string | undefined): Set<string> {
+  const twins = timers.filter(({ id, at, event }) => at !== null && (event?.type ?? id) === type);
+  return new Set([...calls.filter(({ lasting }) => !lasting), ...twins].flatMap(({ ask }) => ask || []));
+}
+
 /** For a turn that no ask led to. */
-export function onlyAsk(actor: Actor, time: number): ReplyAddress | undefined {
-  const { asks = [] } = actor;
+export function onlyAsk(actor: Actor, time: number, atWork: ReadonlySet<string>): ReplyAddress | undefined {
+  const asks = actor.asks?.filter((ask) => !atWork.has(askId(ask))) ?? [];
   const open = asks.filter(({ until }) => until > time);
   if (open.length <= 1) return open[0] ?? (asks.length === 1 ? asks[0] : undefined);
   throw new CallboardError(

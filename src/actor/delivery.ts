@@ -10,9 +10,9 @@ import { type DeadLetterCode, describeError } from './failure.js';
 import type { Home } from './home.js';
 import { CONDUCT, conductOf, type Life, lifeOf } from './life.js';
 import { type Cause, type Mail, mailOf } from './mail.js';
-import { type Mailbox, RESULT, typeOf } from './mailbox.js';
+import { type Mailbox, typeOf } from './mailbox.js';
 import { OwnEvents } from './own-events.js';
-import { firstUnexamined, mayPostpone, tick, timeLeft } from './postponing.js';
+import { firstUnexamined, isWanted, tick, timeLeft } from './postponing.js';
 import { START } from './start.js';
 import { type Taken, Turns } from './turns.js';
 
@@ -241,8 +241,7 @@ export class Delivery {
   /** Looks at the next mail that the waiting actor has not yet passed over. */
   #sortNext(actor: Actor, mailbox: Mailbox): boolean {
     const { state } = mailbox;
-    const wanted = (type: string): boolean =>
-      type === RESULT || actor.position!.handles(type) || !mayPostpone(actor, type);
+    const wanted = (type: string): boolean => isWanted(actor, type);
     const place = firstUnexamined(actor, mailbox);
     const held = mailbox.at(place);
     if (held && wanted(typeOf(held))) {
@@ -252,7 +251,10 @@ export class Delivery {
       if (taken === 'taken' && state.head < place) this.#refuseOvertaken(actor, before, place, typeOf(held));
       if (taken !== 'postponed') return true;
     }
-    state.examined = [...state.types.keys()].some(wanted) ? Math.min(place + 1, state.tail) : state.tail;
+    const types = [...state.types.keys()];
+    const passesAll = !types.some(wanted);
+    state.examined = passesAll ? state.tail : Math.min(place + 1, state.tail);
+    for (const type of passesAll ? types : held ? [typeOf(held)] : []) state.examinedTypes?.add(type);
     state.postponed = Math.max(state.postponed, state.examined);
     this.expirePostponed(actor);
     return place < state.tail;
@@ -265,10 +267,11 @@ export class Delivery {
       actor.waits?.includes(id) === true && actor.tree!.children[id] === before.children[id];
     const ended = before.waits.filter((id) => !goesOn(id));
     const reason = `it was postponed, and the later event ${quote(type)} ended the wait before it`;
-    for (let at = mailbox.state.head; ended.length > 0 && at < place; at++) {
+    const overtaken = (each: string): boolean => ended.some((id) => before.position.handledAfter(id, each));
+    if (![...mailbox.state.types.keys()].some(overtaken)) return;
+    for (let at = mailbox.state.head; at < place; at++) {
       const held = mailbox.at(at);
-      if (!held || !('event' in held) || !ended.some((id) => before.position.handledAfter(id, held.event.type)))
-        continue;
+      if (!held || !('event' in held) || !overtaken(held.event.type)) continue;
       mailbox.remove(at);
       this.refuse(actor, held.event, held, 'OVERTAKEN', reason);
     }

@@ -62,8 +62,7 @@ export function fitTimers(
     ],
   );
   const orphan = stored.find((timer) => !pairs.has(timer) && timer.at !== null);
-  if (orphan && !migrated)
-    throw incompatible(`waiting for the timer \`${orphan.id}\`, which their state no longer has`);
+  if (orphan && !migrated) throw incompatible(`waiting for the timer \`${orphan.id}\`, which the state no longer has`);
   if (orphan) changes.push(`will lose the timer \`${orphan.id}\``);
   const fitted = timers.filter((timer) => !isAfter(timer));
   for (const [timer, { id }] of pairs) {

@@ -34,6 +34,8 @@ export interface MailboxState {
   /** Mail before this place is of no use in the position and the waits that `examinedIn` names. */
   examined: number;
   examinedIn: string;
+  /** Their types, and perhaps others. */
+  examinedTypes?: Set<string>;
   health: Health | undefined;
   stopped: boolean;
   failed?: Failed | undefined;

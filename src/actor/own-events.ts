@@ -79,7 +79,8 @@ export class OwnEvents {
     }
     // A callback's events come from the world, as mail does, and a bad one must not hold up the actor.
     const ends = !('sent' in given.result || 'emitted' in given.result || 'context' in given.result);
-    if (error && this.#keeps(actor) && (ends || !call!.lasting)) {
+    // A restart would make a call again that has had its effect.
+    if (error && (ends || !call!.lasting) && ('output' in given.result || !this.turns.supervisor.restartsNow(actor))) {
       this.turns.supervisor.keptFailed(
         actor,
         error,
@@ -135,14 +136,10 @@ export class OwnEvents {
     };
     const own = { event, member: timer.to, cause: { hops: 0, ask: timer.ask }, mark, act };
     const error = this.turns.takeOwn(actor, own);
-    if (error && this.#keeps(actor)) this.turns.supervisor.keptFailed(actor, error, event, own.cause);
+    if (error && !this.turns.supervisor.restartsNow(actor))
+      this.turns.supervisor.keptFailed(actor, error, event, own.cause);
     else this.#ended(actor, own, error);
     this.#lookAtMail(actor);
-  }
-
-  /** The strategy `restart` throws the state away, and its timers and calls with it. */
-  #keeps({ agent }: Actor): boolean {
-    return agent.definition.supervision.strategy !== 'restart';
   }
 
   #ended(

@@ -1,7 +1,7 @@
 // Which mail a waiting actor puts off, and for how long.
 import { matchesDescriptor } from '../statechart/descriptor.js';
 import type { Actor } from './actor.js';
-import type { Mailbox } from './mailbox.js';
+import { type Mailbox, RESULT } from './mailbox.js';
 
 /** How often, within the time limit, a mailbox's clock is stored. A crash loses at most that much of the wait. */
 const CLOCK_SAVES = 64;
@@ -13,12 +13,22 @@ export function mayPostpone({ agent, position, waits }: Actor, type: string): bo
   return allowed && waits!.some((invokeId) => position!.handledAfter(invokeId, type));
 }
 
+/** Whether a waiting actor must be shown mail of this type now. */
+export function isWanted(actor: Actor, type: string): boolean {
+  return type === RESULT || actor.position!.handles(type) || !mayPostpone(actor, type);
+}
+
 /** The first place that the actor has not passed over in its present states and waits. */
 export function firstUnexamined(actor: Actor, mailbox: Mailbox): number {
   const { state } = mailbox;
   if (actor.waits === undefined) return state.head;
   const situation = `${actor.position!.stored}${JSON.stringify(actor.waits)}`;
-  if (state.examinedIn !== situation) Object.assign(state, { examinedIn: situation, examined: 0 });
+  if (state.examinedIn !== situation) {
+    // Another region may change its state with every event, and mostly that makes no postponed mail wanted.
+    const stands = state.examinedTypes && ![...state.examinedTypes].some((type) => isWanted(actor, type));
+    if (!stands) Object.assign(state, { examined: 0, examinedTypes: new Set() });
+    state.examinedIn = situation;
+  }
   state.examined = mailbox.firstFrom(state.examined);
   return state.examined;
 }

@@ -6,6 +6,7 @@ import { toPlain } from '../agent/plain.js';
 import { CallboardError, quote } from '../errors.js';
 import { decodeBody, type ProtobufDecoder } from '../event/body.js';
 import type { CloudEvent } from '../event/cloud-event.js';
+import { extensionsOf } from '../event/validate.js';
 import type { ChartEvent } from '../statechart/chart.js';
 import type { Chart } from '../statechart/create-chart.js';
 
@@ -31,10 +32,10 @@ export class RunningAgent {
     this.#protobuf = new Map(Object.entries(definition.protobuf));
   }
 
-  /** The event's body, decoded but not checked. A plain event with no body has no fields. */
+  /** The event's body, decoded but not checked. The fields of a plain event with no body are its extension attributes. */
   dataOf(event: CloudEvent): unknown {
     if (event.data instanceof Uint8Array) return decodeBody(event, this.#protobuf.get(event.type));
-    return event.data === undefined && this.definition.plain ? {} : event.data;
+    return event.data === undefined && this.definition.plain ? extensionsOf(event) : event.data;
   }
 
   /** Turns the event's body into the `data` that the machine expects, in place, or throws `INVALID_DATA`. */

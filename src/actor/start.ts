@@ -1,5 +1,6 @@
 // How an actor comes to be, and with what input.
 import { isDeepStrictEqual } from 'node:util';
+import { isFields } from '../agent/plain.js';
 import { CallboardError, quote } from '../errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeValue } from '../value/decode-value.js';
@@ -50,9 +51,20 @@ function notStarted(agent: Actor['agent'], type: string): CallboardError {
   return new CallboardError('NOT_STARTED', `agent "${agent.name}": ${problem}. Use \`start\` first${ways}.`);
 }
 
+/** JSON drops such fields, so the same input has them or not by the way that it came. */
+function withoutUndefined(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutUndefined);
+  if (!isFields(value)) return value;
+  const fields = Object.entries(value).filter(([, item]) => item !== undefined);
+  return Object.fromEntries(fields.map(([name, item]) => [name, withoutUndefined(item)]));
+}
+
 /** Throws unless a second start has the input of the first. */
 export function checkSameStart({ agent, key, started }: Actor, input: unknown): void {
-  if (isDeepStrictEqual(started && decodeValue(started.given), input)) return;
+  const same = (stored: string | undefined, value: unknown): boolean =>
+    isDeepStrictEqual(withoutUndefined(stored && decodeValue(stored)), withoutUndefined(value));
+  if (same(started?.given, input)) return;
+  if (started && agent.definition.input && same(started.checked ?? started.given, agent.checkInput(input))) return;
   throw new CallboardError(
     'CONFLICT',
     `agent "${agent.name}": the actor ${quote(key)} was started with other input. Use another key for a new actor.`,

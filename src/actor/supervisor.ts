@@ -1,5 +1,6 @@
 import type { ChartEvent } from '../statechart/chart.js';
 import type { Actor } from './actor.js';
+import { encodeActor } from './actor-record.js';
 import { refusal } from './answers.js';
 import type { Described, Failure } from './failure.js';
 import { afterFailure, nextRetry } from './health.js';
@@ -37,8 +38,7 @@ export class Supervisor {
       state.stopped = true;
       mailboxes.ready.add(actor.mailbox!);
       this.#announce(actor, 'stopped', { deadLetter }, cause);
-    } else if (supervision.strategy === 'restart') {
-      this.#restart(actor, cause);
+    } else if (supervision.strategy === 'restart' && this.#restart(actor, cause)) {
       this.#announce(actor, 'restarted', { deadLetter }, cause);
     }
   }
@@ -48,6 +48,15 @@ export class Supervisor {
     this.home.env.counts.unforeseen++;
     this.home.env.counts.reached++;
     this.eventFailed(actor, { stage: 'timer', ...failure }, cause);
+  }
+
+  /**
+   * Whether a timer or an error whose turn failed is given up, with the state, for a restart. During a backoff it is not:
+   * the initial state may make the same call again, and only mail is held back by that.
+   */
+  restartsNow(actor: Actor): boolean {
+    const backingOff = (actor.mailbox?.backoffUntil ?? 0) > this.home.env.time;
+    return actor.agent.definition.supervision.strategy === 'restart' && !backingOff && this.#canBegin(actor);
   }
 
   /** Makes the actor `failed`, or keeps it so. It still has the timer, or has the result at `place` in its mailbox. */
@@ -93,21 +102,39 @@ export class Supervisor {
     this.#announce(actor, 'failed', { ...more, reason: reason.slice(0, 1024), strategy }, cause);
   }
 
-  #restart(actor: Actor, { hops }: Cause): void {
+  /** If the initial transition fails, the actor stays as it was. */
+  #restart(actor: Actor, { hops }: Cause): boolean {
     const { actors, answers } = this.home;
-    const { started, asks = [], exists } = actor;
-    const { input, startOn } = actor.agent.definition;
+    if (!this.#canBegin(actor)) return false;
+    const { started, asks = [] } = actor;
     for (const ask of asks)
       answers.give(ask, refusal('TURN_FAILED', 'the actor was restarted before it replied.'), hops + 1);
     actors.remove(actor);
-    // One that never started has no input to begin again with.
-    if (!exists && (input || startOn || actor.agent.chart.root.takesInput)) return;
-    // If the start is what fails, the actor stays absent and its next event tries again.
-    const act = (turn: Turn): void => {
+    this.#begin(actor, (turn) => {
       actor.started = started;
       turn.start();
-    };
-    this.runTurn(actor, { event: undefined, cause: { hops }, mark: markOf(actor.id, '', 'restart'), act });
+    });
+    return true;
+  }
+
+  /** Tries the initial transition in a turn that is then undone. */
+  #canBegin(actor: Actor): boolean {
+    const { input, startOn } = actor.agent.definition;
+    // One that never started has no input to begin again with.
+    if (!actor.exists && (input || startOn || actor.agent.chart.root.takesInput)) return false;
+    let began = false;
+    this.#begin(actor, (turn) => {
+      actor.timers = actor.calls = actor.tree = actor.asks = undefined;
+      turn.start();
+      encodeActor(actor);
+      began = true;
+      throw new Error('undone');
+    });
+    return began;
+  }
+
+  #begin(actor: Actor, act: (turn: Turn) => void): void {
+    this.runTurn(actor, { event: undefined, cause: { hops: 0 }, mark: markOf(actor.id, '', 'restart'), act });
   }
 
   #announce(actor: Actor, what: string, data: object, { hops }: Cause): void {

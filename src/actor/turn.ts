@@ -19,7 +19,7 @@ import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
 import type { Actor, Call, Request, Timer } from './actor.js';
 import { refusal } from './answers.js';
-import { ANSWERED, askId, closeAsk, findAsk, forgetExpiredAsks, onlyAsk, openAsk } from './asks.js';
+import { ANSWERED, askId, asksAtWork, closeAsk, findAsk, forgetExpiredAsks, onlyAsk, openAsk } from './asks.js';
 import type { CallRecord } from './calls.js';
 import { systemIdsOf, waitsOf } from './children.js';
 import type { Environment } from './environment.js';
@@ -41,6 +41,8 @@ export class Turn implements Effects, TurnScope {
   #event: ChartEvent | undefined;
   /** The id of the ask that led to it. */
   #ask: string | undefined;
+  /** The data of replies whose ask can be told only when the turn has stopped the calls that it will stop. */
+  #unaddressed: unknown[] | undefined;
   #span: TurnSpan | undefined;
   #wallClock: ReturnType<typeof localTimeIn> | undefined;
   readonly #slot = turnSlot();
@@ -59,6 +61,7 @@ export class Turn implements Effects, TurnScope {
     this.#actor = actor;
     this.#cause = cause;
     this.#ask = cause.ask;
+    this.#unaddressed = undefined;
     this.#slot.current = this;
     if (actor.asks !== undefined) forgetExpiredAsks(actor, this.env.time, this.env.settings.duplicateWindowMs);
   }
@@ -82,10 +85,12 @@ export class Turn implements Effects, TurnScope {
   /** To be called when the machine has come to rest. A finished actor keeps nothing but its state and its output. */
   rest(): void {
     const actor = this.#actor;
-    if (actor.position!.done) {
+    const { done } = actor.position!;
+    if (done) actor.timers = actor.calls = actor.tree = undefined;
+    if (this.#unaddressed !== undefined) for (const data of this.#unaddressed) this.#answerOnlyAsk(data);
+    if (done) {
       for (const ask of actor.asks ?? [])
         this.answer(ask, refusal('ACTOR_FINISHED', 'the actor finished without a reply.'));
-      actor.timers = actor.calls = actor.tree = undefined;
     }
     if (actor.calls !== undefined || actor.waits !== undefined) actor.waits = waitsOf(actor);
   }
@@ -199,9 +204,13 @@ export class Turn implements Effects, TurnScope {
 
   reply(data: unknown, options?: { to: unknown }): void {
     const actor = this.#actor;
-    const named = options !== undefined || this.#ask !== undefined;
-    const to = named ? findAsk(actor, options ? options.to : this.#ask) : onlyAsk(actor, this.env.time);
-    if (to) this.answer(to, { output: data });
+    if (options !== undefined || this.#ask !== undefined) {
+      const to = findAsk(actor, options ? options.to : this.#ask);
+      if (to) this.answer(to, { output: data });
+    } else if (actor.asks !== undefined) {
+      // The machine may yet change the data in place.
+      this.#unaddressed = [...(this.#unaddressed ?? []), decodeValue(encodeValue(data, 'reply'))];
+    }
   }
 
   envelope(): Envelope | undefined {
@@ -232,6 +241,11 @@ export class Turn implements Effects, TurnScope {
   recentEvents(): readonly CloudEvent[] {
     if (this.#actor.agent.definition.remember > 0) return this.home.recent.of(this.#actor);
     throw new CallboardError('TURN_FAILED', 'recentEvents() has nothing to read. Set `remember: true` in defineAgent.');
+  }
+
+  #answerOnlyAsk(data: unknown): void {
+    const to = onlyAsk(this.#actor, this.env.time, asksAtWork(this.#actor, this.#event?.type));
+    if (to) this.answer(to, { output: data });
   }
 
   /** An event is written as its receiver takes it. A plain machine may give any receiver fields in place of `data`. */

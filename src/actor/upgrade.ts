@@ -94,6 +94,14 @@ function restore(logic: MachineLogic, stored: StoredPosition, next: StoredState 
   }
 }
 
+/** A migration runs no transition, so nothing would take the machine on from such a state, or work out its output. */
+function checkAtRest({ hasOutput }: MachineLogic, position: Position, isRoot: boolean): void {
+  const passing = position.passing();
+  if (passing) throw incompatible(`migrated into \`${passing}\`, which a machine only passes through`);
+  if (position.done && (hasOutput || !isRoot))
+    throw incompatible('migrated into a final state, whose `output` only a transition can give');
+}
+
 const NOT_SPAWNED = Symbol('a child that a deploy cannot spawn');
 const NO_MEMBERS = new Map<number, StoredChild>();
 
@@ -138,6 +146,7 @@ class Fitting {
     const context = next?.context ?? stored.context;
     this.#addFields(context, () => logic.initialContext(logic.takesInput && input(), self, () => NOT_SPAWNED));
     const moved = next !== undefined && JSON.stringify(stored.position.value) !== JSON.stringify(position.value);
+    if (moved) checkAtRest(logic, position, self.number === ROOT);
     if (this.#byParent || moved) this.#fitInvokes(self.number, logic, position, moved);
     if (this.timers.length > 0 || position.afters.length > 0) {
       const { migrated, time, changes } = this;
@@ -198,7 +207,7 @@ class Fitting {
     for (const child of invoked) {
       const invoke = pairs.get(child);
       if (!invoke) {
-        this.#lose(child, `waiting for the invoke \`${child.src}\`, which their state no longer has`);
+        this.#lose(child, `waiting for the invoke \`${child.src}\`, which the state no longer has`);
         continue;
       }
       const call = child.src !== invoke.src && this.calls.find((each) => each.child === child.number);
@@ -211,7 +220,7 @@ class Fitting {
     }
     const started = (this.#byParent?.get(parent) ?? []).filter((child) => child.invoked).map(({ id }) => id);
     const idle = moved && position.invokes.find(({ id }) => !started.includes(id));
-    if (idle) throw incompatible(`migrated into \`${idle.stateId}\`, whose invoke \`${idle.src}\` they never started`);
+    if (idle) throw incompatible(`migrated into \`${idle.stateId}\`, whose invoke \`${idle.src}\` was never started`);
   }
 
   /** Only a migration may stop a running child. */

@@ -8,7 +8,7 @@ export interface PlainEvent {
   [field: string]: unknown;
 }
 
-const isFields = (value: unknown): value is Record<string, unknown> =>
+export const isFields = (value: unknown): value is Record<string, unknown> =>
   Object.prototype.toString.call(value) === '[object Object]';
 
 /** A plain event as it travels: all its fields are a CloudEvent's `data`. What is no event is left to be refused. */
@@ -33,7 +33,8 @@ export function checkNoPayloadBeside(event: CloudEvent): CloudEvent {
     return event;
   } catch (error) {
     const problem = `${quote(event.type)} has a field beside \`type\` that a CloudEvent cannot carry (${messageOf(error)})`;
-    const advice = 'Put the payload in `data`, or set `plain: true` on the agent to use events as XState does.';
+    const advice =
+      'Put the payload in `data`. An agent with `plain: true` takes such fields, except through `publish`.';
     throw new CallboardError('INVALID_EVENT', `${problem}. ${advice}`);
   }
 }

@@ -34,6 +34,13 @@ const SPECIFIED = new Set(
   ),
 );
 
+const CARRIED = new Set(['tracestate', 'svidsignature', 'signedBy']);
+
+/** The attributes that neither the specification nor callboard names. */
+export function extensionsOf(event: Fields): Fields {
+  return Object.fromEntries(Object.entries(event).filter(([name]) => !SPECIFIED.has(name) && !CARRIED.has(name)));
+}
+
 /** Checks only the attributes that the specification does not name. */
 export function checkExtensions(event: Fields): void {
   for (const name in event) if (!SPECIFIED.has(name)) checkExtension(name, event[name]);

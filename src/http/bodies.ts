@@ -1,4 +1,5 @@
 import { messageOf } from '../errors.js';
+import { withExactIntegers } from '../event/json-integers.js';
 import { isRecord } from '../settings.js';
 import { HttpError, type Incoming } from './exchange.js';
 
@@ -49,7 +50,8 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 export function parseObject(body: Uint8Array): Record<string, unknown> {
   let value: unknown;
   try {
-    value = body.length === 0 ? {} : JSON.parse(utf8.decode(body));
+    const text = body.length === 0 ? '{}' : utf8.decode(body);
+    value = withExactIntegers(JSON.parse(text), text);
   } catch (error) {
     throw new HttpError(400, 'INVALID_REQUEST', `the body is not JSON in UTF-8: ${messageOf(error)}`);
   }

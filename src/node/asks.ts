@@ -14,7 +14,8 @@ export interface Asking {
 }
 
 const MAY_HAVE_ACTED =
-  'The event was accepted, so it may have taken effect, or may yet. To learn the answer, ask again with the same `id`.';
+  'The event was accepted, so it may have taken effect, or may yet. To learn the answer, ask again with the same `id`, ' +
+  'or start again with the same input.';
 
 /** The `system.ask` calls that wait for a reply. */
 export class Asks {

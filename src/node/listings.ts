@@ -15,4 +15,4 @@ export function firstRecords<Item extends { id: string }>(texts: string[], limit
   return items.sort((a, b) => (a.id < b.id === newest ? 1 : -1)).slice(0, limit);
 }
 
-export const withoutStage = ({ stage, member, kept, ...letter }: StoredDeadLetter): DeadLetter => letter;
+export const withoutStage = ({ stage, member, kept, replyTo, ...letter }: StoredDeadLetter): DeadLetter => letter;

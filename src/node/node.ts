@@ -207,7 +207,7 @@ export class Node implements ShardListener {
 
   /** Takes no more events, finishes what it has, and makes a last commit. */
   async drain(): Promise<void> {
-    this.stopped ??= new CallboardError('STOPPED', 'the system is stopped. Create a new one with createSystem.');
+    this.stopped ??= new CallboardError('STOPPED', 'the system is stopped, and takes no more work.');
     this.admission.open();
     await this.outside?.stopIntake();
     for (const shard of this.shards) shard.enter('quiesce');

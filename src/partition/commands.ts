@@ -117,7 +117,7 @@ function keepUnsent({ parts }: Partition, reason: string, json: string): void {
 }
 
 function replay(partition: Partition, { id, force, fetched }: Command & { op: 'replayDeadLetter' }): void {
-  const { env, deadLetters, outbox } = partition.parts;
+  const { env, deadLetters, outbox, answers } = partition.parts;
   const letter = deadLetters.get(id, fetched);
   if (!letter) throw noDeadLetter(id);
   if (letter.code === 'OVERTAKEN' && !force) {
@@ -154,8 +154,11 @@ function replay(partition: Partition, { id, force, fetched }: Command & { op: 'r
   env.counts.unforeseen++;
   env.counts.reached++;
   const text = encodeValue(event, 'event');
+  // Its sender has been told of the dead letter, and waits no longer.
+  const replyTo = letter.replyTo && { ...letter.replyTo, call: letter.id, until: env.time };
+  if (replyTo?.keptAs) answers.expect(actor, event, replyTo);
   // A mark of its own: the first one may be condemned for having killed a shard.
-  const mail = mailOf(() => decodeValue(text), env.time, { hops: 0 }, markOf(actor.id, 'replay', letter.id));
+  const mail = mailOf(() => decodeValue(text), env.time, { hops: 0, replyTo }, markOf(actor.id, 'replay', letter.id));
   partition.delivery.offer(actor, event, mail, false);
 }
 

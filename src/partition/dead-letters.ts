@@ -1,7 +1,7 @@
 import { type Answers, refusal } from '../actor/answers.js';
 import type { Environment } from '../actor/environment.js';
 import type { DeadLetterCode, Failure } from '../actor/failure.js';
-import type { Cause } from '../actor/mail.js';
+import type { Cause, ReplyAddress } from '../actor/mail.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import type { Table } from '../store/table.js';
 import { decodeValue } from '../value/decode-value.js';
@@ -28,7 +28,10 @@ export interface DeadLetter {
   subject?: string;
 }
 
-export interface StoredDeadLetter extends DeadLetter, Pick<Failure, 'stage' | 'member' | 'kept'> {}
+export interface StoredDeadLetter extends DeadLetter, Pick<Failure, 'stage' | 'member' | 'kept'> {
+  /** If it was an ask. The reply to its replay is then no other ask's, and a repeat gets that reply. */
+  replyTo?: ReplyAddress;
+}
 
 const MAX_TEXT_LENGTH = 8192;
 /** For each partition, where its records are kept in memory. */
@@ -56,7 +59,7 @@ export class DeadLetters {
     const reason = failure.reason.slice(0, MAX_TEXT_LENGTH);
     const stack = failure.stack?.slice(0, MAX_TEXT_LENGTH);
     const time = new Date(this.env.time).toISOString();
-    const fields = Object.entries({ id, time, ...failure, reason, stack, ...raw });
+    const fields = Object.entries({ id, time, ...failure, reason, stack, ...raw, replyTo: cause?.replyTo });
     const letter = Object.fromEntries(fields.filter(([, value]) => value !== undefined));
     let text: string;
     try {

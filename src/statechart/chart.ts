@@ -24,6 +24,8 @@ export interface Position {
   readonly done: boolean;
   /** `JSON.stringify` of the {@link StoredPosition}, worked out once. */
   readonly stored: string;
+  /** The id of a state that a turn would never end in, because an `always` or an `onDone` with no guard leads out of it. */
+  passing(): string | undefined;
   readonly tags: readonly string[];
   /** The `after` timers of the active states. `id` is both the timer's id and its event's type. */
   readonly afters: readonly { id: string; stateId: string; delay: number | string }[];

@@ -56,6 +56,9 @@ export interface MachineLogic extends Named {
   readonly delays: Record<string, unknown>;
   /** Whether its `context` is a function, which is given the input. */
   readonly takesInput: boolean;
+  readonly hasOutput: boolean;
+  /** The event descriptors of all its states. */
+  readonly descriptors: readonly string[];
   knows(type: string): boolean;
   /** The context before any entry action. It shares nothing with other actors. */
   initialContext(input: unknown, self: object, spawn: unknown): unknown;

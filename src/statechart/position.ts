@@ -57,6 +57,15 @@ export class ChartPosition<Route = unknown> implements Position {
     return false;
   }
 
+  passing(): string | undefined {
+    const { nodes } = this.configuration;
+    const active = new Set(nodes);
+    return nodes.find((node) => {
+      const onDone = isComplete(node, active) ? node.transitions.get(`xstate.done.state.${node.id}`) : undefined;
+      return [...(node.always ?? []), ...(onDone ?? [])].some(({ guard, target }) => !guard && target?.length);
+    })?.id;
+  }
+
   handledAfter(invokeId: string, type: string): boolean {
     this.#handledAfter ??= new Map();
     const test = this.#handledAfter.get(invokeId) ?? handledAfter(this.configuration.nodes, invokeId);

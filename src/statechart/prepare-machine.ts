@@ -1,7 +1,7 @@
 import { whyNotCompiled } from './compiled/coverage.js';
 import type { Route } from './compiled/routes.js';
 import { CompiledStepper } from './compiled/stepper.js';
-import { EventTypes, UNKNOWN_TYPE } from './event-types.js';
+import { descriptorsOf, EventTypes, UNKNOWN_TYPE } from './event-types.js';
 import { contextFactory } from './initial-context.js';
 import { type Machine, statesOf } from './internals.js';
 import { MAX_MICROSTEPS } from './limits.js';
@@ -47,6 +47,8 @@ export function prepareMachine(
     afters: nodes.flatMap((node) => node.after.map(({ eventType }) => eventType)),
     delays: original.implementations.delays,
     takesInput,
+    descriptors: descriptorsOf(nodes),
+    hasOutput: original.root.output !== undefined,
     initialContext,
     knows: (type) => types.standInFor(type) !== UNKNOWN_TYPE,
     unstarted: () => positions.of(machine.resolveState({ value: {} })),

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { assign, enqueueActions } from 'xstate';
+import { assign, createMachine, enqueueActions, spawnChild } from 'xstate';
 import { z } from 'zod';
 import { ask, asker, reply } from '../../src/index.js';
-import { agentOf, codeOf, HOUR, heldTool, log, start } from './support.js';
+import { agentOf, codeOf, HOUR, heldTool, log, plainAgent, start } from './support.js';
 
 async function desk(settings: object = {}) {
   const { tool, running } = heldTool();
@@ -47,6 +47,59 @@ describe('a reply', () => {
     const bob = askFor('touch');
     await finish("ana's record");
     expect(await bob).toBe('TIMEOUT');
+  });
+
+  it('does not go to an ask that waits for its own call, from a turn that someone else set off', async () => {
+    const { system, send, askFor, finish } = await desk();
+    const ana = askFor('lookup');
+    await system.stats();
+    await send('status');
+    await finish("ana's record");
+    expect(await ana).toBe("ana's record");
+  });
+
+  it.each<[string, (tool: object) => object]>([
+    ['call', (src) => ({ invoke: { src, onDone: 'paid' } })],
+    ['timer', () => ({ after: { 1000: 'paid' } })],
+  ])('of a child that a send spawned goes to nobody, while each ask waits for its own %s', async (_, paying) => {
+    const { tool, running } = heldTool();
+    const paid = { type: 'final', entry: reply(({ context }: any) => context.who) };
+    const payment = createMachine({
+      context: ({ input }: any) => input,
+      initial: 'paying',
+      states: { paying: paying(tool), paid },
+    } as any);
+    const pay = { actions: spawnChild('payment', { input: ({ event }: any) => ({ who: event.who }) }) };
+    const { system, end, codes } = await start(plainAgent({ on: { pay } }, { actors: { payment } }));
+    await system.send('a', 'k', { type: 'pay', who: 'Sam' });
+    await system.advance(500);
+    const answers = Promise.all(['Ann', 'Bob'].map((who) => system.ask('a', 'k', { type: 'pay', who })));
+    await system.stats();
+    for (const call of running) await end(call);
+    expect([await answers, await codes()]).toEqual([['Ann', 'Bob'], []]);
+  });
+
+  it('goes to an ask whose call the turn stops', async () => {
+    const busy = { invoke: { src: heldTool().tool }, on: { cancel: { target: 'idle', actions: reply('cancelled') } } };
+    const { system, send } = await start(agentOf({ initial: 'idle', states: { idle: { on: { go: 'busy' } }, busy } }));
+    const answer = system.ask('a', 'k', { type: 'go' });
+    await system.stats();
+    await send('cancel');
+    expect(await answer).toBe('cancelled');
+  });
+
+  it('to the replay of an ask goes to no other ask, and is the answer to a repeat from then on', async () => {
+    const on = { touch: {}, balance: { actions: reply(({ context }: any) => context.log) } };
+    const { system } = await start(agentOf({ on }, { input: z.any() }));
+    const ana = () => system.ask('a', 'k', { type: 'balance' }, { id: 'ana' });
+    expect(await codeOf(ana())).toBe('NOT_STARTED');
+    await system.start('a', 'k', { input: 1 });
+    await expect(ana()).rejects.toThrow(/repeats the `id` of an earlier ask/);
+    const bob = codeOf(system.ask('a', 'k', { type: 'touch' }));
+    const [letter] = await system.deadLetters.list();
+    expect(letter).not.toHaveProperty('replyTo');
+    await system.deadLetters.replay(letter!.id);
+    expect([await ana(), await bob]).toEqual([[], 'TIMEOUT']);
   });
 
   it('goes to the only open ask, also after a restart, and fails the turn if there are several', async () => {

@@ -31,6 +31,18 @@ describe('a deploy', () => {
   });
 });
 
+it.each<[string, object, object, RegExp]>([
+  ['a final state', { type: 'final' }, { output: 5 }, /final state/],
+  ['a state with `always`', { always: 'locked' }, {}, /passes through/],
+  ['a state that is done', { initial: 'end', states: { end: { type: 'final' } }, onDone: 'locked' }, {}, /passes/],
+])('a migration into %s parks the actor, since no transition would follow', async (_, ajar, more, reason) => {
+  const { send, deploy, view } = await start(agentOf(door({})));
+  await send('unlock');
+  const migrate = ({ context }: any) => ({ value: 'states' in ajar ? { ajar: 'end' } : 'ajar', context });
+  await deploy(agentOf({ ...door(ajar, 'ajar'), ...more }, { version: 2, migrate }));
+  expect(await view()).toMatchObject({ status: 'parked', parked: expect.stringMatching(reason) });
+});
+
 describe('a deploy that changes a child', () => {
   const parent = (child: object, settings: object = {}, name = 'door') =>
     plainAgent(

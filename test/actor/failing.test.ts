@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { defineTool } from '../../src/index.js';
-import { agentOf, codeOf, DAY, HOUR, log, start } from './support.js';
+import { agentOf, codeOf, DAY, fail, HOUR, log, start } from './support.js';
 
 /** Throws while `broken` is set, as an action that reads the outside world might. */
 function flaky() {
@@ -151,4 +151,52 @@ it('takes mail that came before a deadline first, though the actor was backing o
   for (const type of ['placed', 'bad', 'paid']) await send(type);
   await system.advance(5000);
   expect(await value()).toBe('paid');
+});
+
+describe('under the strategy restart', () => {
+  const supervision = { strategy: 'restart', maxRestarts: 3, backoffMs: 5000 } as const;
+  const order = (run: () => unknown, more: object = {}, entry?: () => void) => {
+    const src = defineTool({ name: 'charge', input: z.any(), run });
+    const states = { charging: { entry, invoke: { src, ...more } }, paid: {} };
+    return agentOf({ initial: 'charging', on: { bad: { actions: fail } }, states }, { supervision });
+  };
+  const declined = () => Promise.reject(new Error('declined'));
+
+  it('a call that succeeded is not made again when the turn of its result fails', async () => {
+    const { state, action } = flaky();
+    const { system, view } = await start(order(() => 1, { onDone: { target: 'paid', actions: action } }));
+    await system.start('a', 'k');
+    await system.advance(HOUR);
+    expect([system.calls.length, (await view())?.status]).toEqual([1, 'failed']);
+    state.broken = false;
+    await system.resume('a', 'k');
+    expect([system.calls.length, (await view())?.value]).toEqual([1, 'paid']);
+  });
+
+  it('an initial state whose call keeps failing backs off, and goes on when the call succeeds', async () => {
+    let run: () => unknown = declined;
+    const { system, view } = await start(
+      order(() => run(), { onDone: 'paid' }),
+      { toolWaitMs: 1000 },
+    );
+    await system.start('a', 'k');
+    await system.advance(2000);
+    expect([system.calls.length, (await view())?.status]).toEqual([5, 'failed']);
+    await system.advance(60_000);
+    expect(system.calls.length).toBeLessThan(110);
+    run = () => 1;
+    await system.advance(60_000);
+    expect(await view()).toMatchObject({ status: 'active', value: 'paid' });
+  });
+
+  it('an actor whose initial transition fails now stays as it was', async () => {
+    const { state, action } = flaky();
+    state.broken = false;
+    const { system, send, view, codes } = await start(order(() => 1, { onDone: 'paid' }, action));
+    await system.start('a', 'k');
+    await system.advance(0);
+    state.broken = true;
+    await send('bad');
+    expect([await view(), await codes()]).toMatchObject([{ value: 'paid', context: { log: [] } }, ['TURN_FAILED']]);
+  });
 });

@@ -1,5 +1,6 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { createMachine, fromCallback } from 'xstate';
+import { Mailbox } from '../../src/actor/mailbox.js';
 import { agentOf, codeOf, DAY, HOUR, heldTool, log, MINUTE, start } from './support.js';
 
 const bolt = {
@@ -24,6 +25,21 @@ describe('while one region waits', () => {
     for (const type of ['work', 'unlock', 'lock']) await send(type);
     await end(running[0]);
     expect([await value(), await codes()]).toEqual([{ bolt: 'locked', status: 'idle' }, []]);
+  });
+
+  it("postponed mail is not read again for each of another region's events", async () => {
+    const { tool, running } = heldTool();
+    const test = await start(agentOf({ type: 'parallel', states: { bolt, status: worker(tool) } }));
+    await test.send('work', 'first');
+    await Promise.all(Array.from({ length: 200 }, (_, n) => test.send('work.note', n)));
+    const reads = vi.spyOn(Mailbox.prototype, 'at');
+    await Promise.all(Array.from({ length: 200 }, (_, n) => test.send(n % 2 ? 'unlock' : 'lock')));
+    await test.system.idle();
+    expect(reads.mock.calls.length).toBeGreaterThan(0);
+    expect(reads.mock.calls.length).toBeLessThan(5000);
+    reads.mockRestore();
+    await test.end(running[0]);
+    expect(await test.logged()).toEqual(['first', ...Array(200).keys()]);
   });
 
   it('so are those of the states inside the one that invokes', async () => {
@@ -111,3 +127,13 @@ it('replays an overtaken event only by force', async () => {
   await system.deadLetters.replay(id, { force: true });
   expect(await logged()).toEqual(['work', 'work.note']);
 });
+
+it.each(['lokc', 'lo*', 'bolt.*'])(
+  'refuses %s in `mailbox.postpone`, which names no event of the machine',
+  async (type) => {
+    await expect(start(agentOf(bolt, { mailbox: { postpone: ['lock', type] } }))).rejects.toMatchObject({
+      code: 'INVALID_AGENT',
+      message: expect.stringContaining(type),
+    });
+  },
+);

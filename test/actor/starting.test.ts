@@ -205,3 +205,19 @@ it('counts and logs a publish that nobody hears', async () => {
     await system.publish(subject, { type: 'x', subject: 'k' });
   expect([(await system.stats()).unheard, warned]).toEqual([1, [{ subject: 'door.front' }]]);
 });
+
+it('takes input as equal if the schema makes the same of it, or if it only adds an undefined field', async () => {
+  const schema = z.object({ n: z.number(), currency: z.string().default('EUR'), note: z.string().optional() });
+  const { system } = await start(agentOf({}, { input: schema }));
+  const inputs = [{ n: 1 }, { n: 1, currency: 'EUR' }, { n: 1, note: undefined }, { n: 1, currency: 'USD' }];
+  const codes = [];
+  for (const input of inputs) codes.push(await codeOf(system.start('a', 'k', { input })));
+  expect(codes).toEqual([undefined, undefined, undefined, 'CONFLICT']);
+});
+
+it('gives a plain machine the fields beside `type` of a published event that has no data', async () => {
+  const pay = { actions: assign({ log: ({ event }: any) => [event] }) };
+  const { system, logged } = await start(plainAgent({ on: { pay } }, {}, { subscribe: ['pay'] }));
+  await system.publish('pay', { type: 'pay', subject: 'k', amount: 25 });
+  expect(await logged()).toEqual([{ type: 'pay', amount: 25 }]);
+});

@@ -46,8 +46,8 @@ describe.each(['--data-dir', '--url', '--nats'])('commands on one actor, with %s
     expect(other).toMatchObject({ code: 1, stderr: expect.stringContaining('[CONFLICT]') });
     expect(late).toMatchObject({ code: 1, stderr: expect.stringMatching(/\[TIMEOUT\].*within 50 ms/) });
     expect((await run('send', 'order', 'o1', 'total', '--ask', '--json')).json()).toEqual({ reply: { tips: 2 } });
-    await run('send', 'order', 'o1', '{"type": "pay", "id": 7}');
-    expect((await result).json()).toEqual({ items: ['tea'], tips: 2, receipt: 7 });
+    await run('send', 'order', 'o1', '{"type": "pay", "id": 9007199254740993}');
+    expect((await result).json()).toEqual({ items: ['tea'], tips: 2, receipt: '9007199254740993' });
   });
 
   it('resume a failed actor, and exit with 1 while it fails again', async () => {

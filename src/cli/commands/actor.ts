@@ -1,5 +1,6 @@
 import type { PlainEvent } from '../../agent/plain.js';
 import { messageOf, quote } from '../../errors.js';
+import { withExactIntegers } from '../../event/json-integers.js';
 import { unlessForbidden } from '../../http/exchange.js';
 import type { RemoteSystem } from '../../system/control.js';
 import { actorName, failureText } from '../format.js';
@@ -62,7 +63,7 @@ function onSystem<Result>(options: Options, work: (system: RemoteSystem) => Prom
 
 function parse(what: string, text: string): unknown {
   try {
-    return JSON.parse(text);
+    return withExactIntegers(JSON.parse(text), text);
   } catch (error) {
     throw misuse(`${what} is not JSON: ${messageOf(error)}. In a shell, put it in single quotes.`);
   }

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { CallboardError, type ErrorCode, messageOf } from '../../errors.js';
+import { stringifyExactly } from '../../event/json-integers.js';
 import { EXACT_JSON } from '../../http/exchange.js';
 import { decodeValue } from '../../value/decode-value.js';
 import { isLoopback } from './server.js';
@@ -59,7 +60,7 @@ export class ServiceClient {
 
   /** The value of a success. Anything else is thrown as the service's own error. */
   async call<Value>(path: string, body?: object): Promise<Value> {
-    const answer = await this.request(path, body && JSON.stringify(body));
+    const answer = await this.request(path, body && stringifyExactly(body));
     if (answer.status >= 300) throw errorOf(answer);
     return answer.value as Value;
   }
