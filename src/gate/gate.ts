@@ -42,9 +42,10 @@ export class Gate {
     const current = this.#active.get(call.id);
     if (current) current.next = call;
     current?.passage.receive(call);
+    const actor = actorId(call.agent, call.key);
+    if (current && call.closing) this.#lines.get(actor)!.closesWith(current.done);
     if (current || this.#closed) return;
     const abort = new AbortController();
-    const actor = actorId(call.agent, call.key);
     const line = this.#lines.get(actor) ?? new StartLine();
     this.#lines.set(actor, line);
     line.users++;
@@ -64,6 +65,7 @@ export class Gate {
         if (active.next && active.next.version > passage.call.version) this.notice(active.next);
       });
     const active: Active = { passage, abort, done };
+    if (call.closing) line.closesWith(done);
     this.#active.set(call.id, active);
     this.onTraffic(call.hops);
   }

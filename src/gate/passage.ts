@@ -76,6 +76,8 @@ export class Passage {
   /** Resolves when the call has ended, or waits for a person. `inSlot` bounds how many calls of the tool run. */
   async run(inSlot: (tool: ToolDefinition, work: () => Promise<boolean>) => Promise<boolean>): Promise<void> {
     const tool = this.#tool;
+    // It may take the place of one of those, and need the port that that one holds.
+    if (tool?.lasting && this.line.closing) await this.line.closing;
     if (this.call.phase === 'started' && !this.#mayRunAgain()) {
       await this.#fail('OUTCOME_UNKNOWN', 'the system stopped while the tool ran, so it may or may not have acted');
     } else if (!tool || !this.gate.tools.isEnabled(tool)) {

@@ -10,9 +10,18 @@ import { decodeValue } from '../value/decode-value.js';
 export class StartLine {
   /** How many calls are using it. */
   users = 0;
+  /** Resolves when the callbacks that the actor has stopped so far have had their last events, and are gone. */
+  closing: Promise<unknown> | undefined;
   readonly #one = new Slots(1);
   #recent: PastCall[] | undefined;
   #guesses = 0;
+
+  closesWith(done: Promise<void>): void {
+    const closing = Promise.all([this.closing, done]).then(() => {
+      if (this.closing === closing) this.closing = undefined;
+    });
+    this.closing = closing;
+  }
 
   /** `decide` is given the actor's recent calls. If it starts the call, it says so before it returns. */
   inTurn<Result>(call: CallNotice, decide: (recent: PastCall[]) => Promise<Result>): Promise<Result> {

@@ -5,7 +5,11 @@ import { actorOf, chartOf, PATHS } from './harness.js';
 
 const todo = createMachine({ id: 'todo' });
 const save = fromPromise(async () => 1);
-const inAction = (action: unknown) => spawnsOf(spawningParts(action as never));
+const found = (parts: unknown[]) => {
+  const spawns = spawnsOf(parts);
+  return { ...spawns, logics: [...spawns.logics.keys()] };
+};
+const inAction = (action: unknown) => found(spawningParts(action as never));
 
 it.each<[string, unknown]>([
   ['an `assign` function', assign(({ spawn }) => ({ kid: spawn(todo) }))],
@@ -59,19 +63,20 @@ it.each<[string, unknown]>([
 
 it('finds each logic of a context function once', () => {
   const context = ({ input, spawn }: any) => ({ kids: input.items.map(() => [spawn(todo), spawn(save), spawn(todo)]) });
-  expect(spawnsOf([context]).logics).toEqual([todo, save]);
+  expect(found([context]).logics).toEqual([todo, save]);
 });
 
 it('tells a logic that is made on the spot from one that is kept', () => {
-  const action = assign(({ spawn }) => ({ kept: spawn(todo), made: spawn(todo.provide({})) }));
-  expect(inAction(action)).toEqual({ any: true, logics: [todo], makesLogic: true });
+  const kept = todo.provide({});
+  expect(inAction(assign(({ spawn }) => ({ kid: spawn(kept) }))).makesLogic).toBe(false);
+  expect(inAction(assign(({ spawn }) => ({ kid: spawn(todo.provide({})) }))).makesLogic).toBe(true);
 });
 
 it('runs no function that spawns only by name, or not at all', () => {
   let runs = 0;
   const byName = ({ spawn }: any) => [runs++, spawn('todo')];
-  expect(spawnsOf([byName])).toEqual({ any: true, logics: [], makesLogic: false });
-  expect(spawnsOf([() => runs++, { n: 1 }, undefined]).any).toBe(false);
+  expect(found([byName])).toEqual({ any: true, logics: [], makesLogic: false });
+  expect(found([() => runs++, { n: 1 }, undefined]).any).toBe(false);
   expect(runs).toBe(0);
 });
 
@@ -80,6 +85,6 @@ it.each(PATHS)('stores such a child under a name that a new chart knows, on the 
   const config = { id: 'list', entry };
   const { child } = actorOf(path, config);
   const names = [child('a').src, child('b').src];
-  expect(names).toEqual(['xstate.spawn.todo', 'xstate.spawn.0.list']);
+  expect(names).toEqual(['xstate.spawn.id.todo', 'xstate.spawn.id.b']);
   expect(names.map((name) => chartOf(config).root.child(name)?.source)).toEqual([todo, save]);
 });

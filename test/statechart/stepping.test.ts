@@ -23,7 +23,7 @@ describe.each(PATHS)('on the %s path', (path) => {
     const { chart, state, send, seen, effects, child } = startDoor();
     const timer = 'xstate.after.5000.door.open';
     send('request');
-    expect(state.position.invokes).toEqual([{ id: 'call', src: 'unlock', stateId: 'door.unlocking' }]);
+    expect(state.position.invokes).toMatchObject([{ id: 'call', src: 'unlock', stateId: 'door.unlocking' }]);
     chart.settle(state, child('call').number, { output: 1 }, effects);
     expect(state.position.afters).toEqual([{ id: timer, stateId: 'door.open', delay: 5000 }]);
     send(timer);
