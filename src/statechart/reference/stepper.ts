@@ -19,6 +19,13 @@ interface Microstep {
   snapshot: Snapshot;
 }
 
+/** What the microsteps of one transition have shown so far. */
+interface Seen {
+  taken: boolean;
+  nodes: Snapshot['_nodes'] | undefined;
+  position: Position | undefined;
+}
+
 /** What XState calls an actor scope: its way to the world. */
 function createScope(turn: Turn, self: Self, onMicrostep: (microstep: Microstep) => void) {
   const scheduler = {
@@ -28,7 +35,9 @@ function createScope(turn: Turn, self: Self, onMicrostep: (microstep: Microstep)
   };
   return {
     self,
-    id: self.id,
+    get id() {
+      return self.id;
+    },
     system: { ...turn.system, scheduler, _sendInspectionEvent: onMicrostep },
     defer: (effect: () => void) => self.defer(effect),
     emit: (event: ChartEvent) => turn.effects().emit(event),
@@ -44,8 +53,19 @@ export function referenceStepper(owner: string, machine: Machine, positions: Pos
     return endless ? endlessLoop(owner, type, machine.options.maxIterations) : error;
   }
 
+  /** A new scope for each event would slow this path by a third. No machine is stepped from within its own transition. */
+  const watches = new WeakMap<Self, { seen: Seen; scope: object }>();
+
   function watch(self: Self, from?: ChartPosition) {
-    const seen = { taken: false, nodes: from?.template()._nodes, position: from as Position };
+    const watched = watches.get(self) ?? newWatch(self);
+    watched.seen.taken = false;
+    watched.seen.nodes = from?.template()._nodes;
+    watched.seen.position = from;
+    return watched;
+  }
+
+  function newWatch(self: Self) {
+    const seen: Seen = { taken: false, nodes: undefined, position: undefined };
     const scope = createScope(turn, self, ({ _transitions, snapshot }) => {
       if (!_transitions?.length) return;
       seen.taken = true;
@@ -54,6 +74,7 @@ export function referenceStepper(owner: string, machine: Machine, positions: Pos
       // This throws for an impossible set of states, which a later microstep could hide.
       seen.position = positions.of(snapshot);
     });
+    watches.set(self, { seen, scope });
     return { seen, scope };
   }
 
@@ -76,7 +97,7 @@ export function referenceStepper(owner: string, machine: Machine, positions: Pos
         throw explain(error, event.type);
       }
       if (next.status === 'error') throw new Unhandled(next.error);
-      state.position = seen.position;
+      state.position = seen.position!;
       state.context = next.context;
       state.output = next.output;
       return seen.taken;
