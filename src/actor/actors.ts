@@ -185,6 +185,7 @@ export class Actors {
     actor.savedCalls = actor.calls;
     for (const request of actor.requests ?? []) {
       if ('note' in request) audit.add(request.note, request);
+      else if ('callId' in request) calls.rankEvent(request.callId);
       else if ('answered' in request) answers.keep(request.answered, request.outcome, request.hops);
     }
   }

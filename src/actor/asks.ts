@@ -52,17 +52,20 @@ export function findAsk(actor: Actor, id: unknown): ReplyAddress | undefined {
 }
 
 /**
- * The ids of the asks that wait for work of their own: a call, or another timer like the one whose event has this type.
- * That work will bring their answers, so the reply of a turn that someone else set off is not for them.
+ * The asks that may be meant by a reply in a turn that no ask led to. `type` is that of the turn's event, and `origin`
+ * that of the event that led to it.
  */
-export function asksAtWork({ calls = [], timers = [] }: Actor, type: string | undefined): Set<string> {
+function candidates({ asks = [], calls = [], timers = [] }: Actor, type: unknown, origin: unknown): ReplyAddress[] {
+  // An ask's own call will bring its answer, and so will its own timer, if that is like the one that has fired.
   const twins = timers.filter(({ id, at, event }) => at !== null && (event?.type ?? id) === type);
-  return new Set([...calls.filter(({ lasting }) => !lasting), ...twins].flatMap(({ ask }) => ask || []));
+  const atWork = new Set([...calls.filter(({ lasting }) => !lasting), ...twins].map(({ ask }) => ask));
+  // An event of the ask's own type is another request, whose sender wanted no answer.
+  return asks.filter((ask) => !atWork.has(askId(ask)) && (ask.type === undefined || ask.type !== origin));
 }
 
 /** For a turn that no ask led to. */
-export function onlyAsk(actor: Actor, time: number, atWork: ReadonlySet<string>): ReplyAddress | undefined {
-  const asks = actor.asks?.filter((ask) => !atWork.has(askId(ask))) ?? [];
+export function onlyAsk(actor: Actor, time: number, type: unknown, origin: unknown): ReplyAddress | undefined {
+  const asks = candidates(actor, type, origin);
   const open = asks.filter(({ until }) => until > time);
   if (open.length <= 1) return open[0] ?? (asks.length === 1 ? asks[0] : undefined);
   throw new CallboardError(

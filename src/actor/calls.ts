@@ -59,7 +59,11 @@ export interface PastCall {
 }
 
 /** A call that the gate must see to, with its actor's recent calls as `encodeValue` text. */
-export type CallNotice = CallRecord & { recent: string };
+export type CallNotice = CallRecord & {
+  recent: string;
+  /** For each event that this commit added to its inbox, its rank among those sent to all calls. */
+  ranks?: number[] | undefined;
+};
 
 export const STATE_LEFT = 'the actor left the state that made the call';
 
@@ -101,6 +105,8 @@ export class Calls {
   /** The calls that the gate has yet to hear of, and those that it must stop. */
   #unnoticed = new Set<string>();
   #cancelled: string[] = [];
+  readonly #ranks = new Map<string, number[]>();
+  #sent = 0;
   readonly #table: Table;
   readonly #recent: Table;
   /** When each actor last started a call, oldest first. */
@@ -138,6 +144,12 @@ export class Calls {
   notify(id: string): void {
     this.#unnoticed.add(id);
     this.env.awaited = true;
+  }
+
+  /** To be called for each event that is added to an inbox, in the order in which they were sent. */
+  rankEvent(id: string): void {
+    const rank = this.#sent++;
+    if (!this.#ranks.get(id)?.push(rank)) this.#ranks.set(id, [rank]);
   }
 
   /** The call with these events added to its inbox, which is still to be put. */
@@ -214,8 +226,9 @@ export class Calls {
   save(changes: { calls: CallNotice[]; cancelled: string[] }): void {
     for (const id of this.#unnoticed) {
       const call = this.get(id);
-      if (call && call.phase !== 'awaiting') changes.calls.push(this.noticeOf(call));
+      if (call && call.phase !== 'awaiting') changes.calls.push({ ...this.noticeOf(call), ranks: this.#ranks.get(id) });
     }
+    this.#ranks.clear();
     for (const id of this.#cancelled) changes.cancelled.push(id);
     this.#unnoticed = new Set();
     this.#cancelled = [];

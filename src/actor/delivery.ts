@@ -260,14 +260,19 @@ export class Delivery {
     return place < state.tail;
   }
 
-  /** What was postponed for a wait that a later event has ended must not act after it: an old unlock after a newer lock. */
+  /**
+   * What was postponed must not act after a later event that has ended its wait, or that its region has missed because
+   * another region took it: an old unlock after a newer lock.
+   */
   #refuseOvertaken(actor: Actor, before: Waiting, place: number, type: string): void {
     const mailbox = actor.mailbox!;
     const goesOn = (id: string): boolean =>
       actor.waits?.includes(id) === true && actor.tree!.children[id] === before.children[id];
-    const ended = before.waits.filter((id) => !goesOn(id));
-    const reason = `it was postponed, and the later event ${quote(type)} ended the wait before it`;
-    const overtaken = (each: string): boolean => ended.some((id) => before.position.handledAfter(id, each));
+    const { position } = before;
+    const missed = (id: string): boolean => position.handledAfter(id, type) && !position.handledInRegion(id, type);
+    const ended = before.waits.filter((id) => !goesOn(id) || missed(id));
+    const reason = `it was postponed, and the later event ${quote(type)} was taken before it`;
+    const overtaken = (each: string): boolean => ended.some((id) => position.handledAfter(id, each));
     if (![...mailbox.state.types.keys()].some(overtaken)) return;
     for (let at = mailbox.state.head; at < place; at++) {
       const held = mailbox.at(at);

@@ -12,7 +12,7 @@ import type { Wakes } from './wakes.js';
  */
 export function wakeForNewTimers(env: Environment, table: Table, wakes: Wakes, seen: Record<string, string>): void {
   for (const agent of env.agents.values()) {
-    const afters = agent.chart.machines.flatMap((machine) => machine.afters);
+    const afters = agent.chart.machines.flatMap((machine) => [...machine.afters, ...machine.redirects]);
     const digest = createHash('sha256')
       .update(JSON.stringify([agent.definition.version, afters]))
       .digest('base64url')
@@ -33,7 +33,8 @@ function mayLackTimer({ definition, chart }: RunningAgent, [version, position, ,
   if ((version < definition.version && definition.migrate) || tree?.members.some((child) => child.position))
     return true;
   try {
-    return chart.root.restore(position).afters.some(({ id }) => !extras?.timers?.some((timer) => timer.id === id));
+    const { afters, redirects } = chart.root.restore(position);
+    return redirects || afters.some(({ id }) => !extras?.timers?.some((timer) => timer.id === id));
   } catch {
     // It will be parked, and no timer of its can fire.
     return false;

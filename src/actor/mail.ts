@@ -12,6 +12,8 @@ export type ReplyAddress = {
   repeatable?: true;
   /** The key under which the actor's partition then keeps the answer. */
   keptAs?: string;
+  /** The type of its event, while it is open. */
+  type?: string;
 } & ({ node: string } | { agent: string; key: string });
 
 /** The event that led to a call. Only `identity` is verified. */

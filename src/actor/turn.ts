@@ -19,7 +19,7 @@ import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
 import type { Actor, Call, Request, Timer } from './actor.js';
 import { refusal } from './answers.js';
-import { ANSWERED, askId, asksAtWork, closeAsk, findAsk, forgetExpiredAsks, onlyAsk, openAsk } from './asks.js';
+import { ANSWERED, askId, closeAsk, findAsk, forgetExpiredAsks, onlyAsk, openAsk } from './asks.js';
 import type { CallRecord } from './calls.js';
 import { systemIdsOf, waitsOf } from './children.js';
 import type { Environment } from './environment.js';
@@ -97,6 +97,7 @@ export class Turn implements Effects, TurnScope {
 
   /** Makes this ask the one that leads to what follows. */
   takeAsk(ask: ReplyAddress): void {
+    ask.type = this.#event!.type;
     openAsk(this.#actor, ask, this.env.time);
     this.#ask = askId(ask);
   }
@@ -244,7 +245,8 @@ export class Turn implements Effects, TurnScope {
   }
 
   #answerOnlyAsk(data: unknown): void {
-    const to = onlyAsk(this.#actor, this.env.time, asksAtWork(this.#actor, this.#event?.type));
+    const type = this.#event?.type;
+    const to = onlyAsk(this.#actor, this.env.time, type, this.#cause.origin?.type ?? type);
     if (to) this.answer(to, { output: data });
   }
 

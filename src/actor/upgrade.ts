@@ -94,13 +94,16 @@ function restore(logic: MachineLogic, stored: StoredPosition, next: StoredState 
   }
 }
 
-/** A migration runs no transition, so nothing would take the machine on from such a state, or work out its output. */
-function checkAtRest({ hasOutput }: MachineLogic, position: Position, isRoot: boolean): void {
-  const passing = position.passing();
-  if (passing) throw incompatible(`migrated into \`${passing}\`, which a machine only passes through`);
+/** A deploy runs no transition, so nothing would take the machine on from a state that is done, or work out its output. */
+function checkNotDone({ hasOutput }: MachineLogic, position: Position, isRoot: boolean, moved: boolean): void {
+  const done = moved && position.doneState();
+  if (done) throw incompatible(`migrated to the end of \`${done}\`, whose \`onDone\` only a transition can set off`);
   if (position.done && (hasOutput || !isRoot))
-    throw incompatible('migrated into a final state, whose `output` only a transition can give');
+    throw incompatible('in a final state that no transition led to, and so has no `output`');
 }
+
+/** An event that is there only to have the machine's `always` transitions tried. */
+const DEPLOYED = 'xstate.deployed';
 
 const NOT_SPAWNED = Symbol('a child that a deploy cannot spawn');
 const NO_MEMBERS = new Map<number, StoredChild>();
@@ -146,12 +149,13 @@ class Fitting {
     const context = next?.context ?? stored.context;
     this.#addFields(context, () => logic.initialContext(logic.takesInput && input(), self, () => NOT_SPAWNED));
     const moved = next !== undefined && JSON.stringify(stored.position.value) !== JSON.stringify(position.value);
-    if (moved) checkAtRest(logic, position, self.number === ROOT);
+    if (moved || position.done) checkNotDone(logic, position, self.number === ROOT, moved);
     if (this.#byParent || moved) this.#fitInvokes(self.number, logic, position, moved);
     if (this.timers.length > 0 || position.afters.length > 0) {
       const { migrated, time, changes } = this;
       this.timers = fitTimers(this.timers, { logic, self, position, context }, { migrated, time, changes });
     }
+    if (position.redirects) this.#nudge(self.number);
     return { position, context, children: this.#fitChildren(self, logic, stored.children, next) };
   }
 
@@ -164,6 +168,14 @@ class Fitting {
       call.name = name!;
       return true;
     });
+  }
+
+  #nudge(member: number): void {
+    if (this.timers.some(({ id, to = ROOT }) => id === DEPLOYED && to === member)) return;
+    const own = member === ROOT ? {} : { from: member, to: member };
+    // Its deadline is before that of any mail.
+    this.timers = [...this.timers, { id: DEPLOYED, at: 0, event: { type: DEPLOYED }, ...own }];
+    this.changes.push('will take the `always` that their state now has');
   }
 
   #addFields(context: Record<string, unknown>, initialContext: () => unknown): void {

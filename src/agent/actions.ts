@@ -13,11 +13,14 @@ export interface ActionArgs<Context, Event> {
 /** A value, or a function of the machine's context and event that returns it. */
 export type Resolvable<Value, Context, Event> = Value | ((args: ActionArgs<Context, Event>) => Value);
 
-export type Action<Context, Event> = (args: ActionArgs<Context, Event>) => void;
+/** Another action may call it with no `self`. */
+export type Action<Context, Event> = (args: GivenArgs<Context, Event>) => void;
+
+type GivenArgs<Context, Event> = { context: Context; event: Event; self?: { readonly id: string } };
 
 export function resolve<Value, Context, Event>(
   value: Resolvable<Value, Context, Event>,
-  args: ActionArgs<Context, Event>,
+  args: GivenArgs<Context, Event>,
 ): Value {
   return typeof value === 'function' ? (value as (given: typeof args) => Value)(args) : value;
 }

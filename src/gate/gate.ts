@@ -38,6 +38,13 @@ export class Gate {
     return this.#active.size;
   }
 
+  /** The calls of one commit. Callbacks that are running get its events in the order in which they were sent. */
+  noticeAll(calls: readonly CallNotice[]): void {
+    const sent = calls.flatMap((call) => call.ranks?.map((rank) => ({ rank, call })) ?? []);
+    for (const { call } of sent.sort((a, b) => a.rank - b.rank)) this.#active.get(call.id)?.passage.receiveOne(call);
+    for (const call of calls) this.notice(call);
+  }
+
   notice(call: CallNotice): void {
     const current = this.#active.get(call.id);
     if (current) current.next = call;

@@ -57,6 +57,14 @@ export class Link {
     if (fresh.length > 0) this.#pump();
   }
 
+  offerOne({ first, events }: Inbox): void {
+    const text = events[this.#received - first];
+    if (this.#receiver === undefined || !this.#open || text === undefined) return;
+    this.#received++;
+    this.#receiver(text);
+    this.#pump();
+  }
+
   /** Resolves when the actor has what the call has sent so far. */
   async drained(): Promise<void> {
     const last = this.#unsent.at(-1);

@@ -101,6 +101,11 @@ export class Passage {
     if (this.lasting) this.#closeIfDue();
   }
 
+  /** Gives a callback that is running the next event that it has not had. */
+  receiveOne({ inbox }: CallNotice): void {
+    if (inbox) this.#link?.offerOne(inbox);
+  }
+
   #closeIfDue(): void {
     if (!(this.#told?.closing || this.call.closing)) return;
     this.lasting = false;
@@ -331,7 +336,7 @@ export class Passage {
 
   /** Returns whether the call goes on. */
   async #step(move: Move, entries: Entry[]): Promise<boolean> {
-    const { input, recent, inbox, parentState, systemIds, ...known } = this.call;
+    const { input, recent, ranks, inbox, parentState, systemIds, ...known } = this.call;
     const next = await this.store.step({ call: { ...known, shown: this.#redaction.shown }, move, entries });
     const decision = entries.find(({ kind }) => kind === 'decision');
     if (decision && next?.version !== known.version) {

@@ -251,7 +251,7 @@ export class Node implements ShardListener {
     this.admission.update(group.pressures);
     for (const block of group.blocks) this.relay.relay(block);
     for (const id of group.cancelled) this.gate.cancel(id);
-    for (const call of group.calls) this.gate.notice(call);
+    this.gate.noticeAll(group.calls);
     this.commands.answer(group.answers);
     this.admission.pump();
   }

@@ -24,8 +24,10 @@ export interface Position {
   readonly done: boolean;
   /** `JSON.stringify` of the {@link StoredPosition}, worked out once. */
   readonly stored: string;
-  /** The id of a state that a turn would never end in, because an `always` or an `onDone` with no guard leads out of it. */
-  passing(): string | undefined;
+  /** The id of a state that is done, and whose `onDone` would lead out of it. */
+  doneState(): string | undefined;
+  /** Whether one of its states leaves at once, as a state does that a deploy has retired with an `always`. */
+  readonly redirects: boolean;
   readonly tags: readonly string[];
   /** The `after` timers of the active states. `id` is both the timer's id and its event's type. */
   readonly afters: readonly { id: string; stateId: string; delay: number | string }[];
@@ -43,6 +45,8 @@ export interface Position {
   handles(type: string): boolean;
   /** Whether a state that may follow the end of this invoke has one. */
   handledAfter(invokeId: string, type: string): boolean;
+  /** Whether an active state of this invoke's own region, or one around that, has one. */
+  handledInRegion(invokeId: string, type: string): boolean;
 }
 
 /** What is kept for one running machine. A turn replaces its fields. */

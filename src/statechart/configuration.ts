@@ -15,6 +15,14 @@ export function byOrder(a: StateNode, b: StateNode): number {
   return a.order - b.order;
 }
 
+/** Whether no machine can rest in this state: each `always` of it leads to another, and one has no guard. */
+export function redirects(node: StateNode): boolean {
+  const always = node.always ?? [];
+  const isElsewhere = (target: StateNode): boolean => target.type !== 'history' && !lineageOf(node).includes(target);
+  const leave = always.every(({ target }) => target?.length && target.every(isElsewhere));
+  return isLeaf(node) && leave && always.some(({ guard }) => !guard);
+}
+
 function alwaysOwner(node: StateNode): StateNode | undefined {
   return lineageOf(node).find((each) => each.always?.length);
 }

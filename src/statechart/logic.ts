@@ -53,6 +53,8 @@ export interface MachineLogic extends Named {
   readonly reason: string | undefined;
   /** The ids of all its `after` timers. */
   readonly afters: readonly string[];
+  /** The ids of its states that leave at once. */
+  readonly redirects: readonly string[];
   readonly delays: Record<string, unknown>;
   /** Whether its `context` is a function, which is given the input. */
   readonly takesInput: boolean;

@@ -1,11 +1,11 @@
 import type { StateValue } from 'xstate';
 import type { Position } from './chart.js';
-import { type Configuration, entryOrder, isComplete, stateValue } from './configuration.js';
+import { type Configuration, entryOrder, isComplete, redirects, stateValue } from './configuration.js';
 import { matchesDescriptor } from './descriptor.js';
 import { descriptorsOf } from './event-types.js';
 import type { Snapshot } from './internals.js';
 import { toStored } from './stored-position.js';
-import { handledAfter } from './waiting-region.js';
+import { handledAfter, handledInRegion } from './waiting-region.js';
 
 /** A position, with room for what a path works out about it. `Route` is the compiled path's table entry. */
 export class ChartPosition<Route = unknown> implements Position {
@@ -18,6 +18,7 @@ export class ChartPosition<Route = unknown> implements Position {
   readonly descriptors: readonly string[];
   readonly configuration: Configuration;
   readonly hasEventless: boolean;
+  readonly redirects: boolean;
   readonly routes = new Map<string, Route>();
   eventlessRoute: Route | undefined = undefined;
   readonly #base: Snapshot;
@@ -49,6 +50,7 @@ export class ChartPosition<Route = unknown> implements Position {
     this.descriptors = descriptorsOf(nodes);
     this.configuration = configuration;
     this.hasEventless = configuration.eventless.length > 0;
+    this.redirects = nodes.some(redirects);
     this.#base = base;
   }
 
@@ -57,13 +59,17 @@ export class ChartPosition<Route = unknown> implements Position {
     return false;
   }
 
-  passing(): string | undefined {
+  doneState(): string | undefined {
     const { nodes } = this.configuration;
     const active = new Set(nodes);
     return nodes.find((node) => {
       const onDone = isComplete(node, active) ? node.transitions.get(`xstate.done.state.${node.id}`) : undefined;
-      return [...(node.always ?? []), ...(onDone ?? [])].some(({ guard, target }) => !guard && target?.length);
+      return onDone?.some(({ guard, target }) => !guard && target?.length);
     })?.id;
+  }
+
+  handledInRegion(invokeId: string, type: string): boolean {
+    return handledInRegion(this.configuration.nodes, invokeId)(type);
   }
 
   handledAfter(invokeId: string, type: string): boolean {

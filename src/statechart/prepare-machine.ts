@@ -1,6 +1,7 @@
 import { whyNotCompiled } from './compiled/coverage.js';
 import type { Route } from './compiled/routes.js';
 import { CompiledStepper } from './compiled/stepper.js';
+import { redirects } from './configuration.js';
 import { descriptorsOf, EventTypes, UNKNOWN_TYPE } from './event-types.js';
 import { contextFactory } from './initial-context.js';
 import { type Machine, statesOf } from './internals.js';
@@ -45,6 +46,7 @@ export function prepareMachine(
       ? referenceStepper(site.owner, machine, positions, turn)
       : new CompiledStepper({ site, original, machine, positions, types, turn, startContext }),
     afters: nodes.flatMap((node) => node.after.map(({ eventType }) => eventType)),
+    redirects: nodes.filter(redirects).map(({ id }) => id),
     delays: original.implementations.delays,
     takesInput,
     descriptors: descriptorsOf(nodes),

@@ -33,3 +33,10 @@ export function handledAfter(active: readonly StateNode[], invokeId: string): (t
   const alongside = anyOf(beside);
   return (type) => inRegion(type) || (beyond(type) && !alongside(type));
 }
+
+/** Tells the event types that the region of an invoke sees while it waits. */
+export function handledInRegion(active: readonly StateNode[], invokeId: string): (type: string) => boolean {
+  const waiting = active.find((node) => node.invoked.some(({ id }) => id === invokeId));
+  if (!waiting) return () => false;
+  return anyOf(active.filter((node) => lineageOf(waiting).includes(node) || lineageOf(node).includes(waiting)));
+}

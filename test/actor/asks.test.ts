@@ -79,6 +79,20 @@ describe('a reply', () => {
     expect([await answers, await codes()]).toEqual([['Ann', 'Bob'], []]);
   });
 
+  it('does not go to an ask that was left unanswered, when someone else sends the same request', async () => {
+    const { tool, running } = heldTool();
+    const paying = { invoke: { src: tool, onDone: { target: 'idle', actions: reply('paid') }, onError: 'idle' } };
+    const { system, send, end } = await start(
+      agentOf({ initial: 'idle', states: { idle: { on: { buy: 'paying' } }, paying } }),
+    );
+    const ana = codeOf(system.ask('a', 'k', { type: 'buy' }));
+    await send('buy');
+    running[0]!.reject(new Error('declined'));
+    await system.advance(0);
+    await end(running[1]);
+    expect(await ana).toBe('TIMEOUT');
+  });
+
   it('goes to an ask whose call the turn stops', async () => {
     const busy = { invoke: { src: heldTool().tool }, on: { cancel: { target: 'idle', actions: reply('cancelled') } } };
     const { system, send } = await start(agentOf({ initial: 'idle', states: { idle: { on: { go: 'busy' } }, busy } }));

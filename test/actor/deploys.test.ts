@@ -33,14 +33,38 @@ describe('a deploy', () => {
 
 it.each<[string, object, object, RegExp]>([
   ['a final state', { type: 'final' }, { output: 5 }, /final state/],
-  ['a state with `always`', { always: 'locked' }, {}, /passes through/],
-  ['a state that is done', { initial: 'end', states: { end: { type: 'final' } }, onDone: 'locked' }, {}, /passes/],
+  ['a state that is done', { initial: 'end', states: { end: { type: 'final' } }, onDone: 'locked' }, {}, /onDone/],
 ])('a migration into %s parks the actor, since no transition would follow', async (_, ajar, more, reason) => {
   const { send, deploy, view } = await start(agentOf(door({})));
   await send('unlock');
   const migrate = ({ context }: any) => ({ value: 'states' in ajar ? { ajar: 'end' } : 'ajar', context });
   await deploy(agentOf({ ...door(ajar, 'ajar'), ...more }, { version: 2, migrate }));
   expect(await view()).toMatchObject({ status: 'parked', parked: expect.stringMatching(reason) });
+});
+
+it.each([true, false])(
+  'takes an `always` that a deploy brings, with no further event (migrated: %s)',
+  async (moved) => {
+    const { system, send, deploy, value } = await start(agentOf(door({})));
+    await send('unlock');
+    const migrate = ({ context }: any) => ({ value: 'ajar', context });
+    const always = { target: 'locked', actions: emit({ type: 'retired' }) };
+    await deploy(agentOf(door({ always }, moved ? 'ajar' : 'open'), moved ? { version: 2, migrate } : {}));
+    await system.advance(0);
+    expect([system.emitted.length, await value()]).toEqual([1, 'locked']);
+  },
+);
+
+it('parks an actor whose child is in a state that a deploy has made final', async () => {
+  const parent = (open: object) =>
+    plainAgent(
+      { invoke: { src: 'child' } },
+      { actors: { child: createMachine({ initial: 'open', states: { open } }) } },
+    );
+  const { system, deploy, view } = await start(parent({}));
+  await system.start('a', 'k');
+  await deploy(parent({ type: 'final' }));
+  expect(await view()).toMatchObject({ status: 'parked', parked: expect.stringContaining('final state') });
 });
 
 describe('a deploy that changes a child', () => {

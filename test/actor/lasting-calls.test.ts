@@ -295,3 +295,19 @@ describe('a promise', () => {
     expect([system.calls, system.emitted]).toMatchObject([[{ tool: 'a.line.reserve' }], [{ type: 'line.reserved' }]]);
   });
 });
+
+it('callbacks of one actor get its events in the order in which it sent them', async () => {
+  const heard: string[] = [];
+  const device = fromCallback(({ receive }) => receive(({ type }) => void heard.push(type)));
+  const to = (id: string, type: string) => sendTo(id, { type });
+  const on = {
+    open: { actions: [to('lock', 'release'), to('motor', 'open')] },
+    close: { actions: [to('motor', 'close'), to('lock', 'engage')] },
+  };
+  const { system } = await start(plainAgent({ invoke: ['lock', 'motor'].map((id) => ({ id, src: device })), on }));
+  await system.start('a', 'k');
+  await system.advance(0);
+  await Promise.all(['open', 'close', 'open'].map((type) => system.send('a', 'k', { type })));
+  await system.advance(0);
+  expect(heard).toEqual(['release', 'open', 'close', 'engage', 'release', 'open']);
+});

@@ -42,6 +42,18 @@ describe('while one region waits', () => {
     expect(await test.logged()).toEqual(['first', ...Array(200).keys()]);
   });
 
+  it('an old unlock does not follow a newer lock that only another region has taken', async () => {
+    const { tool, running } = heldTool();
+    const busy = { invoke: { src: tool, onDone: 'locked' } };
+    const door = { initial: 'busy', states: { busy, ...bolt.states } };
+    const test = await start(
+      agentOf({ type: 'parallel', states: { door, lamp: { on: { lock: { actions: log() } } } } }),
+    );
+    for (const type of ['unlock', 'lock']) await test.send(type);
+    await test.end(running[0]);
+    expect([await test.value(), await test.codes()]).toMatchObject([{ door: 'locked' }, ['OVERTAKEN']]);
+  });
+
   it('so are those of the states inside the one that invokes', async () => {
     const { tool, running } = heldTool();
     const { send, value, end } = await start(agentOf({ ...bolt, invoke: { src: tool } }));
