@@ -181,7 +181,11 @@ export class Simulation {
     const { system, clock } = host.process;
     const news = this.#producer.sent.filter(({ acknowledged, to }) => acknowledged && to.length > 1);
     const check = () => news.map(({ to, script }) => to.map((one) => this.#witness.idleAfter(one, script)));
-    const idle = system.idle().then(() => timeline.observe(check));
+    const idle = system.idle().then(
+      () => timeline.observe(check),
+      // A store that fails for long enough ends the wait.
+      (error) => (error.code === 'STORE_FAILED' ? undefined : Promise.reject(error)),
+    );
     await timeline.finish('idle', clock, idle);
     this.#calm = true;
     await timeline.until('rest', () => host.atRest);

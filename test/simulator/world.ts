@@ -39,7 +39,10 @@ function hadOverdueTimer(diary: Entry[], scripts: Map<string, Script>, time: num
     const script = entry.kind === 'took' ? scripts.get(entry.token) : undefined;
     if (entry.kind === 'rang' && entry.at < time) deadlines.delete(entry.timer);
     if (script?.op === 'disarm' && entry.at < time) deadlines.delete(script.timer);
-    if (script?.op === 'arm') deadlines.set(script.timer, entry.at + script.delayMs);
+    if (script?.op !== 'arm') continue;
+    // One that is set again at this very time may have been overdue until then.
+    const replaced = entry.at === time ? deadlines.get(script.timer) : undefined;
+    deadlines.set(script.timer, Math.min(entry.at + script.delayMs, replaced ?? Infinity));
   }
   return Math.min(...deadlines.values()) <= time;
 }
