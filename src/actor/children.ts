@@ -1,8 +1,7 @@
 // An actor's children, as they lie in its record.
 import type { RefAddress } from '../statechart/actor-ref.js';
 import type { StoredPosition } from '../statechart/chart.js';
-import type { Print } from '../statechart/inline-logics.js';
-import type { LogicKind, LogicSnapshot, MachineLogic } from '../statechart/logic.js';
+import type { LogicKind, LogicSnapshot, MachineLogic, Print } from '../statechart/logic.js';
 import type { Children, Member } from '../statechart/member.js';
 import { ROOT, type Tree } from '../statechart/tree.js';
 import { encodeValue, refsIn } from '../value/encode-value.js';

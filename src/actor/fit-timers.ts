@@ -8,6 +8,11 @@ import { incompatible, pair } from './pairing.js';
 
 const AFTER = 'xstate.after.';
 
+/** An event that is there only to have the machine's `always` transitions tried. */
+const DEPLOYED = 'xstate.deployed';
+
+const ownedBy = (member: number) => (member === ROOT ? {} : { from: member, to: member });
+
 type After = Position['afters'][number];
 
 interface Machine {
@@ -69,11 +74,18 @@ export function fitTimers(
     if (timer.id !== id) changes.push(`will keep their deadline for the timer that is now \`${id}\``);
     fitted.push({ ...timer, id });
   }
-  const own = self.number === ROOT ? {} : { from: self.number, to: self.number };
   for (const after of afters.filter((candidate) => ![...pairs.values()].includes(candidate))) {
     const delay = newDelay(machine, after);
     if (typeof delay === 'number') changes.push(`will start the new timer \`${after.id}\``);
-    fitted.push({ id: after.id, at: typeof delay === 'number' ? time + delay : null, ...own });
+    fitted.push({ id: after.id, at: typeof delay === 'number' ? time + delay : null, ...ownedBy(self.number) });
   }
   return fitted;
+}
+
+/** The timers, with one that takes this member out of a state in which it cannot rest. */
+export function withNudge(timers: Timer[], member: number, changes: string[]): Timer[] {
+  if (timers.some(({ id, to = ROOT }) => id === DEPLOYED && to === member)) return timers;
+  changes.push('will take the `always` that their state now has');
+  // Its deadline is before that of any mail.
+  return [...timers, { id: DEPLOYED, at: 0, event: { type: DEPLOYED }, ...ownedBy(member) }];
 }

@@ -1,6 +1,6 @@
 // How an actor comes to be, and with what input.
 import { isDeepStrictEqual } from 'node:util';
-import { isFields } from '../agent/plain.js';
+import { isPlainObject } from '../agent/plain.js';
 import { CallboardError, quote } from '../errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeValue } from '../value/decode-value.js';
@@ -54,7 +54,7 @@ function notStarted(agent: Actor['agent'], type: string): CallboardError {
 /** JSON drops such fields, so the same input has them or not by the way that it came. */
 function withoutUndefined(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withoutUndefined);
-  if (!isFields(value)) return value;
+  if (!isPlainObject(value)) return value;
   const fields = Object.entries(value).filter(([, item]) => item !== undefined);
   return Object.fromEntries(fields.map(([name, item]) => [name, withoutUndefined(item)]));
 }

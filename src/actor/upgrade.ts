@@ -9,7 +9,7 @@ import { nameOfRef } from '../value/decode-value.js';
 import type { Call, Timer } from './actor.js';
 import { decodeActor, type Extras } from './actor-record.js';
 import { type Listed, named, type StoredChild, type StoredTree } from './children.js';
-import { fitTimers } from './fit-timers.js';
+import { fitTimers, withNudge } from './fit-timers.js';
 import { incompatible, pair } from './pairing.js';
 import type { RunningAgent } from './running-agent.js';
 import { inputOf } from './start.js';
@@ -102,9 +102,6 @@ function checkNotDone({ hasOutput }: MachineLogic, position: Position, isRoot: b
     throw incompatible('in a final state that no transition led to, and so has no `output`');
 }
 
-/** An event that is there only to have the machine's `always` transitions tried. */
-const DEPLOYED = 'xstate.deployed';
-
 const NOT_SPAWNED = Symbol('a child that a deploy cannot spawn');
 const NO_MEMBERS = new Map<number, StoredChild>();
 
@@ -155,7 +152,7 @@ class Fitting {
       const { migrated, time, changes } = this;
       this.timers = fitTimers(this.timers, { logic, self, position, context }, { migrated, time, changes });
     }
-    if (position.redirects) this.#nudge(self.number);
+    if (position.redirects) this.timers = withNudge(this.timers, self.number, this.changes);
     return { position, context, children: this.#fitChildren(self, logic, stored.children, next) };
   }
 
@@ -168,14 +165,6 @@ class Fitting {
       call.name = name!;
       return true;
     });
-  }
-
-  #nudge(member: number): void {
-    if (this.timers.some(({ id, to = ROOT }) => id === DEPLOYED && to === member)) return;
-    const own = member === ROOT ? {} : { from: member, to: member };
-    // Its deadline is before that of any mail.
-    this.timers = [...this.timers, { id: DEPLOYED, at: 0, event: { type: DEPLOYED }, ...own }];
-    this.changes.push('will take the `always` that their state now has');
   }
 
   #addFields(context: Record<string, unknown>, initialContext: () => unknown): void {

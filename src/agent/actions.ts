@@ -71,7 +71,7 @@ export function asker(): Asker | undefined {
 
 /**
  * An action that answers an ask: `to`; or else the one that led to this turn, also through calls and timers; or else
- * the only one that is open. With several to choose from the turn fails. With none it does nothing.
+ * the only open one that it can be meant for. With several to choose from the turn fails. With none it does nothing.
  *
  * @example
  * on: { 'count.asked': { actions: reply(({ context }) => context.count) } }

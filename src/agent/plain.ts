@@ -8,19 +8,20 @@ export interface PlainEvent {
   [field: string]: unknown;
 }
 
-export const isFields = (value: unknown): value is Record<string, unknown> =>
+/** A Date, a Map or the like has no fields to spread. */
+export const isPlainObject = (value: unknown): value is Record<string, unknown> =>
   Object.prototype.toString.call(value) === '[object Object]';
 
 /** A plain event as it travels: all its fields are a CloudEvent's `data`. What is no event is left to be refused. */
 export function toEnvelope(given: PlainEvent): EventInput {
-  if (!isFields(given)) return given;
+  if (!isPlainObject(given)) return given;
   const { type, ...data } = given;
   return { type, data };
 }
 
 /** The event that a plain machine gets. Data that has no fields to spread, such as text or a list, stays `data`. */
 export function toPlain({ type, data }: CloudEvent): PlainEvent {
-  if (!isFields(data)) return data === undefined ? { type } : { type, data };
+  if (!isPlainObject(data)) return data === undefined ? { type } : { type, data };
   const event = { type, ...data };
   event.type = type;
   return event;

@@ -106,8 +106,12 @@ export class Passage {
     if (inbox) this.#link?.offerOne(inbox);
   }
 
+  get #closing(): boolean {
+    return this.#told?.closing === true || this.call.closing === true;
+  }
+
   #closeIfDue(): void {
-    if (!(this.#told?.closing || this.call.closing)) return;
+    if (!this.#closing) return;
     this.lasting = false;
     this.#closed.resolve();
   }
@@ -244,7 +248,7 @@ export class Passage {
     const result = await attempt(invoke, tool, this.cancelled, clock);
     this.lasting = false;
     if (this.#link) await this.#link.close();
-    if (tool.lasting && (this.cancelled.aborted || this.#told?.closing || this.call.closing) && 'output' in result) {
+    if (tool.lasting && (this.cancelled.aborted || this.#closing) && 'output' in result) {
       span.end();
       return this.#stopped();
     }

@@ -6,3 +6,6 @@ export type RefAddress = [number: number, id: string];
 
 /** The address of a value that is an actor reference. */
 export const addressOf = (value: object): RefAddress | undefined => (value as { [REF]?: RefAddress })[REF];
+
+/** A reference in the form that XState gives it in JSON. */
+export const refAsJson = (id: string): object => ({ xstate$$type: 1, id });

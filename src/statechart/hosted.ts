@@ -1,10 +1,11 @@
 // Runs XState's own promise, callback and observable logics outside a turn, with a stand-in for the actor around them.
 import { type AnyActorLogic, createActor } from 'xstate';
 import { CallboardError } from '../errors.js';
-import { REF, type RefAddress } from './actor-ref.js';
+import { REF, type RefAddress, refAsJson } from './actor-ref.js';
 import type { ChartEvent, StoredPosition } from './chart.js';
 import type { OtherLogic } from './logic.js';
 import type { ChartPosition } from './position.js';
+import { ROOT } from './tree.js';
 
 /** Where a running logic's doings go. `to` is a member's number, or a `systemId`. */
 export interface Outlet {
@@ -52,7 +53,7 @@ class Remote {
   }
 
   toJSON(): object {
-    return { xstate$$type: 1, id: this.id };
+    return refAsJson(this.id);
   }
 }
 
@@ -60,7 +61,8 @@ class Remote {
 function surroundings(logic: OtherLogic, { outlet, key, members, parentState, systemIds }: Hosting) {
   const refs = new Map<number, Remote>();
   const findRef = (number: number, id: string): Remote => {
-    const ref = refs.get(number) ?? new Remote(number === 0 ? key : id, number, (event) => outlet.send(number, event));
+    const ref =
+      refs.get(number) ?? new Remote(number === ROOT ? key : id, number, (event) => outlet.send(number, event));
     refs.set(number, ref);
     return ref;
   };

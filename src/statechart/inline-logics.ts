@@ -1,10 +1,7 @@
 // A logic that a machine gives as an object has a name made from its place, and a deploy can move it.
 import { createHash } from 'node:crypto';
 import { type Machine, statesOf } from './internals.js';
-import { type ActorLogic, kindOfLogic } from './logic.js';
-
-/** What is stored with a child of such a logic: a digest of its code, and how many of its kind the machine had. */
-export type Print = [digest: string, among: number];
+import { type ActorLogic, kindOfLogic, type Print } from './logic.js';
 
 export const isInline = (src: string): boolean => src.startsWith('xstate.');
 

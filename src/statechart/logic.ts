@@ -39,6 +39,9 @@ export interface Stepper {
   take(self: Self, event: ChartEvent): boolean;
 }
 
+/** What is stored with a child of an inline logic: a digest of its code, and how many of its kind the machine had. */
+export type Print = [digest: string, among: number];
+
 interface Named {
   /** The user's own object. */
   readonly source: object;
@@ -77,8 +80,8 @@ export interface MachineLogic extends Named {
   srcOf(source: object): string | undefined;
   /** For a logic that was given as an object: what to store with its child, and its name now for a stored child. */
   readonly inline: {
-    printOf(src: string): [digest: string, among: number] | undefined;
-    find(src: string, print: [digest: string, among: number] | undefined): string | undefined;
+    printOf(src: string): Print | undefined;
+    find(src: string, print: Print | undefined): string | undefined;
   };
 }
 

@@ -1,5 +1,5 @@
 import { CallboardError, isCallboardError } from '../errors.js';
-import { REF, type RefAddress } from './actor-ref.js';
+import { REF, type RefAddress, refAsJson } from './actor-ref.js';
 import type { CallChange, ChartEvent, MachineState } from './chart.js';
 import type { ActorLogic, Logic, LogicSnapshot, MachineLogic } from './logic.js';
 import type { ChartPosition } from './position.js';
@@ -195,7 +195,7 @@ export class Member {
   }
 
   toJSON(): object {
-    return { xstate$$type: 1, id: this.id };
+    return refAsJson(this.id);
   }
 
   [Symbol.for('nodejs.util.inspect.custom')](): string {

@@ -7,13 +7,16 @@ const anyOf = (nodes: readonly StateNode[]): ((type: string) => boolean) => {
   return (type) => descriptors.some((descriptor) => matchesDescriptor(type, descriptor));
 };
 
+const invokerOf = (active: readonly StateNode[], invokeId: string): StateNode | undefined =>
+  active.find((node) => node.invoked.some(({ id }) => id === invokeId));
+
 /**
  * Tells the event types for which the end of an invoke may bring a transition. Those are the types of the other states
  * of its region, and of the states that follow its parallel state, unless they are another region's business. Other
  * regions, and the states inside the one that invokes, go on during the wait, and must get their events in order.
  */
 export function handledAfter(active: readonly StateNode[], invokeId: string): (type: string) => boolean {
-  const waiting = active.find((node) => node.invoked.some(({ id }) => id === invokeId));
+  const waiting = invokerOf(active, invokeId);
   if (!waiting) return () => false;
   const lineage = lineageOf(waiting);
   const inside = statesOf(waiting).slice(1);
@@ -36,7 +39,7 @@ export function handledAfter(active: readonly StateNode[], invokeId: string): (t
 
 /** Tells the event types that the region of an invoke sees while it waits. */
 export function handledInRegion(active: readonly StateNode[], invokeId: string): (type: string) => boolean {
-  const waiting = active.find((node) => node.invoked.some(({ id }) => id === invokeId));
+  const waiting = invokerOf(active, invokeId);
   if (!waiting) return () => false;
   return anyOf(active.filter((node) => lineageOf(waiting).includes(node) || lineageOf(node).includes(waiting)));
 }

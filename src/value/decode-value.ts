@@ -1,12 +1,12 @@
 import { asDecodedBin } from '../event/body.js';
 import { QuickReader } from '../event/json-quick.js';
-import type { RefAddress } from '../statechart/actor-ref.js';
+import { type RefAddress, refAsJson } from '../statechart/actor-ref.js';
 
 /** Finds what an actor reference refers to. */
 export type FindRef = (...address: RefAddress) => unknown;
 
-/** Away from its actor a reference is only a name, in the form that XState gives it in JSON. */
-export const nameOfRef: FindRef = (_number, id) => ({ xstate$$type: 1, id });
+/** Away from its actor a reference is only a name. */
+export const nameOfRef: FindRef = (_number, id) => refAsJson(id);
 
 /** The value that `encodeValue` wrote. */
 export function decodeValue<Value = unknown>(text: string, findRef = nameOfRef): Value {
