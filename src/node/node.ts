@@ -23,6 +23,7 @@ import type { Blame } from '../supervisor/blame.js';
 import type { Death, LaunchShard } from '../supervisor/shard-thread.js';
 import { type ShardListener, SupervisedShard } from '../supervisor/supervised-shard.js';
 import { Asks } from './asks.js';
+import type { RunOptions } from './backend.js';
 import { Commands, partitionMoved, type StreamedCommand } from './commands.js';
 import { type Quiet, untilIdle } from './idle.js';
 import type { NodeView } from './node-view.js';
@@ -147,7 +148,7 @@ export class Node implements ShardListener {
   }
 
   /** Runs a command in a partition, after every event that was accepted before it. */
-  run<Result>(partition: number, command: ShardCommand): Promise<Result> {
+  run<Result>(partition: number, command: ShardCommand, _options?: RunOptions): Promise<Result> {
     return this.runHere(partition, command) as Promise<Result>;
   }
 
