@@ -30,6 +30,7 @@ export function openToRead(dataDir: string): Database {
   try {
     return openDatabase(dataDir, { readOnly: true });
   } catch (cause) {
+    if (cause instanceof CallboardError) throw cause;
     throw new CallboardError('STORE_FAILED', `cannot read the store in ${dataDir}: ${messageOf(cause)}`, { cause });
   }
 }

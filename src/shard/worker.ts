@@ -57,7 +57,7 @@ export default async function runShard(task: ShardTask): Promise<void> {
   process.on('uncaughtException', survive).on('unhandledRejection', survive);
 
   const agents = runAgents(agentsOf(await importAgents(task.agentsFile)));
-  const database = dataDir === undefined ? undefined : openDatabase(dataDir, { readOnly: true });
+  const database = dataDir === undefined ? undefined : openDatabase(dataDir, { readOnly: true, checked: true });
   const watch = new TurnCell(task.cell, task.verdicts, undefined);
   const stopMarking = marker && startMarking(marker, watch, task.cell, (message) => port.postMessage(message));
   setInterval(() => watch.beat(), BEAT_MS).unref();

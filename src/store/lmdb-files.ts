@@ -1,7 +1,10 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
+import { closeSync, existsSync, fsyncSync, linkSync, openSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { RootDatabase, Transaction } from 'lmdb';
+import { CallboardError, messageOf } from '../errors.js';
 import { loadDependency } from '../lazy.js';
+import { checkFile } from './check-file.js';
 import type { FoldedRecords } from './store.js';
 
 export type Database = RootDatabase<Buffer, Buffer>;
@@ -12,12 +15,59 @@ export interface Snapshot {
 }
 
 const MAP_BYTES = 16 * 2 ** 30;
+/** Each of up to 128 shards holds a reader or a few, as do the host and the command line. LMDB's default is 126. */
+const MAX_READERS = 1024;
 
 export const databaseFile = (dataDir: string): string => join(dataDir, 'store.mdb');
 
-export function openDatabase(dataDir: string, { readOnly = false, sync = true } = {}): Database {
+/** Refuses a damaged file. `checked` spares a shard the check of a file that its host has open. */
+export function openDatabase(dataDir: string, { readOnly = false, sync = true, checked = false } = {}): Database {
+  const file = databaseFile(dataDir);
+  if (!readOnly && !existsSync(file)) createFile(file);
+  if (!checked && checkFile(file).needsRollback) rollBack(file);
+  return openFile(file, { readOnly, sync });
+}
+
+/**
+ * LMDB makes an empty file and then fills it, so a crash between the two would leave what looks like a store that lost
+ * its bytes. The file therefore gets its name only once it is on the disk.
+ */
+function createFile(file: string): void {
+  const draft = `${file}.${randomUUID()}`;
+  try {
+    // With nothing read or written, `close` has finished when it returns.
+    void openFile(draft).close();
+    const fd = openSync(draft, 'r+');
+    try {
+      fsyncSync(fd);
+      // Unlike a rename, a link never replaces the file of another process that starts at the same moment.
+      linkSync(draft, file);
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).syscall !== 'link') throw error;
+    } finally {
+      closeSync(fd);
+    }
+    // Some file systems have no links.
+    if (!existsSync(file)) renameSync(draft, file);
+  } finally {
+    for (const path of [draft, `${draft}-lock`]) rmSync(path, { force: true });
+  }
+}
+
+/** LMDB goes back to the last flushed commit only when it opens a file for writing, with `overlappingSync`. */
+function rollBack(file: string): void {
+  try {
+    void openFile(file, { sync: false }).close();
+  } catch (cause) {
+    const problem = `the store ${file} must go back to its last flushed commit, and cannot: ${messageOf(cause)}`;
+    throw new CallboardError('STORE_FAILED', `${problem}. Open it, or a copy, with the right to write.`, { cause });
+  }
+}
+
+function openFile(path: string, { readOnly = false, sync = true } = {}): Database {
   return loadDependency<typeof import('lmdb')>('lmdb').open<Buffer, Buffer>({
-    path: databaseFile(dataDir),
+    path,
+    maxReaders: MAX_READERS,
     encoding: 'binary',
     keyEncoding: 'binary',
     readOnly,
