@@ -1,5 +1,5 @@
 // Joins the modules that `tsc` wrote to dist into a few files. Node takes most of a millisecond to load a module, in the
-// host and again in each shard. Dependencies stay where they are, and what is imported lazily stays a file of its own.
+// host and again in each shard. Other packages stay where they are, and what is imported lazily stays a file of its own.
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -13,7 +13,8 @@ const entries = [...Object.values(exports).flatMap((entry) => entry.default ?? [
 
 const bundle = await rolldown({
   input: Object.fromEntries(entries.map((path) => [/dist\/(.+)\.js$/.exec(path)[1], join(root, path)])),
-  external: (id) => !id.startsWith('.') && !isAbsolute(id),
+  // Settings are checked with a few parts of zod, which load far faster from here than the whole package does.
+  external: (id) => !id.startsWith('.') && !isAbsolute(id) && id !== 'zod/mini',
   platform: 'node',
 });
 // Shared modules lie directly in dist, as lazy.js and in-package.js do before bundling.

@@ -29,3 +29,5 @@ for (const [file, name] of Object.entries(LIBRARIES)) {
 }
 const licenceOf = (name) => `${name}\n\n${readFileSync(join(root, 'node_modules', name, 'LICENSE'), 'utf8')}`;
 writeFileSync(join(lib, 'LICENSES.txt'), LICENSED.map(licenceOf).join('\n\n'));
+// For the parts of zod that are in the bundle.
+writeFileSync(join(root, 'dist/LICENSES.txt'), licenceOf('zod'));

@@ -1,36 +1,58 @@
+// The build copies the few parts of `zod/mini` that are used into dist. Importing the package would add about 60 ms to the
+// start of the host, before it can start its shards.
+import * as z from 'zod/mini';
 import { CallboardError, type ErrorCode, quote } from './errors.js';
 
-/** What a setting must be: a test, and the words for it. */
-export type Rule = readonly [accepts: (value: unknown) => boolean, wanted: string];
+/** What a setting must be: a schema, and the words for it that an error uses. */
+export interface Rule {
+  readonly schema: z.ZodMiniType;
+  readonly wanted: string;
+}
+
+export const rule = (schema: z.ZodMiniType, wanted: string): Rule => ({ schema, wanted });
+
+export const accepts = ({ schema }: Rule, value: unknown): boolean => schema.safeParse(value).success;
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
+export const custom = (test: (value: unknown) => boolean, wanted: string): Rule => rule(z.custom(test), wanted);
+
 export const rules = {
-  boolean: [(value) => typeof value === 'boolean', 'true or false'],
-  text: [(value) => typeof value === 'string' && value !== '', 'a string that is not empty'],
-  function: [(value) => typeof value === 'function', 'a function'],
-  object: [isRecord, 'an object'],
-  array: [(value): boolean => Array.isArray(value), 'an array'],
-  anything: [() => true, 'anything'],
-} as const satisfies Record<string, Rule>;
+  boolean: rule(z.boolean(), 'true or false'),
+  string: rule(z.string(), 'a string'),
+  text: rule(z.string().check(z.minLength(1)), 'a string that is not empty'),
+  function: custom((value) => typeof value === 'function', 'a function'),
+  object: custom(isRecord, 'an object'),
+  array: rule(z.array(z.unknown()), 'an array'),
+  /** Also for a setting that may hold a secret, because a value that is refused is shown. Its owner checks it. */
+  anything: rule(z.unknown(), 'anything'),
+};
 
 export function integer(least: number, most = Number.MAX_SAFE_INTEGER): Rule {
-  return [
-    (value) => Number.isInteger(value) && (value as number) >= least && (value as number) <= most,
+  return rule(
+    z.int().check(z.gte(least), z.lte(most)),
     most === Number.MAX_SAFE_INTEGER ? `a whole number, at least ${least}` : `a whole number from ${least} to ${most}`,
-  ];
+  );
 }
 
-export function oneOf(...choices: string[]): Rule {
-  return [(value) => choices.includes(value as string), `one of ${choices.map(quote).join(', ')}`];
-}
+export const matching = (pattern: RegExp, wanted: string): Rule => rule(z.string().check(z.regex(pattern)), wanted);
 
-export function either(first: Rule, second: Rule): Rule {
-  return [(value) => first[0](value) || second[0](value), `${first[1]}, or ${second[1]}`];
-}
+export const exactly = (value: boolean | number): Rule => rule(z.literal(value), String(value));
 
-/** Refuses an unknown, missing or ill-formed setting by name. One that is `undefined` counts as absent. */
+export const oneOf = (...choices: string[]): Rule =>
+  rule(z.literal(choices), `one of ${choices.map(quote).join(', ')}`);
+
+export const either = (first: Rule, second: Rule, wanted = `${first.wanted}, or ${second.wanted}`): Rule =>
+  rule(z.union([first.schema, second.schema]), wanted);
+
+export const arrayOf = (item: Rule, wanted = `an array, each item ${item.wanted}`, leastItems = 0): Rule =>
+  rule(z.array(item.schema).check(z.minLength(leastItems)), wanted);
+
+/**
+ * Refuses an unknown, missing or ill-formed setting by name. One that is `undefined` counts as absent. The settings are
+ * not parsed into a copy: they hold the user's own objects, such as machines and loggers.
+ */
 export function checkSettings(
   code: ErrorCode,
   owner: string,
@@ -46,11 +68,11 @@ export function checkSettings(
   for (const [name, value] of Object.entries(settings)) {
     if (!Object.hasOwn(known, name))
       refuse(`unknown setting ${quote(name)}. It takes ${Object.keys(known).join(', ')}`);
-    const [accepts, wanted] = known[name]!;
-    if (value !== undefined && !accepts(value)) refuse(`\`${name}\` must be ${wanted}, not ${quote(value)}`);
+    if (value !== undefined && !accepts(known[name]!, value))
+      refuse(`\`${name}\` must be ${known[name]!.wanted}, not ${quote(value)}`);
   }
   for (const name of required) {
-    if (settings[name] === undefined) refuse(`\`${name}\` is required: ${known[name]![1]}`);
+    if (settings[name] === undefined) refuse(`\`${name}\` is required: ${known[name]!.wanted}`);
   }
 }
 

@@ -4,9 +4,20 @@ import { CallboardError, messageOf, quote } from '../errors.js';
 import type { ProtobufDecoder } from '../event/body.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { ID_PATTERNS_RULE } from '../identity/spiffe-id.js';
-import { checkSettings, either, integer, oneOf, type Rule, rules, withDefaults } from '../settings.js';
+import {
+  arrayOf,
+  checkSettings,
+  custom,
+  either,
+  exactly,
+  integer,
+  oneOf,
+  type Rule,
+  rules,
+  withDefaults,
+} from '../settings.js';
 import type { EventSchemas, EventsOf } from './agent-types.js';
-import { type AnyTool, isTool } from './define-tool.js';
+import { type AnyTool, SCHEMA_RULE, TOOLS_RULE } from './define-tool.js';
 import { NAME_RULE } from './names.js';
 import { checkPattern } from './subjects.js';
 import type { Envelope } from './turn-scope.js';
@@ -143,23 +154,29 @@ export interface Agent<
 
 const has = (value: unknown, member: string): boolean => typeof value === 'object' && value !== null && member in value;
 
-const TYPES_RULE: Rule = [(value) => Array.isArray(value) && value.every(rules.text[0]), 'an array of event types'];
+const TYPES_RULE = arrayOf(rules.text, 'an array of event types');
 
 const AGENT_RULES: Record<keyof Agent, Rule> = {
   name: NAME_RULE,
-  machine: [(value) => has(value, 'getInitialSnapshot') && has(value, 'root'), 'an XState v5 machine'],
+  machine: custom((value) => has(value, 'getInitialSnapshot') && has(value, 'root'), 'an XState v5 machine'),
   description: rules.text,
   plain: rules.boolean,
-  input: [(value) => has(value, '_zod'), 'a zod 4 schema'],
+  input: SCHEMA_RULE,
   startOn: TYPES_RULE,
-  retainMs: either(integer(0), [(value) => value === Infinity, 'Infinity']),
+  retainMs: either(integer(0), exactly(Infinity)),
   subscribe: rules.array,
   events: rules.object,
   protobuf: rules.object,
-  key: either(rules.function, [(value) => has(value, 'subjectToken'), '{ subjectToken: n }']),
+  key: either(
+    rules.function,
+    custom((value) => has(value, 'subjectToken'), '{ subjectToken: n }'),
+  ),
   signedBy: ID_PATTERNS_RULE,
-  tools: [(value) => Array.isArray(value) && value.every(isTool), 'an array of tools made by defineTool'],
-  channels: [(value) => Array.isArray(value) && value.every((item) => has(item, 'name')), 'an array of { name }'],
+  tools: TOOLS_RULE,
+  channels: arrayOf(
+    custom((value) => has(value, 'name'), '{ name }'),
+    'an array of { name }',
+  ),
   version: integer(1),
   migrate: rules.function,
   supervision: rules.object,

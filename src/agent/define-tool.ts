@@ -3,7 +3,18 @@ import type { input, output, ZodType } from 'zod';
 import { MAX_TIMEOUT_MS } from '../clock.js';
 import { CallboardError, quote } from '../errors.js';
 import type { Logger } from '../log.js';
-import { checkSettings, either, integer, type Rule, rules, withDefaults } from '../settings.js';
+import {
+  arrayOf,
+  checkSettings,
+  custom,
+  either,
+  exactly,
+  integer,
+  isRecord,
+  type Rule,
+  rules,
+  withDefaults,
+} from '../settings.js';
 import { NAME_RULE } from './names.js';
 
 /** A service that has been given no type: any member can be read or called. */
@@ -100,10 +111,17 @@ export const DEFAULT_TOOL_SETTINGS: ToolSettings = {
   secret: [],
 };
 
+export const SCHEMA_RULE = custom((value) => isRecord(value) && '_zod' in value, 'a zod 4 schema');
+
+export const TOOLS_RULE = arrayOf(
+  custom((value) => isTool(value), 'a tool'),
+  'an array of tools made by defineTool',
+);
+
 const TOOL_RULES: Record<Exclude<keyof ToolDefinition, 'lasting' | 'throwsAsIs'>, Rule> = {
   name: NAME_RULE,
   description: rules.text,
-  input: [(value) => typeof value === 'object' && value !== null && '_zod' in value, 'a zod 4 schema'],
+  input: SCHEMA_RULE,
   run: rules.function,
   close: rules.function,
   idempotent: rules.boolean,
@@ -114,10 +132,7 @@ const TOOL_RULES: Record<Exclude<keyof ToolDefinition, 'lasting' | 'throwsAsIs'>
   concurrency: integer(1),
   isolated: rules.boolean,
   enabled: rules.boolean,
-  secret: either(
-    [(value) => value === true, 'true'],
-    [(value) => Array.isArray(value) && value.every(rules.text[0]), 'an array of field paths'],
-  ),
+  secret: either(exactly(true), arrayOf(rules.text, 'an array of field paths')),
 };
 
 const TOOL = Symbol.for('callboard.tool');

@@ -1,7 +1,7 @@
-import type { Rule } from '../settings.js';
+import { matching } from '../settings.js';
 
 /** For agents and tools. Such a name needs no escaping in an id, a URL or a metric's label. */
-export const NAME_RULE: Rule = [
-  (value) => typeof value === 'string' && /^[A-Za-z0-9][\w.-]{0,127}$/.test(value),
+export const NAME_RULE = matching(
+  /^[A-Za-z0-9][\w.-]{0,127}$/,
   'up to 128 letters, digits, ".", "_" and "-", beginning with a letter or digit',
-];
+);

@@ -1,4 +1,4 @@
-import { integer, type Rule, rules } from '../settings.js';
+import { integer, matching, type Rule, rules } from '../settings.js';
 
 /** The `jetstream` option, for a system that keeps its events and state in NATS. */
 export interface JetStreamOptions {
@@ -14,10 +14,7 @@ export interface JetStreamOptions {
   skipLostInput?: boolean | undefined;
 }
 
-const NATS_NAME: Rule = [
-  (value) => typeof value === 'string' && /^[^\s.*>/\\]{1,255}$/.test(value),
-  'a name, with no dot or space',
-];
+const NATS_NAME = matching(/^[^\s.*>/\\]{1,255}$/, 'a name, with no dot or space');
 
 export const JETSTREAM_RULES: Record<keyof JetStreamOptions, Rule> = {
   replicas: integer(1, 5),

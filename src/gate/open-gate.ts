@@ -4,7 +4,7 @@ import { CallboardError } from '../errors.js';
 import { agentIdsIn, isTrustDomain } from '../identity/spiffe-id.js';
 import { localTimeIn } from '../local-time.js';
 import type { Logger } from '../log.js';
-import { type Rule, rules } from '../settings.js';
+import { arrayOf, custom, type Rule, rules } from '../settings.js';
 import type { Telemetry } from '../telemetry/telemetry.js';
 import type { ToolGuard } from './decide.js';
 import type { GateSettings } from './passage.js';
@@ -30,20 +30,15 @@ export interface GateOptions {
   trustDomain?: string | undefined;
 }
 
-const listOf = ([accepts, wanted]: Rule): Rule => [
-  (value) => Array.isArray(value) && value.every(accepts),
-  `an array, each item ${wanted}`,
-];
-
 export const GATE_RULES: Record<keyof GateOptions, Rule> = {
   // Its value is never shown: a URL may hold a password.
   policy: rules.anything,
-  guards: listOf(rules.function),
+  guards: arrayOf(rules.function),
   services: rules.object,
   timeZone: rules.text,
   shadow: rules.boolean,
-  disabledTools: listOf(rules.text),
-  trustDomain: [isTrustDomain, 'lower-case letters, digits, ".", "_" and "-"'],
+  disabledTools: arrayOf(rules.text),
+  trustDomain: custom(isTrustDomain, 'lower-case letters, digits, ".", "_" and "-"'),
 };
 
 /** Loads the policy. The caller closes it. `watch` reloads a policy file when it changes. */

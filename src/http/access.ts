@@ -1,6 +1,6 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import { CallboardError, quote } from '../errors.js';
-import { checkSettings, isRecord, type Rule, rules } from '../settings.js';
+import { arrayOf, checkSettings, isRecord, matching, oneOf, type Rule, rules } from '../settings.js';
 
 export const RIGHTS = ['view', 'publish', 'approve', 'operate', 'chat'] as const;
 
@@ -46,16 +46,10 @@ export interface Token extends Caller {
 
 const MIN_TOKEN_LENGTH = 16;
 
-export const RIGHTS_RULE: Rule = [
-  (value) => Array.isArray(value) && value.length > 0 && value.every((right) => RIGHTS.includes(right)),
-  `an array of one or more of ${RIGHTS.map(quote).join(', ')}`,
-];
+export const RIGHTS_RULE = arrayOf(oneOf(...RIGHTS), `an array of one or more of ${RIGHTS.map(quote).join(', ')}`, 1);
 
 const TOKEN_RULES: Record<keyof Token, Rule> = {
-  name: [
-    (value) => typeof value === 'string' && /^\P{Cc}{1,256}$/u.test(value) && value.trim() !== '',
-    'up to 256 characters on one line',
-  ],
+  name: matching(/^(?=.*\S)\P{Cc}{1,256}$/su, 'up to 256 characters on one line'),
   rights: RIGHTS_RULE,
   // Checked below, where their values are not shown.
   token: rules.anything,

@@ -1,8 +1,19 @@
 import { CallboardError } from '../errors.js';
 import { MAX_MESSAGE_BYTES } from '../event/limits.js';
 import type { Logger } from '../log.js';
-import { checkSettings, integer, oneOf, type Rule, rules } from '../settings.js';
-import { type Authenticator, RIGHTS_RULE, type Token } from './access.js';
+import {
+  accepts,
+  arrayOf,
+  checkSettings,
+  custom,
+  either,
+  integer,
+  matching,
+  oneOf,
+  type Rule,
+  rules,
+} from '../settings.js';
+import { type Authenticator, RIGHTS, RIGHTS_RULE, type Token } from './access.js';
 import type { Route } from './route.js';
 
 /** What `createHandler` takes. */
@@ -32,24 +43,27 @@ export interface HandlerOptions {
 const HANDLER_RULES: Record<keyof HandlerOptions, Rule> = {
   // Its value is never shown.
   tokens: rules.anything,
-  authenticators: [(value) => Array.isArray(value) && value.every(rules.function[0]), 'an array of functions'],
+  authenticators: arrayOf(rules.function, 'an array of functions'),
   routes: rules.array,
-  prefix: [(value) => typeof value === 'string' && /^(\/[\w.~-]+)*\/?$/.test(value), 'a path such as "/callboard"'],
-  allowedHosts: [
-    (value) => Array.isArray(value) && value.every((host) => /^(\*|[\w.-]+(:\d+)?)$/.test(host)),
+  prefix: matching(/^(\/[\w.~-]+)*\/?$/, 'a path such as "/callboard"'),
+  allowedHosts: arrayOf(
+    matching(/^(\*|[\w.-]+(:\d+)?)$/, 'a host name'),
     'an array of host names, such as "agents.example.com", or "*"',
-  ],
+  ),
   maxBodyBytes: integer(1024, MAX_MESSAGE_BYTES),
   waitMs: integer(0, 600_000),
   metrics: rules.function,
   console: rules.boolean,
-  logger: [(value) => value === false || rules.function[0]((value as Logger)?.error), 'a pino-style logger, or false'],
+  logger: custom(
+    (value) => value === false || accepts(rules.function, (value as Logger)?.error),
+    'a pino-style logger, or false',
+  ),
 };
 
 const ROUTE_RULES: Record<keyof Route, Rule> = {
   method: oneOf('GET', 'POST', 'PUT', 'DELETE'),
-  path: [(value) => typeof value === 'string' && value.startsWith('/api/'), 'a path under /api/'],
-  right: [(value) => RIGHTS_RULE[0]([value].flat()), `a right, or ${RIGHTS_RULE[1]}`],
+  path: matching(/^\/api\//, 'a path under /api/'),
+  right: either(oneOf(...RIGHTS), RIGHTS_RULE, `a right, or ${RIGHTS_RULE.wanted}`),
   status: integer(200, 299),
   handle: rules.function,
 };

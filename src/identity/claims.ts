@@ -13,7 +13,8 @@ import { claimedIdOf } from './x509-svid.js';
  * await system.send('vault', 'main', signedAs('spiffe://example.org/readers/lobby', { type: 'vault.open' }));
  */
 export function signedAs<const Event extends EventInput>(id: string, event: Event): Event {
-  if (!isSpiffeId(id)) throw new CallboardError('INVALID_OPTION', `signedAs needs ${ID_RULE[1]}, not ${quote(id)}.`);
+  if (!isSpiffeId(id))
+    throw new CallboardError('INVALID_OPTION', `signedAs needs ${ID_RULE.wanted}, not ${quote(id)}.`);
   return { ...event, svidsignature: id };
 }
 

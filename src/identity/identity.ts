@@ -1,6 +1,6 @@
 import { CallboardError, messageOf } from '../errors.js';
 import { type Logger, standardLogger } from '../log.js';
-import type { Rule } from '../settings.js';
+import { custom } from '../settings.js';
 import { type Credentials, checkCredentials, type JwtBundles, type Updates } from './credentials.js';
 import { checkIdentityOptions, type IdentityOptions } from './options.js';
 import { trustDomainOf } from './spiffe-id.js';
@@ -25,7 +25,7 @@ export interface Identity {
 export const isIdentity = (value: unknown): value is Identity =>
   typeof (value as Identity | undefined)?.credentials === 'function';
 
-export const IDENTITY_RULE: Rule = [isIdentity, 'what loadIdentity() resolves with'];
+export const IDENTITY_RULE = custom(isIdentity, 'what loadIdentity() resolves with');
 
 /**
  * Gets an X.509-SVID and bundles from the Workload API or from files, and keeps them current. An update that is not

@@ -1,6 +1,6 @@
 import { MAX_TIMEOUT_MS } from '../clock.js';
 import { CallboardError } from '../errors.js';
-import { checkSettings, integer, isRecord, type Rule, rules } from '../settings.js';
+import { accepts, arrayOf, checkSettings, custom, either, integer, isRecord, type Rule, rules } from '../settings.js';
 import { ID_RULE, isTrustDomain } from './spiffe-id.js';
 
 /** Where the SVID comes from: the files `cert`, `key` and `bundle`, or else the Workload API. */
@@ -25,7 +25,7 @@ export interface IdentityOptions {
   natsTls?: boolean | undefined;
 }
 
-const isPaths = (value: unknown): boolean => [value].flat().length > 0 && [value].flat().every(rules.text[0]);
+const PATHS_RULE = either(rules.text, arrayOf(rules.text, 'paths', 1), 'a path, or an array of paths');
 
 // A value that is refused is shown, so this one takes anything, and is checked below: it may be the key itself.
 const RULES: Record<keyof IdentityOptions, Rule> = {
@@ -34,11 +34,13 @@ const RULES: Record<keyof IdentityOptions, Rule> = {
   timeoutMs: integer(1, MAX_TIMEOUT_MS),
   cert: rules.anything,
   key: rules.anything,
-  bundle: [isPaths, 'a path, or an array of paths'],
-  federated: [
-    (value) => isRecord(value) && Object.entries(value).every(([name, paths]) => isTrustDomain(name) && isPaths(paths)),
+  bundle: PATHS_RULE,
+  federated: custom(
+    (value) =>
+      isRecord(value) &&
+      Object.entries(value).every(([name, paths]) => isTrustDomain(name) && accepts(PATHS_RULE, paths)),
     'the paths of bundles by trust domain, such as { "partner.example": "partner.pem" }',
-  ],
+  ),
   natsServerId: ID_RULE,
   natsTls: rules.boolean,
 };
@@ -54,7 +56,7 @@ export function checkIdentityOptions(options: IdentityOptions): void {
   for (const [name, paths] of Object.entries({ cert, key, bundle })) {
     if (paths === undefined)
       refuse(`an SVID in files needs \`cert\`, \`key\` and \`bundle\`, and \`${name}\` is missing`);
-    const isPath = (path: unknown): boolean => rules.text[0](path) && !String(path).includes('-----BEGIN');
+    const isPath = (path: unknown): boolean => accepts(rules.text, path) && !String(path).includes('-----BEGIN');
     if (!(name === 'bundle' ? [paths].flat() : [paths]).every(isPath)) refuse(`\`${name}\` must be the path of a file`);
   }
 }

@@ -23,7 +23,7 @@ const RULES: Record<string, Rule> = {
   identity: IDENTITY_RULE,
   subject: rules.text,
   agent: rules.text,
-  key: [(value) => typeof value === 'string', 'a string'],
+  key: rules.string,
   expiresInMs: integer(1000, MAX_LIFETIME_MS),
 };
 

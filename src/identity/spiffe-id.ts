@@ -1,4 +1,4 @@
-import type { Rule } from '../settings.js';
+import { arrayOf, custom } from '../settings.js';
 
 const MAX_SPIFFE_ID_LENGTH = 2048;
 
@@ -29,9 +29,10 @@ export function matchesId(pattern: string, id: string): boolean {
   return pattern.endsWith('/*') ? id.startsWith(pattern.slice(0, -1)) : pattern === id;
 }
 
-export const ID_RULE: Rule = [isSpiffeId, 'a SPIFFE ID such as "spiffe://example.org/readers/lobby"'];
+export const ID_RULE = custom(isSpiffeId, 'a SPIFFE ID such as "spiffe://example.org/readers/lobby"');
 
-export const ID_PATTERNS_RULE: Rule = [
-  (value) => Array.isArray(value) && value.length > 0 && value.every(isIdPattern),
+export const ID_PATTERNS_RULE = arrayOf(
+  custom(isIdPattern, 'a SPIFFE ID'),
   'an array of one or more SPIFFE IDs, such as "spiffe://example.org/readers/lobby" or "spiffe://example.org/readers/*"',
-];
+  1,
+);

@@ -1,9 +1,20 @@
 import type { AnyStateMachine } from 'xstate';
 import { type Agent, defineAgent } from '../agent/define-agent.js';
-import { type AnyTool, isTool, type UntypedService } from '../agent/define-tool.js';
+import { type AnyTool, TOOLS_RULE, type UntypedService } from '../agent/define-tool.js';
 import { NAME_RULE } from '../agent/names.js';
 import { CallboardError, quote } from '../errors.js';
-import { checkSettings, either, integer, type Rule, rules, withDefaults } from '../settings.js';
+import {
+  accepts,
+  arrayOf,
+  checkSettings,
+  custom,
+  either,
+  exactly,
+  integer,
+  type Rule,
+  rules,
+  withDefaults,
+} from '../settings.js';
 import { isActorTool } from './actor-tool.js';
 import { type ChannelDescriptor, describeChannel } from './channels/descriptors.js';
 import type { Budget } from './conversation/budget.js';
@@ -46,22 +57,23 @@ export interface ChatAgentOptions<Name extends string = string, Services = Recor
   channels?: readonly (string | ChannelDescriptor)[];
 }
 
-const OFF: Rule = [(value) => value === false, 'false'];
-
 const RULES: Record<keyof ChatAgentOptions, Rule> = {
-  name: [(value) => NAME_RULE[0](value) && NAME_RULE[0](`${value}.model`), NAME_RULE[1].replace('128', '122')],
+  name: custom(
+    (value) => accepts(NAME_RULE, value) && accepts(NAME_RULE, `${value}.model`),
+    NAME_RULE.wanted.replace('128', '122'),
+  ),
   description: rules.text,
   instructions: rules.text,
   model: MODEL_RULE,
-  engine: [(value) => typeof (value as Engine)?.generate === 'function', 'an object with a `generate` method'],
-  tools: [(value) => Array.isArray(value) && value.every(isTool), 'an array of tools made by defineTool'],
-  middleware: [(value) => Array.isArray(value) && value.every(rules.function[0]), 'an array of functions'],
-  exceptions: either(rules.object, OFF),
-  logging: either(rules.object, OFF),
+  engine: custom((value) => typeof (value as Engine)?.generate === 'function', 'an object with a `generate` method'),
+  tools: TOOLS_RULE,
+  middleware: arrayOf(rules.function, 'an array of functions'),
+  exceptions: either(rules.object, exactly(false)),
+  logging: either(rules.object, exactly(false)),
   injection: rules.object,
   budget: rules.object,
   history: rules.object,
-  forgetAfterMs: either(integer(60_000), [(value) => value === Infinity, 'Infinity']),
+  forgetAfterMs: either(integer(60_000), exactly(Infinity)),
   timeoutMs: integer(1, 3_600_000),
   channels: rules.array,
 };

@@ -5,7 +5,7 @@ import { noDeadLetter } from '../partition/commands.js';
 import type { StoredDeadLetter } from '../partition/dead-letters.js';
 import { partitionOfId } from '../partition/parts.js';
 import { partitionOf } from '../router/partition-of.js';
-import { checkSettings, integer, type Rule, rules } from '../settings.js';
+import { checkSettings, custom, either, exactly, integer, type Rule, rules } from '../settings.js';
 import type { ShardCommand } from '../shard/messages.js';
 import { decodeValue } from '../value/decode-value.js';
 import { firstActors, firstRecords, type StoredActor, withoutStage } from './listings.js';
@@ -15,18 +15,15 @@ import { Sender } from './sender.js';
 import type { AuditOptions, ListOptions, System } from './system.js';
 
 const DEFAULT_LIMIT = 1000;
-const LIMIT_RULE = [
-  (value: unknown) => value === Infinity || integer(1)[0](value),
-  'a whole number, at least 1',
-] as const;
+const LIMIT_RULE = either(integer(1), exactly(Infinity), 'a whole number, at least 1');
 
 const LIST_RULES = { limit: LIMIT_RULE, after: rules.text };
 
 export const START_RULES = { input: rules.anything, timeoutMs: rules.anything, signal: rules.object };
 
 const msOf = (time: unknown): number => new Date(time as string).getTime();
-const TIME_RULE: Rule = [(value) => !Number.isNaN(msOf(value)), 'a Date, or a time in RFC 3339'];
-const ANY_TEXT: Rule = [(value) => typeof value === 'string', 'a string'];
+const TIME_RULE = custom((value) => !Number.isNaN(msOf(value)), 'a Date, or a time in RFC 3339');
+const ANY_TEXT = custom((value) => typeof value === 'string', 'a string');
 const AUDIT_RULES: Record<keyof AuditOptions, Rule> = {
   ...LIST_RULES,
   agent: rules.text,
@@ -41,11 +38,11 @@ const AUDIT_RULES: Record<keyof AuditOptions, Rule> = {
 
 const DECISION_RULES: Record<string, Rule> = {
   approve: rules.boolean,
-  by: [
+  by: custom(
     (value) => typeof value === 'string' && value.trim() !== '' && value.length <= 512,
     'who decides, in at most 512 characters',
-  ],
-  reason: [(value) => typeof value === 'string' && value.length <= 2048, 'at most 2,048 characters'],
+  ),
+  reason: custom((value) => typeof value === 'string' && value.length <= 2048, 'at most 2,048 characters'),
 };
 
 /** As an `async` function would, without its two extra promises for each event. */

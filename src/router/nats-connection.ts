@@ -3,7 +3,7 @@ import type { PeerCertificate } from 'node:tls';
 import type { NatsConnection, NodeConnectionOptions } from '@nats-io/transport-node';
 import { CallboardError, messageOf } from '../errors.js';
 import { loadDependency } from '../lazy.js';
-import { rules } from '../settings.js';
+import { isRecord } from '../settings.js';
 import { checkServerHost } from '../tls-host.js';
 
 /** A server's URL, or the options of nats.js. */
@@ -22,7 +22,7 @@ function withoutCredentialsInUrls(given: NatsOptions): NodeConnectionOptions & {
     throw new CallboardError('INVALID_OPTION', `\`nats\` must be ${wanted}.`);
   };
   const options = typeof given === 'string' || given instanceof URL ? { servers: String(given).split(',') } : given;
-  if (!rules.object[0](options)) refuse();
+  if (!isRecord(options)) refuse();
   const servers = [options.servers ?? `127.0.0.1:${options.port ?? 4222}`]
     .flat()
     .map((server) => String(server).trim());

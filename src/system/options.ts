@@ -1,4 +1,5 @@
 import { availableParallelism } from 'node:os';
+import * as z from 'zod/mini';
 import { RUNTIME_TOKEN } from '../agent/subjects.js';
 import { JETSTREAM_RULES, type JetStreamOptions } from '../cluster/options.js';
 import { GATE_RULES, type GateOptions } from '../gate/open-gate.js';
@@ -7,7 +8,20 @@ import type { IdentityOptions } from '../identity/options.js';
 import { LOG_LEVELS, type Logger, type LogLevel } from '../log.js';
 import type { NatsOptions } from '../router/nats-connection.js';
 import { MAX_PARTITIONS } from '../router/partition-of.js';
-import { checkSettings, either, integer, oneOf, type Rule, rules, withDefaults } from '../settings.js';
+import {
+  accepts,
+  checkSettings,
+  custom,
+  either,
+  exactly,
+  integer,
+  matching,
+  oneOf,
+  type Rule,
+  rule,
+  rules,
+  withDefaults,
+} from '../settings.js';
 import type { ShardSettings } from '../shard/messages.js';
 import { noTelemetry, type Telemetry } from '../telemetry/telemetry.js';
 
@@ -57,10 +71,10 @@ const isLogger = (value: unknown): boolean =>
   LOG_LEVELS.every((level) => typeof (value as Logger)?.[level] === 'function');
 
 export const OPTION_RULES: Record<keyof SystemOptions, Rule> = {
-  agents: [
-    (value) => rules.text[0](value) || (value as URL)?.protocol === 'file:',
+  agents: custom(
+    (value) => accepts(rules.text, value) || (value as URL)?.protocol === 'file:',
     'the path or file URL of the module that exports the agents',
-  ],
+  ),
   workers: integer(1, MAX_PARTITIONS),
   dataDir: rules.text,
   // Its value is never shown: it may hold a password.
@@ -69,10 +83,7 @@ export const OPTION_RULES: Record<keyof SystemOptions, Rule> = {
   jetstream: rules.object,
   durable: rules.boolean,
   sync: rules.boolean,
-  name: [
-    (value) => typeof value === 'string' && /^[A-Za-z0-9_-]{1,32}$/.test(value),
-    'up to 32 letters, digits, "_" and "-"',
-  ],
+  name: matching(/^[A-Za-z0-9_-]{1,32}$/, 'up to 32 letters, digits, "_" and "-"'),
   partitions: integer(1, MAX_PARTITIONS),
   duplicateWindowMs: integer(120_000),
   maxHops: integer(16, 2 ** 31),
@@ -81,11 +92,8 @@ export const OPTION_RULES: Record<keyof SystemOptions, Rule> = {
   shardHeapMb: integer(32),
   ...GATE_RULES,
   auditRetentionMs: integer(1),
-  traceSampleRatio: [(value) => typeof value === 'number' && value >= 0 && value <= 1, 'a number from 0 to 1'],
-  logger: either(oneOf(...LOG_LEVELS), [
-    (value) => value === false || isLogger(value),
-    'false, or a pino-style logger',
-  ]),
+  traceSampleRatio: rule(z.number().check(z.gte(0), z.lte(1)), 'a number from 0 to 1'),
+  logger: either(oneOf(...LOG_LEVELS), either(exactly(false), custom(isLogger, 'a pino-style logger'))),
 };
 
 export const DEFAULT_DATA_DIR = '.callboard';

@@ -1,33 +1,31 @@
+import * as z from 'zod/mini';
 import type { Agent } from '../agent/define-agent.js';
 import { type AgentsModule, agentsOf, importAgents, locateAgents } from '../agent/load-agents.js';
 import { MAX_TIMEOUT_MS } from '../clock.js';
-import { checkSettings, integer, isRecord, type Rule, rules } from '../settings.js';
+import { accepts, checkSettings, custom, integer, isRecord, type Rule, rule, rules } from '../settings.js';
 import { OPTION_RULES } from '../system/options.js';
 import { SHARED_OPTIONS, type TestSystemOptions } from './test-system.js';
 
 const DEFAULT_START_TIME = '2030-01-01T00:00:00Z';
 
-export const AGENTS_RULE: Rule = [
+export const AGENTS_RULE = custom(
   (value) => typeof value === 'string' || (typeof value === 'object' && value !== null && !(value instanceof Promise)),
   'an imported module, an array of agents, or the URL or path of a module',
-];
+);
 
-export const DURATION_RULE: Rule = [
-  (value) => Number.isFinite(value) && (value as number) >= 0,
-  'a number of milliseconds, at least 0',
-];
+export const DURATION_RULE = rule(z.number().check(z.gte(0)), 'a number of milliseconds, at least 0');
 
 const RULES: Record<string, Rule> = {
   agents: AGENTS_RULE,
-  startTime: [
+  startTime: custom(
     (value) => (value instanceof Date || ['string', 'number'].includes(typeof value)) && +new Date(value as Date) >= 0,
     'a Date, milliseconds or an RFC 3339 time, not before 1970',
-  ],
+  ),
   seed: integer(0, 2 ** 31 - 1),
-  tools: [
-    (value) => isRecord(value) && Object.values(value).every(rules.function[0]),
+  tools: custom(
+    (value) => isRecord(value) && Object.values(value).every((stub) => accepts(rules.function, stub)),
     'an object of functions, by tool name',
-  ],
+  ),
   toolWaitMs: integer(0, MAX_TIMEOUT_MS),
   ...Object.fromEntries(SHARED_OPTIONS.map((name) => [name, OPTION_RULES[name]])),
 };

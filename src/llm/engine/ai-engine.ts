@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import type * as Ai from 'ai';
 import { CallboardError, messageOf } from '../../errors.js';
 import { importDependency } from '../../lazy.js';
-import { checkSettings, integer, type Rule, rules } from '../../settings.js';
+import { checkSettings, custom, integer, rules } from '../../settings.js';
 import { fromAiResult, toAiMessage } from './ai-messages.js';
 import type { Engine } from './engine.js';
 import { WireNames } from './wire-names.js';
@@ -27,11 +27,11 @@ export interface AiEngineOptions<Services = unknown> {
   settings?: Record<string, unknown> | undefined;
 }
 
-export const MODEL_RULE: Rule = [
+export const MODEL_RULE = custom(
   // The `ai` package would send the conversation to a hosted gateway if it were given a name.
   (value) => typeof value === 'function' || typeof (value as ProviderModel)?.doGenerate === 'function',
   "a provider's model, such as openai('gpt-5'), or a function that returns one",
-];
+);
 
 /**
  * The default engine, on the `ai` package, which is loaded at the first step.

@@ -1,5 +1,5 @@
 import { CallboardError, quote } from '../../errors.js';
-import { checkSettings, type Rule } from '../../settings.js';
+import { checkSettings, custom } from '../../settings.js';
 import { fold, skeletonOf, symbolsAsLetters, wordsOf } from './fold.js';
 import { Phrase, Reading } from './phrase.js';
 import { COMMON_WORDS, ROLE_MARKERS, RULES } from './rules.js';
@@ -23,12 +23,12 @@ export interface InjectionFinding {
 
 const phraseOf = (text: string): string => skeletonOf(wordsOf(fold(text)));
 
-export const PATTERNS_RULE: Rule = [
+export const PATTERNS_RULE = custom(
   (value) =>
     Array.isArray(value) &&
     value.every((item) => item instanceof RegExp || (typeof item === 'string' && phraseOf(item) !== '')),
   'an array of regular expressions and of phrases that have at least one word',
-];
+);
 
 let builtIn: [name: string, phrases: Phrase[]][] | undefined;
 
