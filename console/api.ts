@@ -41,6 +41,16 @@ export function withQuery(path: string, query: Record<string, string | number | 
   return present.length > 0 ? `${path}?${new URLSearchParams(present)}` : path;
 }
 
+/** The path of a read of actors or records. It is answered from the last commit, so the page stays live behind a backlog. */
+export const staleRead: typeof withQuery = (path, query) => withQuery(path, { ...query, stale: true });
+
+/** Far below the size at which the service ends a page, however differently the two of us count. */
+const SMALL_PAGE_LENGTH = 2 ** 20;
+
+/** A short page is not the last if the service ended it for its size. */
+export const mayHaveMore = (page: unknown[], limit: number): boolean =>
+  page.length >= limit || JSON.stringify(page).length > SMALL_PAGE_LENGTH;
+
 /**
  * A GET, or with a body a POST. The path is relative, so the console works under any prefix. With `maxAgeMs`, the service
  * may answer with what it has found out for another tab.

@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { Approval, Caller, Manifest, Readiness } from './api.js';
+import { type Approval, type Caller, type Manifest, type Readiness, mayHaveMore, staleRead } from './api.js';
 import { plain } from './format.js';
 import { useLive } from './live.js';
 import { Badge, Empty } from './parts.js';
@@ -35,10 +35,10 @@ export function Shell({ caller, signOut }: { caller: Caller; signOut: (() => voi
 
   const readiness = useLive<Readiness>('readyz', { always: true });
   const manifest = useLive<Manifest>(may(['view']) ? 'api/manifest' : undefined, { everyMs: 30_000 });
-  const inbox = may(['view', 'approve']) ? `api/approvals?limit=${INBOX_SIZE}` : undefined;
+  const inbox = may(['view', 'approve']) ? staleRead('api/approvals', { limit: INBOX_SIZE }) : undefined;
   const approvals = useLive<Approval[]>(inbox, { always: true });
   const count = approvals.value?.length ?? 0;
-  const waiting = count === INBOX_SIZE ? `${count}+` : count;
+  const waiting = mayHaveMore(approvals.value ?? [], INBOX_SIZE) ? `${count}+` : count;
 
   const [message, say] = useState('');
   useEffect(() => {

@@ -41,9 +41,12 @@ export type { Logger } from './log.js';
 export type { NodeView } from './node/node-view.js';
 export type { Stats } from './node/stats.js';
 export type {
+  ActorsOptions,
   AskOptions,
   AuditOptions,
+  InspectOptions,
   ListOptions,
+  ReadOptions,
   ResultOptions,
   SendOptions,
   StartOptions,

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
-import { type ActorView, type AgentManifest, type AuditRecord, now, withQuery } from '../api.js';
+import { type ActorView, type AgentManifest, type AuditRecord, now, staleRead } from '../api.js';
 import { plain, span, stateNames } from '../format.js';
 import { useLive, useNow } from '../live.js';
 import { Badge, Card, Code, Empty, Loaded, Time } from '../parts.js';
@@ -21,7 +21,7 @@ interface ActorProps extends Pick<Session, 'caller' | 'say'> {
 
 export function Actor({ agent, actorKey: key, caller, say }: ActorProps) {
   const actor = { agent: agent.name, key };
-  const view = useLive<ActorView>(withQuery('api/inspect', actor), { everyMs: 1000 });
+  const view = useLive<ActorView>(staleRead('api/inspect', actor), { everyMs: 1000 });
   return (
     <Loaded live={view}>
       {({ value, context, output, children, timers = [], calls = [], mail = 0, recent = [] }) => (
@@ -118,7 +118,7 @@ function Timers({ timers, calls }: Required<Pick<ActorView, 'timers' | 'calls'>>
 function Calls({ actor, open }: { actor: { agent: string; key: string }; open: NonNullable<ActorView['calls']> }) {
   // Without a bound, an actor that makes no calls would have the whole trail searched.
   const since = useMemo(() => new Date(now() - RECENT_MS).toISOString(), []);
-  const path = withQuery('api/audit', { ...actor, since, newest: true, limit: RECENT_STEPS });
+  const path = staleRead('api/audit', { ...actor, since, newest: true, limit: RECENT_STEPS });
   const steps = useLive<AuditRecord[]>(path, { everyMs: 2000 }).value ?? [];
   const latest = steps.filter(
     (step, at) => step.callId && steps.findIndex(({ callId }) => callId === step.callId) === at,

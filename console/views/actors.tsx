@@ -1,4 +1,4 @@
-import { type ActorSummary, type AgentManifest, withQuery } from '../api.js';
+import { type ActorSummary, type AgentManifest, mayHaveMore, staleRead } from '../api.js';
 import { plain, stateNames } from '../format.js';
 import { useLive } from '../live.js';
 import { Badge, Card, Empty, Loaded } from '../parts.js';
@@ -54,14 +54,14 @@ function Finder({ agents, agent, actorKey }: { agents: AgentManifest[]; agent: s
   );
 }
 
-/** There may be millions, so this is a sample, and any other is opened by its key. */
+/** There may be millions, so these are the first, and any other is opened by its key. */
 function SomeActors({ agent }: { agent: AgentManifest }) {
-  const path = withQuery('api/actors', { agent: agent.name, limit: PAGE_SIZE + 1 });
+  const path = staleRead('api/actors', { agent: agent.name, limit: PAGE_SIZE + 1 });
   const actors = useLive<ActorSummary[]>(path, { everyMs: 3000 });
-  const more = (actors.value?.length ?? 0) > PAGE_SIZE;
+  const more = mayHaveMore(actors.value ?? [], PAGE_SIZE + 1);
   return (
     <div class="split list-first">
-      <Card title={`Actors of ${agent.name}`} note={more && `A sample of ${PAGE_SIZE}. Open any other by its key.`}>
+      <Card title={`Actors of ${agent.name}`} note={more && 'These are the first. Open any other by its key.'}>
         <Loaded live={actors}>
           {(all) =>
             all.length === 0 ? (

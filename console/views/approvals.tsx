@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import { type Approval, request } from '../api.js';
+import { type Approval, mayHaveMore, request } from '../api.js';
 import { plain, span } from '../format.js';
 import { useNow } from '../live.js';
 import { ActorLink, Badge, Confirm, Empty, Fields, Loaded, Time } from '../parts.js';
@@ -34,7 +34,9 @@ export function Approvals({ approvals, caller, say }: Session) {
                 />
               ))}
             </div>
-            {calls.length === INBOX_SIZE && <Empty>These are the oldest {INBOX_SIZE}. More follow as they go.</Empty>}
+            {mayHaveMore(calls, INBOX_SIZE) && (
+              <Empty>These are the oldest {calls.length}. More follow as they go.</Empty>
+            )}
           </>
         )}
       </Loaded>

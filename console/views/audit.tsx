@@ -1,4 +1,4 @@
-import { type AuditRecord, request, withQuery } from '../api.js';
+import { type AuditRecord, request, staleRead } from '../api.js';
 import { plain } from '../format.js';
 import { useLive } from '../live.js';
 import { ActorLink, Badge, Code, Empty, Loaded, Time, type Tone } from '../parts.js';
@@ -22,7 +22,7 @@ async function unlessReading(path: string, before: AuditRecord[] | undefined): P
 export function Audit({ query }: Session) {
   const { agent, key, tool, about, callId, after } = query;
   const records = useLive<AuditRecord[]>(
-    withQuery('api/audit', { agent, key, tool, about, callId, after, newest: true, limit: PAGE_SIZE }),
+    staleRead('api/audit', { agent, key, tool, about, callId, after, newest: true, limit: PAGE_SIZE }),
     { load: unlessReading },
   );
 

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import { type DeadLetter, request, withQuery } from '../api.js';
+import { type DeadLetter, request, staleRead } from '../api.js';
 import { plain } from '../format.js';
 import { useLive } from '../live.js';
 import { ActorLink, Badge, Code, Confirm, Empty, Loaded, Time } from '../parts.js';
@@ -41,7 +41,7 @@ const textOf = (base64: string): string =>
   new TextDecoder().decode(Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0)));
 
 export function DeadLetters({ query, caller, say }: Session) {
-  const letters = useLive<Letter[]>(withQuery('api/dead-letters', { limit: PAGE_SIZE, after: query.after }));
+  const letters = useLive<Letter[]>(staleRead('api/dead-letters', { limit: PAGE_SIZE, after: query.after }));
   const [choice, choose] = useState<{ letter: Letter; change: Change }>();
   const mayOperate = caller.rights.includes('operate');
 

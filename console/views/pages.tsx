@@ -1,3 +1,4 @@
+import { mayHaveMore } from '../api.js';
 import { linkTo, type Place } from '../place.js';
 
 export const PAGE_SIZE = 50;
@@ -13,7 +14,7 @@ export function Pages({ view, query, items, first, next }: PagesProps) {
   return (
     <p class="pages">
       {query.after && <a href={linkTo(view, { ...query, after: undefined })}>{first}</a>}
-      {items.length === PAGE_SIZE && (
+      {mayHaveMore(items, PAGE_SIZE) && (
         <a href={linkTo(view, { ...query, after: items.at(-1)!.id })} onClick={() => scrollTo(0, 0)}>
           {next}
         </a>

@@ -88,18 +88,6 @@ export function withStarted(recent: PastCall[], { id, tool, shown }: CallRecord,
   return calls;
 }
 
-/** The calls in a partition's table that wait for a person at this time, as the `encodeValue` texts of approvals. */
-export function approvalsIn(table: Table, after: string, limit: number, time: number): string[] {
-  const texts: string[] = [];
-  for (const [, text] of table.ordered(after)) {
-    if (texts.length >= limit) break;
-    const call = decodeValue<CallRecord>(text);
-    if (call.phase === 'awaiting' && call.approval!.expiresAt > time)
-      texts.push(encodeValue(approvalOf(call), 'approval'));
-  }
-  return texts;
-}
-
 /** One partition's calls, and each actor's calls of the last hour. */
 export class Calls {
   /** The calls that the gate has yet to hear of, and those that it must stop. */
@@ -199,10 +187,6 @@ export class Calls {
       { kind, outcome, agent, key, tool, callId, input, event, approver: approval?.by, ...(entry as object) },
       call,
     );
-  }
-
-  awaiting(after: string, limit: number): string[] {
-    return approvalsIn(this.#table, after, limit, this.env.time);
   }
 
   /** Oldest first. */

@@ -56,7 +56,7 @@ export async function reachRunning(where: Whereabouts, otherwise: string): Promi
 export async function reachToRead(where: Whereabouts): Promise<ReadableSystem> {
   const running = await connect(where);
   if (!running && where.nats !== undefined) throw noNode(where, 'Start one with `callboard run --nats`.');
-  return running ?? new StoredSystem(folderOf(where));
+  return running ?? new StoredSystem(folderOf(where)).face();
 }
 
 /** The running system, or else one that runs `agents` on the store until it is closed. */

@@ -1,22 +1,21 @@
 import { existsSync } from 'node:fs';
-import type { AuditRecord } from '../actor/audit-record.js';
-import { approvalsIn } from '../actor/calls.js';
 import type { MailboxState } from '../actor/mailbox.js';
 import { rememberedIn } from '../actor/recent-events.js';
 import { type ActorSummary, type ActorView, readRecord, storedStatus, viewOf } from '../actor/view.js';
-import type { Approval } from '../agent/approval.js';
 import { actorId, splitActorId } from '../agent/keys.js';
 import { CallboardError, messageOf } from '../errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
-import { firstActors, firstRecords, type StoredActor, withoutStage } from '../node/listings.js';
-import type { AuditOptions, ListOptions } from '../node/system.js';
-import { searchAudit } from '../partition/audit-search.js';
-import { type DeadLetter, deadLettersIn, type StoredDeadLetter } from '../partition/dead-letters.js';
-import { partitionOf } from '../router/partition-of.js';
+import { faceOf } from '../node/face.js';
+import type { Operations, Readable, Runtime } from '../node/operation.js';
+import { type Listing, readSlice } from '../partition/listings.js';
+import type { Meta } from '../partition/parts.js';
+import type { SliceRequest } from '../partition/slice.js';
+import type { ShardCommand } from '../shard/messages.js';
 import { LmdbStore, storedPartitions } from '../store/lmdb.js';
 import { type Database, databaseFile, foldedRecordsOf, openDatabase } from '../store/lmdb-files.js';
 import { Records } from '../store/records.js';
 import { decodeValue } from '../value/decode-value.js';
+import { encodeValue } from '../value/encode-value.js';
 
 export const hasStore = (dataDir: string): boolean => existsSync(databaseFile(dataDir));
 
@@ -35,95 +34,76 @@ export function openToRead(dataDir: string): Database {
   }
 }
 
-function mailboxIn(table: { get(id: string): string | undefined }, id: string): MailboxState | undefined {
-  const text = table.get(id);
+function mailboxIn(records: Records, id: string): MailboxState | undefined {
+  const text = records.table('mailboxes').get(id);
   return text === undefined ? undefined : decodeValue<MailboxState>(text);
 }
 
+function inspect(records: Records, agent: string, key: string): Omit<ActorView, 'tags'> | undefined {
+  const id = actorId(agent, key);
+  const text = records.table('actors').get(id);
+  if (text === undefined) return undefined;
+  const record = readRecord(key, text);
+  const view = viewOf(record, mailboxIn(records, id), true);
+  const remembered = record[3]?.remembered;
+  if (remembered) {
+    view.recent = rememberedIn(records.table('remembered'), { id, remembered }).map((event) =>
+      decodeValue<CloudEvent>(event),
+    );
+  }
+  return view;
+}
+
+function summaryOf(records: Records, text: string, id: string): string {
+  const who = splitActorId(id);
+  const record = readRecord(who.key, text);
+  const [, { value }, context] = record;
+  const status = storedStatus(record, mailboxIn(records, id));
+  return encodeValue({ ...who, status, value, context } satisfies ActorSummary, 'actor');
+}
+
 /** What an embedded store holds, read as it is: no agent runs, no timer fires and nothing is written. */
-export class StoredSystem {
+export class StoredSystem implements Readable {
+  readonly partitions: number;
   readonly #database: Database;
-  readonly #partitions: number;
+  readonly #loaded = new Map<number, Promise<Records>>();
 
   constructor(private readonly dataDir: string) {
     this.#database = openToRead(dataDir);
-    this.#partitions = storedPartitions(this.#database, dataDir) ?? 0;
+    this.partitions = storedPartitions(this.#database, dataDir) ?? 1;
   }
 
-  async *records(): AsyncIterable<StoredActor> {
-    for await (const records of this.#eachPartition()) yield* records.table('actors').all();
+  /** The operations that a store can answer. */
+  face(): Operations & { close(): Promise<void> } {
+    const face = faceOf(({ run, stored }) => stored && run.bind(undefined, this as Readable as Runtime));
+    return { ...face, close: () => this.close() };
   }
 
-  async actors({ agent, limit = Infinity }: { agent?: string | undefined; limit?: number | undefined } = {}) {
-    let found: StoredActor[] = [];
-    const mailboxes = new Map<string, string>();
-    for await (const records of this.#eachPartition()) {
-      for (const [id, text] of records.table('mailboxes').all()) mailboxes.set(id, text);
-      for (const record of records.table('actors').all(agent === undefined ? '' : `${agent}/`)) {
-        if (found.push(record) > limit * 2) found = firstActors(found, limit);
-      }
+  /** A store does not know which agents there are. */
+  checkActor(): void {}
+
+  async run<Result>(partition: number, command: ShardCommand): Promise<Result> {
+    // A page takes several slices from a partition, and its log is read only for the first.
+    if (!this.#loaded.has(partition)) this.#loaded.set(partition, this.#load(partition));
+    const records = await this.#loaded.get(partition)!;
+    if (command.op === 'inspect') return inspect(records, command.agent, command.key) as Result;
+    const { auditLeadMs }: Partial<Meta> = JSON.parse(records.table('meta').get('meta') ?? '{}');
+    const summarize = (text: string, id: string) => summaryOf(records, text, id);
+    return readSlice(
+      { records, time: Date.now(), auditLeadMs, summarize },
+      command as Listing & SliceRequest,
+    ) as Result;
+  }
+
+  /** Each actor's id and record. */
+  async *records(): AsyncIterable<[id: string, text: string]> {
+    for (let partition = 0; partition < this.partitions; partition++) {
+      yield* (await this.#load(partition)).table('actors').all();
     }
-    return firstActors(found, limit).map(([id, text]): ActorSummary => {
-      const who = splitActorId(id);
-      const record = readRecord(who.key, text);
-      return {
-        ...who,
-        status: storedStatus(record, mailboxIn(mailboxes, id)),
-        value: record[1].value,
-        context: record[2],
-      };
-    });
   }
-
-  async inspect(agent: string, key: string): Promise<Omit<ActorView, 'tags'> | undefined> {
-    const records = await this.#load(partitionOf(key, this.#partitions || 1));
-    const id = actorId(agent, key);
-    const text = records.table('actors').get(id);
-    if (text === undefined) return undefined;
-    const record = readRecord(key, text);
-    const view = viewOf(record, mailboxIn(records.table('mailboxes'), id), true);
-    const remembered = record[3]?.remembered;
-    if (remembered) {
-      view.recent = rememberedIn(records.table('remembered'), { id, remembered }).map((event) =>
-        decodeValue<CloudEvent>(event),
-      );
-    }
-    return view;
-  }
-
-  readonly deadLetters = {
-    list: async ({ limit = Infinity, after = '' }: ListOptions = {}): Promise<DeadLetter[]> => {
-      const oldest = (records: Records) => deadLettersIn(records.table('deadLetters'), after, limit);
-      return (await this.#merged<StoredDeadLetter>(oldest, limit)).map(withoutStage);
-    },
-  };
-
-  readonly approvals = {
-    list: ({ limit = Infinity, after = '' }: ListOptions = {}): Promise<Approval[]> =>
-      this.#merged((records) => approvalsIn(records.table('calls'), after, limit, Date.now()), limit),
-  };
-
-  readonly audit = {
-    list: ({ limit = Infinity, after = '', newest = false, since, until, ...fields }: AuditOptions = {}) => {
-      const msOf = (time: Date | string | undefined) => (time === undefined ? time : new Date(time).getTime());
-      const filter = { ...fields, since: msOf(since), until: msOf(until) };
-      const search = (records: Records) => searchAudit(records.table('audit'), filter, after, limit, newest);
-      return this.#merged<AuditRecord>(search, limit, newest);
-    },
-  };
 
   close(): Promise<void> {
     return this.#database.close();
-  }
-
-  async #merged<Item extends { id: string }>(find: (records: Records) => string[], limit: number, newest = false) {
-    let texts: string[] = [];
-    for await (const records of this.#eachPartition()) texts = texts.concat(find(records));
-    return firstRecords<Item>(texts, limit, newest);
-  }
-
-  async *#eachPartition(): AsyncIterable<Records> {
-    for (let partition = 0; partition < this.#partitions; partition++) yield await this.#load(partition);
   }
 
   async #load(partition: number): Promise<Records> {

@@ -3,6 +3,8 @@ import { CallboardError, messageOf } from '../errors.js';
 import type { StreamedCommand } from '../node/commands.js';
 import type { Command, Located } from '../partition/commands.js';
 import { type Fetched, lettersOn, type Shelf } from '../partition/shelves.js';
+import { type Slice, sliceOf } from '../partition/slice.js';
+import { decodeValue } from '../value/decode-value.js';
 import type { ClusterParts, ShelfStore } from './parts.js';
 
 type Listing = Extract<Command, { op: 'listDeadLetters' }>;
@@ -52,7 +54,7 @@ export class ShelvedLetters {
     return written;
   }
 
-  async list(partition: number, command: Listing, streamed?: StreamedCommand, again = true): Promise<string[]> {
+  async list(partition: number, command: Listing, streamed?: StreamedCommand, again = true): Promise<Slice> {
     const { after, limit } = command;
     const located = (await this.host.run(partition, { op: 'locateDeadLetters', after, limit }, streamed)) as Located;
     const texts: string[] = [];
@@ -66,7 +68,12 @@ export class ShelvedLetters {
       if (again) return this.list(partition, command, undefined, false);
       throw error;
     }
-    return texts.concat(located.texts).slice(0, limit);
+    const letters = texts
+      .concat(located.texts)
+      .map((text): [string, string] => [decodeValue<{ id: string }>(text).id, text]);
+    const slice = sliceOf(letters, command, (text) => text);
+    const last = letters.at(-1)?.[0];
+    return slice.rest || letters.length < limit ? slice : { ...slice, rest: { after: last!, order: last! } };
   }
 
   async change(partition: number, command: Change, streamed?: StreamedCommand): Promise<void> {

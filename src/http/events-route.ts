@@ -3,6 +3,7 @@ import { checkSubject, covers, RUNTIME_TOKEN } from '../agent/subjects.js';
 import { quote } from '../errors.js';
 import { decodeBatch } from '../event/decode.js';
 import { parseMediaType } from '../event/media-type.js';
+import { OPERATIONS } from '../node/operations.js';
 import type { System } from '../node/system.js';
 import { full } from './bodies.js';
 import { asHttpError, HttpError } from './exchange.js';
@@ -29,7 +30,7 @@ export function eventsRoute(system: System, waitMs: number): Route {
   return {
     method: 'POST',
     path: '/events/:subject',
-    right: 'publish',
+    right: OPERATIONS.publish.right,
     status: 202,
     async handle(request) {
       const { subject } = request.params;

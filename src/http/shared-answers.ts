@@ -27,7 +27,9 @@ export class SharedAnswers {
     const key = `${route.path}?${request.query}`;
     const kept = this.#kept.get(key);
     if (kept && performance.now() - kept.askedAt < Math.min(seconds * 1000, MAX_AGE_MS)) return kept.answer;
-    const entry = { askedAt: performance.now(), answer: Promise.resolve(route.handle(request)) };
+    // Others may be waiting for the answer when the client that asked first has gone.
+    const answer = Promise.resolve(route.handle({ ...request, signal: new AbortController().signal }));
+    const entry = { askedAt: performance.now(), answer };
     if (!kept && this.#kept.size >= MAX_KEPT) return entry.answer;
     this.#kept.set(key, entry);
     const forget = (): unknown => this.#kept.get(key) === entry && this.#kept.delete(key);

@@ -4,30 +4,28 @@ import type { Clock } from '../clock.js';
 import { deferred } from '../deferred.js';
 import { CallboardError, quote } from '../errors.js';
 import { partitionOf } from '../router/partition-of.js';
-import { checkSettings, rules } from '../settings.js';
-import type { Node } from './node.js';
-import { checkTimeout } from './sender.js';
+import type { Runtime } from './operation.js';
 import type { ResultOptions } from './system.js';
 
 /** An actor that another is starting with `startActor` may still be on its way. */
 const START_WAIT_MS = 1000;
 
-/** How to wait for one actor's output, and to look at it meanwhile, from this node. */
-export function resultSource(node: Node, agent: string, key: string) {
-  const partition = partitionOf(key, node.parts.settings.partitions);
+/** How to wait for one actor's output, and to look at it meanwhile. */
+export function resultSource({ partitions, run, newId }: Runtime, agent: string, key: string) {
+  const partition = partitionOf(key, partitions);
   return {
     async wait(signal: AbortSignal): Promise<unknown> {
-      const waiter = node.newId();
-      const forget = (): void => void node.run(partition, { op: 'forgetWaiter', waiter }).catch(() => {});
+      const waiter = newId();
+      const forget = (): void => void run(partition, { op: 'forgetWaiter', waiter }).catch(() => {});
       signal.throwIfAborted();
       signal.addEventListener('abort', forget);
       try {
-        return (await node.run<{ output: unknown } | null>(partition, { op: 'result', agent, key, waiter }))?.output;
+        return (await run<{ output: unknown } | null>(partition, { op: 'result', agent, key, waiter }))?.output;
       } finally {
         signal.removeEventListener('abort', forget);
       }
     },
-    look: () => node.run<ActorView | undefined>(partition, { op: 'inspect', agent, key, details: false }),
+    look: () => run<ActorView | undefined>(partition, { op: 'inspect', agent, key, details: false }),
   };
 }
 
@@ -38,9 +36,7 @@ export async function awaitResult(
   source: ReturnType<typeof resultSource>,
   options: ResultOptions = {},
 ): Promise<unknown> {
-  checkSettings('INVALID_OPTION', 'result', options, { timeoutMs: rules.anything, signal: rules.object });
   const { timeoutMs, signal } = options;
-  if (timeoutMs !== undefined) checkTimeout('result', timeoutMs);
   signal?.throwIfAborted();
   const outcome = deferred<unknown>();
   const giveUp = new AbortController();

@@ -82,7 +82,7 @@ export class Sender {
 
   ask(agent: string, key: string, given: unknown, options: AskOptions & { start?: true } = {}): Promise<unknown> {
     const { timeoutMs = DEFAULT_ASK_TIMEOUT_MS, signal } = options;
-    checkTimeout(options.start ? 'start' : 'ask', timeoutMs);
+    checkTimeout(timeoutMs);
     const who = `agent "${agent}", key ${quote(key)}`;
     return this.node.asks.ask(who, timeoutMs, signal, (asking) =>
       this.send(agent, key, given, { ...options, ...asking }),
@@ -131,10 +131,7 @@ export class Sender {
   }
 }
 
-export function checkTimeout(method: string, timeoutMs: number): void {
+function checkTimeout(timeoutMs: number): void {
   if (Number.isFinite(timeoutMs) && timeoutMs > 0) return;
-  throw new CallboardError(
-    'INVALID_OPTION',
-    `${method}: timeoutMs must be a positive number, not ${quote(timeoutMs)}.`,
-  );
+  throw new CallboardError('INVALID_OPTION', `ask: timeoutMs must be a positive number, not ${quote(timeoutMs)}.`);
 }

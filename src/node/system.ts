@@ -85,11 +85,35 @@ export interface ResultOptions {
   signal?: AbortSignal | undefined;
 }
 
-/** One page of dead letters, approvals or audit records. */
-export interface ListOptions {
-  /** By default 1,000. */
+/** How fresh a read must be. By default it reflects every event that was accepted before it, and so waits for them. */
+export interface ReadOptions {
+  /** Answers at once from the last commit, however many events are waiting. */
+  stale?: boolean | undefined;
+}
+
+/** The options of `system.inspect`. */
+export interface InspectOptions extends ReadOptions {
+  /** Adds timers, calls and mail. */
+  details?: boolean | undefined;
+}
+
+/**
+ * One page of dead letters, approvals or audit records. A page ends at 32 MiB, so it may be short though there is more: only
+ * an empty one is the end.
+ */
+export interface ListOptions extends ReadOptions {
+  /** By default 1,000. `Infinity` gathers the whole list in this process's memory, whatever its size. */
   limit?: number | undefined;
   /** The `id` of the last item of the page before. */
+  after?: string | undefined;
+  /** Gives up a long search. */
+  signal?: AbortSignal | undefined;
+}
+
+/** One page of actors. */
+export interface ActorsOptions<Name extends string = string> extends ListOptions {
+  agent?: Name | undefined;
+  /** The `key` of the last row of the page before. Without `agent`, its agent and key, as `door/lobby`. */
   after?: string | undefined;
 }
 
@@ -161,14 +185,14 @@ export interface System<Module = AnyAgents> {
   resume(agent: AgentName<Module>, key: string): Promise<void>;
   /** Calls the handler for what is published while it listens. Returns a function that unsubscribes. */
   subscribe(subject: string, handler: EventHandler): () => void;
-  /** An actor's committed state, or `undefined` if there is no such actor. `details` adds timers, calls and mail. */
+  /** An actor's committed state, or `undefined` if there is no such actor. */
   inspect<Name extends AgentName<Module>>(
     agent: Name,
     key: string,
-    options?: { details?: boolean },
+    options?: InspectOptions,
   ): Promise<ViewOf<Module, Name> | undefined>;
-  /** Up to `limit` actors (by default 1,000), sorted by agent and key. With more than that, it is a sample. */
-  actors(options?: { agent?: AgentName<Module> | undefined; limit?: number | undefined }): Promise<ActorSummary[]>;
+  /** A page of actors, sorted by agent and key. It may be short; only an empty one is the end. */
+  actors(options?: ActorsOptions<AgentName<Module>>): Promise<ActorSummary[]>;
   /** Resolves when all that was accepted so far is handled and committed, but for timers and postponed or parked mail. */
   idle(): Promise<void>;
   stats(): Promise<Stats>;

@@ -19,33 +19,39 @@ export interface AuditFilter {
 /** Sorts before the id of every record from this time on. */
 export const idAt = (ms: number): string => sortable(Math.max(Math.floor(ms), 0) * 1000);
 
-/** The stored texts of one partition's records: the oldest after `after`, or the newest before it. */
-export function searchAudit(
+export const timeOfId = (id: string): number => Math.floor(Number.parseInt(id, 36) / 1000);
+
+/**
+ * The records whose ids allow them to match: the oldest after `after`, or the newest before it. An id never lies before its
+ * record's time, and at most `leadMs` after it.
+ */
+export function* auditRange(
   table: Table,
-  filter: AuditFilter,
-  after: string,
-  limit: number,
-  newest: boolean,
-): string[] {
-  // A call's id begins with its time and its partition, as the ids of its records do.
-  const [calledAt = '', partition] = filter.callId?.split('-') ?? [];
+  { filter, after, newest }: { filter: AuditFilter; after: string; newest: boolean },
+  leadMs = 0,
+): Generator<[id: string, text: string]> {
+  // A call's id begins as the ids of its records do, and they come after it.
+  const calledAt = filter.callId?.split('-')[0] ?? '';
   const least = [calledAt, filter.since === undefined ? '' : idAt(filter.since)].sort()[1]!;
-  const most = filter.until === undefined ? '~' : idAt(filter.until);
+  const most = filter.until === undefined ? '~' : idAt(filter.until + leadMs);
   const records = newest
     ? table.ordered(after && after < most ? after : most, true)
     : table.ordered(after > least ? after : least);
-  // Most records are ruled out by their text, without decoding.
+  for (const record of records) {
+    if (record[0] < least || record[0] > most) return;
+    yield record;
+  }
+}
+
+/** Gives back a record's text if it matches. Most are ruled out by their text, without decoding. */
+export function auditMatcher(filter: AuditFilter): (text: string) => string | undefined {
   const needles = [filter.agent, filter.key, filter.tool, filter.callId, filter.about].flatMap((text) =>
     text ? asStored(text) : [],
   );
-  const texts: string[] = [];
-  for (const [id, text] of records) {
-    if (id < least || id > most || texts.length >= limit || (partition && !id.endsWith(`-${partition}`))) break;
-    if (needles.every((needle) => text.includes(needle)) && matches(decodeValue<AuditRecord>(text), filter)) {
-      texts.push(text);
-    }
-  }
-  return texts;
+  return (text) =>
+    needles.every((needle) => text.includes(needle)) && matches(decodeValue<AuditRecord>(text), filter)
+      ? text
+      : undefined;
 }
 
 const asStored = (text: string): string => JSON.stringify(text).slice(1, -1);
@@ -53,7 +59,9 @@ const asStored = (text: string): string => JSON.stringify(text).slice(1, -1);
 function matches(record: AuditRecord, filter: AuditFilter): boolean {
   const fields = ['agent', 'key', 'tool', 'callId'] as const;
   if (fields.some((field) => filter[field] !== undefined && filter[field] !== record[field])) return false;
-  const { about } = filter;
+  const { about, since = -Infinity, until = Infinity } = filter;
+  const time = Date.parse(record.time);
+  if (time < since || time >= until) return false;
   return (
     about === undefined || record.key.includes(about) || encodeValue(record.input, 'input').includes(asStored(about))
   );

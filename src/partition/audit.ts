@@ -6,7 +6,7 @@ import type { Table } from '../store/table.js';
 import { traceIdOf } from '../telemetry/trace-context.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
-import { type AuditFilter, idAt, searchAudit } from './audit-search.js';
+import { idAt, timeOfId } from './audit-search.js';
 import type { Outbox } from './outbox.js';
 
 /** In each partition, where records are kept in memory or on disk. */
@@ -24,7 +24,7 @@ export class Audit {
     private readonly table: Table,
     private readonly env: Environment,
     private readonly outbox: Outbox,
-    private readonly meta: { audited: number },
+    private readonly meta: { audited: number; auditLeadMs?: number },
     private readonly newId: () => string,
   ) {}
 
@@ -36,6 +36,8 @@ export class Audit {
     const text = encodeValue(Object.fromEntries(fields.filter(([, value]) => value !== undefined)), 'audit record');
     this.table.put(id, text);
     this.meta.audited++;
+    const leadMs = timeOfId(id) - Math.floor(this.env.time);
+    if (leadMs > (this.meta.auditLeadMs ?? 0)) this.meta.auditLeadMs = leadMs;
     const about = `${entry.agent}/${entry.key}`;
     this.outbox.add({ ...announcement(this.env, `audit.${entry.kind}`, about, JSON.parse(text), hops), trace, span });
   }
@@ -44,10 +46,6 @@ export class Audit {
   setTraceId(id: string, traceId: string): void {
     const text = this.table.get(id);
     if (text) this.table.put(id, encodeValue({ ...decodeValue<AuditRecord>(text), traceId }, 'audit record'));
-  }
-
-  list(filter: AuditFilter, after: string, limit: number, newest: boolean): string[] {
-    return searchAudit(this.table, filter, after, limit, newest);
   }
 
   /** Removes what is too old, too many or too large. */

@@ -9,12 +9,13 @@ import { unknownAgent } from '../agent/load-agents.js';
 import { CallboardError, quote } from '../errors.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
-import type { AuditFilter } from './audit-search.js';
 import type { StoredDeadLetter } from './dead-letters.js';
+import type { Listing } from './listings.js';
 import type { Partition } from './partition.js';
-import { inspect, listActors } from './reading.js';
+import { inspect, list } from './reading.js';
 import type { Fetched, Shelf } from './shelves.js';
 import { checkSigner } from './signed-mail.js';
+import type { SliceRequest } from './slice.js';
 
 /** Where dead letters are: in these blocks, and then in memory. */
 export interface Located {
@@ -28,8 +29,7 @@ export interface Located {
 export type Command =
   | { op: 'inspect'; agent: string; key: string; details: boolean }
   | { op: 'resume'; agent: string; key: string }
-  | { op: 'listActors'; agent: string | undefined; limit: number }
-  | { op: 'listDeadLetters'; after: string; limit: number }
+  | (Listing & SliceRequest)
   | { op: 'locateDeadLetters'; after: string; limit: number }
   | { op: 'locateDeadLetter'; id: string }
   | { op: 'replayDeadLetter'; id: string; force?: boolean | undefined; fetched?: Fetched }
@@ -37,13 +37,11 @@ export type Command =
   | { op: 'keepUnsent'; reason: string; json: string }
   | { op: 'stepCall'; step: CallStep }
   | ({ op: 'signalCall' } & CallSignals)
-  | { op: 'listApprovals'; after: string; limit: number }
   | { op: 'decideApproval'; id: string; decision: ApprovalDecision }
-  | { op: 'traceAudit'; id: string; traceId: string }
-  | { op: 'listAudit'; after: string; limit: number; newest: boolean; filter: AuditFilter };
+  | { op: 'traceAudit'; id: string; traceId: string };
 
 export function runCommand(partition: Partition, command: Command, arrivedAt: number): unknown {
-  const { deadLetters, shelves, outbox, calls, audit } = partition.parts;
+  const { deadLetters, shelves, outbox, audit } = partition.parts;
   switch (command.op) {
     case 'stepCall':
       return takeStep(partition, command.step, arrivedAt);
@@ -51,22 +49,17 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       return takeSignals(partition, command, arrivedAt);
     case 'resume':
       return resume(partition, actorOf(partition, command.agent, command.key));
-    case 'listApprovals':
-      partition.delivery.turns.saveAll();
-      return calls.awaiting(command.after, command.limit);
     case 'decideApproval':
       return decideApproval(partition, command.id, command.decision);
     case 'traceAudit':
       return audit.setTraceId(command.id, command.traceId);
-    case 'listAudit':
-      partition.delivery.turns.saveAll();
-      return audit.list(command.filter, command.after, command.limit, command.newest);
     case 'inspect':
       return inspect(partition, actorOf(partition, command.agent, command.key), command.details, arrivedAt);
     case 'listActors':
-      return listActors(partition, command.agent, command.limit);
+    case 'listApprovals':
+    case 'listAudit':
     case 'listDeadLetters':
-      return deadLetters.list(command.after, command.limit);
+      return list(partition, command);
     case 'locateDeadLetters': {
       const { after, limit } = command;
       const texts = deadLetters.list(after, limit);

@@ -24,6 +24,11 @@ export interface Meta {
   stamp: number;
   /** How many audit records it has. */
   audited: number;
+  /**
+   * The most by which the time in an audit record's id has been ahead of the record's own. Ids only rise, so they stay ahead
+   * when the clock is set back, and a search by time must read that much further.
+   */
+  auditLeadMs?: number;
   /** For each partition, the number of the last output that came here from it. */
   received: number[];
   /** The ids of the latest commands from other nodes that changed something. */

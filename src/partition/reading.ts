@@ -5,7 +5,9 @@ import { type ActorSummary, type ActorView, readRecord, storedStatus, viewOf } f
 import { splitActorId } from '../agent/keys.js';
 import type { MachineLogic } from '../statechart/logic.js';
 import { encodeValue } from '../value/encode-value.js';
+import { type Listing, readSlice } from './listings.js';
 import type { Partition } from './partition.js';
+import type { Slice, SliceRequest } from './slice.js';
 
 export function inspect(
   partition: Partition,
@@ -38,27 +40,26 @@ function tagsOf(machine: MachineLogic, [, position]: ActorRecord): string[] {
   }
 }
 
-/** Pairs of an actor's id and its summary, as `encodeValue` text. Each is as `inspect` would show it under this code. */
-export function listActors(partition: Partition, only: string | undefined, limit: number): [string, string][] {
-  const { records, env, actors, mailboxes } = partition.parts;
+export function list(partition: Partition, request: Listing & SliceRequest): Slice {
+  const { records, env, meta } = partition.parts;
   partition.delivery.turns.saveAll();
-  const found: [string, string][] = [];
-  for (const [id, text] of records.table('actors').all(only === undefined ? '' : `${only}/`)) {
-    const { agent, key } = splitActorId(id);
-    const running = env.agents.get(agent);
-    const record = readRecord(key, text);
-    const [, { value }, context, { doneAt } = {}] = record;
-    if (running && doneAt !== undefined && actors.hasExpired(running, doneAt)) continue;
-    const summary: ActorSummary = { agent, key, status: storedStatus(record, mailboxes.of(id)?.state), value, context };
-    let shown: string;
-    try {
-      const fitted = doneAt === undefined ? actors.peek(running!, key, id, text) : undefined;
-      const changed = fitted?.changes && { value: fitted.position!.value, context: fitted.context };
-      shown = encodeValue({ ...summary, ...changed }, 'actor');
-    } catch {
-      shown = encodeValue({ ...summary, status: 'parked' }, 'actor');
-    }
-    if (found.push([id, shown]) >= limit) break;
+  const summarize = (text: string, id: string) => summaryOf(partition, text, id);
+  return readSlice({ records, time: env.time, auditLeadMs: meta.auditLeadMs, summarize }, request);
+}
+
+/** As `inspect` would show the actor under this code. */
+function summaryOf({ parts: { env, actors, mailboxes } }: Partition, text: string, id: string): string | undefined {
+  const { agent, key } = splitActorId(id);
+  const running = env.agents.get(agent);
+  const record = readRecord(key, text);
+  const [, { value }, context, { doneAt } = {}] = record;
+  if (running && doneAt !== undefined && actors.hasExpired(running, doneAt)) return undefined;
+  const summary: ActorSummary = { agent, key, status: storedStatus(record, mailboxes.of(id)?.state), value, context };
+  try {
+    const fitted = doneAt === undefined ? actors.peek(running!, key, id, text) : undefined;
+    const changed = fitted?.changes && { value: fitted.position!.value, context: fitted.context };
+    return encodeValue({ ...summary, ...changed }, 'actor');
+  } catch {
+    return encodeValue({ ...summary, status: 'parked' }, 'actor');
   }
-  return found;
 }

@@ -105,9 +105,24 @@ export const logRange = (partition: number) => ({ start: logKey(partition, 0), e
 const MAX_PLAIN_KEY_LENGTH = 600;
 const HASHED = '\x7f\t';
 
+const storedName = (key: string): string =>
+  key.length > MAX_PLAIN_KEY_LENGTH ? HASHED + createHash('sha256').update(key).digest('base64') : key;
+
+/** Sorts after every key that begins with a letter or a digit, unless that is stored under its hash. */
+export const BEFORE_LONG_KEYS = HASHED;
+
+/**
+ * A string that JavaScript sorts as LMDB sorts the key. LMDB compares UTF-8, where a character beyond U+FFFF comes last.
+ * JavaScript compares UTF-16, where the surrogates of such a character come before U+E000, so they trade places here.
+ */
+export function orderOf(key: string): string {
+  return storedName(key).replace(/[\ud800-\uffff]/g, (unit) =>
+    String.fromCharCode(unit.charCodeAt(0) + (unit < '\ue000' ? 0x2000 : -0x800)),
+  );
+}
+
 export function recordKey(partition: number, table: string, key: string): Buffer {
-  const name = key.length > MAX_PLAIN_KEY_LENGTH ? HASHED + createHash('sha256').update(key).digest('base64') : key;
-  const bytes = Buffer.from(`  ${table}${name}`);
+  const bytes = Buffer.from(`  ${table}${storedName(key)}`);
   bytes[0] = RECORD;
   bytes[1] = partition;
   return bytes;

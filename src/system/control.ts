@@ -3,7 +3,8 @@ import type { Server, Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { type Deferred, deferred } from '../deferred.js';
 import { CallboardError, type ErrorCode, messageOf } from '../errors.js';
-import type { System } from '../node/system.js';
+import { eachOperation, faceOf, methodOf, optionsIndex } from '../node/face.js';
+import type { OperationName, Operations } from '../node/operation.js';
 import { connectToOwner } from '../store/folder-lock.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
@@ -11,36 +12,11 @@ import { encodeValue } from '../value/encode-value.js';
 // The command line reaches a running embedded system on its data folder's socket, which only the system's own user can
 // open. Each line is a request or a response, as `encodeValue` text.
 
-const METHODS = [
-  'send',
-  'publish',
-  'ask',
-  'start',
-  'result',
-  'resume',
-  'inspect',
-  'actors',
-  'idle',
-  'stats',
-  'readiness',
-  'nodes',
-  'manifest',
-  'deadLetters.list',
-  'deadLetters.replay',
-  'deadLetters.discard',
-  'approvals.list',
-  'approvals.decide',
-  'audit.list',
-  'reloadPolicy',
-] as const;
-
-type Method = (typeof METHODS)[number];
-type Call = (...args: unknown[]) => Promise<unknown>;
-type Request = { id: number; method: Method; args: unknown[] };
+type Request = { id: number; method: OperationName; args: unknown[] };
 type Response = { id: number } & ({ result: unknown } | { code: ErrorCode; message: string });
 
 /** What can be done to a system from another process. */
-export type RemoteSystem = Omit<System, 'subscribe' | 'stop'> & { close(): Promise<void> };
+export type RemoteSystem = Operations & { close(): Promise<void> };
 
 function eachLine(socket: Socket, onLine: (line: string) => void): void {
   createInterface({ input: socket, crlfDelay: Infinity })
@@ -52,15 +28,18 @@ function eachLine(socket: Socket, onLine: (line: string) => void): void {
 const lineOf = (value: unknown): string =>
   `${encodeValue(value, 'message').replace(/[\u2028\u2029]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`)}\n`;
 
-export function serveControl(server: Server, system: System): void {
+export function serveControl(server: Server, system: Operations): void {
+  const operations = new Map(eachOperation());
   async function respond({ id, method, args }: Request, left: AbortSignal): Promise<Response> {
     try {
-      if (!METHODS.includes(method))
-        throw new CallboardError('NOT_FOUND', 'the running system has no such command. Upgrade it.');
-      const call = method.split('.').reduce<unknown>((owner, name) => (owner as Record<string, unknown>)[name], system);
-      // It may wait for weeks, and changes nothing that would outlast its client.
-      if (method === 'result') args[2] = { ...(args[2] as object), signal: left };
-      return { id, result: await (call as Call)(...args) };
+      const operation = operations.get(method);
+      if (!operation) throw new CallboardError('NOT_FOUND', 'the running system has no such command. Upgrade it.');
+      // A read may wait for weeks or search for minutes, and is of no use once its client has left.
+      if (operation.effect === 'reads' && operation.options?.signal) {
+        const at = optionsIndex(operation);
+        args[at] = { ...(args[at] as object), signal: left };
+      }
+      return { id, result: await methodOf(system, method)(...args) };
     } catch (error) {
       return { id, code: error instanceof CallboardError ? error.code : 'INVALID_OPTION', message: messageOf(error) };
     }
@@ -96,18 +75,13 @@ export async function connectControl(dataDir: string): Promise<RemoteSystem | un
   socket.on('close', () => {
     for (const answer of waiting.values()) answer.reject(gone());
   });
-  const remote: Record<string, unknown> = { close: async () => void socket.destroy() };
-  for (const method of METHODS) {
-    const call: Call = async (...args) => {
-      if (socket.destroyed) throw gone();
-      const line = lineOf({ id: ++lastId, method, args } satisfies Request);
-      const answer = deferred<unknown>();
-      waiting.set(lastId, answer);
-      socket.write(line);
-      return answer.promise;
-    };
-    const [first, second] = method.split('.') as [string, string?];
-    remote[first] = second ? { ...(remote[first] as object), [second]: call } : call;
-  }
-  return remote as unknown as RemoteSystem;
+  const remote = faceOf((_, method) => async (...args) => {
+    if (socket.destroyed) throw gone();
+    const line = lineOf({ id: ++lastId, method, args } satisfies Request);
+    const answer = deferred<unknown>();
+    waiting.set(lastId, answer);
+    socket.write(line);
+    return answer.promise;
+  });
+  return { ...remote, close: async () => void socket.destroy() };
 }

@@ -1,8 +1,10 @@
 import { DEFAULT_ASK_TIMEOUT_MS } from '../agent/ask.js';
 import { CallboardError, quote } from '../errors.js';
+import { faceOf, methodOf } from '../node/face.js';
+import type { Methods } from '../node/operation.js';
 import { awaitResult, resultSource } from '../node/result.js';
 import type { AnyAgents, AskOptions, System } from '../node/system.js';
-import { START_RULES } from '../node/system-of.js';
+import { runtimeOf } from '../node/system-of.js';
 import { checkSettings, integer } from '../settings.js';
 import { Harness } from './harness.js';
 import { AGENTS_RULE, DURATION_RULE, loadAgents, resolveTestOptions } from './options.js';
@@ -68,7 +70,46 @@ function testSystemOf(harness: Harness): TestSystem {
       }),
     );
 
+  /** The operations that a test cannot simply pass on to the node that is running. */
+  const own: Partial<Methods> = {
+    async send(agent, key, event, options = {}) {
+      const id = idFor(harness.bringsId(agent, event), options);
+      await run('send', (system, stuck) =>
+        system.send(agent, key, event, { id, signal: either(stuck, options.signal) }),
+      );
+    },
+    async publish(subject, event, options = {}) {
+      const id = idFor(event?.id != null, options);
+      await run('publish', (system, stuck) =>
+        system.publish(subject, event, { id, signal: either(stuck, options.signal) }),
+      );
+    },
+    ask: async (agent, key, event, options = {}) => ask('ask', agent, key, event, options),
+    async start(agent, key, options = {}) {
+      await ask('start', agent, key, options.input, options, true);
+    },
+    result(agent, key, options = {}) {
+      const source = {
+        wait: (signal: AbortSignal) =>
+          harness.persist(({ node }) => resultSource(runtimeOf(node), agent, key).wait(signal)),
+        look: () => harness.persist(({ system }) => system.inspect(agent, key)),
+      };
+      const work = (stuck: AbortSignal) =>
+        awaitResult(clock, { agent, key }, source, { ...options, signal: either(stuck, options.signal) });
+      return pacer.finish('result', work, options.timeoutMs !== undefined);
+    },
+    // These read files, in real time.
+    manifest: () => pacer.hold(() => harness.persist(({ system }) => system.manifest())),
+    reloadPolicy: () => pacer.hold(() => harness.persist(({ system }) => system.reloadPolicy())),
+  };
+
   const self: TestSystem = {
+    ...faceOf(
+      ({ effect }, name) =>
+        (...args) =>
+          (effect === 'consumes' ? runOnce : run)(name, (system) => methodOf(system, name)(...args)),
+      own,
+    ),
     emitted: observer.emitted,
     announced: observer.announced,
     calls: harness.tools.calls,
@@ -85,52 +126,7 @@ function testSystemOf(harness: Harness): TestSystem {
         await harness.settle();
         return self as never;
       }),
-    async send(agent, key, event, options = {}) {
-      const id = idFor(harness.bringsId(agent, event), options);
-      await run('send', (system, stuck) =>
-        system.send(agent, key, event, { id, signal: either(stuck, options.signal) }),
-      );
-    },
-    async publish(subject, event, options = {}) {
-      const id = idFor(event?.id != null, options);
-      await run('publish', (system, stuck) =>
-        system.publish(subject, event, { id, signal: either(stuck, options.signal) }),
-      );
-    },
-    ask: async (agent, key, event, options = {}) => ask('ask', agent, key, event, options),
-    async start(agent, key, options = {}) {
-      checkSettings('INVALID_OPTION', 'start', options, START_RULES);
-      await ask('start', agent, key, options.input, options, true);
-    },
-    result(agent, key, options = {}) {
-      const source = {
-        wait: (signal: AbortSignal) => harness.persist(({ node }) => resultSource(node, agent, key).wait(signal)),
-        look: () => harness.persist(({ system }) => system.inspect(agent, key)),
-      };
-      const work = (stuck: AbortSignal) =>
-        awaitResult(clock, { agent, key }, source, { ...options, signal: either(stuck, options.signal) });
-      return pacer.finish('result', work, options.timeoutMs !== undefined);
-    },
-    resume: (agent, key) => run('resume', (system) => system.resume(agent, key)),
     subscribe: (subject, handler) => observer.subscriptions.add(subject, handler),
-    inspect: (agent, key, options) => run('inspect', (system) => system.inspect(agent, key, options)),
-    actors: (options) => run('actors', (system) => system.actors(options)),
-    idle: () => run('idle', (system) => system.idle()),
-    stats: () => run('stats', (system) => system.stats()),
-    readiness: () => run('readiness', (system) => system.readiness()),
-    nodes: () => run('nodes', (system) => system.nodes()),
-    manifest: () => pacer.hold(() => harness.persist(({ system }) => system.manifest())),
-    deadLetters: {
-      list: (options) => run('list', (system) => system.deadLetters.list(options)),
-      replay: (id, options) => runOnce('replay', (system) => system.deadLetters.replay(id, options)),
-      discard: (id) => runOnce('discard', (system) => system.deadLetters.discard(id)),
-    },
-    approvals: {
-      list: (options) => run('list', (system) => system.approvals.list(options)),
-      decide: (id, decision) => runOnce('decide', (system) => system.approvals.decide(id, decision)),
-    },
-    audit: { list: (options) => run('list', (system) => system.audit.list(options)) },
-    reloadPolicy: () => pacer.hold(() => harness.persist(({ system }) => system.reloadPolicy())),
     stop: () => pacer.finish('stop', () => harness.stop()),
   };
   return self;

@@ -60,7 +60,7 @@ describe('what a cluster keeps in memory', () => {
       audit.trim();
       records.takeCommit();
     }
-    const kept = audit.list({}, '', Infinity, false).map((text) => Number(JSON.parse(text).outcome));
+    const kept = [...records.table('audit').ordered()].map(([, text]) => Number(JSON.parse(text).outcome));
     expect(kept).toEqual(upTo(80).slice(-kept.length));
     expect(kept.length / 4).toBeGreaterThan(15);
     expect(kept.length / 4).toBeLessThan(18);

@@ -1,3 +1,4 @@
+import { eachItem } from '../../node/paging.js';
 import type { Stats } from '../../node/stats.js';
 import type { System } from '../../node/system.js';
 import type { FailureGroup } from './failures.js';
@@ -67,7 +68,7 @@ export async function measure(scratch: Scratch, rounds: Rounds, plan: Plan): Pro
 
 async function groupDeadLetters(system: System): Promise<DeadLetterGroup[]> {
   const groups = new Map<string, DeadLetterGroup>();
-  for (const { agent, code, reason } of await system.deadLetters.list({ limit: DEAD_LETTERS_READ })) {
+  for await (const { agent, code, reason } of eachItem(system.deadLetters.list, { limit: DEAD_LETTERS_READ })) {
     const group = groups.get(`${agent} ${code}`) ?? { agent, code, count: 0, reason };
     groups.set(`${agent} ${code}`, group);
     group.count++;

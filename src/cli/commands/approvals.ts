@@ -1,5 +1,6 @@
 import type { Approval } from '../../agent/approval.js';
 import { CallboardError, quote } from '../../errors.js';
+import { firstItems } from '../../node/paging.js';
 import { partitionOfId } from '../../partition/parts.js';
 import { userName } from '../../user-name.js';
 import { toJson } from '../../value/to-json.js';
@@ -10,14 +11,16 @@ interface Options extends Whereabouts {
   json?: boolean;
 }
 
+type ListFlags = Options & { limit: number; after?: string; stale?: boolean };
 type DecideOptions = Options & { by?: string; reason?: string; agents?: string };
 
-export async function list({ limit, after, json, ...where }: Options & { limit: number; after?: string }) {
+export async function list({ limit, after, stale, json, ...where }: ListFlags) {
   if (after !== undefined && partitionOfId(after) < 0) {
     throw new CallboardError('INVALID_OPTION', `--after must be the id of an approval, not ${quote(after)}.`);
   }
-  const approvals = await closing(reachToRead(where), (system) => system.approvals.list({ limit: limit + 1, after }));
-  const more = approvals.splice(limit).length > 0;
+  const { items: approvals, more } = await closing(reachToRead(where), ({ approvals }) =>
+    firstItems((page) => approvals.list({ ...page, stale }), { limit, after }),
+  );
   if (json) printJson(approvals);
   else print(approvals.length > 0 ? approvals.flatMap(describe).slice(1) : ['No call waits for approval.']);
   if (more) warn(`There are more. Go on with --after ${approvals.at(-1)!.id}.`);

@@ -1,12 +1,13 @@
 import type { AuditRecord } from '../../actor/audit-record.js';
 import { quote } from '../../errors.js';
+import { eachItem } from '../../node/paging.js';
 import type { AuditOptions } from '../../node/system.js';
 import { toJson } from '../../value/to-json.js';
 import { shortened, table } from '../format.js';
 import { EXIT, print, printJson, warn } from '../output.js';
 import { closing, type ReadableSystem, reachToRead, type Whereabouts } from '../reach.js';
 
-interface Options extends Whereabouts, Pick<AuditOptions, 'agent' | 'key' | 'tool' | 'since' | 'until'> {
+interface Options extends Whereabouts, Pick<AuditOptions, 'agent' | 'key' | 'tool' | 'since' | 'until' | 'stale'> {
   call?: string;
   limit: number;
   json?: boolean;
@@ -15,7 +16,6 @@ interface Options extends Whereabouts, Pick<AuditOptions, 'agent' | 'key' | 'too
 /** All the records of one call, oldest first, or one note. */
 type Story = AuditRecord[];
 
-const PAGE = 500;
 const MAX_INPUT_SHOWN = 400;
 
 const WORDS = new Map(
@@ -30,8 +30,8 @@ const WORDS = new Map(
 );
 
 export async function audit(about: string | undefined, options: Options): Promise<number> {
-  const { agent, key, tool, call: callId, since, until, limit, json } = options;
-  const filter = { about, agent, key, tool, callId, since, until };
+  const { agent, key, tool, call: callId, since, until, stale, limit, json } = options;
+  const filter = { about, agent, key, tool, callId, since, until, stale };
   const { stories, more } = await closing(reachToRead(options), (system) => latestStories(system, filter, limit));
   if (json) printJson(stories.flat().sort(oldestFirst));
   else print(stories.length > 0 ? stories.flatMap(describe).slice(1) : ['No audit record matches.']);
@@ -44,15 +44,16 @@ const oldestFirst = (a: AuditRecord, b: AuditRecord): number => (a.id < b.id ? -
 /** A call is shown whole if any of its records matches: its approval may lie before `--since`. */
 async function latestStories({ audit }: ReadableSystem, filter: AuditOptions, limit: number) {
   const found = new Map<string, AuditRecord>();
-  for (let after: string | undefined, full = true; full && found.size <= limit; ) {
-    const page = await audit.list({ ...filter, newest: true, limit: PAGE, after });
-    for (const record of page) found.set(record.callId ?? record.id, record);
-    after = page.at(-1)?.id;
-    full = page.length === PAGE;
+  for await (const record of eachItem((page) => audit.list({ ...filter, ...page, newest: true }))) {
+    if (found.set(record.callId ?? record.id, record).size > limit) break;
   }
   const stories: Story[] = [];
   for (const record of [...found.values()].slice(0, limit)) {
-    const whole = record.callId === undefined ? [] : await audit.list({ callId: record.callId, limit: Infinity });
+    const { callId } = record;
+    const whole: Story = [];
+    // The search has waited for what it must, so this need not.
+    if (callId)
+      for await (const step of eachItem((page) => audit.list({ ...page, callId, stale: true }))) whole.push(step);
     stories.push(whole.length > 0 ? whole : [record]);
   }
   return { stories: stories.sort((a, b) => oldestFirst(a[0]!, b[0]!)), more: found.size > limit };

@@ -1,12 +1,13 @@
 import { createHash } from 'node:crypto';
 import { CallboardError, messageOf, quote } from '../../errors.js';
+import { eachItem, firstItems } from '../../node/paging.js';
 import type { DeadLetter } from '../../partition/dead-letters.js';
 import { partitionOfId } from '../../partition/parts.js';
 import type { RemoteSystem } from '../../system/control.js';
 import { toJson } from '../../value/to-json.js';
 import { counted, framesOf, shortened } from '../format.js';
 import { EXIT, print, printJson, reserveStdout, warn } from '../output.js';
-import { closing, type ReadableSystem, reachToChange, reachToRead, type Whereabouts } from '../reach.js';
+import { closing, reachToChange, reachToRead, type Whereabouts } from '../reach.js';
 
 interface Options extends Whereabouts {
   all?: boolean;
@@ -22,19 +23,15 @@ interface Outcome {
 
 const PAGE = 500;
 
-export async function list(options: Options & { limit: number; after?: string }): Promise<number> {
-  const { after, all, json } = options;
+export async function list(options: Options & { limit: number; after?: string; stale?: boolean }): Promise<number> {
+  const { after, all, stale, json } = options;
   if (after !== undefined && partitionOfId(after) < 0) {
     throw new CallboardError('INVALID_OPTION', `--after must be the id of a dead letter, not ${quote(after)}.`);
   }
   const limit = all ? Infinity : options.limit;
-  const letters: DeadLetter[] = [];
-  await closing(reachToRead(options), async (system) => {
-    for await (const letter of lettersOf(system, after, Math.min(limit + 1, PAGE))) {
-      if (letters.push(letter) > limit) break;
-    }
-  });
-  const more = letters.splice(limit).length > 0;
+  const { items: letters, more } = await closing(reachToRead(options), ({ deadLetters }) =>
+    firstItems((page) => deadLetters.list({ ...page, stale }), { limit, after }),
+  );
   if (json) printJson(letters);
   else print(letters.length > 0 ? letters.flatMap(describe).slice(1) : ['There are no dead letters.']);
   if (more) warn(`There are more. Go on with --after ${letters.at(-1)!.id}, or give --all.`);
@@ -95,14 +92,7 @@ async function change(ids: string[], options: ChangeOptions, work: (system: Remo
   return (await closing(reachToChange(options), work)) > 0 ? EXIT.failed : EXIT.ok;
 }
 
-async function* lettersOf(system: Pick<ReadableSystem, 'deadLetters'>, after?: string, limit = PAGE) {
-  for (let last = after; ; ) {
-    const page = await system.deadLetters.list({ limit, after: last });
-    yield* page;
-    if (page.length < limit) return;
-    last = page.at(-1)!.id;
-  }
-}
+const lettersOf = ({ deadLetters }: RemoteSystem, after?: string) => eachItem(deadLetters.list, { after });
 
 /** A page at a time, so that its commands share a commit. They are taken in the order in which they are sent. */
 async function each(ids: string[], command: (id: string) => Promise<void>): Promise<Outcome> {

@@ -1,6 +1,7 @@
 import type { ActorView } from '../../actor/view.js';
 import { noActor } from '../../agent/keys.js';
 import { quote } from '../../errors.js';
+import { firstItems } from '../../node/paging.js';
 import type { Stats } from '../../node/stats.js';
 import { toJson } from '../../value/to-json.js';
 import { actorTable, counted, failureText, fieldTable, figure, framesOf, stateText } from '../format.js';
@@ -9,6 +10,7 @@ import { closing, type ReadableSystem, reachToRead, type Whereabouts } from '../
 
 interface InspectOptions extends Whereabouts {
   limit: number;
+  stale?: boolean;
   json?: boolean;
 }
 
@@ -19,9 +21,8 @@ export async function inspect(agent: string | undefined, key: string | undefined
   return EXIT.ok;
 }
 
-async function listActors(system: ReadableSystem, agent: string | undefined, { limit, json }: InspectOptions) {
-  const found = await system.actors({ agent, limit: limit + 1 });
-  const [actors, more] = [found.slice(0, limit), found.length > limit];
+async function listActors(system: ReadableSystem, agent: string | undefined, { limit, stale, json }: InspectOptions) {
+  const { items: actors, more } = await firstItems((page) => system.actors({ ...page, stale }), { agent, limit });
   const stats = await system.stats?.();
   if (json) return printJson({ running: stats !== undefined, stats, actors, more });
   print([
@@ -37,8 +38,8 @@ function statsLine({ accepted, processed, duplicates, dropped, deadLettered, pen
   return `Running. Since it started: ${counts.map(([name, count]) => `${figure(count)} ${name}`).join(', ')}.`;
 }
 
-async function showActor(system: ReadableSystem, agent: string, key: string, { json }: InspectOptions) {
-  const view = await system.inspect(agent, key, { details: true });
+async function showActor(system: ReadableSystem, agent: string, key: string, { stale, json }: InspectOptions) {
+  const view = await system.inspect(agent, key, { details: true, stale });
   if (!view) throw noActor(agent, key, '`callboard inspect` lists the actors.');
   if (json) return printJson({ agent, key, ...view });
   const fields: Record<string, string[]> = {

@@ -1,5 +1,6 @@
 import { quote } from '../../errors.js';
 import type { CloudEvent } from '../../event/cloud-event.js';
+import { firstItems } from '../../node/paging.js';
 import type { System } from '../../node/system.js';
 import type { DeadLetter } from '../../partition/dead-letters.js';
 import { type Entry, type EventFiles, type GoodEntry, MAX_PROBLEMS_SHOWN } from '../event-files.js';
@@ -43,7 +44,8 @@ export class Problems {
 
   async report(): Promise<void> {
     const window = this.#window;
-    const letters = await this.system.deadLetters.list({ after: this.#lastSeen, limit: MAX_PROBLEMS_SHOWN });
+    const range = { after: this.#lastSeen, limit: MAX_PROBLEMS_SHOWN };
+    const { items: letters } = await firstItems(this.system.deadLetters.list, range);
     this.#lastSeen = letters.at(-1)?.id ?? this.#lastSeen;
     let shownUpTo = 0;
     const showBadLines = (upTo: number): void => {

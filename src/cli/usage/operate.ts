@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { pastTime, valued } from '../options.js';
-import { action, dataDir, examples, FILES, json, limit, withStandIn } from './shared.js';
+import { action, dataDir, examples, FILES, json, limit, stale, withStandIn } from './shared.js';
 
 export function addPublish(program: Command): void {
   program
@@ -35,6 +35,7 @@ export function addInspect(program: Command): void {
     .argument('[key]', 'show this one actor, with its output or failure, children, timers, calls and mail')
     .addOption(dataDir())
     .addOption(limit('actors'))
+    .addOption(stale())
     .addOption(json())
     .addHelpText('after', examples('callboard inspect', 'callboard inspect door lobby --json'))
     .action(action(async () => (await import('../commands/inspect.js')).inspect));
@@ -58,6 +59,7 @@ export function addDeadLetters(program: Command): void {
     .description('List them, oldest first (the default)')
     .addOption(dataDir())
     .addOption(limit('dead letters'))
+    .addOption(stale())
     .option('--after <id>', 'begin after this one')
     .option('--all', 'list them all, whatever --limit says')
     .addOption(json())
@@ -85,6 +87,7 @@ export function addApprovals(program: Command): void {
     .description('List them, oldest first (the default)')
     .addOption(dataDir())
     .addOption(limit('approvals'))
+    .addOption(stale())
     .option('--after <id>', 'begin after this one')
     .addOption(json())
     .action(action(async () => (await load()).list));
@@ -116,6 +119,7 @@ export function addAudit(program: Command): void {
     .option('--until <time>', 'the same', pastTime)
     .addOption(dataDir())
     .addOption(limit('calls and notes').default(20))
+    .addOption(stale())
     .addOption(json())
     .addHelpText('after', examples('callboard audit door-7 --since 2h', 'callboard audit --tool door.unlock --json'))
     .action(action(async () => (await import('../commands/audit.js')).audit));

@@ -13,6 +13,8 @@ export const timeZone = () => valued('--time-zone <zone>', "of the policy's loca
 export const workers = () =>
   valued('--workers <count>', 'shard threads, by default one for each core, up to 8').argParser(wholeNumber);
 export const noDurable = () => new Flag('--no-durable', 'keep state in memory; with --nats, use core NATS');
+export const stale = () =>
+  new Flag('--stale', 'answer from the last commit, without waiting for events that came before');
 export const limit = (what: string) =>
   valued('--limit <count>', `the most ${what} to list`).argParser(wholeNumber).default(100);
 

@@ -1,0 +1,73 @@
+import { approvalOf, type CallRecord } from '../actor/calls.js';
+import { BEFORE_LONG_KEYS, orderOf } from '../store/lmdb-files.js';
+import type { Records } from '../store/records.js';
+import type { Table } from '../store/table.js';
+import { decodeValue } from '../value/decode-value.js';
+import { encodeValue } from '../value/encode-value.js';
+import { type AuditFilter, auditMatcher, auditRange } from './audit-search.js';
+import { type Slice, type SliceRequest, sliceOf } from './slice.js';
+
+/** Which list to read. */
+export type Listing =
+  | { op: 'listActors'; agent: string | undefined }
+  | { op: 'listDeadLetters' }
+  | { op: 'listApprovals' }
+  | { op: 'listAudit'; newest: boolean; filter: AuditFilter };
+
+/** What a listing needs of a partition, whether that runs or is only stored. */
+export interface Listed {
+  records: Records;
+  time: number;
+  /** See `Meta.auditLeadMs`. */
+  auditLeadMs: number | undefined;
+  /** An actor's summary as `encodeValue` text, or `undefined` if it has expired. */
+  summarize(text: string, id: string): string | undefined;
+}
+
+export function readSlice({ records, time, auditLeadMs, summarize }: Listed, request: Listing & SliceRequest): Slice {
+  const { after } = request;
+  switch (request.op) {
+    case 'listActors': {
+      const prefix = request.agent === undefined ? '' : `${request.agent}/`;
+      return sliceOf(actorsFrom(records.table('actors'), request.agent, after), request, (text, id) =>
+        id.startsWith(prefix) ? summarize(text, id) : undefined,
+      );
+    }
+    case 'listDeadLetters': {
+      const table = records.table('deadLetters');
+      const slice = sliceOf(table.ordered(after), request, (text) => text);
+      return withLast(table, request, slice);
+    }
+    case 'listApprovals':
+      return sliceOf(records.table('calls').ordered(after), request, (text) => approvalIn(text, time));
+    case 'listAudit': {
+      const { filter, newest } = request;
+      const table = records.table('audit');
+      const slice = sliceOf(auditRange(table, request, auditLeadMs), request, auditMatcher(filter));
+      return newest ? slice : withLast(table, request, slice);
+    }
+  }
+}
+
+function withLast(table: Table, { continued }: SliceRequest, slice: Slice): Slice {
+  if (continued || !slice.rest) return slice;
+  const [last] = table.ordered('~', true);
+  return { ...slice, last: last![0] };
+}
+
+function approvalIn(text: string, time: number): string | undefined {
+  const call = text.includes('"awaiting"') ? decodeValue<CallRecord>(text) : undefined;
+  const waits = call?.phase === 'awaiting' && call.approval!.expiresAt > time;
+  return waits ? encodeValue(approvalOf(call), 'approval') : undefined;
+}
+
+/** The records that may be this agent's: its own range, and then all whose keys are so long that they are kept apart. */
+function* actorsFrom(table: Table, agent: string | undefined, after: string): Generator<[id: string, text: string]> {
+  if (agent === undefined || orderOf(after) > BEFORE_LONG_KEYS) return yield* table.ordered(after);
+  // No agent's name has a "~", and "." is the character before "/", so this is just before the actor with the empty key.
+  for (const record of table.ordered(after || `${agent}.~`)) {
+    if (!orderOf(record[0]).startsWith(`${agent}/`)) break;
+    yield record;
+  }
+  yield* table.ordered(BEFORE_LONG_KEYS);
+}
