@@ -6,7 +6,7 @@ import { type Deferred, deferred } from '../deferred.js';
 import { CallboardError } from '../errors.js';
 import { decodeMessage } from '../event/decode.js';
 import { decodeHeaderBlock } from '../event/headers.js';
-import { COPY_HEADER } from '../node/core-publisher.js';
+import { COPY_HEADER } from '../node/outside.js';
 import { partitionOf } from '../router/partition-of.js';
 import { ANY_PARTITION, type Route, type Routes } from '../router/routes.js';
 import type { Unread } from './contents.js';

@@ -1,6 +1,6 @@
 import { CallboardError, messageOf } from '../errors.js';
 import type { Frame } from '../frame.js';
-import { COPY_HEADER } from '../node/core-publisher.js';
+import { COPY_HEADER } from '../node/outside.js';
 import type { Dispatcher, Streamed } from '../router/dispatcher.js';
 import { isPassing, type Reading, type Span, type StreamSink } from '../store/jetstream/streams.js';
 import { decodeBundle, type Item, type RemoteCommand } from './bundle.js';

@@ -1,4 +1,6 @@
 import type { Moment } from '../shard/messages.js';
+import type { InputWriter } from './input.js';
+import type { Program } from './program.js';
 
 /** What a partition says once it has dealt with the work that it had, and its outputs are with their receivers. */
 export interface Quiet {
@@ -19,10 +21,12 @@ const MAX_BUSY_ROUNDS = 32;
  * that exists when it starts, and so gets one hop further. New traffic cannot keep it waiting: once no output is as
  * deep as the round, none can descend from the first.
  */
-export async function untilIdle(
-  partitions: readonly number[],
-  untilQuiet: (partition: number, since: Moment | undefined) => Promise<Quiet>,
-): Promise<void> {
+export async function untilIdle(program: Program, input: InputWriter, waitsForBackoff: boolean): Promise<void> {
+  const { outside, admission, partitions } = program;
+  await outside?.catchUp();
+  await admission.untilAdmitted();
+  const untilQuiet = (partition: number, since: Moment | undefined) =>
+    input.run(partition, { op: 'barrier', waitsForBackoff, since }, {}) as Promise<Quiet>;
   const runRound = (before?: Quiet[]): Promise<Quiet[]> =>
     Promise.all(partitions.map((partition, index) => untilQuiet(partition, before?.[index]?.at)));
   let last = await runRound();

@@ -1,27 +1,46 @@
-import type { Subscription } from '@nats-io/transport-node';
-import { CallboardError } from '../errors.js';
+import type { MsgHdrs, Subscription } from '@nats-io/transport-node';
+import { CallboardError, messageOf, quote } from '../errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeMessage } from '../event/decode.js';
 import type { Frame } from '../frame.js';
+import { natsClient } from '../router/nats-connection.js';
 import { internalPrefix, partitionedPrefix } from '../router/partition-of.js';
 import { traceInHeaders } from '../telemetry/trace-context.js';
-import { CorePublisher } from './core-publisher.js';
 import type { NatsLink } from './nats-link.js';
-import type { Node } from './node.js';
-import type { OnEvent, Outside, Published } from './outside.js';
+import { COPY_HEADER, type KeepUnsent, type OnEvent, type Outside, type Published } from './outside.js';
+import type { Program } from './program.js';
+import { type Outgoing, Publisher } from './publisher.js';
 
 const HEADER_ALLOWANCE_BYTES = 256;
 const STREAM_DELIVERY = Buffer.from('$JS.ACK.');
+const PATIENCE_MS = 3000;
+/** Of the program's own events. Those of actors are bounded by their outboxes' windows. */
+const MAX_UNCONFIRMED_BYTES = 8 * 2 ** 20;
 
-/** What a node says to other programs on NATS, and what its own subscribers hear from them. */
+interface Unconfirmed extends Outgoing {
+  events: readonly Published[];
+  keepUnsent: KeepUnsent | undefined;
+}
+
+/** What a process says to other programs on core NATS, and what its own subscribers hear from them. */
 export class NatsOutside implements Outside {
-  readonly #publisher: CorePublisher;
+  readonly #publisher: Publisher<Unconfirmed>;
 
   constructor(
-    protected readonly link: NatsLink,
-    protected readonly node: Node,
+    private readonly link: NatsLink,
+    private readonly program: Program,
   ) {
-    this.#publisher = new CorePublisher(link, node);
+    this.#publisher = new Publisher({
+      clock: program.parts.clock,
+      elapsedMs: () => performance.now(),
+      patienceMs: PATIENCE_MS,
+      advice: 'The agents here have the event, but the server may not. Publish it again with the same id.',
+      attempt: (messages) => this.#attempt(messages),
+      onRoom: () => program.admission.pump(),
+    });
+    void link.connection
+      .closed()
+      .then(() => this.#publisher.close(new CallboardError('NATS_UNAVAILABLE', 'the connection to NATS is closed.')));
   }
 
   get connected(): boolean {
@@ -29,7 +48,7 @@ export class NatsOutside implements Outside {
   }
 
   get congested(): boolean {
-    return this.#publisher.congested;
+    return this.#publisher.bytes >= MAX_UNCONFIRMED_BYTES;
   }
 
   checkSize(json: string): void {
@@ -41,13 +60,14 @@ export class NatsOutside implements Outside {
     );
   }
 
-  publish(events: readonly Published[], own = false): Promise<void> {
-    return this.#publisher.publish(events, own);
+  publish(events: readonly Published[], own: boolean, keepUnsent?: KeepUnsent): Promise<void> {
+    const bytes = own ? events.reduce((sum, { json }) => sum + json.length, 0) : 0;
+    return this.#publisher.add({ events, bytes, own, keepUnsent });
   }
 
   subscribe(pattern: string, onEvent: OnEvent): () => void {
-    const { name, gate } = this.node.parts;
-    const tracing = gate.telemetry.traceRatio !== undefined;
+    const { name, telemetry } = this.program.parts;
+    const tracing = telemetry.traceRatio !== undefined;
     const prefix = partitionedPrefix(name);
     const notEvents = [internalPrefix(name), '$', '_INBOX.'].filter((start) => !pattern.startsWith(start));
     const listen = (partitioned: boolean): Subscription =>
@@ -56,7 +76,7 @@ export class NatsOutside implements Outside {
         if (frame.has(STREAM_DELIVERY, frame.replyAt, frame.replyEnd)) return;
         const full = frame.subject;
         if (full.startsWith(prefix) !== partitioned || notEvents.some((start) => full.startsWith(start))) return;
-        const { subject } = this.node.dispatcher.routes.of(full);
+        const { subject } = this.program.routes.of(full);
         const trace = tracing
           ? traceInHeaders(frame.buffer.toString('latin1', frame.headersAt, frame.bodyAt))
           : undefined;
@@ -68,14 +88,50 @@ export class NatsOutside implements Outside {
     };
   }
 
-  async stopIntake(): Promise<void> {}
-
   catchUp(): Promise<void> {
     return this.link.catchUp();
   }
 
   close(): Promise<void> {
     return this.link.close();
+  }
+
+  /** nats.js forgets what it had not sent when a connection breaks, so only a round trip confirms the events. */
+  async #attempt(messages: Unconfirmed[]): Promise<{ left: Unconfirmed[]; error: unknown } | undefined> {
+    const { link } = this;
+    const failure = () => ({
+      left: messages,
+      error: new CallboardError('NATS_UNAVAILABLE', 'the connection to NATS is down.'),
+    });
+    if (!link.connected || link.connection.isClosed()) return failure();
+    const kept: unknown[] = [];
+    for (const message of messages) {
+      message.events = message.events.filter((event) => {
+        const refusal = this.#send(event);
+        if (refusal !== undefined) kept.push(message.keepUnsent?.(refusal, event.json));
+        return refusal === undefined;
+      });
+    }
+    return Promise.all([link.connection.flush(), ...kept]).then(() => undefined, failure);
+  }
+
+  /** Returns why NATS cannot take the event, if it cannot. */
+  #send(event: Published): string | undefined {
+    const { subject, json } = event;
+    try {
+      this.link.connection.publish(subject, json, { headers: this.#headersOf(event) });
+      return undefined;
+    } catch (error) {
+      return `NATS cannot take the event for ${quote(subject)}, of ${Buffer.byteLength(json)} bytes: ${messageOf(error)}.`;
+    }
+  }
+
+  #headersOf({ subject, trace, copy }: Published): MsgHdrs {
+    const headers = natsClient().headers();
+    if (copy) headers.set(COPY_HEADER, `${this.program.parts.name} ${subject}`);
+    headers.set('Content-Type', 'application/cloudevents+json');
+    if (trace !== undefined) headers.set('traceparent', trace);
+    return headers;
   }
 }
 

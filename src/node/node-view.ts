@@ -14,3 +14,6 @@ export interface NodeView {
   /** With JetStream: the messages of the input stream that it has yet to read. */
   unread?: number;
 }
+
+export const oldestFirst = (nodes: NodeView[]): NodeView[] =>
+  nodes.sort((a, b) => (a.startedAt < b.startedAt ? -1 : 1));

@@ -1,5 +1,8 @@
 import type { CloudEvent } from '../event/cloud-event.js';
 
+/** Comes first in a `copy`. It names the system and the subject, so that it means nothing once the event is passed on. */
+export const COPY_HEADER = 'Callboard-Copy';
+
 export interface Published {
   subject: string;
   json: string;
@@ -11,6 +14,9 @@ export interface Published {
 /** `trace` is that of the message's header. */
 export type OnEvent = (decode: () => CloudEvent, subject: string, trace?: string) => void;
 
+/** Is given an event that the server cannot take, and the reason. Resolves when it is kept. */
+export type KeepUnsent = (reason: string, json: string) => Promise<void>;
+
 /** The world beyond this process, if there is one: a NATS server. */
 export interface Outside {
   readonly connected: boolean;
@@ -19,11 +25,9 @@ export interface Outside {
   /** Throws at once if the server would refuse an event of this size. */
   checkSize(json: string): void;
   /** Resolves when the server has the events. A producer's `own` are given up after a few seconds without a server. */
-  publish(events: readonly Published[], own?: boolean): Promise<void>;
+  publish(events: readonly Published[], own: boolean, keepUnsent?: KeepUnsent): Promise<void>;
   /** For what others publish. Returns a function that unsubscribes. */
   subscribe(pattern: string, onEvent: OnEvent): () => void;
-  /** Takes in what has already arrived, and then no more. */
-  stopIntake(): Promise<void>;
   /** Resolves when what the server had for this node at the time of the call has been taken in. */
   catchUp(): Promise<void>;
   close(): Promise<void>;

@@ -31,7 +31,9 @@ export class Relay {
 
   relay(block: OutputBlock): void {
     const { partition, first, outputs } = block;
-    const origin = this.#origins.get(partition)!;
+    const origin = this.#origins.get(partition);
+    // A subscriber of an earlier block may have ended the node.
+    if (!origin) return;
     const last = first + outputs.length - 1;
     // A shard that replaces a dead one offers again what is already on its way.
     const delivered = last > origin.relayed ? this.parts.deliver(block) : undefined;

@@ -5,7 +5,7 @@ import { deferred } from '../deferred.js';
 import { CallboardError, quote } from '../errors.js';
 import { partitionOf } from '../router/partition-of.js';
 import { checkSettings, rules } from '../settings.js';
-import type { Node } from './node.js';
+import type { Backend } from './backend.js';
 import { checkTimeout } from './sender.js';
 import type { ResultOptions } from './system.js';
 
@@ -13,11 +13,11 @@ import type { ResultOptions } from './system.js';
 const START_WAIT_MS = 1000;
 
 /** How to wait for one actor's output, and to look at it meanwhile, from this node. */
-export function resultSource(node: Node, agent: string, key: string) {
-  const partition = partitionOf(key, node.parts.settings.partitions);
+export function resultSource(node: Backend, agent: string, key: string) {
+  const partition = partitionOf(key, node.program.parts.partitions);
   return {
     async wait(signal: AbortSignal): Promise<unknown> {
-      const waiter = node.newId();
+      const waiter = node.program.newId();
       const forget = (): void => void node.run(partition, { op: 'forgetWaiter', waiter }).catch(() => {});
       signal.throwIfAborted();
       signal.addEventListener('abort', forget);

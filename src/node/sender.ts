@@ -14,7 +14,8 @@ import { checkSize, MAX_MESSAGE_BYTES } from '../event/limits.js';
 import { Routes } from '../router/routes.js';
 import { toJsonValue } from '../value/encode-value.js';
 import type { Asking } from './asks.js';
-import type { Node } from './node.js';
+import type { InputWriter } from './input.js';
+import type { Program } from './program.js';
 import type { AskOptions, SendOptions } from './system.js';
 
 /** With `start`, the event's place is taken by the actor's input. */
@@ -31,9 +32,12 @@ export class Sender {
   readonly #agents: Map<string, Agent>;
   readonly #defaults: { id: () => string; source: string };
 
-  constructor(private readonly node: Node) {
-    this.#agents = new Map(node.parts.agents.map((agent) => [agent.name, agent]));
-    this.#defaults = { id: node.newId, source: `/${node.parts.name}` };
+  constructor(
+    private readonly program: Program,
+    private readonly input: InputWriter,
+  ) {
+    this.#agents = new Map(program.parts.agents.map((agent) => [agent.name, agent]));
+    this.#defaults = { id: program.newId, source: `/${program.parts.name}` };
   }
 
   checkActor(agent: string, key: string): void {
@@ -67,8 +71,8 @@ export class Sender {
     const event = this.#complete(given, options.id);
     const json = encodeJson(event);
     checkSize('the event', json.length, MAX_MESSAGE_BYTES);
-    this.node.outside?.checkSize(json);
-    if (this.node.outside?.connected === false && !this.node.stopped) {
+    this.program.outside?.checkSize(json);
+    if (this.program.outside?.connected === false && !this.program.stopped) {
       throw new CallboardError('NATS_UNAVAILABLE', 'the connection to NATS is down. Publish the event again later.');
     }
     const key = routingKey(event);
@@ -84,7 +88,7 @@ export class Sender {
     const { timeoutMs = DEFAULT_ASK_TIMEOUT_MS, signal } = options;
     checkTimeout(options.start ? 'start' : 'ask', timeoutMs);
     const who = `agent "${agent}", key ${quote(key)}`;
-    return this.node.asks.ask(who, timeoutMs, signal, (asking) =>
+    return this.program.asks.ask(who, timeoutMs, signal, (asking) =>
       this.send(agent, key, given, { ...options, ...asking }),
     );
   }
@@ -104,7 +108,7 @@ export class Sender {
 
   /** A key function is the agent's own code, which only a shard may run. All such events of an agent share one queue. */
   #receivers(subject: string, usualKey: string): string[] {
-    const route = this.node.dispatcher.routes.of(subject);
+    const route = this.program.routes.of(subject);
     if (route.agents.length === 0) return [''];
     return route.agents.map((name) => {
       const agent = this.#agents.get(name)!;
@@ -114,18 +118,19 @@ export class Sender {
   }
 
   #admit(output: Output, type: string, actorIds: () => string[], { signal, onAccepted }: LetterOptions): Promise<void> {
-    const { node } = this;
-    node.checkAccepting();
+    const { program, input } = this;
+    if (program.stopped) throw program.stopped;
+    input.checkAccepting();
     signal?.throwIfAborted();
-    output.trace = node.parts.gate.telemetry.activeTrace();
-    return node.admission.admit({
+    output.trace = program.parts.telemetry.activeTrace();
+    return program.admission.admit({
       actorIds,
       type,
       signal,
-      capacity: () => node.capacityFor(output),
+      capacity: () => input.capacityFor(output),
       submit() {
         onAccepted?.();
-        return node.submit(output);
+        return input.submit(output);
       },
     });
   }

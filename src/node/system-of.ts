@@ -8,10 +8,9 @@ import { partitionOf } from '../router/partition-of.js';
 import { checkSettings, integer, type Rule, rules } from '../settings.js';
 import type { ShardCommand } from '../shard/messages.js';
 import { decodeValue } from '../value/decode-value.js';
+import type { Backend } from './backend.js';
 import { firstActors, firstRecords, type StoredActor, withoutStage } from './listings.js';
-import type { Node } from './node.js';
 import { awaitResult, resultSource } from './result.js';
-import { Sender } from './sender.js';
 import type { AuditOptions, ListOptions, System } from './system.js';
 
 const DEFAULT_LIMIT = 1000;
@@ -58,10 +57,10 @@ function rejecting<Result>(work: () => Promise<Result>): Promise<Result> {
 }
 
 /** The public face of a node. */
-export function systemOf(node: Node, stop: System['stop']): System {
-  const sender = new Sender(node);
-  const { partitions } = node.parts.settings;
-  const everywhere = async <Item>(command: ShardCommand, among = node.partitions): Promise<Item[]> =>
+export function systemOf(node: Backend, stop: System['stop']): System {
+  const { sender, program } = node;
+  const { partitions } = program.parts;
+  const everywhere = async <Item>(command: ShardCommand, among = program.partitions): Promise<Item[]> =>
     (await Promise.all(among.map((partition) => node.run<Item[]>(partition, command)))).flat();
 
   async function merged<Item extends { id: string }>(
@@ -110,22 +109,13 @@ export function systemOf(node: Node, stop: System['stop']): System {
     },
     async result(agent, key, options) {
       sender.checkActor(agent, key);
-      return awaitResult(node.parts.clock, { agent, key }, resultSource(node, agent, key), options);
+      return awaitResult(program.parts.clock, { agent, key }, resultSource(node, agent, key), options);
     },
     async resume(agent, key) {
       sender.checkActor(agent, key);
       await node.run(partitionOf(key, partitions), { op: 'resume', agent, key });
     },
-    subscribe(subject, handler) {
-      const stopLocal = node.subscriptions.add(subject, handler);
-      const stopOutside = node.outside?.subscribe(subject, (decode, on, trace) =>
-        node.subscriptions.call(handler, decode, on, trace),
-      );
-      return () => {
-        stopLocal();
-        stopOutside?.();
-      };
-    },
+    subscribe: (subject, handler) => program.subscribe(subject, handler),
     async inspect(agent, key, { details = false } = {}) {
       sender.checkActor(agent, key);
       return node.run(partitionOf(key, partitions), { op: 'inspect', agent, key, details });
@@ -161,7 +151,7 @@ export function systemOf(node: Node, stop: System['stop']): System {
       },
     },
     audit: { list: listAudit },
-    reloadPolicy: () => node.parts.gate.policy.reload(),
+    reloadPolicy: () => node.reloadPolicy(),
     stop,
   };
 }

@@ -5,7 +5,6 @@ import type { Payload } from '../frame.js';
 import { BEHIND, CAUGHT_UP, COMMAND, Envelope, LETTER, MESSAGE, NO_ORIGIN } from './batch.js';
 import { Lane } from './lane.js';
 import { createOwnerHints, nextSlot } from './owner-hints.js';
-import { partitionOf } from './partition-of.js';
 import { ANY_PARTITION, type Route, type Routes } from './routes.js';
 
 const NO_AGENTS: readonly string[] = [];
@@ -47,14 +46,6 @@ export class Dispatcher {
     return fullest;
   }
 
-  /** The partition that an output goes to, if that is known without decoding it. */
-  partitionFor(output: Output): number {
-    if (output.kind === 'letter') return partitionOf(output.key, this.partitions);
-    if (output.kind === 'answer' || output.kind === 'shelf') return ANY_PARTITION;
-    const route = this.routes.of(output.subject);
-    return output.kind === 'event' && route.defaultKeys ? partitionOf(output.key, this.partitions) : route.partition;
-  }
-
   /** A message from NATS. Nobody waits for its commit. */
   addMessage(route: Route, { buffer, headersAt, bodyAt, end }: Payload, streamed?: Streamed): void {
     this.#fill(MESSAGE, route.partition, route.agents, false, streamed);
@@ -69,7 +60,7 @@ export class Dispatcher {
   /** An event from this process, or an output of the partition `origin`. Resolves when its receivers have committed it. */
   addOutput(output: Output, origin = NO_ORIGIN, number = 0, streamed?: Streamed): Promise<void> {
     if (output.kind === 'answer' || output.kind === 'shelf') return DONE;
-    const partition = this.partitionFor(output);
+    const partition = this.routes.partitionFor(output);
     const envelope = this.#fill(output.kind === 'letter' ? LETTER : MESSAGE, partition, NO_AGENTS, !streamed, streamed);
     envelope.origin = origin;
     envelope.number = number;

@@ -1,3 +1,5 @@
+import type { Output } from '../actor/mail.js';
+
 import type { Agent } from '../agent/define-agent.js';
 import { covers, RUNTIME_TOKEN } from '../agent/subjects.js';
 import type { Frame } from '../frame.js';
@@ -77,6 +79,14 @@ export class Routes {
     const route = this.of(frame.subject);
     this.#byBytes.set(hash, { bytes: new Uint8Array(buffer.subarray(subjectAt, subjectEnd)), route });
     return route;
+  }
+
+  /** The partition that an output goes to, if that is known without decoding it. */
+  partitionFor(output: Output): number {
+    if (output.kind === 'letter') return partitionOf(output.key, this.partitions);
+    if (output.kind === 'answer' || output.kind === 'shelf') return ANY_PARTITION;
+    const route = this.of(output.subject);
+    return output.kind === 'event' && route.defaultKeys ? partitionOf(output.key, this.partitions) : route.partition;
   }
 
   /** The route to one agent alone. */

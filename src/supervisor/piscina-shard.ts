@@ -5,19 +5,17 @@ import type { FromShard } from '../shard/messages.js';
 import { createCell, turnIn } from '../shard/turn-cell.js';
 import type { MarkerMessage } from '../shard/turn-marker.js';
 import type { ShardTask } from '../shard/worker.js';
+import type { CrashMarkers } from './crash-markers.js';
 import { MarkerRelay } from './marker-relay.js';
 import type { ShardPools } from './shard-pools.js';
 import type { Death, LaunchShard } from './shard-thread.js';
 import { watchShard } from './watchdog.js';
 
-/** Where a shard names each turn before it runs, and for how long. An empty mark says that the turn has ended. */
-export type Marker = { forMs: number } & ({ path: string } | { record(mark: string): Promise<unknown> });
-
 export interface ThreadSettings {
   pools: ShardPools;
   agents: readonly Agent[];
   dataDir: string | undefined;
-  marker(index: number): Marker | undefined;
+  markers: CrashMarkers | undefined;
 }
 
 function reasonOf(error: unknown, heapMb: number): string {
@@ -28,13 +26,13 @@ function reasonOf(error: unknown, heapMb: number): string {
 }
 
 /** Runs each shard as the one task of its pool. */
-export function piscinaShards({ pools, agents, dataDir, marker }: ThreadSettings): LaunchShard {
+export function piscinaShards({ pools, agents, dataDir, markers }: ThreadSettings): LaunchShard {
   const { agentsFile, heapMb } = pools;
   return ({ index, settings, hints, verdicts, onMessage, onDeath }) => {
     const pool = pools.take();
     const { port1: port, port2 } = new MessageChannel();
     const cell = createCell();
-    const marking = marker(index);
+    const marking = markers?.markerFor(index);
     const relay = marking && 'record' in marking ? new MarkerRelay(marking.record) : undefined;
     const receive = (message: FromShard | MarkerMessage): void =>
       message.type === 'marker' ? void relay!.take(message.mark) : onMessage(message);

@@ -1,41 +1,21 @@
 import { MAX_TIMEOUT_MS, realClock, within } from '../clock.js';
 import { type Logger, loggerFor, throttled } from '../log.js';
+import type { Backend } from '../node/backend.js';
 import { NatsLink } from '../node/nats-link.js';
-import type { Node, NodeParts } from '../node/node.js';
-import type { Outside } from '../node/outside.js';
 import type { System } from '../node/system.js';
 import { systemOf } from '../node/system-of.js';
 import { connectToNats, type NatsOptions } from '../router/nats-connection.js';
 import { checkSettings, integer } from '../settings.js';
-import type { ShardSettings } from '../shard/messages.js';
-import type { ThreadSettings } from '../supervisor/piscina-shard.js';
 import type { SystemOptions } from './options.js';
 
 const STOP_TIMEOUT_MS = 30_000;
-
-/** What only the store can say about a node. */
-export type Placement = Pick<ShardSettings, 'partitions' | 'resident' | 'durable' | 'shelves'> &
-  Pick<ThreadSettings, 'dataDir' | 'marker'>;
-
-export type PartsFor = (placement: Placement) => Omit<NodeParts, 'store'>;
-
-/** For a load test, which may share a NATS server with a system that runs the same agents. It takes none of their subjects. */
-export interface Isolation {
-  /** The server has been reached, and nothing is made on it yet. */
-  linked(): void;
-  /** Stands in for the node's usual way to other programs. */
-  outside(link: NatsLink, node: Node): Outside;
-}
 
 /** Keeps what has been opened, to close it again, last first, when the start fails or the system stops. */
 export class Assembly {
   readonly closers: (() => unknown)[] = [];
   readonly logger: Logger;
 
-  constructor(
-    logger: SystemOptions['logger'],
-    readonly isolation?: Isolation,
-  ) {
+  constructor(logger: SystemOptions['logger']) {
     this.logger = loggerFor(logger);
   }
 
@@ -50,17 +30,16 @@ export class Assembly {
 
   async link(nats: NatsOptions): Promise<NatsLink> {
     const connection = await connectToNats(nats, { noEcho: true });
-    this.isolation?.linked();
     this.closers.push(() => connection.close());
     return new NatsLink(connection, throttled(this.logger, Date.now), (nats as { inboxPrefix?: string }).inboxPrefix);
   }
 
-  /** The node's public face, whose `stop` closes everything. */
-  systemOf(node: Node): System {
+  /** The public face of a node or a client, whose `stop` closes everything. */
+  systemOf(backend: Backend): System {
     let stopping: Promise<void> | undefined;
-    return systemOf(node, async (given = {}) => {
+    return systemOf(backend, async (given = {}) => {
       checkSettings('INVALID_OPTION', 'stop', given, { timeoutMs: integer(0, MAX_TIMEOUT_MS) });
-      stopping ??= this.#drain(node, given.timeoutMs ?? STOP_TIMEOUT_MS).finally(() => this.close());
+      stopping ??= this.#drain(backend, given.timeoutMs ?? STOP_TIMEOUT_MS).finally(() => this.close());
       return stopping;
     });
   }
@@ -69,8 +48,9 @@ export class Assembly {
     for (const closer of this.closers.splice(0).reverse()) await closer();
   }
 
-  async #drain(node: Node, timeoutMs: number): Promise<void> {
-    if (await within(realClock, timeoutMs, node.drain())) return;
-    this.logger.warn({ timeoutMs, pending: node.stats().pending }, 'stopped before all work was done');
+  async #drain(backend: Backend, timeoutMs: number): Promise<void> {
+    if (await within(realClock, timeoutMs, backend.drain())) return;
+    const pending = backend.nodes().find(({ self }) => self)?.stats.pending ?? 0;
+    this.logger.warn({ timeoutMs, pending }, 'stopped before all work was done');
   }
 }

@@ -3,7 +3,8 @@ import { RUNTIME_TOKEN } from '../agent/subjects.js';
 import { deferred } from '../deferred.js';
 import { CallboardError } from '../errors.js';
 import { type Logger, loggerFor } from '../log.js';
-import { Sender } from '../node/sender.js';
+import { Node } from '../node/node.js';
+import type { Sender } from '../node/sender.js';
 import type { System } from '../node/system.js';
 import { systemOf } from '../node/system-of.js';
 import { DEFAULT_PARTITIONS } from '../router/partition-of.js';
@@ -17,14 +18,14 @@ import { inlineShards } from './inline-shards.js';
 import { MortalClock } from './mortal-clock.js';
 import { Observer } from './observer.js';
 import type { ResolvedTestOptions } from './options.js';
-import { TestNode } from './test-node.js';
 import { TestTools } from './test-tools.js';
 import { VirtualClock } from './virtual-clock.js';
+import { WatchedInput } from './watched-input.js';
 
 /** One run of the process. */
 export interface Life {
   clock: MortalClock;
-  node: TestNode;
+  node: Node;
   system: System;
   sender: Sender;
 }
@@ -97,7 +98,7 @@ export class Harness {
     await node.drain();
     await node.destroy();
     await this.tools.used.close();
-    this.observer.asks.end(node.stopped!);
+    this.observer.asks.end(node.program.stopped!);
   }
 
   /** Does the work, and again if a crash cuts it short, as a producer in another process would. */
@@ -121,7 +122,7 @@ export class Harness {
     const settings = shardSettings(this.options, { partitions, resident: true, durable: true });
     const { gateOf, ...code } = this.#code;
     const gate = gateOf(clock, reach);
-    const parts = {
+    const node = new Node({
       ...code,
       launch: withoutVerifying(code.launch, code.agents, gate.agentId),
       gate,
@@ -132,9 +133,11 @@ export class Harness {
       blame: new Blame(),
       clock,
       logger: this.#logger,
-    };
-    const node = new TestNode(parts, this.observer, reach);
-    return { clock, node, sender: new Sender(node), system: systemOf(node, () => this.stop()) };
+      input: (self) => new WatchedInput(self, clock, this.observer, reach),
+      asks: this.observer.asks,
+      subscriptions: this.observer.subscriptions,
+    });
+    return { clock, node, sender: node.sender, system: systemOf(node, () => this.stop()) };
   }
 
   #storeFor(clock: MortalClock, reach: (moment: string) => void): Store {

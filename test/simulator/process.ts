@@ -1,6 +1,7 @@
 import { type Clock, sleep } from '../../src/clock.js';
 import type { GateSettings } from '../../src/gate/passage.js';
 import { silentLogger } from '../../src/log.js';
+import { LocalInput } from '../../src/node/local-input.js';
 import { Node, type NodeParts } from '../../src/node/node.js';
 import type { System } from '../../src/node/system.js';
 import { systemOf } from '../../src/node/system-of.js';
@@ -65,6 +66,7 @@ export class Process {
         agents: code.agents,
         settings,
         shards,
+        input: (node) => new LocalInput(node),
         store: this.#store(),
         launch: this.threads.launch,
         gate: around.gateOf(this.clock),

@@ -1,12 +1,13 @@
 import type { NatsConnection } from '@nats-io/transport-node';
 import type { Agent } from '../../agent/define-agent.js';
 import { type Deferred, deferred } from '../../deferred.js';
+import type { NatsLink } from '../../node/nats-link.js';
+import type { Node } from '../../node/node.js';
 import type { Sender } from '../../node/sender.js';
 import type { System } from '../../node/system.js';
 import { Queue } from '../../queue.js';
 import { ANY_PARTITION, type Route } from '../../router/routes.js';
 import type { Item } from './load.js';
-import type { ScratchOutside } from './scratch-outside.js';
 
 /** How events get into the system under test. */
 export interface Entrance {
@@ -52,11 +53,10 @@ export const jetStreamEntrance = (system: System, sender: Sender): Entrance => (
 /** A plain producer on a connection of its own, whose subjects begin with the scratch system's name. */
 export async function coreEntrance(
   system: System,
-  sender: Sender,
-  { link, node }: ScratchOutside,
+  { dispatcher, parts, sender }: Node,
+  link: NatsLink,
   producer: NatsConnection,
 ): Promise<Entrance> {
-  const { dispatcher, parts } = node;
   const agents = new Map(parts.agents.map((agent) => [agent.name, agent]));
   const marks = new Queue<Deferred>();
   const prefixOf = (agent: string): string => `${parts.name}.load.${agent.replaceAll('.', '~')}.`;

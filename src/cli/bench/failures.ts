@@ -12,7 +12,7 @@ export interface FailureGroup {
 /** Returns a function that gives the failures so far. */
 export function tallyFailures(node: Node): () => FailureGroup[] {
   const groups = new Map<string, FailureGroup>();
-  node.subscriptions.add(`${RUNTIME_TOKEN}.actor.failed`, ({ data }) => {
+  node.program.subscriptions.add(`${RUNTIME_TOKEN}.actor.failed`, ({ data }) => {
     const { agent, reason, deadLetter } = data as { agent: string; reason: string; deadLetter?: string };
     if (deadLetter !== undefined) return;
     const group = groups.get(agent) ?? { agent, count: 0, reason };

@@ -7,12 +7,17 @@ import { Names } from '../../cluster/names.js';
 import { CallboardError, messageOf } from '../../errors.js';
 import { loadDependency } from '../../lazy.js';
 import type { Logger } from '../../log.js';
-import { Sender } from '../../node/sender.js';
+import type { NatsLink } from '../../node/nats-link.js';
 import type { System } from '../../node/system.js';
 import { connectToNats } from '../../router/nats-connection.js';
+import { withoutVerifying } from '../../supervisor/trusting-shards.js';
 import { Assembly } from '../../system/assembly.js';
-import { assemble } from '../../system/create-system.js';
+import { clusterSite } from '../../system/cluster-site.js';
+import { localSite } from '../../system/local-site.js';
 import { type ResolvedOptions, resolveOptions, type SystemOptions } from '../../system/options.js';
+import { loadRuntime, type Runtime } from '../../system/runtime.js';
+import type { Site } from '../../system/site.js';
+import { startNode } from '../../system/start-node.js';
 import { warn } from '../output.js';
 import { coreEntrance, type Entrance, embeddedEntrance, jetStreamEntrance } from './entrance.js';
 import { type FailureGroup, tallyFailures } from './failures.js';
@@ -42,14 +47,7 @@ export type ScratchOptions = Omit<SystemOptions, 'name' | 'dataDir' | 'shadow' |
 export async function openScratch({ scratchDir = tmpdir(), ...given }: ScratchOptions): Promise<Scratch> {
   const options = resolveOptions({ ...given, name: `bench-${randomBytes(8).toString('hex')}`, shadow: true });
   const { durable } = options;
-  let outside: ScratchOutside | undefined;
-  const assembly: Assembly = new Assembly(given.logger, {
-    linked: () => durable && assembly.closers.push(() => removeStreams(options)),
-    outside(link, node) {
-      outside = new ScratchOutside(link, node);
-      return outside;
-    },
-  });
+  const assembly = new Assembly(given.logger);
   const { closers } = assembly;
 
   return assembly.orClose(async () => {
@@ -57,21 +55,40 @@ export async function openScratch({ scratchDir = tmpdir(), ...given }: ScratchOp
       options.dataDir = await scratchFolder(scratchDir);
       closers.push(() => rm(options.dataDir, { recursive: true, force: true }));
     }
-    const { node, system: attended } = await assemble(options, given.agents, assembly);
+    const runtime = await loadRuntime(options, given.agents, assembly);
+    // A load test gives recorded events new ids, which no signature would bear out.
+    const trusting: Runtime['trusting'] = (launch) => withoutVerifying(launch, runtime.agents, runtime.gate.agentId);
+    const link = options.nats === undefined ? undefined : await assembly.link(options.nats);
+    const site = link ? await siteOnNats(options, assembly, runtime, link) : await localSite(options, assembly);
+    const { node, system: attended } = await startNode(options, assembly, { ...runtime, trusting }, site);
     const system = unattended(node, attended);
-    const sender = new Sender(node);
+    const { sender } = node;
     const common = {
       system,
       workers: node.shards.length,
       failures: tallyFailures(node),
       close: () => assembly.close(),
     };
-    if (!outside) return { ...common, store: durable ? 'embedded' : 'memory', entrance: embeddedEntrance(sender) };
+    if (!link) return { ...common, store: durable ? 'embedded' : 'memory', entrance: embeddedEntrance(sender) };
     if (durable) return { ...common, store: 'jetstream', entrance: jetStreamEntrance(system, sender) };
     const producer = await connectToNats(options.nats!);
     closers.push(() => producer.close());
-    return { ...common, store: 'core', entrance: await coreEntrance(system, sender, outside, producer) };
+    return { ...common, store: 'core', entrance: await coreEntrance(system, node, link, producer) };
   });
+}
+
+/** The server may also have a real system that runs the same agents, so this one takes none of their subjects. */
+async function siteOnNats(
+  options: ResolvedOptions,
+  assembly: Assembly,
+  runtime: Runtime,
+  link: NatsLink,
+): Promise<Site> {
+  const outside: Site['outside'] = (program) => new ScratchOutside(link, program);
+  if (!options.durable) return { ...(await localSite(options, assembly)), outside };
+  assembly.closers.push(() => removeStreams(options));
+  const agents = runtime.agents.map((agent) => ({ ...agent, subscribe: [] }));
+  return { ...(await clusterSite(options, { ...runtime, agents }, link)), outside };
 }
 
 function scratchFolder(parent: string): Promise<string> {

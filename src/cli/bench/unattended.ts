@@ -14,7 +14,7 @@ export function unattended(node: Node, system: System): System {
   const deciding = new Set<Promise<unknown>>();
   let asked = 0;
   // Not `system.subscribe`, which would also hear other systems on the NATS server.
-  node.subscriptions.add(`${RUNTIME_TOKEN}.approval.requested`, ({ data }) => {
+  node.program.subscriptions.add(`${RUNTIME_TOKEN}.approval.requested`, ({ data }) => {
     asked++;
     const decision = system.approvals
       .decide((data as Approval).id, { approve: true, by: 'callboard bench' })

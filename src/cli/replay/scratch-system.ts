@@ -2,6 +2,7 @@ import type { Agent } from '../../agent/define-agent.js';
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
 import type { GateSettings } from '../../gate/passage.js';
 import type { Logger } from '../../log.js';
+import { LocalInput } from '../../node/local-input.js';
 import { Node } from '../../node/node.js';
 import type { System } from '../../node/system.js';
 import { systemOf } from '../../node/system-of.js';
@@ -53,6 +54,7 @@ export class ScratchSystem {
         passivateAfterMs: Infinity,
       },
       shards: 1,
+      input: (node) => new LocalInput(node),
       store: this.#store,
       launch: withoutVerifying(inlineShards(agents, this.clock), agents, gate.agentId),
       blame: new Blame(),

@@ -1,8 +1,9 @@
 import type { Clock } from '../../../src/clock.js';
-import { ClusterNode } from '../../../src/cluster/cluster-node.js';
 import { Names } from '../../../src/cluster/names.js';
+import { StreamInput } from '../../../src/cluster/stream-input.js';
 import type { GateSettings } from '../../../src/gate/passage.js';
 import { silentLogger } from '../../../src/log.js';
+import { Node } from '../../../src/node/node.js';
 import type { System } from '../../../src/node/system.js';
 import { systemOf } from '../../../src/node/system-of.js';
 import { LogStore } from '../../../src/store/jetstream/log-store.js';
@@ -39,7 +40,8 @@ export class Member {
   readonly clock: PausingClock;
   readonly network: Network;
   readonly threads: Threads;
-  readonly node: ClusterNode;
+  readonly node: Node;
+  readonly input: StreamInput;
   readonly system: System;
   ready = false;
 
@@ -63,35 +65,52 @@ export class Member {
     };
     const gate = scene.gateOf(clock);
     const store = new LogStore();
-    this.node = new ClusterNode(
-      { name: 'callboard', agents, settings, shards, store, launch, gate, blame: new Blame(), clock, logger },
-      {
-        partitions: settings.partitions,
-        inputStream: INPUT,
-        bound: false,
-        startsAfter: 0,
-        streams: scene.sabotage(this.network),
-        bus: this.network,
-        names: new Names('callboard'),
-        clock,
-        elapsedMs: () => clock.now(),
-        leaseMs: LEASE_MS,
-        logger,
-      },
-      {
-        code: { versions: Object.fromEntries(agents.map(({ name, version }) => [name, version])), rank },
-        skipLostInput: false,
-        capture: async () => false,
-        takeCare: async () => scene.dice.chance(0.5),
-      },
-    );
+    const input = (node: Node): StreamInput =>
+      new StreamInput(
+        node,
+        {
+          partitions: settings.partitions,
+          inputStream: INPUT,
+          bound: false,
+          startsAfter: 0,
+          streams: scene.sabotage(this.network),
+          bus: this.network,
+          names: new Names('callboard'),
+          clock,
+          elapsedMs: () => clock.now(),
+          leaseMs: LEASE_MS,
+          logger,
+        },
+        {
+          code: { versions: Object.fromEntries(agents.map(({ name, version }) => [name, version])), rank },
+          store,
+          skipLostInput: false,
+          subscribed: async () => {},
+          capture: async () => false,
+          takeCare: async () => scene.dice.chance(0.5),
+        },
+      );
+    this.node = new Node({
+      name: 'callboard',
+      agents,
+      settings,
+      shards,
+      input,
+      store,
+      launch,
+      gate,
+      blame: new Blame(),
+      clock,
+      logger,
+    });
+    this.input = this.node.input as StreamInput;
     this.system = systemOf(this.node, () => this.node.drain());
   }
 
   async start(): Promise<void> {
     await this.node.open();
     // An agent's key function rules filters out only for subjects that carry a partition, and none is used here.
-    this.node.feed.mayFilter = this.scene.plan.filters;
+    this.input.feed.mayFilter = this.scene.plan.filters;
     this.node.start();
     this.ready = true;
   }

@@ -155,7 +155,7 @@ export class ClusterSimulation {
       case 'cut':
         return any?.network.cut(dice.pick([100, 1200, 4000]));
       case 'fold':
-        return ready?.node.partitions.map((partition) => ready.node.pad(partition, 5000));
+        return ready?.node.program.partitions.map((partition) => ready.input.pad(partition, 5000));
       case 'deploy':
         fleet.rank = 1;
         return fleet.join();
@@ -198,7 +198,7 @@ export class ClusterSimulation {
     await timeline.until('sharing out the partitions', () => {
       const { members } = this.#fleet;
       const shares = members.map(
-        ({ node }) => node.ownership.leases.filter(({ cursor }) => cursor !== undefined).length,
+        ({ input }) => input.ownership.leases.filter(({ cursor }) => cursor !== undefined).length,
       );
       const even = Math.max(...shares) - Math.min(...shares) <= 1;
       const all = shares.reduce((sum, share) => sum + share, 0) === plan.settings.partitions;

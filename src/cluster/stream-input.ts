@@ -1,31 +1,38 @@
 import type { CallNotice } from '../actor/calls.js';
+import type { Output } from '../actor/mail.js';
 import { within } from '../clock.js';
 import type { StreamedCommand } from '../node/commands.js';
-import type { NodeParts } from '../node/node.js';
+import type { Input } from '../node/input.js';
+import type { Node } from '../node/node.js';
 import type { NodeView } from '../node/node-view.js';
 import type { Published } from '../node/outside.js';
 import type { OutputBlock } from '../partition/outbox.js';
 import { partitionOfId } from '../partition/parts.js';
+import type { Capacity } from '../router/admission.js';
 import type { Group, ShardCommand } from '../shard/messages.js';
 import type { LogStore } from '../store/jetstream/log-store.js';
 import type { StoredLog } from '../store/store.js';
 import type { SupervisedShard } from '../supervisor/supervised-shard.js';
 import type { Code } from './assignment.js';
 import { encodeItem } from './bundle.js';
-import { ClusterClient } from './cluster-client.js';
 import { CommandServer } from './command-server.js';
 import { Feed } from './feed.js';
 import type { Tenant } from './lease.js';
 import { Ownership } from './ownership.js';
 import type { ClusterParts } from './parts.js';
-import { NEGLECT_LEASES } from './roster.js';
+import { NEGLECT_LEASES, type Roster } from './roster.js';
 import { ShelvedLetters } from './shelved-letters.js';
+import { StreamWriter } from './stream-writer.js';
 import { Trimmer } from './trimmer.js';
 import { withoutLost } from './without-lost.js';
 
 export interface Membership {
   code: Code;
+  /** The node's store. Its logs are also the leases of the partitions. */
+  store: LogStore;
   skipLostInput: boolean;
+  /** Resolves when the server has the node's subscriptions. Rejects if it refused one. */
+  subscribed(): Promise<void>;
   /** Makes the input stream take this code's subjects. Resolves to whether it had to be changed. */
   capture(): Promise<boolean>;
   /** Called before a partition is opened whose owners keep vanishing. Resolves to whether the shards must start afresh. */
@@ -40,8 +47,11 @@ const LAST_DRAIN_MS = 5000;
 const VANISHED_TO_TAKE_CARE = 2;
 const TICKS_PER_LEASE = 16;
 
-/** A node that shares the partitions with others, and keeps its input and state in JetStream. */
-export class ClusterNode extends ClusterClient implements Tenant {
+/** The input of a node that shares the partitions with others: a JetStream stream, read for the partitions it has leased. */
+export class StreamInput implements Input, Tenant {
+  readonly partitions = [];
+  readonly #writer: StreamWriter;
+  readonly #roster: Roster;
   readonly ownership: Ownership;
   readonly feed: Feed;
   readonly #trimmer: Trimmer;
@@ -54,118 +64,150 @@ export class ClusterNode extends ClusterClient implements Tenant {
   #cancelTick: (() => void) | undefined;
 
   constructor(
-    override readonly parts: NodeParts & { store: LogStore },
-    cluster: ClusterParts,
+    private readonly node: Node,
+    private readonly cluster: ClusterParts,
     private readonly membership: Membership,
   ) {
-    super(parts, cluster);
-    const server = new CommandServer(this.replies, (partition, command, streamed) =>
-      this.runHere(partition, command, streamed),
+    this.#writer = new StreamWriter(node.program, cluster);
+    this.#roster = this.#writer.roster;
+    const server = new CommandServer(this.#writer.replies, (partition, command, streamed) =>
+      this.#runHere(partition, command, streamed),
     );
-    this.feed = new Feed(cluster, this.dispatcher, {
+    this.feed = new Feed(cluster, this.node.dispatcher, {
       skipLostInput: membership.skipLostInput,
       owns: (partition) => this.owns(partition),
       onCommand: server.serve,
     });
-    this.ownership = new Ownership(cluster, this.roster, membership.code, parts.store, this);
+    this.ownership = new Ownership(cluster, this.#roster, membership.code, membership.store, this);
     this.#trimmer = new Trimmer(cluster);
     this.#shelved =
       cluster.shelves &&
       new ShelvedLetters(cluster, cluster.shelves, {
-        run: (partition, command, streamed) => this.commands.run(partition, command, streamed),
-        untilSettled: (partition, upTo) => this.relay.untilSettled(partition, upTo),
+        run: (partition, command, streamed) => this.node.commands.run(partition, command, streamed),
+        untilSettled: (partition, upTo) => this.node.relay.untilSettled(partition, upTo),
       });
   }
 
-  override async open(): Promise<void> {
-    await super.open();
+  get id(): string {
+    return this.node.id;
+  }
+
+  get unread(): number {
+    return this.feed.backlog ?? 0;
+  }
+
+  get offline(): boolean {
+    return !this.cluster.bus.connected;
+  }
+
+  async open(): Promise<void> {
+    await this.membership.subscribed();
+    await this.#writer.open(() => this.#join());
     if (this.ownership.hasOutdatedPeers()) {
       // Old code would pass over the events on subjects that only this code knows. They are captured once it has none.
-      for (const shard of this.shards) shard.enter('start');
-      await this.roster.until(() => !this.ownership.hasOutdatedPeers(), NEGLECT_LEASES * this.cluster.leaseMs);
+      for (const shard of this.node.shards) shard.enter('start');
+      await this.#roster.until(() => !this.ownership.hasOutdatedPeers(), NEGLECT_LEASES * this.cluster.leaseMs);
     }
     const changed = await this.membership.capture();
-    this.feed.mayFilter = this.parts.agents.every(({ key }) => key === undefined);
-    if (changed || this.roster.peers().length > 0) this.feed.restart();
-    const holds = this.dispatcher.laneOf.some(Boolean);
-    await this.roster.until(
+    this.feed.mayFilter = this.node.parts.agents.every(({ key }) => key === undefined);
+    if (changed || this.#roster.peers().length > 0) this.feed.restart();
+    const holds = this.node.dispatcher.laneOf.some(Boolean);
+    await this.#roster.until(
       () => !holds || (this.feed.backlog ?? this.feed.problem) !== undefined,
       this.cluster.leaseMs,
     );
     const problem = this.ownership.problem() ?? this.feed.problem;
     if (problem && problem.code !== 'INCOMPATIBLE_STATE') {
-      for (const shard of this.shards) shard.enter('quiesce');
-      await within(this.parts.clock, this.cluster.leaseMs, this.ownership.leave());
+      for (const shard of this.node.shards) shard.enter('quiesce');
+      await within(this.cluster.clock, this.cluster.leaseMs, this.ownership.leave());
       throw problem;
     }
   }
 
-  override problems(): string[] {
-    const own = this.stopped ? [] : [this.ownership.problem(), this.feed.problem];
-    return [...own.flatMap((problem) => problem?.message ?? []), ...super.problems()].concat(
-      this.#shelved?.problem ?? [],
-    );
+  checkAccepting(): void {
+    this.#writer.checkAccepting();
   }
 
-  override view(): NodeView {
-    return { ...super.view(), unread: this.feed.backlog ?? 0 };
+  capacityFor(): Capacity {
+    return this.#writer.capacityFor();
   }
 
-  override committed(group: Group, shard: number): void {
+  submit(output: Output): Promise<void> {
+    return this.#writer.submit(output);
+  }
+
+  run(partition: number, command: ShardCommand): Promise<unknown> {
+    return this.#writer.run(partition, command);
+  }
+
+  problems(): string[] {
+    const own = [this.ownership.problem()?.message, this.feed.problem?.message, this.#shelved?.problem];
+    return [...own.filter((problem) => problem !== undefined), ...this.#writer.problems()];
+  }
+
+  peers(): NodeView[] {
+    return this.#writer.peers();
+  }
+
+  view(): NodeView {
+    return this.node.view();
+  }
+
+  committed(group: Group): Group {
     const kept = this.#lost.size === 0 ? group : withoutLost(group, this.#lost, this.cluster.partitions);
     // Mail whose count was dropped is still in its mailboxes.
-    this.ledger.recovered += group.counts.held - kept.counts.held;
-    for (const [partition, cursor] of kept.cursors) this.parts.store.logs.get(partition)!.next.cursor = cursor;
+    this.node.ledger.recovered += group.counts.held - kept.counts.held;
+    for (const [partition, cursor] of kept.cursors) this.membership.store.logs.get(partition)!.next.cursor = cursor;
     const calls = kept.calls.filter((call) => !this.#withhold(call));
-    super.committed({ ...kept, calls }, shard);
     this.feed.resume();
+    return { ...kept, calls };
   }
 
-  override async destroy(): Promise<void> {
+  close(): void {
     this.#cancelTick?.();
     this.ownership.close();
     this.feed.close();
     this.#shelved?.close();
-    await super.destroy();
+    this.#writer.close();
   }
 
   async prepare(vanished: number): Promise<void> {
     if (vanished < VANISHED_TO_TAKE_CARE || !(await this.membership.takeCare())) return;
-    await Promise.all(this.shards.map((shard) => shard.restart()));
+    await Promise.all(this.node.shards.map((shard) => shard.restart()));
   }
 
   moveIn(partition: number, log: StoredLog): void {
-    const shard = this.shards.reduce((best, one) => (one.partitions.length < best.partitions.length ? one : best));
-    this.dispatcher.laneOf[partition] = shard.lane;
+    const shard = this.node.shards.reduce((best, one) => (one.partitions.length < best.partitions.length ? one : best));
+    this.node.dispatcher.laneOf[partition] = shard.lane;
     shard.add(partition, log);
     this.feed.add(partition, log.cursor!);
   }
 
   async moveOut(partition: number, patient: boolean): Promise<boolean> {
-    const { clock } = this.parts;
+    const { clock } = this.cluster;
     const its = (callId: string): boolean => partitionOfId(callId) === partition;
     const withheld: CallNotice[] = [];
     this.#withheld.set(partition, withheld);
-    await this.roster.until(() => !this.gate.isBusy(its), patient ? Infinity : CALLS_WAIT_MS);
-    const quiet = !this.gate.isBusy(its);
+    await this.#roster.until(() => !this.node.gate.isBusy(its), patient ? Infinity : CALLS_WAIT_MS);
+    const quiet = !this.node.gate.isBusy(its);
     if (quiet) {
       // What is not settled is published again by the next owner, which is safe but better spared.
       await within(
         clock,
         OUTPUTS_WAIT_MS,
-        this.relay.untilSettled(partition).catch(() => {}),
+        this.node.relay.untilSettled(partition).catch(() => {}),
       );
       await this.#holder(partition)?.remove(partition);
     }
     this.#withheld.delete(partition);
-    if (!quiet && this.dispatcher.laneOf[partition]) for (const call of withheld) this.gate.notice(call);
+    if (!quiet && this.node.dispatcher.laneOf[partition]) for (const call of withheld) this.node.gate.notice(call);
     return quiet;
   }
 
   evict(partition: number): Promise<void> {
     const shard = this.#holder(partition);
     if (shard && !this.#lost.has(partition)) {
-      this.letGo(partition);
+      this.node.letGo(partition);
       this.#lost.set(
         partition,
         shard.remove(partition).then(() => void this.#lost.delete(partition)),
@@ -175,92 +217,90 @@ export class ClusterNode extends ClusterClient implements Tenant {
   }
 
   pad(partition: number, entries: number): void {
-    this.shardOf(partition)?.post({ type: 'pad', partition, entries });
+    this.node.shardOf(partition)?.post({ type: 'pad', partition, entries });
   }
 
   leasesChanged(): void {
     if (this.#changeIsDue) return;
     this.#changeIsDue = true;
-    this.parts.clock.soon(() => {
+    this.cluster.clock.soon(() => {
       this.#changeIsDue = false;
-      this.roster.announce();
+      this.#roster.announce();
     });
   }
 
-  protected override join(): Promise<void> {
+  #join(): Promise<void> {
     const joined = this.ownership.join();
     this.#tick();
     return joined;
   }
 
-  protected override owns(partition: number): boolean {
+  owns(partition: number): boolean {
     return this.ownership.leases[partition]!.cursor !== undefined;
   }
 
-  protected override async finish(): Promise<void> {
-    await super.finish();
-    const isLast = (): boolean => this.roster.peers().every(({ leaving }) => leaving);
-    if (isLast() && this.partitions.every((one) => this.owns(one)) && !this.feed.problem) {
+  async finish(): Promise<void> {
+    await this.#writer.postbox.untilEmpty();
+    const isLast = (): boolean => this.#roster.peers().every(({ leaving }) => leaving);
+    if (isLast() && this.node.program.partitions.every((one) => this.owns(one)) && !this.feed.problem) {
       let ended = false;
-      void Promise.allSettled([this.idle(false)]).then(() => {
+      void Promise.allSettled([this.node.idle(false)]).then(() => {
         ended = true;
       });
-      await this.roster.until(() => ended || !isLast(), LAST_DRAIN_MS);
+      await this.#roster.until(() => ended || !isLast(), LAST_DRAIN_MS);
     }
     await this.ownership.leave();
   }
 
-  protected override runHere(partition: number, command: ShardCommand, streamed?: StreamedCommand): Promise<unknown> {
+  #runHere(partition: number, command: ShardCommand, streamed?: StreamedCommand): Promise<unknown> {
     if (this.#shelved && command.op === 'listDeadLetters') return this.#shelved.list(partition, command, streamed);
     if (this.#shelved && (command.op === 'replayDeadLetter' || command.op === 'discardDeadLetter'))
       return this.#shelved.change(partition, command, streamed);
-    return super.runHere(partition, command, streamed);
+    return this.node.runHere(partition, command, streamed);
   }
 
-  protected override letGo(partition: number): void {
-    super.letGo(partition);
+  released(partition: number): void {
     this.feed.remove(partition);
   }
 
-  protected override async deliver({ partition: origin, first, outputs }: OutputBlock): Promise<void> {
+  async deliver({ partition: origin, first, outputs }: OutputBlock): Promise<void> {
     const receipts = new Set<Promise<void>>();
     const events: Published[] = [];
     for (const [index, output] of outputs.entries()) {
-      if (output.kind === 'answer' && output.node !== this.id) this.replies.send(output.node, { result: output.text });
+      if (output.kind === 'answer' && output.node !== this.id)
+        this.#writer.replies.send(output.node, { result: output.text });
       if (output.kind === 'shelf') receipts.add(this.#shelved!.write(output.name, output.text));
       if (output.kind === 'answer' || output.kind === 'shelf') continue;
-      const posted = this.itemOf(output) !== undefined;
+      const posted = this.#writer.itemOf(output) !== undefined;
       const text = encodeItem({ ...output, origin, number: first + index });
-      const refusal = this.postbox.refusalOf(text);
+      const refusal = this.#writer.postbox.refusalOf(text);
       if (refusal) {
-        receipts.add(this.keepUnsent(`an actor's output is too large: ${refusal}`, text.split('\n')[1]!, origin));
+        receipts.add(this.node.keepUnsent(`an actor's output is too large: ${refusal}`, text.split('\n')[1]!, origin));
         continue;
       }
-      if (posted) receipts.add(this.postbox.post(this.dispatcher.partitionFor(output), text, false));
+      if (posted) receipts.add(this.#writer.postbox.post(this.node.program.routes.partitionFor(output), text, false));
       if (output.kind === 'event') events.push({ ...output, copy: posted });
     }
-    if (this.outside && events.length > 0) receipts.add(this.outside.publish(events));
-    this.tellProgram(outputs);
-    await Promise.all(receipts);
+    await Promise.all([...receipts, this.node.publish(outputs, events)]);
   }
 
   /** News of a running call is not kept back: given after that call's end, it would be taken for one that was cut short. */
   #withhold(call: CallNotice): boolean {
     const withheld = this.#withheld.get(partitionOfId(call.id));
-    if (withheld === undefined || this.gate.isBusy((id) => id === call.id)) return false;
+    if (withheld === undefined || this.node.gate.isBusy((id) => id === call.id)) return false;
     withheld.push(call);
     return true;
   }
 
   #tick(): void {
-    this.#cancelTick = this.parts.clock.after(this.cluster.leaseMs / TICKS_PER_LEASE, () => this.#tick());
+    this.#cancelTick = this.cluster.clock.after(this.cluster.leaseMs / TICKS_PER_LEASE, () => this.#tick());
     void this.ownership.review();
-    this.roster.announce();
+    this.#roster.announce();
     if (this.feed.hasRoom()) this.feed.tell();
-    if (this.owns(0)) void this.#trimmer.trim(this.roster.cursors);
+    if (this.owns(0)) void this.#trimmer.trim(this.#roster.cursors);
   }
 
   #holder(partition: number): SupervisedShard | undefined {
-    return this.shards.find(({ partitions }) => partitions.includes(partition));
+    return this.node.shards.find(({ partitions }) => partitions.includes(partition));
   }
 }

@@ -1,29 +1,35 @@
 import type { Subscription } from '@nats-io/transport-node';
 import type { Frame } from '../frame.js';
+import { LocalInput } from './local-input.js';
 import type { NatsLink } from './nats-link.js';
-import { NatsOutside } from './nats-outside.js';
 import type { Node } from './node.js';
 
 /** Core NATS cannot be slowed. Each shard's events wait in memory up to this size, and are dropped beyond it. */
 const CORE_BUFFER_BYTES = 64 * 2 ** 20;
 const REPORT_DROPS_MS = 5000;
 
-/** Feeds a node's agents from core NATS. The node's own events reach them directly, exactly once. */
-export class CoreNats extends NatsOutside {
+/** A local input that also takes the agents' subjects from core NATS. The node's own events still reach them directly. */
+export class CoreInput extends LocalInput {
+  #intake: Subscription[] = [];
   #reportDropsAt = 0;
 
-  readonly #intake: Subscription[];
-
-  constructor(link: NatsLink, node: Node) {
-    super(link, node);
-    this.#intake = node.dispatcher.routes.patterns.map((pattern, index) =>
-      link.tap(pattern, (frame) => this.#take(frame, index)),
-    );
+  constructor(
+    node: Node,
+    private readonly link: NatsLink,
+  ) {
+    super(node);
   }
 
-  override async stopIntake(): Promise<void> {
+  override async open(): Promise<void> {
+    this.#intake = this.node.program.routes.patterns.map((pattern, index) =>
+      this.link.tap(pattern, (frame) => this.#take(frame, index)),
+    );
+    await this.link.ready();
+  }
+
+  async stopIntake(): Promise<void> {
     await Promise.allSettled(
-      this.#intake.map((subscription) => (this.connected ? subscription.drain() : subscription.unsubscribe())),
+      this.#intake.map((subscription) => (this.link.connected ? subscription.drain() : subscription.unsubscribe())),
     );
   }
 

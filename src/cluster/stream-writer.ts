@@ -1,0 +1,103 @@
+import type { Output } from '../actor/mail.js';
+import { CallboardError } from '../errors.js';
+import type { InputWriter } from '../node/input.js';
+import type { NodeView } from '../node/node-view.js';
+import type { Published } from '../node/outside.js';
+import type { Program } from '../node/program.js';
+import type { Capacity } from '../router/admission.js';
+import type { ShardCommand } from '../shard/messages.js';
+import { encodeItem, type Item } from './bundle.js';
+import { CHANGES } from './command-server.js';
+import type { ClusterParts } from './parts.js';
+import { Postbox } from './postbox.js';
+import { RemoteCommands } from './remote-commands.js';
+import { Replies } from './replies.js';
+import { Roster } from './roster.js';
+
+/** A call to a partition that has had no owner for this many leases is refused. */
+const HOPELESS_LEASES = 8;
+
+/** A process's way to the partitions of a cluster, wherever they run. A node and a client each have one. */
+export class StreamWriter implements InputWriter {
+  readonly roster: Roster;
+  readonly postbox: Postbox;
+  readonly replies: Replies;
+  readonly #remote: RemoteCommands;
+
+  constructor(
+    private readonly program: Program,
+    private readonly cluster: ClusterParts,
+  ) {
+    const { id, admission, asks } = program;
+    this.roster = new Roster(cluster);
+    this.postbox = new Postbox(cluster, () => admission.pump());
+    this.#remote = new RemoteCommands(cluster, id, this.postbox, (partition) => this.#hopeless(partition));
+    this.replies = new Replies(cluster, id, (reply) =>
+      'answer' in reply ? this.#remote.answer(reply.answer) : asks.answer(id, reply.result),
+    );
+  }
+
+  /** Greets the nodes, and gives them a moment to say which partitions they have. A node joins them meanwhile. */
+  async open(join?: () => Promise<void>): Promise<void> {
+    this.roster.announce({ greets: true });
+    await join?.();
+    await this.roster.until(() => this.roster.orphans().length === 0, this.cluster.leaseMs / 8);
+  }
+
+  capacityFor(): Capacity {
+    return this.postbox;
+  }
+
+  /** A commit that fails holds nobody up: the stream keeps the event. */
+  checkAccepting(): void {}
+
+  submit(output: Output): Promise<void> {
+    const { routes, outside, subscriptions } = this.program;
+    const item = this.itemOf(output);
+    const text = item && encodeItem(item);
+    const refusal = text && this.postbox.refusalOf(text);
+    if (refusal) return Promise.reject(new CallboardError('LIMIT_EXCEEDED', `the event is too large: ${refusal}`));
+    const posted = text ? this.postbox.post(routes.partitionFor(output), text, true) : Promise.resolve();
+    if (output.kind !== 'event') return posted;
+    return posted
+      .then(() => outside?.publish([{ ...output, copy: item !== undefined } satisfies Published], true))
+      .then(() => void subscriptions.publish(output.subject, output.json, output.trace));
+  }
+
+  run(partition: number, command: ShardCommand): Promise<unknown> {
+    const run = () => this.#remote.run(partition, command);
+    const mayGo = (): boolean => !this.roster.orphans().includes(partition) || this.#hopeless(partition) !== undefined;
+    // Left in the stream for want of a node, a change would take effect long after its caller was told that it failed.
+    return CHANGES[command.op] && !mayGo() ? this.roster.until(mayGo).then(run) : run();
+  }
+
+  problems(): string[] {
+    const orphans = this.roster.orphans();
+    const unowned =
+      orphans.length === 0 ? [] : `no node runs ${orphans.length} of the ${this.cluster.partitions} partitions`;
+    return [this.postbox.problem ?? [], unowned].flat();
+  }
+
+  peers(): NodeView[] {
+    return this.roster.peers().map(({ view }) => ({ ...view, self: false }));
+  }
+
+  close(): void {
+    const error = new CallboardError('STOPPED', 'the system is stopped.');
+    this.roster.close();
+    this.postbox.close(error);
+    this.#remote.close(error);
+  }
+
+  /** What goes into the input stream for an output, if an agent may be waiting for it. */
+  itemOf(output: Output): Item | undefined {
+    if (output.kind === 'answer' || output.kind === 'shelf') return undefined;
+    return output.kind === 'event' && this.program.routes.of(output.subject).agents.length === 0 ? undefined : output;
+  }
+
+  #hopeless(partition: number): CallboardError | undefined {
+    if (this.roster.orphanedMs(partition) < HOPELESS_LEASES * this.cluster.leaseMs) return undefined;
+    const why = this.program.problems(this.problems()).join('; ');
+    return new CallboardError('NATS_UNAVAILABLE', `no node answers for partition ${partition}: ${why}.`);
+  }
+}

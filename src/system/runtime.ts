@@ -1,0 +1,49 @@
+import type { Agent } from '../agent/define-agent.js';
+import { agentsOf, importAgents } from '../agent/load-agents.js';
+import { realClock } from '../clock.js';
+import { openGate } from '../gate/open-gate.js';
+import type { GateSettings } from '../gate/passage.js';
+import { throttled } from '../log.js';
+import { DEFAULT_PARTITIONS } from '../router/partition-of.js';
+import { ShardPools } from '../supervisor/shard-pools.js';
+import type { LaunchShard } from '../supervisor/shard-thread.js';
+import { withCredentials } from '../supervisor/trusting-shards.js';
+import { hostTelemetry } from '../telemetry/open-telemetry.js';
+import type { Assembly } from './assembly.js';
+import { applyIdentity } from './node-identity.js';
+import type { ResolvedOptions } from './options.js';
+import { toolRunner } from './tool-runner.js';
+
+/** What a node runs, wherever it runs: the agents, the threads for their turns, and the gate for their tools. */
+export interface Runtime {
+  agents: readonly Agent[];
+  pools: ShardPools;
+  gate: GateSettings;
+  /** Tells each shard that is launched whose signatures to believe. */
+  trusting(launch: LaunchShard): LaunchShard;
+}
+
+export async function loadRuntime(
+  options: ResolvedOptions,
+  agentsFile: string,
+  { logger, closers }: Assembly,
+): Promise<Runtime> {
+  const { workers, shardHeapMb: heapMb } = options;
+  const telemetry = hostTelemetry(options.traceSampleRatio);
+  const pools = new ShardPools(agentsFile, heapMb);
+  closers.push(() => pools.close());
+  pools.startEarly(Math.min(workers, options.partitions ?? DEFAULT_PARTITIONS));
+  const agents = agentsOf(await importAgents(agentsFile));
+  const identity = await applyIdentity(options, logger, closers);
+  const tools = toolRunner({ agentsFile, services: options.services ?? {}, threads: workers, heapMb });
+  closers.push(tools.close);
+  const gate = await openGate(agents, options, {
+    run: tools.run,
+    clock: realClock,
+    logger: throttled(logger, Date.now),
+    telemetry,
+    watch: true,
+  });
+  closers.push(() => gate.policy.close());
+  return { agents, pools, gate, trusting: (launch) => withCredentials(launch, agents, identity) };
+}

@@ -1,0 +1,16 @@
+import type { NodeParts } from '../node/node.js';
+import type { System } from '../node/system.js';
+import type { ShardSettings } from '../shard/messages.js';
+import type { CrashMarkers } from '../supervisor/crash-markers.js';
+
+/** Where a node runs: its input and its store, and what follows from them. */
+export interface Site extends Pick<NodeParts, 'input' | 'store' | 'outside' | 'blame'> {
+  settings: Pick<ShardSettings, 'partitions' | 'resident' | 'durable' | 'shelves'>;
+  /** The folder from which shards read the store. */
+  dataDir?: string | undefined;
+  markers?: CrashMarkers | undefined;
+  /** The first partition's outputs up to this number are input that a backup brought. */
+  carried?: number | undefined;
+  /** Lets other processes on this machine reach the system. */
+  serve?(system: System): void;
+}

@@ -1,0 +1,36 @@
+import { LocalInput } from '../node/local-input.js';
+import type { Node } from '../node/node.js';
+import type { OutputBlock } from '../partition/outbox.js';
+import type { Group } from '../shard/messages.js';
+import type { MortalClock } from './mortal-clock.js';
+import { isAnnouncement, type Observer } from './observer.js';
+
+/** A local input that tells an observer what leaves the node, and names each such moment, at which it may be killed. */
+export class WatchedInput extends LocalInput {
+  constructor(
+    node: Node,
+    private readonly clock: MortalClock,
+    private readonly observer: Observer,
+    private readonly reach: (moment: string) => void,
+  ) {
+    super(node);
+  }
+
+  committed(group: Group): Group {
+    for (const block of group.blocks) this.observer.record(block);
+    return group;
+  }
+
+  /** Outputs go one at a time, so that a crash can fall between any two. */
+  override async deliver({ partition, first, outputs }: OutputBlock): Promise<void> {
+    const receipts: Promise<void>[] = [];
+    for (const [index, output] of outputs.entries()) {
+      if (!this.clock.alive) break;
+      receipts.push(super.deliver({ partition, first: first + index, outputs: [output] }));
+      if (output.kind === 'event' && !isAnnouncement(output.subject))
+        this.reach(`after ${JSON.stringify(output.subject)} was emitted`);
+    }
+    if (outputs.some(({ kind }) => kind !== 'event')) this.reach('after a tell, ask or reply was sent');
+    await Promise.all(receipts);
+  }
+}
