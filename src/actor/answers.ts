@@ -108,5 +108,6 @@ function asRepeated(outcome: Outcome): Outcome {
   return { error: { ...outcome.error, message } };
 }
 
+/** It ends in the actor's id, by which an import finds the answer's partition. */
 const keyOf = (actor: Actor, { signedBy = '', source, id }: CloudEvent): string =>
-  markText(markOf(actor.id, `${signedBy} ${source}`, id));
+  `${markText(markOf(actor.id, `${signedBy} ${source}`, id))}/${actor.id}`;

@@ -1,5 +1,5 @@
 import type { Output } from '../actor/mail.js';
-import type { Meta } from '../partition/parts.js';
+import { type Meta, newMeta } from '../partition/parts.js';
 import { line, sortable } from '../store/lines.js';
 import { TABLES } from '../store/records.js';
 import type { Commit } from '../store/store.js';
@@ -10,7 +10,7 @@ const BLOCK_BYTES = 256 * 1024;
 
 /** Gathers a backup's records into commits for a new store. */
 export class CommitWriter {
-  /** The number of the last unread event that was put in the first partition's outbox, or 0. */
+  /** The number of the last output that was carried in the first partition's outbox, or 0. */
   carried = 0;
   readonly #partitions: { text: string; number: number; meta?: Meta }[];
   #block: string[] = [];
@@ -26,7 +26,7 @@ export class CommitWriter {
   /** It is written last, and may be changed until then. */
   metaOf(partition: number): Meta {
     const own = this.#partitions[partition]!;
-    own.meta ??= { outputs: 0, stamp: 0, audited: 0, received: [] };
+    own.meta ??= newMeta();
     return own.meta;
   }
 
@@ -37,12 +37,13 @@ export class CommitWriter {
     if (own.text.length >= COMMIT_BYTES) await this.#flush(partition);
   }
 
-  /** Makes it an output of the first partition, which relays it when the system starts. */
-  async carry(unread: Unread): Promise<void> {
-    const text = JSON.stringify(unread.kind === 'event' ? asMessage(unread) : unread);
-    this.#block.push(text);
+  /** Makes it an output of the first partition, which relays it when the system starts. Resolves to its number there. */
+  async carry(piece: { unread: Unread } | { unsent: Unread }): Promise<number> {
+    const text = JSON.stringify('unsent' in piece ? piece.unsent : forAgentsOnly(piece.unread));
+    const number = this.metaOf(0).outputs + this.#block.push(text);
     this.#blockBytes += text.length;
     if (this.#blockBytes >= BLOCK_BYTES) await this.#endBlock();
+    return number;
   }
 
   async finish(): Promise<void> {
@@ -71,8 +72,10 @@ export class CommitWriter {
   }
 }
 
-/** It has been published already. Only the agents are still to get it. */
-function asMessage({ subject, json, trace, hops }: Extract<Output, { kind: 'event' }>): Output {
+/** An unread event has been published already. Only the agents are still to get it. */
+function forAgentsOnly(unread: Unread): Output {
+  if (unread.kind !== 'event') return unread;
+  const { subject, json, trace, hops } = unread;
   const headers: Record<string, string> = trace === undefined ? {} : { traceparent: trace };
   return { kind: 'message', subject, headers, body: Buffer.from(json).toString('base64'), hops };
 }

@@ -22,8 +22,14 @@ export interface StoredRecord {
 /** An event from outside that was accepted, and that its actor has not yet had. */
 export type Unread = Extract<Output, { kind: 'event' | 'letter' | 'message' }>;
 
-/** Each partition's records come together, with its dead letters and audit records oldest first. Then come the unread. */
+/** A backup has each partition's records together, and then the unread. */
 export type Piece = StoredRecord | { unread: Unread };
+
+/** What an import writes. `unsent` is an actor's output whose partition is no more. Its sender's later ones must follow it. */
+export interface Imported {
+  heading: Heading;
+  pieces: AsyncIterable<Piece | { unsent: Unread }>;
+}
 
 export interface Contents {
   heading: Heading;

@@ -3,7 +3,7 @@ import type { Cluster } from '../cluster/nats/cluster.js';
 import { positionAfter } from '../cluster/position.js';
 import { outlastLeases, StoredLogs } from '../cluster/stored-logs.js';
 import { CallboardError } from '../errors.js';
-import type { Meta } from '../partition/parts.js';
+import { metaIn } from '../partition/parts.js';
 import { lettersOn, type Shelf } from '../partition/shelves.js';
 import { Routes } from '../router/routes.js';
 import { sortable } from '../store/lines.js';
@@ -85,8 +85,7 @@ export async function jetStreamContents(cluster: Cluster, skipLostInput: boolean
 
 function numbersOf(records: Records): Numbers {
   const [oldest] = records.table('outbox').ordered();
-  const meta: Partial<Meta> = JSON.parse(records.table('meta').get('meta') ?? '{}');
-  return { first: oldest && Number.parseInt(oldest[0], 36), last: meta.outputs ?? 0 };
+  return { first: oldest && Number.parseInt(oldest[0], 36), last: metaIn(records).outputs };
 }
 
 /** A backup has no blocks of dead letters: each letter is a record again, whether its block was stored or on its way. */

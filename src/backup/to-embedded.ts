@@ -4,10 +4,10 @@ import { type FolderLock, lockFolder } from '../store/folder-lock.js';
 import { beginImport, initialize, LmdbStore } from '../store/lmdb.js';
 import { type Database, openDatabase } from '../store/lmdb-files.js';
 import { CommitWriter } from './commit-writer.js';
-import type { Contents } from './contents.js';
+import type { Imported } from './contents.js';
 
 /** Fills a folder that has no system, or only an import that was interrupted. */
-export async function importToEmbedded({ heading: { partitions }, pieces }: Contents, dataDir: string): Promise<void> {
+export async function importToEmbedded({ heading: { partitions }, pieces }: Imported, dataDir: string): Promise<void> {
   let database: Database | undefined;
   let lock: FolderLock | undefined;
   try {
@@ -21,7 +21,7 @@ export async function importToEmbedded({ heading: { partitions }, pieces }: Cont
     const store = new LmdbStore(database!, dataDir);
     // Each is a fold, so that the first start has no log to hold in memory.
     const writer = new CommitWriter(partitions, (commit) => store.commit([{ ...commit, fold: true, cursor: 0 }]));
-    for await (const piece of pieces) await ('unread' in piece ? writer.carry(piece.unread) : writer.put(piece));
+    for await (const piece of pieces) await ('table' in piece ? writer.put(piece) : writer.carry(piece));
     await writer.finish();
     initialize(database!, partitions, writer.carried);
   } catch (cause) {

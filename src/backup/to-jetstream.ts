@@ -1,4 +1,4 @@
-import { encodeItem } from '../cluster/bundle.js';
+import { encodeItem, type Item } from '../cluster/bundle.js';
 import { type Cluster, patiently } from '../cluster/nats/cluster.js';
 import type { Layout } from '../cluster/parts.js';
 import { MAX_BUNDLE_ITEMS, positionAfter } from '../cluster/position.js';
@@ -7,11 +7,11 @@ import { ANY_PARTITION } from '../router/routes.js';
 import { readEnd } from '../store/jetstream/log-reading.js';
 import { PartitionLog } from '../store/jetstream/partition-log.js';
 import { CommitWriter } from './commit-writer.js';
-import type { Contents, Unread } from './contents.js';
+import type { Imported } from './contents.js';
 import { ResidentRecords } from './resident-records.js';
 
 /** Fills the streams of a system that has never run. Resolves with the number of audit records that did not fit. */
-export async function importToJetStream({ heading, pieces }: Contents, cluster: Cluster): Promise<number> {
+export async function importToJetStream({ heading, pieces }: Imported, cluster: Cluster): Promise<number> {
   const { partitions, versions = {}, deployment } = heading;
   const { registry, shelves } = cluster;
   const layout = await cluster.prepareImport(deployment?.agents ?? [], partitions);
@@ -24,9 +24,11 @@ export async function importToJetStream({ heading, pieces }: Contents, cluster: 
   const records = new ResidentRecords(writer, { put: (name, text) => patiently(() => shelves.put(name, text)) });
   const input = new InputWriter(cluster, layout);
   for await (const piece of pieces) {
-    if (!('unread' in piece)) await records.put(piece);
+    if ('table' in piece) await records.put(piece);
+    // The stream puts it ahead of all new outputs, and the outbox gets it published. Receivers know the two by one number.
+    else if ('unsent' in piece) await input.add({ ...piece.unsent, origin: 0, number: await writer.carry(piece) });
     // One that no message can hold becomes a dead letter, as any such output does.
-    else if (!(await input.add(piece.unread))) await writer.carry(piece.unread);
+    else if (!(await input.add(piece.unread))) await writer.carry(piece);
   }
   await input.flush();
   await records.flush();
@@ -66,9 +68,9 @@ class InputWriter {
   ) {}
 
   /** Resolves to false if it is too large. */
-  async add(unread: Unread): Promise<boolean> {
+  async add(item: Item): Promise<boolean> {
     const { maxBytes } = this.cluster.streams;
-    const text = encodeItem(unread);
+    const text = encodeItem(item);
     const bytes = Buffer.byteLength(text);
     if (bytes > maxBytes) return false;
     if (this.#bytes + bytes > maxBytes || this.#items.length === MAX_BUNDLE_ITEMS) await this.flush();

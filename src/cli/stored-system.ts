@@ -12,6 +12,7 @@ import { firstActors, firstRecords, type StoredActor, withoutStage } from '../no
 import type { AuditOptions, ListOptions } from '../node/system.js';
 import { searchAudit } from '../partition/audit-search.js';
 import { type DeadLetter, deadLettersIn, type StoredDeadLetter } from '../partition/dead-letters.js';
+import { metaIn } from '../partition/parts.js';
 import { partitionOf } from '../router/partition-of.js';
 import { LmdbStore, storedPartitions } from '../store/lmdb.js';
 import { type Database, databaseFile, foldedRecordsOf, openDatabase } from '../store/lmdb-files.js';
@@ -106,7 +107,8 @@ export class StoredSystem {
     list: ({ limit = Infinity, after = '', newest = false, since, until, ...fields }: AuditOptions = {}) => {
       const msOf = (time: Date | string | undefined) => (time === undefined ? time : new Date(time).getTime());
       const filter = { ...fields, since: msOf(since), until: msOf(until) };
-      const search = (records: Records) => searchAudit(records.table('audit'), filter, after, limit, newest);
+      const search = (records: Records) =>
+        searchAudit(records.table('audit'), filter, after, limit, newest, metaIn(records).repartitionedAt);
       return this.#merged<AuditRecord>(search, limit, newest);
     },
   };

@@ -5,7 +5,7 @@ import type { NodeParts } from '../node/node.js';
 import type { NodeView } from '../node/node-view.js';
 import type { Published } from '../node/outside.js';
 import type { OutputBlock } from '../partition/outbox.js';
-import { partitionOfId } from '../partition/parts.js';
+import { partitionOf } from '../router/partition-of.js';
 import type { Group, ShardCommand } from '../shard/messages.js';
 import type { LogStore } from '../store/jetstream/log-store.js';
 import type { StoredLog } from '../store/store.js';
@@ -143,7 +143,7 @@ export class ClusterNode extends ClusterClient implements Tenant {
 
   async moveOut(partition: number, patient: boolean): Promise<boolean> {
     const { clock } = this.parts;
-    const its = (callId: string): boolean => partitionOfId(callId) === partition;
+    const its = ({ key }: CallNotice): boolean => partitionOf(key, this.cluster.partitions) === partition;
     const withheld: CallNotice[] = [];
     this.#withheld.set(partition, withheld);
     await this.roster.until(() => !this.gate.isBusy(its), patient ? Infinity : CALLS_WAIT_MS);
@@ -246,8 +246,8 @@ export class ClusterNode extends ClusterClient implements Tenant {
 
   /** News of a running call is not kept back: given after that call's end, it would be taken for one that was cut short. */
   #withhold(call: CallNotice): boolean {
-    const withheld = this.#withheld.get(partitionOfId(call.id));
-    if (withheld === undefined || this.gate.isBusy((id) => id === call.id)) return false;
+    const withheld = this.#withheld.get(partitionOf(call.key, this.cluster.partitions));
+    if (withheld === undefined || this.gate.isBusy(({ id }) => id === call.id)) return false;
     withheld.push(call);
     return true;
   }

@@ -1,6 +1,5 @@
 import { noCounts } from '../actor/counts.js';
 import { splitActorId } from '../agent/keys.js';
-import { partitionOfId } from '../partition/parts.js';
 import { partitionOf } from '../router/partition-of.js';
 import type { Group } from '../shard/messages.js';
 
@@ -11,7 +10,7 @@ export function withoutLost(group: Group, lost: ReadonlyMap<number, unknown>, pa
     ...group,
     counts: group.commits.every(({ partition }) => kept(partition)) ? group.counts : noCounts(),
     blocks: group.blocks.filter(({ partition }) => kept(partition)),
-    calls: group.calls.filter(({ id }) => kept(partitionOfId(id))),
+    calls: group.calls.filter(({ key }) => kept(partitionOf(key, partitions))),
     cursors: group.cursors.filter(([partition]) => kept(partition)),
     pressures: group.pressures.filter(({ actorId }) => kept(partitionOf(splitActorId(actorId).key, partitions))),
   };

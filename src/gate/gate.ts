@@ -85,20 +85,20 @@ export class Gate {
    * Resolves when the calls that are running now have ended, wait for a person or, if they last, have been heard.
    * One that was cancelled is not waited for.
    */
-  async untilQuiet(among: (callId: string) => boolean = () => true): Promise<void> {
+  async untilQuiet(among: (call: CallNotice) => boolean = () => true): Promise<void> {
     await Promise.all(
       this.#busy(among).map(({ done, passage }) => (passage.lasts ? Promise.race([done, passage.untilHeard()]) : done)),
     );
   }
 
-  isBusy(among: (callId: string) => boolean): boolean {
+  isBusy(among: (call: CallNotice) => boolean): boolean {
     return this.#busy(among).some(({ passage }) => !passage.lasting);
   }
 
   /** Gives up these calls. They stay in the store, for whoever next opens their partition. */
-  abandon(among: (callId: string) => boolean, reason: CallboardError): void {
+  abandon(among: (call: CallNotice) => boolean, reason: CallboardError): void {
     for (const [id, active] of this.#active) {
-      if (!among(id)) continue;
+      if (!among(active.passage.call)) continue;
       this.#active.delete(id);
       active.abort.abort(reason);
     }
@@ -109,10 +109,8 @@ export class Gate {
     this.abandon(() => true, new CallboardError('STOPPED', 'the system is stopping.'));
   }
 
-  #busy(among: (callId: string) => boolean): Active[] {
-    return [...this.#active]
-      .filter(([id, { abort }]) => among(id) && !abort.signal.aborted)
-      .map(([, active]) => active);
+  #busy(among: (call: CallNotice) => boolean): Active[] {
+    return [...this.#active.values()].filter(({ passage, abort }) => among(passage.call) && !abort.signal.aborted);
   }
 
   #slotsOf(tool: ToolDefinition): Slots {

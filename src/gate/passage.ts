@@ -39,7 +39,7 @@ export interface CallStore {
   /** Resolves when the actor has what a running call has sent it. */
   signal(signals: CallSignals): Promise<void>;
   /** Whether this node can be sure, at this instant, that no other has taken the call's partition. */
-  owns(callId: string): boolean;
+  owns(call: CallNotice): boolean;
 }
 
 const DEFAULT_APPROVAL_MS = 15 * 60_000;
@@ -159,7 +159,7 @@ export class Passage {
     if (this.cancelled.aborted) return false;
     if (expired(decidedAt)) return this.#fail('EXPIRED', tooLate);
     // Committing again finds out whether the partition is still this node's.
-    if (!this.store.owns(this.call.id)) return this.#step({ to: 'ready' }, []);
+    if (!this.store.owns(this.call)) return this.#step({ to: 'ready' }, []);
     if (!shadow) return this.#execute(tool, input());
     if (tool.lasting) return this.#stayQuiet();
     await this.#step({ to: 'done', output: encodeValue(undefined, ''), trace: undefined }, [

@@ -11,7 +11,6 @@ import type { GateSettings } from '../gate/passage.js';
 import { type Logger, throttled } from '../log.js';
 import type { BarrierReport } from '../partition/barrier.js';
 import type { OutputBlock } from '../partition/outbox.js';
-import { partitionOfId } from '../partition/parts.js';
 import { Admission, type Capacity } from '../router/admission.js';
 import { Dispatcher } from '../router/dispatcher.js';
 import type { Lane } from '../router/lane.js';
@@ -91,9 +90,10 @@ export class Node implements ShardListener {
     this.gate = new Gate(
       parts.gate,
       {
-        step: (step) => this.commands.run(partitionOfId(step.call.id), { op: 'stepCall', step }),
-        signal: (signals) => this.commands.run(partitionOfId(signals.call.id), { op: 'signalCall', ...signals }),
-        owns: (id) => this.owns(partitionOfId(id)),
+        step: (step) => this.commands.run(partitionOf(step.call.key, partitions), { op: 'stepCall', step }),
+        signal: (signals) =>
+          this.commands.run(partitionOf(signals.call.key, partitions), { op: 'signalCall', ...signals }),
+        owns: ({ key }) => this.owns(partitionOf(key, partitions)),
       },
       (hops) => this.#traffic.note([{ hops }]),
     );
@@ -165,9 +165,9 @@ export class Node implements ShardListener {
     );
   }
 
-  /** Resolves when the receivers have a partition's outputs up to this number. */
-  untilRelayed(partition: number, upTo: number): Promise<void> {
-    return this.relay.untilSettled(partition, upTo);
+  /** Resolves when the receivers have a partition's outputs up to this number. Those of other partitions wait for that. */
+  relayFirst(partition: number, upTo: number): Promise<void> {
+    return this.relay.putFirst(partition, upTo);
   }
 
   stats(): Stats {
@@ -289,7 +289,7 @@ export class Node implements ShardListener {
   protected letGo(partition: number): void {
     const moved = partitionMoved(partition);
     this.dispatcher.laneOf[partition] = undefined;
-    this.gate.abandon((id) => partitionOfId(id) === partition, moved);
+    this.gate.abandon(({ key }) => partitionOf(key, this.parts.settings.partitions) === partition, moved);
     this.commands.abandon(partition, moved);
     this.relay.close(partition, moved);
     this.admission.forget((id) => partitionOf(splitActorId(id).key, this.parts.settings.partitions) === partition);

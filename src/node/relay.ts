@@ -21,6 +21,8 @@ export interface RelayParts {
 /** Takes committed outputs to their receivers, and then lets their partition forget them. */
 export class Relay {
   readonly #origins = new Map<number, Origin>();
+  /** The partition whose outputs go first, and the blocks of the others that wait meanwhile. */
+  #first: { partition: number; waiting: OutputBlock[] } | undefined;
 
   constructor(private readonly parts: RelayParts) {}
 
@@ -31,6 +33,10 @@ export class Relay {
 
   relay(block: OutputBlock): void {
     const { partition, first, outputs } = block;
+    if (this.#first && this.#first.partition !== partition) {
+      this.#first.waiting.push(block);
+      return;
+    }
     const origin = this.#origins.get(partition)!;
     const last = first + outputs.length - 1;
     // A shard that replaces a dead one offers again what is already on its way.
@@ -55,6 +61,15 @@ export class Relay {
     const reached = deferred();
     origin.waiters.push({ upTo: upTo ?? origin.relayed, reached });
     await reached.promise;
+  }
+
+  /** As `untilSettled`, and no other partition's outputs are handed on until then. */
+  async putFirst(partition: number, upTo: number): Promise<void> {
+    const waiting: OutputBlock[] = [];
+    this.#first = { partition, waiting };
+    await this.untilSettled(partition, upTo);
+    this.#first = undefined;
+    for (const block of waiting) this.relay(block);
   }
 
   /** Forgets a partition. What it has not settled stays in the store, for whoever opens it next. */

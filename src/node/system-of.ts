@@ -94,10 +94,18 @@ export function systemOf(node: Node, stop: System['stop']): System {
     return merged({ op: 'listAudit', after, limit, newest, filter }, limit, newest, among);
   }
 
+  /** An id names the partition that made its record, but an import that changes the number of partitions moves records. */
   async function onRecord(command: ShardCommand & { id: string }, missing: (id: unknown) => Error): Promise<void> {
-    const partition = partitionOfId(command.id);
-    if (partition < 0 || partition >= partitions) throw missing(command.id);
-    await node.run(partition, command);
+    const maker = partitionOfId(command.id);
+    const isIn = (partition: number): Promise<boolean> =>
+      node.run(partition, command).then(
+        () => true,
+        (error) => (error.code === 'NOT_FOUND' ? false : Promise.reject(error)),
+      );
+    if (maker < 0) throw missing(command.id);
+    if (maker < partitions && (await isIn(maker))) return;
+    const found = await Promise.all(node.partitions.filter((partition) => partition !== maker).map(isIn));
+    if (!found.includes(true)) throw missing(command.id);
   }
 
   return {

@@ -26,9 +26,11 @@ export function searchAudit(
   after: string,
   limit: number,
   newest: boolean,
+  repartitionedAt = 0,
 ): string[] {
-  // A call's id begins with its time and its partition, as the ids of its records do.
-  const [calledAt = '', partition] = filter.callId?.split('-') ?? [];
+  // A call's id begins with its time and its partition, as the ids of its records do, unless an import has moved it since.
+  const [calledAt = '', maker] = filter.callId?.split('-') ?? [];
+  const partition = calledAt > sortable(repartitionedAt) && maker;
   const least = [calledAt, filter.since === undefined ? '' : idAt(filter.since)].sort()[1]!;
   const most = filter.until === undefined ? '~' : idAt(filter.until);
   const records = newest

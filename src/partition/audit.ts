@@ -24,7 +24,7 @@ export class Audit {
     private readonly table: Table,
     private readonly env: Environment,
     private readonly outbox: Outbox,
-    private readonly meta: { audited: number },
+    private readonly meta: { audited: number; repartitionedAt?: number },
     private readonly newId: () => string,
   ) {}
 
@@ -47,7 +47,7 @@ export class Audit {
   }
 
   list(filter: AuditFilter, after: string, limit: number, newest: boolean): string[] {
-    return searchAudit(this.table, filter, after, limit, newest);
+    return searchAudit(this.table, filter, after, limit, newest, this.meta.repartitionedAt);
   }
 
   /** Removes what is too old, too many or too large. */

@@ -14,7 +14,7 @@ const MIN_RECORD_MARKS = 16;
 const STORED_MARK_BYTES = 16;
 const STORED_KEY_BYTES = 8;
 /** The record of each generation's age. Every other key is a generation's number, a dot and an index. */
-const AGES = 'ages';
+export const AGES = 'ages';
 /** An age that is stored late only keeps marks for longer. */
 const AGES_INTERVAL_MS = 1000;
 
@@ -59,6 +59,15 @@ export class Duplicates implements Keeper {
     if (!this.#marks.add(mark0, mark1, mark2)) return false;
     this.env.deliveries++;
     return true;
+  }
+
+  has({ mark0, mark1, mark2 }: Mark): boolean {
+    return this.#marks.has(mark0, mark1, mark2);
+  }
+
+  /** Whether the first generation is still kept. An import that changes the number of partitions puts all marks there. */
+  get keepsFirstGeneration(): boolean {
+    return this.#generations[0]!.number === 0;
   }
 
   /** Puts the new marks in the next commit, and forgets those that have left the window. */

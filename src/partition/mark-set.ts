@@ -28,6 +28,10 @@ export class MarkSet {
     this.#first = firstNumber;
   }
 
+  has(a: number, b: number, c: number): boolean {
+    return this.#isInChain(this.#buckets[(a << 1) & (this.#buckets.length - 1)]!, a, b, c);
+  }
+
   /** Returns false if it was there already. */
   add(a: number, b: number, c: number): boolean {
     const buckets = this.#buckets;

@@ -22,6 +22,8 @@ export interface Meta {
   outputs: number;
   /** The last stamp that it gave out. */
   stamp: number;
+  /** Records with stamps up to this one were made under another number of partitions, so their ids do not say where they are. */
+  repartitionedAt?: number;
   /** How many audit records it has. */
   audited: number;
   /** For each partition, the number of the last output that came here from it. */
@@ -30,6 +32,13 @@ export interface Meta {
   done?: string[];
   /** By agent, a digest of the code whose new timers its stored actors have been woken for. */
   timersOf?: Record<string, string>;
+}
+
+export const newMeta = (): Meta => ({ outputs: 0, stamp: 0, audited: 0, received: [] });
+
+export function metaIn(records: Records): Meta {
+  const text = records.table('meta').get('meta');
+  return text ? JSON.parse(text) : newMeta();
 }
 
 /** Everything that one partition keeps, each part over its own table. */
@@ -52,8 +61,7 @@ export class Parts implements Home {
     readonly records: Records,
     readonly env: Environment,
   ) {
-    const meta = records.table('meta').get('meta');
-    this.meta = meta ? JSON.parse(meta) : { outputs: 0, stamp: 0, audited: 0, received: [] };
+    this.meta = metaIn(records);
     this.outbox = new Outbox(records.partition, records.table('outbox'), this.meta.outputs);
     this.wakes = new Wakes(records.table('wakes'));
     this.mailboxes = new Mailboxes(records, env);
@@ -78,7 +86,7 @@ export class Parts implements Home {
     this.records.table('meta').put('meta', JSON.stringify(this.meta));
   }
 
-  /** An id that sorts by time across partitions, and says which partition has the record. */
+  /** An id that sorts by time across partitions, and says which partition made the record. */
   orderedId(): string {
     const stamp = Math.max(Math.floor(this.env.time) * 1000, this.env.stamp + 1, this.meta.stamp + 1);
     this.env.stamp = stamp;
@@ -87,7 +95,7 @@ export class Parts implements Home {
   }
 }
 
-/** The partition that has the record with this id, or -1 if it is no such id. */
+/** The partition that made the record with this id, or -1 if it is no such id. */
 export function partitionOfId(id: string): number {
   return Number(/^[0-9a-z]{11}-(\d{1,3})(-|$)/.exec(id)?.[1] ?? -1);
 }

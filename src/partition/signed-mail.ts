@@ -16,8 +16,15 @@ export const MAX_LIVE_SIGNATURES = 50_000;
 const PRUNE_EVERY_MS = 60_000;
 
 // These sort after the keys of signatures, which begin with their time.
-const STATE = '~state';
-const FLOOR = '~floor';
+export const STATE = '~state';
+export const FLOOR = '~floor';
+
+// A signature's record does not say whose it is, so an import that changes the number of partitions copies it to each
+// partition that may have its actor.
+/** The record of the salts with which the former partitions made their marks. */
+export const FORMER_SALTS = '~salts';
+/** Begins the value of a copy. Copies do not count as live, or they would crowd out signatures that are still needed. */
+export const COPIED = '*';
 
 const digest = (...parts: string[]): string =>
   createHash('sha256').update(JSON.stringify(parts)).digest('base64url').slice(0, 22);
@@ -39,12 +46,14 @@ export function checkSigner({ agent }: Actor, id: string | undefined): void {
 export class SignedMail {
   readonly #table: Table;
   readonly #state: { salt: string; live: number };
+  readonly #formerSalts: string[];
   #prunedAt = -Infinity;
 
   constructor(private readonly parts: Parts) {
     this.#table = parts.records.table('signatures');
     const stored = this.#table.get(STATE);
     this.#state = stored ? JSON.parse(stored) : { salt: randomBytes(16).toString('hex'), live: 0 };
+    this.#formerSalts = JSON.parse(this.#table.get(FORMER_SALTS) ?? '[]');
   }
 
   /** The mail, with its signer in the event; nothing for a dead letter. What is refused leaves no mark. */
@@ -68,7 +77,10 @@ export class SignedMail {
       return undefined;
     }
     // A mark is no cryptographic hash. The salt keeps a sender to another agent from making one that collides.
-    const unseen = duplicates.add(markOf(actor.id, `${this.#state.salt} ${signer.id} ${event.source}`, event.id));
+    const salted = (salt: string) => markOf(actor.id, `${salt} ${signer.id} ${event.source}`, event.id);
+    if (!duplicates.keepsFirstGeneration && this.#formerSalts.splice(0).length > 0) this.#table.delete(FORMER_SALTS);
+    const unseen =
+      duplicates.add(salted(this.#state.salt)) && !this.#formerSalts.some((salt) => duplicates.has(salted(salt)));
     const signedBy = signer.id;
     event.signedBy = signedBy;
     if (!this.#remember(actor, event, signer, mail.arrivedAt) || !unseen) return 'repeat';
@@ -106,13 +118,14 @@ export class SignedMail {
     const gone: [key: string, signer: string][] = [];
     for (const record of this.#table.ordered()) {
       if (record[0].startsWith('~') || (record[0] >= keepFrom && gone.length >= excess)) break;
-      gone.push(record);
+      if (gone.push(record) >= MAX_LIVE_SIGNATURES) break;
     }
     for (const [key] of gone) this.#table.delete(key);
-    for (const [signer, key] of new Map(gone.map(([key, signer]) => [signer, key]))) {
-      this.#table.put(FLOOR + signer, String(Number.parseInt(key.slice(0, keepFrom.length), 36)));
+    for (const [signer, key] of new Map(gone.map(([key, signer]) => [signer.replace(COPIED, ''), key]))) {
+      const floor = Number(this.#table.get(FLOOR + signer) ?? 0);
+      this.#table.put(FLOOR + signer, String(Math.max(floor, Number.parseInt(key.slice(0, keepFrom.length), 36))));
     }
-    this.#state.live -= gone.length;
+    this.#state.live -= gone.filter(([, signer]) => !signer.startsWith(COPIED)).length;
     this.#prunedAt = arrivedAt;
   }
 }

@@ -92,8 +92,8 @@ export async function assemble(
   closers.push(telemetry.observe(() => node.stats()));
   await pools.close();
   node.start();
-  // Input that a backup brought is older than whatever the program is about to send.
-  if (carried) await node.untilRelayed(0, carried);
+  // Input that a backup brought is older than whatever the program or an actor is about to send.
+  if (carried) await node.relayFirst(0, carried);
   return { node, system };
 }
 

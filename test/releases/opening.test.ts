@@ -15,10 +15,10 @@ import {
   pathOf,
 } from './stores.js';
 
-async function importBackup(release: string, options: Copy['options']): Promise<Copy> {
+async function importBackup(release: string, options: Copy['options'], ...flags: string[]): Promise<Copy> {
   const target = options.nats ? ['--nats', options.nats as string] : ['--data-dir', options.dataDir!];
   const command = [pathOf('../../dist/cli/main.js'), 'import', pathOf(`${release}/jetstream.backup`), ...target];
-  await promisify(execFile)(process.execPath, command);
+  await promisify(execFile)(process.execPath, [...command, ...flags]);
   return { options, ...clusterOf(release) };
 }
 
@@ -27,6 +27,14 @@ describe.each<[string, () => Promise<Copy>]>([
   ['a JetStream store of 0.1.0', () => copyJetStream('0.1.0')],
   ['a backup of 0.1.0 in a folder', () => importBackup('0.1.0', { dataDir: join(scratchFolder(), 'data') })],
   ['a backup of 0.1.0 in JetStream', async () => importBackup('0.1.0', await emptyJetStream())],
+  [
+    'a backup of 0.1.0 in a folder, with more partitions',
+    () => importBackup('0.1.0', { dataDir: join(scratchFolder(), 'data') }, '--partitions', '5'),
+  ],
+  [
+    'a backup of 0.1.0 in JetStream, with fewer partitions',
+    async () => importBackup('0.1.0', await emptyJetStream(), '--partitions', '1'),
+  ],
 ])('a system on %s', (_, copy) => {
   let opened: Opened;
   beforeAll(async () => {

@@ -3,6 +3,7 @@ import { readBackup, writeBackup } from '../../backup/backup-file.js';
 import { Tally } from '../../backup/contents.js';
 import { embeddedContents } from '../../backup/from-embedded.js';
 import { jetStreamContents } from '../../backup/from-jetstream.js';
+import { repartition } from '../../backup/repartition.js';
 import { importToEmbedded } from '../../backup/to-embedded.js';
 import { importToJetStream } from '../../backup/to-jetstream.js';
 import { counted } from '../format.js';
@@ -11,7 +12,7 @@ import { closing, folderOf, type Whereabouts } from '../reach.js';
 import { openStreams } from '../reach-cluster.js';
 import { openToRead } from '../stored-system.js';
 
-type BackupOptions = Whereabouts & { json?: boolean };
+type BackupOptions = Whereabouts & { json?: boolean; partitions?: number };
 
 export async function exportBackup(file: string, options: BackupOptions): Promise<number> {
   const folder = folderOf(options);
@@ -29,13 +30,14 @@ export async function importBackup(file: string, options: BackupOptions): Promis
   // Read to its end first, so that a damaged file leaves the target as it was.
   const tally = new Tally();
   for await (const piece of (await readBackup(file)).pieces) tally.add(piece);
+  const read = async () => repartition(await readBackup(file), options.partitions);
   let [store, auditLeftOut] = [folderOf(options), 0];
   if (options.nats === undefined) {
-    await importToEmbedded(await readBackup(file), store);
+    await importToEmbedded(await read(), store);
   } else {
     await closing(openStreams(options), async ({ cluster }) => {
       store = cluster.names.stream('*');
-      auditLeftOut = await importToJetStream(await readBackup(file), cluster);
+      auditLeftOut = await importToJetStream(await read(), cluster);
     });
   }
   tally.counts.audit -= auditLeftOut;

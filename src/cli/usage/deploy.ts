@@ -1,6 +1,7 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { LOG_LEVELS } from '../../log.js';
-import { commaList, Flag, valued } from '../options.js';
+import { MAX_PARTITIONS } from '../../router/partition-of.js';
+import { commaList, Flag, valued, wholeNumber } from '../options.js';
 import { tokensFlag } from '../service/flags.js';
 import { AGENTS, action, dataDir, examples, json, noDurable, policy, timeZone, workers } from './shared.js';
 
@@ -41,6 +42,12 @@ export function addCheck(program: Command): void {
     .action(action(async () => (await import('../commands/check.js')).check));
 }
 
+function partitionCount(text: string): number {
+  const count = wholeNumber(text);
+  if (count > MAX_PARTITIONS) throw new InvalidArgumentError(`It must be at most ${MAX_PARTITIONS}.`);
+  return count;
+}
+
 export function addBackup(program: Command): void {
   const load = () => import('../commands/backup.js');
   program
@@ -59,12 +66,13 @@ export function addBackup(program: Command): void {
     .description('Fill a new folder, or new streams on JetStream, from a backup')
     .argument('<file>', 'as `export` wrote it, from either kind of store')
     .addOption(dataDir())
+    .option('--partitions <count>', "how many the new system has, by default the backup's", partitionCount)
     .addOption(json())
     .addHelpText(
       'after',
       examples(
         'callboard import monday.backup --data-dir restored',
-        'callboard import monday.backup --nats nats://127.0.0.1:4222',
+        'callboard import monday.backup --nats nats://127.0.0.1:4222 --partitions 64',
       ),
     )
     .action(action(async () => (await load()).importBackup));

@@ -1,0 +1,161 @@
+// Changes the number of a backup's partitions, one record at a time. No id changes. A record that names its actor goes to
+// that actor's new partition. Duplicate marks and signatures are hashes, which name nobody, so each goes to all the heirs
+// of its partition: the new partitions that can have any of its keys.
+import { ANSWER, SWEEP } from '../actor/expiries.js';
+import { splitActorId } from '../agent/keys.js';
+import { AGES } from '../partition/duplicates.js';
+import { type Meta, newMeta } from '../partition/parts.js';
+import { COPIED, FLOOR, FORMER_SALTS, STATE } from '../partition/signed-mail.js';
+import { partitionOf } from '../router/partition-of.js';
+import { TABLES } from '../store/records.js';
+import { decodeValue } from '../value/decode-value.js';
+import type { Contents, Imported, StoredRecord } from './contents.js';
+import { withScratch } from './scratch.js';
+import { UnsentOutputs } from './unsent-outputs.js';
+
+export function repartition(contents: Contents, partitions = contents.heading.partitions): Imported {
+  const { heading } = contents;
+  if (partitions === heading.partitions) return contents;
+  const pieces = withScratch(async function* (database): Imported['pieces'] {
+    const layout = new NewLayout(heading.partitions, partitions);
+    const outputs = new UnsentOutputs(database);
+    let hasOwnRecords = false;
+    for await (const piece of contents.pieces) {
+      if ('unread' in piece) {
+        // The first partition's own record must come before anything is added to its outbox.
+        if (!hasOwnRecords) yield* layout.ownRecords();
+        hasOwnRecords = true;
+        yield piece;
+      } else if (piece.table === TABLES.outbox) {
+        outputs.add(piece);
+      } else {
+        yield* layout.place(piece);
+      }
+    }
+    if (!hasOwnRecords) yield* layout.ownRecords();
+    for (const unsent of outputs.remaining(layout.received)) yield { unsent };
+  });
+  return { heading: { ...heading, partitions }, pieces };
+}
+
+/** What a new partition gathers from the old ones. */
+class Heir {
+  audited = 0;
+  markRecords = 0;
+  readonly salts = new Set<string>();
+  /** By the key of its record, the highest floor of each signer. */
+  readonly floors = new Map<string, number>();
+
+  constructor(readonly partition: number) {}
+}
+
+const gcd = (a: number, b: number): number => (b === 0 ? a : gcd(b, a % b));
+
+const afterSlash = (text: string): string => text.slice(text.indexOf('/') + 1);
+
+class NewLayout {
+  readonly #all: Heir[];
+  /** By old partition. */
+  readonly #heirs: Heir[][];
+  readonly #metas: (Meta | undefined)[];
+
+  constructor(from: number, to: number) {
+    this.#all = Array.from({ length: to }, (_, partition) => new Heir(partition));
+    // A key's partition is its hash modulo their number, so the old and the new one agree modulo any common divisor.
+    const divisor = gcd(from, to);
+    this.#heirs = Array.from({ length: from }, (_, old) =>
+      this.#all.filter(({ partition }) => partition % divisor === old % divisor),
+    );
+    this.#metas = Array.from({ length: from }, () => undefined);
+  }
+
+  get received(): number[][] {
+    return this.#metas.map((meta) => meta?.received ?? []);
+  }
+
+  /** What the new partitions get for a record of an old one. */
+  place(record: StoredRecord): StoredRecord[] {
+    const { table, key, value } = record;
+    switch (table) {
+      case TABLES.actors:
+      case TABLES.mailboxes:
+      case TABLES.recentCalls:
+        return this.#withActor(record, key);
+      case TABLES.wakes:
+        return key === SWEEP ? this.#copies(record) : this.#withActor(record, key);
+      case TABLES.heldMail:
+      case TABLES.remembered:
+      case TABLES.answers:
+        return this.#withActor(record, afterSlash(key));
+      case TABLES.expiries:
+        return this.#withActor(record, key.startsWith(`${ANSWER}/`) ? afterSlash(value) : value);
+      case TABLES.calls:
+      case TABLES.deadLetters:
+      case TABLES.audit: {
+        // A dead letter that never reached an actor may be anywhere.
+        const actorKey = decodeValue<{ key?: unknown }>(value).key;
+        const heir = this.#heirOf(typeof actorKey === 'string' ? actorKey : key);
+        if (table === TABLES.audit) heir.audited++;
+        return [{ ...record, partition: heir.partition }];
+      }
+      case TABLES.marks:
+        // They all join the first generation, with no age, and so are kept for a whole window from the first start.
+        if (key === AGES) return [];
+        return this.#heirs[record.partition]!.map((heir) => ({
+          ...record,
+          partition: heir.partition,
+          key: `0.${heir.markRecords++}`,
+        }));
+      case TABLES.signatures:
+        return this.#signature(record);
+      case TABLES.meta:
+        this.#metas[record.partition] = JSON.parse(value);
+        return [];
+      default:
+        throw new Error(`the table ${table} has no rule for a new number of partitions`);
+    }
+  }
+
+  /** The records that sum up the old partitions, once those have all been placed. */
+  *ownRecords(): Iterable<StoredRecord> {
+    const metas = this.#metas.filter((meta) => meta !== undefined);
+    // New ids must differ from all the old, whose partitions' numbers are used again.
+    const stamp = Math.max(0, ...metas.map((meta) => meta.stamp));
+    const agreed = Object.entries(metas[0]?.timersOf ?? {}).filter(([agent, digest]) =>
+      metas.every(({ timersOf }) => timersOf?.[agent] === digest),
+    );
+    const timersOf = Object.fromEntries(agreed);
+    for (const { partition, audited, salts, floors } of this.#all) {
+      const meta: Meta = { ...newMeta(), stamp, repartitionedAt: stamp, audited, timersOf };
+      yield { partition, table: TABLES.meta, key: 'meta', value: JSON.stringify(meta) };
+      const table = TABLES.signatures;
+      if (salts.size > 0) yield { partition, table, key: FORMER_SALTS, value: JSON.stringify([...salts]) };
+      for (const [key, floor] of floors) yield { partition, table, key, value: String(floor) };
+    }
+  }
+
+  #heirOf(key: string): Heir {
+    return this.#all[partitionOf(key, this.#all.length)]!;
+  }
+
+  /** The keys of the oldest kept answers have no actor's id. */
+  #withActor(record: StoredRecord, id: string): StoredRecord[] {
+    if (!id.includes('/')) return this.#copies(record);
+    return [{ ...record, partition: this.#heirOf(splitActorId(id).key).partition }];
+  }
+
+  #copies(record: StoredRecord): StoredRecord[] {
+    return this.#heirs[record.partition]!.map(({ partition }) => ({ ...record, partition }));
+  }
+
+  #signature(record: StoredRecord): StoredRecord[] {
+    const { key, value } = record;
+    if (!key.startsWith('~')) return this.#copies({ ...record, value: COPIED + value.replace(COPIED, '') });
+    for (const { salts, floors } of this.#heirs[record.partition]!) {
+      if (key === STATE) salts.add(JSON.parse(value).salt);
+      if (key === FORMER_SALTS) for (const salt of JSON.parse(value)) salts.add(salt);
+      if (key.startsWith(FLOOR)) floors.set(key, Math.max(floors.get(key) ?? 0, Number(value)));
+    }
+    return [];
+  }
+}

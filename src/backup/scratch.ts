@@ -1,0 +1,16 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { type Database, openDatabase } from '../store/lmdb-files.js';
+
+/** Gives what `use` makes with a database of its own, which is removed afterwards. It holds what the heap could not. */
+export async function* withScratch<Item>(use: (database: Database) => AsyncIterable<Item>): AsyncIterable<Item> {
+  const folder = mkdtempSync(join(tmpdir(), 'callboard-'));
+  const database = openDatabase(folder, { sync: false });
+  try {
+    yield* use(database);
+  } finally {
+    await database.close();
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
