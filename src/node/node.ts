@@ -6,7 +6,6 @@ import type { CallboardError } from '../errors.js';
 import { Gate } from '../gate/gate.js';
 import type { GateSettings } from '../gate/passage.js';
 import type { BarrierReport } from '../partition/barrier.js';
-import { partitionOfId } from '../partition/parts.js';
 import { Dispatcher } from '../router/dispatcher.js';
 import { partitionOf } from '../router/partition-of.js';
 import type { Group, ShardCommand, ShardSettings } from '../shard/messages.js';
@@ -70,9 +69,10 @@ export class Node implements Backend, ShardListener {
     this.gate = new Gate(
       parts.gate,
       {
-        step: (step) => this.commands.run(partitionOfId(step.call.id), { op: 'stepCall', step }),
-        signal: (signals) => this.commands.run(partitionOfId(signals.call.id), { op: 'signalCall', ...signals }),
-        owns: (id) => this.input.owns(partitionOfId(id)),
+        step: (step) => this.commands.run(partitionOf(step.call.key, partitions), { op: 'stepCall', step }),
+        signal: (signals) =>
+          this.commands.run(partitionOf(signals.call.key, partitions), { op: 'signalCall', ...signals }),
+        owns: ({ key }) => this.input.owns(partitionOf(key, partitions)),
       },
       (hops) => this.#traffic.note([{ hops }]),
     );
@@ -251,7 +251,7 @@ export class Node implements Backend, ShardListener {
   letGo(partition: number): void {
     const moved = partitionMoved(partition);
     this.dispatcher.laneOf[partition] = undefined;
-    this.gate.abandon((id) => partitionOfId(id) === partition, moved);
+    this.gate.abandon(({ key }) => partitionOf(key, this.parts.settings.partitions) === partition, moved);
     this.commands.abandon(partition, moved);
     this.relay.close(partition, moved);
     this.program.admission.forget(

@@ -36,7 +36,7 @@ export async function startNode(
   closers.push(gate.telemetry.observe(() => node.stats()));
   await pools.close();
   node.start();
-  // Input that a backup brought is older than whatever the program is about to send.
-  if (carried) await node.relay.untilSettled(0, carried);
+  // Input that a backup brought is older than whatever the program or an actor is about to send.
+  if (carried) await node.relay.putFirst(0, carried);
   return { node, system };
 }
