@@ -100,7 +100,7 @@ export function systemOf(node: Backend, stop: System['stop']): System {
       );
     if (maker < 0) throw missing(command.id);
     if (maker < partitions && (await isIn(maker))) return;
-    const found = await Promise.all(node.partitions.filter((partition) => partition !== maker).map(isIn));
+    const found = await Promise.all(program.partitions.filter((partition) => partition !== maker).map(isIn));
     if (!found.includes(true)) throw missing(command.id);
   }
 
