@@ -5,6 +5,7 @@ import type { FromShard } from '../shard/messages.js';
 import { createCell, turnIn } from '../shard/turn-cell.js';
 import type { MarkerMessage } from '../shard/turn-marker.js';
 import type { ShardTask } from '../shard/worker.js';
+import type { HeapLimit } from './heap-limit.js';
 import { MarkerRelay } from './marker-relay.js';
 import type { ShardPools } from './shard-pools.js';
 import type { Death, LaunchShard } from './shard-thread.js';
@@ -20,16 +21,16 @@ export interface ThreadSettings {
   marker(index: number): Marker | undefined;
 }
 
-function reasonOf(error: unknown, heapMb: number): string {
+function reasonOf(error: unknown, heap: HeapLimit): string {
   if ((error as { code?: string } | undefined)?.code === 'ERR_WORKER_OUT_OF_MEMORY') {
-    return `ran out of memory: its shard's heap passed ${heapMb} MiB (shardHeapMb)`;
+    return `ran out of memory: its shard's heap passed ${heap.mb} MiB (${heap.setting})`;
   }
   return `crashed its worker thread: ${messageOf(error)}`;
 }
 
 /** Runs each shard as the one task of its pool. */
 export function piscinaShards({ pools, agents, dataDir, marker }: ThreadSettings): LaunchShard {
-  const { agentsFile, heapMb } = pools;
+  const { agentsFile, heap } = pools;
   return ({ index, settings, hints, verdicts, onMessage, onDeath }) => {
     const pool = pools.take();
     const { port1: port, port2 } = new MessageChannel();
@@ -58,8 +59,8 @@ export function piscinaShards({ pools, agents, dataDir, marker }: ThreadSettings
       onDeath(death);
     };
     const crash = (error: unknown): void =>
-      die({ reason: reasonOf(error, heapMb), turn: turnIn(cell), certain: false, error });
-    const stopWatching = watchShard(cell, agents, heapMb, die);
+      die({ reason: reasonOf(error, heap), turn: turnIn(cell), certain: false, error });
+    const stopWatching = watchShard(cell, agents, heap, die);
     port.on('message', (message) => {
       if (message.type === 'stopped') stopping = true;
       receive(message);

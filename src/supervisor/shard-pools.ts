@@ -4,6 +4,7 @@ import { realClock, within } from '../clock.js';
 import { inPackage } from '../in-package.js';
 import { bequests } from '../inheritance.js';
 import { loadDependency } from '../lazy.js';
+import type { HeapLimit } from './heap-limit.js';
 
 const SHARD = 'callboard shard';
 /** How long a thread that was started early waits for its shard. */
@@ -25,7 +26,7 @@ export class ShardPools {
 
   constructor(
     readonly agentsFile: string,
-    readonly heapMb: number,
+    readonly heap: HeapLimit,
   ) {
     // Each of that system's shards could start another, without end.
     if (this.#Piscina.workerData === SHARD) throw startsItself('calls createSystem');
@@ -74,7 +75,7 @@ export class ShardPools {
       workerData: SHARD,
       // At the heap's limit Node grants 16 MiB more to end the thread in. The young objects that survive, a third of
       // this size, must fit in that, or the whole process aborts.
-      resourceLimits: { maxOldGenerationSizeMb: this.heapMb, maxYoungGenerationSizeMb: 48 },
+      resourceLimits: { maxOldGenerationSizeMb: this.heap.mb, maxYoungGenerationSizeMb: 48 },
     });
   }
 }

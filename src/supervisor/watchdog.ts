@@ -1,5 +1,6 @@
 import type { Agent } from '../agent/define-agent.js';
 import { stepOf, turnIn } from '../shard/turn-cell.js';
+import type { HeapLimit } from './heap-limit.js';
 import type { Death } from './shard-thread.js';
 
 /** How long a shard may be silent outside a turn. Opening a large partition is the longest honest silence. */
@@ -17,11 +18,11 @@ const residentMb = (): number => process.memoryUsage.rss() / 2 ** 20;
 export function watchShard(
   cell: Int32Array,
   agents: readonly Agent[],
-  heapMb: number,
+  heap: HeapLimit,
   onStuck: (death: Death) => void,
 ): () => void {
   // The heap's own limit does not count buffers, and a Map or array that doubles across it aborts the whole process.
-  const maxGrowthMb = Math.max(Math.floor(heapMb / 2), MIN_GROWTH_MB);
+  const maxGrowthMb = Math.max(Math.floor(heap.mb / 2), MIN_GROWTH_MB);
   const shortestMs = Math.min(...agents.map(({ supervision }) => supervision.turnTimeoutMs));
   const intervalMs = Math.min(Math.max(shortestMs / 4, 5), 50);
   let step = stepOf(cell);
@@ -41,7 +42,8 @@ export function watchShard(
     if (!(late || growing) || stepOf(cell) !== step) return;
     clearInterval(timer);
     let reason = turn ? `timed out: it ran for more than ${limitMs} ms (turnTimeoutMs)` : 'stopped answering';
-    if (!late) reason = `ran out of memory: the process grew by more than ${maxGrowthMb} MiB during it (shardHeapMb)`;
+    if (!late)
+      reason = `ran out of memory: the process grew by more than ${maxGrowthMb} MiB during it (${heap.setting})`;
     // Memory is measured for the whole process, so another thread may have taken it.
     onStuck({ reason, turn, certain: late });
   }, intervalMs).unref();

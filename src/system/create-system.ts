@@ -11,6 +11,7 @@ import type { Node } from '../node/node.js';
 import type { AnyAgents, System } from '../node/system.js';
 import { DEFAULT_PARTITIONS } from '../router/partition-of.js';
 import { Blame } from '../supervisor/blame.js';
+import { heapLimit } from '../supervisor/heap-limit.js';
 import { piscinaShards } from '../supervisor/piscina-shard.js';
 import { ShardPools, workerUrl } from '../supervisor/shard-pools.js';
 import type { LaunchShard } from '../supervisor/shard-thread.js';
@@ -46,15 +47,16 @@ export async function assemble(
   assembly: Assembly,
 ): Promise<{ node: Node; system: System }> {
   const { logger, closers } = assembly;
-  const { name, workers, shardHeapMb: heapMb } = options;
+  const { name, workers } = options;
+  const heap = heapLimit(options.shardHeapMb, logger);
   const clock = realClock;
   const telemetry = hostTelemetry(options.traceSampleRatio);
-  const pools = new ShardPools(agentsFile, heapMb);
+  const pools = new ShardPools(agentsFile, heap);
   closers.push(() => pools.close());
   pools.startEarly(Math.min(workers, options.partitions ?? DEFAULT_PARTITIONS));
   const agents = agentsOf(await importAgents(agentsFile));
   const identity = await applyIdentity(options, logger, closers);
-  const tools = toolRunner({ agentsFile, services: options.services ?? {}, threads: workers, heapMb });
+  const tools = toolRunner({ agentsFile, services: options.services ?? {}, threads: workers, heapMb: heap.mb });
   closers.push(tools.close);
   const gate = await openGate(agents, options, {
     run: tools.run,

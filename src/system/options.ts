@@ -57,7 +57,7 @@ export interface SystemOptions extends GateOptions {
   passivateAfterMs?: number | undefined;
   /** How many actors each shard keeps decoded in memory. By default 100,000. */
   maxActiveActors?: number | undefined;
-  /** The heap of each shard. By default 1,024 MiB. */
+  /** The heap of each shard. By default 1,024 MiB, or Node's `--max-old-space-size` if that is set. */
   shardHeapMb?: number | undefined;
   /** How long audit records are kept. By default 90 days. */
   auditRetentionMs?: number | undefined;
@@ -112,7 +112,6 @@ export function resolveOptions(options: SystemOptions) {
     durable: true,
     sync: true,
     name: RUNTIME_TOKEN,
-    shardHeapMb: 1024,
     traceSampleRatio: 1,
   };
   return { ...options, ...withDefaults(defaults, options) };
