@@ -6,6 +6,7 @@ import { createCell, turnIn } from '../shard/turn-cell.js';
 import type { MarkerMessage } from '../shard/turn-marker.js';
 import type { ShardTask } from '../shard/worker.js';
 import type { CrashMarkers } from './crash-markers.js';
+import type { HeapLimit } from './heap-limit.js';
 import { MarkerRelay } from './marker-relay.js';
 import type { ShardPools } from './shard-pools.js';
 import type { Death, LaunchShard } from './shard-thread.js';
@@ -18,16 +19,16 @@ export interface ThreadSettings {
   markers: CrashMarkers | undefined;
 }
 
-function reasonOf(error: unknown, heapMb: number): string {
+function reasonOf(error: unknown, heap: HeapLimit): string {
   if ((error as { code?: string } | undefined)?.code === 'ERR_WORKER_OUT_OF_MEMORY') {
-    return `ran out of memory: its shard's heap passed ${heapMb} MiB (shardHeapMb)`;
+    return `ran out of memory: its shard's heap passed ${heap.mb} MiB (${heap.setting})`;
   }
   return `crashed its worker thread: ${messageOf(error)}`;
 }
 
 /** Runs each shard as the one task of its pool. */
 export function piscinaShards({ pools, agents, dataDir, markers }: ThreadSettings): LaunchShard {
-  const { agentsFile, heapMb } = pools;
+  const { agentsFile, heap } = pools;
   return ({ index, settings, hints, verdicts, onMessage, onDeath }) => {
     const pool = pools.take();
     const { port1: port, port2 } = new MessageChannel();
@@ -56,8 +57,8 @@ export function piscinaShards({ pools, agents, dataDir, markers }: ThreadSetting
       onDeath(death);
     };
     const crash = (error: unknown): void =>
-      die({ reason: reasonOf(error, heapMb), turn: turnIn(cell), certain: false, error });
-    const stopWatching = watchShard(cell, agents, heapMb, die);
+      die({ reason: reasonOf(error, heap), turn: turnIn(cell), certain: false, error });
+    const stopWatching = watchShard(cell, agents, heap, die);
     port.on('message', (message) => {
       if (message.type === 'stopped') stopping = true;
       receive(message);

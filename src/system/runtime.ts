@@ -5,6 +5,7 @@ import { openGate } from '../gate/open-gate.js';
 import type { GateSettings } from '../gate/passage.js';
 import { throttled } from '../log.js';
 import { DEFAULT_PARTITIONS } from '../router/partition-of.js';
+import { heapLimit } from '../supervisor/heap-limit.js';
 import { ShardPools } from '../supervisor/shard-pools.js';
 import type { LaunchShard } from '../supervisor/shard-thread.js';
 import { withCredentials } from '../supervisor/trusting-shards.js';
@@ -28,14 +29,15 @@ export async function loadRuntime(
   agentsFile: string,
   { logger, closers }: Assembly,
 ): Promise<Runtime> {
-  const { workers, shardHeapMb: heapMb } = options;
+  const { workers } = options;
+  const heap = heapLimit(options.shardHeapMb, logger);
   const telemetry = hostTelemetry(options.traceSampleRatio);
-  const pools = new ShardPools(agentsFile, heapMb);
+  const pools = new ShardPools(agentsFile, heap);
   closers.push(() => pools.close());
   pools.startEarly(Math.min(workers, options.partitions ?? DEFAULT_PARTITIONS));
   const agents = agentsOf(await importAgents(agentsFile));
   const identity = await applyIdentity(options, logger, closers);
-  const tools = toolRunner({ agentsFile, services: options.services ?? {}, threads: workers, heapMb });
+  const tools = toolRunner({ agentsFile, services: options.services ?? {}, threads: workers, heapMb: heap.mb });
   closers.push(tools.close);
   const gate = await openGate(agents, options, {
     run: tools.run,
