@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { type Approval, type Caller, type Manifest, type Readiness, mayHaveMore, staleRead } from './api.js';
+import { type Approval, type Caller, type Manifest, mayHaveMore, type Readiness, staleRead } from './api.js';
 import { plain } from './format.js';
 import { useLive } from './live.js';
 import { Badge, Empty } from './parts.js';

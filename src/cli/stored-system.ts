@@ -5,10 +5,12 @@ import { type ActorSummary, type ActorView, readRecord, storedStatus, viewOf } f
 import { actorId, splitActorId } from '../agent/keys.js';
 import { CallboardError, messageOf } from '../errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
+import type { Backend } from '../node/backend.js';
 import { faceOf } from '../node/face.js';
-import type { Operations, Readable, Runtime } from '../node/operation.js';
+import type { Readable } from '../node/listings.js';
+import type { Operations } from '../node/operation.js';
 import { type Listing, readSlice } from '../partition/listings.js';
-import type { Meta } from '../partition/parts.js';
+import { metaIn } from '../partition/parts.js';
 import type { SliceRequest } from '../partition/slice.js';
 import type { ShardCommand } from '../shard/messages.js';
 import { LmdbStore, storedPartitions } from '../store/lmdb.js';
@@ -64,40 +66,39 @@ function summaryOf(records: Records, text: string, id: string): string {
 
 /** What an embedded store holds, read as it is: no agent runs, no timer fires and nothing is written. */
 export class StoredSystem implements Readable {
-  readonly partitions: number;
+  readonly program: Readable['program'];
+  /** A store does not know which agents there are. */
+  readonly sender = { checkActor() {} };
   readonly #database: Database;
   readonly #loaded = new Map<number, Promise<Records>>();
 
   constructor(private readonly dataDir: string) {
     this.#database = openToRead(dataDir);
-    this.partitions = storedPartitions(this.#database, dataDir) ?? 1;
+    const length = storedPartitions(this.#database, dataDir) ?? 1;
+    this.program = { partitions: Array.from({ length }, (_, partition) => partition) };
   }
 
   /** The operations that a store can answer. */
   face(): Operations & { close(): Promise<void> } {
-    const face = faceOf(({ run, stored }) => stored && run.bind(undefined, this as Readable as Runtime));
+    const face = faceOf(({ run, stored }) => stored && run.bind(undefined, this as Readable as Backend));
     return { ...face, close: () => this.close() };
   }
-
-  /** A store does not know which agents there are. */
-  checkActor(): void {}
 
   async run<Result>(partition: number, command: ShardCommand): Promise<Result> {
     // A page takes several slices from a partition, and its log is read only for the first.
     if (!this.#loaded.has(partition)) this.#loaded.set(partition, this.#load(partition));
     const records = await this.#loaded.get(partition)!;
     if (command.op === 'inspect') return inspect(records, command.agent, command.key) as Result;
-    const { auditLeadMs }: Partial<Meta> = JSON.parse(records.table('meta').get('meta') ?? '{}');
     const summarize = (text: string, id: string) => summaryOf(records, text, id);
     return readSlice(
-      { records, time: Date.now(), auditLeadMs, summarize },
+      { records, time: Date.now(), meta: metaIn(records), summarize },
       command as Listing & SliceRequest,
     ) as Result;
   }
 
   /** Each actor's id and record. */
   async *records(): AsyncIterable<[id: string, text: string]> {
-    for (let partition = 0; partition < this.partitions; partition++) {
+    for (const partition of this.program.partitions) {
       yield* (await this.#load(partition)).table('actors').all();
     }
   }

@@ -1,8 +1,7 @@
 import type { Listing } from '../partition/listings.js';
 import type { Slice } from '../partition/slice.js';
-import type { ShardCommand } from '../shard/messages.js';
 import { decodeValue } from '../value/decode-value.js';
-import type { RunOptions } from './backend.js';
+import type { Backend } from './backend.js';
 import type { ListOptions } from './system.js';
 
 const DEFAULT_LIMIT = 1000;
@@ -12,10 +11,10 @@ export const MAX_PAGE_BYTES = 32 * 2 ** 20;
 const MAX_ROUND_BYTES = 2 * 2 ** 20;
 const MAX_ROUND_SCAN_BYTES = 4 * 2 ** 20;
 
-/** A system's partitions, running or stored. */
-export interface Partitions {
-  partitions: number;
-  run<Result>(partition: number, command: ShardCommand, options?: RunOptions): Promise<Result>;
+/** The part of a backend that reads need. A store that no system is running on can give it too. */
+export interface Readable extends Pick<Backend, 'run'> {
+  readonly program: Pick<Backend['program'], 'partitions'>;
+  readonly sender: Pick<Backend['sender'], 'checkActor'>;
 }
 
 /** One partition's part in a page. */
@@ -36,10 +35,10 @@ const headOf = ({ items, next, rest }: Source): string | undefined => items[next
  * end of the list or at `MAX_PAGE_BYTES`. With no limit at all, the caller has asked for the whole list and gets it.
  */
 export async function readPage<Item>(
-  from: Partitions,
+  from: Readable,
   listing: Listing,
   { limit = DEFAULT_LIMIT, after = '', stale, signal }: ListOptions = {},
-  among = Array.from({ length: from.partitions }, (_, partition) => partition),
+  among = from.program.partitions,
 ): Promise<Item[]> {
   signal?.throwIfAborted();
   const reverse = 'newest' in listing && listing.newest;

@@ -1,30 +1,6 @@
-import type { Manifest } from '../agent/manifest.js';
-import type { Clock } from '../clock.js';
 import type { Rule } from '../settings.js';
-import type { Partitions } from './listings.js';
-import type { NodeView } from './node-view.js';
-import type { Sender } from './sender.js';
-import type { Stats } from './stats.js';
+import type { Backend } from './backend.js';
 import type { System } from './system.js';
-
-/** What a store gives the operations that can read it while no system runs. */
-export interface Readable extends Partitions {
-  /** Throws if there is no such agent, or this cannot be a key. */
-  checkActor(agent: string, key: string): void;
-}
-
-/** What a node or a client gives the operations. */
-export interface Runtime extends Readable {
-  sender: Sender;
-  clock: Clock;
-  newId(): string;
-  idle(): Promise<void>;
-  stats(): Stats | Promise<Stats>;
-  problems(): string[];
-  nodes(): NodeView[];
-  manifest(): Promise<Manifest>;
-  reloadPolicy(): Promise<void>;
-}
 
 type Right = 'view' | 'publish' | 'approve' | 'operate';
 
@@ -44,7 +20,7 @@ export interface Operation<Call extends Method = Method> {
   effect: 'reads' | 'changes' | 'consumes';
   /** It may rightly take long, so the HTTP service does not end it. */
   waits?: true;
-  /** Its `run` needs only a {@link Readable}. */
+  /** Its `run` needs only a `Readable`, so it can read a store while no system runs. */
   stored?: true;
   /** What a caller over HTTP needs. Of several rights, any one is enough. */
   right: Right | readonly Right[];
@@ -52,7 +28,7 @@ export interface Operation<Call extends Method = Method> {
   http?: `${'GET' | 'POST'} /api/${string}`;
   /** Over HTTP the result is this field of an object, because it may be `undefined`. */
   field?: string;
-  run(runtime: Runtime, ...args: Parameters<Call>): ReturnType<Call>;
+  run(backend: Backend, ...args: Parameters<Call>): ReturnType<Call>;
 }
 
 /** A system without the methods that only make sense inside its own process. */

@@ -8,9 +8,9 @@ import { partitionOfId } from '../partition/parts.js';
 import { partitionOf } from '../router/partition-of.js';
 import { custom, either, exactly, integer, rule, rules } from '../settings.js';
 import type { ShardCommand } from '../shard/messages.js';
-import type { RunOptions } from './backend.js';
-import { readPage } from './listings.js';
-import type { Methods, Operation, OperationName, Readable } from './operation.js';
+import type { RunOptions } from './input.js';
+import { type Readable, readPage } from './listings.js';
+import type { Methods, Operation, OperationName } from './operation.js';
 import { awaitResult, resultSource } from './result.js';
 
 const msOf = (time: Date | string | undefined): number | undefined =>
@@ -87,9 +87,9 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
     right: 'view',
     http: 'POST /api/result',
     field: 'output',
-    run(runtime, agent, key, options) {
-      runtime.checkActor(agent, key);
-      return awaitResult(runtime.clock, { agent, key }, resultSource(runtime, agent, key), options);
+    run(backend, agent, key, options) {
+      backend.sender.checkActor(agent, key);
+      return awaitResult(backend.program.parts.clock, { agent, key }, resultSource(backend, agent, key), options);
     },
   },
   resume: {
@@ -97,7 +97,7 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
     effect: 'changes',
     right: 'operate',
     http: 'POST /api/resume',
-    run: (runtime, agent, key) => onActor(runtime, { op: 'resume', agent, key }),
+    run: (backend, agent, key) => onActor(backend, { op: 'resume', agent, key }),
   },
   inspect: {
     params: ACTOR,
@@ -116,22 +116,22 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
     right: 'view',
     http: 'GET /api/actors',
     run(from: Readable, { agent, after, ...page } = {}) {
-      if (agent !== undefined) from.checkActor(agent, '');
+      if (agent !== undefined) from.sender.checkActor(agent, '');
       return readPage(from, { op: 'listActors', agent }, { ...page, after: actorAfter(agent, after) });
     },
   },
-  idle: { effect: 'reads', waits: true, right: 'operate', http: 'POST /api/idle', run: (runtime) => runtime.idle() },
-  stats: { effect: 'reads', right: 'view', http: 'GET /api/stats', run: async (runtime) => runtime.stats() },
+  idle: { effect: 'reads', waits: true, right: 'operate', http: 'POST /api/idle', run: (backend) => backend.idle() },
+  stats: { effect: 'reads', right: 'view', http: 'GET /api/stats', run: async (backend) => backend.stats() },
   readiness: {
     effect: 'reads',
     right: 'view',
-    async run(runtime) {
-      const problems = runtime.problems();
+    async run(backend) {
+      const problems = backend.problems();
       return { ready: problems.length === 0, problems };
     },
   },
-  nodes: { effect: 'reads', right: 'view', http: 'GET /api/nodes', run: async (runtime) => runtime.nodes() },
-  manifest: { effect: 'reads', right: 'view', http: 'GET /api/manifest', run: (runtime) => runtime.manifest() },
+  nodes: { effect: 'reads', right: 'view', http: 'GET /api/nodes', run: async (backend) => backend.nodes() },
+  manifest: { effect: 'reads', right: 'view', http: 'GET /api/manifest', run: (backend) => backend.manifest() },
   'deadLetters.list': {
     options: PAGE,
     effect: 'reads',
@@ -149,14 +149,14 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
     effect: 'consumes',
     right: 'operate',
     http: 'POST /api/dead-letters/:id/replay',
-    run: (runtime, id, { force } = {}) => onRecord(runtime, { op: 'replayDeadLetter', id, force }, noDeadLetter),
+    run: (backend, id, { force } = {}) => onRecord(backend, { op: 'replayDeadLetter', id, force }, noDeadLetter),
   },
   'deadLetters.discard': {
     params: RECORD,
     effect: 'consumes',
     right: 'operate',
     http: 'POST /api/dead-letters/:id/discard',
-    run: (runtime, id) => onRecord(runtime, { op: 'discardDeadLetter', id }, noDeadLetter),
+    run: (backend, id) => onRecord(backend, { op: 'discardDeadLetter', id }, noDeadLetter),
   },
   'approvals.list': {
     options: PAGE,
@@ -178,7 +178,7 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
     effect: 'consumes',
     right: 'approve',
     http: 'POST /api/approvals/:id',
-    run: (runtime, id, decision) => onRecord(runtime, { op: 'decideApproval', id, decision }, noApproval),
+    run: (backend, id, decision) => onRecord(backend, { op: 'decideApproval', id, decision }, noApproval),
   },
   'audit.list': {
     options: {
@@ -198,9 +198,7 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
     http: 'GET /api/audit',
     run(from: Readable, { agent, key, tool, callId, about, since, until, newest = false, ...page } = {}) {
       const filter = { agent, key, tool, callId, about, since: msOf(since), until: msOf(until) };
-      let among: number[] | undefined;
-      if (key !== undefined) among = [partitionOf(key, from.partitions)];
-      else if (callId !== undefined) among = [partitionOfId(callId)].filter((partition) => exists(from, partition));
+      const among = key === undefined ? undefined : [partitionFor(from, key)];
       return readPage(from, { op: 'listAudit', newest, filter }, page, among);
     },
   },
@@ -208,21 +206,30 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
     effect: 'changes',
     right: 'operate',
     http: 'POST /api/policy/reload',
-    run: (runtime) => runtime.reloadPolicy(),
+    run: (backend) => backend.reloadPolicy(),
   },
 };
 
-const exists = ({ partitions }: Readable, partition: number): boolean => partition >= 0 && partition < partitions;
+const partitionFor = ({ program }: Readable, key: string): number => partitionOf(key, program.partitions.length);
 
 function onActor<Result>(from: Readable, command: ShardCommand & { agent: string; key: string }, options?: RunOptions) {
-  from.checkActor(command.agent, command.key);
-  return from.run<Result>(partitionOf(command.key, from.partitions), command, options);
+  from.sender.checkActor(command.agent, command.key);
+  return from.run<Result>(partitionFor(from, command.key), command, options);
 }
 
+/** An id names the partition that made its record, but an import that changes the number of partitions moves records. */
 async function onRecord(from: Readable, command: ShardCommand & { id: string }, missing: (id: unknown) => Error) {
-  const partition = partitionOfId(command.id);
-  if (!exists(from, partition)) throw missing(command.id);
-  await from.run(partition, command);
+  const { partitions } = from.program;
+  const maker = partitionOfId(command.id);
+  const isIn = (partition: number): Promise<boolean> =>
+    from.run(partition, command).then(
+      () => true,
+      (error) => (error.code === 'NOT_FOUND' ? false : Promise.reject(error)),
+    );
+  if (maker < 0) throw missing(command.id);
+  if (maker < partitions.length && (await isIn(maker))) return;
+  const found = await Promise.all(partitions.filter((partition) => partition !== maker).map(isIn));
+  if (!found.includes(true)) throw missing(command.id);
 }
 
 /** The id of the actor that `after` names. */

@@ -4,28 +4,28 @@ import type { Clock } from '../clock.js';
 import { deferred } from '../deferred.js';
 import { CallboardError, quote } from '../errors.js';
 import { partitionOf } from '../router/partition-of.js';
-import type { Runtime } from './operation.js';
+import type { Backend } from './backend.js';
 import type { ResultOptions } from './system.js';
 
 /** An actor that another is starting with `startActor` may still be on its way. */
 const START_WAIT_MS = 1000;
 
-/** How to wait for one actor's output, and to look at it meanwhile. */
-export function resultSource({ partitions, run, newId }: Runtime, agent: string, key: string) {
-  const partition = partitionOf(key, partitions);
+/** How to wait for one actor's output, and to look at it meanwhile, from this node. */
+export function resultSource(node: Backend, agent: string, key: string) {
+  const partition = partitionOf(key, node.program.parts.partitions);
   return {
     async wait(signal: AbortSignal): Promise<unknown> {
-      const waiter = newId();
-      const forget = (): void => void run(partition, { op: 'forgetWaiter', waiter }).catch(() => {});
+      const waiter = node.program.newId();
+      const forget = (): void => void node.run(partition, { op: 'forgetWaiter', waiter }).catch(() => {});
       signal.throwIfAborted();
       signal.addEventListener('abort', forget);
       try {
-        return (await run<{ output: unknown } | null>(partition, { op: 'result', agent, key, waiter }))?.output;
+        return (await node.run<{ output: unknown } | null>(partition, { op: 'result', agent, key, waiter }))?.output;
       } finally {
         signal.removeEventListener('abort', forget);
       }
     },
-    look: () => run<ActorView | undefined>(partition, { op: 'inspect', agent, key, details: false }),
+    look: () => node.run<ActorView | undefined>(partition, { op: 'inspect', agent, key, details: false }),
   };
 }
 

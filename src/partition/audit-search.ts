@@ -23,22 +23,24 @@ export const timeOfId = (id: string): number => Math.floor(Number.parseInt(id, 3
 
 /**
  * The records whose ids allow them to match: the oldest after `after`, or the newest before it. An id never lies before its
- * record's time, and at most `leadMs` after it.
+ * record's time, and at most `auditLeadMs` after it.
  */
 export function* auditRange(
   table: Table,
   { filter, after, newest }: { filter: AuditFilter; after: string; newest: boolean },
-  leadMs = 0,
+  { auditLeadMs = 0, repartitionedAt = 0 }: { auditLeadMs?: number; repartitionedAt?: number },
 ): Generator<[id: string, text: string]> {
-  // A call's id begins as the ids of its records do, and they come after it.
-  const calledAt = filter.callId?.split('-')[0] ?? '';
+  // A call's id begins with its time and its partition, as the ids of its records do, unless an import has moved it since.
+  const [calledAt = '', maker] = filter.callId?.split('-') ?? [];
+  const partition = calledAt > sortable(repartitionedAt) && maker;
   const least = [calledAt, filter.since === undefined ? '' : idAt(filter.since)].sort()[1]!;
-  const most = filter.until === undefined ? '~' : idAt(filter.until + leadMs);
+  const most = filter.until === undefined ? '~' : idAt(filter.until + auditLeadMs);
   const records = newest
     ? table.ordered(after && after < most ? after : most, true)
     : table.ordered(after > least ? after : least);
   for (const record of records) {
-    if (record[0] < least || record[0] > most) return;
+    const [id] = record;
+    if (id < least || id > most || (partition && !id.endsWith(`-${partition}`))) return;
     yield record;
   }
 }

@@ -5,6 +5,7 @@ import type { Table } from '../store/table.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
 import { type AuditFilter, auditMatcher, auditRange } from './audit-search.js';
+import type { Meta } from './parts.js';
 import { type Slice, type SliceRequest, sliceOf } from './slice.js';
 
 /** Which list to read. */
@@ -18,13 +19,12 @@ export type Listing =
 export interface Listed {
   records: Records;
   time: number;
-  /** See `Meta.auditLeadMs`. */
-  auditLeadMs: number | undefined;
+  meta: Meta;
   /** An actor's summary as `encodeValue` text, or `undefined` if it has expired. */
   summarize(text: string, id: string): string | undefined;
 }
 
-export function readSlice({ records, time, auditLeadMs, summarize }: Listed, request: Listing & SliceRequest): Slice {
+export function readSlice({ records, time, meta, summarize }: Listed, request: Listing & SliceRequest): Slice {
   const { after } = request;
   switch (request.op) {
     case 'listActors': {
@@ -43,7 +43,7 @@ export function readSlice({ records, time, auditLeadMs, summarize }: Listed, req
     case 'listAudit': {
       const { filter, newest } = request;
       const table = records.table('audit');
-      const slice = sliceOf(auditRange(table, request, auditLeadMs), request, auditMatcher(filter));
+      const slice = sliceOf(auditRange(table, request, meta), request, auditMatcher(filter));
       return newest ? slice : withLast(table, request, slice);
     }
   }

@@ -44,7 +44,7 @@ export function list(partition: Partition, request: Listing & SliceRequest): Sli
   const { records, env, meta } = partition.parts;
   partition.delivery.turns.saveAll();
   const summarize = (text: string, id: string) => summaryOf(partition, text, id);
-  return readSlice({ records, time: env.time, auditLeadMs: meta.auditLeadMs, summarize }, request);
+  return readSlice({ records, time: env.time, meta, summarize }, request);
 }
 
 /** As `inspect` would show the actor under this code. */

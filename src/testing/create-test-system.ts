@@ -4,7 +4,6 @@ import { faceOf, methodOf } from '../node/face.js';
 import type { Methods } from '../node/operation.js';
 import { awaitResult, resultSource } from '../node/result.js';
 import type { AnyAgents, AskOptions, System } from '../node/system.js';
-import { runtimeOf } from '../node/system-of.js';
 import { checkSettings, integer } from '../settings.js';
 import { Harness } from './harness.js';
 import { AGENTS_RULE, DURATION_RULE, loadAgents, resolveTestOptions } from './options.js';
@@ -90,8 +89,7 @@ function testSystemOf(harness: Harness): TestSystem {
     },
     result(agent, key, options = {}) {
       const source = {
-        wait: (signal: AbortSignal) =>
-          harness.persist(({ node }) => resultSource(runtimeOf(node), agent, key).wait(signal)),
+        wait: (signal: AbortSignal) => harness.persist(({ node }) => resultSource(node, agent, key).wait(signal)),
         look: () => harness.persist(({ system }) => system.inspect(agent, key)),
       };
       const work = (stuck: AbortSignal) =>
