@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { parseMediaType } from '../event/media-type.js';
-import type { Incoming, Reply } from './exchange.js';
+import type { Incoming } from './exchange.js';
+import { WholeResponse } from './responses.js';
 
 /** What Express and Connect add. */
 type FrameworkRequest = IncomingMessage & { originalUrl?: string; body?: unknown };
@@ -32,10 +33,41 @@ async function* bodyOf(request: FrameworkRequest): AsyncIterable<Uint8Array> {
   else throw new Error("a body parser has already read this request. Mount callboard's handler before it.");
 }
 
-export function toNode({ status, headers, body }: Reply, request: IncomingMessage, response: ServerResponse): void {
+export async function toNode(answer: Response, request: IncomingMessage, response: ServerResponse) {
   request.resume();
-  const length = status === 204 || status === 304 ? {} : { 'content-length': Buffer.byteLength(body) };
-  response.writeHead(status, { ...headers, ...length }).end(body);
+  if (answer instanceof WholeResponse) return void response.writeHead(answer.status, answer.fields).end(answer.content);
+  const { status, headers, body } = answer;
+  const cookies = headers.has('set-cookie') && { 'set-cookie': headers.getSetCookie() };
+  response.writeHead(status, { ...Object.fromEntries(headers), ...cookies });
+  if (!body || request.method === 'HEAD') {
+    response.end();
+    return discard(answer);
+  }
+  // The first piece of a stream may be long in coming.
+  if (!headers.has('content-length')) response.flushHeaders();
+  const reader = body.getReader();
+  const left = (): void => void reader.cancel().catch(() => {});
+  if (response.destroyed) return left();
+  response.once('close', left);
+  try {
+    for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
+      if (!response.write(piece.value)) await drained(response);
+    }
+    response.end();
+  } catch {
+    // Only by a broken connection can the client tell that it does not have the whole body.
+    response.destroy();
+  } finally {
+    response.off('close', left);
+  }
+}
+
+function drained(response: ServerResponse): Promise<void> {
+  return new Promise((resolve) => {
+    const done = (): void => resolve(void response.off('drain', done).off('close', done));
+    if (response.destroyed) resolve();
+    else response.on('drain', done).on('close', done);
+  });
 }
 
 export function fromFetch({ url, method, headers, body, signal }: Request): Incoming {
@@ -51,6 +83,17 @@ export function fromFetch({ url, method, headers, body, signal }: Request): Inco
   };
 }
 
-export function toFetch({ status, headers, body }: Reply): Response {
-  return new Response(body.length === 0 ? null : body, { status, headers });
+export function toFetch(answer: Response, { method }: Request): Response {
+  const whole = answer instanceof WholeResponse ? answer : undefined;
+  const body = whole ? (whole.content.length > 0 ? whole.content : null) : answer.body;
+  if (method === 'HEAD') discard(answer);
+  return new Response(method === 'HEAD' ? null : body, {
+    status: answer.status,
+    headers: whole?.fields ?? answer.headers,
+  });
+}
+
+/** Ends the stream of a response whose body nobody will read. */
+export function discard({ body }: Response): void {
+  body?.cancel().catch(() => {});
 }

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { inPackage } from '../in-package.js';
-import type { Incoming, Reply } from './exchange.js';
-import { notFound } from './route.js';
+import { type Incoming, notFound } from './exchange.js';
+import { respond } from './responses.js';
 
 /** The packages that the page imports, by the name that each is served under. The build copies them there. */
 const LIBRARIES = new Map([
@@ -33,33 +33,22 @@ const PAGE_POLICY = [
 
 const TYPES: Record<string, string> = { js: 'text/javascript', css: 'text/css', svg: 'image/svg+xml' };
 
-// No dot in a name, so no path leads out of the folder.
-const FILE = /^\/console\/((?:[a-z-]+\/)?[a-z-]+)\.(js|css|svg)$/;
+/** A file's path under /console/. A name has no dot, so no path leads out of the folder. */
+export const CONSOLE_FILE = String.raw`(?:[a-z-]+/)?[a-z-]+\.(?:js|css|svg)`;
 
-function locate(name: string, extension: string): URL {
-  return inPackage(extension === 'js' ? `dist/console/${name}.js` : `console/${name}.${extension}`);
-}
-
-async function page({ fullPath }: Incoming): Promise<Reply> {
+export async function consolePage({ fullPath }: Incoming): Promise<Response> {
   // The page's addresses are relative, which under a prefix needs the last slash.
-  if (!fullPath.endsWith('/'))
-    return { status: 308, headers: { location: `./${fullPath.split('/').at(-1)}/` }, body: '' };
+  if (!fullPath.endsWith('/')) return respond(308, { location: `./${fullPath.split('/').at(-1)}/` });
   const html = await readFile(inPackage('console/index.html'), 'utf8');
   const headers = { 'content-type': 'text/html; charset=utf-8', 'content-security-policy': PAGE_POLICY };
-  return { status: 200, headers, body: html.replace('type="importmap">', `$&${IMPORT_MAP}`) };
+  return respond(200, headers, html.replace('type="importmap">', `$&${IMPORT_MAP}`));
 }
 
-/** What answers for a path, if it is one of the console's. */
-export function consoleFile(path: string): ((request: Incoming) => Promise<Reply>) | undefined {
-  if (path === '/') return page;
-  const [, name, extension] = FILE.exec(path) ?? [];
-  if (!name || !extension) return undefined;
-  return async (request) => {
-    const body = await readFile(locate(name, extension)).catch(() => Promise.reject(notFound(path)));
-    const etag = `"${sha256(body)}"`;
-    const headers = { 'content-type': `${TYPES[extension]}; charset=utf-8`, 'cache-control': 'no-cache', etag };
-    return request.headers['if-none-match'] === etag
-      ? { status: 304, headers, body: '' }
-      : { status: 200, headers, body };
-  };
+export async function consoleFile({ path, headers: given }: Incoming, file: string): Promise<Response> {
+  const extension = file.split('.')[1]!;
+  const location = inPackage(`${extension === 'js' ? 'dist/' : ''}console/${file}`);
+  const body = await readFile(location).catch(() => Promise.reject(notFound(path)));
+  const etag = `"${sha256(body)}"`;
+  const headers = { 'content-type': `${TYPES[extension]}; charset=utf-8`, 'cache-control': 'no-cache', etag };
+  return respond(given['if-none-match'] === etag ? 304 : 200, headers, body);
 }

@@ -1,8 +1,12 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { System } from '../node/system.js';
-import { fromFetch, fromNode, toFetch, toNode } from './adapters.js';
-import type { HandlerOptions } from './options.js';
-import { Service } from './service.js';
+import { discard, fromFetch, fromNode, toFetch, toNode } from './adapters.js';
+import { createApp } from './app.js';
+import { History } from './history.js';
+import { checkHandlerOptions, type HandlerOptions } from './options.js';
+
+// The routes read a request from its `Incoming`. Hono must be given a `Request` too, and one for each would be made in vain.
+const ANY_REQUEST = new Request('http://localhost');
 
 /** Answers the HTTP requests for a system. {@link createHandler} makes one. */
 export interface Handler {
@@ -22,18 +26,19 @@ export interface Handler {
  * createServer(handler).listen(8080, '127.0.0.1');
  */
 export function createHandler<Module>(system: System<Module>, options: HandlerOptions): Handler {
-  const service = new Service(system as unknown as System, options);
+  checkHandlerOptions(options);
+  const history = new History(system as unknown as System);
+  const app = createApp(system as unknown as System, history, options);
+  history.start();
   async function handle(request: IncomingMessage, response: ServerResponse, next?: () => void): Promise<void> {
     const incoming = fromNode(request, response);
-    const reply = await service.answer(incoming);
-    if (!reply && next) next();
-    else if (!response.headersSent) toNode(reply ?? service.unanswered(incoming), request, response);
+    const answer = await app.fetch(ANY_REQUEST, incoming);
+    if (incoming.foreign && next) next();
+    else if (response.headersSent) discard(answer);
+    else await toNode(answer, request, response);
   }
   return Object.assign(handle, {
-    async fetch(request: Request): Promise<Response> {
-      const incoming = fromFetch(request);
-      return toFetch((await service.answer(incoming)) ?? service.unanswered(incoming));
-    },
-    close: () => service.close(),
+    fetch: async (request: Request) => toFetch(await app.fetch(ANY_REQUEST, fromFetch(request)), request),
+    close: () => history.close(),
   });
 }

@@ -1,10 +1,9 @@
-import { type ErrorCode, isCallboardError } from '../errors.js';
-import { toJson } from '../value/to-json.js';
+import { type ErrorCode, isCallboardError, quote } from '../errors.js';
 
 /** Asked for in `Accept`, a result keeps its dates, maps and bytes, as `encodeValue` text. */
 export const EXACT_JSON = 'application/vnd.callboard.value+json';
 
-/** A request, whichever server took it. */
+/** A request, whichever server took it. Unlike a `Request`, it costs little to make from one of `node:http`. */
 export interface Incoming {
   method: string;
   /** Still percent-encoded. */
@@ -17,12 +16,8 @@ export interface Incoming {
   body: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
   /** Aborts when the client has gone. */
   signal: AbortSignal;
-}
-
-export interface Reply {
-  status: number;
-  headers: Record<string, string>;
-  body: string | Uint8Array;
+  /** Set if the path is none of this service's, and so may be the host program's. */
+  foreign?: true;
 }
 
 export type HttpErrorCode =
@@ -103,14 +98,8 @@ export function unlessForbidden<Value>(reading: Promise<Value>): Promise<Value |
   });
 }
 
-export function jsonReply(status: number, value: unknown): Reply {
-  return { status, headers: { 'content-type': 'application/json; charset=utf-8' }, body: `${toJson(value)}\n` };
-}
+export const notFound = (path: string): HttpError =>
+  new HttpError(404, 'NOT_FOUND', `there is nothing at ${quote(path)}.`);
 
-export function errorReply({ status, code, message, details }: HttpError): Reply {
-  const reply = jsonReply(status, { code, message, ...details });
-  if (status === 401) reply.headers['www-authenticate'] = 'Bearer realm="callboard"';
-  if (status === 405) reply.headers.allow = String(details.allow);
-  if (status === 429 || status === 503) reply.headers['retry-after'] = '1';
-  return reply;
-}
+export const wrongMethod = (method: string, allow: string): HttpError =>
+  new HttpError(405, 'METHOD_NOT_ALLOWED', `this path takes ${allow}, not ${method}.`, { allow });

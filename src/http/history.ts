@@ -25,7 +25,9 @@ export class History {
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
 
-  constructor(private readonly system: System) {
+  constructor(private readonly system: System) {}
+
+  start(): void {
     this.#tick();
   }
 

@@ -1,6 +1,4 @@
-import { quote } from '../errors.js';
 import type { Caller, Right } from './access.js';
-import { HttpError } from './exchange.js';
 
 /** A request as a {@link Route} gets it, once the caller and the caller's right are checked. */
 export interface RouteRequest {
@@ -36,35 +34,9 @@ export interface Route {
   right: Right | readonly Right[];
   /** The status of a success. By default 200, or 204 if there is no result. */
   status?: number | undefined;
-  /** Its result is sent as JSON. A thrown `HttpError` or `CallboardError` is answered with its status and message. */
+  /**
+   * Its result is sent as JSON. An async iterable is streamed as server-sent events, each value as JSON, and a `Response` is
+   * sent as it is. A thrown `HttpError` or `CallboardError` is answered with its status and message.
+   */
   handle(request: RouteRequest): unknown;
-}
-
-export function findRoute(routes: readonly Route[], method: string, path: string) {
-  const parts = path.split('/');
-  const onPath = routes.filter((route) => {
-    const pattern = route.path.split('/');
-    return pattern.length === parts.length && pattern.every((part, at) => part.startsWith(':') || part === parts[at]);
-  });
-  if (onPath.length === 0) throw notFound(path);
-  const route = onPath.find((candidate) => candidate.method === (method === 'HEAD' ? 'GET' : method));
-  if (!route) throw wrongMethod(method, [...new Set(onPath.map((other) => other.method))].join(', '));
-  const named = route.path
-    .split('/')
-    .flatMap((part, at) => (part.startsWith(':') ? [[part.slice(1), parts[at]!]] : []));
-  return { route, params: Object.fromEntries(named.map(([name, part]) => [name!, decodePart(part!)])) };
-}
-
-export const notFound = (path: string): HttpError =>
-  new HttpError(404, 'NOT_FOUND', `there is nothing at ${quote(path)}.`);
-
-export const wrongMethod = (method: string, allow: string): HttpError =>
-  new HttpError(405, 'METHOD_NOT_ALLOWED', `this path takes ${allow}, not ${method}.`, { allow });
-
-function decodePart(part: string): string {
-  try {
-    return decodeURIComponent(part);
-  } catch {
-    throw new HttpError(400, 'INVALID_REQUEST', `${quote(part)} in the path is not percent-encoded UTF-8.`);
-  }
 }

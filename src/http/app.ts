@@ -1,0 +1,129 @@
+import { type Context, Hono } from 'hono';
+import { TrieRouter } from 'hono/router/trie-router';
+import { messageOf, quote } from '../errors.js';
+import { MAX_MESSAGE_BYTES } from '../event/limits.js';
+import { type Logger, loggerFor, throttled } from '../log.js';
+import type { System } from '../node/system.js';
+import { type Caller, tokenAuthenticator } from './access.js';
+import { apiRoutes } from './api-routes.js';
+import { Bodies, parseObject } from './bodies.js';
+import { Callers, checkRight } from './callers.js';
+import { CONSOLE_FILE, consoleFile, consolePage } from './console-files.js';
+import { eventsRoute } from './events-route.js';
+import { asHttpError, HttpError, type Incoming, notFound, wrongMethod } from './exchange.js';
+import type { History } from './history.js';
+import { metricsPage } from './metrics-page.js';
+import type { HandlerOptions } from './options.js';
+import { errorResponse, jsonResponse, respond, resultResponse } from './responses.js';
+import type { Route } from './route.js';
+
+interface Env {
+  Bindings: Incoming;
+  /** `allowed` has the methods of the routes that the path matches. */
+  Variables: { caller: Caller; allowed: Set<string> };
+}
+
+/** All the service's routes. It knows no server: each request comes with its {@link Incoming}. */
+export function createApp(system: System, history: History, options: HandlerOptions): Hono<Env> {
+  const { tokens = [], authenticators = [], routes = [], waitMs = 2000, allowedHosts = [] } = options;
+  const prefix = options.prefix?.replace(/\/$/, '') ?? '';
+  const callers = new Callers([tokenAuthenticator(tokens, 'createHandler: tokens'), ...authenticators], allowedHosts);
+  const bodies = new Bodies(options.maxBodyBytes ?? MAX_MESSAGE_BYTES);
+  const logger = throttled(loggerFor(options.logger), Date.now);
+  // The path is matched as it was sent. A URL would resolve ".." in it, and so reach what a proxy in front had ruled out.
+  const app = new Hono<Env>({ router: new TrieRouter(), getPath: (_, given) => given!.env!.path });
+
+  /** Adds a page that needs no credentials. */
+  function open(path: string, page: (request: Incoming, c: Context<Env>) => Response | Promise<Response>): void {
+    app.all(prefix + path, (c) => {
+      if (methodOf(c.env) !== 'GET') throw wrongMethod(c.env.method, 'GET');
+      return page(c.env, c);
+    });
+  }
+
+  /** The same, for one that is served only under a known host name. */
+  const openToKnown: typeof open = (path, page) =>
+    open(path, (request, c) => {
+      callers.checkHost(request);
+      return page(request, c);
+    });
+
+  async function run(route: Route, c: Context<Env>): Promise<Response> {
+    const { env: request } = c;
+    const { method, path, query, headers, signal } = request;
+    const caller = c.get('caller');
+    checkEncoding(path);
+    checkRight(caller, route.right);
+    const params = c.req.param() as Record<string, string>;
+    const result = await bodies.read(request, async (body) =>
+      route.handle({ caller, params, query, headers, signal, body, json: () => parseObject(body) }),
+    );
+    // The audit trail has the gate's steps alone, so this is the record of who replayed or discarded what.
+    if (route.right === 'operate')
+      logger.info({ caller: caller.name, method, path: path.slice(prefix.length) }, 'an operator acted');
+    return resultResponse(result, route.status, request, (thrown) => failure(logger, request, thrown));
+  }
+
+  open('/healthz', () => jsonResponse(200, { alive: true }));
+  open('/readyz', () => system.readiness().then((readiness) => jsonResponse(readiness.ready ? 200 : 503, readiness)));
+  openToKnown('/metrics', async () => {
+    const headers = { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' };
+    return respond(200, headers, await metricsPage(system, options.metrics));
+  });
+  if (options.console !== false) {
+    for (const path of prefix ? ['', '/'] : ['/']) openToKnown(path, consolePage);
+    openToKnown(`/console/:file{${CONSOLE_FILE}}`, (request, c) => consoleFile(request, c.req.param('file')!));
+  }
+
+  // A stranger is refused before any route is looked for, and so learns nothing of which there are.
+  const guarded = [`${prefix}/api/*`, `${prefix}/events/*`];
+  app.on('ALL', guarded, async (c, next) => {
+    try {
+      c.set('caller', await callers.identify(c.env));
+      c.set('allowed', new Set());
+      return await next();
+    } catch (thrown) {
+      // Hono's `onError` gets only instances of Error, and a user's route or authenticator may throw anything.
+      return errorResponse(failure(logger, c.env, thrown));
+    }
+  });
+  for (const route of [eventsRoute(system, waitMs), ...apiRoutes(system, history, waitMs), ...routes]) {
+    app.all(prefix + route.path, (c, next) => {
+      c.get('allowed').add(route.method);
+      return methodOf(c.env) === route.method ? run(route, c) : next();
+    });
+  }
+  app.on('ALL', guarded, ({ env: { method, path }, var: { allowed } }) => {
+    throw allowed.size > 0 ? wrongMethod(method, [...allowed].join(', ')) : notFound(path.slice(prefix.length));
+  });
+
+  app.notFound(({ env }) => {
+    env.foreign = true;
+    return errorResponse(notFound(env.path));
+  });
+  return app.onError((thrown, { env }) => errorResponse(failure(logger, env, thrown)));
+}
+
+const methodOf = ({ method }: Incoming): string => (method === 'HEAD' ? 'GET' : method);
+
+/** Hono would pass on a part that it cannot decode as it is. */
+function checkEncoding(path: string): void {
+  for (const part of path.includes('%') ? path.split('/') : []) {
+    try {
+      decodeURIComponent(part);
+    } catch {
+      throw new HttpError(400, 'INVALID_REQUEST', `${quote(part)} in the path is not percent-encoded UTF-8.`);
+    }
+  }
+}
+
+/** What the client is told of something that was thrown. The log gets the rest. */
+function failure(logger: Logger, { method, path, signal }: Incoming, thrown: unknown): HttpError {
+  const error = asHttpError(thrown);
+  if (error?.status === 401 || error?.status === 403) {
+    logger.warn({ method, path: path.slice(0, 200), reason: error.message }, 'refused a request');
+  } else if (!error && !signal.aborted) {
+    logger.error({ method, path, reason: messageOf(thrown), stack: (thrown as Error)?.stack }, 'a request failed');
+  }
+  return error ?? new HttpError(500, 'INTERNAL', "the request failed. The service's log says why.");
+}
