@@ -86,6 +86,10 @@ export class Actors {
     this.#used = this.#none();
     this.used = 0;
     this.usedBytes = 0;
+    this.home.mailboxes.passivate((id) => {
+      const { agent, key } = splitActorId(id);
+      return this.#unused[this.home.env.agents.get(agent)?.index ?? -1]?.has(key) === true;
+    });
   }
 
   /** Writes the actor's record and releases its outputs. If that throws, nothing was written. */
@@ -102,7 +106,7 @@ export class Actors {
       const text = encodeActor(actor);
       this.table.put(actor.id, text);
       this.usedBytes += text.length - actor.recordBytes;
-      actor.recordBytes = text.length;
+      actor.recordBytes = actor.agent.recordBytes = text.length;
       saveRecent?.();
     }
     if (actor.outputs) for (const each of actor.outputs) outbox.add(each);
@@ -142,7 +146,7 @@ export class Actors {
   /** Undoes every turn since the actor was last saved. */
   revert(actor: Actor): void {
     this.#clearUnsaved(actor);
-    this.#load(actor);
+    this.#load(actor, this.table.get(actor.id));
   }
 
   setWake(actor: Actor, at: number): void {
@@ -220,8 +224,10 @@ export class Actors {
     } else {
       actor = new Actor(agent, key, actorId(agent.name, key));
       actor.mailbox = this.home.mailboxes.of(actor.id);
-      actor.wakeAt = this.wakes.of(actor.id);
-      this.#load(actor);
+      const text = this.table.get(actor.id);
+      // Most actors that are not in memory are new, and this spares them a second search of the store.
+      if (text !== undefined || actor.mailbox) actor.wakeAt = this.wakes.of(actor.id);
+      this.#load(actor, text);
     }
     this.#used[agent.index]!.set(key, actor);
     this.used++;
@@ -229,8 +235,7 @@ export class Actors {
     return actor;
   }
 
-  #load(actor: Actor): void {
-    const text = this.table.get(actor.id);
+  #load(actor: Actor, text: string | undefined): void {
     actor.recordBytes = text?.length ?? 0;
     this.#set(actor, undefined);
     if (text === undefined) return;

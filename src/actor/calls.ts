@@ -1,5 +1,5 @@
 import type { Approval } from '../agent/approval.js';
-import { actorId } from '../agent/keys.js';
+import { actorId, splitActorId } from '../agent/keys.js';
 import { CallboardError } from '../errors.js';
 import type { RefAddress } from '../statechart/actor-ref.js';
 import type { Records } from '../store/records.js';
@@ -8,6 +8,7 @@ import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
 import type { AuditEntry, AuditTrail } from './audit-record.js';
 import type { Environment } from './environment.js';
+import { type Expiries, RECENT_CALLS, RECENT_CALLS_MS } from './expiries.js';
 import type { CausingEvent, Traced } from './mail.js';
 
 /** A tool call, from the commit of the turn that made it until its result is taken. */
@@ -67,7 +68,6 @@ export type CallNotice = CallRecord & {
 
 export const STATE_LEFT = 'the actor left the state that made the call';
 
-export const RECENT_CALLS_MS = 3_600_000;
 const MAX_INBOX_BYTES = 8 * 2 ** 20;
 const MAX_RECENT_PER_TOOL = 100;
 const MAX_RECENT_INPUT_LENGTH = 512;
@@ -109,22 +109,17 @@ export class Calls {
   #sent = 0;
   readonly #table: Table;
   readonly #recent: Table;
-  /** When each actor last started a call, oldest first. */
-  readonly #lastCalled = new Map<string, number>();
 
   constructor(
     records: Records,
     private readonly env: Environment,
     private readonly audit: AuditTrail,
+    private readonly expiries: Expiries,
   ) {
     this.#table = records.table('calls');
     this.#recent = records.table('recentCalls');
-    for (const [id] of this.#table.ordered()) this.#unnoticed.add(id);
-    const times = Array.from(
-      this.#recent.all(),
-      ([id, text]) => [id, decodeValue<PastCall[]>(text).at(-1)!.timeMs] as const,
-    );
-    for (const [id, at] of times.sort((a, b) => a[1] - b[1])) this.#lastCalled.set(id, at);
+    for (const [id, text] of this.#table.ordered())
+      if (decodeValue<CallRecord>(text).phase !== 'awaiting') this.#unnoticed.add(id);
   }
 
   get(id: string): CallRecord | undefined {
@@ -213,9 +208,19 @@ export class Calls {
 
   noteStarted(call: CallRecord): void {
     const actor = actorId(call.agent, call.key);
+    if (this.#recent.get(actor) === undefined) this.expiries.add(RECENT_CALLS, actor);
     this.#recent.put(actor, encodeValue(withStarted(this.recentOf(call), call, this.env.time), 'recent calls'));
-    this.#lastCalled.delete(actor);
-    this.#lastCalled.set(actor, this.env.time);
+  }
+
+  /** Removes an actor's recent calls, or keeps them for another hour if one is still recent. */
+  expireRecent(actor: string): void {
+    if (this.recentOf(splitActorId(actor)).length > 0) this.expiries.add(RECENT_CALLS, actor);
+    else this.#recent.delete(actor);
+  }
+
+  /** Sees to it that recent calls expire where they are not listed for that, as in format 1. It yields after each. */
+  *index(): Generator<void> {
+    for (const [actor] of this.#recent.walk()) yield this.expireRecent(actor);
   }
 
   noticeOf(call: CallRecord): CallNotice {
@@ -232,10 +237,5 @@ export class Calls {
     for (const id of this.#cancelled) changes.cancelled.push(id);
     this.#unnoticed = new Set();
     this.#cancelled = [];
-    for (const [actor, at] of this.#lastCalled) {
-      if (at > this.env.time - RECENT_CALLS_MS) break;
-      this.#lastCalled.delete(actor);
-      this.#recent.delete(actor);
-    }
   }
 }

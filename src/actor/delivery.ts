@@ -16,12 +16,6 @@ import { firstUnexamined, isWanted, tick, timeLeft } from './postponing.js';
 import { START } from './start.js';
 import { type Taken, Turns } from './turns.js';
 
-/** For one actor that cannot take its mail, and for all such actors of a shard, where mail is kept in memory or on disk. */
-export const MAX_HELD_BYTES = {
-  resident: { actor: 64 * 2 ** 20, shard: 256 * 2 ** 20 },
-  stored: { actor: 2 ** 30, shard: Infinity },
-};
-
 /** An actor as it was while it waited. */
 interface Waiting {
   position: Position;
@@ -117,7 +111,7 @@ export class Delivery {
     const { env, actors } = this.home;
     const mailbox = actor.mailbox!;
     tick(mailbox, lifeOf(actor) === 'waiting', env.time);
-    if (mailbox.waitedAt === undefined) return false;
+    if (mailbox.state.waitedAt === undefined) return false;
     const { leftMs, lookInMs } = timeLeft(actor, mailbox);
     if (leftMs > 0) {
       actors.wakeBy(actor, env.time + lookInMs);
@@ -139,9 +133,9 @@ export class Delivery {
   /** Why no more can be kept for an actor that cannot take it, if that is so. */
   whyFull({ mailbox }: Actor): string | undefined {
     const { env } = this.home;
-    const most = MAX_HELD_BYTES[env.settings.resident ? 'resident' : 'stored'];
-    if ((mailbox?.state.bytes ?? 0) <= most.actor && env.heldBytes <= most.shard) return undefined;
-    return `the mail that waits for this actor, or for its shard, has passed its limit of ${most.actor} bytes`;
+    const { actorMailBytes, shardMailBytes } = env.settings.budget;
+    if ((mailbox?.state.bytes ?? 0) <= actorMailBytes && env.heldBytes <= shardMailBytes) return undefined;
+    return `the mail that waits for this actor, or for its shard, has passed its limit of ${actorMailBytes} bytes`;
   }
 
   #refuseFor(life: Life, actor: Actor, event: CloudEvent, cause: Cause): void {

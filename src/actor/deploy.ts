@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { splitActorId } from '../agent/keys.js';
 import type { Table } from '../store/table.js';
 import { type ActorRecord, decodeActor } from './actor-record.js';
 import type { Environment } from './environment.js';
@@ -8,24 +9,33 @@ import type { Wakes } from './wakes.js';
 /**
  * Stored actors are fitted to new code when they are next used, and an idle one may never be. So when an agent's timers
  * or its version have changed, this wakes the actors that may be owed a new timer. `seen` has, by agent, a digest of the
- * code for which that was last done.
+ * code for which that was last done. It yields after each actor.
  */
-export function wakeForNewTimers(env: Environment, table: Table, wakes: Wakes, seen: Record<string, string>): void {
+export function* wakeForNewTimers(
+  env: Environment,
+  table: Table,
+  wakes: Wakes,
+  seen: Record<string, string>,
+): Generator<void> {
+  const digests: Record<string, string> = {};
+  const owed = new Map<string, RunningAgent>();
   for (const agent of env.agents.values()) {
     const afters = agent.chart.machines.flatMap((machine) => [...machine.afters, ...machine.redirects]);
-    const digest = createHash('sha256')
+    digests[agent.name] = createHash('sha256')
       .update(JSON.stringify([agent.definition.version, afters]))
       .digest('base64url')
       .slice(0, 11);
-    if (seen[agent.name] === digest) continue;
-    seen[agent.name] = digest;
-    if (afters.length === 0) continue;
-    for (const [id, text] of table.all(`${agent.name}/`)) {
-      // Shows the supervisor that the shard is alive.
-      env.watch.end();
-      if (wakes.of(id) > env.time && mayLackTimer(agent, decodeActor(text))) wakes.set(id, env.time);
-    }
+    if (seen[agent.name] === digests[agent.name]) continue;
+    // If this is interrupted, the code before must look again too, should it come back.
+    delete seen[agent.name];
+    if (afters.length > 0) owed.set(agent.name, agent);
   }
+  for (const [id, text] of owed.size > 0 ? table.walk() : []) {
+    const agent = owed.get(splitActorId(id).agent);
+    if (agent && mayLackTimer(agent, decodeActor(text)) && wakes.of(id) > env.time) wakes.set(id, env.time);
+    yield;
+  }
+  Object.assign(seen, digests);
 }
 
 function mayLackTimer({ definition, chart }: RunningAgent, [version, position, , extras, tree]: ActorRecord): boolean {

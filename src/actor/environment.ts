@@ -2,6 +2,8 @@ import type { Clock } from '../clock.js';
 import type { Notary } from '../identity/verify-event.js';
 import type { Logger } from '../log.js';
 import type { Counts } from './counts.js';
+import type { Meter } from '../store/table.js';
+import type { MemoryBudget } from './memory-budget.js';
 import type { Mark } from './mark.js';
 import type { Observer, ObserverSettings } from './observer.js';
 import type { RunningAgent } from './running-agent.js';
@@ -14,12 +16,7 @@ export interface PartitionSettings extends ObserverSettings {
   auditRetentionMs: number;
   duplicateWindowMs: number;
   maxHops: number;
-  /** Whether records that are not in use stay in memory, because the store cannot be read by key. */
-  resident: boolean;
-  /** Whether the state outlives the process. */
-  durable: boolean;
-  /** Whether the host takes the dead letters that do not fit in memory. */
-  shelves?: boolean;
+  budget: MemoryBudget;
 }
 
 /** Lets the supervisor see which turn is running, and stop one that has killed a shard from running again. */
@@ -43,8 +40,8 @@ export interface Environment {
   time: number;
   /** Whether more input is queued behind the present event. */
   crowded: boolean;
-  /** Until this time, long chains of events are cut short, because they have filled an outbox. */
-  runawayUntil: number;
+  /** About the size of the next group: its changes, its outputs, and the actors that are still to be saved. */
+  readonly group: Meter;
   /** Whether somebody waits for the next commit. */
   awaited: boolean;
   counts: Counts;

@@ -4,8 +4,10 @@ import type { Wakes } from './wakes.js';
 
 /** The wake that is the partition's own. No actor has this id. */
 export const SWEEP = '/';
-/** The kind of a kept answer. Every other kind is the name of an agent, for its finished actors. */
+/** The kinds of a kept answer and of an actor's recent calls. Any other is an agent's name, for its finished actors. */
 export const ANSWER = '~';
+export const RECENT_CALLS = '!';
+export const RECENT_CALLS_MS = 3_600_000;
 
 /** Whoever reads a record checks its time, so removal need not be prompt, and is done in batches. */
 const SWEEP_EVERY_MS = 60_000;
@@ -32,7 +34,7 @@ export class Expiries {
     const { time, agents } = this.home.env;
     const due: [kind: string, key: string, id: string][] = [];
     this.wakes.set(SWEEP, Infinity);
-    for (const kind of [ANSWER, ...agents.keys()]) {
+    for (const kind of [ANSWER, RECENT_CALLS, ...agents.keys()]) {
       for (const [key, id] of this.table.ordered(`${kind}/`)) {
         if (!key.startsWith(`${kind}/`)) break;
         const at = Math.ceil(Number.parseInt(key.slice(kind.length + 1), 36) / 1000) + this.#keptMs(kind);
@@ -52,6 +54,7 @@ export class Expiries {
 
   #keptMs(kind: string): number {
     const { settings, agents } = this.home.env;
+    if (kind === RECENT_CALLS) return RECENT_CALLS_MS;
     return kind === ANSWER ? settings.duplicateWindowMs : agents.get(kind)!.definition.retainMs;
   }
 

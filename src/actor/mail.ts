@@ -98,8 +98,6 @@ export type Output = {
     | { kind: 'letter'; key: string; text: string; counted: boolean }
     /** For a `system.ask`. `text` is a `CallResult`. */
     | { kind: 'answer'; node: string; text: string }
-    /** A block of a cluster's oldest dead letters, to be stored; with no text, to be removed. */
-    | { kind: 'shelf'; name: string; text: string }
     /** A dead letter that never reached an actor, to be routed again. `body` is base64. */
     | { kind: 'message'; subject: string; agent?: string | undefined; headers: Record<string, string>; body: string }
   );

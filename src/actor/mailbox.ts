@@ -41,6 +41,17 @@ export interface MailboxState {
   failed?: Failed | undefined;
   /** How long it has had postponed mail while the system ran. Each event's time limit is on this clock. */
   waitedMs?: number;
+  /** When `waitedMs` was last brought up to date. It is absent while that clock stands, as it does after a restart. */
+  waitedAt?: number | undefined;
+  /** Names the opening of its partition in which it was last used. */
+  run?: string;
+}
+
+/** What all the mailboxes of a partition hold. */
+export interface MailTotals {
+  mailboxes: number;
+  events: number;
+  bytes: number;
 }
 
 const readingOf = (event: CloudEvent): string => JSON.stringify([event.type, event.source]);
@@ -50,14 +61,15 @@ export class Mailbox {
   readonly state: MailboxState;
   /** The number of events. */
   size = 0;
-  /** When `waitedMs` was last brought up to date. It is absent while that clock stands, as it does after a restart. */
-  waitedAt: number | undefined = undefined;
+  /** The host may be holding its senders back. */
+  full = false;
 
   constructor(
     readonly actorId: string,
     stored: string | undefined,
     private readonly table: Table,
     private readonly env: Environment,
+    private readonly totals: MailTotals,
   ) {
     this.state = stored
       ? decodeValue<MailboxState>(stored)
@@ -74,7 +86,6 @@ export class Mailbox {
           stopped: false,
         };
     for (const [type, count] of this.state.types) if (type !== RESULT) this.size += count;
-    env.heldBytes += this.state.bytes;
   }
 
   get empty(): boolean {
@@ -140,9 +151,11 @@ export class Mailbox {
     if (count === 0) this.state.types.delete(type);
     else this.state.types.set(type, count);
     this.state.bytes += change * text.length;
+    this.totals.bytes += change * text.length;
     this.env.heldBytes += change * text.length;
     if (type === RESULT) return;
     this.size += change;
+    this.totals.events += change;
     this.env.counts.held += change;
   }
 }

@@ -1,9 +1,10 @@
 import type { Records } from '../store/records.js';
+import type { Table } from '../store/table.js';
 import { encodeValue } from '../value/encode-value.js';
 import type { Actor } from './actor.js';
 import type { Environment } from './environment.js';
 import { lifeOf } from './life.js';
-import { Mailbox } from './mailbox.js';
+import { Mailbox, type MailTotals } from './mailbox.js';
 
 /** Tells the host that senders to this actor must wait, or no longer need to. */
 export interface Pressure {
@@ -14,45 +15,77 @@ export interface Pressure {
   urgent: readonly string[];
 }
 
-/** The mailboxes of one partition. */
+/** How many mailboxes may be ready before more are read back, after the partition is opened. */
+const MAX_REOPENED = 1000;
+
+/** Counts the mail in a partition whose own record does not say, as in format 1. */
+export function countMail(records: Records, env: Environment): MailTotals {
+  const totals = { mailboxes: 0, events: 0, bytes: 0 };
+  for (const [actorId, stored] of records.table('mailboxes').all()) {
+    const { size, state } = new Mailbox(actorId, stored, records.table('heldMail'), env, totals);
+    totals.mailboxes++;
+    totals.events += size;
+    totals.bytes += state.bytes;
+  }
+  return totals;
+}
+
+/** The mailboxes of one partition. One is in memory with its actor, and while it has mail that can soon be taken. */
 export class Mailboxes {
   /** Those whose actors may be able to take mail, in the order in which they get to try. */
   readonly ready = new Set<Mailbox>();
-  readonly #all = new Map<string, Mailbox>();
+  readonly #loaded = new Map<string, Mailbox>();
   readonly #changed = new Set<Actor>();
-  readonly #full = new Set<string>();
+  readonly #table: Table;
+  readonly #run: string;
 
   constructor(
     private readonly records: Records,
     private readonly env: Environment,
+    readonly totals: MailTotals,
   ) {
-    for (const [actorId, stored] of records.table('mailboxes').all()) {
-      const mailbox = new Mailbox(actorId, stored, records.table('heldMail'), env);
-      this.#all.set(actorId, mailbox);
-      // This may be new code, with which the turn succeeds.
-      if (mailbox.state.failed) Object.assign(mailbox.state.failed, { retryAt: 0, afresh: true });
-      if (mailbox.state.failed || !mailbox.empty) this.ready.add(mailbox);
-      // The host may have heard from an earlier shard that it is full.
-      if (!mailbox.empty) this.#full.add(actorId);
+    this.#table = records.table('mailboxes');
+    this.#run = env.newId();
+    env.heldBytes += totals.bytes;
+  }
+
+  /** Gives each stored mailbox a try with the code that runs now. It yields after each, or false to be left for later. */
+  *reopen(): Generator<false | undefined> {
+    for (const [actorId] of this.#table.walk()) {
+      this.of(actorId);
+      yield;
+      while (this.ready.size >= MAX_REOPENED) yield false;
     }
   }
 
+  /** Those that are in memory. No other has mail that could be taken without a timer, a call or new code. */
   all(): Iterable<Mailbox> {
-    return this.#all.values();
+    return this.#loaded.values();
   }
 
   of(actorId: string): Mailbox | undefined {
-    return this.#all.size === 0 ? undefined : this.#all.get(actorId);
+    if (this.totals.mailboxes === 0) return undefined;
+    const loaded = this.#loaded.get(actorId);
+    const stored = loaded ? undefined : this.#table.get(actorId);
+    return stored === undefined ? loaded : this.#load(actorId, stored);
   }
 
   /** The actor's mailbox, made if need be, and marked as changed. */
   edit(actor: Actor): Mailbox {
     if (!actor.mailbox) {
-      actor.mailbox = new Mailbox(actor.id, undefined, this.records.table('heldMail'), this.env);
-      this.#all.set(actor.id, actor.mailbox);
+      actor.mailbox = this.#load(actor.id, undefined);
+      this.totals.mailboxes++;
     }
     this.#changed.add(actor);
     return actor.mailbox;
+  }
+
+  /** Drops from memory those that nothing needs there. Every mailbox must be saved. */
+  passivate(isActive: (actorId: string) => boolean): void {
+    for (const [actorId, mailbox] of this.#loaded) {
+      const runsSoon = this.ready.has(mailbox) || (mailbox.backoffUntil > 0 && !mailbox.empty);
+      if (!runsSoon && !isActive(actorId)) this.#loaded.delete(actorId);
+    }
   }
 
   /** Puts the changes in the next commit. */
@@ -62,24 +95,41 @@ export class Mailboxes {
       const { size, overflow } = actor.agent.definition.mailbox;
       const excess = mailbox.size - size;
       if (overflow === 'wait' && excess >= 0) {
-        this.#full.add(actor.id);
+        mailbox.full = true;
         pressures.push({
           actorId: actor.id,
           excess,
           urgent: lifeOf(actor) === 'waiting' ? actor.position!.descriptors : [],
         });
-      } else if (this.#full.delete(actor.id)) {
+      } else if (mailbox.full) {
+        mailbox.full = false;
         pressures.push({ actorId: actor.id, excess: -1, urgent: [] });
       }
       if (!mailbox.blank) {
-        this.records.table('mailboxes').put(actor.id, encodeValue(mailbox.state, 'mailbox'));
+        this.#table.put(actor.id, encodeValue(mailbox.state, 'mailbox'));
       } else {
-        this.records.table('mailboxes').delete(actor.id);
-        this.#all.delete(actor.id);
+        this.#table.delete(actor.id);
+        this.#loaded.delete(actor.id);
+        this.totals.mailboxes--;
         this.ready.delete(mailbox);
         actor.mailbox = undefined;
       }
     }
     this.#changed.clear();
+  }
+
+  #load(actorId: string, stored: string | undefined): Mailbox {
+    const mailbox = new Mailbox(actorId, stored, this.records.table('heldMail'), this.env, this.totals);
+    const { state } = mailbox;
+    this.#loaded.set(actorId, mailbox);
+    // It is not known what the host has heard of it.
+    mailbox.full = !mailbox.empty;
+    if (state.run === this.#run) return mailbox;
+    state.run = this.#run;
+    state.waitedAt = undefined;
+    // This may be new code, with which the turn succeeds.
+    if (state.failed) Object.assign(state.failed, { retryAt: 0, afresh: true });
+    if (state.failed || !mailbox.empty) this.ready.add(mailbox);
+    return mailbox;
   }
 }

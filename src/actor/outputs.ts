@@ -32,6 +32,12 @@ export function withinSize(what: string, text: string, maxBytes = MAX_EVENT_BYTE
   );
 }
 
+/** The part of an output that can be large. */
+export function textOf(output: Output): string {
+  if (output.kind === 'event') return output.json;
+  return output.kind === 'message' ? output.body : output.text;
+}
+
 /** What a machine's `emit` publishes. */
 export function emitted(env: Environment, agent: string, key: string, given: EmittedEvent, hops: number): Output {
   const { topic, ...attributes } = given;

@@ -35,9 +35,10 @@ export function firstUnexamined(actor: Actor, mailbox: Mailbox): number {
 
 /** Brings the mailbox's clock up to date, and lets it run on only if mail is being postponed. */
 export function tick(mailbox: Mailbox, waiting: boolean, time: number): void {
-  const { state, waitedAt } = mailbox;
+  const { state } = mailbox;
+  const { waitedAt } = state;
   if (waitedAt !== undefined) state.waitedMs = (state.waitedMs ?? 0) + Math.max(time - waitedAt, 0);
-  mailbox.waitedAt = waiting && !mailbox.empty && state.head < state.postponed ? time : undefined;
+  state.waitedAt = waiting && !mailbox.empty && state.head < state.postponed ? time : undefined;
 }
 
 /** How much longer the oldest event may stay postponed, and when to look again. The clock must be running. */

@@ -25,12 +25,14 @@ import { systemIdsOf, waitsOf } from './children.js';
 import type { Environment } from './environment.js';
 import type { Home } from './home.js';
 import type { Cause, CausingEvent, Mail, Outcome, Output, ReplyAddress } from './mail.js';
-import { emitted, letterOutput, replyOutput, sourceOf, withinSize } from './outputs.js';
+import { emitted, letterOutput, replyOutput, textOf, sourceOf, withinSize } from './outputs.js';
 import { signOutput } from './sign-output.js';
 import { inputOf, START } from './start.js';
 
 const MAX_NOTE_BYTES = 64 * 1024;
 const MAX_NAME_LENGTH = 512;
+/** What an output or a call takes in memory beside its text. */
+const OUTPUT_OVERHEAD_BYTES = 128;
 
 /** Steps a machine, and turns what it asks for into the actor's timers, calls and outputs. One serves every turn. */
 export class Turn implements Effects, TurnScope {
@@ -44,6 +46,8 @@ export class Turn implements Effects, TurnScope {
   /** The data of replies whose ask can be told only when the turn has stopped the calls that it will stop. */
   #unaddressed: unknown[] | undefined;
   #span: TurnSpan | undefined;
+  /** The size of its outputs and of its calls' inputs. */
+  #bytes = 0;
   #wallClock: ReturnType<typeof localTimeIn> | undefined;
   readonly #slot = turnSlot();
 
@@ -62,6 +66,7 @@ export class Turn implements Effects, TurnScope {
     this.#cause = cause;
     this.#ask = cause.ask;
     this.#unaddressed = undefined;
+    this.#bytes = 0;
     this.#slot.current = this;
     if (actor.asks !== undefined) forgetExpiredAsks(actor, this.env.time, this.env.settings.duplicateWindowMs);
   }
@@ -303,6 +308,7 @@ export class Turn implements Effects, TurnScope {
       call.parentState = `{"position":${position.stored},"context":${encodeValue(context, 'context')}}`;
     }
     if (child?.logic?.kind !== 'machine' && child?.logic?.readsSystem) call.systemIds = systemIdsOf(this.#actor.tree!);
+    this.#weigh(text);
     this.#request({ call });
   }
 
@@ -331,7 +337,17 @@ export class Turn implements Effects, TurnScope {
     else this.#actor.timers = [timer];
   }
 
+  #weigh(text: string): void {
+    const { group, settings } = this.env;
+    group.bytes += text.length + OUTPUT_OVERHEAD_BYTES;
+    this.#bytes += text.length + OUTPUT_OVERHEAD_BYTES;
+    if (this.#bytes <= settings.budget.turnBytes) return;
+    const problem = `one turn's emits, tells and calls have passed ${settings.budget.turnBytes} bytes, an eighth of shardHeapMb`;
+    throw new CallboardError('LIMIT_EXCEEDED', `${problem}. Spread them over several turns, or send references to the data.`);
+  }
+
   #output(output: Output): void {
+    this.#weigh(textOf(output));
     if (this.#cause.trace !== undefined) output.trace = this.#cause.trace;
     if (this.#span !== undefined) output.span = this.#span.ref;
     this.env.awaited = true;

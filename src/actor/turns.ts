@@ -29,6 +29,8 @@ export interface OwnTurn {
   act(turn: Turn): void;
 }
 
+const SAMPLE_EVERY = 64;
+
 /** With no stack, which would show only the runtime. */
 const condemned = (verdict: string): Error =>
   Object.assign(new CallboardError('TURN_FAILED', verdict), { stack: undefined });
@@ -74,7 +76,7 @@ export class Turns {
       if (memory && taken !== 'postponed') recent.add(actor, memory);
       // An actor that waits treats mail differently, so the turn that makes it wait must be known to stand.
       // So must one that has a span.
-      if (saveLater && span === undefined && actor.waits === undefined && !actor.position!.done) {
+      if (saveLater && span === undefined && actor.waits === undefined && !actor.position!.done && !this.#samples(actor)) {
         this.#note(actor, mail, taken);
       } else {
         phase = 'save';
@@ -234,8 +236,16 @@ export class Turns {
     this.home.env.observer.count(agent.name, 'turns');
   }
 
+  /** The size of a turn's changes is known only once they are saved, so some are saved at once, to judge the rest by. */
+  #samples({ journal, agent }: Actor): boolean {
+    return journal === undefined && ++agent.unsampled % SAMPLE_EVERY === 0;
+  }
+
   #note(actor: Actor, mail: Mail | Repeatable, taken: Taken): void {
-    if (actor.journal === undefined) this.#unsaved.push(actor);
+    if (actor.journal === undefined) {
+      this.#unsaved.push(actor);
+      this.home.env.group.bytes += Math.max(actor.recordBytes, actor.agent.recordBytes);
+    }
     actor.journal = this.#journal.add(mail, actor.journal);
     if (taken === 'ignored') actor.journalIgnored++;
   }

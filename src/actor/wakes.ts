@@ -1,64 +1,112 @@
+import { sortable } from '../store/lines.js';
+import type { Records } from '../store/records.js';
 import type { Table } from '../store/table.js';
+import { markOf, markText } from './mark.js';
 
 interface Wake {
   actorId: string;
   at: number;
+  /** In the table of deadlines. */
+  key: string;
   index: number;
 }
+
+/** How many of a partition's next wakes are read into memory at a time. */
+const WINDOW = 512;
+/** Sorts after every key. */
+const END = '~';
+
+const keyOf = (actorId: string, at: number): string =>
+  sortable(Math.max(Math.floor(at), 0)) + markText(markOf(actorId, '', ''));
 
 /**
  * When each actor must next be looked at, whether or not it is in memory. A wake may be earlier than needed, never later:
  * a timer that every event pushes back then costs nothing here.
+ *
+ * Each wake is stored twice, by its actor and by its deadline. Only the next ones are in memory, as a binary heap.
  */
 export class Wakes {
-  readonly #heap: Wake[] = [];
-  readonly #byActor = new Map<string, Wake>();
+  readonly #byActor: Table;
+  readonly #byDeadline: Table;
+  #heap: Wake[] = [];
+  readonly #inHeap = new Map<string, Wake>();
+  /** The heap has every wake up to this key, but for those that are suspended. */
+  #loadedTo = '';
 
-  constructor(private readonly table: Table) {
-    for (const [actorId, at] of table.all()) this.#place(actorId, Number(at));
+  constructor(records: Pick<Records, 'table'>) {
+    this.#byActor = records.table('wakes');
+    this.#byDeadline = records.table('deadlines');
   }
 
   get earliestAt(): number {
-    return this.#heap[0]?.at ?? Infinity;
+    return this.#earliest()?.at ?? Infinity;
   }
 
   get earliestActorId(): string {
-    return this.#heap[0]!.actorId;
+    return this.#earliest()!.actorId;
   }
 
   of(actorId: string): number {
-    return this.#byActor.get(actorId)?.at ?? Infinity;
+    return Number(this.#byActor.get(actorId) ?? Infinity);
   }
 
   set(actorId: string, at: number): void {
+    const before = this.#inHeap.get(actorId)?.at ?? this.of(actorId);
+    this.suspend(actorId);
+    if (before < Infinity) this.#byDeadline.delete(keyOf(actorId, before));
     if (at === Infinity) {
-      this.suspend(actorId);
-      this.table.delete(actorId);
-    } else {
-      this.#place(actorId, at);
-      this.table.put(actorId, String(at));
+      if (before < Infinity) this.#byActor.delete(actorId);
+      return;
     }
+    const key = keyOf(actorId, at);
+    this.#byActor.put(actorId, String(at));
+    this.#byDeadline.put(key, `${at} ${actorId}`);
+    if (key <= this.#loadedTo) this.#add(actorId, at, key);
+    if (this.#heap.length > 2 * WINDOW) this.#shrink();
   }
 
-  /** Forgets a wake until the partition is next opened. */
+  /** Passes over a wake. It comes back when the partition is next opened, if not before. */
   suspend(actorId: string): void {
-    const wake = this.#byActor.get(actorId);
+    const wake = this.#inHeap.get(actorId);
     if (!wake) return;
-    this.#byActor.delete(actorId);
+    this.#inHeap.delete(actorId);
     const last = this.#heap.pop()!;
     if (last === wake) return;
     last.index = wake.index;
     this.#settle(last);
   }
 
-  #place(actorId: string, at: number): void {
-    let wake = this.#byActor.get(actorId);
-    if (!wake) {
-      wake = { actorId, at, index: this.#heap.length };
-      this.#byActor.set(actorId, wake);
-      this.#heap.push(wake);
+  /** Stores by deadline the wakes that are stored only by actor, as in format 1. It yields after each. */
+  *index(): Generator<void> {
+    for (const [actorId, at] of this.#byActor.walk()) yield this.set(actorId, Number(at));
+  }
+
+  #earliest(): Wake | undefined {
+    if (this.#heap.length > 0 || this.#loadedTo === END) return this.#heap[0];
+    const after = this.#loadedTo;
+    this.#loadedTo = END;
+    for (const [key, text] of this.#byDeadline.ordered(after)) {
+      const space = text.indexOf(' ');
+      this.#add(text.slice(space + 1), Number(text.slice(0, space)), key);
+      if (this.#heap.length < WINDOW) continue;
+      this.#loadedTo = key;
+      break;
     }
-    wake.at = at;
+    return this.#heap[0];
+  }
+
+  #shrink(): void {
+    const kept = this.#heap.sort((a, b) => (a.key < b.key ? -1 : 1)).slice(0, WINDOW);
+    this.#heap = [];
+    this.#inHeap.clear();
+    for (const { actorId, at, key } of kept) this.#add(actorId, at, key);
+    this.#loadedTo = kept.at(-1)!.key;
+  }
+
+  #add(actorId: string, at: number, key: string): void {
+    const wake = { actorId, at, key, index: this.#heap.length };
+    this.#inHeap.set(actorId, wake);
+    this.#heap.push(wake);
     this.#settle(wake);
   }
 

@@ -1,6 +1,7 @@
 import { CallboardError } from '../errors.js';
 import { readLog, storedPartitions } from '../store/lmdb.js';
-import { type Database, foldedRecordsOf } from '../store/lmdb-files.js';
+import type { Database } from '../store/lmdb-files.js';
+import { foldedRecordsOf } from '../store/lmdb-records.js';
 import { Records } from '../store/records.js';
 import type { Contents, Piece } from './contents.js';
 import { recordsOf } from './records-of.js';

@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { CallboardError, messageOf } from '../errors.js';
 import { type FolderLock, lockFolder } from '../store/folder-lock.js';
 import { beginImport, initialize, LmdbStore } from '../store/lmdb.js';
-import { type Database, openDatabase } from '../store/lmdb-files.js';
+import { type Database, databaseFile, openDatabase } from '../store/lmdb-files.js';
 import { CommitWriter } from './commit-writer.js';
 import type { Contents } from './contents.js';
 
@@ -13,14 +13,14 @@ export async function importToEmbedded({ heading: { partitions }, pieces }: Cont
   try {
     mkdirSync(dataDir, { recursive: true, mode: 0o700 });
     lock = await lockFolder(dataDir, () => {
-      database = openDatabase(dataDir);
+      database = openDatabase(databaseFile(dataDir));
       return database;
     });
     lock.server.on('connection', (socket) => socket.destroy());
     beginImport(database!, dataDir);
     const store = new LmdbStore(database!, dataDir);
     // Each is a fold, so that the first start has no log to hold in memory.
-    const writer = new CommitWriter(partitions, (commit) => store.commit([{ ...commit, fold: true, cursor: 0 }]));
+    const writer = new CommitWriter(partitions, (commit) => store.commit([{ ...commit, fold: commit.bytes, cursor: 0 }]));
     for await (const piece of pieces) await ('unread' in piece ? writer.carry(piece.unread) : writer.put(piece));
     await writer.finish();
     initialize(database!, partitions, writer.carried);

@@ -14,7 +14,8 @@ import { searchAudit } from '../partition/audit-search.js';
 import { type DeadLetter, deadLettersIn, type StoredDeadLetter } from '../partition/dead-letters.js';
 import { partitionOf } from '../router/partition-of.js';
 import { LmdbStore, storedPartitions } from '../store/lmdb.js';
-import { type Database, databaseFile, foldedRecordsOf, openDatabase } from '../store/lmdb-files.js';
+import { type Database, databaseFile, openDatabase } from '../store/lmdb-files.js';
+import { foldedRecordsOf } from '../store/lmdb-records.js';
 import { Records } from '../store/records.js';
 import { decodeValue } from '../value/decode-value.js';
 
@@ -28,7 +29,7 @@ export function checkStoreExists(dataDir: string): void {
 export function openToRead(dataDir: string): Database {
   checkStoreExists(dataDir);
   try {
-    return openDatabase(dataDir, { readOnly: true });
+    return openDatabase(databaseFile(dataDir), { readOnly: true });
   } catch (cause) {
     throw new CallboardError('STORE_FAILED', `cannot read the store in ${dataDir}: ${messageOf(cause)}`, { cause });
   }

@@ -21,15 +21,21 @@ export function leadersAmong<Member extends Code>(members: readonly Member[]): M
   return candidates.filter(({ rank }) => rank === highest);
 }
 
+/** A node, and the name of its cache. Shares go by that name, so a node that restarts gets what its cache has. */
+export interface Seat {
+  node: string;
+  cache: string;
+}
+
 /**
  * Suggests an owner for each partition: rendezvous hashing, with shares that differ by at most one. Nodes that see the
  * same members come to the same answer. It decides nothing: a claim in the partition's log does.
  */
-export function assign(nodes: readonly string[], partitions: number): (string | undefined)[] {
+export function assign(nodes: readonly Seat[], partitions: number): (string | undefined)[] {
   const owners: (string | undefined)[] = Array.from({ length: partitions }, () => undefined);
   const pairs = nodes
-    .flatMap((node) =>
-      owners.map((_, partition) => ({ node, partition, weight: markOf(node, '', `${partition}`).mark0 })),
+    .flatMap(({ node, cache }) =>
+      owners.map((_, partition) => ({ node, partition, weight: markOf(cache, '', `${partition}`).mark0 })),
     )
     .sort((a, b) => b.weight - a.weight || (a.node < b.node ? -1 : 1));
   const shares = new Map<string, number>();

@@ -15,7 +15,7 @@ export interface RemoteCommand {
 
 /** For a partition's output: that partition, and the output's number. */
 export type Item =
-  (Exclude<Output, { kind: 'answer' | 'shelf' }> & { origin?: number; number?: number }) | RemoteCommand;
+  (Exclude<Output, { kind: 'answer' }> & { origin?: number; number?: number }) | RemoteCommand;
 
 const TEXT_FIELDS = { event: 'json', letter: 'text', message: 'body', command: 'text' } as const;
 

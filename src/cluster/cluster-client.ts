@@ -108,7 +108,7 @@ export class ClusterClient extends Node {
 
   /** What goes into the input stream for an output, if an agent may be waiting for it. */
   protected itemOf(output: Output): Item | undefined {
-    if (output.kind === 'answer' || output.kind === 'shelf') return undefined;
+    if (output.kind === 'answer') return undefined;
     return output.kind === 'event' && this.dispatcher.routes.of(output.subject).agents.length === 0
       ? undefined
       : output;

@@ -19,7 +19,6 @@ import type { Tenant } from './lease.js';
 import { Ownership } from './ownership.js';
 import type { ClusterParts } from './parts.js';
 import { NEGLECT_LEASES } from './roster.js';
-import { ShelvedLetters } from './shelved-letters.js';
 import { Trimmer } from './trimmer.js';
 import { withoutLost } from './without-lost.js';
 
@@ -45,7 +44,6 @@ export class ClusterNode extends ClusterClient implements Tenant {
   readonly ownership: Ownership;
   readonly feed: Feed;
   readonly #trimmer: Trimmer;
-  readonly #shelved: ShelvedLetters | undefined;
   /** The partitions that another node has taken, until their shard has let them go. */
   readonly #lost = new Map<number, Promise<void>>();
   /** For each partition that is about to move, the calls that the gate has not been given. */
@@ -69,12 +67,6 @@ export class ClusterNode extends ClusterClient implements Tenant {
     });
     this.ownership = new Ownership(cluster, this.roster, membership.code, parts.store, this);
     this.#trimmer = new Trimmer(cluster);
-    this.#shelved =
-      cluster.shelves &&
-      new ShelvedLetters(cluster, cluster.shelves, {
-        run: (partition, command, streamed) => this.commands.run(partition, command, streamed),
-        untilSettled: (partition, upTo) => this.relay.untilSettled(partition, upTo),
-      });
   }
 
   override async open(): Promise<void> {
@@ -102,9 +94,7 @@ export class ClusterNode extends ClusterClient implements Tenant {
 
   override problems(): string[] {
     const own = this.stopped ? [] : [this.ownership.problem(), this.feed.problem];
-    return [...own.flatMap((problem) => problem?.message ?? []), ...super.problems()].concat(
-      this.#shelved?.problem ?? [],
-    );
+    return [...own.flatMap((problem) => problem?.message ?? []), ...super.problems()];
   }
 
   override view(): NodeView {
@@ -115,7 +105,7 @@ export class ClusterNode extends ClusterClient implements Tenant {
     const kept = this.#lost.size === 0 ? group : withoutLost(group, this.#lost, this.cluster.partitions);
     // Mail whose count was dropped is still in its mailboxes.
     this.ledger.recovered += group.counts.held - kept.counts.held;
-    for (const [partition, cursor] of kept.cursors) this.parts.store.logs.get(partition)!.next.cursor = cursor;
+    for (const [partition, cursor] of kept.cursors) this.parts.store.logs.get(partition)!.log.next.cursor = cursor;
     const calls = kept.calls.filter((call) => !this.#withhold(call));
     super.committed({ ...kept, calls }, shard);
     this.feed.resume();
@@ -125,7 +115,6 @@ export class ClusterNode extends ClusterClient implements Tenant {
     this.#cancelTick?.();
     this.ownership.close();
     this.feed.close();
-    this.#shelved?.close();
     await super.destroy();
   }
 
@@ -174,10 +163,6 @@ export class ClusterNode extends ClusterClient implements Tenant {
     return this.#lost.get(partition) ?? Promise.resolve();
   }
 
-  pad(partition: number, entries: number): void {
-    this.shardOf(partition)?.post({ type: 'pad', partition, entries });
-  }
-
   leasesChanged(): void {
     if (this.#changeIsDue) return;
     this.#changeIsDue = true;
@@ -210,13 +195,6 @@ export class ClusterNode extends ClusterClient implements Tenant {
     await this.ownership.leave();
   }
 
-  protected override runHere(partition: number, command: ShardCommand, streamed?: StreamedCommand): Promise<unknown> {
-    if (this.#shelved && command.op === 'listDeadLetters') return this.#shelved.list(partition, command, streamed);
-    if (this.#shelved && (command.op === 'replayDeadLetter' || command.op === 'discardDeadLetter'))
-      return this.#shelved.change(partition, command, streamed);
-    return super.runHere(partition, command, streamed);
-  }
-
   protected override letGo(partition: number): void {
     super.letGo(partition);
     this.feed.remove(partition);
@@ -227,8 +205,7 @@ export class ClusterNode extends ClusterClient implements Tenant {
     const events: Published[] = [];
     for (const [index, output] of outputs.entries()) {
       if (output.kind === 'answer' && output.node !== this.id) this.replies.send(output.node, { result: output.text });
-      if (output.kind === 'shelf') receipts.add(this.#shelved!.write(output.name, output.text));
-      if (output.kind === 'answer' || output.kind === 'shelf') continue;
+      if (output.kind === 'answer') continue;
       const posted = this.itemOf(output) !== undefined;
       const text = encodeItem({ ...output, origin, number: first + index });
       const refusal = this.postbox.refusalOf(text);

@@ -1,8 +1,10 @@
 import { CallboardError, messageOf } from '../errors.js';
+import { takeBackShelves } from '../store/format-1-shelves.js';
 import { type LogEnd, readEnd } from '../store/jetstream/log-reading.js';
 import type { LogStore } from '../store/jetstream/log-store.js';
 import { PartitionLog } from '../store/jetstream/partition-log.js';
 import { isPassing } from '../store/jetstream/streams.js';
+import { encodeLines, line } from '../store/lines.js';
 import type { StoredLog } from '../store/store.js';
 import { type Code, olderAgent } from './assignment.js';
 import type { ClusterParts } from './parts.js';
@@ -18,15 +20,12 @@ export interface Tenant {
   moveOut(partition: number, patient: boolean): Promise<boolean>;
   /** Another node has the partition. Nothing more may come of it here. */
   evict(partition: number): Promise<void>;
-  /** The log has grown by this many heartbeats. */
-  pad(partition: number, entries: number): void;
   leasesChanged(): void;
 }
 
 const BEATS_PER_LEASE = 5;
 /** The share of a lease in which its holder starts tools. The rest allows for clocks that run at different rates. */
 const SURE_SHARE = 0.8;
-const BEATS_PER_PADDING = 256;
 /** An owner that lasts this long was not killed by the first thing that it did. */
 const SETTLED_MS = 5000;
 const REFUSED_RETRY_MS = 1000;
@@ -41,8 +40,9 @@ export class Lease {
   #seen: { sequence: number; at: number } | undefined;
   #step: Promise<void> | undefined;
   #notBefore = 0;
+  #movedIn = false;
   #beating = false;
-  #beats = 0;
+  #tidying = false;
   #closed = false;
 
   constructor(
@@ -84,9 +84,9 @@ export class Lease {
     if (this.heldSince !== undefined && now - this.heldSince > SETTLED_MS) log.next.vanished = 0;
     if (now - log.renewedAt < this.parts.leaseMs / BEATS_PER_LEASE) return;
     this.#beating = true;
-    if (++this.#beats % BEATS_PER_PADDING === 0) this.tenant.pad(this.partition, BEATS_PER_PADDING);
     log
       .beat()
+      .then(() => this.#tidy())
       .catch((error) => this.#report(error, 'could not renew a lease'))
       .finally(() => {
         this.#beating = false;
@@ -96,6 +96,19 @@ export class Lease {
   close(): void {
     this.#closed = true;
     if (this.#log) this.#log.ended = true;
+  }
+
+  /** Not awaited: it may take longer than the time to the next heartbeat. */
+  #tidy(): void {
+    const cached = this.store.logs.get(this.partition);
+    if (!cached || this.heldSince === undefined || this.#tidying) return;
+    this.#tidying = true;
+    cached
+      .tidy()
+      .catch((error) => this.#report(error, 'could not compact a log'))
+      .finally(() => {
+        this.#tidying = false;
+      });
   }
 
   #next(work: () => Promise<void>): Promise<void> {
@@ -127,7 +140,7 @@ export class Lease {
     if (!stored || log.ended) return this.#vacate();
     this.problem = undefined;
     this.heldSince = parts.elapsedMs();
-    this.store.logs.set(partition, log);
+    this.#movedIn = true;
     tenant.moveIn(partition, stored);
     tenant.leasesChanged();
   }
@@ -135,7 +148,13 @@ export class Lease {
   /** What is gone from the log is no damage if a rival has taken and compacted it meanwhile. */
   async #load(log: PartitionLog): Promise<StoredLog | undefined> {
     try {
-      return await log.load();
+      const cached = this.store.add(this.partition, log);
+      await cached.load();
+      for await (const changes of takeBackShelves(cached.records, this.parts.readShelf)) {
+        const bytes = encodeLines([changes.map((change) => line(...change))]);
+        if (!(await cached.commit({ number: log.standing.number + 1, bytes, fold: bytes, cursor: 0 }))) return undefined;
+      }
+      return await cached.load();
     } catch (error) {
       if (isPassing(error) || (await log.beat())) throw error;
       return undefined;
@@ -186,8 +205,9 @@ export class Lease {
   }
 
   async #vacate(): Promise<void> {
-    if (this.store.logs.has(this.partition)) await this.tenant.evict(this.partition);
-    this.store.logs.delete(this.partition);
+    if (this.#movedIn) await this.tenant.evict(this.partition);
+    this.#movedIn = false;
+    await this.store.remove(this.partition);
     this.#log = this.#seen = undefined;
     this.tenant.leasesChanged();
   }

@@ -40,7 +40,8 @@ export class Names {
     return [`${partitionedPrefix(this.system)}${partition}.>`, this.mail(partition)];
   }
 
-  deadLetters(block: string, firstByte: number | '*'): string {
+  /** Only in format 1. */
+  deadLetters(block: string, firstByte: number): string {
     return `${this.#internal}dead.${block}.${firstByte}`;
   }
 

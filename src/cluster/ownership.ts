@@ -19,7 +19,7 @@ export class Ownership {
     private readonly parts: ClusterParts,
     private readonly roster: Roster,
     private readonly code: Code,
-    store: LogStore,
+    private readonly store: LogStore,
     private readonly tenant: Tenant & { view(): NodeView },
   ) {
     this.leases = Array.from(
@@ -91,7 +91,10 @@ export class Ownership {
 
   #owners(leaders: string[]): (string | undefined)[] {
     const nodes = leaders.sort().join();
-    if (nodes !== this.#assignment.nodes) this.#assignment = { nodes, owners: assign(leaders, this.parts.partitions) };
+    if (nodes === this.#assignment.nodes) return this.#assignment.owners;
+    const caches = new Map(this.roster.peers().map(({ view, cache }) => [view.id, cache]));
+    const seats = leaders.map((node) => ({ node, cache: caches.get(node) ?? this.store.caches.name }));
+    this.#assignment = { nodes, owners: assign(seats, this.parts.partitions) };
     return this.#assignment.owners;
   }
 
@@ -99,6 +102,7 @@ export class Ownership {
     const holds = this.leases.flatMap(({ partition, cursor }): Member['holds'] =>
       cursor === undefined ? [] : [[partition, cursor]],
     );
-    return { ...this.code, format: STORE_FORMAT, view: this.tenant.view(), leaving: this.#phase === 'leaving', holds };
+    const cache = this.store.caches.name;
+    return { ...this.code, format: STORE_FORMAT, cache, view: this.tenant.view(), leaving: this.#phase === 'leaving', holds };
   }
 }

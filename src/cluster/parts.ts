@@ -1,6 +1,6 @@
 import type { Clock } from '../clock.js';
 import type { Logger } from '../log.js';
-import type { Shelf } from '../partition/shelves.js';
+import type { ReadShelf } from '../store/format-1-shelves.js';
 import type { Tap } from '../router/framer.js';
 import type { Streams } from '../store/jetstream/streams.js';
 import type { Names } from './names.js';
@@ -10,13 +10,6 @@ export interface Bus {
   readonly connected: boolean;
   publish(subject: string, payload: string | Uint8Array): void;
   tap(subject: string, tap: Tap): unknown;
-}
-
-/** Keeps blocks of dead letters. To put or remove one again changes nothing. */
-export interface ShelfStore {
-  put(name: string, text: string): Promise<void>;
-  get(shelf: Shelf): Promise<Uint8Array>;
-  remove(name: string): Promise<void>;
 }
 
 /** What a system fixes on its first start. */
@@ -32,8 +25,7 @@ export interface Layout {
 /** What the pieces of a cluster's node share. With other streams, bus and clock they run in the simulator. */
 export interface ClusterParts extends Layout {
   streams: Streams;
-  /** Needed where the shards' setting `shelves` is on. */
-  shelves?: ShelfStore;
+  readShelf: ReadShelf;
   bus: Bus;
   names: Names;
   clock: Clock;

@@ -87,9 +87,8 @@ export class Registry {
   async refresh(): Promise<void> {
     const { stream } = this.address;
     const { last } = await this.streams.span(stream);
-    await readSpan(this.streams, stream, { first: this.#entries.length + 1, last }, (body) =>
-      this.#entries.push(JSON.parse(body.toString())),
-    );
+    for await (const messages of readSpan(this.streams, stream, { first: this.#entries.length + 1, last }))
+      for (const { sequence, body } of messages) this.#entries[sequence - 1] = JSON.parse(body.toString());
   }
 
   propose(layout: Layout): Promise<void> {

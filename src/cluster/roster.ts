@@ -9,6 +9,8 @@ export interface Member extends Code {
   view: NodeView;
   /** The stored format that it writes. A node of format 1 does not say. */
   format?: number;
+  /** The name of its cache. A node of format 1 has none. */
+  cache?: string;
   /** It takes no more partitions. */
   leaving: boolean;
   /** The partitions whose lease it holds, each with the cursor that its log has. */

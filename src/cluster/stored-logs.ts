@@ -1,5 +1,11 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { sleep } from '../clock.js';
-import { type LogEnd, readCommits, readEnd } from '../store/jetstream/log-reading.js';
+import { takeBackShelves } from '../store/format-1-shelves.js';
+import { defaultCacheRoot } from '../store/jetstream/cache-folder.js';
+import { LmdbCache } from '../store/jetstream/lmdb-cache.js';
+import { fillCache, type LogEnd, readEnd } from '../store/jetstream/log-reading.js';
+import { encodeLines, line } from '../store/lines.js';
 import { Records } from '../store/records.js';
 import type { ClusterParts } from './parts.js';
 import { positionAfter } from './position.js';
@@ -19,23 +25,39 @@ export class StoredLogs {
     return readEnd(streams, address, positionAfter(startsAfter));
   }
 
-  async recordsAt(partition: number, end: LogEnd | undefined): Promise<Records> {
-    const { streams, names } = this.parts;
-    const log = end ? await readCommits(streams, names.log(partition).stream, end) : { number: 0, commits: [] };
-    return new Records(partition, log, undefined);
+  /** What `read` gives of a partition's records, which are copied for it to a temporary folder. */
+  async *read<Item>(
+    partition: number,
+    end: () => Promise<LogEnd | undefined>,
+    read: (records: Records) => Iterable<Item>,
+  ): AsyncIterable<Item> {
+    const folder = mkdtempSync(join(defaultCacheRoot(), 'reading-'));
+    const cache = new LmdbCache(folder, partition);
+    const records = (): Records => new Records(partition, { number: 0, commits: [] }, cache.records);
+    try {
+      await this.#fill(cache, partition, end);
+      for await (const changes of takeBackShelves(records(), this.parts.readShelf))
+        await cache.apply([encodeLines([changes.map((change) => line(...change))])], cache.upTo!);
+      yield* read(records());
+    } finally {
+      await cache.close();
+      rmSync(folder, { recursive: true, force: true });
+    }
   }
 
-  /** Each actor's id and record, with one partition in memory at a time. */
+  /** Each actor's id and record. */
   async *actors(): AsyncIterable<[id: string, text: string]> {
     for (let partition = 0; partition < this.parts.partitions; partition++)
-      yield* (await this.#latest(partition)).table('actors').all();
+      yield* this.read(partition, () => this.end(partition), (records) => records.table('actors').all());
   }
 
-  /** A live owner may fold the log, and purge its beginning, while it is being read. */
-  async #latest(partition: number): Promise<Records> {
+  /** A live owner may finish a snapshot, and purge the log's beginning, while it is being read. */
+  async #fill(cache: LmdbCache, partition: number, readEnd: () => Promise<LogEnd | undefined>): Promise<void> {
+    const { streams, names } = this.parts;
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.recordsAt(partition, await this.end(partition));
+        const end = await readEnd();
+        return end && (await fillCache(cache, streams, names.log(partition).stream, end));
       } catch (error) {
         if (attempt === READ_ATTEMPTS) throw error;
       }

@@ -9,9 +9,6 @@ import { encodeValue } from '../value/encode-value.js';
 import { type AuditFilter, idAt, searchAudit } from './audit-search.js';
 import type { Outbox } from './outbox.js';
 
-/** In each partition, where records are kept in memory or on disk. */
-export const MAX_AUDIT_RECORDS = { resident: 20_000, stored: 1_000_000 };
-export const MAX_RESIDENT_AUDIT_BYTES = 16 * 2 ** 20;
 const MAX_REASON_LENGTH = 2048;
 const TRIM_EVERY_MS = 3_600_000;
 const TRIM_AT_ONCE = 20_000;
@@ -24,7 +21,6 @@ export class Audit {
     private readonly table: Table,
     private readonly env: Environment,
     private readonly outbox: Outbox,
-    private readonly meta: { audited: number },
     private readonly newId: () => string,
   ) {}
 
@@ -35,7 +31,6 @@ export class Audit {
     const fields = Object.entries({ id, time, ...entry, reason, traceId: traceIdOf(trace) });
     const text = encodeValue(Object.fromEntries(fields.filter(([, value]) => value !== undefined)), 'audit record');
     this.table.put(id, text);
-    this.meta.audited++;
     const about = `${entry.agent}/${entry.key}`;
     this.outbox.add({ ...announcement(this.env, `audit.${entry.kind}`, about, JSON.parse(text), hops), trace, span });
   }
@@ -50,23 +45,19 @@ export class Audit {
     return searchAudit(this.table, filter, after, limit, newest);
   }
 
-  /** Removes what is too old, too many or too large. */
+  /** Removes what is too old or, of records that are kept in memory, too much. */
   trim(): void {
     const { time, settings } = this.env;
-    const most = MAX_AUDIT_RECORDS[settings.resident ? 'resident' : 'stored'];
-    // A table that is read from the disk counts no bytes as held.
-    let excessBytes = this.table.heldBytes - MAX_RESIDENT_AUDIT_BYTES;
-    const crowded = this.meta.audited >= most * 1.1 || excessBytes > MAX_RESIDENT_AUDIT_BYTES * 0.1;
-    if (this.meta.audited === 0 || (!crowded && time < this.#trimmedAt + TRIM_EVERY_MS)) return;
+    const { auditBytes } = settings.budget;
+    let excessBytes = this.table.heldBytes - auditBytes;
+    if (excessBytes < auditBytes * 0.1 && time < this.#trimmedAt + TRIM_EVERY_MS) return;
     const keepFrom = idAt(time - settings.auditRetentionMs);
     const ids: string[] = [];
     for (const [id, text] of this.table.ordered()) {
-      const fits = this.meta.audited - ids.length <= most && excessBytes <= 0;
-      if ((id >= keepFrom && fits) || ids.push(id) >= TRIM_AT_ONCE) break;
+      if ((id >= keepFrom && excessBytes <= 0) || ids.push(id) >= TRIM_AT_ONCE) break;
       excessBytes -= id.length + text.length;
     }
     for (const id of ids) this.table.delete(id);
-    this.meta.audited -= ids.length;
     this.#trimmedAt = ids.length < TRIM_AT_ONCE ? time : -Infinity;
   }
 }

@@ -12,20 +12,21 @@ export interface BarrierReport {
 
 /** Waits until a partition has dealt with the mail and the due timers that it had at one moment. */
 export class Barrier {
-  #backlog: [mailbox: Mailbox, tail: number][];
+  #backlog: [mailbox: Mailbox, tail: number][] | undefined;
 
   constructor(
     private readonly partition: Partition,
     private readonly time: number,
     private readonly waitsForBackoff: boolean,
   ) {
-    this.#backlog = Array.from(partition.parts.mailboxes.all(), (mailbox) => [mailbox, mailbox.state.tail]);
+    if (!partition.recovering) this.#backlog = this.#mail();
   }
 
   /** The report, once the barrier is passed. */
   check(timersRun: boolean): BarrierReport | undefined {
     const { delivery, parts } = this.partition;
-    this.#backlog = this.#backlog.filter(([mailbox, tail]) => {
+    if (timersRun && this.partition.recovering) return undefined;
+    this.#backlog = (this.#backlog ?? this.#mail()).filter(([mailbox, tail]) => {
       const willRun =
         parts.mailboxes.ready.has(mailbox) ||
         (this.waitsForBackoff && timersRun && mailbox.backoffUntil > parts.env.time);
@@ -33,5 +34,9 @@ export class Barrier {
     });
     if (this.#backlog.length > 0 || (timersRun && parts.wakes.earliestAt <= this.time)) return undefined;
     return { outputs: parts.outbox.last, resumed: delivery.resumed, arrivals: parts.env.arrivals };
+  }
+
+  #mail(): [mailbox: Mailbox, tail: number][] {
+    return Array.from(this.partition.parts.mailboxes.all(), (mailbox) => [mailbox, mailbox.state.tail]);
   }
 }

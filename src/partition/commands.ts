@@ -13,16 +13,7 @@ import type { AuditFilter } from './audit-search.js';
 import type { StoredDeadLetter } from './dead-letters.js';
 import type { Partition } from './partition.js';
 import { inspect, listActors } from './reading.js';
-import type { Fetched, Shelf } from './shelves.js';
 import { checkSigner } from './signed-mail.js';
-
-/** Where dead letters are: in these blocks, and then in memory. */
-export interface Located {
-  shelves: Shelf[];
-  texts: string[];
-  /** The blocks are stored once the outputs up to this number are. */
-  outputs: number;
-}
 
 /** What the host can ask of a partition. Each is answered after the commit that it is part of. */
 export type Command =
@@ -30,10 +21,8 @@ export type Command =
   | { op: 'resume'; agent: string; key: string }
   | { op: 'listActors'; agent: string | undefined; limit: number }
   | { op: 'listDeadLetters'; after: string; limit: number }
-  | { op: 'locateDeadLetters'; after: string; limit: number }
-  | { op: 'locateDeadLetter'; id: string }
-  | { op: 'replayDeadLetter'; id: string; force?: boolean | undefined; fetched?: Fetched }
-  | { op: 'discardDeadLetter'; id: string; fetched?: Fetched }
+  | { op: 'replayDeadLetter'; id: string; force?: boolean | undefined }
+  | { op: 'discardDeadLetter'; id: string }
   | { op: 'keepUnsent'; reason: string; json: string }
   | { op: 'stepCall'; step: CallStep }
   | ({ op: 'signalCall' } & CallSignals)
@@ -43,7 +32,7 @@ export type Command =
   | { op: 'listAudit'; after: string; limit: number; newest: boolean; filter: AuditFilter };
 
 export function runCommand(partition: Partition, command: Command, arrivedAt: number): unknown {
-  const { deadLetters, shelves, outbox, calls, audit } = partition.parts;
+  const { deadLetters, calls, audit } = partition.parts;
   switch (command.op) {
     case 'stepCall':
       return takeStep(partition, command.step, arrivedAt);
@@ -67,22 +56,13 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       return listActors(partition, command.agent, command.limit);
     case 'listDeadLetters':
       return deadLetters.list(command.after, command.limit);
-    case 'locateDeadLetters': {
-      const { after, limit } = command;
-      const texts = deadLetters.list(after, limit);
-      return { shelves: shelves.beyond(after, limit), texts, outputs: outbox.last } satisfies Located;
-    }
-    case 'locateDeadLetter': {
-      const shelf = deadLetters.has(command.id) ? undefined : shelves.of(command.id);
-      return { shelves: shelf ? [shelf] : [], texts: [], outputs: outbox.last } satisfies Located;
-    }
     case 'replayDeadLetter':
       return replay(partition, command);
     case 'keepUnsent':
       return keepUnsent(partition, command.reason, command.json);
     case 'discardDeadLetter':
-      if (!deadLetters.has(command.id, command.fetched)) throw noDeadLetter(command.id);
-      return deadLetters.remove(command.id, command.fetched);
+      if (!deadLetters.has(command.id)) throw noDeadLetter(command.id);
+      return deadLetters.remove(command.id);
   }
 }
 
@@ -116,9 +96,9 @@ function keepUnsent({ parts }: Partition, reason: string, json: string): void {
   parts.deadLetters.add({ stage: 'routing', code: 'LIMIT_EXCEEDED', reason, raw });
 }
 
-function replay(partition: Partition, { id, force, fetched }: Command & { op: 'replayDeadLetter' }): void {
+function replay(partition: Partition, { id, force }: Command & { op: 'replayDeadLetter' }): void {
   const { env, deadLetters, outbox, answers } = partition.parts;
-  const letter = deadLetters.get(id, fetched);
+  const letter = deadLetters.get(id);
   if (!letter) throw noDeadLetter(id);
   if (letter.code === 'OVERTAKEN' && !force) {
     const problem = `dead letter ${letter.id} was overtaken by a later event, whose effect it could undo`;
@@ -133,7 +113,7 @@ function replay(partition: Partition, { id, force, fetched }: Command & { op: 'r
       );
     }
     const { subject, agent, headers = {}, bytes = new Uint8Array() } = letter;
-    deadLetters.remove(letter.id, fetched);
+    deadLetters.remove(letter.id);
     outbox.add({ kind: 'message', subject, agent, headers, body: Buffer.from(bytes).toString('base64'), hops: 1 });
     return;
   }
@@ -142,7 +122,7 @@ function replay(partition: Partition, { id, force, fetched }: Command & { op: 'r
   if (letter.stage === 'actor') checkSigner(actor, event.signedBy);
   partition.delivery.turns.save(actor);
   if (letter.stage === 'timer' && !letter.kept) checkInDate(actor, letter);
-  deadLetters.remove(letter.id, fetched);
+  deadLetters.remove(letter.id);
   // An actor that has failed by itself is not helped by more mail, so only a stop or a backoff ends here.
   if (letter.kept || lifeOf(actor) !== 'failed') partition.schedule.resume(actor);
   if (letter.kept) return;

@@ -6,7 +6,6 @@ import type { CloudEvent } from '../event/cloud-event.js';
 import type { Table } from '../store/table.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
-import { type Fetched, SHELF_BYTES, type Shelves } from './shelves.js';
 
 /** An event that could not be applied, and why. */
 export interface DeadLetter {
@@ -34,8 +33,6 @@ export interface StoredDeadLetter extends DeadLetter, Pick<Failure, 'stage' | 'm
 }
 
 const MAX_TEXT_LENGTH = 8192;
-/** For each partition, where its records are kept in memory. */
-export const MAX_RESIDENT_LETTER_BYTES = 8 * 2 ** 20;
 
 /** The stored texts of a partition's dead letters, oldest first. */
 export function deadLettersIn(table: Table, after: string, limit: number): string[] {
@@ -49,7 +46,6 @@ export class DeadLetters {
     private readonly table: Table,
     private readonly env: Environment,
     private readonly answers: Answers,
-    private readonly shelves: Shelves,
     private readonly newId: () => string,
   ) {}
 
@@ -83,51 +79,30 @@ export class DeadLetters {
     return deadLettersIn(this.table, after, limit);
   }
 
-  has(id: string, fetched?: Fetched): boolean {
-    return fetched ? this.shelves.has(fetched) : this.table.get(id) !== undefined;
+  has(id: string): boolean {
+    return this.table.get(id) !== undefined;
   }
 
-  get(id: string, fetched?: Fetched): StoredDeadLetter | undefined {
-    const text = fetched && this.shelves.has(fetched) ? fetched.text : this.table.get(id);
+  get(id: string): StoredDeadLetter | undefined {
+    const text = this.table.get(id);
     return text === undefined ? undefined : decodeValue<StoredDeadLetter>(text);
   }
 
-  remove(id: string, fetched?: Fetched): void {
-    if (fetched) this.shelves.remove(fetched);
-    else this.table.delete(id);
+  remove(id: string): void {
+    this.table.delete(id);
   }
 
   /** With no store to grow, the oldest must go for memory to stay bounded. */
   evictExcess(): void {
-    if (this.env.settings.shelves) this.#shelveExcess();
-    if (this.env.settings.durable || this.table.heldBytes <= MAX_RESIDENT_LETTER_BYTES) return;
-    let excess = this.table.heldBytes - MAX_RESIDENT_LETTER_BYTES * 0.75;
+    const maxBytes = this.env.settings.budget.deadLetterBytes;
+    if (this.table.heldBytes <= maxBytes) return;
+    let excess = this.table.heldBytes - maxBytes * 0.75;
     for (const [id, text] of [...this.table.ordered()]) {
       if (excess <= 0) break;
       excess -= text.length;
       this.table.delete(id);
       this.env.counts.deadLettersEvicted++;
     }
-    this.env.logger.warn(
-      { maxBytes: MAX_RESIDENT_LETTER_BYTES },
-      'evicted the oldest dead letters, as `durable` is false',
-    );
-  }
-
-  #shelveExcess(): void {
-    if (this.table.heldBytes <= MAX_RESIDENT_LETTER_BYTES) return;
-    let excess = this.table.heldBytes - MAX_RESIDENT_LETTER_BYTES * 0.75;
-    let [letters, bytes]: [[string, string][], number] = [[], 0];
-    for (const [id, text] of [...this.table.ordered()]) {
-      letters.push([id, text]);
-      this.table.delete(id);
-      bytes += id.length + text.length;
-      if (bytes < SHELF_BYTES) continue;
-      this.shelves.add(letters);
-      excess -= bytes;
-      [letters, bytes] = [[], 0];
-      if (excess <= 0) return;
-    }
-    if (letters.length > 0) this.shelves.add(letters);
+    this.env.logger.warn({ maxBytes }, 'evicted the oldest dead letters, as `durable` is false');
   }
 }

@@ -1,4 +1,5 @@
 import type { Output } from '../actor/mail.js';
+import { textOf } from '../actor/outputs.js';
 import { Queue } from '../queue.js';
 import { sortable } from '../store/lines.js';
 import type { Table } from '../store/table.js';
@@ -10,24 +11,22 @@ export interface OutputBlock {
   outputs: Output[];
 }
 
-interface Stored {
-  first: number;
-  last: number;
-  bytes: number;
-}
-
 /** How much the host is given to relay at one time. The rest stays in the store. */
 const WINDOW_BYTES = 2 * 2 ** 20;
 const MAX_BLOCK_OUTPUTS = 2048;
+/** A block ends with the output that takes it past this. */
+const BLOCK_BYTES = 512 * 1024;
 
 /** Keeps a partition's outputs until the host says that their receivers have them. */
 export class Outbox {
-  /** The size of what waits behind the window. */
+  /** The size of what waits behind the window, as far as it was added since the partition was opened. */
   backlogBytes = 0;
   #open: Output[] = [];
-  readonly #waiting = new Queue<Stored>();
-  readonly #relaying = new Queue<Stored>();
+  /** The blocks that the host has been given. */
+  readonly #relaying = new Queue<{ first: number; last: number; bytes: number }>();
   #relayingBytes = 0;
+  /** The first number of the oldest block that waits behind those, if any does. */
+  #waiting: number | undefined;
 
   constructor(
     private readonly partition: number,
@@ -35,16 +34,17 @@ export class Outbox {
     /** The number of the last output. */
     public last: number,
   ) {
-    for (const [key, text] of table.ordered()) {
-      const first = Number.parseInt(key, 36);
-      this.#waiting.push({ first, last: first + (JSON.parse(text) as Output[]).length - 1, bytes: text.length });
-      this.backlogBytes += text.length;
-    }
+    this.#waiting = this.#blockAfter('');
+  }
+
+  /** Whether outputs wait behind the window. */
+  get behind(): boolean {
+    return this.#waiting !== undefined;
   }
 
   /** Whether the next commit would give the host something to relay. */
   get ready(): boolean {
-    return this.#open.length > 0 || (this.#waiting.size > 0 && this.#relayingBytes < WINDOW_BYTES);
+    return this.#open.length > 0 || (this.behind && this.#relayingBytes < WINDOW_BYTES);
   }
 
   /** Whether the next commit has a whole block of new outputs. */
@@ -54,8 +54,7 @@ export class Outbox {
 
   /** The number of the last output that is certainly with its receivers. */
   get settled(): number {
-    const oldest = this.#relaying.at(0) ?? this.#waiting.at(0);
-    return oldest ? oldest.first - 1 : this.last - this.#open.length;
+    return (this.#relaying.at(0)?.first ?? this.#waiting ?? this.last - this.#open.length + 1) - 1;
   }
 
   add(output: Output): void {
@@ -65,25 +64,30 @@ export class Outbox {
 
   /** Puts the new outputs in the next commit, and returns what the host may relay once that is safe. */
   save(): OutputBlock[] {
-    const fresh = new Map<number, Output[]>();
-    for (let start = 0; start < this.#open.length; start += MAX_BLOCK_OUTPUTS) {
-      const outputs = this.#open.slice(start, start + MAX_BLOCK_OUTPUTS);
-      const first = this.last - this.#open.length + start + 1;
+    const blocks: OutputBlock[] = [];
+    const relay = (first: number, outputs: Output[], bytes: number): void => {
+      this.#relaying.push({ first, last: first + outputs.length - 1, bytes });
+      this.#relayingBytes += bytes;
+      blocks.push({ partition: this.partition, first, outputs });
+    };
+    while (this.#waiting !== undefined && this.#relayingBytes < WINDOW_BYTES) {
+      const key = sortable(this.#waiting);
+      const text = this.table.get(key)!;
+      relay(this.#waiting, JSON.parse(text), text.length);
+      this.#waiting = this.#blockAfter(key);
+      this.backlogBytes = this.behind ? Math.max(this.backlogBytes - text.length, 0) : 0;
+    }
+    let first = this.last - this.#open.length + 1;
+    for (const outputs of inBlocks(this.#open.splice(0))) {
       const text = JSON.stringify(outputs);
       this.table.put(sortable(first), text);
-      this.#waiting.push({ first, last: first + outputs.length - 1, bytes: text.length });
-      this.backlogBytes += text.length;
-      fresh.set(first, outputs);
-    }
-    this.#open = [];
-    const blocks: OutputBlock[] = [];
-    while (this.ready) {
-      const stored = this.#waiting.shift()!;
-      this.#relaying.push(stored);
-      this.#relayingBytes += stored.bytes;
-      this.backlogBytes -= stored.bytes;
-      const outputs = fresh.get(stored.first) ?? JSON.parse(this.table.get(sortable(stored.first))!);
-      blocks.push({ partition: this.partition, first: stored.first, outputs });
+      if (this.#relayingBytes < WINDOW_BYTES) {
+        relay(first, outputs, text.length);
+      } else {
+        this.#waiting ??= first;
+        this.backlogBytes += text.length;
+      }
+      first += outputs.length;
     }
     return blocks;
   }
@@ -94,5 +98,20 @@ export class Outbox {
       this.#relayingBytes -= stored.bytes;
       this.table.delete(sortable(stored.first));
     }
+  }
+
+  #blockAfter(key: string): number | undefined {
+    const [next] = this.table.ordered(key);
+    return next && Number.parseInt(next[0], 36);
+  }
+}
+
+function* inBlocks(outputs: Output[]): Iterable<Output[]> {
+  let [start, bytes] = [0, 0];
+  for (let end = 1; end <= outputs.length; end++) {
+    bytes += textOf(outputs[end - 1]!).length;
+    if (bytes < BLOCK_BYTES && end - start < MAX_BLOCK_OUTPUTS && end < outputs.length) continue;
+    yield outputs.slice(start, end);
+    [start, bytes] = [end, 0];
   }
 }

@@ -2,7 +2,7 @@ import type { Actor } from '../actor/actor.js';
 import type { CallNotice } from '../actor/calls.js';
 import { Delivery } from '../actor/delivery.js';
 import type { Environment } from '../actor/environment.js';
-import { ANSWER, SWEEP } from '../actor/expiries.js';
+import { ANSWER, RECENT_CALLS, SWEEP } from '../actor/expiries.js';
 import type { Mail } from '../actor/mail.js';
 import type { Pressure } from '../actor/mailboxes.js';
 import type { RunningAgent } from '../actor/running-agent.js';
@@ -10,6 +10,7 @@ import { Schedule } from '../actor/schedule.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import type { Records } from '../store/records.js';
 import type { Commit } from '../store/store.js';
+import { DEEP_HOPS, type Loops } from './loops.js';
 import type { OutputBlock } from './outbox.js';
 import { Parts } from './parts.js';
 import { SignedMail } from './signed-mail.js';
@@ -23,10 +24,8 @@ export interface Changes {
   cancelled: string[];
 }
 
-// Producers are held back long before this. Only events that make more events, several each, get an outbox this full.
-const RUNAWAY_OUTBOX_BYTES = 8 * 2 ** 20;
-const RUNAWAY_HOPS = 12;
-const RUNAWAY_MS = 2000;
+/** A small partition is wholly recovered before its first turn. */
+const FIRST_RECOVERY_STEPS = 1000;
 const MAX_DONE = 16;
 
 /** The actors whose keys hash to one number, and all that they keep. It does no I/O, and reads time from its environment. */
@@ -39,22 +38,36 @@ export class Partition {
   cursor = 0;
   #metaChanged = false;
   #signed: SignedMail | undefined;
+  #recovery: Iterator<unknown> | undefined;
 
   constructor(
     records: Records,
     private readonly env: Environment,
+    private readonly loops: Loops,
   ) {
     this.number = records.partition;
     this.parts = new Parts(records, env);
     this.delivery = new Delivery(this.parts);
     this.schedule = new Schedule(this.parts, this.delivery);
+    this.#recovery = this.parts.recover();
+    for (let steps = 0; steps < FIRST_RECOVERY_STEPS && this.recover(); steps++);
+  }
+
+  /** Whether some timers or mail from before it was opened have yet to be found. */
+  get recovering(): boolean {
+    return this.#recovery !== undefined;
+  }
+
+  /** Takes a step of that work. Returns false if there is none to take now. */
+  recover(): boolean {
+    const step = this.#recovery?.next();
+    if (step?.done) this.#recovery = undefined;
+    return step !== undefined && step.value !== false;
   }
 
   /** The number of events in mailboxes. */
   get held(): number {
-    let held = 0;
-    for (const mailbox of this.parts.mailboxes.all()) held += mailbox.size;
-    return held;
+    return this.parts.mailboxes.totals.events;
   }
 
   /** Notes the arrival of another partition's output. Returns false if it came before. */
@@ -94,7 +107,7 @@ export class Partition {
       return;
     }
     if (replyTo?.repeatable) this.parts.answers.expect(actor, event, replyTo);
-    if (mail.hops > RUNAWAY_HOPS && this.#endsLoop(actor, event, mail)) return;
+    if (mail.hops > DEEP_HOPS && this.#endsLoop(actor, event, mail)) return;
     if (actor.wakeAt <= mail.arrivedAt) this.schedule.catchUp(actor, mail.arrivedAt);
     delivery.offer(actor, event, mail, true);
     this.#charge(actor);
@@ -102,16 +115,25 @@ export class Partition {
 
   /** Sees to the earliest wake, which must be due. */
   wakeNext(): void {
-    const { wakes, actors, expiries, answers } = this.parts;
+    const { wakes, actors, expiries, answers, calls } = this.parts;
     const { earliestAt: at, earliestActorId: id } = wakes;
     if (id === SWEEP) {
-      // A finished actor that is past its time is removed by being looked at.
-      expiries.sweep((kind, due) => (kind === ANSWER ? answers.expire(due) : actors.byId(due)));
+      expiries.sweep((kind, due) => {
+        if (kind === ANSWER) answers.expire(due);
+        else if (kind === RECENT_CALLS) calls.expireRecent(due);
+        // A finished actor that is past its time is removed by being looked at.
+        else actors.byId(due);
+      });
       return;
     }
     const actor = actors.byId(id);
-    if (actor === undefined || actor.parked !== undefined) wakes.suspend(id);
-    else this.schedule.wake(actor, at);
+    if (actor === undefined || actor.parked !== undefined) {
+      wakes.suspend(id);
+      return;
+    }
+    // An actor in memory does not know of a wake that a deploy gave it, nor a new one of that which its forerunner left.
+    actor.wakeAt = wakes.of(id);
+    this.schedule.wake(actor, at);
   }
 
   /** Lets the next actor in line take one piece of the mail that waits for it. */
@@ -128,7 +150,7 @@ export class Partition {
   }
 
   /** Ends the group: whatever has changed goes into one commit. */
-  save(changes: Changes): void {
+  save(changes: Changes, foldBytes: number): void {
     const { commits, blocks, pressures } = changes;
     const { parts } = this;
     this.delivery.turns.saveAll();
@@ -138,13 +160,14 @@ export class Partition {
     parts.calls.save(changes);
     parts.audit.trim();
     if (parts.outbox.ready) blocks.push(...parts.outbox.save());
-    if (parts.outbox.backlogBytes > RUNAWAY_OUTBOX_BYTES) this.env.runawayUntil = this.env.time + RUNAWAY_MS;
+    this.loops.noteBacklog(parts.outbox.backlogBytes, this.env.time);
     if (!this.#metaChanged && !parts.records.changed) return;
     this.#metaChanged = false;
     parts.saveMeta();
     commits.push(
       parts.records.takeCommit(
         this.cursor,
+        foldBytes,
         commits.some(({ fold }) => fold),
       ),
     );
@@ -158,10 +181,10 @@ export class Partition {
   }
 
   #endsLoop(actor: Actor, event: CloudEvent, mail: Mail): boolean {
-    const { settings, runawayUntil, time } = this.env;
-    if (mail.hops <= settings.maxHops && time >= runawayUntil) return false;
+    const { settings, time } = this.env;
+    if (mail.hops <= settings.maxHops && !this.loops.isLooping(actor.agent.name, event.type, mail.hops, time)) return false;
     const limit =
-      mail.hops > settings.maxHops ? `the limit is ${settings.maxHops} (maxHops)` : 'they have filled an outbox';
+      mail.hops > settings.maxHops ? `the limit is ${settings.maxHops} (maxHops)` : 'its like have filled an outbox';
     const reason = `the event is ${mail.hops} hops from the one that began it, and ${limit}. Actors seem to be in a loop.`;
     this.delivery.refuse(actor, event, mail, 'LIMIT_EXCEEDED', reason);
     return true;

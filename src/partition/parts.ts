@@ -5,7 +5,8 @@ import { wakeForNewTimers } from '../actor/deploy.js';
 import type { Environment } from '../actor/environment.js';
 import { Expiries } from '../actor/expiries.js';
 import type { Home } from '../actor/home.js';
-import { Mailboxes } from '../actor/mailboxes.js';
+import type { MailTotals } from '../actor/mailbox.js';
+import { countMail, Mailboxes } from '../actor/mailboxes.js';
 import { RecentEvents } from '../actor/recent-events.js';
 import { Wakes } from '../actor/wakes.js';
 import { sortable } from '../store/lines.js';
@@ -14,7 +15,6 @@ import { Audit } from './audit.js';
 import { DeadLetters } from './dead-letters.js';
 import { Duplicates } from './duplicates.js';
 import { Outbox } from './outbox.js';
-import { Shelves } from './shelves.js';
 
 /** A partition's own record. */
 export interface Meta {
@@ -22,14 +22,15 @@ export interface Meta {
   outputs: number;
   /** The last stamp that it gave out. */
   stamp: number;
-  /** How many audit records it has. */
-  audited: number;
   /** For each partition, the number of the last output that came here from it. */
   received: number[];
   /** The ids of the latest commands from other nodes that changed something. */
   done?: string[];
   /** By agent, a digest of the code whose new timers its stored actors have been woken for. */
   timersOf?: Record<string, string>;
+  /** Its wakes are all stored by deadline too, its recent calls will all expire, and `mail` is right. */
+  indexed?: true;
+  mail?: MailTotals;
 }
 
 /** Everything that one partition keeps, each part over its own table. */
@@ -45,7 +46,6 @@ export class Parts implements Home {
   readonly answers: Answers;
   readonly actors: Actors;
   readonly duplicates: Duplicates;
-  readonly shelves: Shelves;
   readonly deadLetters: DeadLetters;
 
   constructor(
@@ -53,24 +53,38 @@ export class Parts implements Home {
     readonly env: Environment,
   ) {
     const meta = records.table('meta').get('meta');
-    this.meta = meta ? JSON.parse(meta) : { outputs: 0, stamp: 0, audited: 0, received: [] };
+    this.meta = meta ? JSON.parse(meta) : { outputs: 0, stamp: 0, received: [] };
     this.outbox = new Outbox(records.partition, records.table('outbox'), this.meta.outputs);
-    this.wakes = new Wakes(records.table('wakes'));
-    this.mailboxes = new Mailboxes(records, env);
+    this.wakes = new Wakes(records);
+    if (!this.meta.indexed) this.meta.mail = countMail(records, env);
+    this.mailboxes = new Mailboxes(records, env, this.meta.mail!);
     this.recent = new RecentEvents(records.table('remembered'));
-    this.audit = new Audit(records.table('audit'), env, this.outbox, this.meta, () => this.orderedId());
-    this.calls = new Calls(records, env, this.audit);
-    const { wakes, outbox } = this;
+    this.audit = new Audit(records.table('audit'), env, this.outbox, () => this.orderedId());
+    const { wakes } = this;
     this.expiries = new Expiries(records.table('expiries'), wakes, this);
+    this.calls = new Calls(records, env, this.audit, this.expiries);
     this.answers = new Answers(records.table('answers'), this.expiries, this);
     this.actors = new Actors(records.table('actors'), wakes, this.expiries, this);
     this.duplicates = new Duplicates(records.table('marks'), env);
-    this.shelves = new Shelves(records.table('shelves'), outbox);
-    this.deadLetters = new DeadLetters(records.table('deadLetters'), env, this.answers, this.shelves, () =>
+    this.deadLetters = new DeadLetters(records.table('deadLetters'), env, this.answers, () =>
       this.orderedId(),
     );
-    this.meta.timersOf ??= {};
-    wakeForNewTimers(env, records.table('actors'), wakes, this.meta.timersOf);
+  }
+
+  /**
+   * What has to be done after the partition is opened, and takes time in proportion to what it holds. It yields after
+   * each small step, so that turns and commits can go between; or false, to be left alone for a while.
+   */
+  *recover(): Generator<unknown> {
+    const { meta, env, records, wakes } = this;
+    if (!meta.indexed) {
+      yield* wakes.index();
+      yield* this.calls.index();
+      meta.indexed = true;
+    }
+    meta.timersOf ??= {};
+    yield* wakeForNewTimers(env, records.table('actors'), wakes, meta.timersOf);
+    yield* this.mailboxes.reopen();
   }
 
   saveMeta(): void {

@@ -50,7 +50,7 @@ export class Dispatcher {
   /** The partition that an output goes to, if that is known without decoding it. */
   partitionFor(output: Output): number {
     if (output.kind === 'letter') return partitionOf(output.key, this.partitions);
-    if (output.kind === 'answer' || output.kind === 'shelf') return ANY_PARTITION;
+    if (output.kind === 'answer') return ANY_PARTITION;
     const route = this.routes.of(output.subject);
     return output.kind === 'event' && route.defaultKeys ? partitionOf(output.key, this.partitions) : route.partition;
   }
@@ -68,7 +68,7 @@ export class Dispatcher {
 
   /** An event from this process, or an output of the partition `origin`. Resolves when its receivers have committed it. */
   addOutput(output: Output, origin = NO_ORIGIN, number = 0, streamed?: Streamed): Promise<void> {
-    if (output.kind === 'answer' || output.kind === 'shelf') return DONE;
+    if (output.kind === 'answer') return DONE;
     const partition = this.partitionFor(output);
     const envelope = this.#fill(output.kind === 'letter' ? LETTER : MESSAGE, partition, NO_AGENTS, !streamed, streamed);
     envelope.origin = origin;

@@ -75,8 +75,6 @@ export type ToShard =
   /** With `fromBatch`, the partition waits for that batch, where the host has gone back in the stream for it. */
   | { type: 'open'; partition: number; log: StoredLog; fromBatch: number }
   | { type: 'close'; partition: number }
-  /** The store has put this many entries of its own in the partition's log. */
-  | { type: 'pad'; partition: number; entries: number }
   /** Answered with the same, once the partitions before it are open. */
   | { type: 'ready' }
   /** Until this, and after `quiesce`, no timer fires. */

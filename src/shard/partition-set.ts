@@ -1,7 +1,8 @@
 import type { Environment } from '../actor/environment.js';
+import { Loops } from '../partition/loops.js';
 import { Partition } from '../partition/partition.js';
 import { Records } from '../store/records.js';
-import type { FoldedRecords, StoredLog } from '../store/store.js';
+import type { OpenFolded, StoredLog } from '../store/store.js';
 import type { Group } from './messages.js';
 import { StreamPlace } from './stream-place.js';
 
@@ -14,17 +15,21 @@ export class PartitionSet {
   /** In the order of their first batches. */
   #waiting: { partition: Partition; fromBatch: number }[] = [];
   readonly #closing = new Set<number>();
+  readonly #files = new WeakMap<Partition, { close(): void } | undefined>();
+  readonly #loops = new Loops();
 
   constructor(
     private readonly env: Environment,
     count: number,
-    private readonly folded: FoldedRecords | undefined,
+    private readonly openFolded: OpenFolded,
   ) {
     this.byNumber = Array.from({ length: count }, () => undefined);
   }
 
   open(number: number, log: StoredLog, fromBatch: number): Partition {
-    const partition = new Partition(new Records(number, log, this.folded), this.env);
+    const folded = log.file === undefined ? undefined : this.openFolded(log.file);
+    const partition = new Partition(new Records(number, log, folded, this.env.group), this.env, this.#loops);
+    this.#files.set(partition, folded);
     partition.cursor = log.cursor ?? 0;
     if (fromBatch === 0) this.#activate(partition);
     else this.#waiting = [...this.#waiting, { partition, fromBatch }].sort((a, b) => a.fromBatch - b.fromBatch);
@@ -52,7 +57,8 @@ export class PartitionSet {
       if (this.byNumber[number]) this.active.splice(this.active.indexOf(partition), 1);
       this.byNumber[number] = undefined;
       this.#waiting = this.#waiting.filter((one) => one.partition !== partition);
-      for (const mailbox of partition.parts.mailboxes.all()) this.env.heldBytes -= mailbox.state.bytes;
+      this.env.heldBytes -= partition.parts.mailboxes.totals.bytes;
+      this.#files.get(partition)?.close();
       forget(partition);
       return [number, partition.held];
     });

@@ -10,7 +10,8 @@ import type { Changes, Partition } from '../partition/partition.js';
 import { Queue } from '../queue.js';
 import { BatchReader, COMMAND, LETTER, MESSAGE } from '../router/batch.js';
 import type { Progress } from '../router/lane.js';
-import type { FoldedRecords } from '../store/store.js';
+import { MAX_FOLD_BYTES } from '../store/records.js';
+import type { OpenFolded } from '../store/store.js';
 import { Intake } from './intake.js';
 import type { FromShard, LogLine, ShardSettings, ToShard } from './messages.js';
 import { PartitionSet } from './partition-set.js';
@@ -22,7 +23,7 @@ export interface ShardParts {
   clock: Clock;
   watch: TurnWatch;
   hints: Uint8Array;
-  folded: FoldedRecords | undefined;
+  openFolded: OpenFolded;
   post(message: FromShard): void;
 }
 
@@ -36,7 +37,8 @@ const GROUP_BYTES = 8 * 2 ** 20;
 const BEHIND_GROUP_MS = 250;
 /** With this much mail put off for slow actors, the shard takes no input, and so slows the producers. */
 const MAX_RUNNABLE_MAIL_BYTES = 32 * 2 ** 20;
-const MAX_ACTIVE_BYTES = 32 * 2 ** 20;
+/** Turns wait for an outbox only while it is being emptied: its receivers may themselves be waiting for this shard. */
+const OUTBOX_PATIENCE_MS = 100;
 
 /** Runs a set of partitions: takes turns, and cuts them into groups for the host to commit, one at a time. */
 export class Shard {
@@ -57,7 +59,9 @@ export class Shard {
   #senderWaits = false;
   #committing = false;
   #passivatedAt: number;
+  #settledAt = -Infinity;
   #pumpIsDue = false;
+  #nextStep = 0;
   #alarm: { at: number; cancel(): void } | undefined;
 
   constructor(private readonly parts: ShardParts) {
@@ -75,7 +79,7 @@ export class Shard {
       time: clock.now(),
       crowded: false,
       awaited: false,
-      runawayUntil: 0,
+      group: { bytes: 0 },
       counts: noCounts(),
       deliveries: 0,
       arrivals: 0,
@@ -85,7 +89,7 @@ export class Shard {
       observer: new Observer(settings, newId),
     };
     this.#passivatedAt = this.#env.time;
-    this.#set = new PartitionSet(this.#env, settings.partitions, parts.folded);
+    this.#set = new PartitionSet(this.#env, settings.partitions, parts.openFolded);
     this.#partitions = this.#set.active;
     this.#intake = new Intake(this.#env, this.#set.byNumber, parts.hints);
   }
@@ -104,10 +108,6 @@ export class Shard {
         this.#groupSince ??= this.#env.time;
         this.#env.awaited = true;
         break;
-      case 'pad':
-        this.#set.byNumber[message.partition]?.parts.records.pad(message.entries);
-        this.#groupSince ??= this.#env.time;
-        break;
       case 'batch':
         this.#input.push(new BatchReader(message.batch));
         break;
@@ -123,6 +123,7 @@ export class Shard {
         break;
       case 'settle':
         this.#set.byNumber[message.partition]?.parts.outbox.settle(message.upTo);
+        this.#settledAt = this.#env.time;
         this.#groupSince ??= this.#env.time;
         break;
       default:
@@ -153,12 +154,31 @@ export class Shard {
       return;
     }
     const stalled = this.#env.heldBytes > MAX_RUNNABLE_MAIL_BYTES && this.#runnableBytes() > MAX_RUNNABLE_MAIL_BYTES;
-    if (!stalled) this.#slice(this.#takeInput);
-    const moreTimers = this.#slice(this.#wake);
-    const moreMail = this.#slice(this.#takeHeld);
+    const steps = this.#pausedUntil() > 0 ? [] : [this.#takeInput, this.#wake, this.#takeHeld, this.#recover];
+    let more = false;
+    // When a group fills up, the kind of work that filled it goes last in the next.
+    for (let count = steps.length; count > 0 && !this.#full; count--) {
+      const step = steps[this.#nextStep++ % steps.length]!;
+      if ((step === this.#takeInput && stalled) || this.#slice(step)) more = true;
+    }
+    more ||= this.#full;
     if (!this.#committing && this.#env.time >= this.#cutAt()) this.#cut();
-    if (this.#input.size > 0 || moreTimers || moreMail) this.#pumpSoon();
+    if (more && !this.#full) this.#pumpSoon();
     else this.#setAlarm();
+  }
+
+  /** Whether the next group may grow no more. No turn runs then until it is cut. */
+  get #full(): boolean {
+    return this.#env.group.bytes >= this.parts.settings.budget.groupBytes;
+  }
+
+  /** Until when turns wait for outputs to leave, or 0. */
+  #pausedUntil(): number {
+    const until = this.#settledAt + OUTBOX_PATIENCE_MS;
+    const backlogBytes = this.#partitions.reduce((sum, { parts }) => sum + parts.outbox.backlogBytes, 0);
+    if (backlogBytes <= this.parts.settings.budget.outboxBytes) return 0;
+    this.#env.time = this.parts.clock.now();
+    return this.#env.time >= this.#settledAt && this.#env.time < until ? until : 0;
   }
 
   /** Repeats a step until it has nothing to do or its time is up. Returns whether there may be more. */
@@ -166,7 +186,7 @@ export class Shard {
     const env = this.#env;
     env.time = this.parts.clock.now();
     const start = env.time;
-    for (let steps = 0; steps < SLICE_STEPS && env.time - start < SLICE_MS; steps++) {
+    for (let steps = 0; steps < SLICE_STEPS && env.time - start < SLICE_MS && !this.#full; steps++) {
       if (!step.call(this)) return false;
       this.#groupSince ??= start;
     }
@@ -230,6 +250,12 @@ export class Shard {
     return true;
   }
 
+  #recover(): boolean {
+    const moved = this.#partitions.some((partition) => partition.recover());
+    if (moved) this.#env.time = this.parts.clock.now();
+    return moved;
+  }
+
   #runnableBytes(): number {
     let bytes = 0;
     for (const { parts } of this.#partitions) for (const mailbox of parts.mailboxes.ready) bytes += mailbox.state.bytes;
@@ -241,13 +267,13 @@ export class Shard {
     const { lingerMs, passivateAfterMs } = this.parts.settings;
     const partitions = this.#partitions;
     const relays = partitions.some(({ parts }) => parts.outbox.ready);
-    if (relays) this.#groupSince ??= this.#env.time;
+    if (relays || this.#full) this.#groupSince ??= this.#env.time;
     if (this.#groupSince === undefined) {
       return partitions.some(({ parts }) => parts.actors.inMemory > 0)
         ? this.#passivatedAt + passivateAfterMs
         : Infinity;
     }
-    if (this.#groupBytes >= GROUP_BYTES) return -Infinity;
+    if (this.#groupBytes >= GROUP_BYTES || this.#full) return -Infinity;
     // The wall clock can be set back.
     this.#groupSince = Math.min(this.#groupSince, this.#env.time);
     const busy = this.#input.size > 0;
@@ -263,7 +289,8 @@ export class Shard {
     const changes: Changes = { commits: [], blocks: [], pressures: [], calls: [], cancelled: [] };
     this.#requests.runInspections();
     this.#set.place.moveCursors();
-    for (const partition of this.#partitions) partition.save(changes);
+    const foldBytes = Math.min(this.parts.settings.budget.unfoldedBytes / this.#partitions.length, MAX_FOLD_BYTES);
+    for (const partition of this.#partitions) partition.save(changes, foldBytes);
     this.#passivate();
     const group = {
       ...changes,
@@ -273,7 +300,7 @@ export class Shard {
       counts: env.counts,
       logs: this.#logs.splice(0),
       answers: this.#requests.takeAnswers(this.#phase === 'running'),
-      congested: this.#partitions.some(({ parts }) => parts.outbox.backlogBytes > 0),
+      congested: this.#partitions.some(({ parts }) => parts.outbox.behind),
       active: this.#partitions.reduce((sum, { parts }) => sum + parts.actors.inMemory, 0),
       cursors: this.#partitions.map(({ number, cursor }): [number, number] => [number, cursor]),
       closed: this.#set.takeClosed((partition) => this.#requests.forget(partition)),
@@ -281,26 +308,26 @@ export class Shard {
     env.counts = noCounts();
     env.awaited = this.#senderWaits = false;
     this.#groupSince = undefined;
-    this.#groupBytes = 0;
+    this.#groupBytes = env.group.bytes = 0;
     this.#committing = true;
     this.parts.post({ type: 'group', group });
   }
 
   /** An actor leaves memory on the second of these in which it was not used, so each may have half of the allowance. */
   #passivate(): void {
-    const { passivateAfterMs, maxActiveActors } = this.parts.settings;
+    const { passivateAfterMs, maxActiveActors, budget } = this.parts.settings;
     const all = this.#partitions.map(({ parts }) => parts.actors);
     const used = all.reduce((sum, actors) => sum + actors.used, 0);
     const usedBytes = all.reduce((sum, actors) => sum + actors.usedBytes, 0);
     const due = this.#env.time >= this.#passivatedAt + passivateAfterMs;
-    if (!due && used * 2 < maxActiveActors && usedBytes < MAX_ACTIVE_BYTES) return;
+    if (!due && used * 2 < maxActiveActors && usedBytes < budget.activeBytes) return;
     this.#passivatedAt = this.#env.time;
     for (const actors of all) actors.passivate();
   }
 
   #setAlarm(): void {
     const at = Math.min(
-      this.#earliestWake()?.parts.wakes.earliestAt ?? Infinity,
+      this.#full ? Infinity : this.#pausedUntil() || (this.#earliestWake()?.parts.wakes.earliestAt ?? Infinity),
       this.#committing ? Infinity : this.#cutAt(),
     );
     if (at === this.#alarm?.at) return;

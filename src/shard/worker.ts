@@ -4,7 +4,7 @@ import { agentsOf, importAgents } from '../agent/load-agents.js';
 import { realClock } from '../clock.js';
 import { messageOf } from '../errors.js';
 import { markEarly } from '../inheritance.js';
-import { foldedRecordsOf, openDatabase } from '../store/lmdb-files.js';
+import { FoldedFiles } from '../store/lmdb-records.js';
 import type { FromShard, ShardSettings, ToShard } from './messages.js';
 import { Shard } from './shard.js';
 import { TurnCell } from './turn-cell.js';
@@ -14,7 +14,6 @@ export interface ShardTask {
   port: MessagePort;
   agentsFile: string;
   settings: ShardSettings;
-  dataDir: string | undefined;
   cell: Int32Array;
   hints: Uint8Array;
   /** The turns that must fail without running, by mark, with the reason. */
@@ -38,11 +37,11 @@ export function preload(agentsFile: string): Promise<void> {
 
 /** A shard's whole life: one Piscina task. It rejects if the runtime itself fails, and the supervisor starts another. */
 export default async function runShard(task: ShardTask): Promise<void> {
-  const { port, settings, hints, dataDir, marker } = task;
+  const { port, settings, hints, marker } = task;
   const post = (message: FromShard): void => {
-    const transfer =
-      message.type === 'group' ? message.group.commits.map(({ bytes }) => bytes.buffer as ArrayBuffer) : [];
-    port.postMessage(message, transfer);
+    const commits = message.type === 'group' ? message.group.commits : [];
+    const texts = commits.flatMap(({ bytes, fold }) => (fold ? [bytes, fold] : [bytes]));
+    port.postMessage(message, texts.map(({ buffer }) => buffer as ArrayBuffer));
   };
   // A turn is synchronous, so what an agent's code throws later cannot have harmed any state.
   const survive = (error: unknown): void => {
@@ -57,7 +56,7 @@ export default async function runShard(task: ShardTask): Promise<void> {
   process.on('uncaughtException', survive).on('unhandledRejection', survive);
 
   const agents = runAgents(agentsOf(await importAgents(task.agentsFile)));
-  const database = dataDir === undefined ? undefined : openDatabase(dataDir, { readOnly: true });
+  const files = new FoldedFiles();
   const watch = new TurnCell(task.cell, task.verdicts, undefined);
   const stopMarking = marker && startMarking(marker, watch, task.cell, (message) => port.postMessage(message));
   setInterval(() => watch.beat(), BEAT_MS).unref();
@@ -78,7 +77,7 @@ export default async function runShard(task: ShardTask): Promise<void> {
       settings,
       watch,
       hints,
-      folded: database && foldedRecordsOf(database),
+      openFolded: files.open,
       clock: {
         ...realClock,
         soon: (callback) => realClock.soon(guarded(callback)),
@@ -97,5 +96,5 @@ export default async function runShard(task: ShardTask): Promise<void> {
     });
   });
   stopMarking?.();
-  await database?.close();
+  await files.close();
 }

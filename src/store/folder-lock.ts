@@ -64,6 +64,8 @@ export function connectToOwner(dataDir: string): Promise<Socket | undefined> {
 export interface FolderLock {
   /** The command line reaches the running system through this. */
   server: Server;
+  /** False once somebody has removed or replaced the folder. */
+  held(): boolean;
   release(): void;
 }
 
@@ -96,5 +98,5 @@ export async function lockFolder(dataDir: string, open: () => Database): Promise
     throw error;
   }
   if (previous) rmSync(socketFile(dataDir, previous), { force: true });
-  return { server, release };
+  return { server, held: () => readOwner(dataDir)?.socket === owner.socket, release };
 }

@@ -32,21 +32,28 @@ export function encodeLines(groups: readonly Iterable<string>[]): Uint8Array {
   return bytes;
 }
 
+/** Visits where each line begins, where its key ends and where it ends. A delete has no value, so the last two are equal. */
+export function forEachLineIn(buffer: Buffer, visit: (start: number, keyEnd: number, end: number) => void): void {
+  for (let start = 0; start < buffer.length; ) {
+    let keyEnd = start;
+    while (keyEnd < buffer.length && buffer[keyEnd] !== 9 && buffer[keyEnd] !== 10) keyEnd++;
+    const end = buffer.indexOf(10, keyEnd);
+    if (end < 0) throw new CallboardError('STORE_INCOMPATIBLE', 'a stored commit is cut short: the store is damaged.');
+    visit(start, keyEnd, end);
+    start = end + 1;
+  }
+}
+
 export function forEachLine(
   bytes: Uint8Array,
   visit: (table: string, key: string, value: string | null) => void,
 ): void {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
   // Each part is decoded by itself: a slice of one large string would keep the whole of it in memory.
-  for (let start = 0; start < buffer.length; ) {
-    let keyEnd = start;
-    while (keyEnd < buffer.length && buffer[keyEnd] !== 9 && buffer[keyEnd] !== 10) keyEnd++;
-    const end = buffer.indexOf(10, keyEnd);
-    if (end < 0) throw new CallboardError('STORE_INCOMPATIBLE', 'a stored commit is cut short: the store is damaged.');
+  forEachLineIn(buffer, (start, keyEnd, end) => {
     const value = keyEnd === end ? null : buffer.toString('utf8', keyEnd + 1, end);
     visit(String.fromCharCode(buffer[start]!), buffer.toString('utf8', start + 1, keyEnd), value);
-    start = end + 1;
-  }
+  });
 }
 
 /** A number as a key that sorts as the number does. */

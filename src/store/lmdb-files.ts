@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
+import { constants } from 'node:os';
 import { join } from 'node:path';
 import type { RootDatabase, Transaction } from 'lmdb';
+import { CallboardError, messageOf } from '../errors.js';
 import { loadDependency } from '../lazy.js';
-import type { FoldedRecords } from './store.js';
 
 export type Database = RootDatabase<Buffer, Buffer>;
 
@@ -15,9 +15,9 @@ const MAP_BYTES = 16 * 2 ** 30;
 
 export const databaseFile = (dataDir: string): string => join(dataDir, 'store.mdb');
 
-export function openDatabase(dataDir: string, { readOnly = false, sync = true } = {}): Database {
+export function openDatabase(file: string, { readOnly = false, sync = true } = {}): Database {
   return loadDependency<typeof import('lmdb')>('lmdb').open<Buffer, Buffer>({
-    path: databaseFile(dataDir),
+    path: file,
     encoding: 'binary',
     keyEncoding: 'binary',
     readOnly,
@@ -31,14 +31,36 @@ export function openDatabase(dataDir: string, { readOnly = false, sync = true } 
   });
 }
 
+/** Makes the writes of `write` in one transaction, on a thread of the library's. */
+export async function writeTo(database: Database, where: string, write: () => void): Promise<void> {
+  try {
+    await database.batch(write);
+  } catch (error) {
+    // The library's own error says only that the commit failed. The reason is in a promise on it.
+    const cause = await Promise.resolve((error as { commitError?: unknown }).commitError).then(
+      () => error,
+      (reason: unknown) => reason,
+    );
+    throw new CallboardError('STORE_FAILED', `cannot write to ${where}: ${reasonOf(cause)}`, { cause });
+  }
+}
+
+function reasonOf(error: unknown): string {
+  const { code } = error as { code?: unknown };
+  // LMDB reports a write that was cut short as an I/O error.
+  if (code === constants.errno.EIO)
+    return 'no space is left on the disk, the file is too large, or the disk is failing.';
+  // After a system error's own words, the library repeats the last note that it made, about anything.
+  return typeof code === 'number' && code > 0 ? `${messageOf(error).split(':')[0]}.` : messageOf(error);
+}
+
 // A key is one of these bytes, then the partition, then a commit's number or a record's table and key.
 const META = 1;
 const LOG = 2;
 const FOLD_NUMBER = 3;
-const RECORD = 4;
+export const RECORD = 4;
 
 export const META_KEY = Buffer.of(META);
-
 export const foldNumberKey = (partition: number): Buffer => Buffer.of(FOLD_NUMBER, partition);
 
 export function logKey(partition: number, number: number): Buffer {
@@ -48,62 +70,4 @@ export function logKey(partition: number, number: number): Buffer {
 }
 
 export const logNumberOf = (key: Buffer): number => key.readUIntBE(2, 6);
-
 export const logRange = (partition: number) => ({ start: logKey(partition, 0), end: logKey(partition, 2 ** 48 - 1) });
-
-// LMDB takes keys of 1,978 bytes. A longer one is stored under its hash, with the key itself in front of the value.
-const MAX_PLAIN_KEY_LENGTH = 600;
-const HASHED = '\x7f\t';
-
-export function recordKey(partition: number, table: string, key: string): Buffer {
-  const name = key.length > MAX_PLAIN_KEY_LENGTH ? HASHED + createHash('sha256').update(key).digest('base64') : key;
-  const bytes = Buffer.from(`  ${table}${name}`);
-  bytes[0] = RECORD;
-  bytes[1] = partition;
-  return bytes;
-}
-
-export function recordValue(key: string, value: string): Buffer {
-  return Buffer.from(key.length > MAX_PLAIN_KEY_LENGTH ? `${key}\t${value}` : value);
-}
-
-/**
- * `getBinaryFast` is typed as giving a Buffer, but never gives an ordinary one. A small value is at the start of a shared
- * Buffer whose `length` is overwritten, while its `byteLength` is not. From 16 MiB it is a plain Uint8Array over the
- * file's map, whose `toString` lists numbers. `get` and `getRange` copy either kind into a true Buffer.
- */
-function textOf(bytes: Uint8Array): string {
-  const buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  return buffer.toString('utf8', 0, bytes.length);
-}
-
-export function foldedRecordsOf(database: Database, snapshot: Snapshot = {}): FoldedRecords {
-  return {
-    get(partition, table, key) {
-      const bytes = database.getBinaryFast(recordKey(partition, table, key));
-      const value = bytes && textOf(bytes);
-      return key.length > MAX_PLAIN_KEY_LENGTH ? value?.slice(key.length + 1) : value;
-    },
-    *scan(partition, table, from, reverse = false) {
-      const end = Buffer.of(RECORD, partition, table.charCodeAt(0) + (reverse ? 0 : 1));
-      for (const record of database.getRange({ start: recordKey(partition, table, from), end, reverse, ...snapshot })) {
-        const key = record.key.toString('utf8', 3);
-        const value = record.value.toString();
-        if (key.startsWith(HASHED)) yield value.split('\t') as [string, string];
-        else if (key !== from) yield [key, value];
-      }
-    },
-    *within(partition, table, prefix) {
-      for (const stored of prefix === '' ? [''] : [prefix, HASHED]) {
-        const start = recordKey(partition, table, stored);
-        // No UTF-8 holds this byte.
-        for (const record of database.getRange({ start, end: Buffer.concat([start, Buffer.of(0xff)]), ...snapshot })) {
-          const [key, value] = [record.key.toString('utf8', 3), record.value.toString()];
-          if (!key.startsWith(HASHED)) yield [key, value];
-          else if (value.startsWith(prefix)) yield value.split('\t') as [string, string];
-        }
-      }
-    },
-    refresh: () => database.resetReadTxn(),
-  };
-}

@@ -1,18 +1,17 @@
-import { constants } from 'node:os';
-import { CallboardError, messageOf } from '../errors.js';
+import { CallboardError } from '../errors.js';
 import { checkFormat } from './format.js';
-import { forEachLine } from './lines.js';
 import {
   type Database,
+  databaseFile,
   foldNumberKey,
   logKey,
   logNumberOf,
   logRange,
   META_KEY,
-  recordKey,
-  recordValue,
   type Snapshot,
+  writeTo,
 } from './lmdb-files.js';
+import { writeRecords } from './lmdb-records.js';
 import { type Commit, STORE_FORMAT, type Store, type StoredLog } from './store.js';
 
 interface Meta {
@@ -81,15 +80,6 @@ export function readLog(database: Database, partition: number, snapshot: Snapsho
   return log;
 }
 
-function reasonOf(error: unknown): string {
-  const { code } = error as { code?: unknown };
-  // LMDB reports a write that was cut short as an I/O error.
-  if (code === constants.errno.EIO)
-    return 'no space is left on the disk, the file is too large, or the disk is failing.';
-  // After a system error's own words, the library repeats the last note that it made, about anything.
-  return typeof code === 'number' && code > 0 ? `${messageOf(error).split(':')[0]}.` : messageOf(error);
-}
-
 /** The embedded store. A fold moves records from the log to keys of their own, where shards read them. */
 export class LmdbStore implements Store {
   constructor(
@@ -99,37 +89,25 @@ export class LmdbStore implements Store {
 
   async load(partition: number): Promise<StoredLog> {
     this.database.resetReadTxn();
-    return readLog(this.database, partition);
+    return { ...readLog(this.database, partition), file: databaseFile(this.dataDir) };
   }
 
-  async commit(commits: readonly Commit[]): Promise<void> {
-    try {
-      await this.database.batch(() => {
-        for (const commit of commits) {
-          if (commit.fold) this.#fold(commit);
-          else this.database.put(logKey(commit.partition, commit.number), commit.bytes as Buffer);
+  commit(commits: readonly Commit[]): Promise<void> {
+    const { database } = this;
+    return writeTo(database, this.dataDir, () => {
+      for (const { partition, number, bytes, fold } of commits) {
+        if (!fold) {
+          database.put(logKey(partition, number), bytes as Buffer);
+          continue;
         }
-      });
-    } catch (error) {
-      // The library's own error says only that the commit failed. The reason is in a promise on it.
-      const cause = await Promise.resolve((error as { commitError?: unknown }).commitError).then(
-        () => error,
-        (reason: unknown) => reason,
-      );
-      throw new CallboardError('STORE_FAILED', `cannot write to ${this.dataDir}: ${reasonOf(cause)}`, { cause });
-    }
+        writeRecords(database, partition, fold);
+        for (const key of database.getKeys(logRange(partition))) database.remove(key);
+        database.put(foldNumberKey(partition), Buffer.from(String(number)));
+      }
+    });
   }
 
   close(): Promise<void> {
     return this.database.close();
-  }
-
-  #fold({ partition, number, bytes }: Commit): void {
-    forEachLine(bytes, (table, key, value) => {
-      if (value === null) this.database.remove(recordKey(partition, table, key));
-      else this.database.put(recordKey(partition, table, key), recordValue(key, value));
-    });
-    for (const key of this.database.getKeys(logRange(partition))) this.database.remove(key);
-    this.database.put(foldNumberKey(partition), Buffer.from(String(number)));
   }
 }

@@ -13,8 +13,8 @@ export class MemoryStore implements Store {
     for (const { partition, number, bytes, fold } of commits) {
       const log = this.#logs.get(partition) ?? { number: 0, commits: [] };
       if (number <= log.number) continue;
-      if (fold) log.commits = [];
-      log.commits.push(bytes);
+      if (fold) log.commits = [fold];
+      else log.commits.push(bytes);
       log.number = number;
       this.#logs.set(partition, log);
     }

@@ -1,6 +1,6 @@
 import { encodeLines, forEachLine } from './lines.js';
 import type { Commit, FoldedRecords, StoredLog } from './store.js';
-import { Table } from './table.js';
+import { type Meter, Table } from './table.js';
 
 /** The letter that begins each kind of record's line. They are part of the stored format. */
 export const TABLES = {
@@ -8,6 +8,7 @@ export const TABLES = {
   recentCalls: 'b',
   calls: 'c',
   deadLetters: 'd',
+  /** Only in format 1. See `format-1-shelves.ts`. */
   shelves: 'e',
   expiries: 'f',
   heldMail: 'h',
@@ -20,15 +21,15 @@ export const TABLES = {
   signatures: 's',
   wakes: 't',
   audit: 'u',
+  deadlines: 'w',
 } as const;
 
-/** How long a log may grow: before its records get keys of their own, or beyond what is needed to hold them. */
-const FOLD_BYTES = { folded: 2 * 2 ** 20, resident: 256 * 1024 };
-const CROWDED_FOLD_FACTOR = 2;
+/** How long a log may grow before a fold, beyond twice the size of any records that are held in memory. */
+export const MAX_FOLD_BYTES = 2 * 2 ** 20;
+const IN_MEMORY_FOLD_BYTES = 256 * 1024;
 // Each commit costs something to keep and to read back, however small it is.
 const COMMIT_OVERHEAD_BYTES = 256;
 
-const encoder = new TextEncoder();
 
 /** All the records of one partition. It gathers their changes into commits, and decides when to fold. */
 export class Records {
@@ -36,14 +37,14 @@ export class Records {
   #number: number;
   #logBytes = 0;
   #folding = false;
-  #foldIsDue = false;
 
   constructor(
     readonly partition: number,
     log: StoredLog,
     private readonly folded: FoldedRecords | undefined,
+    meter?: Meter,
   ) {
-    for (const letter of Object.values(TABLES)) this.#tables.set(letter, new Table(letter, partition, folded));
+    for (const letter of Object.values(TABLES)) this.#tables.set(letter, new Table(letter, partition, folded, meter));
     this.#number = log.number;
     folded?.refresh();
     for (const bytes of log.commits) {
@@ -58,31 +59,23 @@ export class Records {
 
   get changed(): boolean {
     for (const table of this.#tables.values()) if (table.changed) return true;
-    return this.#foldIsDue;
+    return false;
   }
 
-  /** The log has grown by what the store itself writes there. */
-  pad(entries: number): void {
-    this.#logBytes += entries * COMMIT_OVERHEAD_BYTES;
-    this.#foldIsDue = this.#isLong();
-  }
-
-  /** The next commit. `committed` must be called before there is another. */
-  takeCommit(cursor = 0, othersFold = false): Commit {
-    let text = '';
-    for (const table of this.#tables.values()) if (table.changed) text += table.takeChanges();
-    this.#logBytes += text.length + COMMIT_OVERHEAD_BYTES;
+  /** The next commit, with a fold if the log has passed `foldBytes`. `committed` must be called before there is another. */
+  takeCommit(cursor = 0, foldBytes = MAX_FOLD_BYTES, othersFold = false): Commit {
+    const tables = [...this.#tables.values()];
+    const bytes = encodeLines(tables.filter(({ changed }) => changed).map((table) => table.takeChanges()));
+    const commit: Commit = { partition: this.partition, number: ++this.#number, bytes, cursor };
+    this.#logBytes += bytes.length + COMMIT_OVERHEAD_BYTES;
+    // Where a fold writes every record, it waits until half the log is dead, so each byte is rewritten about once.
+    const heldBytes = tables.reduce((sum, table) => sum + table.heldBytes, 0);
+    const mostBytes = this.folded ? foldBytes : Math.min(foldBytes, IN_MEMORY_FOLD_BYTES) + 2 * heldBytes;
     // Partitions fill at the same rate, and folding them all at once would need room for a second copy of each.
-    this.#folding = this.#isLong(othersFold ? CROWDED_FOLD_FACTOR : 1);
-    this.#foldIsDue = false;
-    if (this.#folding) this.#logBytes = this.#heldBytes();
-    return {
-      partition: this.partition,
-      number: ++this.#number,
-      bytes: this.#folding ? this.#takeFold() : encoder.encode(text),
-      fold: this.#folding,
-      cursor,
-    };
+    this.#folding = this.#logBytes > mostBytes * (othersFold ? 2 : 1);
+    if (!this.#folding) return commit;
+    this.#logBytes = heldBytes;
+    return { ...commit, fold: encodeLines(tables.map((table) => table.takeFold())) };
   }
 
   committed(): void {
@@ -90,20 +83,5 @@ export class Records {
     this.#folding = false;
     this.folded?.refresh();
     for (const table of this.#tables.values()) table.foldCommitted();
-  }
-
-  #takeFold(): Uint8Array {
-    return encodeLines(Array.from(this.#tables.values(), (table) => table.takeFold()));
-  }
-
-  // Where a fold writes every record, it waits until half the log is dead, so each byte is rewritten about once.
-  #isLong(factor = 1): boolean {
-    return this.#logBytes > factor * (FOLD_BYTES[this.folded ? 'folded' : 'resident'] + 2 * this.#heldBytes());
-  }
-
-  #heldBytes(): number {
-    let bytes = 0;
-    for (const table of this.#tables.values()) bytes += table.heldBytes;
-    return bytes;
   }
 }

@@ -8,18 +8,20 @@ export interface Commit {
   number: number;
   /** Puts and deletes, as `lines.ts` writes them. */
   bytes: Uint8Array;
-  /** It holds the net effect of the partition's whole log, which may then go. */
-  fold: boolean;
-  /** The place in a durable input stream up to which it reaches, or 0. */
+  /** The net effect of all commits since the last fold, with this one. The shard forgets them once it is stored. */
+  fold?: Uint8Array | undefined;
+  /** The position in a durable input stream up to which it reaches, or 0. */
   cursor: number;
 }
 
-/** What a partition is recovered from. */
+/** What a partition is opened from. */
 export interface StoredLog {
   /** The number of the last commit, or 0. */
   number: number;
   /** The commits since the last fold, oldest first. */
   commits: Uint8Array[];
+  /** The LMDB file that has the folded records. Without one, `commits` has everything, and so does each fold. */
+  file?: string | undefined;
   cursor?: number;
 }
 
@@ -27,7 +29,7 @@ export interface StoredLog {
  * Where commits are kept. Only the host thread writes, because a shard may be killed at any instruction.
  *
  * A commit is appended to its partition's log, which costs the same however many records it changes. From time to time
- * the shard sends a fold in its place.
+ * a commit brings a fold, which the store writes to records with keys of their own.
  */
 export interface Store {
   load(partition: number): Promise<StoredLog>;
@@ -36,7 +38,7 @@ export interface Store {
   close(): Promise<void>;
 }
 
-/** Reads the folded records of a store that keeps them by key, so that shards need not hold them in memory. */
+/** Reads folded records by key, so that shards need not hold them in memory. */
 export interface FoldedRecords {
   get(partition: number, table: string, key: string): string | undefined;
   /** The table's records with keys beyond `from`, in order or in reverse. */
@@ -46,3 +48,6 @@ export interface FoldedRecords {
   /** Makes the latest fold visible. */
   refresh(): void;
 }
+
+/** Opens the `file` of a `StoredLog` for a shard. */
+export type OpenFolded = (file: string) => FoldedRecords & { close(): void };

@@ -1,4 +1,5 @@
 import { line } from './lines.js';
+import { SortedKeys } from './sorted-keys.js';
 import type { FoldedRecords } from './store.js';
 
 /** `null` is a record that was deleted, and that the folded records may still have. */
@@ -11,6 +12,14 @@ export interface Keeper {
   storedRecords(): Iterable<[key: string, value: string]>;
 }
 
+/** Adds up the size of what is waiting for a shard's next commit. */
+export interface Meter {
+  bytes: number;
+}
+
+/** How many keys `walk` reads at a time. */
+const WALK_KEYS = 256;
+
 /** One kind of record in one partition, as it will be after the next commit. */
 export class Table {
   #heldBytes = 0;
@@ -20,11 +29,14 @@ export class Table {
   /** In a fold that is not yet committed. */
   #folding: Layer | undefined;
   #changed: Layer = new Map();
+  /** The keys of those layers, while the table is being read in order. */
+  #order: SortedKeys | undefined;
 
   constructor(
     readonly letter: string,
     private readonly partition: number,
     private readonly folded: FoldedRecords | undefined,
+    private readonly meter: Meter = { bytes: 0 },
   ) {}
 
   get changed(): boolean {
@@ -44,18 +56,20 @@ export class Table {
   }
 
   get(key: string): string | undefined {
-    let value = this.#changed.get(key);
-    if (value === undefined) value = this.#recent.get(key);
-    if (value === undefined) value = this.#folding?.get(key);
+    const value = this.#held(key);
     return value === undefined ? this.folded?.get(this.partition, this.letter, key) : (value ?? undefined);
   }
 
   put(key: string, value: string): void {
     this.#changed.set(key, value);
+    this.meter.bytes += key.length + value.length;
+    if (this.#order?.outgrown) this.#order = undefined;
+    this.#order?.add(key);
   }
 
   delete(key: string): void {
     this.#changed.set(key, null);
+    this.meter.bytes += key.length;
   }
 
   /** Takes in a change that is already in the log. */
@@ -91,32 +105,48 @@ export class Table {
 
   /** The records with keys beyond `from`, in order or in reverse. It is for tables whose keys are ASCII. */
   *ordered(from = '', reverse = false): Generator<[key: string, value: string]> {
-    const precedes = (a: string, b: string): boolean => (reverse ? a > b : a < b);
-    const keys = [
-      ...new Set(this.#layers().flatMap((layer) => [...layer.keys()].filter((key) => precedes(from, key)))),
-    ].sort();
-    if (reverse) keys.reverse();
-    let next = 0;
-    const held = (key: string): [string, string][] => {
-      const value = this.get(key);
-      return value === undefined ? [] : [[key, value]];
+    const layers = this.#layers();
+    this.#order ??= new SortedKeys(this.#heldKeys());
+    const keys = this.#order.beyond(from, reverse);
+    let key = keys.next().value;
+    const held = (): [string, string][] => {
+      const [name, value] = [key!, this.#held(key!)];
+      key = keys.next().value;
+      return typeof value === 'string' ? [[name, value]] : [];
     };
     for (const record of this.folded?.scan(this.partition, this.letter, from, reverse) ?? []) {
-      while (next < keys.length && precedes(keys[next]!, record[0])) yield* held(keys[next++]!);
-      if (keys[next] !== record[0]) yield record;
+      while (key !== undefined && (reverse ? key > record[0] : key < record[0])) yield* held();
+      if (!layers.some((layer) => layer.has(record[0]))) yield record;
     }
-    while (next < keys.length) yield* held(keys[next++]!);
+    while (key !== undefined) yield* held();
+  }
+
+  /**
+   * Every record, in no order, for work that takes many commits: the table may change between any two. A record that is
+   * there all along comes at least once, as it is at that moment.
+   */
+  *walk(): Generator<[key: string, value: string]> {
+    let keys = this.#heldKeys();
+    let after = '';
+    do {
+      for (const key of keys) {
+        const value = this.get(key);
+        if (value !== undefined) yield [key, value];
+      }
+      keys = [];
+      for (const [key] of this.folded?.scan(this.partition, this.letter, after) ?? []) {
+        after = key;
+        if (keys.push(key) === WALK_KEYS) break;
+      }
+    } while (keys.length > 0);
   }
 
   /** The lines of the next commit. */
-  takeChanges(): string {
-    let text = '';
-    for (const [key, value] of this.#changed) {
-      text += line(this.letter, key, value);
-      this.apply(key, value);
-    }
+  takeChanges(): Iterable<string> {
+    const changed = this.#changed;
+    for (const [key, value] of changed) this.apply(key, value);
     this.#changed = new Map();
-    return text;
+    return linesOf(this.letter, changed);
   }
 
   /** The lines of a fold, to be called after `takeChanges`. */
@@ -130,7 +160,17 @@ export class Table {
   }
 
   foldCommitted(): void {
-    this.#folding = undefined;
+    this.#folding = this.#order = undefined;
+  }
+
+  #held(key: string): string | null | undefined {
+    let value = this.#changed.get(key);
+    if (value === undefined) value = this.#recent.get(key);
+    return value === undefined ? this.#folding?.get(key) : value;
+  }
+
+  #heldKeys(): string[] {
+    return [...new Set(this.#layers().flatMap((layer) => [...layer.keys()]))];
   }
 
   #layers(): Layer[] {

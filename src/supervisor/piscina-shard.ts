@@ -16,7 +16,6 @@ export type Marker = { forMs: number } & ({ path: string } | { record(mark: stri
 export interface ThreadSettings {
   pools: ShardPools;
   agents: readonly Agent[];
-  dataDir: string | undefined;
   marker(index: number): Marker | undefined;
 }
 
@@ -28,7 +27,7 @@ function reasonOf(error: unknown, heapMb: number): string {
 }
 
 /** Runs each shard as the one task of its pool. */
-export function piscinaShards({ pools, agents, dataDir, marker }: ThreadSettings): LaunchShard {
+export function piscinaShards({ pools, agents, marker }: ThreadSettings): LaunchShard {
   const { agentsFile, heapMb } = pools;
   return ({ index, settings, hints, verdicts, onMessage, onDeath }) => {
     const pool = pools.take();
@@ -69,7 +68,6 @@ export function piscinaShards({ pools, agents, dataDir, marker }: ThreadSettings
       port: port2,
       agentsFile,
       settings,
-      dataDir,
       cell,
       hints,
       verdicts,

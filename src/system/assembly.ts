@@ -14,8 +14,7 @@ import type { SystemOptions } from './options.js';
 const STOP_TIMEOUT_MS = 30_000;
 
 /** What only the store can say about a node. */
-export type Placement = Pick<ShardSettings, 'partitions' | 'resident' | 'durable' | 'shelves'> &
-  Pick<ThreadSettings, 'dataDir' | 'marker'>;
+export type Placement = { partitions: number; durable: boolean } & Pick<ThreadSettings, 'marker'>;
 
 export type PartsFor = (placement: Placement) => Omit<NodeParts, 'store'>;
 

@@ -69,12 +69,12 @@ export async function assemble(
   // A load test gives recorded events new ids, which no signature would bear out.
   const trusting = (launch: LaunchShard): LaunchShard =>
     assembly.isolation ? withoutVerifying(launch, agents, gate.agentId) : withCredentials(launch, agents, identity);
-  const partsFor: PartsFor = ({ dataDir, marker, ...store }) => ({
+  const partsFor: PartsFor = ({ marker, ...store }) => ({
     name,
     agents,
     settings: shardSettings(options, store, telemetry),
     shards: Math.min(workers, store.partitions),
-    launch: trusting(piscinaShards({ pools, agents, dataDir, marker })),
+    launch: trusting(piscinaShards({ pools, agents, marker })),
     blame,
     gate,
     clock,

@@ -7,6 +7,7 @@ import { listingsOf } from '../cluster/registry.js';
 import { NatsOutside } from '../node/nats-outside.js';
 import type { Node } from '../node/node.js';
 import type { System } from '../node/system.js';
+import { CacheFolder } from '../store/jetstream/cache-folder.js';
 import { LogStore } from '../store/jetstream/log-store.js';
 import type { Blame } from '../supervisor/blame.js';
 import type { Assembly, PartsFor } from './assembly.js';
@@ -27,14 +28,13 @@ export async function joinCluster(
   const marker = (shard: number) => markers.markerFor(shard);
   const nodeParts = partsFor({
     partitions: parts.partitions,
-    resident: true,
     durable: true,
-    shelves: true,
-    dataDir: undefined,
     marker,
   });
   const code = await patiently(() => cluster.registry.register({ agents: listings, manifest }));
-  const node = new ClusterNode({ ...nodeParts, store: new LogStore() }, parts, {
+  const store = new LogStore(await CacheFolder.open(options.name, options.dataDir));
+  assembly.closers.push(() => store.close());
+  const node = new ClusterNode({ ...nodeParts, store }, parts, {
     code,
     skipLostInput: options.jetstream?.skipLostInput ?? false,
     capture: () => cluster.capture(listings),

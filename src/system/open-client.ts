@@ -8,7 +8,7 @@ import { openGate } from '../gate/open-gate.js';
 import { NatsOutside } from '../node/nats-outside.js';
 import type { Stats } from '../node/stats.js';
 import type { System } from '../node/system.js';
-import { LogStore } from '../store/jetstream/log-store.js';
+import { MemoryStore } from '../store/memory.js';
 import { Blame } from '../supervisor/blame.js';
 import { hostTelemetry } from '../telemetry/open-telemetry.js';
 import type { Assembly } from './assembly.js';
@@ -48,9 +48,9 @@ export async function openClient(
       ...shared,
       name: options.name,
       agents: agents.map(addressable),
-      settings: shardSettings(options, { partitions: parts.partitions, resident: true, durable: true }),
+      settings: shardSettings(options, { partitions: parts.partitions, durable: true }),
       shards: 0,
-      store: new LogStore(),
+      store: new MemoryStore(),
       launch: runsNothing,
       blame: new Blame(),
       gate: await openGate([], {}, { ...shared, run: runsNothing, telemetry: hostTelemetry(1), watch: false }),

@@ -1,4 +1,5 @@
 import { availableParallelism } from 'node:os';
+import { memoryBudget } from '../actor/memory-budget.js';
 import { RUNTIME_TOKEN } from '../agent/subjects.js';
 import { JETSTREAM_RULES, type JetStreamOptions } from '../cluster/options.js';
 import { GATE_RULES, type GateOptions } from '../gate/open-gate.js';
@@ -17,7 +18,7 @@ export interface SystemOptions extends GateOptions {
   agents: string | URL;
   /** The number of shard threads. By default one for each core, up to 8. */
   workers?: number | undefined;
-  /** The folder of the embedded store. By default `.callboard`. */
+  /** The folder of the embedded store, by default `.callboard`; or of a cluster node's cache, by default a temporary one. */
   dataDir?: string | undefined;
   /** A NATS server's URL, or the connection options of nats.js. Events and state then live in JetStream. */
   nats?: NatsOptions | undefined;
@@ -89,6 +90,7 @@ export const OPTION_RULES: Record<keyof SystemOptions, Rule> = {
 };
 
 export const DEFAULT_DATA_DIR = '.callboard';
+const DEFAULT_HEAP_MB = 1024;
 const MAX_DEFAULT_WORKERS = 8;
 
 export function checkJetStreamOptions(owner: string, { jetstream = {} }: Pick<SystemOptions, 'jetstream'>): void {
@@ -100,11 +102,10 @@ export function resolveOptions(options: SystemOptions) {
   checkJetStreamOptions('createSystem', options);
   const defaults = {
     workers: Math.min(availableParallelism(), MAX_DEFAULT_WORKERS),
-    dataDir: DEFAULT_DATA_DIR,
     durable: true,
     sync: true,
     name: RUNTIME_TOKEN,
-    shardHeapMb: 1024,
+    shardHeapMb: DEFAULT_HEAP_MB,
     traceSampleRatio: 1,
   };
   return { ...options, ...withDefaults(defaults, options) };
@@ -115,8 +116,8 @@ export type ResolvedOptions = ReturnType<typeof resolveOptions>;
 type Tunable = 'name' | 'duplicateWindowMs' | 'maxHops' | 'passivateAfterMs' | 'maxActiveActors' | 'auditRetentionMs';
 
 export function shardSettings(
-  options: Pick<SystemOptions, Tunable | 'timeZone'>,
-  store: Pick<ShardSettings, 'partitions' | 'resident' | 'durable' | 'shelves'>,
+  options: Pick<SystemOptions, Tunable | 'timeZone' | 'shardHeapMb'>,
+  { partitions, durable }: { partitions: number; durable: boolean },
   { traceRatio, measures }: Telemetry = noTelemetry,
 ): ShardSettings {
   const defaults = {
@@ -130,7 +131,8 @@ export function shardSettings(
   return {
     ...withDefaults(defaults, options),
     timeZone: options.timeZone,
-    ...store,
+    partitions,
+    budget: memoryBudget(options.shardHeapMb ?? DEFAULT_HEAP_MB, durable),
     traceRatio,
     measures,
     lingerMs: 50,

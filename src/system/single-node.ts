@@ -29,7 +29,7 @@ export async function openSingleNode(
   closers.push(() => markers?.clear());
   const marker = (shard: number) => markers?.markerFor(shard);
   const node = new Node({
-    ...partsFor({ partitions, resident: !folder, durable, dataDir: folder?.path, marker }),
+    ...partsFor({ partitions, durable, marker }),
     store,
   });
   closers.push(() => node.destroy());

@@ -5,10 +5,10 @@ import { CallboardError, messageOf } from '../errors.js';
 import { DEFAULT_PARTITIONS } from '../router/partition-of.js';
 import { type FolderLock, lockFolder } from '../store/folder-lock.js';
 import { carriedInput, initialize, LmdbStore, storedPartitions, upgrade } from '../store/lmdb.js';
-import { type Database, openDatabase } from '../store/lmdb-files.js';
+import { type Database, databaseFile, openDatabase } from '../store/lmdb-files.js';
 import { MemoryStore } from '../store/memory.js';
 import type { Store } from '../store/store.js';
-import type { ResolvedOptions } from './options.js';
+import { DEFAULT_DATA_DIR, type ResolvedOptions } from './options.js';
 
 /** A store, with what a system needs to know about it. */
 export interface Storage {
@@ -26,7 +26,7 @@ export function memoryStorage({ partitions = DEFAULT_PARTITIONS }: ResolvedOptio
 }
 
 export async function embeddedStorage(options: ResolvedOptions): Promise<Storage> {
-  const path = resolve(options.dataDir);
+  const path = resolve(options.dataDir ?? DEFAULT_DATA_DIR);
   let database: Database | undefined;
   let lock: FolderLock | undefined;
   const close = async (): Promise<void> => {
@@ -37,7 +37,7 @@ export async function embeddedStorage(options: ResolvedOptions): Promise<Storage
     // The folder holds every actor's state, and its socket gives control of the system.
     mkdirSync(path, { recursive: true, mode: 0o700 });
     lock = await lockFolder(path, () => {
-      database = openDatabase(path, { sync: options.sync });
+      database = openDatabase(databaseFile(path), { sync: options.sync });
       return database;
     });
     const stored = storedPartitions(database!, path);

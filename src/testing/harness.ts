@@ -118,7 +118,7 @@ export class Harness {
     const reach = (moment: string): void => {
       if (clock.alive && !this.#stopping && this.crashesAt(moment)) void this.restart();
     };
-    const settings = shardSettings(this.options, { partitions, resident: true, durable: true });
+    const settings = shardSettings(this.options, { partitions, durable: true });
     const { gateOf, ...code } = this.#code;
     const gate = gateOf(clock, reach);
     const parts = {

@@ -3,6 +3,7 @@ import type { Agent } from '../agent/define-agent.js';
 import type { Clock } from '../clock.js';
 import { Shard, type ShardParts } from '../shard/shard.js';
 import { createCell, TurnCell } from '../shard/turn-cell.js';
+import { FoldedFiles } from '../store/lmdb-records.js';
 import type { LaunchShard, ShardLaunch } from '../supervisor/shard-thread.js';
 
 /**
@@ -12,7 +13,7 @@ import type { LaunchShard, ShardLaunch } from '../supervisor/shard-thread.js';
 export function inlineShards(
   definitions: readonly Agent[],
   clock: Clock,
-  equip?: (launch: ShardLaunch) => Partial<Pick<ShardParts, 'watch' | 'folded'>>,
+  equip?: (launch: ShardLaunch) => Partial<Pick<ShardParts, 'watch' | 'openFolded'>>,
 ): LaunchShard {
   const agents = runAgents(definitions);
   return (launch) => {
@@ -33,7 +34,7 @@ export function inlineShards(
       hints,
       clock: ownClock,
       watch: new TurnCell(createCell(), verdicts, undefined),
-      folded: undefined,
+      openFolded: new FoldedFiles().open,
       ...equip?.(launch),
       post: (message) => ownClock.soon(() => onMessage(message)),
     });

@@ -46,7 +46,7 @@ export class ScratchSystem {
         // With an endless window, whether a repeat is dropped does not hang on when commits happen to fall.
         ...shardSettings(
           { duplicateWindowMs: Infinity, timeZone: gate.localTime.at(0).timeZone },
-          { partitions: 1, resident: true, durable: false },
+          { partitions: 1, durable: false },
         ),
         lingerMs: Infinity,
         maxSleepMs: Infinity,

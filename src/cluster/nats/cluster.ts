@@ -13,7 +13,7 @@ import type { JetStreamOptions } from '../options.js';
 import type { ClusterParts, Layout } from '../parts.js';
 import { type Listing, Registry } from '../registry.js';
 import { upgradeLogs } from '../upgrade.js';
-import { DeadLetterStream } from './dead-letter-stream.js';
+import { shelfReader } from './format-1-dead-letters.js';
 import { NatsStreams } from './nats-streams.js';
 import { OWN_INPUT, Provisioner } from './provision.js';
 
@@ -38,7 +38,6 @@ export class Cluster {
   readonly names: Names;
   readonly registry: Registry;
   readonly provisioner: Provisioner;
-  readonly shelves: DeadLetterStream;
 
   private constructor(
     readonly streams: NatsStreams,
@@ -48,7 +47,6 @@ export class Cluster {
     this.names = new Names(name);
     this.registry = new Registry(streams, this.names);
     this.provisioner = new Provisioner(streams, options.replicas);
-    this.shelves = new DeadLetterStream(streams, this.names, this.provisioner);
   }
 
   static async on(link: NatsLink, name: string, options: JetStreamOptions = {}): Promise<Cluster> {
@@ -200,7 +198,7 @@ export class Cluster {
     return {
       ...layout,
       streams,
-      shelves: this.shelves,
+      readShelf: shelfReader(streams, names),
       bus: link,
       names,
       clock: realClock,

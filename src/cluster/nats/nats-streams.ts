@@ -36,17 +36,6 @@ export class NatsStreams extends Api implements Streams {
     await this.try(`trim the stream ${stream}`, () => this.manager.streams.purge(stream, { seq }));
   }
 
-  async purgeSubject(stream: string, filter: string): Promise<void> {
-    const { streams } = this.manager;
-    const oneByOne = await this.#purgesWrongly(stream);
-    await this.try(`trim the stream ${stream}`, async () => {
-      if (!oneByOne) return void (await streams.purge(stream, { filter }));
-      const last = () => streams.getMessage(stream, { last_by_subj: filter });
-      for (let message = await last(); message; message = await last())
-        await streams.deleteMessage(stream, message.seq, false);
-    });
-  }
-
   read(stream: string, options: ReadOptions, sink: StreamSink): Reading {
     return new PullReader(this, stream, options, sink);
   }

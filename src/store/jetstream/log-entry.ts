@@ -14,8 +14,10 @@ export interface Standing {
   number: number;
   /** The place in the input up to which the commits reach. */
   cursor: number;
-  /** The sequence at which the last whole fold begins. Nothing before it is needed. */
+  /** The sequence at which the last whole snapshot begins. Nothing before it is needed. */
   floor: number;
+  /** About the size of the entries from `floor` on. Format 1 does not say. */
+  bytes?: number;
   /** By agent, the highest version that has owned it. */
   versions: Record<string, number>;
   /** How many owners in a row have vanished soon after their claim. */
@@ -29,7 +31,6 @@ export interface EntryHeader extends Standing {
   /** Counted from 1. */
   part?: number;
   parts?: number;
-  fold?: boolean;
 }
 
 export interface Entry {
@@ -64,6 +65,7 @@ function firstLineOf(text: string): { format: unknown; header?: EntryHeader } {
   }
 }
 
-export function standingOf({ kind, part, parts, fold, ...standing }: EntryHeader): Standing {
-  return standing;
+export function standingOf(header: EntryHeader): Standing {
+  const { epoch, node, leaseMs, number, cursor, floor, bytes = 0, versions, vanished } = header;
+  return { epoch, node, leaseMs, number, cursor, floor, bytes, versions, vanished };
 }

@@ -1,7 +1,7 @@
 import { CallboardError } from '../../errors.js';
 import { Slots } from '../../slots.js';
-import type { StoredLog } from '../store.js';
-import { decodeEntry, type EntryHeader, encodeEntry, type Standing, standingOf } from './log-entry.js';
+import { type Cache, type EntryId, entryId } from './cache.js';
+import { decodeEntry, encodeEntry, type Standing, standingOf } from './log-entry.js';
 import { readSpan, type Streams } from './streams.js';
 
 /** Where one partition's log is. */
@@ -46,35 +46,46 @@ export async function readEnd(streams: Streams, { stream, subject }: LogAddress,
 const READS_AT_ONCE = 4;
 const reads = new WeakMap<Streams, Slots>();
 
-function inTurn(streams: Streams, read: () => Promise<void>): Promise<void> {
-  const slots = reads.get(streams) ?? new Slots(READS_AT_ONCE);
-  reads.set(streams, slots);
-  return slots.use(read);
-}
-
-/** The commits up to a log's end. One that lacks a part was never acknowledged, and is left out. */
-export async function readCommits(
+/** Brings a cache up to a log's end. It reads only what the cache has missed, if the log still has all of that. */
+export async function fillCache(
+  cache: Cache,
   streams: Streams,
   stream: string,
-  { sequence, standing }: Omit<LogEnd, 'free'>,
-): Promise<StoredLog> {
-  let commits: Uint8Array[] = [];
+  { sequence: last, standing }: Pick<LogEnd, 'sequence' | 'standing'>,
+  signal?: AbortSignal,
+): Promise<void> {
+  const { upTo } = cache;
+  const usable = upTo && upTo.sequence >= standing.floor && upTo.sequence <= last;
+  if (upTo && !(usable && (await isOfLog(upTo, streams, stream)))) await cache.clear();
+  const first = cache.upTo ? cache.upTo.sequence + 1 : standing.floor;
+  const slots = reads.get(streams) ?? new Slots(READS_AT_ONCE);
+  reads.set(streams, slots);
+  if (standing.number > 0) await slots.use(() => copyCommits(cache, readSpan(streams, stream, { first, last }), stream, signal));
+  await cache.apply([], entryId(last, standing));
+}
+
+/** The streams may have been removed and made again, or restored, or be those of another server. */
+async function isOfLog({ sequence, writer }: EntryId, streams: Streams, stream: string): Promise<boolean> {
+  const entry = await streams.get(stream, sequence);
+  return entry !== undefined && entryId(sequence, decodeEntry(stream, entry).header).writer === writer;
+}
+
+/** A commit that lacks a part was never acknowledged, and is left out. */
+async function copyCommits(cache: Cache, entries: ReturnType<typeof readSpan>, stream: string, signal?: AbortSignal): Promise<void> {
   let parts: Buffer[] = [];
-  const take = (header: EntryHeader, bytes: Buffer): void => {
-    if (header.part === 1) parts = [];
-    parts.push(bytes);
-    if (header.part !== header.parts) return;
-    if (header.fold) commits = [];
-    // A buffer of its own: a slice of a pooled one would take the whole pool to the shard.
-    commits.push(new Uint8Array(parts.length === 1 ? bytes : Buffer.concat(parts)));
-  };
-  if (standing.number > 0) {
-    await inTurn(streams, () =>
-      readSpan(streams, stream, { first: standing.floor, last: sequence }, (entry) => {
-        const { header, bytes } = decodeEntry(stream, entry);
-        if (header.kind === 'commit') take(header, bytes);
-      }),
-    );
+  signal?.throwIfAborted();
+  for await (const messages of entries) {
+    signal?.throwIfAborted();
+    const commits: Buffer[] = [];
+    let upTo: EntryId | undefined;
+    for (const { sequence, body } of messages) {
+      const { header, bytes } = decodeEntry(stream, body);
+      if (header.kind !== 'commit') continue;
+      if (header.part === 1) parts = [];
+      if (parts.push(bytes) !== header.parts || header.part !== header.parts) continue;
+      commits.push(parts.length === 1 ? bytes : Buffer.concat(parts));
+      upTo = entryId(sequence, header);
+    }
+    if (upTo) await cache.apply(commits, upTo);
   }
-  return { number: standing.number, cursor: standing.cursor, commits };
 }

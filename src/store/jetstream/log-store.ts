@@ -1,10 +1,30 @@
 import { CallboardError } from '../../errors.js';
 import type { Commit, Store, StoredLog } from '../store.js';
+import type { Caches } from './cache.js';
+import { CachedLog, SNAPSHOT_SIZES } from './cached-log.js';
 import type { PartitionLog } from './partition-log.js';
 
-/** The JetStream store: the logs of the partitions that this node has claimed. */
+/** The JetStream store: the logs of the partitions that this node has claimed, each with its cache. */
 export class LogStore implements Store {
-  readonly logs = new Map<number, PartitionLog>();
+  readonly logs = new Map<number, CachedLog>();
+
+  constructor(
+    readonly caches: Caches,
+    private readonly sizes = SNAPSHOT_SIZES,
+  ) {}
+
+  /** Takes in a log that this node has claimed. */
+  add(partition: number, log: PartitionLog): CachedLog {
+    const cached = this.logs.get(partition) ?? new CachedLog(partition, log, this.caches, this.sizes);
+    this.logs.set(partition, cached);
+    return cached;
+  }
+
+  async remove(partition: number): Promise<void> {
+    const cached = this.logs.get(partition);
+    this.logs.delete(partition);
+    await cached?.close();
+  }
 
   async load(partition: number): Promise<StoredLog> {
     const log = this.logs.get(partition);
@@ -18,5 +38,8 @@ export class LogStore implements Store {
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
   }
 
-  async close(): Promise<void> {}
+  async close(): Promise<void> {
+    await Promise.all([...this.logs.keys()].map((partition) => this.remove(partition)));
+    await this.caches.close();
+  }
 }

@@ -1,7 +1,7 @@
 import { CallboardError } from '../../errors.js';
-import type { Commit, StoredLog } from '../store.js';
+import type { Commit } from '../store.js';
 import { type EntryHeader, encodeEntry, type Standing, standingOf } from './log-entry.js';
-import { type LogAddress, type LogEnd, readCommits } from './log-reading.js';
+import { type LogAddress, type LogEnd } from './log-reading.js';
 import type { Streams } from './streams.js';
 
 export interface LogParts {
@@ -20,6 +20,8 @@ interface Doubt {
   sentAt: number;
 }
 
+const ENTRY_OVERHEAD_BYTES = 256;
+
 /** One node's hold on one partition's log, from its claim on. Once deposed or released, it writes nothing. */
 export class PartitionLog {
   standing: Standing;
@@ -35,7 +37,7 @@ export class PartitionLog {
 
   constructor(
     { sequence, standing }: LogEnd,
-    private readonly parts: LogParts,
+    readonly parts: LogParts,
   ) {
     this.#sequence = sequence;
     this.standing = standing;
@@ -44,6 +46,11 @@ export class PartitionLog {
 
   get sequence(): number {
     return this.#sequence;
+  }
+
+  /** About the size of the log. */
+  get bytes(): number {
+    return this.standing.bytes ?? 0;
   }
 
   /** Resolves to false if the log has changed since its end was read. After a rejection, call it again. */
@@ -69,19 +76,20 @@ export class PartitionLog {
   }
 
   /** Resolves to false if the partition is another node's. After a rejection, call it again with the same commit. */
-  commit({ number, bytes, fold, cursor }: Commit): Promise<boolean> {
+  commit({ number, bytes, cursor }: Omit<Commit, 'partition'>): Promise<boolean> {
     return this.#inTurn(async () => {
-      if (number <= this.standing.number) return;
-      const room = this.parts.streams.maxBytes - JSON.stringify(this.standing).length - 256;
-      const parts = Math.max(Math.ceil(bytes.length / room), 1);
-      const floor = fold ? this.#sequence + 1 : this.standing.floor;
-      for (let part = 1; part <= parts && !this.ended; part++) {
-        const whole = part === parts ? { number, floor, cursor: Math.max(cursor, this.next.cursor) } : {};
-        await this.#append(
-          { kind: 'commit', part, parts, fold, ...whole },
-          bytes.subarray((part - 1) * room, part * room),
-        );
-      }
+      if (number > this.standing.number)
+        await this.#appendLines(bytes, () => ({ number, cursor: Math.max(cursor, this.next.cursor) }));
+    });
+  }
+
+  /**
+   * Appends a chunk of a snapshot: records as they are now, as a commit that keeps the last one's number. With the last
+   * chunk, `began` is how the log ended before the first, and all that came before that can go.
+   */
+  rewrite(lines: Uint8Array, began?: { sequence: number; bytes: number }): Promise<boolean> {
+    return this.#inTurn(async () => {
+      await this.#appendLines(lines, (bytes) => began && { floor: began.sequence + 1, bytes: bytes - began.bytes });
       this.#purge();
     });
   }
@@ -91,12 +99,6 @@ export class PartitionLog {
       await this.#append({ kind: 'release', vanished: 0 });
       this.ended = true;
     });
-  }
-
-  load(): Promise<StoredLog> {
-    const { streams, address } = this.parts;
-    const standing = { ...this.standing, cursor: this.next.cursor };
-    return readCommits(streams, address.stream, { sequence: this.#sequence, standing });
   }
 
   // One append at a time: a deposed owner's second write would match the sequence of its rival's claim.
@@ -110,8 +112,22 @@ export class PartitionLog {
     return done;
   }
 
+  /** `whole` gives what only the last part says, from the size that the log has by then. */
+  async #appendLines(lines: Uint8Array, whole: (bytes: number) => Partial<Standing> | undefined): Promise<void> {
+    const room = this.parts.streams.maxBytes - JSON.stringify(this.standing).length - ENTRY_OVERHEAD_BYTES;
+    const parts = Math.max(Math.ceil(lines.length / room), 1);
+    for (let part = 1; part <= parts && !this.ended; part++) {
+      const piece = lines.subarray((part - 1) * room, part * room);
+      await this.#append({ kind: 'commit', part, parts, ...(part === parts && whole(this.#bytesWith(piece))) }, piece);
+    }
+  }
+
+  #bytesWith(piece: Uint8Array | undefined): number {
+    return this.bytes + (piece?.length ?? 0) + ENTRY_OVERHEAD_BYTES;
+  }
+
   #append(changes: Pick<EntryHeader, 'kind'> & Partial<EntryHeader>, bytes?: Uint8Array): Promise<void> {
-    const header = { ...this.standing, ...this.next, ...changes };
+    const header = { ...this.standing, ...this.next, bytes: this.#bytesWith(bytes), ...changes };
     this.#doubt = { header, payload: encodeEntry(header, bytes), sentAt: this.parts.elapsedMs() };
     return this.#send(this.#doubt);
   }

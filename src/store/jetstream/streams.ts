@@ -1,3 +1,4 @@
+import { deferred } from '../../deferred.js';
 import { CallboardError } from '../../errors.js';
 import type { Frame } from '../../frame.js';
 
@@ -60,35 +61,55 @@ export interface Streams {
 export const isPassing = (error: unknown): boolean =>
   error instanceof CallboardError && error.code === 'NATS_UNAVAILABLE';
 
-/** Visits a copy of each body in the span. Rejects if one is gone, or at the first interruption. */
-export function readSpan(streams: Streams, stream: string, span: Span, visit: (body: Buffer) => void): Promise<void> {
-  if (span.first > span.last) return Promise.resolve();
-  return new Promise((resolve, reject) => {
-    const fail = (error: unknown): false => {
-      reading.stop();
-      reject(error);
-      return false;
-    };
-    const reading = streams.read(
-      stream,
-      { from: span.first },
-      {
-        take(frame, sequence) {
-          try {
-            visit(Buffer.from(frame.body));
-          } catch (error) {
-            fail(error);
-          }
-          if (sequence < span.last) return;
-          reading.stop();
-          resolve();
-        },
-        hasRoom: () => true,
-        unread() {},
-        missing: ({ first, last }) =>
-          fail(new CallboardError('STORE_FAILED', `messages ${first} to ${last} are gone from the stream ${stream}.`)),
-        failed: fail,
+/** How much `readSpan` reads ahead of whoever takes it. */
+const READ_AHEAD_BYTES = 4 * 2 ** 20;
+
+/** Copies of the messages in a span, as many at a time as have come. Throws if one is gone, or at the first interruption. */
+export async function* readSpan(
+  streams: Streams,
+  stream: string,
+  { first, last }: Span,
+): AsyncIterable<{ sequence: number; body: Buffer }[]> {
+  if (first > last) return;
+  const waiting: { sequence: number; body: Buffer }[] = [];
+  let [waitingBytes, ended, news] = [0, false, deferred()];
+  let failure: CallboardError | undefined;
+  const fail = (error: CallboardError): false => {
+    if (!ended) failure ??= error;
+    news.resolve();
+    return false;
+  };
+  const reading = streams.read(
+    stream,
+    { from: first },
+    {
+      take({ body }, sequence) {
+        if (ended) return;
+        waiting.push({ sequence, body: Buffer.from(body) });
+        waitingBytes += body.length;
+        ended = sequence >= last;
+        news.resolve();
       },
-    );
-  });
+      hasRoom: () => !ended && waitingBytes < READ_AHEAD_BYTES,
+      unread() {},
+      missing: (gone) =>
+        fail(
+          new CallboardError('STORE_FAILED', `messages ${gone.first} to ${gone.last} are gone from the stream ${stream}.`),
+        ),
+      failed: fail,
+    },
+  );
+  try {
+    while (!ended || waiting.length > 0) {
+      await news.promise;
+      news = deferred();
+      if (failure) throw failure;
+      const messages = waiting.splice(0);
+      waitingBytes = 0;
+      reading.resume();
+      yield messages;
+    }
+  } finally {
+    reading.stop();
+  }
 }

@@ -1,0 +1,37 @@
+const MIB = 2 ** 20;
+
+/** How a shard shares out its heap. Each size is of text, which takes a few times as much once it is decoded. */
+export interface MemoryBudget {
+  /** The changes and outputs of one group. */
+  groupBytes: number;
+  /** The commits of all its partitions that wait for a fold. */
+  unfoldedBytes: number;
+  /** The records of the actors that it keeps decoded. */
+  activeBytes: number;
+  /** The outputs of one turn. */
+  turnBytes: number;
+  /** With this much waiting in its outboxes, turns go at the pace at which outputs leave. */
+  outboxBytes: number;
+  /** The mail for one actor that cannot take it, and for all such actors of the shard. */
+  actorMailBytes: number;
+  shardMailBytes: number;
+  /** The dead letters, and the audit records, of each partition. The oldest go to make room. */
+  deadLetterBytes: number;
+  auditBytes: number;
+}
+
+/** Where state is not `durable` it is all in the heap, so what would otherwise grow the store has a limit too. */
+export function memoryBudget(heapMb: number, durable: boolean): MemoryBudget {
+  const heap = heapMb * MIB;
+  return {
+    groupBytes: Math.min(heap / 32, 8 * MIB),
+    unfoldedBytes: heap / 16,
+    activeBytes: heap / 32,
+    turnBytes: heap / 8,
+    outboxBytes: heap / 16,
+    actorMailBytes: durable ? 1024 * MIB : 64 * MIB,
+    shardMailBytes: durable ? Infinity : 256 * MIB,
+    deadLetterBytes: durable ? Infinity : 8 * MIB,
+    auditBytes: durable ? Infinity : 16 * MIB,
+  };
+}

@@ -1,0 +1,110 @@
+import { randomBytes } from 'node:crypto';
+import { accessSync, constants, lstatSync, mkdirSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { CallboardError, messageOf } from '../../errors.js';
+import { type FolderLock, lockFolder } from '../folder-lock.js';
+import { readJsonFile, writeJsonFile } from '../json-file.js';
+import { type Database, openDatabase } from '../lmdb-files.js';
+import type { Caches } from './cache.js';
+import { LmdbCache } from './lmdb-cache.js';
+
+/** Where `/tmp` is in memory, this is on a disk, and outlasts a reboot. */
+const LASTING_TMP = '/var/tmp';
+
+/** The folder for caches when the user names none. It is private, because they hold every actor's state. */
+export function defaultCacheRoot(): string {
+  const uid = process.getuid?.();
+  const root = join(process.env.TMPDIR || !isWritable(LASTING_TMP) ? tmpdir() : LASTING_TMP, `callboard-${uid ?? 'cache'}`);
+  mkdirSync(root, { recursive: true, mode: 0o700 });
+  if (uid === undefined || lstatSync(root).uid === uid) return root;
+  throw new Error(`${root} belongs to another user`);
+}
+
+function isWritable(folder: string): boolean {
+  try {
+    accessSync(folder, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+interface Taken {
+  path: string;
+  name: string;
+  lock: FolderLock;
+}
+
+/** A node's caches: the first of its system's folders, numbered from 0, that no other node on the machine has. */
+export class CacheFolder implements Caches {
+  readonly name: string;
+  #taken: Promise<Taken>;
+
+  private constructor(
+    first: Taken,
+    private readonly take: () => Promise<Taken>,
+  ) {
+    this.name = first.name;
+    this.#taken = Promise.resolve(first);
+  }
+
+  static async open(system: string, dataDir: string | undefined): Promise<CacheFolder> {
+    const take = (): Promise<Taken> => takeFree(system, dataDir);
+    return new CacheFolder(await take(), take);
+  }
+
+  async open(partition: number): Promise<LmdbCache> {
+    // If the folder was removed, another node may have made it again, and two must never write to one file.
+    this.#taken = this.#taken.then((taken) => {
+      if (taken.lock.held()) return taken;
+      taken.lock.release();
+      return this.take();
+    }, this.take);
+    return new LmdbCache((await this.#taken).path, partition);
+  }
+
+  async close(): Promise<void> {
+    (await this.#taken.catch(() => undefined))?.lock.release();
+  }
+}
+
+async function takeFree(system: string, dataDir: string | undefined): Promise<Taken> {
+  try {
+    const root = dataDir === undefined ? defaultCacheRoot() : resolve(dataDir, 'cache');
+    for (let number = 0; ; number++) {
+      const taken = await tryToTake(join(root, `${system}-${number}`));
+      if (taken) return taken;
+    }
+  } catch (cause) {
+    const advice = 'Give it a folder on a local disk that it may write to, with `dataDir` (--data-dir).';
+    throw new CallboardError('STORE_FAILED', `the node cannot make its cache: ${messageOf(cause)}. ${advice}`, { cause });
+  }
+}
+
+async function tryToTake(path: string): Promise<Taken | undefined> {
+  mkdirSync(path, { recursive: true, mode: 0o700 });
+  let mutex: Database | undefined;
+  const openMutex = (): Database => {
+    const file = join(path, 'lock.mdb');
+    try {
+      mutex = openDatabase(file);
+    } catch {
+      rmSync(file, { force: true });
+      mutex = openDatabase(file);
+    }
+    return mutex;
+  };
+  try {
+    const lock = await lockFolder(path, openMutex);
+    lock.server.on('connection', (socket) => socket.destroy());
+    const name = String(readJsonFile(join(path, 'name')) ?? randomBytes(6).toString('hex'));
+    writeJsonFile(join(path, 'name'), name);
+    return { path, name, lock };
+  } catch (error) {
+    if (error instanceof CallboardError && error.code === 'STORE_LOCKED') return undefined;
+    throw error;
+  } finally {
+    await mutex?.close();
+  }
+}

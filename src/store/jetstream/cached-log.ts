@@ -1,0 +1,141 @@
+import { CallboardError } from '../../errors.js';
+import { Records } from '../records.js';
+import type { Commit, StoredLog } from '../store.js';
+import { type Cache, type Caches, entryId } from './cache.js';
+import { fillCache } from './log-reading.js';
+import type { PartitionLog } from './partition-log.js';
+
+export interface SnapshotSizes {
+  /** A snapshot begins when the log is this much more than twice its live records. */
+  slackBytes: number;
+  chunkBytes: number;
+}
+
+export const SNAPSHOT_SIZES: SnapshotSizes = { slackBytes: 256 * 1024, chunkBytes: 512 * 1024 };
+/** For each byte of commits, this many of a snapshot are written, so that it ends before the log has grown by much. */
+const SNAPSHOT_PACE = 2;
+const IDLE_CHUNKS = 8;
+/** A restart reads at most this many heartbeats. */
+const MAX_UNNOTED_ENTRIES = 256;
+
+/**
+ * A partition's log together with its cache, on the node that owns it.
+ *
+ * It keeps the log short with snapshots. A snapshot writes every record to the log again, in chunks that go between the
+ * commits, and each chunk has its records as they are at that point of the log. So whoever reads from the first chunk on
+ * needs no rule but to apply everything in order, and a snapshot that is never finished does no harm.
+ */
+export class CachedLog {
+  #cache: Cache | undefined;
+  /** The commits that the log has and the cache has not. */
+  #unfolded: Uint8Array[] = [];
+  /** The last commit that is in the cache or among those. */
+  #number = 0;
+  /** A commit failed, and the log may have it or get it. A chunk after it would bring back what it has replaced. */
+  #unsure = false;
+  #snapshot: { sequence: number; bytes: number; next: string } | undefined;
+  #queue: Promise<unknown> = Promise.resolve();
+  readonly #closed = new AbortController();
+
+  constructor(
+    private readonly partition: number,
+    readonly log: PartitionLog,
+    private readonly caches: Caches,
+    private readonly sizes: SnapshotSizes,
+  ) {}
+
+  /** Brings the cache up to the end of the log. After a rejection, call it again. */
+  load(): Promise<StoredLog> {
+    return this.#inTurn(async () => {
+      const { log } = this;
+      this.#closed.signal.throwIfAborted();
+      if (this.#cache?.intact && !this.#unsure) await this.#fold(this.#unfolded);
+      else await this.#reload();
+      return { number: this.#number, cursor: log.next.cursor, commits: [], file: this.#cache!.file };
+    });
+  }
+
+  /** The partition's records, to be read right after `load`. */
+  get records(): Records {
+    return new Records(this.partition, { number: this.#number, commits: [] }, this.#cache!.records);
+  }
+
+  /** Resolves to false if the partition is another node's. After a rejection, call it again with the same commit. */
+  commit(commit: Omit<Commit, 'partition'>): Promise<boolean> {
+    return this.#inTurn(async () => {
+      if (commit.number <= this.#number) return !this.log.ended;
+      this.#unsure = true;
+      if (!(await this.log.commit(commit))) return false;
+      const commitBytes = commit.fold ? this.#unfolded.reduce((sum, { length }) => sum + length, commit.bytes.length) : 0;
+      if (commit.fold) await this.#fold([commit.fold]);
+      else this.#unfolded.push(commit.bytes);
+      this.#number = commit.number;
+      this.#unsure = false;
+      // Nobody waits for this but the partition's next commit. If it fails, it goes on after the next fold.
+      if (commit.fold) this.#inTurn(() => this.#compact(commitBytes * SNAPSHOT_PACE)).catch(() => {});
+      return true;
+    });
+  }
+
+  /** The upkeep that folds bring about in a busy partition, for one that is idle. */
+  tidy(): Promise<void> {
+    return this.#inTurn(async () => {
+      if (!this.#cache?.upTo || this.#unsure || this.log.ended || this.#closed.signal.aborted) return;
+      const unnoted = this.log.sequence - this.#cache.upTo.sequence;
+      if (this.#unfolded.length > 0 || unnoted > MAX_UNNOTED_ENTRIES) await this.#fold(this.#unfolded);
+      await this.#compact(IDLE_CHUNKS * this.sizes.chunkBytes);
+    });
+  }
+
+  close(): Promise<void> {
+    this.#closed.abort(new CallboardError('STOPPED', `partition ${this.partition} is no longer this node's.`));
+    return this.#queue.then(() => this.#cache?.close());
+  }
+
+  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const done = this.#queue.then(work);
+    this.#queue = done.catch(() => {});
+    return done;
+  }
+
+  async #reload(): Promise<void> {
+    const { streams, address } = this.log.parts;
+    await this.#cache?.close();
+    this.#cache = undefined;
+    const cache = await this.caches.open(this.partition);
+    const { sequence, standing } = this.log;
+    try {
+      await fillCache(cache, streams, address.stream, { sequence, standing }, this.#closed.signal);
+    } catch (error) {
+      await cache.close();
+      throw error;
+    }
+    [this.#cache, this.#unfolded, this.#number, this.#unsure] = [cache, [], standing.number, false];
+  }
+
+  /** With these, the cache has all that the log has. */
+  async #fold(commits: readonly Uint8Array[]): Promise<void> {
+    await this.#cache!.apply(commits, entryId(this.log.sequence, this.log.standing));
+    this.#unfolded = [];
+  }
+
+  /** Writes about this much of a snapshot, if one is under way or due. */
+  async #compact(maxBytes: number): Promise<void> {
+    const { log, sizes } = this;
+    const cache = this.#cache!;
+    if (this.#unsure || this.#unfolded.length > 0) return;
+    if (!this.#snapshot && log.bytes <= 2 * cache.bytes + sizes.slackBytes) return;
+    this.#snapshot ??= { sequence: log.sequence, bytes: log.bytes, next: '' };
+    for (let bytes = 0; this.#snapshot && bytes < maxBytes; ) {
+      const snapshot: { sequence: number; bytes: number; next: string } = this.#snapshot;
+      const { lines, next } = cache.chunk(snapshot.next, sizes.chunkBytes);
+      // A last chunk that fails may still have moved the floor, so it is not written again.
+      if (next === undefined) this.#snapshot = undefined;
+      if (this.#closed.signal.aborted || !(await log.rewrite(lines, next === undefined ? snapshot : undefined))) return;
+      snapshot.next = next ?? '';
+      bytes += lines.length;
+    }
+    // A cache that ends before the floor could not be checked against the log, and would be thrown away.
+    await this.#fold([]);
+  }
+}

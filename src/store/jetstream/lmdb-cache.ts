@@ -1,0 +1,96 @@
+import { randomBytes } from 'node:crypto';
+import { readdirSync, rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { type Database, META_KEY, openDatabase, writeTo } from '../lmdb-files.js';
+import { type Chunk, foldedRecordsOf, readChunk, writeRecords } from '../lmdb-records.js';
+import type { FoldedRecords } from '../store.js';
+import type { Cache, EntryId } from './cache.js';
+
+/** LMDB leaves about a third of each page empty. */
+const PAGE_FILL = 2 / 3;
+
+const inodeOf = (file: string): number | undefined => statSync(file, { throwIfNoEntry: false })?.ino;
+
+/**
+ * One partition's cache, in a file of its own, so that it can be thrown away at once whatever its size. A new file gets a
+ * new name, because a shard may still have the old one open.
+ */
+export class LmdbCache implements Cache {
+  file = '';
+  upTo: EntryId | undefined;
+  #database!: Database;
+  #inode: number | undefined;
+
+  constructor(
+    private readonly folder: string,
+    private readonly partition: number,
+  ) {
+    const found = this.#files().find((file) => file.endsWith('.mdb'));
+    try {
+      if (found) this.#open(found);
+    } catch {
+      // A damaged cache is a lost one.
+    }
+    if (this.file === '') this.#begin();
+    else this.#removeOthers();
+  }
+
+  get bytes(): number {
+    const stats = this.#database.getStats() as Record<'pageSize' | 'treeLeafPageCount' | 'overflowPages', number>;
+    return (stats.treeLeafPageCount * PAGE_FILL + stats.overflowPages) * stats.pageSize;
+  }
+
+  get intact(): boolean {
+    return inodeOf(this.file) === this.#inode;
+  }
+
+  get records(): FoldedRecords {
+    return foldedRecordsOf(this.#database);
+  }
+
+  async apply(commits: readonly Uint8Array[], upTo: EntryId): Promise<void> {
+    const database = this.#database;
+    await writeTo(database, `the cache in ${this.folder}`, () => {
+      for (const lines of commits) writeRecords(database, this.partition, lines);
+      database.put(META_KEY, Buffer.from(JSON.stringify(upTo)));
+    });
+    this.upTo = upTo;
+  }
+
+  chunk(from: string, maxBytes: number): Chunk {
+    this.#database.resetReadTxn();
+    return readChunk(this.#database, this.partition, from, maxBytes);
+  }
+
+  async clear(): Promise<void> {
+    await this.close();
+    this.#begin();
+  }
+
+  close(): Promise<void> {
+    return this.#database.close();
+  }
+
+  #files(): string[] {
+    const names = readdirSync(this.folder).filter((name) => name.startsWith(`partition-${this.partition}-`));
+    return names.map((name) => join(this.folder, name));
+  }
+
+  #begin(): void {
+    this.#open(join(this.folder, `partition-${this.partition}-${randomBytes(6).toString('hex')}.mdb`));
+    this.#removeOthers();
+  }
+
+  #removeOthers(): void {
+    for (const file of this.#files()) if (!file.startsWith(this.file)) rmSync(file, { force: true });
+  }
+
+  #open(file: string): void {
+    // After a power cut it opens at the last write that reached the disk, and is then merely stale.
+    this.#database = openDatabase(file, { sync: false });
+    const upTo = this.#database.get(META_KEY);
+    this.upTo = upTo && JSON.parse(upTo.toString());
+    this.#inode = inodeOf(file);
+    this.file = file;
+  }
+}
