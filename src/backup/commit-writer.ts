@@ -26,7 +26,7 @@ export class CommitWriter {
   /** It is written last, and may be changed until then. */
   metaOf(partition: number): Meta {
     const own = this.#partitions[partition]!;
-    own.meta ??= { outputs: 0, stamp: 0, audited: 0, received: [] };
+    own.meta ??= { outputs: 0, stamp: 0, received: [] };
     return own.meta;
   }
 

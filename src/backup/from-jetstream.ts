@@ -4,7 +4,7 @@ import { positionAfter } from '../cluster/position.js';
 import { outlastLeases, StoredLogs } from '../cluster/stored-logs.js';
 import { CallboardError } from '../errors.js';
 import type { Meta } from '../partition/parts.js';
-import { lettersOn, type Shelf } from '../partition/shelves.js';
+import { NO_OUTPUT } from '../store/format-1-shelves.js';
 import { Routes } from '../router/routes.js';
 import { sortable } from '../store/lines.js';
 import { type Records, TABLES } from '../store/records.js';
@@ -12,9 +12,6 @@ import { addressable } from '../system/open-client.js';
 import type { Contents, Piece, StoredRecord } from './contents.js';
 import { recordsOf } from './records-of.js';
 import { unreadInput } from './unread-input.js';
-
-/** It goes to nobody, and keeps the numbers of the outputs around it. */
-const FILLER: Output = { kind: 'answer', node: 'nobody', text: '{}', hops: 0 };
 
 /** The numbers of a partition's outputs. `first` is the lowest in its outbox, if that has any. */
 interface Numbers {
@@ -51,10 +48,10 @@ export async function jetStreamContents(cluster: Cluster, skipLostInput: boolean
   async function* pieces(): AsyncIterable<Piece> {
     const numbers: Numbers[] = [];
     for (const [partition, end] of ends.entries()) {
-      const records = await logs.recordsAt(partition, end);
-      numbers.push(numbersOf(records));
-      yield* outboxAndShelves(records, cluster);
-      yield* recordsOf(records, ['outbox', 'shelves']);
+      yield* logs.read(partition, async () => end, (records) => {
+        numbers.push(numbersOf(records));
+        return recordsOf(records);
+      });
     }
     const cursors = ends.map((end) => end?.standing.cursor ?? positionAfter(parts.startsAfter));
     const routes = new Routes(deployment?.agents.map(addressable) ?? [], partitions, names.system);
@@ -67,7 +64,7 @@ export async function jetStreamContents(cluster: Cluster, skipLostInput: boolean
       const own = numbers[origin]!;
       if (own.first === undefined) {
         // `idle` waits for the last number to settle.
-        yield outboxRecord(origin, own.last, [FILLER]);
+        yield outboxRecord(origin, own.last, [NO_OUTPUT]);
         own.first = own.last + 1;
       }
       if (number < own.first) yield outboxRecord(origin, number, [unread]);
@@ -87,22 +84,4 @@ function numbersOf(records: Records): Numbers {
   const [oldest] = records.table('outbox').ordered();
   const meta: Partial<Meta> = JSON.parse(records.table('meta').get('meta') ?? '{}');
   return { first: oldest && Number.parseInt(oldest[0], 36), last: meta.outputs ?? 0 };
-}
-
-/** A backup has no blocks of dead letters: each letter is a record again, whether its block was stored or on its way. */
-async function* outboxAndShelves(records: Records, { shelves }: Cluster): AsyncIterable<StoredRecord> {
-  const { partition } = records;
-  const onTheirWay = new Map<string, string>();
-  for (const [key, text] of records.table('outbox').ordered()) {
-    const outputs: Output[] = JSON.parse(text);
-    for (const output of outputs) if (output.kind === 'shelf') onTheirWay.set(output.name, output.text);
-    const kept = outputs.map((output) => (output.kind === 'shelf' ? FILLER : output));
-    yield outboxRecord(partition, Number.parseInt(key, 36), kept);
-  }
-  for (const [name, text] of records.table('shelves').ordered()) {
-    const shelf: Shelf = JSON.parse(text);
-    const block = onTheirWay.has(name) ? Buffer.from(onTheirWay.get(name)!) : await shelves.get(shelf);
-    for (const letter of lettersOn(shelf, block))
-      yield { partition, table: TABLES.deadLetters, key: letter.id, value: letter.text };
-  }
 }

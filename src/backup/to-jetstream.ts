@@ -8,28 +8,25 @@ import { readEnd } from '../store/jetstream/log-reading.js';
 import { PartitionLog } from '../store/jetstream/partition-log.js';
 import { CommitWriter } from './commit-writer.js';
 import type { Contents, Unread } from './contents.js';
-import { ResidentRecords } from './resident-records.js';
 
-/** Fills the streams of a system that has never run. Resolves with the number of audit records that did not fit. */
-export async function importToJetStream({ heading, pieces }: Contents, cluster: Cluster): Promise<number> {
+/** Fills the streams of a system that has never run. */
+export async function importToJetStream({ heading, pieces }: Contents, cluster: Cluster): Promise<void> {
   const { partitions, versions = {}, deployment } = heading;
-  const { registry, shelves } = cluster;
+  const { registry } = cluster;
   const layout = await cluster.prepareImport(deployment?.agents ?? [], partitions);
   const logs = await Promise.all(
     Array.from({ length: partitions }, (_, partition) => claimLog(cluster, layout, partition, versions)),
   );
   const writer = new CommitWriter(partitions, (commit) =>
-    alone(cluster, () => logs[commit.partition]!.commit({ ...commit, fold: false, cursor: 0 })),
+    alone(cluster, () => logs[commit.partition]!.commit({ ...commit, cursor: 0 })),
   );
-  const records = new ResidentRecords(writer, { put: (name, text) => patiently(() => shelves.put(name, text)) });
   const input = new InputWriter(cluster, layout);
   for await (const piece of pieces) {
-    if (!('unread' in piece)) await records.put(piece);
+    if (!('unread' in piece)) await writer.put(piece);
     // One that no message can hold becomes a dead letter, as any such output does.
     else if (!(await input.add(piece.unread))) await writer.carry(piece.unread);
   }
   await input.flush();
-  await records.flush();
   await writer.finish();
   await Promise.all(logs.map((log) => patiently(() => log.release())));
   if (deployment) {
@@ -38,7 +35,6 @@ export async function importToJetStream({ heading, pieces }: Contents, cluster: 
     await patiently(() => registry.register(deployment));
   }
   await patiently(() => registry.finishImport(layout));
-  return records.auditLeftOut;
 }
 
 async function alone({ names }: Cluster, write: () => Promise<boolean>): Promise<void> {
@@ -51,7 +47,7 @@ async function claimLog(cluster: Cluster, layout: Layout, partition: number, ver
   const address = names.log(partition);
   const end = await patiently(() => readEnd(streams, address, positionAfter(layout.startsAfter)));
   const log = new PartitionLog(end, { streams, address, elapsedMs: () => performance.now(), onDeposed() {} });
-  await alone(cluster, () => log.claim({ node: 'import', leaseMs: 0, versions, vanished: 0 }));
+  await alone(cluster, () => log.claim({ node: `import-${crypto.randomUUID()}`, leaseMs: 0, versions, vanished: 0 }));
   return log;
 }
 

@@ -61,7 +61,7 @@ export class Shard {
   #passivatedAt: number;
   #settledAt = -Infinity;
   #pumpIsDue = false;
-  #nextStep = 0;
+  #firstStep = 0;
   #alarm: { at: number; cancel(): void } | undefined;
 
   constructor(private readonly parts: ShardParts) {
@@ -154,13 +154,14 @@ export class Shard {
       return;
     }
     const stalled = this.#env.heldBytes > MAX_RUNNABLE_MAIL_BYTES && this.#runnableBytes() > MAX_RUNNABLE_MAIL_BYTES;
-    const steps = this.#pausedUntil() > 0 ? [] : [this.#takeInput, this.#wake, this.#takeHeld, this.#recover];
-    let more = false;
-    // When a group fills up, the kind of work that filled it goes last in the next.
-    for (let count = steps.length; count > 0 && !this.#full; count--) {
-      const step = steps[this.#nextStep++ % steps.length]!;
+    const steps = this.#pausedUntil() > 0 ? [] : [this.#recover, this.#takeInput, this.#wake, this.#takeHeld];
+    let more = steps.length > 0 && (this.#firstStep > 0 || this.#partitions.some(({ recovering }) => recovering));
+    // Work that fills a group must not starve the rest, so the next group begins where this one had to stop.
+    while (this.#firstStep < steps.length && !this.#full) {
+      const step = steps[this.#firstStep++]!;
       if ((step === this.#takeInput && stalled) || this.#slice(step)) more = true;
     }
+    if (this.#firstStep === steps.length) this.#firstStep = 0;
     more ||= this.#full;
     if (!this.#committing && this.#env.time >= this.#cutAt()) this.#cut();
     if (more && !this.#full) this.#pumpSoon();
