@@ -1,10 +1,10 @@
 import type { Clock } from '../clock.js';
 import type { Notary } from '../identity/verify-event.js';
 import type { Logger } from '../log.js';
-import type { Counts } from './counts.js';
 import type { Meter } from '../store/table.js';
-import type { MemoryBudget } from './memory-budget.js';
+import type { Counts } from './counts.js';
 import type { Mark } from './mark.js';
+import type { MemoryBudget } from './memory-budget.js';
 import type { Observer, ObserverSettings } from './observer.js';
 import type { RunningAgent } from './running-agent.js';
 

@@ -25,7 +25,7 @@ import { systemIdsOf, waitsOf } from './children.js';
 import type { Environment } from './environment.js';
 import type { Home } from './home.js';
 import type { Cause, CausingEvent, Mail, Outcome, Output, ReplyAddress } from './mail.js';
-import { emitted, letterOutput, replyOutput, textOf, sourceOf, withinSize } from './outputs.js';
+import { emitted, letterOutput, replyOutput, sourceOf, textOf, withinSize } from './outputs.js';
 import { signOutput } from './sign-output.js';
 import { inputOf, START } from './start.js';
 
@@ -343,7 +343,10 @@ export class Turn implements Effects, TurnScope {
     this.#bytes += text.length + OUTPUT_OVERHEAD_BYTES;
     if (this.#bytes <= settings.budget.turnBytes) return;
     const problem = `one turn's emits, tells and calls have passed ${settings.budget.turnBytes} bytes, an eighth of shardHeapMb`;
-    throw new CallboardError('LIMIT_EXCEEDED', `${problem}. Spread them over several turns, or send references to the data.`);
+    throw new CallboardError(
+      'LIMIT_EXCEEDED',
+      `${problem}. Spread them over several turns, or send references to the data.`,
+    );
   }
 
   #output(output: Output): void {

@@ -76,7 +76,13 @@ export class Turns {
       if (memory && taken !== 'postponed') recent.add(actor, memory);
       // An actor that waits treats mail differently, so the turn that makes it wait must be known to stand.
       // So must one that has a span.
-      if (saveLater && span === undefined && actor.waits === undefined && !actor.position!.done && !this.#samples(actor)) {
+      if (
+        saveLater &&
+        span === undefined &&
+        actor.waits === undefined &&
+        !actor.position!.done &&
+        !this.#samples(actor)
+      ) {
         this.#note(actor, mail, taken);
       } else {
         phase = 'save';

@@ -4,8 +4,8 @@ import { positionAfter } from '../cluster/position.js';
 import { outlastLeases, StoredLogs } from '../cluster/stored-logs.js';
 import { CallboardError } from '../errors.js';
 import type { Meta } from '../partition/parts.js';
-import { NO_OUTPUT } from '../store/format-1-shelves.js';
 import { Routes } from '../router/routes.js';
+import { NO_OUTPUT } from '../store/format-1-shelves.js';
 import { sortable } from '../store/lines.js';
 import { type Records, TABLES } from '../store/records.js';
 import { addressable } from '../system/open-client.js';
@@ -48,10 +48,14 @@ export async function jetStreamContents(cluster: Cluster, skipLostInput: boolean
   async function* pieces(): AsyncIterable<Piece> {
     const numbers: Numbers[] = [];
     for (const [partition, end] of ends.entries()) {
-      yield* logs.read(partition, async () => end, (records) => {
-        numbers.push(numbersOf(records));
-        return recordsOf(records);
-      });
+      yield* logs.read(
+        partition,
+        async () => end,
+        (records) => {
+          numbers.push(numbersOf(records));
+          return recordsOf(records);
+        },
+      );
     }
     const cursors = ends.map((end) => end?.standing.cursor ?? positionAfter(parts.startsAfter));
     const routes = new Routes(deployment?.agents.map(addressable) ?? [], partitions, names.system);

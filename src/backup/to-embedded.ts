@@ -20,7 +20,9 @@ export async function importToEmbedded({ heading: { partitions }, pieces }: Cont
     beginImport(database!, dataDir);
     const store = new LmdbStore(database!, dataDir);
     // Each is a fold, so that the first start has no log to hold in memory.
-    const writer = new CommitWriter(partitions, (commit) => store.commit([{ ...commit, fold: commit.bytes, cursor: 0 }]));
+    const writer = new CommitWriter(partitions, (commit) =>
+      store.commit([{ ...commit, fold: commit.bytes, cursor: 0 }]),
+    );
     for await (const piece of pieces) await ('unread' in piece ? writer.carry(piece.unread) : writer.put(piece));
     await writer.finish();
     initialize(database!, partitions, writer.carried);

@@ -1,12 +1,11 @@
 import type { CallNotice } from '../actor/calls.js';
 import { within } from '../clock.js';
-import type { StreamedCommand } from '../node/commands.js';
 import type { NodeParts } from '../node/node.js';
 import type { NodeView } from '../node/node-view.js';
 import type { Published } from '../node/outside.js';
 import type { OutputBlock } from '../partition/outbox.js';
 import { partitionOfId } from '../partition/parts.js';
-import type { Group, ShardCommand } from '../shard/messages.js';
+import type { Group } from '../shard/messages.js';
 import type { LogStore } from '../store/jetstream/log-store.js';
 import type { StoredLog } from '../store/store.js';
 import type { SupervisedShard } from '../supervisor/supervised-shard.js';

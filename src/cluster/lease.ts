@@ -152,7 +152,8 @@ export class Lease {
       await cached.load();
       for await (const changes of takeBackShelves(cached.records, this.parts.readShelf)) {
         const bytes = encodeLines([changes.map((change) => line(...change))]);
-        if (!(await cached.commit({ number: log.standing.number + 1, bytes, fold: bytes, cursor: 0 }))) return undefined;
+        if (!(await cached.commit({ number: log.standing.number + 1, bytes, fold: bytes, cursor: 0 })))
+          return undefined;
       }
       return await cached.load();
     } catch (error) {

@@ -103,6 +103,13 @@ export class Ownership {
       cursor === undefined ? [] : [[partition, cursor]],
     );
     const cache = this.store.caches.name;
-    return { ...this.code, format: STORE_FORMAT, cache, view: this.tenant.view(), leaving: this.#phase === 'leaving', holds };
+    return {
+      ...this.code,
+      format: STORE_FORMAT,
+      cache,
+      view: this.tenant.view(),
+      leaving: this.#phase === 'leaving',
+      holds,
+    };
   }
 }

@@ -1,7 +1,7 @@
 import type { Clock } from '../clock.js';
 import type { Logger } from '../log.js';
-import type { ReadShelf } from '../store/format-1-shelves.js';
 import type { Tap } from '../router/framer.js';
+import type { ReadShelf } from '../store/format-1-shelves.js';
 import type { Streams } from '../store/jetstream/streams.js';
 import type { Names } from './names.js';
 

@@ -48,7 +48,11 @@ export class StoredLogs {
   /** Each actor's id and record. */
   async *actors(): AsyncIterable<[id: string, text: string]> {
     for (let partition = 0; partition < this.parts.partitions; partition++)
-      yield* this.read(partition, () => this.end(partition), (records) => records.table('actors').all());
+      yield* this.read(
+        partition,
+        () => this.end(partition),
+        (records) => records.table('actors').all(),
+      );
   }
 
   /** A live owner may finish a snapshot, and purge the log's beginning, while it is being read. */

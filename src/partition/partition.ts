@@ -182,7 +182,8 @@ export class Partition {
 
   #endsLoop(actor: Actor, event: CloudEvent, mail: Mail): boolean {
     const { settings, time } = this.env;
-    if (mail.hops <= settings.maxHops && !this.loops.isLooping(actor.agent.name, event.type, mail.hops, time)) return false;
+    if (mail.hops <= settings.maxHops && !this.loops.isLooping(actor.agent.name, event.type, mail.hops, time))
+      return false;
     const limit =
       mail.hops > settings.maxHops ? `the limit is ${settings.maxHops} (maxHops)` : 'its like have filled an outbox';
     const reason = `the event is ${mail.hops} hops from the one that began it, and ${limit}. Actors seem to be in a loop.`;

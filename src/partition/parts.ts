@@ -66,9 +66,7 @@ export class Parts implements Home {
     this.answers = new Answers(records.table('answers'), this.expiries, this);
     this.actors = new Actors(records.table('actors'), wakes, this.expiries, this);
     this.duplicates = new Duplicates(records.table('marks'), env);
-    this.deadLetters = new DeadLetters(records.table('deadLetters'), env, this.answers, () =>
-      this.orderedId(),
-    );
+    this.deadLetters = new DeadLetters(records.table('deadLetters'), env, this.answers, () => this.orderedId());
   }
 
   /**

@@ -41,7 +41,10 @@ export default async function runShard(task: ShardTask): Promise<void> {
   const post = (message: FromShard): void => {
     const commits = message.type === 'group' ? message.group.commits : [];
     const texts = commits.flatMap(({ bytes, fold }) => (fold ? [bytes, fold] : [bytes]));
-    port.postMessage(message, texts.map(({ buffer }) => buffer as ArrayBuffer));
+    port.postMessage(
+      message,
+      texts.map(({ buffer }) => buffer as ArrayBuffer),
+    );
   };
   // A turn is synchronous, so what an agent's code throws later cannot have harmed any state.
   const survive = (error: unknown): void => {

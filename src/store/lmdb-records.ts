@@ -1,7 +1,7 @@
 // Folded records in LMDB: in the embedded store, and in the cache of a cluster's node.
 import { createHash } from 'node:crypto';
 import { forEachLineIn } from './lines.js';
-import { type Database, openDatabase, RECORD, type Snapshot } from './lmdb-files.js';
+import { type Database, openFile, RECORD, type Snapshot } from './lmdb-files.js';
 import type { FoldedRecords, OpenFolded } from './store.js';
 
 // LMDB takes keys of 1,978 bytes. A longer one is stored under its hash, with the key itself in front of the value.
@@ -40,7 +40,10 @@ export interface Chunk {
 /** About `maxBytes` of records, from the `next` of another chunk or, with '', from the first. */
 export function readChunk(database: Database, partition: number, from: string, maxBytes: number): Chunk {
   const pieces: Buffer[] = [];
-  const range = { start: Buffer.from([RECORD, partition, ...Buffer.from(from)]), end: Buffer.of(RECORD, partition + 1) };
+  const range = {
+    start: Buffer.from([RECORD, partition, ...Buffer.from(from)]),
+    end: Buffer.of(RECORD, partition + 1),
+  };
   let bytes = 0;
   for (const { key, value } of database.getRange(range)) {
     bytes += key.length + value.length;
@@ -94,7 +97,7 @@ export class FoldedFiles {
   readonly #open = new Map<string, { database: Database; users: number }>();
 
   readonly open: OpenFolded = (file) => {
-    const opened = this.#open.get(file) ?? { database: openDatabase(file, { readOnly: true }), users: 0 };
+    const opened = this.#open.get(file) ?? { database: openFile(file, { readOnly: true }), users: 0 };
     this.#open.set(file, opened);
     opened.users++;
     const close = (): void => {

@@ -30,7 +30,6 @@ const IN_MEMORY_FOLD_BYTES = 256 * 1024;
 // Each commit costs something to keep and to read back, however small it is.
 const COMMIT_OVERHEAD_BYTES = 256;
 
-
 /** All the records of one partition. It gathers their changes into commits, and decides when to fold. */
 export class Records {
   readonly #tables = new Map<string, Table>();

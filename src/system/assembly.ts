@@ -7,7 +7,6 @@ import type { System } from '../node/system.js';
 import { systemOf } from '../node/system-of.js';
 import { connectToNats, type NatsOptions } from '../router/nats-connection.js';
 import { checkSettings, integer } from '../settings.js';
-import type { ShardSettings } from '../shard/messages.js';
 import type { ThreadSettings } from '../supervisor/piscina-shard.js';
 import type { SystemOptions } from './options.js';
 

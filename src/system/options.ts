@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
-import { memoryBudget } from '../actor/memory-budget.js';
 import * as z from 'zod/mini';
+import { memoryBudget } from '../actor/memory-budget.js';
 import { RUNTIME_TOKEN } from '../agent/subjects.js';
 import { JETSTREAM_RULES, type JetStreamOptions } from '../cluster/options.js';
 import { GATE_RULES, type GateOptions } from '../gate/open-gate.js';

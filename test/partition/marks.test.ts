@@ -91,16 +91,20 @@ describe('Duplicates', () => {
     const rig = {
       env,
       folds: 0,
+      foldBytes: undefined as number | undefined,
       add: (id: number) => duplicates.add(markFor(id)),
       commit() {
         duplicates.save();
-        const { bytes, fold } = records.takeCommit();
+        const { bytes, fold } = records.takeCommit(0, rig.foldBytes);
+        rig.foldBytes = undefined;
         records.committed();
         if (fold) rig.folds++;
         if (fold) log.length = 0;
-        log.push(bytes);
+        log.push(fold ?? bytes);
       },
-      foldNext: () => records.pad(1e9),
+      foldNext() {
+        rig.foldBytes = -Infinity;
+      },
       restart(downtimeMs: number) {
         Object.assign(env, { time: env.time + downtimeMs, deliveries: 0 });
         records = load();

@@ -16,6 +16,12 @@ const UPSETS = { killShard: 1, crash: 0.7, stop: 0.3, jump: 0.5, deploy: 1 };
 
 export type Action = keyof typeof TRAFFIC | keyof typeof UPSETS;
 
+/** Sizes at which a short run has many folds, and groups that fill up. */
+export const smallBudget = (dice: Dice) => ({
+  unfoldedBytes: dice.pick([2000, 20_000, 2 ** 24]),
+  groupBytes: dice.pick([1000, 2 ** 23]),
+});
+
 /** What a seed decides before its run begins. One run in ten has no faults, so that nothing in it may be late. */
 export function planFor(dice: Dice) {
   const keyed = dice.chance(0.5);
@@ -24,11 +30,13 @@ export function planFor(dice: Dice) {
   const actions = { ...TRAFFIC, ...(!punctual && dice.some(UPSETS)) } as Record<Action, number>;
   const partitions = dice.pick([1, 2, 5]);
   const tuning = { passivateAfterMs: dice.pick([20, 30_000]), maxActiveActors: dice.pick([1, 1000]) };
+  const usual = shardSettings(tuning, { partitions, durable: true });
   const settings = {
-    ...shardSettings(tuning, { partitions, resident: !keyed, durable: true }),
+    ...usual,
+    budget: { ...usual.budget, ...smallBudget(dice) },
     lingerMs: punctual ? 0 : dice.pick([0, 50]),
     maxSleepMs: Infinity,
   };
   const shards = dice.between(1, Math.min(partitions, 3));
-  return { keyed, punctual, faults, actions, layout: { settings, shards, padsLogs: dice.chance(0.4) } };
+  return { keyed, punctual, faults, actions, layout: { settings, shards } };
 }

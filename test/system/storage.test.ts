@@ -1,7 +1,8 @@
 import { cpSync, mkdirSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { foldedRecordsOf, META_KEY, openDatabase } from '../../src/store/lmdb-files.js';
+import { databaseFile, META_KEY, openDatabase } from '../../src/store/lmdb-files.js';
+import { foldedRecordsOf } from '../../src/store/lmdb-records.js';
 import { eventually, scratchFolder, startSystem, upTo } from '../support/systems.js';
 import { contextOf, fixture, seenBy, startHost } from './support.js';
 
@@ -78,7 +79,7 @@ it.each([true, false])('reads passivated actors back from folded records (sync: 
   await eventually(async () => expect(await system.stats()).toMatchObject({ timersFired: 1, activeActors: 0 }));
   await system.stop();
 
-  const database = openDatabase(dataDir, { readOnly: true });
+  const database = openDatabase(databaseFile(dataDir), { readOnly: true });
   const folded = [0, 1].flatMap((partition) => [...foldedRecordsOf(database).scan(partition, 'a', '')]);
   await database.close();
   expect(folded.length).toBeGreaterThanOrEqual(keys.length);
@@ -149,7 +150,7 @@ describe('a data folder', () => {
       code: 'STORE_INCOMPATIBLE',
       message: expect.stringContaining('has 4 partitions, not 8'),
     });
-    const database = openDatabase(dataDir);
+    const database = openDatabase(databaseFile(dataDir));
     await database.put(META_KEY, Buffer.from('{"format":999}'));
     await database.close();
     await expect(start(dataDir)).rejects.toMatchObject({

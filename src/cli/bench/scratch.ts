@@ -53,9 +53,10 @@ export async function openScratch({ scratchDir = tmpdir(), ...given }: ScratchOp
   const { closers } = assembly;
 
   return assembly.orClose(async () => {
-    if (given.nats === undefined && durable) {
-      options.dataDir = await scratchFolder(scratchDir);
-      closers.push(() => rm(options.dataDir, { recursive: true, force: true }));
+    if (durable) {
+      const folder = await scratchFolder(scratchDir);
+      options.dataDir = folder;
+      closers.push(() => rm(folder, { recursive: true, force: true }));
     }
     const { node, system: attended } = await assemble(options, given.agents, assembly);
     const system = unattended(node, attended);

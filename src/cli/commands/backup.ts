@@ -6,7 +6,7 @@ import { jetStreamContents } from '../../backup/from-jetstream.js';
 import { importToEmbedded } from '../../backup/to-embedded.js';
 import { importToJetStream } from '../../backup/to-jetstream.js';
 import { counted } from '../format.js';
-import { EXIT, print, printJson, warn } from '../output.js';
+import { EXIT, print, printJson } from '../output.js';
 import { closing, folderOf, type Whereabouts } from '../reach.js';
 import { openStreams } from '../reach-cluster.js';
 import { openToRead } from '../stored-system.js';
@@ -29,19 +29,16 @@ export async function importBackup(file: string, options: BackupOptions): Promis
   // Read to its end first, so that a damaged file leaves the target as it was.
   const tally = new Tally();
   for await (const piece of (await readBackup(file)).pieces) tally.add(piece);
-  let [store, auditLeftOut] = [folderOf(options), 0];
+  let store = folderOf(options);
   if (options.nats === undefined) {
     await importToEmbedded(await readBackup(file), store);
   } else {
     await closing(openStreams(options), async ({ cluster }) => {
       store = cluster.names.stream('*');
-      auditLeftOut = await importToJetStream(await readBackup(file), cluster);
+      await importToJetStream(await readBackup(file), cluster);
     });
   }
-  tally.counts.audit -= auditLeftOut;
-  if (auditLeftOut > 0)
-    warn(`The oldest ${counted(auditLeftOut, 'audit record')} are more than a cluster keeps, and are only in ${file}.`);
-  if (options.json) printJson({ store, ...tally.counts, auditLeftOut });
+  if (options.json) printJson({ store, ...tally.counts });
   else print([`Imported ${summary(tally)} into ${store}.`]);
   return EXIT.ok;
 }

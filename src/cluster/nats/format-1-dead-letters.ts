@@ -13,7 +13,10 @@ export function shelfReader(api: Api, names: Names): ReadShelf {
         api.manager.streams.getMessage(stream, { last_by_subj: names.deadLetters(name, at) }),
       );
       if (!piece?.data.length)
-        throw new CallboardError('STORE_FAILED', `the dead letters up to ${name} are gone from the stream ${stream}. Restore it.`);
+        throw new CallboardError(
+          'STORE_FAILED',
+          `the dead letters up to ${name} are gone from the stream ${stream}. Restore it.`,
+        );
       pieces.push(piece.data);
     }
     return Buffer.concat(pieces);

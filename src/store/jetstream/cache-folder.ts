@@ -15,7 +15,10 @@ const LASTING_TMP = '/var/tmp';
 /** The folder for caches when the user names none. It is private, because they hold every actor's state. */
 export function defaultCacheRoot(): string {
   const uid = process.getuid?.();
-  const root = join(process.env.TMPDIR || !isWritable(LASTING_TMP) ? tmpdir() : LASTING_TMP, `callboard-${uid ?? 'cache'}`);
+  const root = join(
+    process.env.TMPDIR || !isWritable(LASTING_TMP) ? tmpdir() : LASTING_TMP,
+    `callboard-${uid ?? 'cache'}`,
+  );
   mkdirSync(root, { recursive: true, mode: 0o700 });
   if (uid === undefined || lstatSync(root).uid === uid) return root;
   throw new Error(`${root} belongs to another user`);
@@ -78,7 +81,9 @@ async function takeFree(system: string, dataDir: string | undefined): Promise<Ta
     }
   } catch (cause) {
     const advice = 'Give it a folder on a local disk that it may write to, with `dataDir` (--data-dir).';
-    throw new CallboardError('STORE_FAILED', `the node cannot make its cache: ${messageOf(cause)}. ${advice}`, { cause });
+    throw new CallboardError('STORE_FAILED', `the node cannot make its cache: ${messageOf(cause)}. ${advice}`, {
+      cause,
+    });
   }
 }
 

@@ -66,7 +66,9 @@ export class CachedLog {
       if (commit.number <= this.#number) return !this.log.ended;
       this.#unsure = true;
       if (!(await this.log.commit(commit))) return false;
-      const commitBytes = commit.fold ? this.#unfolded.reduce((sum, { length }) => sum + length, commit.bytes.length) : 0;
+      const commitBytes = commit.fold
+        ? this.#unfolded.reduce((sum, { length }) => sum + length, commit.bytes.length)
+        : 0;
       if (commit.fold) await this.#fold([commit.fold]);
       else this.#unfolded.push(commit.bytes);
       this.#number = commit.number;

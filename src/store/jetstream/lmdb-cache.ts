@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Database, META_KEY, openDatabase, writeTo } from '../lmdb-files.js';
+import { type Database, META_KEY, openDatabase, openFile, writeTo } from '../lmdb-files.js';
 import { type Chunk, foldedRecordsOf, readChunk, writeRecords } from '../lmdb-records.js';
 import type { FoldedRecords } from '../store.js';
 import type { Cache, EntryId } from './cache.js';
@@ -27,7 +27,7 @@ export class LmdbCache implements Cache {
   ) {
     const found = this.#files().find((file) => file.endsWith('.mdb'));
     try {
-      if (found) this.#open(found);
+      if (found) this.#open(found, openDatabase);
     } catch {
       // A damaged cache is a lost one.
     }
@@ -77,7 +77,7 @@ export class LmdbCache implements Cache {
   }
 
   #begin(): void {
-    this.#open(join(this.folder, `partition-${this.partition}-${randomBytes(6).toString('hex')}.mdb`));
+    this.#open(join(this.folder, `partition-${this.partition}-${randomBytes(6).toString('hex')}.mdb`), openFile);
     this.#removeOthers();
   }
 
@@ -85,9 +85,9 @@ export class LmdbCache implements Cache {
     for (const file of this.#files()) if (!file.startsWith(this.file)) rmSync(file, { force: true });
   }
 
-  #open(file: string): void {
+  #open(file: string, open: typeof openFile): void {
     // After a power cut it opens at the last write that reached the disk, and is then merely stale.
-    this.#database = openDatabase(file, { sync: false });
+    this.#database = open(file, { sync: false });
     const upTo = this.#database.get(META_KEY);
     this.upTo = upTo && JSON.parse(upTo.toString());
     this.#inode = inodeOf(file);

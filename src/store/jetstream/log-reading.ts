@@ -60,7 +60,8 @@ export async function fillCache(
   const first = cache.upTo ? cache.upTo.sequence + 1 : standing.floor;
   const slots = reads.get(streams) ?? new Slots(READS_AT_ONCE);
   reads.set(streams, slots);
-  if (standing.number > 0) await slots.use(() => copyCommits(cache, readSpan(streams, stream, { first, last }), stream, signal));
+  if (standing.number > 0)
+    await slots.use(() => copyCommits(cache, readSpan(streams, stream, { first, last }), stream, signal));
   await cache.apply([], entryId(last, standing));
 }
 
@@ -71,7 +72,12 @@ async function isOfLog({ sequence, writer }: EntryId, streams: Streams, stream: 
 }
 
 /** A commit that lacks a part was never acknowledged, and is left out. */
-async function copyCommits(cache: Cache, entries: ReturnType<typeof readSpan>, stream: string, signal?: AbortSignal): Promise<void> {
+async function copyCommits(
+  cache: Cache,
+  entries: ReturnType<typeof readSpan>,
+  stream: string,
+  signal?: AbortSignal,
+): Promise<void> {
   let parts: Buffer[] = [];
   signal?.throwIfAborted();
   for await (const messages of entries) {

@@ -1,7 +1,7 @@
 import { CallboardError } from '../../errors.js';
 import type { Commit } from '../store.js';
 import { type EntryHeader, encodeEntry, type Standing, standingOf } from './log-entry.js';
-import { type LogAddress, type LogEnd } from './log-reading.js';
+import type { LogAddress, LogEnd } from './log-reading.js';
 import type { Streams } from './streams.js';
 
 export interface LogParts {

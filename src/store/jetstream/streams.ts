@@ -94,7 +94,10 @@ export async function* readSpan(
       unread() {},
       missing: (gone) =>
         fail(
-          new CallboardError('STORE_FAILED', `messages ${gone.first} to ${gone.last} are gone from the stream ${stream}.`),
+          new CallboardError(
+            'STORE_FAILED',
+            `messages ${gone.first} to ${gone.last} are gone from the stream ${stream}.`,
+          ),
         ),
       failed: fail,
     },

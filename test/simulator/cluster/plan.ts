@@ -1,5 +1,6 @@
 import { shardSettings } from '../../../src/system/options.js';
 import type { Dice } from '../dice.js';
+import { smallBudget } from '../plan.js';
 
 export const LEASE_MS = 1000;
 
@@ -15,9 +16,13 @@ const FAULTS = {
   pauseAtRequest: 0.003,
   delayedMessage: 0.1,
   deathAtMessage: 0.002,
+  staleCache: 0.4,
+  foreignCache: 0.2,
+  slowCache: 0.2,
+  failedCache: 0.02,
 };
 const TRAFFIC = { send: 10, publish: 4, wait: 8, ask: 1, idle: 0.5, repeat: 1.5, decide: 4, lockdown: 0.2 };
-const UPSETS = { killShard: 1, crash: 1, stop: 1, join: 1.5, pause: 1.5, cut: 1, fold: 1.5, deploy: 0.4, move: 0.5 };
+const UPSETS = { killShard: 1, crash: 1, stop: 1, join: 1.5, pause: 1.5, cut: 1, wipe: 1, deploy: 0.4, move: 0.5 };
 
 export type Fault = keyof typeof FAULTS;
 export type Action = keyof typeof TRAFFIC | keyof typeof UPSETS;
@@ -27,11 +32,13 @@ export type Plan = ReturnType<typeof planFor>;
 export function planFor(dice: Dice) {
   const partitions = dice.pick([1, 2, 5]);
   const tuning = { passivateAfterMs: dice.pick([20, 30_000]), maxActiveActors: dice.pick([1, 1000]) };
+  const usual = shardSettings(tuning, { partitions, durable: true });
   return {
     faults: dice.some(FAULTS),
     actions: { ...TRAFFIC, ...dice.some(UPSETS) },
     settings: {
-      ...shardSettings(tuning, { partitions, resident: true, durable: true }),
+      ...usual,
+      budget: { ...usual.budget, ...smallBudget(dice) },
       lingerMs: dice.pick([0, 50]),
       maxSleepMs: Infinity,
       // The end of a run skips weeks for each wait that is left, and the whole trail is judged after that.
@@ -40,6 +47,7 @@ export function planFor(dice: Dice) {
     shards: dice.between(1, Math.min(partitions, 2)),
     nodes: dice.between(1, 3),
     maxBytes: dice.pick([4096, 2 ** 20]),
+    snapshots: { slackBytes: dice.pick([0, 20_000]), chunkBytes: dice.pick([500, 6000]) },
     /** Whether the server filters by subject, as it does from 2.10 on. */
     filters: dice.chance(0.5),
     /** Whether news comes from a producer that knows nothing of callboard. */
