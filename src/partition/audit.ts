@@ -21,6 +21,7 @@ export class Audit {
     private readonly table: Table,
     private readonly env: Environment,
     private readonly outbox: Outbox,
+    private readonly meta: { repartitionedAt?: number },
     private readonly newId: () => string,
   ) {}
 
@@ -42,7 +43,7 @@ export class Audit {
   }
 
   list(filter: AuditFilter, after: string, limit: number, newest: boolean): string[] {
-    return searchAudit(this.table, filter, after, limit, newest);
+    return searchAudit(this.table, filter, after, limit, newest, this.meta.repartitionedAt);
   }
 
   /** Removes what is too old or, of records that are kept in memory, too much. */
