@@ -206,7 +206,7 @@ export class ClusterSimulation {
     await timeline.until('sharing out the partitions', () => {
       const { members } = this.#fleet;
       const shares = members.map(
-        ({ node }) => node.ownership.leases.filter(({ cursor }) => cursor !== undefined).length,
+        ({ input }) => input.ownership.leases.filter(({ cursor }) => cursor !== undefined).length,
       );
       const even = Math.max(...shares) - Math.min(...shares) <= 1;
       const all = shares.reduce((sum, share) => sum + share, 0) === plan.settings.partitions;
