@@ -122,12 +122,13 @@ class NewLayout {
     const metas = this.#metas.filter((meta) => meta !== undefined);
     // New ids must differ from all the old, whose partitions' numbers are used again.
     const stamp = Math.max(0, ...metas.map((meta) => meta.stamp));
+    const auditLeadMs = Math.max(0, ...metas.map((meta) => meta.auditLeadMs ?? 0));
     const agreed = Object.entries(metas[0]?.timersOf ?? {}).filter(([agent, digest]) =>
       metas.every(({ timersOf }) => timersOf?.[agent] === digest),
     );
     const timersOf = Object.fromEntries(agreed);
     for (const { partition, salts, floors } of this.#all) {
-      const meta: Meta = { ...newMeta(), stamp, repartitionedAt: stamp, timersOf };
+      const meta: Meta = { ...newMeta(), stamp, repartitionedAt: stamp, auditLeadMs, timersOf };
       yield { partition, table: TABLES.meta, key: 'meta', value: JSON.stringify(meta) };
       const table = TABLES.signatures;
       if (salts.size > 0) yield { partition, table, key: FORMER_SALTS, value: JSON.stringify([...salts]) };

@@ -24,6 +24,11 @@ export interface Meta {
   stamp: number;
   /** Records with stamps up to this one were made under another number of partitions, so their ids do not say where they are. */
   repartitionedAt?: number;
+  /**
+   * The most by which the time in an audit record's id has been ahead of the record's own. Ids only rise, so they stay ahead
+   * when the clock is set back, and a search by time must read that much further.
+   */
+  auditLeadMs?: number;
   /** For each partition, the number of the last output that came here from it. */
   received: number[];
   /** The ids of the latest commands from other nodes that changed something. */
