@@ -1,5 +1,5 @@
 import { approvalOf, type CallRecord } from '../actor/calls.js';
-import { BEFORE_LONG_KEYS, orderOf } from '../store/lmdb-records.js';
+import { BEFORE_LONG_KEYS, orderOf } from '../store/key-order.js';
 import type { Records } from '../store/records.js';
 import type { Table } from '../store/table.js';
 import { decodeValue } from '../value/decode-value.js';

@@ -1,4 +1,4 @@
-import { orderOf } from '../store/lmdb-records.js';
+import { orderOf } from '../store/key-order.js';
 
 // A listing is gathered from slices: pieces of one partition's list that are small in count, in bytes and in the work of
 // finding them. So no listing can fill a shard's heap or hold up its turns, whatever the partition holds.

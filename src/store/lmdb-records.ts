@@ -1,32 +1,13 @@
 // Folded records in LMDB: in the embedded store, and in the cache of a cluster's node.
-import { createHash } from 'node:crypto';
+import { HASHED, MAX_PLAIN_KEY_LENGTH, storedName } from './key-order.js';
 import { forEachLineIn } from './lines.js';
 import { type Database, openFile, RECORD, type Snapshot } from './lmdb-files.js';
 import type { FoldedRecords, OpenFolded } from './store.js';
 
-// LMDB takes keys of 1,978 bytes. A longer one is stored under its hash, with the key itself in front of the value.
-const MAX_PLAIN_KEY_LENGTH = 600;
-const HASHED = '\x7f\t';
 const HASHED_BYTES = Buffer.from(HASHED);
 /** No UTF-8 holds this byte. */
 const BEYOND_TEXT = Buffer.of(0xff);
 const [TAB, NEWLINE] = [Buffer.from('\t'), Buffer.from('\n')];
-
-const storedName = (key: string): string =>
-  key.length > MAX_PLAIN_KEY_LENGTH ? HASHED + createHash('sha256').update(key).digest('base64') : key;
-
-/** Sorts after every key that begins with a letter or a digit, unless that is stored under its hash. */
-export const BEFORE_LONG_KEYS = HASHED;
-
-/**
- * A string that JavaScript sorts as LMDB sorts the key. LMDB compares UTF-8, where a character beyond U+FFFF comes last.
- * JavaScript compares UTF-16, where the surrogates of such a character come before U+E000, so they trade places here.
- */
-export function orderOf(key: string): string {
-  return storedName(key).replace(/[\ud800-\uffff]/g, (unit) =>
-    String.fromCharCode(unit.charCodeAt(0) + (unit < '\ue000' ? 0x2000 : -0x800)),
-  );
-}
 
 function recordKey(partition: number, table: string, key: string): Buffer {
   const bytes = Buffer.from(`  ${table}${storedName(key)}`);

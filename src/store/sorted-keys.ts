@@ -1,10 +1,14 @@
-/** A sorted list of keys that is cheap to add to: new keys are merged in only when it is next read. */
+import { orderOf } from './key-order.js';
+
+/** A list of keys, in the store's order, that is cheap to add to: new keys are merged in only when it is next read. */
 export class SortedKeys {
-  #sorted: string[];
+  /** Both have the `orderOf` each key, which is nearly always the key itself. */
+  #sorted: string[] = [];
   #added: string[] = [];
+  readonly #unusual = new Map<string, string>();
 
   constructor(keys: string[]) {
-    this.#sorted = merged([], keys.sort());
+    for (const key of keys) this.add(key);
   }
 
   /** Whether so much was added since the last read that it is as cheap to make a new one then. */
@@ -13,21 +17,24 @@ export class SortedKeys {
   }
 
   add(key: string): void {
-    this.#added.push(key);
+    const order = orderOf(key);
+    if (order !== key) this.#unusual.set(order, key);
+    this.#added.push(order);
   }
 
   /** The keys beyond `from`, in order or in reverse. */
-  *beyond(from: string, reverse: boolean): Generator<string, undefined> {
+  *beyond(key: string, reverse: boolean): Generator<string, undefined> {
     if (this.#added.length > 0) this.#sorted = merged(this.#sorted, this.#added.splice(0).sort());
-    const keys = this.#sorted;
+    const [keys, from] = [this.#sorted, orderOf(key)];
+    const keyAt = (index: number): string => this.#unusual.get(keys[index]!) ?? keys[index]!;
     let [low, high] = [0, keys.length];
     while (low < high) {
       const middle = (low + high) >>> 1;
       if (reverse ? keys[middle]! < from : keys[middle]! <= from) low = middle + 1;
       else high = middle;
     }
-    if (reverse) while (low > 0) yield keys[--low]!;
-    else while (low < keys.length) yield keys[low++]!;
+    if (reverse) while (low > 0) yield keyAt(--low);
+    else while (low < keys.length) yield keyAt(low++);
   }
 }
 

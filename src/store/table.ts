@@ -1,3 +1,4 @@
+import { orderOf } from './key-order.js';
 import { line } from './lines.js';
 import { SortedKeys } from './sorted-keys.js';
 import type { FoldedRecords } from './store.js';
@@ -103,7 +104,7 @@ export class Table {
     }
   }
 
-  /** The records with keys beyond `from`, in order or in reverse. It is for tables whose keys are ASCII. */
+  /** The records with keys beyond `from`, in order or in reverse. */
   *ordered(from = '', reverse = false): Generator<[key: string, value: string]> {
     const layers = this.#layers();
     this.#order ??= new SortedKeys(this.#heldKeys());
@@ -115,7 +116,8 @@ export class Table {
       return typeof value === 'string' ? [[name, value]] : [];
     };
     for (const record of this.folded?.scan(this.partition, this.letter, from, reverse) ?? []) {
-      while (key !== undefined && (reverse ? key > record[0] : key < record[0])) yield* held();
+      const order = orderOf(record[0]);
+      while (key !== undefined && (reverse ? orderOf(key) > order : orderOf(key) < order)) yield* held();
       if (!layers.some((layer) => layer.has(record[0]))) yield record;
     }
     while (key !== undefined) yield* held();

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, it, onTestFinished } from 'vitest';
+import { orderOf } from '../../src/store/key-order.js';
 import { line } from '../../src/store/lines.js';
 import { FoldedFiles } from '../../src/store/lmdb-records.js';
 import { Records } from '../../src/store/records.js';
@@ -121,12 +122,13 @@ export function storeContract(create: () => Promise<OpenStore>): void {
       'ab',
       'b',
       'é',
+      '\u{1f6aa}',
+      '\uff21',
       '扉'.repeat(600),
       'k'.repeat(601),
       `${'k'.repeat(3000)}1`,
       `${'k'.repeat(3000)}2`,
     ];
-    // Dead letters are read in order, which is for short ASCII keys.
     const place = fc.oneof(
       fc.record({ table: fc.constant('actors' as const), key: fc.constantFrom(...keys) }),
       fc.record({ table: fc.constant('deadLetters' as const), key: fc.constantFrom('1', '10', '2', '3', 'z') }),
@@ -168,6 +170,8 @@ export function storeContract(create: () => Promise<OpenStore>): void {
         expect(sorted(records.table('actors').all())).toEqual(sorted(model.actors));
         const later = sorted(model.deadLetters).filter(([key]) => key > '1');
         expect([...records.table('deadLetters').ordered('1')]).toEqual(later);
+        const inOrder = [...model.actors].sort(([a], [b]) => (orderOf(a) < orderOf(b) ? -1 : 1));
+        expect([...records.table('actors').ordered(inOrder[0]?.[0])]).toEqual(inOrder.slice(1));
         expect(new Map(records.table('actors').walk())).toEqual(model.actors);
       }
     });
