@@ -91,7 +91,7 @@ export class StreamWriter implements InputWriter {
 
   /** What goes into the input stream for an output, if an agent may be waiting for it. */
   itemOf(output: Output): Item | undefined {
-    if (output.kind === 'answer' || output.kind === 'shelf') return undefined;
+    if (output.kind === 'answer') return undefined;
     return output.kind === 'event' && this.program.routes.of(output.subject).agents.length === 0 ? undefined : output;
   }
 

@@ -59,7 +59,7 @@ export class Dispatcher {
 
   /** An event from this process, or an output of the partition `origin`. Resolves when its receivers have committed it. */
   addOutput(output: Output, origin = NO_ORIGIN, number = 0, streamed?: Streamed): Promise<void> {
-    if (output.kind === 'answer' || output.kind === 'shelf') return DONE;
+    if (output.kind === 'answer') return DONE;
     const partition = this.routes.partitionFor(output);
     const envelope = this.#fill(output.kind === 'letter' ? LETTER : MESSAGE, partition, NO_AGENTS, !streamed, streamed);
     envelope.origin = origin;

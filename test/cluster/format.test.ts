@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { beforeEach, describe, expect, it } from 'vitest';
-import { META_KEY, openDatabase } from '../../src/store/lmdb-files.js';
+import { databaseFile, META_KEY, openDatabase } from '../../src/store/lmdb-files.js';
 import { cli } from '../cli/child.js';
 import { eventually, scratchFolder, startSystem } from '../support/systems.js';
 import { fixture, partitionsOf, seenBy, untilShared, useServer } from './support.js';
@@ -19,14 +19,14 @@ async function storeOfFormat(format: number): Promise<string> {
   const system = await startSystem({ agents, dataDir, workers: 1, partitions: 4 });
   await system.send('list', 'a', ONCE);
   await system.stop();
-  const database = openDatabase(dataDir);
+  const database = openDatabase(databaseFile(dataDir));
   await database.put(META_KEY, Buffer.from(JSON.stringify({ format, partitions: 4 })));
   await database.close();
   return dataDir;
 }
 
 async function metaIn(dataDir: string): Promise<unknown> {
-  const database = openDatabase(dataDir, { readOnly: true });
+  const database = openDatabase(databaseFile(dataDir), { readOnly: true });
   const meta = JSON.parse(String(database.get(META_KEY)));
   await database.close();
   return meta;

@@ -52,7 +52,16 @@ export async function judgeRecords(
   model.check();
   world.check(audit, diaries, model.scripts, punctual);
 
-  for (const table of ['heldMail', 'mailboxes', 'outbox', 'wakes', 'calls', 'answers', 'expiries'] as const) {
+  for (const table of [
+    'heldMail',
+    'mailboxes',
+    'outbox',
+    'wakes',
+    'deadlines',
+    'calls',
+    'answers',
+    'expiries',
+  ] as const) {
     assert.deepEqual(disk.rows(table), [], `nothing is left in the table ${table} when all is done`);
   }
 

@@ -33,7 +33,6 @@ export interface Surroundings {
   disk: Disk;
   settings: ShardSettings;
   shards: number;
-  padsLogs: boolean;
   sabotage: Sabotage;
   gateOf(process: MortalClock): GateSettings;
   /** Whether this fault happens now. */
@@ -84,13 +83,13 @@ export class Process {
   }
 
   #store(): Store {
-    const { disk, dice, padsLogs, strikes } = this.around;
+    const { disk, strikes } = this.around;
     let opened = 0;
     return {
       load: async (partition) => {
         // A store that cannot be read at the start is an error to the user, and no fault to recover from.
         if (++opened > this.around.settings.partitions && strikes('failedLoad')) throw new Error('a failed read');
-        return disk.read(partition, padsLogs && dice.chance(0.5));
+        return disk.read(partition);
       },
       commit: async (commits) => {
         this.committing++;

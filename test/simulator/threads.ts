@@ -1,6 +1,7 @@
 import type { Agent } from '../../src/agent/define-agent.js';
 import type { Clock } from '../../src/clock.js';
 import { createCell, TurnCell, turnIn } from '../../src/shard/turn-cell.js';
+import type { OpenFolded } from '../../src/store/store.js';
 import type { LaunchShard, ShardLaunch } from '../../src/supervisor/shard-thread.js';
 import { inlineShards } from '../../src/testing/inline-shards.js';
 import { MortalClock } from '../../src/testing/mortal-clock.js';
@@ -18,7 +19,10 @@ export interface Code {
   launch(launch: ShardLaunch & { cell: Int32Array }): ReturnType<LaunchShard>;
 }
 
-export function codeOf(agents: readonly Agent[], around: Pick<Surroundings, 'clock' | 'disk' | 'fail'>): Code {
+export function codeOf(
+  agents: readonly Agent[],
+  around: Pick<Surroundings, 'clock' | 'fail'> & { disk: { openFolded: OpenFolded } },
+): Code {
   const { clock } = around;
   const guarded = (callback: () => void) => (): void => {
     try {
@@ -35,7 +39,7 @@ export function codeOf(agents: readonly Agent[], around: Pick<Surroundings, 'clo
   };
   const launch = inlineShards(agents, watched, (launch) => ({
     watch: new TurnCell((launch as ShardLaunch & Thread).cell, launch.verdicts, undefined),
-    folded: around.disk.reader(),
+    openFolded: around.disk.openFolded,
   }));
   return { agents, launch };
 }
@@ -88,8 +92,10 @@ export class Threads {
       cell,
       die: (reason) => {
         const turn = turnIn(cell);
+        // Where it is not certain, the turn gets another try before it is blamed.
+        const certain = dice.chance(0.5);
         void destroy();
-        this.clock.soon(() => launch.onDeath({ reason, turn, certain: true }));
+        this.clock.soon(() => launch.onDeath({ reason, turn, certain }));
       },
     };
     this.#alive.add(thread);

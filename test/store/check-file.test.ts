@@ -62,7 +62,7 @@ describe('a file that ends before its last page', () => {
   /** Small values and large ones, in a tree of several levels. The last commit takes new pages and frees them. */
   async function shortButWhole() {
     const folder = scratchFolder();
-    const database = openDatabase(folder);
+    const database = openDatabase(databaseFile(folder));
     const values = upTo(600).map((n) => Buffer.alloc(n % 100 === 0 ? 20_000 : 300, n));
     for (const _ of upTo(3)) {
       database.transactionSync(() => {
@@ -88,7 +88,7 @@ describe('a file that ends before its last page', () => {
       truncateSync(databaseFile(folder), size);
       let database: Database;
       try {
-        database = openDatabase(folder, { readOnly: true });
+        database = openDatabase(databaseFile(folder), { readOnly: true });
       } catch (error) {
         expect(error).toMatchObject({ code: 'STORE_FAILED' });
         outcomes.push('refused');
@@ -103,7 +103,7 @@ describe('a file that ends before its last page', () => {
 
   it('is refused if only the end of a large value is missing', async () => {
     const folder = scratchFolder();
-    const database = openDatabase(folder);
+    const database = openDatabase(databaseFile(folder));
     // These leave free pages early in the file, for the trees.
     for (const n of upTo(10)) database.putSync(keyOf(0), Buffer.of(n));
     database.putSync(keyOf(1), Buffer.alloc(2 ** 20, 1));
@@ -118,13 +118,13 @@ describe('a new store', () => {
   it('leaves no draft behind, and pays no heed to one that a crash left', async () => {
     const dataDir = scratchFolder();
     writeFileSync(`${databaseFile(dataDir)}.draft`, '');
-    await openDatabase(dataDir).close();
+    await openDatabase(databaseFile(dataDir)).close();
     expect(readdirSync(dataDir).sort()).toEqual(['store.mdb', 'store.mdb-lock', 'store.mdb.draft']);
     expect(await seenBy(await start(dataDir), 'list', 'a')).toEqual([]);
   });
 
   it('has readers enough for 128 shards with two each', async () => {
-    const database = openDatabase(scratchFolder(), { sync: false });
+    const database = openDatabase(databaseFile(scratchFolder()), { sync: false });
     const readers = [];
     for (const n of upTo(256)) {
       await database.put(keyOf(0), Buffer.from(String(n)));
@@ -176,9 +176,9 @@ describe.skipIf(process.platform !== 'linux')('a `sync: false` store whose last 
 
   it('flushes each commit once it has gone back, if `sync` is on', async () => {
     const dataDir = unflushed(flushed, { rebooted: true });
-    const database = openDatabase(dataDir);
+    const database = openDatabase(databaseFile(dataDir));
     // This is how the library tells that the file is not open with that flag.
-    expect(() => openDatabase(dataDir, { sync: false })).toThrow('Can not enable overlappingSync');
+    expect(() => openDatabase(databaseFile(dataDir), { sync: false })).toThrow('Can not enable overlappingSync');
     await database.close();
   });
 

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { expect, it, onTestFinished } from 'vitest';
+import { orderOf } from '../../src/store/key-order.js';
 import { line } from '../../src/store/lines.js';
+import { FoldedFiles } from '../../src/store/lmdb-records.js';
 import { Records } from '../../src/store/records.js';
-import type { Commit, FoldedRecords, Store } from '../../src/store/store.js';
+import type { Commit, Store } from '../../src/store/store.js';
 
 export interface OpenStore {
   store: Store;
-  /** For a store that keeps its folds by key. */
-  folded?: FoldedRecords;
   /** For a store that outlives its process: opens it again, once it is closed. */
   reopen?(): Promise<OpenStore>;
 }
@@ -20,9 +20,13 @@ const PARTITIONS = 128;
 export function storeContract(create: () => Promise<OpenStore>): void {
   async function open() {
     let current = await create();
-    onTestFinished(() => current.store.close());
-    const recordsOf = async (partition: number) =>
-      new Records(partition, await current.store.load(partition), current.folded);
+    let files = new FoldedFiles();
+    const close = () => files.close().then(() => current.store.close());
+    onTestFinished(close);
+    async function recordsOf(partition: number) {
+      const log = await current.store.load(partition);
+      return new Records(partition, log, log.file === undefined ? undefined : files.open(log.file));
+    }
     return {
       recordsOf,
       commit: (...commits: Commit[]) => current.store.commit(commits),
@@ -30,7 +34,8 @@ export function storeContract(create: () => Promise<OpenStore>): void {
       contents: async (partition: number) => Object.fromEntries((await recordsOf(partition)).table('actors').all()),
       async restart() {
         if (!current.reopen) return;
-        await current.store.close();
+        await close();
+        files = new FoldedFiles();
         current = await current.reopen();
       },
     };
@@ -38,25 +43,28 @@ export function storeContract(create: () => Promise<OpenStore>): void {
 
   function commitOf(partition: number, number: number, changes: Changes, fold = false): Commit {
     const text = Object.entries(changes).map(([key, value]) => line('a', key, value));
-    return { partition, number, fold, bytes: new TextEncoder().encode(text.join('')) };
+    const bytes = new TextEncoder().encode(text.join(''));
+    return { partition, number, bytes, fold: fold ? bytes : undefined, cursor: 0 };
   }
 
   it('has nothing in a new partition', async () => {
     expect(await (await open()).load(0)).toMatchObject({ number: 0, commits: [] });
   });
 
-  it('gives back commits byte for byte and in order, each partition its own', async () => {
+  it('applies commits in order, each partition its own', async () => {
     const store = await open();
     const partitions = [0, 1, PARTITIONS - 1];
     const written = Array.from({ length: 260 }, (_, index) =>
-      partitions.map((partition) => commitOf(partition, index + 1, { k: `${partition} é ${index}` })),
+      partitions.map((partition) =>
+        commitOf(partition, index + 1, { k: `${partition} é ${index}`, [`k${index}`]: '' }),
+      ),
     );
     for (const group of written) await store.commit(...group);
     await store.restart();
-    for (const [at, partition] of partitions.entries()) {
-      const { number, commits } = await store.load(partition);
-      expect(number).toBe(260);
-      expect(commits.map((bytes) => [...bytes])).toEqual(written.map((group) => [...group[at]!.bytes]));
+    for (const partition of partitions) {
+      expect((await store.load(partition)).number).toBe(260);
+      const each = Object.fromEntries(written.map((_, index) => [`k${index}`, '']));
+      expect(await store.contents(partition)).toEqual({ k: `${partition} é 259`, ...each });
     }
   });
 
@@ -114,12 +122,13 @@ export function storeContract(create: () => Promise<OpenStore>): void {
       'ab',
       'b',
       'é',
+      '\u{1f6aa}',
+      '\uff21',
       '扉'.repeat(600),
       'k'.repeat(601),
       `${'k'.repeat(3000)}1`,
       `${'k'.repeat(3000)}2`,
     ];
-    // Dead letters are read in order, which is for short ASCII keys.
     const place = fc.oneof(
       fc.record({ table: fc.constant('actors' as const), key: fc.constantFrom(...keys) }),
       fc.record({ table: fc.constant('deadLetters' as const), key: fc.constantFrom('1', '10', '2', '3', 'z') }),
@@ -151,16 +160,9 @@ export function storeContract(create: () => Promise<OpenStore>): void {
           records.committed();
           inFlight = false;
         } else {
-          // A change this large, though it leaves nothing behind, makes the log due for a fold.
-          if (next === 'fold') {
-            records.table('marks').put('ballast', 'x'.repeat(2.1 * 2 ** 20));
-            await store.commit(records.takeCommit());
-            records.committed();
-            records.table('marks').delete('ballast');
-          }
-          const commit = records.takeCommit();
+          const commit = records.takeCommit(0, next === 'fold' ? -Infinity : Infinity);
           await store.commit(commit);
-          if ((await store.load(records.partition)).commits.length <= 1 && commit.number > 1) folds++;
+          if (commit.fold) folds++;
           safe = structuredClone(model);
           inFlight = true;
         }
@@ -168,6 +170,9 @@ export function storeContract(create: () => Promise<OpenStore>): void {
         expect(sorted(records.table('actors').all())).toEqual(sorted(model.actors));
         const later = sorted(model.deadLetters).filter(([key]) => key > '1');
         expect([...records.table('deadLetters').ordered('1')]).toEqual(later);
+        const inOrder = [...model.actors].sort(([a], [b]) => (orderOf(a) < orderOf(b) ? -1 : 1));
+        expect([...records.table('actors').ordered(inOrder[0]?.[0])]).toEqual(inOrder.slice(1));
+        expect(new Map(records.table('actors').walk())).toEqual(model.actors);
       }
     });
     await fc.assert(property, { seed: 1, numRuns: 20, endOnFailure: true });

@@ -51,9 +51,10 @@ export async function openScratch({ scratchDir = tmpdir(), ...given }: ScratchOp
   const { closers } = assembly;
 
   return assembly.orClose(async () => {
-    if (given.nats === undefined && durable) {
-      options.dataDir = await scratchFolder(scratchDir);
-      closers.push(() => rm(options.dataDir, { recursive: true, force: true }));
+    if (durable) {
+      const folder = await scratchFolder(scratchDir);
+      options.dataDir = folder;
+      closers.push(() => rm(folder, { recursive: true, force: true }));
     }
     const runtime = await loadRuntime(options, given.agents, assembly);
     // A load test gives recorded events new ids, which no signature would bear out.
@@ -88,7 +89,7 @@ async function siteOnNats(
   if (!options.durable) return { ...(await localSite(options, assembly)), outside };
   assembly.closers.push(() => removeStreams(options));
   const agents = runtime.agents.map((agent) => ({ ...agent, subscribe: [] }));
-  return { ...(await clusterSite(options, { ...runtime, agents }, link)), outside };
+  return { ...(await clusterSite(options, { ...runtime, agents }, link, assembly)), outside };
 }
 
 function scratchFolder(parent: string): Promise<string> {

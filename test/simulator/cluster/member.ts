@@ -13,6 +13,7 @@ import type { LaunchShard } from '../../../src/supervisor/shard-thread.js';
 import type { Dice } from '../dice.js';
 import { type Code, Threads } from '../threads.js';
 import type { Timeline } from '../timeline.js';
+import type { Machine } from './caches.js';
 import { Network } from './network.js';
 import { PausingClock } from './pausing-clock.js';
 import { type Fault, LEASE_MS, type Plan } from './plan.js';
@@ -28,6 +29,7 @@ export interface Scene {
   dice: Dice;
   plan: Plan;
   server: Server;
+  machine: Machine;
   timeline: Timeline;
   sabotage: ClusterSabotage;
   gateOf(process: PausingClock): GateSettings;
@@ -44,6 +46,7 @@ export class Member {
   readonly input: StreamInput;
   readonly system: System;
   ready = false;
+  readonly #caches: ReturnType<Machine['take']>;
 
   constructor(
     private readonly scene: Scene,
@@ -64,7 +67,9 @@ export class Member {
       warn: (_: unknown, message: string) => message.startsWith('another node has') && scene.timeline.note('deposed'),
     };
     const gate = scene.gateOf(clock);
-    const store = new LogStore();
+    // A cache that cannot be written at the start is an error to the user, and no fault to recover from.
+    this.#caches = scene.machine.take(clock, () => this.ready);
+    const store = new LogStore(this.#caches, scene.plan.snapshots);
     const input = (node: Node): StreamInput =>
       new StreamInput(
         node,
@@ -74,6 +79,7 @@ export class Member {
           bound: false,
           startsAfter: 0,
           streams: scene.sabotage(this.network),
+          readShelf: () => Promise.reject(new Error('there are no shelves')),
           bus: this.network,
           names: new Names('callboard'),
           clock,
@@ -121,5 +127,6 @@ export class Member {
     if (!stopped) this.clock.die();
     void this.node.destroy();
     this.clock.die();
+    this.#caches.release();
   }
 }

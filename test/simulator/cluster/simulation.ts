@@ -14,6 +14,7 @@ import { codeOf } from '../threads.js';
 import { Timeline } from '../timeline.js';
 import { Witness } from '../witness.js';
 import { World } from '../world.js';
+import { Machine } from './caches.js';
 import { Fleet } from './fleet.js';
 import { type ClusterSabotage, INPUT, type Member, type Scene } from './member.js';
 import { type Action, LEASE_MS, planFor } from './plan.js';
@@ -61,6 +62,7 @@ export class ClusterSimulation {
     this.#jobs = jobs;
     for (const [index, agent] of jobs?.agents.entries() ?? []) [present, older][index]!.push(agent);
     const tools = new Tools(present);
+    const machine = new Machine(() => this.#scene);
     this.#clock = clock;
     this.#author = new Author(dice);
     this.#producer = new Producer(now, () => {}, timeline.fail);
@@ -70,11 +72,17 @@ export class ClusterSimulation {
       plan,
       timeline,
       sabotage,
-      server: new Server(now, this.#disk, (check) => timeline.observe(check)),
+      server: new Server(
+        now,
+        this.#disk,
+        (check) => timeline.observe(check),
+        (what) => timeline.note(what),
+      ),
+      machine,
       gateOf: (process) => gateOf(process, tools, this.#world, timeline, jobs?.lines),
       strikes: (fault) => !this.#calm && dice.chance(plan.faults[fault]) && timeline.note(fault),
     };
-    const versions = [older, present].map((agents) => codeOf(agents, { clock, disk: this.#disk, fail: timeline.fail }));
+    const versions = [older, present].map((agents) => codeOf(agents, { clock, disk: machine, fail: timeline.fail }));
     this.#fleet = new Fleet(this.#scene, versions, {
       listen: ({ system }) => {
         system.subscribe('news.>', (event) => timeline.observe(() => this.#witness.hear(event)));
@@ -107,7 +115,7 @@ export class ClusterSimulation {
       assert.equal(node.stats().pending, 0, 'stats: nothing is pending when all is done');
     const { last } = this.#scene.server.span(INPUT);
     await timeline.until('trimming the input', () => this.#scene.server.span(INPUT).first > last);
-    return reportOf(records, { ...timeline.tally, fold: this.#disk.folds });
+    return reportOf(records, timeline.tally);
   }
 
   end(): void {
@@ -120,7 +128,7 @@ export class ClusterSimulation {
     const [author, producer, fleet] = [this.#author, this.#producer, this.#fleet];
     const any: Member | undefined = dice.pick(fleet.members);
     const ready: Member | undefined = dice.pick(fleet.ready);
-    if (action !== 'fold') timeline.note(action);
+    timeline.note(action);
     switch (action) {
       case 'send':
       case 'publish':
@@ -154,8 +162,8 @@ export class ClusterSimulation {
         return any?.clock.pause(dice.pick([300, 1200, 4000]));
       case 'cut':
         return any?.network.cut(dice.pick([100, 1200, 4000]));
-      case 'fold':
-        return ready?.node.program.partitions.map((partition) => ready.input.pad(partition, 5000));
+      case 'wipe':
+        return this.#scene.machine.wipeAny();
       case 'deploy':
         fleet.rank = 1;
         return fleet.join();
