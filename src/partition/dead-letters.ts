@@ -34,13 +34,6 @@ export interface StoredDeadLetter extends DeadLetter, Pick<Failure, 'stage' | 'm
 
 const MAX_TEXT_LENGTH = 8192;
 
-/** The stored texts of a partition's dead letters, oldest first. */
-export function deadLettersIn(table: Table, after: string, limit: number): string[] {
-  const texts: string[] = [];
-  for (const [, text] of table.ordered(after)) if (texts.push(text) >= limit) break;
-  return texts;
-}
-
 export class DeadLetters {
   constructor(
     private readonly table: Table,
@@ -73,10 +66,6 @@ export class DeadLetters {
       this.answers.give(cause.replyTo, refusal(code, `the event became dead letter ${id}: ${reason}`), cause.hops + 1);
     }
     return id;
-  }
-
-  list(after: string, limit: number): string[] {
-    return deadLettersIn(this.table, after, limit);
   }
 
   has(id: string): boolean {

@@ -1,6 +1,8 @@
+import { once } from 'node:events';
+import { type AddressInfo, createConnection, createServer } from 'node:net';
 import { decodeEvent } from 'callboard';
 import { connect, type NatsConnection } from 'nats';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { type NatsServer, startNatsServer } from '../support/nats-server.js';
 import { cli, fromRoot, startCli } from './child.js';
 import { line } from './lines.js';
@@ -92,5 +94,27 @@ describe('the command line on NATS', () => {
     });
     const absent = await cli(['publish', 'a', '-', '--nats', doomed.url]);
     expect(absent).toMatchObject({ code: 1, stderr: expect.stringContaining('cannot connect to NATS') });
+  });
+
+  it('fails when the connection closes while it waits for the server to confirm', async () => {
+    const { hostname, port } = new URL(server.url);
+    const proxy = createServer((client) => {
+      const upstream = createConnection(Number(port), hostname);
+      let published = false;
+      for (const socket of [client, upstream]) socket.on('error', () => {});
+      upstream.pipe(client);
+      client.on('data', (bytes) => {
+        published ||= bytes.includes('PUB unconfirmed ');
+        if (published && bytes.includes('PING')) for (const socket of [client, upstream]) socket.destroy();
+        else upstream.write(bytes);
+      });
+    });
+    await once(proxy.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void proxy.close());
+    const url = `nats://127.0.0.1:${(proxy.address() as AddressInfo).port}`;
+    expect(await cli(['publish', 'unconfirmed', '-', '--nats', url], { input: line('a', 'a') })).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('closed the connection'),
+    });
   });
 });

@@ -78,7 +78,8 @@ export async function toNats(
       const refused = new Map<GoodEntry, string>();
       for (const [index, reason] of (await Promise.all(entries.map(publish))).entries())
         if (reason !== undefined) refused.set(entries[index]!, reason);
-      await connection.flush().catch(() => lost);
+      // A flush that is waiting when the connection closes for good is never settled by nats.js.
+      await Promise.race([connection.flush().catch(() => lost), lost]);
       // The status of a refusal takes a few promises longer to arrive than the answer to the flush does.
       await setImmediate();
       if (refusal) throw refusal;
