@@ -6,8 +6,9 @@ import { versionOf } from './servers.js';
 
 /** The producer holds a whole round's frames in one buffer of under 2 GiB, and a round may be three times this. */
 const MAX_EVENTS = 1_000_000;
+const MAX_SIZE = 100_000_000;
 const ACTORS = ['10000', '100000', '1000000'];
-const SUITES = ['throughput', 'latency', 'startup', 'scale', 'memory', 'overload', 'cluster'] as const;
+const SUITES = ['throughput', 'latency', 'startup', 'scale', 'memory', 'overload', 'cluster', 'size'] as const;
 
 export type Suite = (typeof SUITES)[number];
 
@@ -17,6 +18,7 @@ export interface Options {
   events: number;
   rounds: number;
   actors: number;
+  size: number;
   seconds: number;
   natsServer?: string[];
   nodeFlags?: string[];
@@ -35,10 +37,12 @@ export function parseOptions(): Options {
     .option('--only <names>', 'contenders to run; without --suite, their throughput and latency', someOf(names))
     .option('--events <n>', 'events in each round; slow contenders take a share', wholeNumberUpTo(MAX_EVENTS), 400_000)
     .option('--rounds <n>', 'measured rounds, after the warm-up', wholeNumberUpTo(1000), 3)
-    .addOption(
-      new Option('--actors <n>', 'the most for scale; a tenth for memory and recovery')
-        .choices(ACTORS)
-        .default('1000000'),
+    .addOption(new Option('--actors <n>', 'the most for scale; a tenth for memory').choices(ACTORS).default('1000000'))
+    .option(
+      '--size <actors>',
+      'for the size suite; each has 859 bytes of state',
+      wholeNumberUpTo(MAX_SIZE, 100),
+      5_000_000,
     )
     .option('--seconds <n>', 'how long overload lasts', wholeNumberUpTo(3600), 60)
     .option('--nats-server <program>', 'a further server for the cluster suite; may be repeated', addServer)
@@ -66,11 +70,11 @@ function words(text: string): string[] {
   return text.split(' ').filter(Boolean);
 }
 
-function wholeNumberUpTo(max: number): (text: string) => number {
+function wholeNumberUpTo(max: number, min = 1): (text: string) => number {
   return (text) => {
     const value = Number(text);
-    if (Number.isInteger(value) && value >= 1 && value <= max) return value;
-    throw new InvalidArgumentError(`Give a whole number from 1 to ${max}.`);
+    if (Number.isInteger(value) && value >= min && value <= max) return value;
+    throw new InvalidArgumentError(`Give a whole number from ${min} to ${max}.`);
   };
 }
 

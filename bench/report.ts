@@ -9,6 +9,7 @@ import { contestSections } from './suites/contest-tables.js';
 import { type Memory, measureMemory, memorySection } from './suites/memory.js';
 import { measureOverload, type Overload, overloadSection } from './suites/overload.js';
 import { measureScale, type Scale, scaleSection } from './suites/scale.js';
+import { measureSize, type Size, sizeSections } from './suites/size.js';
 import { measureStartup, type Startup, startupSection } from './suites/startup.js';
 
 /** The figures, as `--json` prints them. A suite that did not run is left out. */
@@ -20,6 +21,7 @@ export interface Report {
   memory?: Memory;
   overload?: Overload;
   cluster?: Cluster;
+  size?: Size;
 }
 
 export async function runSuites(options: Options): Promise<Report> {
@@ -37,10 +39,11 @@ export async function runSuites(options: Options): Promise<Report> {
     memory: runs('memory') ? await measureMemory(options) : undefined,
     overload: runs('overload') ? await measureOverload(options) : undefined,
     cluster: runs('cluster') ? await measureCluster(options) : undefined,
+    size: runs('size') ? await measureSize(options) : undefined,
   };
 }
 
-export function sectionsOf({ contest, startup, scale, memory, overload, cluster }: Report): Section[] {
+export function sectionsOf({ contest, startup, scale, memory, overload, cluster, size }: Report): Section[] {
   return [
     contest && contestSections(contest),
     startup && startupSection(startup),
@@ -48,5 +51,6 @@ export function sectionsOf({ contest, startup, scale, memory, overload, cluster 
     memory && memorySection(memory),
     overload && overloadSection(overload),
     cluster && clusterSections(cluster),
+    size && sizeSections(size),
   ].flatMap((sections) => sections ?? []);
 }

@@ -6,10 +6,13 @@ import type { RunningContender, Surroundings } from './contender.js';
 export type Home = 'memory' | 'embedded' | 'core' | 'jetstream';
 
 export interface Setup
-  extends Pick<SystemOptions, 'workers' | 'traceSampleRatio' | 'nats' | 'passivateAfterMs' | 'maxActiveActors'> {
+  extends Pick<
+    SystemOptions,
+    'workers' | 'traceSampleRatio' | 'nats' | 'passivateAfterMs' | 'maxActiveActors' | 'shardHeapMb'
+  > {
   home: Home;
   /** A module in ../agents. */
-  agents?: 'compiled' | 'reference' | 'protobuf' | 'working' | 'weighed';
+  agents?: 'compiled' | 'reference' | 'protobuf' | 'working' | 'weighed' | 'large';
 }
 
 export type Place = Partial<Pick<Surroundings, 'natsUrl' | 'dataDir'>>;
@@ -22,7 +25,7 @@ export function startSystem(
     memory: { durable: false },
     embedded: { dataDir },
     core: { nats: natsUrl, durable: false },
-    jetstream: { nats: natsUrl },
+    jetstream: { nats: natsUrl, dataDir },
   };
   const module = new URL(`../agents/${agents}.ts`, import.meta.url);
   return createSystem({ agents: module, workers: 2, logger: 'warn', ...homes[home], ...options });

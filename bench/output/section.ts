@@ -12,7 +12,7 @@ export interface Section {
 export interface Target {
   what: string;
   value: number;
-  unit: '×' | ' MiB' | ' s';
+  unit: '×' | ' MiB' | ' s' | ' ms';
   bound: 'at least' | 'at most';
   limit: number;
   met: boolean;

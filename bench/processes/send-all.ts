@@ -2,10 +2,15 @@ import { type Batch, eventAt, type WorkloadEvent } from '../workload.js';
 
 const SENDS_IN_FLIGHT = 10_000;
 
-export async function sendAll(batch: Batch, send: (event: WorkloadEvent) => Promise<unknown>): Promise<void> {
-  let next = batch.first;
+/** Does the work for each number from `from` up to `to`, many at a time. */
+export async function inLanes(from: number, to: number, work: (index: number) => Promise<unknown>): Promise<void> {
+  let next = from;
   async function lane() {
-    while (next < batch.first + batch.count) await send(eventAt(next++, batch));
+    while (next < to) await work(next++);
   }
   await Promise.all(Array.from({ length: SENDS_IN_FLIGHT }, lane));
+}
+
+export function sendAll(batch: Batch, send: (event: WorkloadEvent) => Promise<unknown>): Promise<void> {
+  return inLanes(batch.first, batch.first + batch.count, (index) => send(eventAt(index, batch)));
 }

@@ -22,22 +22,20 @@ interface Reading {
 }
 
 export interface Cluster {
-  recoveredActors: number;
-  servers: { version: string; failover: Spread; handover: Spread; recovery: Spread; readings: Reading[] }[];
+  servers: { version: string; failover: Spread; handover: Spread; readings: Reading[] }[];
 }
 
-export async function measureCluster({ natsServer, actors, events, rounds }: Options): Promise<Cluster> {
-  const cluster: Cluster = { recoveredActors: actors / 10, servers: [] };
+export async function measureCluster({ natsServer, events, rounds }: Options): Promise<Cluster> {
+  const cluster: Cluster = { servers: [] };
   for (const [version, program] of await serverPrograms(natsServer)) {
     console.error(`Measuring a cluster on nats-server ${version}`);
-    const on = <Result>(count: number, work: (rig: ClusterRig, defer: Defer) => Promise<Result>) =>
-      withCleanUp(async (defer) => work(await startClusterRig(program, count, defer), defer));
+    const on = <Result>(work: (rig: ClusterRig, defer: Defer) => Promise<Result>) =>
+      withCleanUp(async (defer) => work(await startClusterRig(program, ACTOR_COUNT, defer), defer));
     cluster.servers.push({
       version,
-      failover: await on(ACTOR_COUNT, (rig) => timeTakeOver(rig, rounds, (node) => node.kill())),
-      handover: await on(ACTOR_COUNT, (rig) => timeTakeOver(rig, rounds, (node) => node.call('stop'))),
-      recovery: await on(actors / 10, (rig) => timeRecovery(rig, rounds, actors / 10)),
-      readings: await on(ACTOR_COUNT, (rig, defer) => measureReading(rig, Math.min(events, MAX_READ_EVENTS), defer)),
+      failover: await on((rig) => timeTakeOver(rig, rounds, (node) => node.kill())),
+      handover: await on((rig) => timeTakeOver(rig, rounds, (node) => node.call('stop'))),
+      readings: await on((rig, defer) => measureReading(rig, Math.min(events, MAX_READ_EVENTS), defer)),
     });
   }
   return cluster;
@@ -60,19 +58,6 @@ async function timeTakeOver(rig: ClusterRig, rounds: number, remove: (node: Clus
     await other.end();
   }
   await rig.check(survivor);
-  return spreadOf(seconds);
-}
-
-async function timeRecovery(rig: ClusterRig, rounds: number, actors: number): Promise<Spread> {
-  let [node] = await rig.grow(1, 1);
-  await node.call('handle', rig.nextBatch(actors));
-  const seconds: number[] = [];
-  while (seconds.length < rounds) {
-    await node.end();
-    node = await rig.spawn();
-    seconds.push(await secondsToServe(rig, node, () => rig.join(node)));
-  }
-  await rig.check(node);
   return spreadOf(seconds);
 }
 
@@ -106,7 +91,7 @@ async function measureReading(rig: ClusterRig, events: number, defer: Defer): Pr
   return readings;
 }
 
-export function clusterSections({ recoveredActors, servers }: Cluster): Section[] {
+export function clusterSections({ servers }: Cluster): Section[] {
   const row = (what: string, version: string, seconds: Spread) => [
     what,
     version,
@@ -114,12 +99,11 @@ export function clusterSections({ recoveredActors, servers }: Cluster): Section[
     range(seconds, fine),
   ];
   const times: Section = {
-    title: 'Failover and recovery',
+    title: 'Failover and handover',
     headings: ['', 'nats-server', 'seconds', 'fastest to slowest'],
-    rows: servers.flatMap(({ version, failover, handover, recovery }) => [
+    rows: servers.flatMap(({ version, failover, handover }) => [
       row('failover after kill -9', version, failover),
       row('handover after a stop', version, handover),
-      row(`recovery of ${whole(recoveredActors)} actors`, version, recovery),
     ]),
     notes: ['Until new events are handled and committed in every partition.'],
     targets: servers.flatMap(({ version, failover, handover }) => [
