@@ -37,7 +37,9 @@ export class Relay {
       this.#first.waiting.push(block);
       return;
     }
-    const origin = this.#origins.get(partition)!;
+    const origin = this.#origins.get(partition);
+    // The node may have ended while an earlier block was delivered.
+    if (!origin) return;
     const last = first + outputs.length - 1;
     // A shard that replaces a dead one offers again what is already on its way.
     const delivered = last > origin.relayed ? this.parts.deliver(block) : undefined;
