@@ -1,6 +1,8 @@
+import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Dice } from '../simulator/dice.js';
 import type { NatsServer } from '../support/nats-server.js';
+import { copy, damage, wipe } from './caches.js';
 import type { Seat } from './nodes.js';
 import type { Servers } from './servers.js';
 
@@ -16,11 +18,29 @@ export interface Stage {
 /** Shorter than a lease, or long enough for another node to take over. */
 const aWhile = ({ dice, leaseMs }: Stage): Promise<void> => sleep(leaseMs * dice.pick([0.3, 1.1, 2]));
 
-async function replaceNode(stage: Stage, signal: 'SIGKILL' | 'SIGTERM'): Promise<void> {
+type Signal = 'SIGKILL' | 'SIGTERM';
+
+const eitherSignal = ({ dice }: Stage): Signal => dice.pick(['SIGKILL', 'SIGTERM']);
+
+async function replaceNode(stage: Stage, signal: Signal, meanwhile?: (seat: Seat) => void): Promise<Seat> {
   const seat = stage.dice.pick(stage.seats);
   await seat.end(signal);
+  meanwhile?.(seat);
   await aWhile(stage);
   await seat.start();
+  return seat;
+}
+
+const damageCache = (seat: Seat, dice: Dice): void => seat.note(`damaged its cache: ${damage(seat.dataDir, dice)}`);
+
+/** The folder of a copy of some node's cache, which has become stale since. */
+async function staleCache(stage: Stage): Promise<string> {
+  const copyOf = (seat: Seat): string => `${seat.dataDir}-copy`;
+  const seat = await replaceNode(stage, eitherSignal(stage), (one) => copy(one.dataDir, copyOf(one)));
+  await aWhile(stage);
+  // An older copy, if there is one, may be from before the log's last snapshot.
+  const other = copyOf(stage.dice.pick(stage.seats));
+  return existsSync(other) ? other : copyOf(seat);
 }
 
 async function restart(stage: Stage, server: NatsServer, signal: 'SIGKILL' | 'SIGINT'): Promise<void> {
@@ -57,7 +77,30 @@ export const FAULTS = {
     await aWhile(stage);
     for (const proxy of proxies) proxy.flow();
   },
-} satisfies Record<string, (stage: Stage) => Promise<void>>;
+  wipeStoppedCache: (stage) => replaceNode(stage, eitherSignal(stage), ({ dataDir }) => wipe(dataDir, stage.dice)),
+  async wipeRunningCache(stage) {
+    wipe(stage.dice.pick(stage.seats).dataDir, stage.dice);
+    await aWhile(stage);
+  },
+  damageStoppedCache: (stage) => replaceNode(stage, eitherSignal(stage), (seat) => damageCache(seat, stage.dice)),
+  /** The files are mapped into its memory, so the node may die of this. It must spoil nothing, and must start again. */
+  async damageRunningCache(stage) {
+    const seat = stage.dice.pick(stage.seats);
+    await seat.killAfter(async () => {
+      damageCache(seat, stage.dice);
+      await aWhile(stage);
+    });
+    await seat.start();
+  },
+  async staleStoppedCache(stage) {
+    const stale = await staleCache(stage);
+    await replaceNode(stage, eitherSignal(stage), ({ dataDir }) => copy(stale, dataDir));
+  },
+  async staleRunningCache(stage) {
+    copy(await staleCache(stage), stage.dice.pick(stage.seats).dataDir);
+    await aWhile(stage);
+  },
+} satisfies Record<string, (stage: Stage) => Promise<unknown>>;
 
 export type Fault = keyof typeof FAULTS;
 

@@ -1,6 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, openSync } from 'node:fs';
+import { appendFileSync, closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { CuttableProxy } from './proxy.js';
 import type { Servers } from './servers.js';
@@ -14,13 +14,16 @@ export class Seat {
   private constructor(
     readonly proxies: CuttableProxy[],
     private readonly logFile: string,
+    /** Where its node keeps its cache. */
+    readonly dataDir: string,
     private readonly options: object,
   ) {}
 
   static async create(servers: Servers, folder: string, index: number, options: object): Promise<Seat> {
     const proxies = await Promise.all(servers.all.map(({ port }) => CuttableProxy.to(port)));
     const nats = { servers: proxies.map(({ url }) => url), ignoreClusterUpdates: true };
-    return new Seat(proxies, join(folder, `node-${index}.log`), { ...options, nats });
+    const dataDir = join(folder, `node-${index}`);
+    return new Seat(proxies, `${dataDir}.log`, dataDir, { ...options, nats, dataDir });
   }
 
   /** Resolves when the node is ready, or has ended. */
@@ -48,6 +51,18 @@ export class Seat {
     const child = this.#child;
     this.#child = undefined;
     if (child?.kill(signal)) await once(child, 'exit');
+  }
+
+  /** Kills the node after the work, during which it may also end by itself. */
+  async killAfter(work: () => Promise<void>): Promise<void> {
+    const { length } = this.surprises;
+    await work();
+    await this.end('SIGKILL');
+    this.surprises.length = length;
+  }
+
+  note(line: string): void {
+    appendFileSync(this.logFile, `${new Date().toISOString()} ${line}\n`);
   }
 
   async close(): Promise<void> {
