@@ -18,6 +18,9 @@ export class RunningAgent {
   readonly chart: Chart;
   /** A field of the input that a `plain` machine cannot start without. */
   readonly readsInput: string | undefined;
+  /** The size of the record that was last saved for any of its actors, and how many others were put off since. */
+  recordBytes = 0;
+  unsampled = 0;
   readonly #schemas = new Map<string, ZodType>();
   readonly #protobuf: Map<string, ProtobufDecoder>;
 

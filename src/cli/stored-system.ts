@@ -14,7 +14,8 @@ import { metaIn } from '../partition/parts.js';
 import type { SliceRequest } from '../partition/slice.js';
 import type { ShardCommand } from '../shard/messages.js';
 import { LmdbStore, storedPartitions } from '../store/lmdb.js';
-import { type Database, databaseFile, foldedRecordsOf, openDatabase } from '../store/lmdb-files.js';
+import { type Database, databaseFile, openDatabase } from '../store/lmdb-files.js';
+import { foldedRecordsOf } from '../store/lmdb-records.js';
 import { Records } from '../store/records.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
@@ -29,7 +30,7 @@ export function checkStoreExists(dataDir: string): void {
 export function openToRead(dataDir: string): Database {
   checkStoreExists(dataDir);
   try {
-    return openDatabase(dataDir, { readOnly: true });
+    return openDatabase(databaseFile(dataDir), { readOnly: true });
   } catch (cause) {
     if (cause instanceof CallboardError) throw cause;
     throw new CallboardError('STORE_FAILED', `cannot read the store in ${dataDir}: ${messageOf(cause)}`, { cause });

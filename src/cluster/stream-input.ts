@@ -1,7 +1,6 @@
 import type { CallNotice } from '../actor/calls.js';
 import type { Output } from '../actor/mail.js';
 import { within } from '../clock.js';
-import type { StreamedCommand } from '../node/commands.js';
 import type { Input } from '../node/input.js';
 import type { Node } from '../node/node.js';
 import type { NodeView } from '../node/node-view.js';
@@ -21,7 +20,6 @@ import type { Tenant } from './lease.js';
 import { Ownership } from './ownership.js';
 import type { ClusterParts } from './parts.js';
 import { NEGLECT_LEASES, type Roster } from './roster.js';
-import { ShelvedLetters } from './shelved-letters.js';
 import { StreamWriter } from './stream-writer.js';
 import { Trimmer } from './trimmer.js';
 import { withoutLost } from './without-lost.js';
@@ -55,7 +53,6 @@ export class StreamInput implements Input, Tenant {
   readonly ownership: Ownership;
   readonly feed: Feed;
   readonly #trimmer: Trimmer;
-  readonly #shelved: ShelvedLetters | undefined;
   /** The partitions that another node has taken, until their shard has let them go. */
   readonly #lost = new Map<number, Promise<void>>();
   /** For each partition that is about to move, the calls that the gate has not been given. */
@@ -71,7 +68,7 @@ export class StreamInput implements Input, Tenant {
     this.#writer = new StreamWriter(node.program, cluster);
     this.#roster = this.#writer.roster;
     const server = new CommandServer(this.#writer.replies, (partition, command, streamed) =>
-      this.#runHere(partition, command, streamed),
+      this.node.runHere(partition, command, streamed),
     );
     this.feed = new Feed(cluster, this.node.dispatcher, {
       skipLostInput: membership.skipLostInput,
@@ -80,12 +77,6 @@ export class StreamInput implements Input, Tenant {
     });
     this.ownership = new Ownership(cluster, this.#roster, membership.code, membership.store, this);
     this.#trimmer = new Trimmer(cluster);
-    this.#shelved =
-      cluster.shelves &&
-      new ShelvedLetters(cluster, cluster.shelves, {
-        run: (partition, command, streamed) => this.node.commands.run(partition, command, streamed),
-        untilSettled: (partition, upTo) => this.node.relay.untilSettled(partition, upTo),
-      });
   }
 
   get id(): string {
@@ -141,7 +132,7 @@ export class StreamInput implements Input, Tenant {
   }
 
   problems(): string[] {
-    const own = [this.ownership.problem()?.message, this.feed.problem?.message, this.#shelved?.problem];
+    const own = [this.ownership.problem()?.message, this.feed.problem?.message];
     return [...own.filter((problem) => problem !== undefined), ...this.#writer.problems()];
   }
 
@@ -157,7 +148,7 @@ export class StreamInput implements Input, Tenant {
     const kept = this.#lost.size === 0 ? group : withoutLost(group, this.#lost, this.cluster.partitions);
     // Mail whose count was dropped is still in its mailboxes.
     this.node.ledger.recovered += group.counts.held - kept.counts.held;
-    for (const [partition, cursor] of kept.cursors) this.membership.store.logs.get(partition)!.next.cursor = cursor;
+    for (const [partition, cursor] of kept.cursors) this.membership.store.logs.get(partition)!.log.next.cursor = cursor;
     const calls = kept.calls.filter((call) => !this.#withhold(call));
     this.feed.resume();
     return { ...kept, calls };
@@ -167,7 +158,6 @@ export class StreamInput implements Input, Tenant {
     this.#cancelTick?.();
     this.ownership.close();
     this.feed.close();
-    this.#shelved?.close();
     this.#writer.close();
   }
 
@@ -216,10 +206,6 @@ export class StreamInput implements Input, Tenant {
     return this.#lost.get(partition) ?? Promise.resolve();
   }
 
-  pad(partition: number, entries: number): void {
-    this.node.shardOf(partition)?.post({ type: 'pad', partition, entries });
-  }
-
   leasesChanged(): void {
     if (this.#changeIsDue) return;
     this.#changeIsDue = true;
@@ -252,13 +238,6 @@ export class StreamInput implements Input, Tenant {
     await this.ownership.leave();
   }
 
-  #runHere(partition: number, command: ShardCommand, streamed?: StreamedCommand): Promise<unknown> {
-    if (this.#shelved && command.op === 'listDeadLetters') return this.#shelved.list(partition, command, streamed);
-    if (this.#shelved && (command.op === 'replayDeadLetter' || command.op === 'discardDeadLetter'))
-      return this.#shelved.change(partition, command, streamed);
-    return this.node.runHere(partition, command, streamed);
-  }
-
   released(partition: number): void {
     this.feed.remove(partition);
   }
@@ -269,8 +248,7 @@ export class StreamInput implements Input, Tenant {
     for (const [index, output] of outputs.entries()) {
       if (output.kind === 'answer' && output.node !== this.id)
         this.#writer.replies.send(output.node, { result: output.text });
-      if (output.kind === 'shelf') receipts.add(this.#shelved!.write(output.name, output.text));
-      if (output.kind === 'answer' || output.kind === 'shelf') continue;
+      if (output.kind === 'answer') continue;
       const posted = this.#writer.itemOf(output) !== undefined;
       const text = encodeItem({ ...output, origin, number: first + index });
       const refusal = this.#writer.postbox.refusalOf(text);

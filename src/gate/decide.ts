@@ -1,4 +1,5 @@
-import { type CallNotice, type PastCall, RECENT_CALLS_MS } from '../actor/calls.js';
+import type { CallNotice, PastCall } from '../actor/calls.js';
+import { RECENT_CALLS_MS } from '../actor/expiries.js';
 import { type Clock, orTimeout, rfc3339 } from '../clock.js';
 import { messageOf, quote } from '../errors.js';
 import type { LocalTime } from '../local-time.js';

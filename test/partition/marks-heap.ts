@@ -14,5 +14,4 @@ for (let id = 1; id <= 3_000_000; id++) {
   records.takeCommit();
   records.committed();
 }
-records.pad(1e9);
-console.log(`folded ${Math.round(records.takeCommit().bytes.length / 1e6)} MB`);
+console.log(`folded ${Math.round(records.takeCommit(0, -Infinity).fold!.length / 1e6)} MB`);

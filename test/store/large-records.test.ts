@@ -1,7 +1,8 @@
 import { expect, it, onTestFinished } from 'vitest';
 import { line } from '../../src/store/lines.js';
 import { LmdbStore } from '../../src/store/lmdb.js';
-import { foldedRecordsOf, openDatabase } from '../../src/store/lmdb-files.js';
+import { databaseFile, openDatabase } from '../../src/store/lmdb-files.js';
+import { foldedRecordsOf } from '../../src/store/lmdb-records.js';
 import { scratchFolder } from '../support/systems.js';
 
 // lmdb reads a value of 16 MiB or more in another way, unless it fits a buffer that smaller reads grow to under 32 MiB.
@@ -10,10 +11,11 @@ const brief = (text: string | undefined) => (text === large ? 'the large value' 
 
 async function storeWith(text: string, fold: boolean) {
   const folder = scratchFolder();
-  const database = openDatabase(folder, { sync: false });
+  const database = openDatabase(databaseFile(folder), { sync: false });
   const store = new LmdbStore(database, folder);
   onTestFinished(() => store.close());
-  await store.commit([{ partition: 0, number: 1, fold, cursor: 0, bytes: Buffer.from(text) }]);
+  const bytes = Buffer.from(text);
+  await store.commit([{ partition: 0, number: 1, cursor: 0, bytes, fold: fold ? bytes : undefined }]);
   return { store, folded: foldedRecordsOf(database) };
 }
 

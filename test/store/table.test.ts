@@ -24,7 +24,12 @@ it.each([true, false])('a table acts as a map at each stage of a fold (folded re
     const stored = new Map<string, string>();
     const folded: FoldedRecords = {
       get: (_partition, _table, name) => stored.get(name),
-      scan: (_partition, _table, from) => byKey(stored).filter(([name]) => name > from),
+      scan: (_partition, _table, from, reverse) =>
+        reverse
+          ? byKey(stored)
+              .filter(([name]) => name < from)
+              .reverse()
+          : byKey(stored).filter(([name]) => name > from),
       within: (_partition, _table, prefix) => byKey(stored).filter(([name]) => name.startsWith(prefix)),
       refresh() {},
     };
@@ -52,6 +57,7 @@ it.each([true, false])('a table acts as a map at each stage of a fold (folded re
       expect(byKey(table.all())).toEqual(byKey(model));
       expect(byKey(table.all(after))).toEqual(byKey(model).filter(([name]) => name.startsWith(after)));
       expect([...table.ordered(after)]).toEqual(byKey(model).filter(([name]) => name > after));
+      expect([...table.ordered(after, true)].reverse()).toEqual(byKey(model).filter(([name]) => name < after));
     }
   });
   fc.assert(property, { seed: 1, numRuns: 150 });
