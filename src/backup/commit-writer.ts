@@ -6,6 +6,8 @@ import type { Commit } from '../store/store.js';
 import type { StoredRecord, Unread } from './contents.js';
 
 const COMMIT_BYTES = 512 * 1024;
+/** For all partitions together. An import that changes their number fills them all at once. */
+const UNWRITTEN_BYTES = 8 * 2 ** 20;
 const BLOCK_BYTES = 256 * 1024;
 
 /** Gathers a backup's records into commits for a new store. */
@@ -23,8 +25,8 @@ export class CommitWriter {
     this.#partitions = Array.from({ length: partitions }, () => ({ text: '', number: 0 }));
   }
 
-  /** It is written last, and may be changed until then. */
-  metaOf(partition: number): Meta {
+  /** It is written last, because `carry` changes it. */
+  #metaOf(partition: number): Meta {
     const own = this.#partitions[partition]!;
     own.meta ??= newMeta();
     return own.meta;
@@ -34,13 +36,14 @@ export class CommitWriter {
     const own = this.#partitions[partition]!;
     if (table === TABLES.meta && key === 'meta') own.meta = JSON.parse(value);
     else own.text += line(table, key, value);
-    if (own.text.length >= COMMIT_BYTES) await this.#flush(partition);
+    if (own.text.length >= Math.min(COMMIT_BYTES, UNWRITTEN_BYTES / this.#partitions.length))
+      await this.#flush(partition);
   }
 
   /** Makes it an output of the first partition, which relays it when the system starts. Resolves to its number there. */
   async carry(piece: { unread: Unread } | { unsent: Unread }): Promise<number> {
     const text = JSON.stringify('unsent' in piece ? piece.unsent : forAgentsOnly(piece.unread));
-    const number = this.metaOf(0).outputs + this.#block.push(text);
+    const number = this.#metaOf(0).outputs + this.#block.push(text);
     this.#blockBytes += text.length;
     if (this.#blockBytes >= BLOCK_BYTES) await this.#endBlock();
     return number;
@@ -56,7 +59,7 @@ export class CommitWriter {
 
   async #endBlock(): Promise<void> {
     if (this.#block.length === 0) return;
-    const meta = this.metaOf(0);
+    const meta = this.#metaOf(0);
     const record = { partition: 0, table: TABLES.outbox, key: sortable(meta.outputs + 1), value: `[${this.#block}]` };
     meta.outputs += this.#block.length;
     this.carried = meta.outputs;

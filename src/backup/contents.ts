@@ -1,6 +1,6 @@
 import type { Output } from '../actor/mail.js';
 import type { Deployment } from '../cluster/registry.js';
-import { TABLES } from '../store/records.js';
+import { type Records, TABLES } from '../store/records.js';
 
 /** What a backup says of the system as a whole. */
 export interface Heading {
@@ -17,6 +17,12 @@ export interface StoredRecord {
   table: string;
   key: string;
   value: string;
+}
+
+export function* recordsOf(records: Records): Iterable<StoredRecord> {
+  const { partition } = records;
+  for (const name of Object.keys(TABLES) as (keyof typeof TABLES)[])
+    for (const [key, value] of records.table(name).all()) yield { partition, table: TABLES[name], key, value };
 }
 
 /** An event from outside that was accepted, and that its actor has not yet had. */

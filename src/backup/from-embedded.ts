@@ -3,8 +3,7 @@ import { readLog, storedPartitions } from '../store/lmdb.js';
 import type { Database } from '../store/lmdb-files.js';
 import { foldedRecordsOf } from '../store/lmdb-records.js';
 import { Records } from '../store/records.js';
-import type { Contents, Piece } from './contents.js';
-import { recordsOf } from './records-of.js';
+import { type Contents, type Piece, recordsOf } from './contents.js';
 
 /** The store at one instant, even if a system is running on it: what a crash at that instant would have left. */
 export function embeddedContents(database: Database, dataDir: string): Contents {

@@ -9,8 +9,7 @@ import { NO_OUTPUT } from '../store/format-1-shelves.js';
 import { sortable } from '../store/lines.js';
 import { type Records, TABLES } from '../store/records.js';
 import { addressable } from '../system/open-client.js';
-import type { Contents, Piece, StoredRecord } from './contents.js';
-import { recordsOf } from './records-of.js';
+import { type Contents, type Piece, recordsOf, type StoredRecord } from './contents.js';
 import { unreadInput } from './unread-input.js';
 
 /** The numbers of a partition's outputs. `first` is the lowest in its outbox, if that has any. */

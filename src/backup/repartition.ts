@@ -50,7 +50,7 @@ class Heir {
 
 const gcd = (a: number, b: number): number => (b === 0 ? a : gcd(b, a % b));
 
-const afterSlash = (text: string): string => text.slice(text.indexOf('/') + 1);
+const afterFirst = (sign: string, text: string): string => text.slice(text.indexOf(sign) + 1);
 
 class NewLayout {
   readonly #all: Heir[];
@@ -85,9 +85,9 @@ class NewLayout {
       case TABLES.heldMail:
       case TABLES.remembered:
       case TABLES.answers:
-        return this.#withActor(record, afterSlash(key));
+        return this.#withActor(record, afterFirst('/', key));
       case TABLES.expiries:
-        return this.#withActor(record, key.startsWith(`${ANSWER}/`) ? afterSlash(value) : value);
+        return this.#withActor(record, key.startsWith(`${ANSWER}/`) ? afterFirst('/', value) : value);
       case TABLES.calls:
       case TABLES.deadLetters:
       case TABLES.audit: {
@@ -107,8 +107,8 @@ class NewLayout {
       case TABLES.signatures:
         return this.#signature(record);
       case TABLES.deadlines:
-        // Each partition makes them again from its wakes.
-        return [];
+        // A partition sets its own wake again when it is opened, which gives that one a deadline.
+        return afterFirst(' ', value) === SWEEP ? [] : this.#withActor(record, afterFirst(' ', value));
       case TABLES.meta:
         this.#metas[record.partition] = JSON.parse(value);
         return [];
@@ -129,6 +129,7 @@ class NewLayout {
     const timersOf = Object.fromEntries(agreed);
     for (const { partition, salts, floors } of this.#all) {
       const meta: Meta = { ...newMeta(), stamp, repartitionedAt: stamp, auditLeadMs, timersOf };
+      if (metas.every(({ indexed }) => indexed)) meta.indexed = true;
       yield { partition, table: TABLES.meta, key: 'meta', value: JSON.stringify(meta) };
       const table = TABLES.signatures;
       if (salts.size > 0) yield { partition, table, key: FORMER_SALTS, value: JSON.stringify([...salts]) };

@@ -1,11 +1,11 @@
 import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { defaultCacheRoot } from '../store/jetstream/cache-folder.js';
 import { type Database, databaseFile, openFile } from '../store/lmdb-files.js';
 
 /** Gives what `use` makes with a database of its own, which is removed afterwards. It holds what the heap could not. */
 export async function* withScratch<Item>(use: (database: Database) => AsyncIterable<Item>): AsyncIterable<Item> {
-  const folder = mkdtempSync(join(tmpdir(), 'callboard-'));
+  const folder = mkdtempSync(join(defaultCacheRoot(), 'import-'));
   const database = openFile(databaseFile(folder), { sync: false });
   try {
     yield* use(database);

@@ -35,7 +35,7 @@ export interface Meta {
   done?: string[];
   /** By agent, a digest of the code whose new timers its stored actors have been woken for. */
   timersOf?: Record<string, string>;
-  /** Its wakes are all stored by deadline too, its recent calls will all expire, and `mail` is right. */
+  /** Its wakes are all stored by deadline too, and its recent calls will all expire. */
   indexed?: true;
   mail?: MailTotals;
 }
@@ -69,8 +69,8 @@ export class Parts implements Home {
     this.meta = metaIn(records);
     this.outbox = new Outbox(records.partition, records.table('outbox'), this.meta.outputs);
     this.wakes = new Wakes(records);
-    if (!this.meta.indexed) this.meta.mail = countMail(records, env);
-    this.mailboxes = new Mailboxes(records, env, this.meta.mail!);
+    this.meta.mail ??= countMail(records, env);
+    this.mailboxes = new Mailboxes(records, env, this.meta.mail);
     this.recent = new RecentEvents(records.table('remembered'));
     this.audit = new Audit(records.table('audit'), env, this.outbox, this.meta, () => this.orderedId());
     const { wakes } = this;

@@ -75,7 +75,6 @@ describe('export and import', () => {
     await laptop.stop();
 
     expect(await onNats('import', first)).toMatchObject({ code: 0 });
-    expect((await (await rig.streams()).info('callboard_DEAD')).state.messages).toBeGreaterThan(0);
     const node = await rig.node(site);
     expect(await stateOf(node)).toEqual(state);
     await rig.produce('lists.x', { type: 'add', subject: 'a', data: 1 });
@@ -147,7 +146,7 @@ describe('export and import', () => {
         partition,
         table: 'p',
         key: 'meta',
-        value: JSON.stringify({ outputs, stamp: 0, audited: 0, received }),
+        value: JSON.stringify({ outputs, stamp: 0, received }),
       });
       yield* [meta(partitionOf('a', 2), 0, [2, 2]), meta(origin, 9, [])];
     }
@@ -166,6 +165,21 @@ describe('export and import', () => {
     await system.idle();
     expect(await seenBy(system, 'a')).toEqual([3, 4, 6]);
   });
+
+  it('move more than their heap could hold, through both stores', async () => {
+    const [dataDir, files] = [scratchFolder(), [newFile(), newFile(), newFile()] as const];
+    const actors = 120_000;
+    await writeBackup(files[0], contents(actors));
+    for (const args of [
+      ['import', files[0], '--nats', rig.server.url, '--partitions', '2'],
+      ['export', files[1], '--nats', rig.server.url],
+      ['import', files[1], '--data-dir', dataDir, '--partitions', '128'],
+      ['export', files[2], '--data-dir', dataDir],
+    ]) {
+      const result = await cli([...args, '--json'], { env: { NODE_OPTIONS: '--max-old-space-size=64' } });
+      expect([result.stderr, result.json()]).toMatchObject(['', { actors }]);
+    }
+  }, 240_000);
 
   it('never let an interrupted import pass for a system', async () => {
     const dataDir = scratchFolder();

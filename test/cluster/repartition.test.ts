@@ -86,6 +86,7 @@ describe('a system that is imported with another number of partitions', () => {
     });
     await system.idle();
     before = await stateOf(system);
+    await each((key) => system.send('alarm', `soon-${key}`, { type: 'set', data: 2000 }));
     await system.stop();
     await closing(openToRead(dataDir), (database) => writeBackup(file, embeddedContents(database, dataDir)));
   });
@@ -101,6 +102,12 @@ describe('a system that is imported with another number of partitions', () => {
       // Signed anew, it is known only by a mark that was made with its old partition's salt.
       await system.publish(`vault.${key}`, sign(key, 280_000));
       expect(await seenBy(system, key, 'vault')).toHaveLength(1);
+    });
+
+    // Unlike `inspect`, listing does not make an actor catch up with its timers.
+    await eventually(async () => {
+      const alarms = await system.actors({ agent: 'alarm' });
+      expect(alarms.filter(({ value }) => value === 'ringing')).toHaveLength(keys.length);
     });
 
     for (const { id } of before.approvals) await system.approvals.decide(id, { approve: true, by: 'guard' });
@@ -189,7 +196,7 @@ describe.each(Object.entries(TARGETS))('messages between actors, with new partit
       } as const;
     };
     async function* pieces(): AsyncIterable<Piece> {
-      yield record(partitionOf(receiver, 2), 'p', 'meta', { outputs: 0, stamp: 0, audited: 0, received: [had, had] });
+      yield record(partitionOf(receiver, 2), 'p', 'meta', { outputs: 0, stamp: 0, received: [had, had] });
       const origin = partitionOf(sender, 2);
       for (const n of [...upTo(count).reverse(), 20])
         yield record(origin, 'o', sortable(n), [letter(receiver, n, { type: 'add', data: n, padding })]);

@@ -40,7 +40,7 @@ export async function importBackup(file: string, options: BackupOptions): Promis
       await importToJetStream(await read(), cluster);
     });
   }
-  if (options.json) printJson({ store, ...tally.counts });
+  if (options.json) printJson({ store, ...tally.counts, auditLeftOut: 0 });
   else print([`Imported ${summary(tally)} into ${store}.`]);
   return EXIT.ok;
 }
