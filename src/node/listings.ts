@@ -42,9 +42,10 @@ export async function readPage<Item>(
 ): Promise<Item[]> {
   signal?.throwIfAborted();
   const reverse = 'newest' in listing && listing.newest;
+  const even = limit / among.length;
   const share = {
-    // Keys spread evenly, so a little over an even share is nearly always enough.
-    limit: Math.min(limit, Math.ceil((limit / among.length) * 1.25) + 16),
+    // Keys spread at random, so an even share and two standard deviations are nearly always enough.
+    limit: Math.min(limit, Math.ceil(even + 2 * Math.sqrt(even)) + 1),
     maxBytes: MAX_ROUND_BYTES / among.length,
     maxScanBytes: MAX_ROUND_SCAN_BYTES / among.length,
   };
