@@ -76,6 +76,17 @@ export class Answers {
     this.#put(keptAs, { at: this.home.env.time, outcome });
   }
 
+  /**
+   * Does a command's work unless it was done under this id before. A command from another process comes again if its answer
+   * is lost, and must then succeed again, though what it named is used up.
+   */
+  once(id: string, work: () => void): void {
+    const key = markText(markOf('', 'command', id));
+    if (this.#get(key)) return;
+    work();
+    this.#put(key, { at: this.home.env.time, outcome: { output: undefined } });
+  }
+
   expire(key: string): void {
     const { time, settings } = this.home.env;
     const kept = this.#get(key);

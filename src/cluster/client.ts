@@ -30,8 +30,8 @@ export class Client implements Backend {
     return this.#writer.open();
   }
 
-  run<Result>(partition: number, command: ShardCommand, _options: RunOptions = {}): Promise<Result> {
-    return this.#writer.run(partition, command) as Promise<Result>;
+  run<Result>(partition: number, command: ShardCommand, options: RunOptions = {}): Promise<Result> {
+    return this.#writer.run(partition, command, options) as Promise<Result>;
   }
 
   idle(): Promise<void> {

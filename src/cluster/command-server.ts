@@ -1,54 +1,73 @@
 import { CallboardError, messageOf } from '../errors.js';
-import type { StreamedCommand } from '../node/commands.js';
+import type { CommandOptions } from '../node/commands.js';
 import type { Streamed } from '../router/dispatcher.js';
-import type { ShardCommand } from '../shard/messages.js';
+import { isRead, type ShardCommand } from '../shard/messages.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
 import type { RemoteCommand } from './bundle.js';
-import type { Replies } from './replies.js';
+import type { Messenger } from './messenger.js';
 
-/** Whether each command that may come from another node changes something. The gate's own steps are not among them. */
-export const CHANGES: Partial<Record<ShardCommand['op'], boolean>> = {
-  barrier: false,
-  inspect: false,
-  result: false,
-  forgetWaiter: false,
-  listActors: false,
-  listApprovals: false,
-  listAudit: false,
-  listDeadLetters: false,
-  decideApproval: true,
-  discardDeadLetter: true,
-  replayDeadLetter: true,
-  resume: true,
-};
+/** The changes that another process may ask for. The gate's own steps are not among them. */
+const CHANGES: ReadonlySet<string> = new Set<ShardCommand['op']>([
+  'decideApproval',
+  'discardDeadLetter',
+  'replayDeadLetter',
+  'resume',
+]);
 
-/** Runs the commands that come through the stream for this node's partitions, and sends back their answers. */
+/** What a command server needs of its node. Each rejects with `STOPPED` if the partition is not here, or leaves. */
+export interface CommandHost {
+  run(partition: number, command: ShardCommand, options: CommandOptions): Promise<unknown>;
+  /** Resolves when a read may go to the partition's shard, with the options that it needs there. */
+  prepareRead(partition: number, stale: boolean): Promise<CommandOptions>;
+}
+
+/** Runs the commands of other nodes and clients, and of this node's own program, and sends back their answers. */
 export class CommandServer {
   readonly #running = new Set<string>();
 
   constructor(
-    private readonly replies: Replies,
-    private readonly run: (partition: number, command: ShardCommand, streamed: StreamedCommand) => Promise<unknown>,
+    private readonly messenger: Messenger,
+    private readonly host: CommandHost,
   ) {}
 
-  readonly serve = async ({ partition, from, id, text }: RemoteCommand, streamed: Streamed): Promise<void> => {
+  /** For a command from the input stream. Release 0.1.0 put reads there too, and those are never run. */
+  serveChange(request: RemoteCommand, streamed: Streamed): Promise<void> {
+    return this.#serve(request, (command, once) => {
+      if (!CHANGES.has(command.op)) throw unknownCommand();
+      return this.host.run(request.partition, command, { streamed, once });
+    });
+  }
+
+  serveRead(request: RemoteCommand, stale: boolean): Promise<void> {
+    return this.#serve(request, async (command) => {
+      if (!isRead(command)) throw unknownCommand();
+      return this.host.run(request.partition, command, await this.host.prepareRead(request.partition, stale));
+    });
+  }
+
+  async #serve(
+    { from, id, text }: RemoteCommand,
+    run: (command: ShardCommand, name: string) => unknown,
+  ): Promise<void> {
     const name = `${from}-${id}`;
     if (this.#running.has(name)) return;
     this.#running.add(name);
     try {
-      const command = decodeValue<ShardCommand>(text);
-      const changes = CHANGES[command.op];
-      if (typeof changes !== 'boolean')
-        throw new CallboardError('NOT_FOUND', 'the node has no such command. Upgrade it.');
-      const result = await this.run(partition, command, { ...streamed, once: changes ? name : undefined });
-      this.replies.send(from, { answer: { id, text: encodeValue(result, 'answer') } });
+      const result = await run(decodeValue<ShardCommand>(text), name);
+      this.messenger.send(from, { answer: { id, text: encodeValue(result, 'answer') } });
     } catch (error) {
       const code = error instanceof CallboardError ? error.code : 'INVALID_OPTION';
       // The partition has moved. Its next owner answers when the command comes again.
-      if (code !== 'STOPPED') this.replies.send(from, { answer: { id, code, message: messageOf(error) } });
+      if (code !== 'STOPPED') this.messenger.send(from, { answer: { id, code, message: messageOf(error) } });
     } finally {
       this.#running.delete(name);
     }
-  };
+  }
 }
+
+const unknownCommand = (): CallboardError =>
+  new CallboardError(
+    'NOT_FOUND',
+    'the node does not know this request. Run one release of callboard in nodes and clients.',
+  );

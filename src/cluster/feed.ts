@@ -1,5 +1,6 @@
 import { CallboardError, messageOf } from '../errors.js';
 import type { Frame } from '../frame.js';
+import { partitionMoved } from '../node/commands.js';
 import { COPY_HEADER } from '../node/outside.js';
 import type { Dispatcher, Streamed } from '../router/dispatcher.js';
 import { isPassing, type Reading, type Span, type StreamSink } from '../store/jetstream/streams.js';
@@ -29,6 +30,8 @@ export class Feed implements StreamSink {
   /** By partition: the position up to which it had been fed when the present reading began. */
   readonly #fed = new Map<number, number>();
   readonly #place: Streamed = { position: 0, arrivedAt: 0 };
+  /** For each of the stream's subjects that only one partition needs. */
+  readonly #partitionOfSubject = new Map<string, number>();
   readonly #mailPrefix: Buffer;
   readonly #copyPrefix: Buffer;
   #reading: Reading | undefined;
@@ -40,6 +43,8 @@ export class Feed implements StreamSink {
     private readonly dispatcher: Dispatcher,
     private readonly settings: FeedSettings,
   ) {
+    for (let partition = 0; partition < parts.partitions; partition++)
+      for (const subject of parts.names.inputOf(partition)) this.#partitionOfSubject.set(subject, partition);
     this.#mailPrefix = Buffer.from(parts.names.mailPrefix);
     this.#copyPrefix = Buffer.from(`NATS/1.0\r\n${COPY_HEADER}: ${parts.names.system} `);
   }
@@ -55,14 +60,12 @@ export class Feed implements StreamSink {
   }
 
   restart(): void {
-    const { streams, inputStream, names, partitions } = this.parts;
+    const { streams, inputStream } = this.parts;
     this.#stop();
     if (this.#fed.size === 0) return;
     Object.assign(this.#place, { position: Math.min(...this.#fed.values()), arrivedAt: 0 });
-    const others = Array.from({ length: partitions }, (_, one) => (this.#fed.has(one) ? [] : names.inputOf(one)));
-    const needless = new Set(this.mayFilter ? others.flat() : []);
     const from = nextSequence(this.#place.position);
-    this.#reading = streams.read(inputStream, { from, needless: (subject) => needless.has(subject) }, this);
+    this.#reading = streams.read(inputStream, { from, needless: this.#needlessFor([...this.#fed.keys()]) }, this);
     this.tell();
   }
 
@@ -73,6 +76,16 @@ export class Feed implements StreamSink {
 
   resume(): void {
     this.#reading?.resume();
+  }
+
+  /**
+   * Resolves when the partition's lane has all that the stream holds for it now, with the time by which that is so: no
+   * event that arrived earlier is still to come. Rejects if the partition leaves first.
+   */
+  async catchUp(partition: number): Promise<number> {
+    const time = this.parts.clock.now();
+    while (this.#fed.has(partition)) if (await this.#reading!.catchUp(this.#needlessFor([partition]))) return time;
+    throw partitionMoved(partition);
   }
 
   /** Tells the shards how far the stream is read. That moves their cursors, and lets their timers fire. */
@@ -134,6 +147,15 @@ export class Feed implements StreamSink {
     else if (error.message !== this.problem?.message)
       this.parts.logger.error({ reason: error.message }, 'cannot read the input');
     if (!isPassing(error)) this.problem = error;
+  }
+
+  /** Which of the stream's subjects have nothing for these partitions. */
+  #needlessFor(wanted: readonly number[]): (subject: string) => boolean {
+    const { mayFilter } = this;
+    return (subject) => {
+      const partition = mayFilter ? this.#partitionOfSubject.get(subject) : undefined;
+      return partition !== undefined && !wanted.includes(partition);
+    };
   }
 
   #stop(): void {

@@ -48,7 +48,8 @@ export class Names {
     return `${this.#internal}presence`;
   }
 
-  replies(node: string): string {
+  /** Where a node or a client takes reads and replies. */
+  direct(node: string): string {
     return `${this.#internal}reply.${node}`;
   }
 

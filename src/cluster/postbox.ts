@@ -59,6 +59,11 @@ export class Postbox implements Capacity {
     return this.#publisher.untilEmpty();
   }
 
+  /** The same, but it does not wait for a stream that keeps refusing, as the program's own items do not. */
+  untilOwnSent(): Promise<void> {
+    return this.#publisher.untilOwnSent();
+  }
+
   close(error: Error): void {
     this.#closed = true;
     this.#publisher.close(error);

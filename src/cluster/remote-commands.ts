@@ -1,62 +1,102 @@
 import { type Deferred, deferred } from '../deferred.js';
 import { CallboardError } from '../errors.js';
-import type { Answer, ShardCommand } from '../shard/messages.js';
+import type { RunOptions } from '../node/input.js';
+import { type Answer, isRead, type ShardCommand } from '../shard/messages.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
-import { encodeItem } from './bundle.js';
+import { encodeItem, type RemoteCommand } from './bundle.js';
+import type { Messenger } from './messenger.js';
 import type { ClusterParts } from './parts.js';
 import type { Postbox } from './postbox.js';
+import type { Roster } from './roster.js';
 
 const FIRST_REPEAT_MS = 1000;
 const MAX_REPEAT_MS = 5000;
 
-/** Commands to any partition of a cluster. An answer is lost with the node that had it, so a command is sent until one comes. */
+/** The ways by which a command reaches its partition. */
+export interface CommandWays {
+  postbox: Postbox;
+  messenger: Messenger;
+  roster: Roster;
+  /** Why nobody is going to answer for this partition, if that is so. */
+  hopeless(partition: number): CallboardError | undefined;
+}
+
+/**
+ * Commands to any partition of a cluster. A change goes through the input stream, in order with the events. A read goes
+ * straight to the partition's owner. An answer is lost with the node that had it, so each is sent until one comes.
+ */
 export class RemoteCommands {
-  readonly #unanswered = new Map<number, Deferred<unknown>>();
+  readonly #unanswered = new Map<
+    number,
+    { partition: number; answer: Deferred<unknown>; toOwner: (() => void) | undefined }
+  >();
   #id = 0;
+  #closed: Error | undefined;
 
   constructor(
     private readonly parts: ClusterParts,
     private readonly self: string,
-    private readonly postbox: Postbox,
-    /** Why nobody is going to answer for this partition, if that is so. */
-    private readonly hopeless: (partition: number) => CallboardError | undefined,
-  ) {}
+    private readonly ways: CommandWays,
+  ) {
+    ways.roster.onOwner = (moved) => {
+      for (const { partition, toOwner } of this.#unanswered.values()) if (partition === moved) toOwner?.();
+    };
+  }
 
-  async run(partition: number, command: ShardCommand): Promise<unknown> {
+  async run(partition: number, command: ShardCommand, { stale = false }: RunOptions): Promise<unknown> {
+    const { postbox, messenger, roster } = this.ways;
     const id = ++this.#id;
-    const text = encodeItem({ kind: 'command', partition, from: this.self, id, text: encodeValue(command, 'command') });
-    const refusal = this.postbox.refusalOf(text);
+    const request: RemoteCommand = {
+      kind: 'command',
+      partition,
+      from: this.self,
+      id,
+      text: encodeValue(command, 'command'),
+    };
+    const text = encodeItem(request);
+    const refusal = postbox.refusalOf(text);
     if (refusal) throw new CallboardError('LIMIT_EXCEEDED', `the request is too large: ${refusal}`);
+    if (!isRead(command)) return this.#repeat(request, () => postbox.post(partition, text, true));
+    const toOwner = (): void => {
+      const owner = roster.ownerOf(partition);
+      if (owner !== undefined) messenger.send(owner, { read: request, stale });
+    };
+    // What this process has sent, without waiting for the stream to accept it, comes before the read too.
+    if (!stale) await postbox.untilOwnSent();
+    return this.#repeat(request, toOwner, toOwner);
+  }
+
+  answer(answer: Answer): void {
+    const waiting = this.#unanswered.get(answer.id)?.answer;
+    if ('text' in answer) waiting?.resolve(decodeValue(answer.text));
+    else waiting?.reject(new CallboardError(answer.code, answer.message));
+  }
+
+  close(error: Error): void {
+    this.#closed = error;
+    for (const { answer } of this.#unanswered.values()) answer.reject(error);
+  }
+
+  /** Sends a command at growing intervals, until it is answered or nobody is going to answer. `toOwner` is for a new owner. */
+  async #repeat({ id, partition }: RemoteCommand, send: () => unknown, toOwner?: () => void): Promise<unknown> {
     const answer = deferred<unknown>();
     let cancel = (): void => {};
-    const send = async (waitMs: number): Promise<void> => {
-      const problem = this.hopeless(partition);
+    const attempt = async (waitMs: number): Promise<void> => {
+      const problem = this.#closed ?? this.ways.hopeless(partition);
       if (problem) throw problem;
-      await this.postbox.post(partition, text, true);
+      await send();
       if (!this.#unanswered.has(id)) return;
-      cancel = this.parts.clock.after(
-        waitMs,
-        () => void send(Math.min(waitMs * 2, MAX_REPEAT_MS)).catch(answer.reject),
-      );
+      const again = () => void attempt(Math.min(waitMs * 2, MAX_REPEAT_MS)).catch(answer.reject);
+      cancel = this.parts.clock.after(waitMs, again);
     };
-    this.#unanswered.set(id, answer);
-    send(FIRST_REPEAT_MS).catch(answer.reject);
+    this.#unanswered.set(id, { partition, answer, toOwner });
+    attempt(FIRST_REPEAT_MS).catch(answer.reject);
     try {
       return await answer.promise;
     } finally {
       this.#unanswered.delete(id);
       cancel();
     }
-  }
-
-  answer(answer: Answer): void {
-    const waiting = this.#unanswered.get(answer.id);
-    if ('text' in answer) waiting?.resolve(decodeValue(answer.text));
-    else waiting?.reject(new CallboardError(answer.code, answer.message));
-  }
-
-  close(error: Error): void {
-    for (const answer of this.#unanswered.values()) answer.reject(error);
   }
 }

@@ -27,8 +27,11 @@ export class Roster {
   /** This node's own entry, while it is a member. */
   self: (() => Member) | undefined;
   onChange: (() => void) | undefined;
+  /** Called when a node says that it has a partition that it did not have before. */
+  onOwner: ((partition: number) => void) | undefined;
   /** By partition: the furthest cursor that is known to be in its log, or 0. */
   readonly cursors: number[];
+  readonly #owners = new Map<number, string>();
   readonly #ownedAt = new Map<number, number>();
   readonly #peers = new Map<string, { member: Member; heardAt: number }>();
   readonly #startedAt: number;
@@ -66,6 +69,11 @@ export class Roster {
     return this.until(() => this.peers().every(({ view }) => this.#peers.get(view.id)!.heardAt >= askedAt));
   }
 
+  /** The node that last said it had the partition, unless it has since said otherwise. It may be dead. */
+  ownerOf(partition: number): string | undefined {
+    return this.#owners.get(partition);
+  }
+
   /** How long the partition has had no owner, as far as this node knows. */
   orphanedMs(partition: number): number {
     return this.parts.elapsedMs() - (this.#ownedAt.get(partition) ?? this.#startedAt);
@@ -90,10 +98,16 @@ export class Roster {
     this.#closed = true;
   }
 
-  #note({ holds }: Member): void {
+  #note({ holds, view: { id } }: Member): void {
+    const held = new Set(holds.map(([partition]) => partition));
+    for (const [partition, owner] of this.#owners)
+      if (owner === id && !held.has(partition)) this.#owners.delete(partition);
     for (const [partition, cursor] of holds) {
       if (partition in this.cursors) this.cursors[partition] = Math.max(this.cursors[partition]!, cursor);
       this.#ownedAt.set(partition, this.parts.elapsedMs());
+      if (this.#owners.get(partition) === id) continue;
+      this.#owners.set(partition, id);
+      this.onOwner?.(partition);
     }
   }
 

@@ -1,6 +1,6 @@
 import { backoffMs, sleep } from '../clock.js';
 import { CallboardError, messageOf } from '../errors.js';
-import type { StreamedCommand } from '../node/commands.js';
+import type { CommandOptions as StreamedCommand } from '../node/commands.js';
 import type { Command, Located } from '../partition/commands.js';
 import { type Fetched, lettersOn, type Shelf } from '../partition/shelves.js';
 import type { ClusterParts, ShelfStore } from './parts.js';
@@ -71,7 +71,7 @@ export class ShelvedLetters {
 
   async change(partition: number, command: Change, streamed?: StreamedCommand): Promise<void> {
     // The place in the stream is the first command's. What must happen only once is the second.
-    const once = streamed && { ...streamed, position: 0 };
+    const once = streamed && { once: streamed.once };
     try {
       await this.#change(partition, command, streamed && { ...streamed, once: undefined }, once);
     } catch (error) {

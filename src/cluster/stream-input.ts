@@ -1,8 +1,8 @@
 import type { CallNotice } from '../actor/calls.js';
 import type { Output } from '../actor/mail.js';
 import { within } from '../clock.js';
-import type { StreamedCommand } from '../node/commands.js';
-import type { Input } from '../node/input.js';
+import { type CommandOptions, partitionMoved } from '../node/commands.js';
+import type { Input, RunOptions } from '../node/input.js';
 import type { Node } from '../node/node.js';
 import type { NodeView } from '../node/node-view.js';
 import type { Published } from '../node/outside.js';
@@ -68,15 +68,16 @@ export class StreamInput implements Input, Tenant {
     private readonly cluster: ClusterParts,
     private readonly membership: Membership,
   ) {
-    this.#writer = new StreamWriter(node.program, cluster);
+    this.#writer = new StreamWriter(node.program, cluster, (read, stale) => void server.serveRead(read, stale));
     this.#roster = this.#writer.roster;
-    const server = new CommandServer(this.#writer.replies, (partition, command, streamed) =>
-      this.#runHere(partition, command, streamed),
-    );
+    const server: CommandServer = new CommandServer(this.#writer.messenger, {
+      run: (partition, command, options) => this.#runHere(partition, command, options),
+      prepareRead: (partition, stale) => this.#prepareRead(partition, stale),
+    });
     this.feed = new Feed(cluster, this.node.dispatcher, {
       skipLostInput: membership.skipLostInput,
       owns: (partition) => this.owns(partition),
-      onCommand: server.serve,
+      onCommand: (command, streamed) => void server.serveChange(command, streamed),
     });
     this.ownership = new Ownership(cluster, this.#roster, membership.code, membership.store, this);
     this.#trimmer = new Trimmer(cluster);
@@ -136,8 +137,12 @@ export class StreamInput implements Input, Tenant {
     return this.#writer.submit(output);
   }
 
-  run(partition: number, command: ShardCommand): Promise<unknown> {
-    return this.#writer.run(partition, command);
+  run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown> {
+    return this.#writer.run(partition, command, options);
+  }
+
+  flush(): Promise<void> {
+    return this.#writer.flush();
   }
 
   problems(): string[] {
@@ -252,7 +257,7 @@ export class StreamInput implements Input, Tenant {
     await this.ownership.leave();
   }
 
-  #runHere(partition: number, command: ShardCommand, streamed?: StreamedCommand): Promise<unknown> {
+  #runHere(partition: number, command: ShardCommand, streamed: CommandOptions): Promise<unknown> {
     if (this.#shelved && command.op === 'listDeadLetters') return this.#shelved.list(partition, command, streamed);
     if (this.#shelved && (command.op === 'replayDeadLetter' || command.op === 'discardDeadLetter'))
       return this.#shelved.change(partition, command, streamed);
@@ -268,7 +273,7 @@ export class StreamInput implements Input, Tenant {
     const events: Published[] = [];
     for (const [index, output] of outputs.entries()) {
       if (output.kind === 'answer' && output.node !== this.id)
-        this.#writer.replies.send(output.node, { result: output.text });
+        this.#writer.messenger.send(output.node, { result: output.text });
       if (output.kind === 'shelf') receipts.add(this.#shelved!.write(output.name, output.text));
       if (output.kind === 'answer' || output.kind === 'shelf') continue;
       const posted = this.#writer.itemOf(output) !== undefined;
@@ -290,6 +295,15 @@ export class StreamInput implements Input, Tenant {
     if (withheld === undefined || this.node.gate.isBusy(({ id }) => id === call.id)) return false;
     withheld.push(call);
     return true;
+  }
+
+  async #prepareRead(partition: number, stale: boolean): Promise<CommandOptions> {
+    const { laneOf } = this.node.dispatcher;
+    const runsHere = (): boolean => laneOf[partition] !== undefined && (stale || this.owns(partition));
+    // The others hear of a claim before the partition is loaded, and a lease may be in doubt for a moment.
+    if (!runsHere()) await this.#roster.until(() => runsHere() || !this.ownership.leases[partition]?.engaged);
+    if (!runsHere()) throw partitionMoved(partition);
+    return stale ? { stale } : { time: await this.feed.catchUp(partition) };
   }
 
   #tick(): void {

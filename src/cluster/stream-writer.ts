@@ -1,17 +1,17 @@
 import type { Output } from '../actor/mail.js';
 import { CallboardError } from '../errors.js';
-import type { InputWriter } from '../node/input.js';
+import type { InputWriter, RunOptions } from '../node/input.js';
 import type { NodeView } from '../node/node-view.js';
 import type { Published } from '../node/outside.js';
 import type { Program } from '../node/program.js';
 import type { Capacity } from '../router/admission.js';
-import type { ShardCommand } from '../shard/messages.js';
-import { encodeItem, type Item } from './bundle.js';
-import { CHANGES } from './command-server.js';
+import { ANY_PARTITION } from '../router/routes.js';
+import { isRead, type ShardCommand } from '../shard/messages.js';
+import { encodeItem, type Item, type RemoteCommand } from './bundle.js';
+import { Messenger } from './messenger.js';
 import type { ClusterParts } from './parts.js';
 import { Postbox } from './postbox.js';
 import { RemoteCommands } from './remote-commands.js';
-import { Replies } from './replies.js';
 import { Roster } from './roster.js';
 
 /** A call to a partition that has had no owner for this many leases is refused. */
@@ -21,20 +21,26 @@ const HOPELESS_LEASES = 8;
 export class StreamWriter implements InputWriter {
   readonly roster: Roster;
   readonly postbox: Postbox;
-  readonly replies: Replies;
+  readonly messenger: Messenger;
   readonly #remote: RemoteCommands;
 
+  /** `onRead` is given the reads that others send to this process, if it is a node. */
   constructor(
     private readonly program: Program,
     private readonly cluster: ClusterParts,
+    onRead?: (read: RemoteCommand, stale: boolean) => void,
   ) {
     const { id, admission, asks } = program;
     this.roster = new Roster(cluster);
     this.postbox = new Postbox(cluster, () => admission.pump());
-    this.#remote = new RemoteCommands(cluster, id, this.postbox, (partition) => this.#hopeless(partition));
-    this.replies = new Replies(cluster, id, (reply) =>
-      'answer' in reply ? this.#remote.answer(reply.answer) : asks.answer(id, reply.result),
-    );
+    this.messenger = new Messenger(cluster, id, (message) => {
+      if ('read' in message) onRead?.(message.read, message.stale);
+      else if ('answer' in message) this.#remote.answer(message.answer);
+      else asks.answer(id, message.result);
+    });
+    const { postbox, messenger, roster } = this;
+    const hopeless = (partition: number) => this.#hopeless(partition);
+    this.#remote = new RemoteCommands(cluster, id, { postbox, messenger, roster, hopeless });
   }
 
   /** Greets the nodes, and gives them a moment to say which partitions they have. A node joins them meanwhile. */
@@ -64,11 +70,16 @@ export class StreamWriter implements InputWriter {
       .then(() => void subscriptions.publish(output.subject, output.json, output.trace));
   }
 
-  run(partition: number, command: ShardCommand): Promise<unknown> {
-    const run = () => this.#remote.run(partition, command);
+  run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown> {
+    const run = () => this.#remote.run(partition, command, options);
     const mayGo = (): boolean => !this.roster.orphans().includes(partition) || this.#hopeless(partition) !== undefined;
     // Left in the stream for want of a node, a change would take effect long after its caller was told that it failed.
-    return CHANGES[command.op] && !mayGo() ? this.roster.until(mayGo).then(run) : run();
+    return !isRead(command) && !mayGo() ? this.roster.until(mayGo).then(run) : run();
+  }
+
+  /** The server stores a stream's messages in order, so an empty bundle is stored after all that it had been sent. */
+  flush(): Promise<void> {
+    return this.postbox.post(ANY_PARTITION, '', true);
   }
 
   problems(): string[] {

@@ -25,6 +25,7 @@ export async function untilIdle(program: Program, input: InputWriter, waitsForBa
   const { outside, admission, partitions } = program;
   await outside?.catchUp();
   await admission.untilAdmitted();
+  await input.flush?.();
   const untilQuiet = (partition: number, since: Moment | undefined) =>
     input.run(partition, { op: 'barrier', waitsForBackoff, since }, {}) as Promise<Quiet>;
   const runRound = (before?: Quiet[]): Promise<Quiet[]> =>

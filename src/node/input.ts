@@ -22,6 +22,8 @@ export interface InputWriter {
   submit(output: Output): Promise<void>;
   /** Runs a command in a partition, wherever that is. */
   run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown>;
+  /** Resolves when the input has accepted what others had sent to it, without waiting, by the time of the call. */
+  flush?(): Promise<void>;
   /** Why it cannot take events now. */
   problems(): string[];
   /** Refuses all that is unfinished. */

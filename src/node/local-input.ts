@@ -7,7 +7,7 @@ import type { Capacity } from '../router/admission.js';
 import type { Lane } from '../router/lane.js';
 import type { ShardCommand } from '../shard/messages.js';
 import type { SupervisedShard } from '../supervisor/supervised-shard.js';
-import type { Input } from './input.js';
+import type { Input, RunOptions } from './input.js';
 import type { Node } from './node.js';
 
 /** How much a shard may have uncommitted before `send` waits. More would only lengthen the queue that others join. */
@@ -52,8 +52,8 @@ export class LocalInput implements Input {
     });
   }
 
-  run(partition: number, command: ShardCommand): Promise<unknown> {
-    return this.node.runHere(partition, command);
+  run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown> {
+    return this.node.runHere(partition, command, options);
   }
 
   async deliver({ partition, first, outputs }: OutputBlock): Promise<void> {

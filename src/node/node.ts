@@ -8,13 +8,13 @@ import type { GateSettings } from '../gate/passage.js';
 import type { BarrierReport } from '../partition/barrier.js';
 import { Dispatcher } from '../router/dispatcher.js';
 import { partitionOf } from '../router/partition-of.js';
-import type { Group, ShardCommand, ShardSettings } from '../shard/messages.js';
+import type { Answer, Group, ShardCommand, ShardSettings } from '../shard/messages.js';
 import type { Store } from '../store/store.js';
 import type { Blame } from '../supervisor/blame.js';
 import type { Death, LaunchShard } from '../supervisor/shard-thread.js';
 import { type ShardListener, SupervisedShard } from '../supervisor/supervised-shard.js';
 import type { Backend } from './backend.js';
-import { Commands, partitionMoved, type StreamedCommand } from './commands.js';
+import { type CommandOptions, Commands, partitionMoved } from './commands.js';
 import { type Quiet, untilIdle } from './idle.js';
 import type { Input, RunOptions } from './input.js';
 import { type NodeView, oldestFirst } from './node-view.js';
@@ -60,7 +60,7 @@ export class Node implements Backend, ShardListener {
     this.program = new Program({ ...parts, partitions, telemetry: parts.gate.telemetry });
     this.#startedAt = new Date(clock.now()).toISOString();
     this.dispatcher = new Dispatcher(this.program.routes, partitions, parts.shards, clock);
-    this.commands = new Commands(this.dispatcher);
+    this.commands = new Commands(this.dispatcher, (partition) => this.shardOf(partition)!, clock);
     this.relay = new Relay({
       deliver: (block) => this.input.deliver(block),
       settle: (partition, upTo) => this.shardOf(partition)?.post({ type: 'settle', partition, upTo }),
@@ -109,9 +109,9 @@ export class Node implements Backend, ShardListener {
   }
 
   /** Runs a command in one of this node's own partitions. */
-  async runHere(partition: number, command: ShardCommand, streamed?: StreamedCommand): Promise<unknown> {
-    if (command.op !== 'barrier') return this.commands.run(partition, command, streamed);
-    const { outputs, resumed, arrivals } = await this.commands.run<BarrierReport>(partition, command, streamed);
+  async runHere(partition: number, command: ShardCommand, options: CommandOptions): Promise<unknown> {
+    if (command.op !== 'barrier') return this.commands.run(partition, command, options);
+    const { outputs, resumed, arrivals } = await this.commands.run<BarrierReport>(partition, command, options);
     await this.relay.untilSettled(partition, outputs);
     await this.gate.untilQuiet();
     if (!this.dispatcher.laneOf[partition]) throw this.program.stopped ?? partitionMoved(partition);
@@ -237,9 +237,15 @@ export class Node implements Backend, ShardListener {
     this.input.stalled?.(shard, cause);
   }
 
-  replaced({ index, partitions }: SupervisedShard, { reason }: Death): void {
+  answered(answer: Answer): void {
+    this.commands.answer([answer]);
+  }
+
+  replaced({ index, partitions }: SupervisedShard, death?: Death): void {
+    this.commands.repeatReads(partitions, death);
+    if (!death) return;
+    const { reason } = death;
     this.ledger.shardRestarts++;
-    this.commands.repeatBarriers(partitions);
     this.#announce('shard.restarted', `${this.id}/${index}`, { node: this.id, shard: index, reason });
   }
 

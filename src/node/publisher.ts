@@ -66,6 +66,11 @@ export class Publisher<Message extends Outgoing> {
     await (this.#next ?? this.#sending)?.outputs.promise;
   }
 
+  /** The same, or when the program's own messages among them are given up. It never rejects. */
+  async untilOwnSent(): Promise<void> {
+    await (this.#next ?? this.#sending)?.own.promise.catch(() => {});
+  }
+
   close(error: Error): void {
     this.#closed = error;
     for (const round of [this.#sending, this.#next])

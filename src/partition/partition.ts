@@ -27,7 +27,6 @@ export interface Changes {
 const RUNAWAY_OUTBOX_BYTES = 8 * 2 ** 20;
 const RUNAWAY_HOPS = 12;
 const RUNAWAY_MS = 2000;
-const MAX_DONE = 16;
 
 /** The actors whose keys hash to one number, and all that they keep. It does no I/O, and reads time from its environment. */
 export class Partition {
@@ -64,15 +63,6 @@ export class Partition {
     received[origin] = number;
     this.#metaChanged = true;
     return true;
-  }
-
-  /** Does the work unless it was done under this id before. A command from another node comes again if its answer is lost. */
-  once(id: string, work: () => void): void {
-    const { meta } = this.parts;
-    if (meta.done?.includes(id)) return;
-    work();
-    meta.done = [...(meta.done ?? []).slice(1 - MAX_DONE), id];
-    this.#metaChanged = true;
   }
 
   deliver(agent: RunningAgent, key: string, event: CloudEvent, given: Mail): void {

@@ -28,8 +28,6 @@ export interface Meta {
   audited: number;
   /** For each partition, the number of the last output that came here from it. */
   received: number[];
-  /** The ids of the latest commands from other nodes that changed something. */
-  done?: string[];
   /** By agent, a digest of the code whose new timers its stored actors have been woken for. */
   timersOf?: Record<string, string>;
 }

@@ -10,6 +10,9 @@ export interface Progress {
   offset: number;
 }
 
+export const hasReached = (progress: Progress, { batch, offset }: Progress): boolean =>
+  progress.batch > batch || (progress.batch === batch && progress.offset >= offset);
+
 interface Kept {
   batch: Batch;
   weight: number;
@@ -30,6 +33,8 @@ export class Lane {
   weight = 0;
   /** The shard's outboxes are backed up, so producers should wait. */
   congested = false;
+  /** How far the entries are committed. */
+  retired: Progress = { batch: 0, offset: 0 };
   readonly #writer = new BatchWriter();
   readonly #ring = new Ring();
   readonly #kept = new Queue<Kept>();
@@ -55,6 +60,13 @@ export class Lane {
       this.#flushing = false;
       this.flush();
     });
+  }
+
+  /** How far a shard will have got when it has taken every entry so far. */
+  get end(): Progress {
+    if (this.#writer.size > 0) return { batch: this.#number + 1, offset: this.#writer.size };
+    const last = this.#kept.at(this.#kept.size - 1)?.batch;
+    return last ? { batch: last.number, offset: last.bytes.length } : this.retired;
   }
 
   /** Resolves when the entry that was just added is committed. The entries of a batch share the promise. */
@@ -106,6 +118,7 @@ export class Lane {
   }
 
   retire({ batch, offset }: Progress): void {
+    this.retired = { batch, offset };
     for (let kept = this.#kept.at(0); kept && kept.batch.number <= batch; kept = this.#kept.at(0)) {
       if (kept.batch.number === batch && offset < kept.batch.bytes.length) {
         kept.batch = { ...kept.batch, start: offset };

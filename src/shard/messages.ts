@@ -28,6 +28,20 @@ export type ShardCommand =
   | { op: 'forgetWaiter'; waiter: string }
   | { op: 'barrier'; waitsForBackoff: boolean; since?: Moment | undefined };
 
+const READS: ReadonlySet<string> = new Set<ShardCommand['op']>([
+  'barrier',
+  'inspect',
+  'result',
+  'forgetWaiter',
+  'listActors',
+  'listApprovals',
+  'listAudit',
+  'listDeadLetters',
+]);
+
+/** A read asks for no change. So it travels beside the events, and is kept neither in a lane nor in a stream. */
+export const isRead = ({ op }: ShardCommand): boolean => READS.has(op);
+
 /** A point in one node's traffic. */
 export interface Moment {
   node: string;
@@ -40,6 +54,18 @@ export interface CommandRequest {
   command: ShardCommand;
   /** For a command that must not take effect twice, though it may be sent twice. */
   once?: string | undefined;
+}
+
+/** A read, as its shard gets it. */
+export interface Read {
+  id: number;
+  partition: number;
+  command: ShardCommand;
+  /**
+   * It runs once the shard has taken its lane up to `after`, sees the timers that were due at `time`, and is answered with
+   * the next commit. Without this it is answered at once, from the last commit.
+   */
+  fresh: { after: Progress; time: number } | undefined;
 }
 
 /** `text` is `encodeValue` text. */
@@ -77,12 +103,13 @@ export type ToShard =
   | { type: 'close'; partition: number }
   /** The store has put this many entries of its own in the partition's log. */
   | { type: 'pad'; partition: number; entries: number }
-  /** Answered with the same, once the partitions before it are open. */
-  | { type: 'ready' }
+  /** Answered once the partitions before it are open. Earlier shards have committed the lane up to `progress`. */
+  | { type: 'ready'; progress: Progress }
   /** Until this, and after `quiesce`, no timer fires. */
   | { type: 'start' }
   | { type: 'quiesce' }
   | { type: 'batch'; batch: Batch }
+  | { type: 'read'; read: Read }
   | { type: 'committed' }
   | { type: 'credentials'; credentials: Credentials }
   /** In a test or a replay, in place of credentials. */
@@ -96,5 +123,7 @@ export type FromShard =
   | { type: 'opened'; partition: number; held: number; settled: number }
   | { type: 'ready' }
   | { type: 'group'; group: Group }
+  /** To a stale read. */
+  | { type: 'answer'; answer: Answer }
   | ({ type: 'log' } & LogLine)
   | { type: 'stopped' };

@@ -4,13 +4,18 @@ import { CallboardError } from '../errors.js';
 import { Barrier } from '../partition/barrier.js';
 import { actorOf, runCommand } from '../partition/commands.js';
 import type { Partition } from '../partition/partition.js';
-import { decodeValue } from '../value/decode-value.js';
+import { Queue } from '../queue.js';
+import { hasReached, type Progress } from '../router/lane.js';
 import { encodeValue } from '../value/encode-value.js';
-import type { Answer, CommandRequest, ShardCommand } from './messages.js';
+import type { Answer, CommandRequest, Read, ShardCommand } from './messages.js';
+
+type FreshRead = Read & { fresh: object };
 
 /** Runs the host's commands, and gathers their answers for the next group. */
 export class Requests {
   #answers: Answer[] = [];
+  /** Those whose place in the lane the shard has yet to reach, in order. */
+  readonly #reads = new Queue<FreshRead>();
   #barriers: { id: number; partition: Partition; barrier: Barrier }[] = [];
   #inspections: { partition: Partition; mayRun(): boolean; run(): void }[] = [];
   /** Those who wait for an actor's output, by their own name. */
@@ -21,8 +26,19 @@ export class Requests {
     return this.#barriers.length > 0 || this.#inspections.length > 0;
   }
 
-  run(partition: Partition, text: string, arrivedAt: number): void {
-    const { id, command, once } = decodeValue<CommandRequest>(text);
+  /** Keeps a read until its place in the lane is reached. */
+  queue(read: FreshRead): void {
+    this.#reads.push(read);
+  }
+
+  /** The next read that may run when the shard has got this far. */
+  takeDue(progress: Progress): FreshRead | undefined {
+    return this.#reads.size > 0 && hasReached(progress, this.#reads.at(0)!.fresh.after)
+      ? this.#reads.shift()
+      : undefined;
+  }
+
+  run(partition: Partition, { id, command, once }: CommandRequest, arrivedAt: number): void {
     if (command.op === 'barrier') {
       this.#barriers.push({ id, partition, barrier: new Barrier(partition, arrivedAt, command.waitsForBackoff) });
       return;
@@ -36,7 +52,8 @@ export class Requests {
       return;
     }
     const work = (): unknown => runCommand(partition, command, arrivedAt);
-    const run = (): void => this.#answer(id, once === undefined ? work : () => partition.once(once, work));
+    const run = (): void =>
+      this.#answer(id, once === undefined ? work : () => partition.parts.answers.once(once, work));
     const { mailboxes } = partition.parts;
     const mailbox = command.op === 'inspect' ? mailboxes.of(actorId(command.agent, command.key)) : undefined;
     if (mailbox === undefined || !mailboxes.ready.has(mailbox)) {

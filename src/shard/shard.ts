@@ -11,8 +11,9 @@ import { Queue } from '../queue.js';
 import { BatchReader, COMMAND, LETTER, MESSAGE } from '../router/batch.js';
 import type { Progress } from '../router/lane.js';
 import type { FoldedRecords } from '../store/store.js';
+import { decodeValue } from '../value/decode-value.js';
 import { Intake } from './intake.js';
-import type { FromShard, LogLine, ShardSettings, ToShard } from './messages.js';
+import type { CommandRequest, FromShard, LogLine, Read, ShardSettings, ToShard } from './messages.js';
 import { PartitionSet } from './partition-set.js';
 import { Requests } from './requests.js';
 
@@ -97,7 +98,8 @@ export class Shard {
         this.#opened(this.#set.open(message.partition, message.log, message.fromBatch));
         break;
       case 'ready':
-        this.parts.post(message);
+        this.#progress = { ...message.progress };
+        this.parts.post({ type: 'ready' });
         break;
       case 'close':
         this.#set.close(message.partition);
@@ -110,6 +112,9 @@ export class Shard {
         break;
       case 'batch':
         this.#input.push(new BatchReader(message.batch));
+        break;
+      case 'read':
+        this.#receiveRead(message.read);
         break;
       case 'credentials':
         this.#env.notary = new SvidNotary(message.credentials);
@@ -138,6 +143,10 @@ export class Shard {
     this.parts.post({ type: 'opened', partition: partition.number, held: partition.held, settled });
   }
 
+  #receiveRead({ fresh, ...read }: Read): void {
+    this.#requests.queue({ ...read, fresh: fresh ?? { after: { batch: 0, offset: 0 }, time: 0 } });
+  }
+
   #pumpSoon(): void {
     if (this.#pumpIsDue || this.#phase === 'opening') return;
     this.#pumpIsDue = true;
@@ -153,11 +162,11 @@ export class Shard {
       return;
     }
     const stalled = this.#env.heldBytes > MAX_RUNNABLE_MAIL_BYTES && this.#runnableBytes() > MAX_RUNNABLE_MAIL_BYTES;
-    if (!stalled) this.#slice(this.#takeInput);
+    const moreInput = !stalled && this.#slice(this.#takeInput);
     const moreTimers = this.#slice(this.#wake);
     const moreMail = this.#slice(this.#takeHeld);
     if (!this.#committing && this.#env.time >= this.#cutAt()) this.#cut();
-    if (this.#input.size > 0 || moreTimers || moreMail) this.#pumpSoon();
+    if (this.#input.size > 0 || moreInput || moreTimers || moreMail) this.#pumpSoon();
     else this.#setAlarm();
   }
 
@@ -174,6 +183,7 @@ export class Shard {
   }
 
   #takeInput(): boolean {
+    if (this.#takeRead()) return true;
     const entry = this.#input.at(0);
     if (entry === undefined) return false;
     entry.next();
@@ -198,7 +208,18 @@ export class Shard {
     // A shard that replaces a dead one may begin with a command.
     this.#set.reach(entry.batch.number);
     const partition = this.#set.byNumber[entry.partition];
-    if (partition) this.#requests.run(partition, entry.text, Math.min(entry.arrivedAt, this.#set.place.horizon));
+    const time = Math.min(entry.arrivedAt, this.#set.place.horizon);
+    if (partition) this.#requests.run(partition, decodeValue<CommandRequest>(entry.text), time);
+  }
+
+  #takeRead(): boolean {
+    const read = this.#requests.takeDue(this.#progress);
+    if (read === undefined) return false;
+    this.#set.reach(this.#progress.batch);
+    const partition = this.#set.byNumber[read.partition];
+    if (partition) this.#requests.run(partition, read, read.fresh.time);
+    this.#env.awaited = this.#senderWaits = true;
+    return true;
   }
 
   #earliestWake(): Partition | undefined {

@@ -3,7 +3,7 @@ import { type Deferred, deferred } from '../deferred.js';
 import { CallboardError, messageOf } from '../errors.js';
 import type { Logger } from '../log.js';
 import type { Lane } from '../router/lane.js';
-import type { FromShard, Group, ShardSettings, ToShard } from '../shard/messages.js';
+import type { Answer, FromShard, Group, ShardSettings, ToShard } from '../shard/messages.js';
 import type { Store, StoredLog } from '../store/store.js';
 import type { Blame } from './blame.js';
 import type { Death, LaunchShard, ShardThread } from './shard-thread.js';
@@ -20,7 +20,10 @@ export interface ShardListener {
   committed(group: Group, shard: number): void;
   /** Commits have failed for some seconds, and callers should not be kept waiting. They are still tried. */
   stalled(shard: SupervisedShard, cause: CallboardError): void;
-  replaced(shard: SupervisedShard, death: Death): void;
+  /** The answer to a stale read, which waits for no commit. */
+  answered(answer: Answer): void;
+  /** A new thread has taken the old one's place. There is no `death` if that was asked for. */
+  replaced(shard: SupervisedShard, death?: Death): void;
 }
 
 export interface Supervising {
@@ -117,7 +120,7 @@ export class SupervisedShard {
     if (!thread) return;
     this.#disconnect();
     await thread.destroy();
-    await this.#relaunch(0);
+    if (await this.#relaunch(0)) this.parts.listener.replaced(this);
   }
 
   /** Resolves when the shard has made its last commit. */
@@ -166,7 +169,7 @@ export class SupervisedShard {
       if (!holding.closed)
         thread.post({ type: 'open', partition, log: logs.get(holding)!, fromBatch: holding.fromBatch });
     }
-    thread.post({ type: 'ready' });
+    thread.post({ type: 'ready', progress: this.lane.retired });
   }
 
   #receive(thread: ShardThread, message: FromShard): void {
@@ -174,6 +177,7 @@ export class SupervisedShard {
     if (message.type === 'log') this.parts.logger[message.level](message.fields, message.message);
     else if (message.type === 'stopped') this.#stopped.resolve();
     else if (message.type === 'group') this.#commit = this.#commitGroup(thread, message.group);
+    else if (message.type === 'answer') this.parts.listener.answered(message.answer);
     else if (message.type === 'opened') this.#opened(message);
     else this.#run(thread);
   }

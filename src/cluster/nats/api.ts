@@ -40,6 +40,12 @@ export class Api {
     return (await this.try(`read the stream ${stream}`, () => this.manager.streams.getMessage(stream, { seq })))?.data;
   }
 
+  /** The sequence of the last message that matches the subject, or 0. */
+  async lastOn(stream: string, subject: string): Promise<number> {
+    const find = () => this.manager.streams.getMessage(stream, { last_by_subj: subject });
+    return (await this.try(`read the stream ${stream}`, find))?.seq ?? 0;
+  }
+
   async try<Result>(doing: string, work: () => Promise<Result>): Promise<Result> {
     try {
       if (!this.link.connected) throw new Error('the connection to NATS is down');

@@ -6,6 +6,7 @@ import type { Frame } from '../../frame.js';
 import type { Reading, ReadOptions, StreamSink } from '../../store/jetstream/streams.js';
 import type { Api } from './api.js';
 import { spanOf } from './api.js';
+import { CatchUps } from './catch-ups.js';
 import { DeliveryInfo } from './delivery-info.js';
 import { refusalOf } from './refusal.js';
 
@@ -29,6 +30,8 @@ interface Consumer {
   /** Asked for, and neither delivered nor given back. */
   asked: number;
   silentBeats: number;
+  /** The sequence that a `catchUp` waited for at the last heartbeat. */
+  awaited?: number;
 }
 
 /** Reads a stream in order. It acknowledges nothing: the committed cursor is the truth. */
@@ -37,6 +40,10 @@ export class PullReader implements Reading {
   #consumer: Consumer | undefined;
   #stopped = false;
   #reportIsDue = false;
+  readonly #catchUps = new CatchUps(
+    (needless) => this.#findLast(needless),
+    () => this.#next,
+  );
   readonly #restart = (): void => this.#interrupt();
   readonly #watch = setInterval(() => this.#check(), HEARTBEAT_MS);
 
@@ -68,8 +75,13 @@ export class PullReader implements Reading {
     }
   }
 
+  catchUp(needless: (subject: string) => boolean): Promise<boolean> {
+    return this.#catchUps.add(needless);
+  }
+
   stop(): void {
     this.#stopped = true;
+    this.#catchUps.stop();
     clearInterval(this.#watch);
     this.api.onInterruption.delete(this.#restart);
     this.#drop();
@@ -121,6 +133,7 @@ export class PullReader implements Reading {
     }
     if (this.#stopped || !this.sink.missing(span, atStart)) return false;
     this.#next = span.last + 1;
+    this.#catchUps.check();
     return true;
   }
 
@@ -160,6 +173,17 @@ export class PullReader implements Reading {
     this.sink.unread(num_pending);
   }
 
+  /** The last message that there is to wait for. Only the stream's leader answers for that; a consumer may be on a replica. */
+  async #findLast(needless: (subject: string) => boolean): Promise<number> {
+    const info = await this.api.info(this.stream);
+    const { last } = spanOf(info);
+    // Behind a filter the stream's own last message may never come, so each subject that matters is asked for its last.
+    const filters = last < this.#next ? undefined : this.#filters(info);
+    if (!filters) return last;
+    const subjects = filters.filter((subject) => !needless(subject));
+    return Math.max(...(await Promise.all(subjects.map((subject) => this.api.lastOn(this.stream, subject)))));
+  }
+
   /** Behind a filter, messages that retention removes leave no gap to notice. So only a stream with no limits gets one. */
   #filters({ config }: StreamInfo): string[] | undefined {
     const { needless } = this.options;
@@ -188,6 +212,7 @@ export class PullReader implements Reading {
       // An earlier one comes from a replica that was behind, and started at its own end.
       this.#next = info.sequence + 1;
       this.sink.take(frame, info.sequence, info.timeMs);
+      this.#catchUps.check();
     }
   }
 
@@ -206,9 +231,18 @@ export class PullReader implements Reading {
     const givenBack = /Nats-Pending-Messages: (\d+)/.exec(headers)?.[1];
     if (givenBack !== undefined) consumer.asked -= Number(givenBack);
     else if (Number(lastNumber) !== consumer.received) this.#interrupt();
-    // A heartbeat comes only when there is nothing to send, which the last message's own count may not have said.
-    else this.sink.unread(0);
+    else this.#heartbeat(consumer);
     this.resume();
+  }
+
+  /** A heartbeat comes only when there is nothing to send, which the last message's own count may not have said. */
+  #heartbeat(consumer: Consumer): void {
+    const { awaited = Infinity } = this.#catchUps;
+    // A message that was awaited at the last heartbeat too is not coming: it was deleted, or this replica lacks it.
+    const lost = awaited < Infinity && awaited === consumer.awaited;
+    consumer.awaited = awaited;
+    if (lost) this.#interrupt(consumer.filtered ? 0 : awaited);
+    else this.sink.unread(0);
   }
 
   #check(): void {

@@ -38,6 +38,11 @@ export interface ReadOptions {
 export interface Reading {
   /** To be called when the sink has room again. */
   resume(): void;
+  /**
+   * Resolves to true when the sink has been given all that the stream holds at the time of the call, or to false when the
+   * reading is stopped first. It need not wait for the messages on `needless` subjects.
+   */
+  catchUp(needless: (subject: string) => boolean): Promise<boolean>;
   stop(): void;
 }
 

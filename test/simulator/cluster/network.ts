@@ -52,6 +52,29 @@ export class Network implements Streams, Bus {
     const { readers } = server.stream(stream);
     let next = from;
     let due = false;
+    let catchUps: { last: number; resolve(reached: boolean): void }[] = [];
+    const check = (): void => {
+      for (const { last, resolve } of catchUps) if (last < next) resolve(true);
+      catchUps = catchUps.filter(({ last }) => last >= next);
+    };
+    const catchUp: Reading['catchUp'] = (unwanted) =>
+      new Promise((resolve) => {
+        const waiter = { last: Infinity, resolve };
+        catchUps.push(waiter);
+        const findLast = (): number => {
+          let { last } = server.span(stream);
+          while (plan.filters && last >= next && unwanted(server.get(stream, last)?.subject ?? '')) last--;
+          return last;
+        };
+        const ask = (): void => {
+          if (readers.has(wake))
+            this.#request(findLast).then((last) => {
+              waiter.last = last;
+              check();
+            }, ask);
+        };
+        ask();
+      });
     const wake = (delayMs = this.#delay()): void => {
       if (due || !readers.has(wake)) return;
       due = true;
@@ -81,13 +104,18 @@ export class Network implements Streams, Bus {
         sink.take(frameOf(subject, body), sequence, timeMs);
         if (!readers.has(wake)) return;
       }
+      check();
       sink.unread(left.length);
       if (left.length > 0 && sink.hasRoom()) wake();
     };
     readers.add(wake);
     wake();
     const resume = (): void => void (next <= server.span(stream).last && wake());
-    return { resume, stop: () => void readers.delete(wake) };
+    const stop = (): void => {
+      readers.delete(wake);
+      for (const { resolve } of catchUps) resolve(false);
+    };
+    return { resume, catchUp, stop };
   }
 
   #delay(): number {

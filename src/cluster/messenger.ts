@@ -1,40 +1,44 @@
 import { messageOf } from '../errors.js';
 import type { Answer } from '../shard/messages.js';
+import type { RemoteCommand } from './bundle.js';
 import type { ClusterParts } from './parts.js';
 
-/** The answer to a command, or a `CallResult` for a `system.ask` as `encodeValue` text. */
-export type Reply = { answer: Answer } | { result: string };
+/** A read for a partition's owner; the answer to a command; or a `CallResult` for a `system.ask`, as `encodeValue` text. */
+export type DirectMessage = { read: RemoteCommand; stale: boolean } | { answer: Answer } | { result: string };
 
-/** Takes replies straight to the node that waits. A long one goes in parts, each after a line `<node> <part> <parts>`. */
-export class Replies {
+/**
+ * Takes messages straight to one node or client, on core NATS and so at most once. A long one goes in parts, each after a
+ * line `<sender> <part> <parts>`.
+ */
+export class Messenger {
   /** By sender. Its parts come in order, or not at all. */
   readonly #partial = new Map<string, Buffer[]>();
 
   constructor(
     private readonly parts: ClusterParts,
     private readonly self: string,
-    private readonly onReply: (reply: Reply) => void,
+    private readonly onMessage: (message: DirectMessage) => void,
   ) {
-    parts.bus.tap(parts.names.replies(self), (frame) => {
+    parts.bus.tap(parts.names.direct(self), (frame) => {
       try {
         this.#take(Buffer.from(frame.body));
       } catch (error) {
-        parts.logger.warn({ reason: messageOf(error) }, 'ignored a malformed reply');
+        parts.logger.warn({ reason: messageOf(error) }, 'ignored a malformed message from a node or a client');
       }
     });
   }
 
-  send(node: string, reply: Reply): void {
+  send(node: string, message: DirectMessage): void {
     const { bus, names, streams } = this.parts;
     if (node === this.self) {
-      this.onReply(reply);
+      this.onMessage(message);
       return;
     }
-    const bytes = Buffer.from(JSON.stringify(reply));
+    const bytes = Buffer.from(JSON.stringify(message));
     const count = Math.ceil(bytes.length / streams.maxBytes);
     for (let part = 1; part <= count; part++) {
       const piece = bytes.subarray((part - 1) * streams.maxBytes, part * streams.maxBytes);
-      bus.publish(names.replies(node), Buffer.concat([Buffer.from(`${this.self} ${part} ${count}\n`), piece]));
+      bus.publish(names.direct(node), Buffer.concat([Buffer.from(`${this.self} ${part} ${count}\n`), piece]));
     }
   }
 
@@ -44,7 +48,7 @@ export class Replies {
     const pieces = part === '1' ? [] : (this.#partial.get(sender) ?? []);
     this.#partial.delete(sender);
     if (pieces.push(message.subarray(end + 1)) !== Number(part)) return;
-    if (part === count) this.onReply(JSON.parse(Buffer.concat(pieces).toString()));
+    if (part === count) this.onMessage(JSON.parse(Buffer.concat(pieces).toString()));
     else this.#partial.set(sender, pieces);
   }
 }
