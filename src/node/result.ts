@@ -4,9 +4,7 @@ import type { Clock } from '../clock.js';
 import { deferred } from '../deferred.js';
 import { CallboardError, quote } from '../errors.js';
 import { partitionOf } from '../router/partition-of.js';
-import { checkSettings, rules } from '../settings.js';
 import type { Backend } from './backend.js';
-import { checkTimeout } from './sender.js';
 import type { ResultOptions } from './system.js';
 
 /** An actor that another is starting with `startActor` may still be on its way. */
@@ -38,9 +36,7 @@ export async function awaitResult(
   source: ReturnType<typeof resultSource>,
   options: ResultOptions = {},
 ): Promise<unknown> {
-  checkSettings('INVALID_OPTION', 'result', options, { timeoutMs: rules.anything, signal: rules.object });
   const { timeoutMs, signal } = options;
-  if (timeoutMs !== undefined) checkTimeout('result', timeoutMs);
   signal?.throwIfAborted();
   const outcome = deferred<unknown>();
   const giveUp = new AbortController();
