@@ -40,7 +40,6 @@ export function repartition(contents: Contents, partitions = contents.heading.pa
 
 /** What a new partition gathers from the old ones. */
 class Heir {
-  audited = 0;
   markRecords = 0;
   readonly salts = new Set<string>();
   /** By the key of its record, the highest floor of each signer. */
@@ -95,7 +94,6 @@ class NewLayout {
         // A dead letter that never reached an actor may be anywhere.
         const actorKey = decodeValue<{ key?: unknown }>(value).key;
         const heir = this.#heirOf(typeof actorKey === 'string' ? actorKey : key);
-        if (table === TABLES.audit) heir.audited++;
         return [{ ...record, partition: heir.partition }];
       }
       case TABLES.marks:
@@ -108,6 +106,9 @@ class NewLayout {
         }));
       case TABLES.signatures:
         return this.#signature(record);
+      case TABLES.deadlines:
+        // Each partition makes them again from its wakes.
+        return [];
       case TABLES.meta:
         this.#metas[record.partition] = JSON.parse(value);
         return [];
@@ -126,8 +127,8 @@ class NewLayout {
       metas.every(({ timersOf }) => timersOf?.[agent] === digest),
     );
     const timersOf = Object.fromEntries(agreed);
-    for (const { partition, audited, salts, floors } of this.#all) {
-      const meta: Meta = { ...newMeta(), stamp, repartitionedAt: stamp, audited, auditLeadMs, timersOf };
+    for (const { partition, salts, floors } of this.#all) {
+      const meta: Meta = { ...newMeta(), stamp, repartitionedAt: stamp, auditLeadMs, timersOf };
       yield { partition, table: TABLES.meta, key: 'meta', value: JSON.stringify(meta) };
       const table = TABLES.signatures;
       if (salts.size > 0) yield { partition, table, key: FORMER_SALTS, value: JSON.stringify([...salts]) };

@@ -13,27 +13,16 @@ import type { StoredDeadLetter } from './dead-letters.js';
 import type { Listing } from './listings.js';
 import type { Partition } from './partition.js';
 import { inspect, list } from './reading.js';
-import type { Fetched, Shelf } from './shelves.js';
 import { checkSigner } from './signed-mail.js';
 import type { SliceRequest } from './slice.js';
-
-/** Where dead letters are: in these blocks, and then in memory. */
-export interface Located {
-  shelves: Shelf[];
-  texts: string[];
-  /** The blocks are stored once the outputs up to this number are. */
-  outputs: number;
-}
 
 /** What the host can ask of a partition. Each is answered after the commit that it is part of. */
 export type Command =
   | { op: 'inspect'; agent: string; key: string; details: boolean }
   | { op: 'resume'; agent: string; key: string }
   | (Listing & SliceRequest)
-  | { op: 'locateDeadLetters'; after: string; limit: number }
-  | { op: 'locateDeadLetter'; id: string }
-  | { op: 'replayDeadLetter'; id: string; force?: boolean | undefined; fetched?: Fetched }
-  | { op: 'discardDeadLetter'; id: string; fetched?: Fetched }
+  | { op: 'replayDeadLetter'; id: string; force?: boolean | undefined }
+  | { op: 'discardDeadLetter'; id: string }
   | { op: 'keepUnsent'; reason: string; json: string }
   | { op: 'stepCall'; step: CallStep }
   | ({ op: 'signalCall' } & CallSignals)
@@ -41,7 +30,7 @@ export type Command =
   | { op: 'traceAudit'; id: string; traceId: string };
 
 export function runCommand(partition: Partition, command: Command, arrivedAt: number): unknown {
-  const { deadLetters, shelves, outbox, audit } = partition.parts;
+  const { deadLetters, audit } = partition.parts;
   switch (command.op) {
     case 'stepCall':
       return takeStep(partition, command.step, arrivedAt);
@@ -60,22 +49,13 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
     case 'listAudit':
     case 'listDeadLetters':
       return list(partition, command);
-    case 'locateDeadLetters': {
-      const { after, limit } = command;
-      const texts = deadLetters.list(after, limit);
-      return { shelves: shelves.beyond(after, limit), texts, outputs: outbox.last } satisfies Located;
-    }
-    case 'locateDeadLetter': {
-      const shelf = deadLetters.has(command.id) ? undefined : shelves.of(command.id);
-      return { shelves: shelf ? [shelf] : [], texts: [], outputs: outbox.last } satisfies Located;
-    }
     case 'replayDeadLetter':
       return replay(partition, command);
     case 'keepUnsent':
       return keepUnsent(partition, command.reason, command.json);
     case 'discardDeadLetter':
-      if (!deadLetters.has(command.id, command.fetched)) throw noDeadLetter(command.id);
-      return deadLetters.remove(command.id, command.fetched);
+      if (!deadLetters.has(command.id)) throw noDeadLetter(command.id);
+      return deadLetters.remove(command.id);
   }
 }
 
@@ -109,9 +89,9 @@ function keepUnsent({ parts }: Partition, reason: string, json: string): void {
   parts.deadLetters.add({ stage: 'routing', code: 'LIMIT_EXCEEDED', reason, raw });
 }
 
-function replay(partition: Partition, { id, force, fetched }: Command & { op: 'replayDeadLetter' }): void {
+function replay(partition: Partition, { id, force }: Command & { op: 'replayDeadLetter' }): void {
   const { env, deadLetters, outbox, answers } = partition.parts;
-  const letter = deadLetters.get(id, fetched);
+  const letter = deadLetters.get(id);
   if (!letter) throw noDeadLetter(id);
   if (letter.code === 'OVERTAKEN' && !force) {
     const problem = `dead letter ${letter.id} was overtaken by a later event, whose effect it could undo`;
@@ -126,7 +106,7 @@ function replay(partition: Partition, { id, force, fetched }: Command & { op: 'r
       );
     }
     const { subject, agent, headers = {}, bytes = new Uint8Array() } = letter;
-    deadLetters.remove(letter.id, fetched);
+    deadLetters.remove(letter.id);
     outbox.add({ kind: 'message', subject, agent, headers, body: Buffer.from(bytes).toString('base64'), hops: 1 });
     return;
   }
@@ -135,7 +115,7 @@ function replay(partition: Partition, { id, force, fetched }: Command & { op: 'r
   if (letter.stage === 'actor') checkSigner(actor, event.signedBy);
   partition.delivery.turns.save(actor);
   if (letter.stage === 'timer' && !letter.kept) checkInDate(actor, letter);
-  deadLetters.remove(letter.id, fetched);
+  deadLetters.remove(letter.id);
   // An actor that has failed by itself is not helped by more mail, so only a stop or a backoff ends here.
   if (letter.kept || lifeOf(actor) !== 'failed') partition.schedule.resume(actor);
   if (letter.kept) return;

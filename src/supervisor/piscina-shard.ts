@@ -15,7 +15,6 @@ import { watchShard } from './watchdog.js';
 export interface ThreadSettings {
   pools: ShardPools;
   agents: readonly Agent[];
-  dataDir: string | undefined;
   markers: CrashMarkers | undefined;
 }
 
@@ -27,7 +26,7 @@ function reasonOf(error: unknown, heap: HeapLimit): string {
 }
 
 /** Runs each shard as the one task of its pool. */
-export function piscinaShards({ pools, agents, dataDir, markers }: ThreadSettings): LaunchShard {
+export function piscinaShards({ pools, agents, markers }: ThreadSettings): LaunchShard {
   const { agentsFile, heap } = pools;
   return ({ index, settings, hints, verdicts, onMessage, onDeath }) => {
     const pool = pools.take();
@@ -68,7 +67,6 @@ export function piscinaShards({ pools, agents, dataDir, markers }: ThreadSetting
       port: port2,
       agentsFile,
       settings,
-      dataDir,
       cell,
       hints,
       verdicts,

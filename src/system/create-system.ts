@@ -29,7 +29,7 @@ export async function createSystem<Module = AnyAgents>(given: SystemOptions): Pr
     const link = options.nats === undefined ? undefined : await assembly.link(options.nats);
     const site =
       link && options.durable
-        ? await (await import('./cluster-site.js')).clusterSite(options, runtime, link)
+        ? await (await import('./cluster-site.js')).clusterSite(options, runtime, link, assembly)
         : await localSite(options, assembly, link);
     return startNode(options, assembly, runtime, site);
   });

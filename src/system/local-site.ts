@@ -22,7 +22,7 @@ export async function localSite(options: ResolvedOptions, { closers }: Assembly,
     input: (node) => (link ? new CoreInput(node, link) : new LocalInput(node)),
     outside: link && ((program) => new NatsOutside(link, program)),
     store,
-    settings: { partitions, resident: !folder, durable },
+    settings: { partitions, durable },
     blame: new Blame(),
   };
   if (!folder) return site;
@@ -30,5 +30,5 @@ export async function localSite(options: ResolvedOptions, { closers }: Assembly,
   closers.push(() => files.remove());
   const markers = new CrashMarkers(files, site.blame);
   if (files.crashed) await markers.takeCare();
-  return { ...site, dataDir: folder.path, markers, carried, serve: (system) => serveControl(folder.server, system) };
+  return { ...site, markers, carried, serve: (system) => serveControl(folder.server, system) };
 }

@@ -12,15 +12,15 @@ export async function startNode(
   options: ResolvedOptions,
   assembly: Assembly,
   { agents, pools, gate, trusting }: Runtime,
-  { input, store, outside, blame, settings, dataDir, markers, carried, serve }: Site,
+  { input, store, outside, blame, settings, markers, carried, serve }: Site,
 ): Promise<{ node: Node; system: System }> {
   const { logger, closers } = assembly;
   const node = new Node({
     name: options.name,
     agents,
-    settings: shardSettings(options, settings, gate.telemetry),
+    settings: shardSettings({ ...options, shardHeapMb: pools.heap.mb }, settings, gate.telemetry),
     shards: Math.min(options.workers, settings.partitions),
-    launch: trusting(piscinaShards({ pools, agents, dataDir, markers })),
+    launch: trusting(piscinaShards({ pools, agents, markers })),
     input,
     store,
     outside,

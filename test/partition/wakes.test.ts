@@ -1,36 +1,63 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { Wakes } from '../../src/actor/wakes.js';
-import { Table } from '../../src/store/table.js';
+import { Records } from '../../src/store/records.js';
 
 const step = fc.record({
-  op: fc.constantFrom('set', 'set', 'set', 'set', 'clear', 'pop', 'suspend', 'reopen'),
-  id: fc.nat(30).map(String),
-  at: fc.nat(100),
+  op: fc.constantFrom('set', 'set', 'set', 'set', 'clear', 'pop', 'reopen'),
+  first: fc.nat(3000),
+  // Some steps take several times as many wakes as are kept in memory.
+  count: fc.constantFrom(1, 1, 30, 1500),
+  at: fc.nat(5000),
 });
 
-it('gives the earliest wake after any changes, and brings back a suspended one when reopened', () => {
-  const agrees = fc.property(fc.array(step, { maxLength: 150, size: 'max' }), (steps) => {
-    const table = new Table('t', 0, undefined);
-    const stored = new Map<string, number>();
-    let live = new Map<string, number>();
-    let wakes = new Wakes(table);
-    for (const { op, at, ...rest } of steps) {
-      const id = op === 'pop' && live.size > 0 ? wakes.earliestActorId : rest.id;
-      if (op === 'reopen') {
-        wakes = new Wakes(table);
-        live = new Map(stored);
-      } else if (op === 'suspend') {
-        wakes.suspend(id);
-        live.delete(id);
-      } else {
-        wakes.set(id, op === 'set' ? at : Infinity);
-        for (const model of [stored, live]) op === 'set' ? model.set(id, at) : model.delete(id);
+const emptyRecords = () => new Records(0, { number: 0, commits: [] }, undefined);
+
+function drain(wakes: Wakes): [id: string, at: number][] {
+  const taken: [string, number][] = [];
+  while (wakes.earliestAt < Infinity) {
+    taken.push([wakes.earliestActorId, wakes.earliestAt]);
+    wakes.set(wakes.earliestActorId, Infinity);
+  }
+  return taken;
+}
+
+it('gives every wake once, earliest first, after any changes', () => {
+  const agrees = fc.property(fc.array(step, { maxLength: 25, size: 'max' }), (steps) => {
+    const records = emptyRecords();
+    const model = new Map<string, number>();
+    let wakes = new Wakes(records);
+    for (const { op, first, count, at } of steps) {
+      if (op === 'reopen') wakes = new Wakes(records);
+      for (let index = 0; op !== 'reopen' && index < count; index++) {
+        const id = op === 'pop' && model.size > 0 ? wakes.earliestActorId : `é/${first + index}`;
+        wakes.set(id, op === 'set' ? (at * (index + 1)) % 5001 : Infinity);
+        op === 'set' ? model.set(id, wakes.of(id)) : model.delete(id);
       }
-      const earliest = live.size > 0 ? live.get(wakes.earliestActorId) : Infinity;
-      const least = Math.min(...live.values());
-      expect([wakes.earliestAt, earliest, wakes.of(id)]).toEqual([least, least, live.get(id) ?? Infinity]);
+      expect(wakes.earliestAt).toBe(Math.min(...model.values()));
     }
+    const taken = drain(wakes);
+    expect(taken.map(([, at]) => at).join()).toBe([...model.values()].sort((a, b) => a - b).join());
+    expect(taken.filter(([id, at]) => model.get(id) !== at)).toEqual([]);
+    expect([...records.table('wakes').all(), ...records.table('deadlines').all()]).toEqual([]);
   });
-  fc.assert(agrees, { seed: 1, numRuns: 60 });
+  fc.assert(agrees, { seed: 1, numRuns: 25 });
+});
+
+it('passes over a suspended wake, and brings it back when reopened', () => {
+  const records = emptyRecords();
+  const wakes = new Wakes(records);
+  wakes.set('a', 1);
+  wakes.set('b', 2);
+  wakes.suspend(wakes.earliestActorId);
+  expect([drain(wakes), drain(new Wakes(records))]).toEqual([[['b', 2]], [['a', 1]]]);
+});
+
+it('finds the wakes that are stored only by actor', () => {
+  const records = emptyRecords();
+  for (let at = 2000; at > 0; at--) records.table('wakes').put(`a/${at}`, String(at));
+  const wakes = new Wakes(records);
+  expect(wakes.earliestAt).toBe(Infinity);
+  Array.from(wakes.index());
+  expect(drain(wakes)).toEqual(Array.from({ length: 2000 }, (_, index) => [`a/${index + 1}`, index + 1]));
 });

@@ -3,10 +3,12 @@ import { Cluster } from '../../src/cluster/nats/cluster.js';
 import { silentLogger } from '../../src/log.js';
 import { NatsLink } from '../../src/node/nats-link.js';
 import { connectToNats } from '../../src/router/nats-connection.js';
+import { CacheFolder } from '../../src/store/jetstream/cache-folder.js';
 import { readEnd } from '../../src/store/jetstream/log-reading.js';
 import { LogStore } from '../../src/store/jetstream/log-store.js';
 import { PartitionLog } from '../../src/store/jetstream/partition-log.js';
 import { type NatsServer, startNatsServer } from '../support/nats-server.js';
+import { scratchFolder } from '../support/systems.js';
 import { type OpenStore, storeContract } from './contract.js';
 
 let server: NatsServer;
@@ -17,10 +19,11 @@ beforeAll(async () => {
 afterAll(() => server.stop());
 
 /** Claims each partition when it is first used, as a node's lease would have. */
-async function openJetStream(name: string): Promise<OpenStore> {
+async function openJetStream(name: string, dataDir: () => string): Promise<OpenStore> {
   const link = new NatsLink(await connectToNats(server.url), silentLogger);
   const { streams, names, provisioner } = await Cluster.on(link, name);
-  const store = new LogStore();
+  // Snapshots follow every fold, in chunks of a record or two.
+  const store = new LogStore(await CacheFolder.open(name, dataDir()), { slackBytes: -Infinity, chunkBytes: 50 });
   async function claim(partition: number): Promise<void> {
     if (store.logs.has(partition)) return;
     const address = names.log(partition);
@@ -28,17 +31,24 @@ async function openJetStream(name: string): Promise<OpenStore> {
     const parts = { streams, address, elapsedMs: () => performance.now(), onDeposed() {} };
     const log = new PartitionLog(await readEnd(streams, address, 0), parts);
     await log.claim({ node: 'test', leaseMs: 1000, versions: {}, vanished: 0 });
-    store.logs.set(partition, log);
+    await store.add(partition, log).load();
   }
   return {
     store: {
       load: (partition) => claim(partition).then(() => store.load(partition)),
       commit: (commits) =>
         Promise.all(commits.map(({ partition }) => claim(partition))).then(() => store.commit(commits)),
-      close: () => link.close(),
+      close: () => store.close().then(() => link.close()),
     },
-    reopen: () => openJetStream(name),
+    reopen: () => openJetStream(name, dataDir),
   };
 }
 
-describe('the JetStream store', () => storeContract(() => openJetStream(`store${++systems}`)));
+describe('the JetStream store, which finds its cache again', () =>
+  storeContract(() => {
+    const folder = scratchFolder();
+    return openJetStream(`store${++systems}`, () => folder);
+  }));
+
+describe('the JetStream store, which loses its cache', () =>
+  storeContract(() => openJetStream(`store${++systems}`, scratchFolder)));

@@ -1,15 +1,14 @@
 import { describe } from 'vitest';
 import { LmdbStore } from '../../src/store/lmdb.js';
-import { foldedRecordsOf, openDatabase } from '../../src/store/lmdb-files.js';
+import { databaseFile, openDatabase } from '../../src/store/lmdb-files.js';
 import { MemoryStore } from '../../src/store/memory.js';
 import { scratchFolder } from '../support/systems.js';
 import { type OpenStore, storeContract } from './contract.js';
 
 async function openLmdb(folder: string, sync: boolean): Promise<OpenStore> {
-  const database = openDatabase(folder, { sync });
+  const database = openDatabase(databaseFile(folder), { sync });
   return {
     store: new LmdbStore(database, folder),
-    folded: foldedRecordsOf(database),
     reopen: () => openLmdb(folder, sync),
   };
 }

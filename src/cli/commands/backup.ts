@@ -7,7 +7,7 @@ import { repartition } from '../../backup/repartition.js';
 import { importToEmbedded } from '../../backup/to-embedded.js';
 import { importToJetStream } from '../../backup/to-jetstream.js';
 import { counted } from '../format.js';
-import { EXIT, print, printJson, warn } from '../output.js';
+import { EXIT, print, printJson } from '../output.js';
 import { closing, folderOf, type Whereabouts } from '../reach.js';
 import { openStreams } from '../reach-cluster.js';
 import { openToRead } from '../stored-system.js';
@@ -31,19 +31,16 @@ export async function importBackup(file: string, options: BackupOptions): Promis
   const tally = new Tally();
   for await (const piece of (await readBackup(file)).pieces) tally.add(piece);
   const read = async () => repartition(await readBackup(file), options.partitions);
-  let [store, auditLeftOut] = [folderOf(options), 0];
+  let store = folderOf(options);
   if (options.nats === undefined) {
     await importToEmbedded(await read(), store);
   } else {
     await closing(openStreams(options), async ({ cluster }) => {
       store = cluster.names.stream('*');
-      auditLeftOut = await importToJetStream(await read(), cluster);
+      await importToJetStream(await read(), cluster);
     });
   }
-  tally.counts.audit -= auditLeftOut;
-  if (auditLeftOut > 0)
-    warn(`The oldest ${counted(auditLeftOut, 'audit record')} are more than a cluster keeps, and are only in ${file}.`);
-  if (options.json) printJson({ store, ...tally.counts, auditLeftOut });
+  if (options.json) printJson({ store, ...tally.counts });
   else print([`Imported ${summary(tally)} into ${store}.`]);
   return EXIT.ok;
 }

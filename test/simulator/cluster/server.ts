@@ -2,7 +2,9 @@ import assert from 'node:assert/strict';
 import { Frame } from '../../../src/frame.js';
 import { decodeEntry } from '../../../src/store/jetstream/log-entry.js';
 import type { Append, Span } from '../../../src/store/jetstream/streams.js';
+import { forEachLine } from '../../../src/store/lines.js';
 import type { Disk } from '../disk.js';
+import type { Rows } from '../rows.js';
 
 export interface Stored {
   subject: string;
@@ -24,6 +26,13 @@ class Stream {
   /** Of the commit that is being written. */
   parts: Buffer[] = [];
   epoch = 0;
+  /** The last commit's number, and the first sequence of the last whole snapshot. */
+  number = 0;
+  floor = 1;
+  /** Whether a snapshot is under way. */
+  rewriting = false;
+  /** By sequence: the records that the commits up to there make, whatever the snapshots say. */
+  readonly rows: Rows[] = [];
 }
 
 /** A NATS server that never fails; the way to it does. Each whole commit goes to the disk, for the checks to read. */
@@ -36,6 +45,7 @@ export class Server {
     private readonly now: () => number,
     private readonly disk: Disk,
     private readonly observe: (check: () => void) => void,
+    private readonly note: (what: string) => void,
   ) {}
 
   stream(name: string): Stream {
@@ -53,6 +63,7 @@ export class Server {
     if (id !== undefined) stream.ids.set(id, sequence);
     const partition = /_LOG_(\d+)$/.exec(name)?.[1];
     if (partition) this.observe(() => this.#record(stream, Number(partition), body));
+    if (partition) stream.rows[sequence] = this.disk.truth;
     for (const wake of stream.readers) wake();
     return sequence;
   }
@@ -72,13 +83,34 @@ export class Server {
     stream.first = Math.max(stream.first, Math.min(below, stream.messages.length + 1));
   }
 
+  rowsAt(partition: number, sequence: number): Rows {
+    return this.stream(`callboard_LOG_${partition}`).rows[sequence]!;
+  }
+
   #record(stream: Stream, partition: number, entry: Buffer): void {
     const { header, bytes } = decodeEntry('log', entry);
-    const { kind, epoch, part, parts, number, fold = false, cursor } = header;
-    if (kind === 'claim') stream.epoch = Math.max(stream.epoch, epoch);
+    const { kind, epoch, part, parts, number, floor, cursor } = header;
+    if (kind === 'claim') {
+      stream.epoch = Math.max(stream.epoch, epoch);
+      if (stream.rewriting) this.note('interruptedSnapshot');
+      stream.rewriting = false;
+    }
     if (kind !== 'commit') return;
     assert.equal(epoch, stream.epoch, `a deposed owner commits nothing: partition ${partition}`);
     stream.parts = part === 1 ? [bytes] : [...stream.parts, bytes];
-    if (part === parts) this.disk.write({ partition, number, fold, cursor, bytes: Buffer.concat(stream.parts) });
+    if (part !== parts) return;
+    const lines = Buffer.concat(stream.parts);
+    if (number > stream.number) {
+      stream.number = number;
+      this.disk.write({ partition, number, cursor, bytes: lines });
+      return;
+    }
+    const { truth } = this.disk;
+    forEachLine(lines, (letter, key, value) =>
+      assert.equal(value, truth.get(`${partition}${letter}`)?.get(key), 'a snapshot changes no record'),
+    );
+    stream.rewriting = floor === stream.floor;
+    if (!stream.rewriting) this.note('snapshot');
+    stream.floor = floor;
   }
 }
