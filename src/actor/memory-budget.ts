@@ -15,6 +15,8 @@ export interface MemoryBudget {
   /** The mail for one actor that cannot take it, and for all such actors of the shard. */
   actorMailBytes: number;
   shardMailBytes: number;
+  /** With this much mail put off for slow actors, the shard takes no input. That slows producers, but starves other actors. */
+  putOffMailBytes: number;
   /** The dead letters, and the audit records, of each partition. The oldest go to make room. */
   deadLetterBytes: number;
   auditBytes: number;
@@ -31,6 +33,7 @@ export function memoryBudget(heapMb: number, durable: boolean): MemoryBudget {
     outboxBytes: heap / 16,
     actorMailBytes: durable ? 1024 * MIB : 64 * MIB,
     shardMailBytes: durable ? Infinity : 256 * MIB,
+    putOffMailBytes: durable ? Infinity : 32 * MIB,
     deadLetterBytes: durable ? Infinity : 8 * MIB,
     auditBytes: durable ? Infinity : 16 * MIB,
   };

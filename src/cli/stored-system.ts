@@ -1,23 +1,20 @@
 import { existsSync } from 'node:fs';
-import type { MailboxState } from '../actor/mailbox.js';
-import { rememberedIn } from '../actor/recent-events.js';
-import { type ActorSummary, type ActorView, readRecord, storedStatus, viewOf } from '../actor/view.js';
+import { type ActorSummary, type ActorView, readRecord, storedStatus } from '../actor/view.js';
 import { actorId, splitActorId } from '../agent/keys.js';
 import { CallboardError, messageOf } from '../errors.js';
-import type { CloudEvent } from '../event/cloud-event.js';
 import type { Backend } from '../node/backend.js';
 import { faceOf } from '../node/face.js';
 import type { Readable } from '../node/listings.js';
 import type { Operations } from '../node/operation.js';
 import { type Listing, readSlice } from '../partition/listings.js';
 import { metaIn } from '../partition/parts.js';
+import { mailboxIn, storedView } from '../partition/reading.js';
 import type { SliceRequest } from '../partition/slice.js';
 import type { ShardCommand } from '../shard/messages.js';
 import { LmdbStore, storedPartitions } from '../store/lmdb.js';
 import { type Database, databaseFile, openDatabase } from '../store/lmdb-files.js';
 import { foldedRecordsOf } from '../store/lmdb-records.js';
 import { Records } from '../store/records.js';
-import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
 
 export const hasStore = (dataDir: string): boolean => existsSync(databaseFile(dataDir));
@@ -37,24 +34,10 @@ export function openToRead(dataDir: string): Database {
   }
 }
 
-function mailboxIn(records: Records, id: string): MailboxState | undefined {
-  const text = records.table('mailboxes').get(id);
-  return text === undefined ? undefined : decodeValue<MailboxState>(text);
-}
-
 function inspect(records: Records, agent: string, key: string): Omit<ActorView, 'tags'> | undefined {
   const id = actorId(agent, key);
   const text = records.table('actors').get(id);
-  if (text === undefined) return undefined;
-  const record = readRecord(key, text);
-  const view = viewOf(record, mailboxIn(records, id), true);
-  const remembered = record[3]?.remembered;
-  if (remembered) {
-    view.recent = rememberedIn(records.table('remembered'), { id, remembered }).map((event) =>
-      decodeValue<CloudEvent>(event),
-    );
-  }
-  return view;
+  return text === undefined ? undefined : storedView(records, id, readRecord(key, text), true);
 }
 
 function summaryOf(records: Records, text: string, id: string): string {

@@ -67,6 +67,7 @@ export class Client implements Backend {
     if (!this.cluster.bus.connected) return;
     this.program.stop();
     await this.#writer.postbox.untilEmpty();
+    await this.program.subscriptions.untilCalled();
   }
 
   destroy(): Promise<void> {

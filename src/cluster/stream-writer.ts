@@ -67,7 +67,9 @@ export class StreamWriter implements InputWriter {
     if (output.kind !== 'event') return posted;
     return posted
       .then(() => outside?.publish([{ ...output, copy: item !== undefined } satisfies Published], true))
-      .then(() => void subscriptions.publish(output.subject, output.json, output.trace));
+      .then(() =>
+        subscriptions.publish(output.subject, output.json, output.trace) ? subscriptions.untilRoom() : undefined,
+      );
   }
 
   run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown> {

@@ -39,7 +39,7 @@ export async function untilIdle(program: Program, input: InputWriter, waitsForBa
     if (grew('arrivals')) busyRounds++;
     // A postponed event starts again from its own depth.
     if (grew('resumed') && busyRounds <= MAX_BUSY_ROUNDS) hops = 0;
-    else if (round.every(({ deepest }) => deepest < hops)) return;
+    else if (round.every(({ deepest }) => deepest < hops)) return program.subscriptions.untilCalled();
     last = round;
   }
 }

@@ -47,8 +47,9 @@ export class LocalInput implements Input {
     if (output.kind !== 'event') return committed;
     const published = node.program.outside?.publish([output], true, node.keepUnsent);
     return (published ? Promise.all([committed, published]) : committed).then(() => {
-      const heard = node.program.subscriptions.publish(output.subject, output.json, output.trace);
-      if (!heard) this.#checkHeard(output.subject);
+      const { subscriptions } = node.program;
+      if (subscriptions.publish(output.subject, output.json, output.trace)) return subscriptions.untilRoom();
+      return this.#checkHeard(output.subject);
     });
   }
 

@@ -7,7 +7,7 @@ import { natsClient } from '../router/nats-connection.js';
 import { internalPrefix, partitionedPrefix } from '../router/partition-of.js';
 import { traceInHeaders } from '../telemetry/trace-context.js';
 import type { NatsLink } from './nats-link.js';
-import { COPY_HEADER, type KeepUnsent, type OnEvent, type Outside, type Published } from './outside.js';
+import { COPY_HEADER, type Heard, type KeepUnsent, type Outside, type Published } from './outside.js';
 import type { Program } from './program.js';
 import { type Outgoing, Publisher } from './publisher.js';
 
@@ -65,7 +65,7 @@ export class NatsOutside implements Outside {
     return this.#publisher.add({ events, bytes, own, keepUnsent });
   }
 
-  subscribe(pattern: string, onEvent: OnEvent): () => void {
+  subscribe(pattern: string, onEvent: (heard: Heard) => void): () => void {
     const { name, telemetry } = this.program.parts;
     const tracing = telemetry.traceRatio !== undefined;
     const prefix = partitionedPrefix(name);
@@ -80,7 +80,9 @@ export class NatsOutside implements Outside {
         const trace = tracing
           ? traceInHeaders(frame.buffer.toString('latin1', frame.headersAt, frame.bodyAt))
           : undefined;
-        for (const decode of eventsIn(frame)) onEvent(decode, subject, trace);
+        const events = eventsIn(frame);
+        const bytes = Math.ceil((frame.end - frame.headersAt) / events.length) + subject.length;
+        for (const decode of events) onEvent({ decode, subject, trace, bytes });
       });
     const subscriptions = this.link.connection.isClosed() ? [] : [listen(false), listen(true)];
     return () => {

@@ -119,8 +119,11 @@ export class Node implements Backend, ShardListener {
     return { resumed, arrivals, deepest, at: { node: this.id, moment: this.#traffic.moment } } satisfies Quiet;
   }
 
-  /** Gives the program's subscribers and asks the outputs that are for them, and NATS the `events` among these. */
-  publish(outputs: readonly Output[], events: readonly Published[]): Promise<void> | undefined {
+  /**
+   * Gives the program's subscribers and asks the outputs that are for them, and NATS the `events` among these. Resolves
+   * when NATS has them, and the subscribers have room for more.
+   */
+  publish(outputs: readonly Output[], events: readonly Published[]): Promise<unknown> | undefined {
     const { outside, asks, subscriptions } = this.program;
     const published = events.length > 0 ? outside?.publish(events, false, this.keepUnsent) : undefined;
     for (const output of outputs) {
@@ -129,7 +132,8 @@ export class Node implements Backend, ShardListener {
       this.ledger.emitted++;
       subscriptions.publish(output.subject, output.json, output.trace);
     }
-    return published;
+    const room = events.length > 0 ? subscriptions.untilRoom() : undefined;
+    return room ? Promise.all([published, room]) : published;
   }
 
   /** Makes a dead letter of an event that NATS cannot take. */
@@ -189,6 +193,7 @@ export class Node implements Backend, ShardListener {
     await this.input.stopIntake?.();
     for (const shard of this.shards) shard.enter('quiesce');
     await this.input.finish();
+    await this.program.subscriptions.untilCalled();
     await Promise.all(this.shards.map((shard) => shard.stop()));
   }
 

@@ -11,8 +11,16 @@ export interface Published {
   copy?: boolean;
 }
 
-/** `trace` is that of the message's header. */
-export type OnEvent = (decode: () => CloudEvent, subject: string, trace?: string) => void;
+/** An event for a subscriber. */
+export interface Heard {
+  /** Returns the event, or throws why it is malformed. */
+  decode(): CloudEvent;
+  subject: string;
+  /** That of the message's header. */
+  trace: string | undefined;
+  /** About its size, and at least 1. */
+  bytes: number;
+}
 
 /** Is given an event that the server cannot take, and the reason. Resolves when it is kept. */
 export type KeepUnsent = (reason: string, json: string) => Promise<void>;
@@ -27,7 +35,7 @@ export interface Outside {
   /** Resolves when the server has the events. A producer's `own` are given up after a few seconds without a server. */
   publish(events: readonly Published[], own: boolean, keepUnsent?: KeepUnsent): Promise<void>;
   /** For what others publish. Returns a function that unsubscribes. */
-  subscribe(pattern: string, onEvent: OnEvent): () => void;
+  subscribe(pattern: string, onEvent: (heard: Heard) => void): () => void;
   /** Resolves when what the server had for this node at the time of the call has been taken in. */
   catchUp(): Promise<void>;
   close(): Promise<void>;

@@ -7,7 +7,8 @@ import { Routes } from '../router/routes.js';
 import type { Telemetry } from '../telemetry/telemetry.js';
 import { Asks } from './asks.js';
 import type { Outside } from './outside.js';
-import { type EventHandler, Subscriptions } from './subscriptions.js';
+import type { EventHandler } from './subscriber.js';
+import { Subscriptions } from './subscriptions.js';
 
 export interface ProgramParts {
   /** The system's name. */
@@ -19,7 +20,7 @@ export interface ProgramParts {
   telemetry: Telemetry;
   /** Makes the way to other programs, if there is one. */
   outside?: ((program: Program) => Outside) | undefined;
-  /** Who waits for replies, and who listens to events. The test kit gives its own, which outlast a crash. */
+  /** Who waits for replies, and who listens to events. Those that are given are the giver's to close, and so can outlast a crash. */
   asks?: Asks | undefined;
   subscriptions?: Subscriptions | undefined;
 }
@@ -45,7 +46,7 @@ export class Program {
     this.partitions = Array.from({ length: partitions }, (_, partition) => partition);
     this.routes = new Routes(agents, partitions, name);
     this.asks = parts.asks ?? new Asks(this.id, clock);
-    this.subscriptions = parts.subscriptions ?? new Subscriptions(logger, telemetry);
+    this.subscriptions = parts.subscriptions ?? new Subscriptions({ clock, logger, telemetry });
     this.outside = parts.outside?.(this);
   }
 
@@ -53,14 +54,7 @@ export class Program {
 
   /** For the events of this process, and those of others on NATS. Returns a function that unsubscribes. */
   subscribe(pattern: string, handler: EventHandler): () => void {
-    const stopLocal = this.subscriptions.add(pattern, handler);
-    const stopOutside = this.outside?.subscribe(pattern, (decode, subject, trace) =>
-      this.subscriptions.call(handler, decode, subject, trace),
-    );
-    return () => {
-      stopLocal();
-      stopOutside?.();
-    };
+    return this.subscriptions.add(pattern, handler, this.outside);
   }
 
   /** Why the program's events cannot be taken, given what the rest of the process reports. */
@@ -78,7 +72,8 @@ export class Program {
 
   /** Fails the asks that wait, and leaves NATS. */
   async close(error: Error): Promise<void> {
-    this.asks.close(error);
+    if (!this.parts.asks) this.asks.close(error);
+    if (!this.parts.subscriptions) this.subscriptions.close();
     await this.outside?.close();
   }
 }

@@ -1,29 +1,29 @@
 import { checkPattern, covers } from '../agent/subjects.js';
-import { CallboardError, messageOf } from '../errors.js';
-import type { CloudEvent } from '../event/cloud-event.js';
+import { CallboardError } from '../errors.js';
 import { decodeEvent } from '../event/decode.js';
-import type { Logger } from '../log.js';
-import { noTelemetry, type Telemetry } from '../telemetry/telemetry.js';
-import { validTrace } from '../telemetry/trace-context.js';
-
-export type EventHandler = (event: CloudEvent, subject: string) => unknown;
+import type { Outside } from './outside.js';
+import { type EventHandler, Subscriber, type SubscriberParts } from './subscriber.js';
 
 /** The host program's own subscribers. */
 export class Subscriptions {
-  readonly #all = new Set<{ pattern: string[]; handler: EventHandler }>();
+  /** Each with the tokens of its pattern. */
+  readonly #all = new Map<Subscriber, string[]>();
 
-  constructor(
-    private readonly logger: Logger,
-    private readonly telemetry: Telemetry = noTelemetry,
-  ) {}
+  constructor(private readonly parts: SubscriberParts) {}
 
-  add(pattern: string, handler: EventHandler): () => void {
+  /** With `outside` the handler also gets what other programs publish. Returns a function that unsubscribes. */
+  add(pattern: string, handler: EventHandler, outside?: Outside): () => void {
     checkPattern(pattern);
     if (typeof handler !== 'function')
       throw new CallboardError('INVALID_OPTION', 'subscribe: the handler must be a function.');
-    const subscription = { pattern: pattern.split('.'), handler };
-    this.#all.add(subscription);
-    return () => void this.#all.delete(subscription);
+    const subscriber = new Subscriber(handler, this.parts);
+    this.#all.set(subscriber, pattern.split('.'));
+    const stopOutside = outside?.subscribe(pattern, (heard) => subscriber.give(heard));
+    return () => {
+      this.#all.delete(subscriber);
+      stopOutside?.();
+      subscriber.close();
+    };
   }
 
   /** Returns whether anybody listens. */
@@ -31,30 +31,30 @@ export class Subscriptions {
     if (this.#all.size === 0) return false;
     const tokens = subject.split('.');
     let heard = false;
-    for (const { pattern, handler } of this.#all) {
+    for (const [subscriber, pattern] of this.#all) {
       if (!covers(pattern, tokens)) continue;
       heard = true;
-      this.call(handler, () => decodeEvent(json), subject, trace);
+      subscriber.give({ decode: () => decodeEvent(json), subject, trace, bytes: json.length });
     }
     return heard;
   }
 
-  /** A handler's failure is its own, and holds nothing up. An event that is malformed is left to the dead letters. */
-  call(handler: EventHandler, decode: () => CloudEvent, subject: string, trace?: string): void {
-    const report = (error: unknown): void =>
-      this.logger.error({ subject, reason: messageOf(error), stack: (error as Error)?.stack }, 'a subscriber failed');
-    let event: CloudEvent;
-    try {
-      event = decode();
-    } catch (error) {
-      this.logger.warn({ subject, reason: messageOf(error) }, 'a subscriber was not given a malformed event');
-      return;
+  /** If a subscriber is far behind: resolves when whoever has just published may go on. */
+  untilRoom(): Promise<void> | undefined {
+    let waits: Promise<void> | undefined;
+    for (const subscriber of this.#all.keys()) {
+      if (subscriber.behind) waits = Promise.all([waits, subscriber.untilRoom()]).then(() => {});
     }
-    try {
-      const result = this.telemetry.within(trace ?? validTrace(event.traceparent), () => handler(event, subject));
-      if (result instanceof Promise) result.catch(report);
-    } catch (error) {
-      report(error);
-    }
+    return waits;
+  }
+
+  /** Resolves when each handler has been called with every event so far. */
+  async untilCalled(): Promise<void> {
+    await Promise.all(Array.from(this.#all.keys(), (subscriber) => subscriber.untilCalled()));
+  }
+
+  /** Forgets the events that wait for slow handlers. */
+  close(): void {
+    for (const subscriber of this.#all.keys()) subscriber.close();
   }
 }

@@ -12,7 +12,7 @@ import type { AuditFilter } from '../partition/audit-search.js';
 import type { DeadLetter } from '../partition/dead-letters.js';
 import type { NodeView } from './node-view.js';
 import type { Stats } from './stats.js';
-import type { EventHandler } from './subscriptions.js';
+import type { EventHandler } from './subscriber.js';
 
 /** The type of an agents module that nothing is known about. */
 export type AnyAgents = Record<string, Agent>;

@@ -1,6 +1,6 @@
 import { approvalOf, type CallRecord } from '../actor/calls.js';
 import { BEFORE_LONG_KEYS, orderOf } from '../store/key-order.js';
-import type { Records } from '../store/records.js';
+import type { Tables } from '../store/records.js';
 import type { Table } from '../store/table.js';
 import { decodeValue } from '../value/decode-value.js';
 import { encodeValue } from '../value/encode-value.js';
@@ -17,7 +17,7 @@ export type Listing =
 
 /** What a listing needs of a partition, whether that runs or is only stored. */
 export interface Listed {
-  records: Records;
+  records: Tables;
   time: number;
   meta: Meta;
   /** An actor's summary as `encodeValue` text, or `undefined` if it has expired. */

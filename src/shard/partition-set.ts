@@ -36,6 +36,11 @@ export class PartitionSet {
     return partition;
   }
 
+  /** The partition, even if it takes no input yet. */
+  find(number: number): Partition | undefined {
+    return this.byNumber[number] ?? this.#waiting.find(({ partition }) => partition.number === number)?.partition;
+  }
+
   /** To be called before each entry of a batch is taken. */
   reach(batch: number): void {
     while (this.#waiting.length > 0 && this.#waiting[0]!.fromBatch <= batch) {
@@ -52,8 +57,7 @@ export class PartitionSet {
   /** Removes the partitions that are closing. To be called when they are saved. */
   takeClosed(forget: (partition: Partition) => void): Group['closed'] {
     const closed = Array.from(this.#closing, (number): [number, number] => {
-      const partition =
-        this.byNumber[number] ?? this.#waiting.find((one) => one.partition.number === number)!.partition;
+      const partition = this.find(number)!;
       if (this.byNumber[number]) this.active.splice(this.active.indexOf(partition), 1);
       this.byNumber[number] = undefined;
       this.#waiting = this.#waiting.filter((one) => one.partition !== partition);

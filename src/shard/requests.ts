@@ -1,15 +1,32 @@
 import type { Actor } from '../actor/actor.js';
 import { actorId } from '../agent/keys.js';
-import { CallboardError } from '../errors.js';
+import { CallboardError, messageOf } from '../errors.js';
 import { Barrier } from '../partition/barrier.js';
 import { actorOf, runCommand } from '../partition/commands.js';
+import type { Listing } from '../partition/listings.js';
 import type { Partition } from '../partition/partition.js';
+import { inspectStale, listStale } from '../partition/reading.js';
+import type { SliceRequest } from '../partition/slice.js';
 import { Queue } from '../queue.js';
 import { hasReached, type Progress } from '../router/lane.js';
+import type { Meter } from '../store/table.js';
 import { encodeValue } from '../value/encode-value.js';
 import type { Answer, CommandRequest, Read, ShardCommand } from './messages.js';
 
 type FreshRead = Read & { fresh: object };
+
+/** A stale read touches nothing of the shard's, so even an error of the runtime's own need only refuse it. */
+export function answerStale(partition: Partition, { id, command }: Pick<Read, 'id' | 'command'>): Answer {
+  try {
+    const found =
+      command.op === 'inspect'
+        ? inspectStale(partition, command)
+        : listStale(partition, command as Listing & SliceRequest);
+    return { id, text: encodeValue(found, 'answer') };
+  } catch (error) {
+    return { id, code: error instanceof CallboardError ? error.code : 'STORE_FAILED', message: messageOf(error) };
+  }
+}
 
 /** Runs the host's commands, and gathers their answers for the next group. */
 export class Requests {
@@ -20,6 +37,8 @@ export class Requests {
   #inspections: { partition: Partition; mayRun(): boolean; run(): void }[] = [];
   /** Those who wait for an actor's output, by their own name. */
   readonly #waiters = new Map<string, { partition: Partition; giveUp(): void }>();
+
+  constructor(private readonly group: Meter) {}
 
   /** Whether a barrier or an inspection waits. */
   get waiting(): boolean {
@@ -130,7 +149,10 @@ export class Requests {
 
   #answer(id: number, work: () => unknown): void {
     try {
-      this.#answers.push({ id, text: encodeValue(work(), 'answer') });
+      const text = encodeValue(work(), 'answer');
+      // However many reads come at once, their answers fill only one group at a time.
+      this.group.bytes += text.length;
+      this.#answers.push({ id, text });
     } catch (error) {
       this.#refuse(id, error);
     }

@@ -16,7 +16,7 @@ import { decodeValue } from '../value/decode-value.js';
 import { Intake } from './intake.js';
 import type { CommandRequest, FromShard, LogLine, Read, ShardSettings, ToShard } from './messages.js';
 import { PartitionSet } from './partition-set.js';
-import { Requests } from './requests.js';
+import { answerStale, Requests } from './requests.js';
 
 export interface ShardParts {
   agents: ReadonlyMap<string, RunningAgent>;
@@ -36,8 +36,6 @@ const BUSY_GROUP_MS = 20;
 const GROUP_BYTES = 8 * 2 ** 20;
 /** Behind a queue, a group gathers for as long as its events have waited anyway, up to this. Each actor is saved once. */
 const BEHIND_GROUP_MS = 250;
-/** With this much mail put off for slow actors, the shard takes no input, and so slows the producers. */
-const MAX_RUNNABLE_MAIL_BYTES = 32 * 2 ** 20;
 /** Turns wait for an outbox only while it is being emptied: its receivers may themselves be waiting for this shard. */
 const OUTBOX_PATIENCE_MS = 100;
 
@@ -47,7 +45,7 @@ export class Shard {
   readonly #set: PartitionSet;
   readonly #partitions: Partition[];
   readonly #intake: Intake;
-  readonly #requests = new Requests();
+  readonly #requests: Requests;
   readonly #input = new Queue<BatchReader>();
   readonly #logs: LogLine[] = [];
   #progress: Progress = { batch: 0, offset: 0 };
@@ -89,6 +87,7 @@ export class Shard {
       newId,
       observer: new Observer(settings, newId),
     };
+    this.#requests = new Requests(this.#env.group);
     this.#passivatedAt = this.#env.time;
     this.#set = new PartitionSet(this.#env, settings.partitions, parts.openFolded);
     this.#partitions = this.#set.active;
@@ -145,7 +144,11 @@ export class Shard {
   }
 
   #receiveRead({ fresh, ...read }: Read): void {
-    this.#requests.queue({ ...read, fresh: fresh ?? { after: { batch: 0, offset: 0 }, time: 0 } });
+    if (fresh) this.#requests.queue({ ...read, fresh });
+    else {
+      const partition = this.#set.find(read.partition);
+      if (partition) this.parts.post({ type: 'answer', answer: answerStale(partition, read) });
+    }
   }
 
   #pumpSoon(): void {
@@ -162,7 +165,8 @@ export class Shard {
       this.#finish();
       return;
     }
-    const stalled = this.#env.heldBytes > MAX_RUNNABLE_MAIL_BYTES && this.#runnableBytes() > MAX_RUNNABLE_MAIL_BYTES;
+    const { putOffMailBytes } = this.parts.settings.budget;
+    const stalled = this.#env.heldBytes > putOffMailBytes && this.#runnableBytes() > putOffMailBytes;
     const steps = this.#pausedUntil() > 0 ? [] : [this.#recover, this.#takeInput, this.#wake, this.#takeHeld];
     let more = steps.length > 0 && (this.#firstStep > 0 || this.#partitions.some(({ recovering }) => recovering));
     // Work that fills a group must not starve the rest, so the next group begins where this one had to stop.

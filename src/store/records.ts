@@ -30,6 +30,8 @@ const IN_MEMORY_FOLD_BYTES = 256 * 1024;
 // Each commit costs something to keep and to read back, however small it is.
 const COMMIT_OVERHEAD_BYTES = 256;
 
+export type Tables = Pick<Records, 'table'>;
+
 /** All the records of one partition. It gathers their changes into commits, and decides when to fold. */
 export class Records {
   readonly #tables = new Map<string, Table>();
@@ -56,6 +58,11 @@ export class Records {
     return this.#tables.get(TABLES[name])!;
   }
 
+  /** The tables as the last commit left them, for one read. */
+  asCommitted(): Tables {
+    return { table: (name) => this.table(name).asCommitted() };
+  }
+
   get changed(): boolean {
     for (const table of this.#tables.values()) if (table.changed) return true;
     return false;
@@ -78,9 +85,8 @@ export class Records {
   }
 
   committed(): void {
-    if (!this.#folding) return;
+    if (this.#folding) this.folded?.refresh();
+    for (const table of this.#tables.values()) table.committed(this.#folding);
     this.#folding = false;
-    this.folded?.refresh();
-    for (const table of this.#tables.values()) table.foldCommitted();
   }
 }

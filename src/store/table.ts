@@ -25,13 +25,15 @@ const WALK_KEYS = 256;
 export class Table {
   #heldBytes = 0;
   #keeper: Keeper | undefined;
-  /** Since the last fold; without folded records to read from, everything. */
+  /** Committed since the last fold; without folded records to read from, everything that is committed. */
   #recent: Layer = new Map();
-  /** In a fold that is not yet committed. */
-  #folding: Layer | undefined;
+  /** In the commit that is being stored. */
+  #committing: Layer | undefined;
   #changed: Layer = new Map();
   /** The keys of those layers, while the table is being read in order. */
   #order: SortedKeys | undefined;
+  /** The table whose `#order` serves this one. */
+  #source: Table = this;
 
   constructor(
     readonly letter: string,
@@ -75,19 +77,16 @@ export class Table {
 
   /** Takes in a change that is already in the log. */
   apply(key: string, value: string | null): void {
-    if (this.#keeper) return;
-    if (this.folded) {
-      this.#recent.set(key, value);
-      return;
-    }
-    const previous = this.#recent.get(key);
-    if (typeof previous === 'string') this.#heldBytes -= key.length + previous.length;
-    if (value === null) {
-      this.#recent.delete(key);
-    } else {
-      this.#recent.set(key, value);
-      this.#heldBytes += key.length + value.length;
-    }
+    this.#weigh(key, value);
+    this.#keep(key, value);
+  }
+
+  /** The table as the last commit left it. It is only to be read, and only until this one next changes. */
+  asCommitted(): Table {
+    const view = new Table(this.letter, this.partition, this.folded);
+    view.#recent = this.#recent;
+    view.#source = this;
+    return view;
   }
 
   /** Every record whose key begins with `prefix`, in no order. The table must not change meanwhile. */
@@ -107,8 +106,9 @@ export class Table {
   /** The records with keys beyond `from`, in order or in reverse. */
   *ordered(from = '', reverse = false): Generator<[key: string, value: string]> {
     const layers = this.#layers();
-    this.#order ??= new SortedKeys(this.#heldKeys());
-    const keys = this.#order.beyond(from, reverse);
+    const source = this.#source;
+    source.#order ??= new SortedKeys(source.#heldKeys());
+    const keys = source.#order.beyond(from, reverse);
     let key = keys.next().value;
     const held = (): [string, string][] => {
       const [name, value] = [key!, this.#held(key!)];
@@ -145,30 +145,46 @@ export class Table {
 
   /** The lines of the next commit. */
   takeChanges(): Iterable<string> {
-    const changed = this.#changed;
-    for (const [key, value] of changed) this.apply(key, value);
+    this.#committing = this.#changed;
     this.#changed = new Map();
-    return linesOf(this.letter, changed);
+    if (!this.folded) for (const [key, value] of this.#committing) this.#weigh(key, value);
+    return linesOf(this.letter, this.#committing);
   }
 
   /** The lines of a fold, to be called after `takeChanges`. */
   takeFold(): Iterable<string> {
-    const records = this.#keeper?.storedRecords() ?? this.#recent;
-    if (this.folded) {
-      this.#folding = this.#recent;
-      this.#recent = new Map();
-    }
-    return linesOf(this.letter, records);
+    return linesOf(this.letter, this.#keeper?.storedRecords() ?? this.#unfolded());
   }
 
-  foldCommitted(): void {
-    this.#folding = this.#order = undefined;
+  /** To be called when the commit is safe, and before the next is taken. */
+  committed(withFold: boolean): void {
+    if (withFold) this.#order = undefined;
+    if (withFold && this.folded) this.#recent = new Map();
+    else if (this.#committing) for (const [key, value] of this.#committing) this.#keep(key, value);
+    this.#committing = undefined;
+  }
+
+  *#unfolded(): Generator<[key: string, value: string | null]> {
+    for (const record of this.#recent) if (!this.#committing?.has(record[0])) yield record;
+    for (const record of this.#committing ?? []) if (this.folded || record[1] !== null) yield record;
+  }
+
+  #weigh(key: string, value: string | null): void {
+    if (this.folded || this.#keeper) return;
+    const previous = this.#recent.get(key);
+    if (typeof previous === 'string') this.#heldBytes -= key.length + previous.length;
+    if (value !== null) this.#heldBytes += key.length + value.length;
+  }
+
+  #keep(key: string, value: string | null): void {
+    if (value === null && !this.folded) this.#recent.delete(key);
+    else if (!this.#keeper) this.#recent.set(key, value);
   }
 
   #held(key: string): string | null | undefined {
     let value = this.#changed.get(key);
-    if (value === undefined) value = this.#recent.get(key);
-    return value === undefined ? this.#folding?.get(key) : value;
+    if (value === undefined) value = this.#committing?.get(key);
+    return value === undefined ? this.#recent.get(key) : value;
   }
 
   #heldKeys(): string[] {
@@ -176,7 +192,7 @@ export class Table {
   }
 
   #layers(): Layer[] {
-    return this.#folding ? [this.#changed, this.#recent, this.#folding] : [this.#changed, this.#recent];
+    return this.#committing ? [this.#changed, this.#committing, this.#recent] : [this.#changed, this.#recent];
   }
 }
 

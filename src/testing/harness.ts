@@ -98,7 +98,7 @@ export class Harness {
     await node.drain();
     await node.destroy();
     await this.tools.used.close();
-    this.observer.asks.end(node.program.stopped!);
+    this.observer.asks.close(node.program.stopped!);
   }
 
   /** Does the work, and again if a crash cuts it short, as a producer in another process would. */

@@ -6,15 +6,7 @@ import type { Logger } from '../log.js';
 import { Asks } from '../node/asks.js';
 import { Subscriptions } from '../node/subscriptions.js';
 import type { OutputBlock } from '../partition/outbox.js';
-
-/** A node that ends fails those who wait for a reply. A test is not in the process that dies, and waits on. */
-class LastingAsks extends Asks {
-  override close(): void {}
-
-  end(error: Error): void {
-    super.close(error);
-  }
-}
+import { noTelemetry } from '../telemetry/telemetry.js';
 
 export const isAnnouncement = (subject: string): boolean => subject.startsWith(`${RUNTIME_TOKEN}.`);
 
@@ -23,13 +15,13 @@ export class Observer {
   readonly emitted: CloudEvent[] = [];
   readonly announced: CloudEvent[] = [];
   readonly subscriptions: Subscriptions;
-  readonly asks: LastingAsks;
+  readonly asks: Asks;
   /** For each partition, the number of its last output that is recorded. */
   readonly #recorded: number[] = [];
 
   constructor(clock: Clock, logger: Logger) {
-    this.subscriptions = new Subscriptions(logger);
-    this.asks = new LastingAsks('test', clock);
+    this.subscriptions = new Subscriptions({ clock, logger, telemetry: noTelemetry });
+    this.asks = new Asks('test', clock);
   }
 
   record({ partition, first, outputs }: OutputBlock): void {

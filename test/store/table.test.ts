@@ -37,22 +37,30 @@ it.each([true, false])('a table acts as a map at each stage of a fold (folded re
     const model = new Map<string, string>();
     const apply = (to: Map<string, string>, name: string, value: string | null) =>
       value === null ? to.delete(name) : to.set(name, value);
-    let fold: Change[] | undefined;
+    let safe = new Map<string, string>();
+    let inFlight: { model: Map<string, string>; fold: Change[] | undefined } | undefined;
     for (const next of steps) {
       if (typeof next === 'object') {
         if (next[1] === null) table.delete(next[0]);
         else table.put(next[0], next[1]);
         apply(model, ...next);
-      } else if (fold) {
-        if (!keyed) stored.clear();
-        for (const [, name, value] of fold) apply(stored, name, value);
-        table.foldCommitted();
-        fold = undefined;
+      } else if (inFlight) {
+        const { fold } = inFlight;
+        if (fold && !keyed) expect(byKey(fold.map(([, name, value]) => [name, value!]))).toEqual(byKey(inFlight.model));
+        for (const [, name, value] of fold ?? []) apply(stored, name, value);
+        table.committed(fold !== undefined);
+        safe = inFlight.model;
+        inFlight = undefined;
       } else {
         table.takeChanges();
-        if (next === 'fold') fold = changesIn(encodeLines([table.takeFold()]));
+        inFlight = {
+          model: new Map(model),
+          fold: next === 'fold' ? changesIn(encodeLines([table.takeFold()])) : undefined,
+        };
         expect(table.heldBytes).toBe(keyed ? 0 : [...model].flat().join('').length);
       }
+      expect(table.asCommitted().get(after)).toBe(safe.get(after));
+      expect([...table.asCommitted().ordered(after)]).toEqual(byKey(safe).filter(([name]) => name > after));
       expect(table.get(after)).toBe(model.get(after));
       expect(byKey(table.all())).toEqual(byKey(model));
       expect(byKey(table.all(after))).toEqual(byKey(model).filter(([name]) => name.startsWith(after)));
