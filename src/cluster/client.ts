@@ -30,8 +30,8 @@ export class Client implements Backend {
     return this.#writer.open();
   }
 
-  run<Result>(partition: number, command: ShardCommand, _options: RunOptions = {}): Promise<Result> {
-    return this.#writer.run(partition, command) as Promise<Result>;
+  run<Result>(partition: number, command: ShardCommand, options: RunOptions = {}): Promise<Result> {
+    return this.#writer.run(partition, command, options) as Promise<Result>;
   }
 
   idle(): Promise<void> {
@@ -67,6 +67,7 @@ export class Client implements Backend {
     if (!this.cluster.bus.connected) return;
     this.program.stop();
     await this.#writer.postbox.untilEmpty();
+    await this.program.subscriptions.untilCalled();
   }
 
   destroy(): Promise<void> {

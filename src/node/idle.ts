@@ -25,6 +25,7 @@ export async function untilIdle(program: Program, input: InputWriter, waitsForBa
   const { outside, admission, partitions } = program;
   await outside?.catchUp();
   await admission.untilAdmitted();
+  await input.flush?.();
   const untilQuiet = (partition: number, since: Moment | undefined) =>
     input.run(partition, { op: 'barrier', waitsForBackoff, since }, {}) as Promise<Quiet>;
   const runRound = (before?: Quiet[]): Promise<Quiet[]> =>
@@ -38,7 +39,7 @@ export async function untilIdle(program: Program, input: InputWriter, waitsForBa
     if (grew('arrivals')) busyRounds++;
     // A postponed event starts again from its own depth.
     if (grew('resumed') && busyRounds <= MAX_BUSY_ROUNDS) hops = 0;
-    else if (round.every(({ deepest }) => deepest < hops)) return;
+    else if (round.every(({ deepest }) => deepest < hops)) return program.subscriptions.untilCalled();
     last = round;
   }
 }

@@ -7,7 +7,7 @@ import type { Capacity } from '../router/admission.js';
 import type { Lane } from '../router/lane.js';
 import type { ShardCommand } from '../shard/messages.js';
 import type { SupervisedShard } from '../supervisor/supervised-shard.js';
-import type { Input } from './input.js';
+import type { Input, RunOptions } from './input.js';
 import type { Node } from './node.js';
 
 /** How much a shard may have uncommitted before `send` waits. More would only lengthen the queue that others join. */
@@ -47,13 +47,14 @@ export class LocalInput implements Input {
     if (output.kind !== 'event') return committed;
     const published = node.program.outside?.publish([output], true, node.keepUnsent);
     return (published ? Promise.all([committed, published]) : committed).then(() => {
-      const heard = node.program.subscriptions.publish(output.subject, output.json, output.trace);
-      if (!heard) this.#checkHeard(output.subject);
+      const { subscriptions } = node.program;
+      if (subscriptions.publish(output.subject, output.json, output.trace)) return subscriptions.untilRoom();
+      return this.#checkHeard(output.subject);
     });
   }
 
-  run(partition: number, command: ShardCommand): Promise<unknown> {
-    return this.node.runHere(partition, command);
+  run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown> {
+    return this.node.runHere(partition, command, options);
   }
 
   async deliver({ partition, first, outputs }: OutputBlock): Promise<void> {

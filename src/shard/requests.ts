@@ -1,28 +1,63 @@
 import type { Actor } from '../actor/actor.js';
 import { actorId } from '../agent/keys.js';
-import { CallboardError } from '../errors.js';
+import { CallboardError, messageOf } from '../errors.js';
 import { Barrier } from '../partition/barrier.js';
 import { actorOf, runCommand } from '../partition/commands.js';
+import type { Listing } from '../partition/listings.js';
 import type { Partition } from '../partition/partition.js';
-import { decodeValue } from '../value/decode-value.js';
+import { inspectStale, listStale } from '../partition/reading.js';
+import type { SliceRequest } from '../partition/slice.js';
+import { Queue } from '../queue.js';
+import { hasReached, type Progress } from '../router/lane.js';
+import type { Meter } from '../store/table.js';
 import { encodeValue } from '../value/encode-value.js';
-import type { Answer, CommandRequest, ShardCommand } from './messages.js';
+import type { Answer, CommandRequest, Read, ShardCommand } from './messages.js';
+
+type FreshRead = Read & { fresh: object };
+
+/** A stale read touches nothing of the shard's, so even an error of the runtime's own need only refuse it. */
+export function answerStale(partition: Partition, { id, command }: Pick<Read, 'id' | 'command'>): Answer {
+  try {
+    const found =
+      command.op === 'inspect'
+        ? inspectStale(partition, command)
+        : listStale(partition, command as Listing & SliceRequest);
+    return { id, text: encodeValue(found, 'answer') };
+  } catch (error) {
+    return { id, code: error instanceof CallboardError ? error.code : 'STORE_FAILED', message: messageOf(error) };
+  }
+}
 
 /** Runs the host's commands, and gathers their answers for the next group. */
 export class Requests {
   #answers: Answer[] = [];
+  /** Those whose place in the lane the shard has yet to reach, in order. */
+  readonly #reads = new Queue<FreshRead>();
   #barriers: { id: number; partition: Partition; barrier: Barrier }[] = [];
   #inspections: { partition: Partition; mayRun(): boolean; run(): void }[] = [];
   /** Those who wait for an actor's output, by their own name. */
   readonly #waiters = new Map<string, { partition: Partition; giveUp(): void }>();
+
+  constructor(private readonly group: Meter) {}
 
   /** Whether a barrier or an inspection waits. */
   get waiting(): boolean {
     return this.#barriers.length > 0 || this.#inspections.length > 0;
   }
 
-  run(partition: Partition, text: string, arrivedAt: number): void {
-    const { id, command, once } = decodeValue<CommandRequest>(text);
+  /** Keeps a read until its place in the lane is reached. */
+  queue(read: FreshRead): void {
+    this.#reads.push(read);
+  }
+
+  /** The next read that may run when the shard has got this far. */
+  takeDue(progress: Progress): FreshRead | undefined {
+    return this.#reads.size > 0 && hasReached(progress, this.#reads.at(0)!.fresh.after)
+      ? this.#reads.shift()
+      : undefined;
+  }
+
+  run(partition: Partition, { id, command, once }: CommandRequest, arrivedAt: number): void {
     if (command.op === 'barrier') {
       this.#barriers.push({ id, partition, barrier: new Barrier(partition, arrivedAt, command.waitsForBackoff) });
       return;
@@ -36,7 +71,8 @@ export class Requests {
       return;
     }
     const work = (): unknown => runCommand(partition, command, arrivedAt);
-    const run = (): void => this.#answer(id, once === undefined ? work : () => partition.once(once, work));
+    const run = (): void =>
+      this.#answer(id, once === undefined ? work : () => partition.parts.answers.once(once, work));
     const { mailboxes } = partition.parts;
     const mailbox = command.op === 'inspect' ? mailboxes.of(actorId(command.agent, command.key)) : undefined;
     if (mailbox === undefined || !mailboxes.ready.has(mailbox)) {
@@ -113,7 +149,10 @@ export class Requests {
 
   #answer(id: number, work: () => unknown): void {
     try {
-      this.#answers.push({ id, text: encodeValue(work(), 'answer') });
+      const text = encodeValue(work(), 'answer');
+      // However many reads come at once, their answers fill only one group at a time.
+      this.group.bytes += text.length;
+      this.#answers.push({ id, text });
     } catch (error) {
       this.#refuse(id, error);
     }

@@ -12,10 +12,11 @@ import { BatchReader, COMMAND, LETTER, MESSAGE } from '../router/batch.js';
 import type { Progress } from '../router/lane.js';
 import { MAX_FOLD_BYTES } from '../store/records.js';
 import type { OpenFolded } from '../store/store.js';
+import { decodeValue } from '../value/decode-value.js';
 import { Intake } from './intake.js';
-import type { FromShard, LogLine, ShardSettings, ToShard } from './messages.js';
+import type { CommandRequest, FromShard, LogLine, Read, ShardSettings, ToShard } from './messages.js';
 import { PartitionSet } from './partition-set.js';
-import { Requests } from './requests.js';
+import { answerStale, Requests } from './requests.js';
 
 export interface ShardParts {
   agents: ReadonlyMap<string, RunningAgent>;
@@ -35,8 +36,6 @@ const BUSY_GROUP_MS = 20;
 const GROUP_BYTES = 8 * 2 ** 20;
 /** Behind a queue, a group gathers for as long as its events have waited anyway, up to this. Each actor is saved once. */
 const BEHIND_GROUP_MS = 250;
-/** With this much mail put off for slow actors, the shard takes no input, and so slows the producers. */
-const MAX_RUNNABLE_MAIL_BYTES = 32 * 2 ** 20;
 /** Turns wait for an outbox only while it is being emptied: its receivers may themselves be waiting for this shard. */
 const OUTBOX_PATIENCE_MS = 100;
 
@@ -46,7 +45,7 @@ export class Shard {
   readonly #set: PartitionSet;
   readonly #partitions: Partition[];
   readonly #intake: Intake;
-  readonly #requests = new Requests();
+  readonly #requests: Requests;
   readonly #input = new Queue<BatchReader>();
   readonly #logs: LogLine[] = [];
   #progress: Progress = { batch: 0, offset: 0 };
@@ -88,6 +87,7 @@ export class Shard {
       newId,
       observer: new Observer(settings, newId),
     };
+    this.#requests = new Requests(this.#env.group);
     this.#passivatedAt = this.#env.time;
     this.#set = new PartitionSet(this.#env, settings.partitions, parts.openFolded);
     this.#partitions = this.#set.active;
@@ -101,7 +101,8 @@ export class Shard {
         this.#opened(this.#set.open(message.partition, message.log, message.fromBatch));
         break;
       case 'ready':
-        this.parts.post(message);
+        this.#progress = { ...message.progress };
+        this.parts.post({ type: 'ready' });
         break;
       case 'close':
         this.#set.close(message.partition);
@@ -110,6 +111,9 @@ export class Shard {
         break;
       case 'batch':
         this.#input.push(new BatchReader(message.batch));
+        break;
+      case 'read':
+        this.#receiveRead(message.read);
         break;
       case 'credentials':
         this.#env.notary = new SvidNotary(message.credentials);
@@ -139,6 +143,14 @@ export class Shard {
     this.parts.post({ type: 'opened', partition: partition.number, held: partition.held, settled });
   }
 
+  #receiveRead({ fresh, ...read }: Read): void {
+    if (fresh) this.#requests.queue({ ...read, fresh });
+    else {
+      const partition = this.#set.find(read.partition);
+      if (partition) this.parts.post({ type: 'answer', answer: answerStale(partition, read) });
+    }
+  }
+
   #pumpSoon(): void {
     if (this.#pumpIsDue || this.#phase === 'opening') return;
     this.#pumpIsDue = true;
@@ -153,7 +165,8 @@ export class Shard {
       this.#finish();
       return;
     }
-    const stalled = this.#env.heldBytes > MAX_RUNNABLE_MAIL_BYTES && this.#runnableBytes() > MAX_RUNNABLE_MAIL_BYTES;
+    const { putOffMailBytes } = this.parts.settings.budget;
+    const stalled = this.#env.heldBytes > putOffMailBytes && this.#runnableBytes() > putOffMailBytes;
     const steps = this.#pausedUntil() > 0 ? [] : [this.#recover, this.#takeInput, this.#wake, this.#takeHeld];
     let more = steps.length > 0 && (this.#firstStep > 0 || this.#partitions.some(({ recovering }) => recovering));
     // Work that fills a group must not starve the rest, so the next group begins where this one had to stop.
@@ -195,6 +208,7 @@ export class Shard {
   }
 
   #takeInput(): boolean {
+    if (this.#takeRead()) return true;
     const entry = this.#input.at(0);
     if (entry === undefined) return false;
     entry.next();
@@ -219,7 +233,18 @@ export class Shard {
     // A shard that replaces a dead one may begin with a command.
     this.#set.reach(entry.batch.number);
     const partition = this.#set.byNumber[entry.partition];
-    if (partition) this.#requests.run(partition, entry.text, Math.min(entry.arrivedAt, this.#set.place.horizon));
+    const time = Math.min(entry.arrivedAt, this.#set.place.horizon);
+    if (partition) this.#requests.run(partition, decodeValue<CommandRequest>(entry.text), time);
+  }
+
+  #takeRead(): boolean {
+    const read = this.#requests.takeDue(this.#progress);
+    if (read === undefined) return false;
+    this.#set.reach(this.#progress.batch);
+    const partition = this.#set.byNumber[read.partition];
+    if (partition) this.#requests.run(partition, read, read.fresh.time);
+    this.#env.awaited = this.#senderWaits = true;
+    return true;
   }
 
   #earliestWake(): Partition | undefined {
