@@ -19,11 +19,13 @@ let system: System;
 let probing = false;
 
 const accountKey = (index: number): string => `account-${index}`;
+const NOISE = createHash('shake128', { outputLength: 2 ** 20 }).digest('base64url');
+
 /** No store could compress it by much. */
-const textOf = (index: number): string =>
-  createHash('shake128', { outputLength: Math.ceil((TEXT_BYTES * 3) / 4) })
-    .update(accountKey(index))
-    .digest('base64url');
+function textOf(index: number): string {
+  const start = (index * TEXT_BYTES) % (NOISE.length - TEXT_BYTES);
+  return NOISE.slice(start, start + TEXT_BYTES);
+}
 
 /** By partition, the key of a helper there. */
 const HELPERS = Array.from({ length: DEFAULT_PARTITIONS }, (_, partition) => {
@@ -86,12 +88,18 @@ const methods = {
     return { host: weighThread(), shards: [...shards.values()] };
   },
 
-  /** Sends events that each compute for this long. */
+  /** Sends events that each compute for this long. Each has its own actor, or they would wait in mailboxes, not in the input. */
   async flood(events: number, computeMs: number, waits: boolean) {
     const sent = Array.from({ length: events }, (_, n) =>
-      system.send('helper', HELPERS[n % HELPERS.length]!, { type: 'compute', data: computeMs }),
+      system.send('helper', `flooded-${n}`, { type: 'compute', data: computeMs }),
     );
     if (waits) await Promise.all(sent);
+  },
+
+  endComputing() {
+    const channel = new BroadcastChannel('enough');
+    channel.postMessage(true);
+    channel.close();
   },
 
   idle: () => system.idle(),

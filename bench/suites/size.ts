@@ -17,7 +17,7 @@ const MAX_RESTART_SECONDS = 2;
 const BACKLOG_EVENTS = 100_000;
 /** The shards work off a part of the flood while it is sent and the reads are made. */
 const FLOOD_EVENTS = 150_000;
-const COMPUTE_MS = 0.25;
+const COMPUTE_MS = 0.5;
 const STALE_READS = 50;
 const MAX_STALE_READ_MS = 50;
 const POLL_MS = 20;
@@ -125,6 +125,7 @@ async function readBehindBacklog(node: Process, client: Process, actors: number)
   await client.call('flood', FLOOD_EVENTS, COMPUTE_MS, client !== node);
   const ms = spreadOf(await client.call('inspectStale', STALE_READS, actors));
   const backlog = before + FLOOD_EVENTS - (await node.call('processed'));
+  await node.call('endComputing');
   await client.call('idle');
   return { backlog, ms };
 }

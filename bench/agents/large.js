@@ -1,8 +1,7 @@
+// In JavaScript, so that the time of a restart leaves out a TypeScript loader for each shard.
 import { threadId } from 'node:worker_threads';
 import { defineAgent, reply } from 'callboard';
 import { assign, createMachine } from 'xstate';
-import { weighThread } from '../heap.js';
-import { nowMs } from '../pace.js';
 
 const MONTH_MS = 30 * 86_400_000;
 
@@ -17,8 +16,24 @@ export const account = defineAgent({
   }),
 });
 
-function compute(ms: number): void {
-  for (const endMs = nowMs() + ms; nowMs() < endMs; );
+/** A message on this channel ends the computing, so that a backlog which has served its purpose is soon gone. */
+const channel = new BroadcastChannel('enough');
+let computes = true;
+channel.onmessage = () => {
+  computes = false;
+};
+channel.unref();
+
+function compute(ms) {
+  for (const endMs = performance.now() + ms; computes && performance.now() < endMs; );
+}
+
+function weigh() {
+  // Buffers that one collection frees are counted until the next.
+  gc();
+  gc();
+  const { heapUsed, external } = process.memoryUsage();
+  return { threadId, heapBytes: heapUsed, bufferBytes: external };
 }
 
 /** Does for the benchmark what only code in a shard can. */
@@ -27,7 +42,7 @@ export const helper = defineAgent({
   machine: createMachine({
     on: {
       ping: { actions: reply(() => true) },
-      weigh: { actions: reply(() => ({ threadId, ...weighThread() })) },
+      weigh: { actions: reply(weigh) },
       compute: { actions: ({ event }) => compute(event.data) },
     },
   }),
