@@ -3,7 +3,7 @@ import { CallboardError, type ErrorCode, messageOf } from '../../errors.js';
 import { stringifyExactly } from '../../event/json-integers.js';
 import { EXACT_JSON } from '../../http/exchange.js';
 import { decodeValue } from '../../value/decode-value.js';
-import { isLoopback } from './server.js';
+import { isLoopback } from './loopback.js';
 import { givenToken, ownTokenFile, type TokenFlags } from './tokens.js';
 
 export interface ServiceFlags extends TokenFlags {

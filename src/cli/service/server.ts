@@ -9,6 +9,7 @@ import { createHandler, type Handler } from '../../http/create-handler.js';
 import { checkHandlerOptions, type HandlerOptions } from '../../http/options.js';
 import type { Logger } from '../../log.js';
 import type { System } from '../../node/system.js';
+import { isLoopback } from './loopback.js';
 import { readTextFile } from './text-file.js';
 import { serviceAccess, type TokenFlags } from './tokens.js';
 
@@ -37,8 +38,6 @@ const LIMITS = {
   keepAliveTimeout: 65_000,
 };
 const CLOSE_GRACE_MS = 2000;
-
-export const isLoopback = (host: string): boolean => /^(localhost|127(\.\d+){3}|\[?::1\]?)$/.test(host);
 
 function serverFor({ tlsCert, tlsKey }: HttpFlags, listener: RequestListener): Server {
   if (!tlsCert !== !tlsKey) throw new CallboardError('INVALID_OPTION', '--tls-cert and --tls-key go together.');
