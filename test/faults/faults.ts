@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Dice } from '../simulator/dice.js';
 import type { NatsServer } from '../support/nats-server.js';
-import { copy, damage, wipe } from './caches.js';
+import { CORRUPTION, copy, DAMAGE, damage, type Harms, wipe } from './caches.js';
 import type { Seat } from './nodes.js';
 import type { Servers } from './servers.js';
 
@@ -31,7 +31,22 @@ async function replaceNode(stage: Stage, signal: Signal, meanwhile?: (seat: Seat
   return seat;
 }
 
-const damageCache = (seat: Seat, dice: Dice): void => seat.note(`damaged its cache: ${damage(seat.dataDir, dice)}`);
+function harm(seat: Seat, harms: Harms, dice: Dice): void {
+  seat.note(`damaged its cache: ${damage(seat.dataDir, harms, dice)}`);
+}
+
+const harmStopped = (stage: Stage, harms: Harms): Promise<Seat> =>
+  replaceNode(stage, eitherSignal(stage), (seat) => harm(seat, harms, stage.dice));
+
+/** The files are mapped into its memory, so the node may die of this. It must spoil nothing, and must start again. */
+async function harmRunning(stage: Stage, harms: Harms): Promise<void> {
+  const seat = stage.dice.pick(stage.seats);
+  await seat.killAfter(async () => {
+    harm(seat, harms, stage.dice);
+    await aWhile(stage);
+  });
+  await seat.start();
+}
 
 /** The folder of a copy of some node's cache, which has become stale since. */
 async function staleCache(stage: Stage): Promise<string> {
@@ -82,16 +97,10 @@ export const FAULTS = {
     wipe(stage.dice.pick(stage.seats).dataDir, stage.dice);
     await aWhile(stage);
   },
-  damageStoppedCache: (stage) => replaceNode(stage, eitherSignal(stage), (seat) => damageCache(seat, stage.dice)),
-  /** The files are mapped into its memory, so the node may die of this. It must spoil nothing, and must start again. */
-  async damageRunningCache(stage) {
-    const seat = stage.dice.pick(stage.seats);
-    await seat.killAfter(async () => {
-      damageCache(seat, stage.dice);
-      await aWhile(stage);
-    });
-    await seat.start();
-  },
+  damageStoppedCache: (stage) => harmStopped(stage, DAMAGE),
+  damageRunningCache: (stage) => harmRunning(stage, DAMAGE),
+  corruptStoppedCache: (stage) => harmStopped(stage, CORRUPTION),
+  corruptRunningCache: (stage) => harmRunning(stage, CORRUPTION),
   async staleStoppedCache(stage) {
     const stale = await staleCache(stage);
     await replaceNode(stage, eitherSignal(stage), ({ dataDir }) => copy(stale, dataDir));
