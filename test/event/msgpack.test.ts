@@ -57,6 +57,20 @@ describe('a MessagePack body', () => {
     expect(refusal(() => event(hex(bytes)))).toMatch(new RegExp(`^INVALID_DATA.*${cause}`));
   });
 
+  it("keeps what msgpackr's reader would change without a word", () => {
+    const instant = hex('d7 ff 1d6f3454 00000001');
+    expect(plain.unpack(instant).toISOString()).toBe('1970-01-01T00:00:01.123Z');
+    expect(event(instant).data).toBe('1970-01-01T00:00:01.123456789Z');
+
+    const protoKey = hex('81 a9 5f5f70726f746f5f5f 01');
+    expect(Object.keys(plain.unpack(protoKey))).toEqual(['__proto_']);
+    expect(Object.keys(event(protoKey).data as object)).toEqual(['__proto__']);
+
+    const notUtf8 = hex('a1 ff');
+    expect(plain.unpack(notUtf8)).toBe('\uFFFD');
+    expect(refusal(() => event(notUtf8))).toContain('UTF-8');
+  });
+
   it("refuses msgpackr's own extensions", () => {
     const cycle: unknown[] = [];
     cycle.push(cycle);
