@@ -1,3 +1,4 @@
+import { sleep } from '../clock.js';
 import { CallboardError, messageOf } from '../errors.js';
 import type { Frame } from '../frame.js';
 import { partitionMoved } from '../node/commands.js';
@@ -18,6 +19,8 @@ export interface FeedSettings {
 
 /** The stream keeps the rest. */
 const LANE_BYTES = 12 * 2 ** 20;
+/** The least time between two questions to the server for the sake of timers. */
+const ADVANCE_GAP_MS = 10;
 
 /** Reads the input stream into the shards' lanes, from the earliest cursor of this node's partitions. */
 export class Feed implements StreamSink {
@@ -35,7 +38,9 @@ export class Feed implements StreamSink {
   readonly #mailPrefix: Buffer;
   readonly #copyPrefix: Buffer;
   #reading: Reading | undefined;
-  #caughtUp = false;
+  #advancing = false;
+  /** When a timer last became due, unless `advance` has seen to it. */
+  #dueAt: number | undefined;
   #now = 0;
 
   constructor(
@@ -88,14 +93,29 @@ export class Feed implements StreamSink {
     throw partitionMoved(partition);
   }
 
-  /** Tells the shards how far the stream is read. That moves their cursors, and lets their timers fire. */
-  tell(): void {
-    if (!this.#reading) return;
-    const { position, arrivedAt } = this.#place;
-    this.dispatcher.addPlace(
-      { position, arrivedAt: this.#caughtUp ? this.parts.clock.now() : arrivedAt },
-      this.#caughtUp,
-    );
+  /**
+   * Lets the timers fire that are due now. That the stream seemed empty a moment ago is not enough for that, because an
+   * event that it stored before a deadline may still be on the network. So the server is asked where the stream ends.
+   */
+  async advance(): Promise<void> {
+    const { clock } = this.parts;
+    this.#dueAt = clock.now();
+    if (this.#advancing) return;
+    this.#advancing = true;
+    while (this.#dueAt !== undefined) {
+      // A message that was stored later is proof enough, and under load there is one.
+      const proven = this.#place.arrivedAt >= this.#dueAt;
+      const time = proven ? this.#dueAt : clock.now();
+      this.#dueAt = undefined;
+      if (proven || (await this.#reading?.catchUp(this.#needlessFor([...this.#fed.keys()])))) this.tell(time);
+      if (!proven) await sleep(clock, ADVANCE_GAP_MS);
+    }
+    this.#advancing = false;
+  }
+
+  /** Tells the shards how far the stream is read. That moves their cursors, and lets timers fire up to `time`. */
+  tell(time = this.#place.arrivedAt): void {
+    if (this.#reading) this.dispatcher.addPlace({ position: this.#place.position, arrivedAt: time });
   }
 
   hasRoom(): boolean {
@@ -121,9 +141,6 @@ export class Feed implements StreamSink {
   unread(count: number | undefined): void {
     this.backlog = count;
     if (count !== undefined) this.problem = undefined;
-    if (this.#caughtUp === (count === 0)) return;
-    this.#caughtUp = count === 0;
-    this.tell();
   }
 
   missing({ first, last }: Span, atStart: boolean): boolean {
@@ -163,7 +180,6 @@ export class Feed implements StreamSink {
     this.#reading.stop();
     for (const [partition, fed] of this.#fed) this.#fed.set(partition, Math.max(fed, this.#place.position));
     this.#reading = this.problem = this.backlog = undefined;
-    this.#caughtUp = false;
   }
 
   #isCopy(frame: Frame, subject: Uint8Array): boolean {

@@ -244,6 +244,10 @@ export class StreamInput implements Input, Tenant {
     await this.ownership.leave();
   }
 
+  timerDue(): void {
+    void this.feed.advance();
+  }
+
   released(partition: number): void {
     this.feed.remove(partition);
   }

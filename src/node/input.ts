@@ -51,6 +51,8 @@ export interface Input extends InputWriter {
   stalled?(shard: SupervisedShard, cause: CallboardError): void;
   /** Is told of each committed group first, and returns the part of it that may take effect on this node. */
   committed?(group: Group): Group;
+  /** A timer is due, and waits to hear that no event from before its deadline is still on its way to the shard. */
+  timerDue?(): void;
   /** The node no longer has the partition. */
   released?(partition: number): void;
   /** The other live nodes. */

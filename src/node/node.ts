@@ -242,6 +242,10 @@ export class Node implements Backend, ShardListener {
     this.input.stalled?.(shard, cause);
   }
 
+  timerDue(): void {
+    this.input.timerDue?.();
+  }
+
   answered(answer: Answer): void {
     this.commands.answer([answer]);
   }

@@ -5,9 +5,8 @@ import { ANY_PARTITION } from './routes.js';
 export const MESSAGE = 0;
 export const LETTER = 1;
 export const COMMAND = 2;
-/** How far the host has read a durable input stream: to its end, or to a message that was stored at `arrivedAt`. */
-export const CAUGHT_UP = 3;
-export const BEHIND = 4;
+/** How far the host has read a durable input stream: no event that was stored before `arrivedAt` is still to come. */
+export const PLACE = 3;
 
 export const NO_ORIGIN = -1;
 const NO_BYTES = new Uint8Array();

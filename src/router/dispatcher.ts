@@ -2,7 +2,7 @@ import type { Output } from '../actor/mail.js';
 import type { Clock } from '../clock.js';
 import { encodeHeaderBlock } from '../event/headers.js';
 import type { Payload } from '../frame.js';
-import { BEHIND, CAUGHT_UP, COMMAND, Envelope, LETTER, MESSAGE, NO_ORIGIN } from './batch.js';
+import { COMMAND, Envelope, LETTER, MESSAGE, NO_ORIGIN, PLACE } from './batch.js';
 import { Lane } from './lane.js';
 import { createOwnerHints, nextSlot } from './owner-hints.js';
 import { ANY_PARTITION, type Route, type Routes } from './routes.js';
@@ -90,8 +90,8 @@ export class Dispatcher {
   }
 
   /** Tells every shard how far the stream has been read. */
-  addPlace(streamed: Streamed, caughtUp: boolean): void {
-    const envelope = this.#fill(caughtUp ? CAUGHT_UP : BEHIND, ANY_PARTITION, NO_AGENTS, false, streamed);
+  addPlace(streamed: Streamed): void {
+    const envelope = this.#fill(PLACE, ANY_PARTITION, NO_AGENTS, false, streamed);
     for (const lane of this.lanes) lane.add(envelope, '');
   }
 

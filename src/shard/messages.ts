@@ -121,6 +121,8 @@ export type FromShard =
   | { type: 'opened'; partition: number; held: number; settled: number }
   | { type: 'ready' }
   | { type: 'group'; group: Group }
+  /** A timer is due, but may not fire until the shard has every event that was stored before its deadline. */
+  | { type: 'timerDue' }
   /** To a stale read. */
   | { type: 'answer'; answer: Answer }
   | ({ type: 'log' } & LogLine)

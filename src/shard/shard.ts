@@ -253,7 +253,8 @@ export class Shard {
     for (const partition of this.#partitions) {
       if (partition.parts.wakes.earliestAt < earliest!.parts.wakes.earliestAt) earliest = partition;
     }
-    return earliest && earliest.parts.wakes.earliestAt <= this.#set.place.horizon ? earliest : undefined;
+    const { horizon, asked } = this.#set.place;
+    return earliest && (earliest.parts.wakes.earliestAt <= horizon || !asked) ? earliest : undefined;
   }
 
   /** Events that arrived before a deadline go before its timer, however far behind the shard is. */
@@ -261,6 +262,12 @@ export class Shard {
     const partition = this.#earliestWake();
     const upTo = Math.min(this.#env.time, this.#input.at(0)?.nextArrivedAt ?? Infinity);
     if (partition === undefined || partition.parts.wakes.earliestAt > upTo) return false;
+    const { place } = this.#set;
+    if (partition.parts.wakes.earliestAt > place.horizon) {
+      place.asked = true;
+      this.parts.post({ type: 'timerDue' });
+      return false;
+    }
     partition.wakeNext();
     this.#env.arrivals++;
     this.#env.time = this.parts.clock.now();

@@ -1,10 +1,12 @@
 import type { Partition } from '../partition/partition.js';
-import { type BatchReader, BEHIND, CAUGHT_UP } from '../router/batch.js';
+import { type BatchReader, PLACE } from '../router/batch.js';
 
 /** How far a shard has got in a durable input stream. Without one, it is always caught up. */
 export class StreamPlace {
   /** No timer later than this may fire, because the stream may still hold an event that came before it. */
   horizon = Infinity;
+  /** The host has been told that a timer waits for the horizon, and has not said since how far it has read. */
+  asked = false;
   #position = 0;
 
   constructor(private readonly partitions: readonly Partition[]) {}
@@ -17,8 +19,8 @@ export class StreamPlace {
   }
 
   pass({ kind, position, arrivedAt }: BatchReader): void {
-    if (kind === CAUGHT_UP) this.horizon = Infinity;
-    else if (kind === BEHIND || this.horizon !== Infinity) this.horizon = arrivedAt;
+    if (kind === PLACE) this.asked = false;
+    if (arrivedAt > this.horizon) this.horizon = arrivedAt;
     if (position < this.#position) this.moveCursors();
     this.#position = position;
   }

@@ -20,6 +20,8 @@ export interface ShardListener {
   committed(group: Group, shard: number): void;
   /** Commits have failed for some seconds, and callers should not be kept waiting. They are still tried. */
   stalled(shard: SupervisedShard, cause: CallboardError): void;
+  /** A timer waits to hear that the input has no earlier event. */
+  timerDue(): void;
   /** The answer to a stale read, which waits for no commit. */
   answered(answer: Answer): void;
   /** A new thread has taken the old one's place. There is no `death` if that was asked for. */
@@ -178,6 +180,7 @@ export class SupervisedShard {
     else if (message.type === 'stopped') this.#stopped.resolve();
     else if (message.type === 'group') this.#commit = this.#commitGroup(thread, message.group);
     else if (message.type === 'answer') this.parts.listener.answered(message.answer);
+    else if (message.type === 'timerDue') this.parts.listener.timerDue();
     else if (message.type === 'opened') this.#opened(message);
     else this.#run(thread);
   }

@@ -65,7 +65,7 @@ export class Simulation {
         this.#host.killRunningShard();
       },
     });
-    const jobs = jobsFor(seed, { clock, disk, world: this.#world, timeline, lagMs: () => 0 });
+    const jobs = jobsFor(seed, { clock, disk, world: this.#world, timeline });
     this.#jobs = jobs;
     for (const [index, agent] of jobs?.agents.entries() ?? []) versions[index]!.push(agent);
     const tools = new Tools(versions[0]);

@@ -24,8 +24,6 @@ const START = Date.UTC(2030, 0, 1);
 const STEPS = 60;
 /** Longer than any pause, cut or late request. */
 const AFTERMATH_MS = 4500;
-/** Longer than a slow read and a delayed message. A node that is not frozen has an event this soon after the stream. */
-const READ_LAG_MS = 300;
 /** Longer than the longest timer. */
 const FOREVER_MS = 4e9;
 
@@ -57,8 +55,7 @@ export class ClusterSimulation {
       dawdle: () => clock.skipTo(now() + 15),
       killShard: () => void this.#fleet.members.map(({ threads }) => threads.killRunning()),
     });
-    const lagMs = (): number => (timeline.tally.pause || timeline.tally.pauseAtRequest ? Infinity : READ_LAG_MS);
-    const jobs = jobsFor(seed, { clock, disk: this.#disk, world: this.#world, timeline, lagMs });
+    const jobs = jobsFor(seed, { clock, disk: this.#disk, world: this.#world, timeline });
     this.#jobs = jobs;
     for (const [index, agent] of jobs?.agents.entries() ?? []) [present, older][index]!.push(agent);
     const tools = new Tools(present);

@@ -58,10 +58,10 @@ export class JobModel {
   }
 
   /** `refused` has the code of each dead letter, by its token. */
-  check(refused: Map<string, string>, lagMs: number): void {
+  check(refused: Map<string, string>): void {
     assert.deepEqual(this.outstanding(), [], `${this.outstanding()}`);
     this.#checkOrders(refused);
-    this.#checkDeadlines(lagMs);
+    this.#checkDeadlines();
     for (const question of this.evidence.questions) this.#checkAnswers(question, refused.get(question.script.token));
   }
 
@@ -92,12 +92,10 @@ export class JobModel {
     assert(input.endsWith('input>') || input === this.taken[0]?.token, `starts: ${input} was not the first event`);
   }
 
-  #checkDeadlines(lagMs: number): void {
+  #checkDeadlines(): void {
     for (const { task, deadline, taken } of this.#tasks.fired) {
       const later = this.taken.slice(taken);
-      const passed = this.evidence.sent.find(
-        (one) => one.acknowledgedAt + lagMs < deadline && later.includes(one.script),
-      );
+      const passed = this.evidence.sent.find((one) => one.acknowledgedAt < deadline && later.includes(one.script));
       assert(!passed, `timers: that of ${task} went before ${passed?.script.token}, which came before its deadline`);
     }
   }

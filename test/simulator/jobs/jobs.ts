@@ -33,8 +33,6 @@ interface Setting {
   disk: Disk;
   world: World;
   timeline: Timeline;
-  /** For how long an event that was acknowledged can have been on its way, unknown to its actor's shard. */
-  lagMs(): number;
 }
 
 /** Only odd seeds have jobs. The others go deeper into the rest, and stay the same runs when jobs change. */
@@ -133,7 +131,7 @@ export class Jobs {
       assert.deepEqual(found.sort(), conflicts.map((order) => order.input.token).sort(), about);
       const refused = new Map(own.filter(({ code }) => code !== 'CONFLICT').map((one) => [tokenOf(one), one.code]));
       assert.equal(refused.size + found.length, own.length, `exactly once: job/${key} has a dead letter twice`);
-      model.check(refused, this.setting.lagMs());
+      model.check(refused);
       this.#tally(model, input, diary);
     }
     this.#records.checkGone();
