@@ -43,9 +43,12 @@ export async function awaitResult(
   const onAbort = (): void => outcome.reject(signal!.reason);
   let state = '';
   const look = async (): Promise<void> => {
-    const view = await source.look();
+    // A look that is refused because shards died during it says nothing about the actor, and the wait goes on.
+    const view = await source
+      .look()
+      .catch((error) => (error?.code === 'LIMIT_EXCEEDED' ? null : Promise.reject(error)));
     if (view === undefined) throw noActor(agent, key);
-    if (view.failure) state = ` It has failed: ${view.failure.reason}`;
+    if (view?.failure) state = ` It has failed: ${view.failure.reason}`;
   };
   const timers = [
     clock.after(Math.min(START_WAIT_MS, (timeoutMs ?? Infinity) / 2), () => look().catch(outcome.reject)),

@@ -27,9 +27,9 @@ export class Barrier {
     const { delivery, parts } = this.partition;
     if (timersRun && this.partition.recovering) return undefined;
     this.#backlog = (this.#backlog ?? this.#mail()).filter(([mailbox, tail]) => {
-      const willRun =
-        parts.mailboxes.ready.has(mailbox) ||
-        (this.waitsForBackoff && timersRun && mailbox.backoffUntil > parts.env.time);
+      // Where timers no longer run a backoff never ends, so the barrier is left to the partition's next owner.
+      const backsOff = mailbox.backoffUntil > (timersRun ? parts.env.time : 0);
+      const willRun = parts.mailboxes.ready.has(mailbox) || (this.waitsForBackoff && backsOff);
       return mailbox.state.head < tail && willRun;
     });
     if (this.#backlog.length > 0 || (timersRun && parts.wakes.earliestAt <= this.time)) return undefined;
