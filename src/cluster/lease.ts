@@ -65,6 +65,18 @@ export class Lease {
     return this.#log !== undefined;
   }
 
+  /** Whether the partition has been held up for a whole lease because its cache cannot be written. */
+  get cacheFails(): boolean {
+    const since = this.store.logs.get(this.partition)?.cacheFailsSince;
+    return since !== undefined && this.parts.elapsedMs() - since > this.parts.leaseMs;
+  }
+
+  /** Lets the lease run out, with no last commit, as if this node had died. */
+  abandon(): void {
+    if (this.#log) this.#log.ended = true;
+    this.#evict();
+  }
+
   /** Takes the next step towards having the partition. */
   seek(): Promise<void> {
     return this.heldSince === undefined ? this.#next(() => this.#acquire()) : Promise.resolve();
@@ -200,6 +212,11 @@ export class Lease {
   #deposed(): void {
     if (this.heldSince === undefined) return;
     this.parts.logger.warn({ partition: this.partition }, 'another node has taken a partition');
+    this.#evict();
+  }
+
+  #evict(): void {
+    if (this.heldSince === undefined) return;
     this.heldSince = undefined;
     void this.tenant.evict(this.partition);
     this.tenant.leasesChanged();

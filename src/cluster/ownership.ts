@@ -7,12 +7,16 @@ import { Lease, type Tenant } from './lease.js';
 import type { ClusterParts } from './parts.js';
 import { type Member, NEGLECT_LEASES, type Roster } from './roster.js';
 
+/** For how many leases a node whose cache has failed leaves the work to the others, before it tries again. */
+const REST_LEASES = 15;
+
 /** Decides which partitions this node seeks, and which it gives up. */
 export class Ownership {
   readonly leases: readonly Lease[];
   /** A partition that the node which should have it has left alone is anybody's, for a while. */
   readonly #adoptedUntil = new Map<number, number>();
   #phase: 'new' | 'member' | 'leaving' = 'new';
+  #restsUntil = 0;
   #assignment = { nodes: '', owners: [] as (string | undefined)[] };
 
   constructor(
@@ -66,6 +70,7 @@ export class Ownership {
     const now = this.parts.elapsedMs();
     const neglectMs = NEGLECT_LEASES * this.parts.leaseMs;
     const elsewhere = new Set(this.roster.peers().flatMap(({ holds }) => holds.map(([partition]) => partition)));
+    this.#restIfCacheFails(now);
     const leaders = this.#leaders();
     const leads = leaders.includes(id);
     const owners = this.#owners(leaders);
@@ -82,10 +87,28 @@ export class Ownership {
     await Promise.all(claims);
   }
 
+  get #leaving(): boolean {
+    return this.#phase === 'leaving' || (this.parts.elapsedMs() < this.#restsUntil && this.#othersCanWork);
+  }
+
+  get #othersCanWork(): boolean {
+    return this.roster.peers().some((peer) => !peer.leaving && peer.rank >= this.code.rank);
+  }
+
+  /** One node's full disk must not hold up partitions that another could run. */
+  #restIfCacheFails(now: number): void {
+    const failing = this.leases.filter(({ cacheFails }) => cacheFails);
+    if (failing.length === 0 || !this.#othersCanWork) return;
+    if (now >= this.#restsUntil)
+      this.parts.logger.error({}, 'this node cannot write to its cache, and leaves its partitions to the others');
+    this.#restsUntil = now + REST_LEASES * this.parts.leaseMs;
+    for (const lease of failing) lease.abandon();
+  }
+
   #leaders(): string[] {
     // A node of an older format can claim nothing, so a share for it would have no owner.
     const peers = this.roster.peers().filter(({ format }) => format === STORE_FORMAT);
-    const members = [{ ...this.code, leaving: this.#phase === 'leaving', view: this.tenant }, ...peers];
+    const members = [{ ...this.code, leaving: this.#leaving, view: this.tenant }, ...peers];
     return leadersAmong(members.filter(({ leaving }) => !leaving)).map(({ view }) => view.id);
   }
 
@@ -108,7 +131,7 @@ export class Ownership {
       format: STORE_FORMAT,
       cache,
       view: this.tenant.view(),
-      leaving: this.#phase === 'leaving',
+      leaving: this.#leaving,
       holds,
     };
   }

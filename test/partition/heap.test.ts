@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { expect, it } from 'vitest';
+import { scratchFolder } from '../support/systems.js';
 
 it('keeps no duplicate marks in the heap where records stay in memory', { timeout: 180_000 }, async () => {
   const file = fileURLToPath(new URL('./marks-heap.ts', import.meta.url));
@@ -19,4 +20,10 @@ it('keeps the heap level while 100,000 actors are activated and passivated five 
   expect(last.context).toEqual({ ticks: 4 });
   // One small object left behind for each activation would add several times this.
   expect(rounds[4].heapBytes - rounds[1].heapBytes).toBeLessThan(1_500_000);
+});
+
+it('keeps neither the timers nor the mailboxes of idle actors in the heap', { timeout: 300_000 }, async () => {
+  const file = fileURLToPath(new URL('./idle-heap.mjs', import.meta.url));
+  const stats = JSON.parse((await promisify(execFile)(process.execPath, [file, scratchFolder()])).stdout);
+  expect(stats).toMatchObject({ inMailboxes: 80_000, shardRestarts: 0 });
 });

@@ -26,7 +26,8 @@ function installRelease(): void {
   fs.symlinkSync(checkout, join(scratch, 'node_modules/callboard'));
   for (const name of ['xstate', 'zod'])
     fs.symlinkSync(join(checkout, 'node_modules', name), join(scratch, 'node_modules', name));
-  for (const name of ['agents.js', 'parking-agents.js', 'fill.js']) fs.cpSync(join(here, name), join(scratch, name));
+  for (const name of ['agents.js', 'parking-agents.js', 'shelving-agents.js', 'fill.js'])
+    fs.cpSync(join(here, name), join(scratch, name));
   fs.writeFileSync(join(scratch, 'package.json'), '{ "type": "module" }');
   // A dead letter keeps its stack, whose frames would name this machine's folders.
   fs.appendFileSync(join(scratch, 'agents.js'), 'Error.stackTraceLimit = 0;\n');
@@ -137,11 +138,38 @@ async function makeJetStream(): Promise<void> {
   }
 }
 
+/** More dead letters than a partition of 0.1.0 keeps in memory, so that the oldest are in the stream NAME_DEAD. */
+async function makeShelved(): Promise<void> {
+  const storeDir = join(scratch, 'shelved');
+  const server = await startNatsServer({ jetstream: true, storeDir });
+  try {
+    const release = await import(pathToFileURL(join(checkout, 'dist/index.js')).href);
+    const agents = join(scratch, 'shelving-agents.js');
+    const system = await release.createSystem({ agents, nats: server.url, jetstream, partitions: 1, logger: 'error' });
+    for (let n = 1; n <= 100; n++) {
+      // The first is larger, as a dead letter, than one NATS message.
+      await system.send('sieve', 'a', {
+        type: 'grain',
+        data: { n: `${n}`, pad: 'x'.repeat(n === 1 ? 900_000 : 50_000) },
+      });
+    }
+    const [, second, third] = await system.deadLetters.list({ limit: 3 });
+    for (const { id } of [second, third]) await system.deadLetters.discard(id);
+    await system.stop();
+    await server.stop();
+    assert(fs.existsSync(join(storeDir, 'jetstream/$G/streams/callboard_DEAD')), 'no dead letter was shelved');
+    archive(storeDir, 'shelved');
+  } finally {
+    await server.stop();
+  }
+}
+
 try {
   fs.mkdirSync(target, { recursive: true });
   installRelease();
   await makeEmbedded();
   await makeJetStream();
+  await makeShelved();
   await promisify(execFile)('npx', ['biome', 'format', '--write', target], { cwd: here });
 } finally {
   fs.rmSync(scratch, { recursive: true, force: true });

@@ -40,7 +40,7 @@ export const pathOf = (name: string): string => fileURLToPath(new URL(name, impo
 const servers: NatsServer[] = [];
 afterAll(() => Promise.all(servers.map((server) => server.stop())));
 
-function unpack(archive: string): string {
+export function unpack(archive: string): string {
   const folder = scratchFolder();
   for (const { name, data } of parseTar(gunzipSync(readFileSync(pathOf(archive))))) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });

@@ -1,7 +1,7 @@
 import { CallboardError } from '../../errors.js';
 import { Records } from '../records.js';
 import type { Commit, StoredLog } from '../store.js';
-import { type Cache, type Caches, entryId } from './cache.js';
+import { type Cache, type Caches, type EntryId, entryId } from './cache.js';
 import { fillCache } from './log-reading.js';
 import type { PartitionLog } from './partition-log.js';
 
@@ -26,6 +26,8 @@ const MAX_UNNOTED_ENTRIES = 256;
  * needs no rule but to apply everything in order, and a snapshot that is never finished does no harm.
  */
 export class CachedLog {
+  /** Since when the cache could not be written, as on a full disk, while that lasts. */
+  cacheFailsSince: number | undefined;
   #cache: Cache | undefined;
   /** The commits that the log has and the cache has not. */
   #unfolded: Uint8Array[] = [];
@@ -104,10 +106,11 @@ export class CachedLog {
     const { streams, address } = this.log.parts;
     await this.#cache?.close();
     this.#cache = undefined;
-    const cache = await this.caches.open(this.partition);
+    const cache = await this.caches.open(this.partition).catch(this.#cacheFailed);
     const { sequence, standing } = this.log;
     try {
-      await fillCache(cache, streams, address.stream, { sequence, standing }, this.#closed.signal);
+      const target = { upTo: cache.upTo, clear: () => cache.clear(), apply: this.#apply.bind(this, cache) };
+      await fillCache(target, streams, address.stream, { sequence, standing }, this.#closed.signal);
     } catch (error) {
       await cache.close();
       throw error;
@@ -117,9 +120,19 @@ export class CachedLog {
 
   /** With these, the cache has all that the log has. */
   async #fold(commits: readonly Uint8Array[]): Promise<void> {
-    await this.#cache!.apply(commits, entryId(this.log.sequence, this.log.standing));
+    await this.#apply(this.#cache!, commits, entryId(this.log.sequence, this.log.standing));
     this.#unfolded = [];
   }
+
+  async #apply(cache: Cache, commits: readonly Uint8Array[], upTo: EntryId): Promise<void> {
+    await cache.apply(commits, upTo).catch(this.#cacheFailed);
+    this.cacheFailsSince = undefined;
+  }
+
+  readonly #cacheFailed = (error: unknown): never => {
+    this.cacheFailsSince ??= this.log.parts.elapsedMs();
+    throw error;
+  };
 
   /** Writes about this much of a snapshot, if one is under way or due. */
   async #compact(maxBytes: number): Promise<void> {

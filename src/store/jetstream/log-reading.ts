@@ -48,16 +48,17 @@ const reads = new WeakMap<Streams, Slots>();
 
 /** Brings a cache up to a log's end. It reads only what the cache has missed, if the log still has all of that. */
 export async function fillCache(
-  cache: Cache,
+  cache: Pick<Cache, 'upTo' | 'clear' | 'apply'>,
   streams: Streams,
   stream: string,
   { sequence: last, standing }: Pick<LogEnd, 'sequence' | 'standing'>,
   signal?: AbortSignal,
 ): Promise<void> {
   const { upTo } = cache;
-  const usable = upTo && upTo.sequence >= standing.floor && upTo.sequence <= last;
-  if (upTo && !(usable && (await isOfLog(upTo, streams, stream)))) await cache.clear();
-  const first = cache.upTo ? cache.upTo.sequence + 1 : standing.floor;
+  const inLog = upTo && upTo.sequence >= standing.floor && upTo.sequence <= last;
+  const usable = inLog && (await isOfLog(upTo, streams, stream));
+  if (upTo && !usable) await cache.clear();
+  const first = usable ? upTo.sequence + 1 : standing.floor;
   const slots = reads.get(streams) ?? new Slots(READS_AT_ONCE);
   reads.set(streams, slots);
   if (standing.number > 0)
@@ -73,7 +74,7 @@ async function isOfLog({ sequence, writer }: EntryId, streams: Streams, stream: 
 
 /** A commit that lacks a part was never acknowledged, and is left out. */
 async function copyCommits(
-  cache: Cache,
+  cache: Pick<Cache, 'apply'>,
   entries: ReturnType<typeof readSpan>,
   stream: string,
   signal?: AbortSignal,

@@ -43,7 +43,7 @@ export class Machine {
   }
 
   /** `release` is for when the node has ended. */
-  take(clock: Clock, mayFail: () => boolean): Caches & { release(): void } {
+  take(clock: Clock, fails: () => boolean): Caches & { release(): void } {
     const folder = this.#folders.find(({ taken }) => !taken) ?? this.#newFolder();
     folder.taken = true;
     const release = (): void => {
@@ -51,7 +51,7 @@ export class Machine {
     };
     return {
       name: folder.name,
-      open: async (partition) => this.#open(folder, partition, clock, mayFail),
+      open: async (partition) => this.#open(folder, partition, clock, fails),
       release,
       close: async () => {},
     };
@@ -70,7 +70,7 @@ export class Machine {
     return file;
   }
 
-  #open(folder: Folder, partition: number, clock: Clock, mayFail: () => boolean): Cache {
+  #open(folder: Folder, partition: number, clock: Clock, fails: () => boolean): Cache {
     const { dice, strikes, server, timeline } = this.scene();
     let history = [...(folder.files.get(partition)?.history ?? [EMPTY])];
     const { upTo } = history.at(-1)!;
@@ -101,7 +101,7 @@ export class Machine {
       },
       async apply(commits, to) {
         if (strikes('slowCache')) await sleep(clock, dice.pick([1, 15, 400]));
-        if (mayFail() && strikes('failedCache')) throw new Error('a failed write to a cache');
+        if (fails()) throw new Error('a failed write to a cache');
         if (kept) timeline.note('warmCache');
         kept = false;
         file.history.push({ rows: applied(now().rows, partition, commits), upTo: to });

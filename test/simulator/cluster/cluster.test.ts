@@ -36,7 +36,7 @@ describe('the simulator of a cluster', () => {
     const wanted = [
       'lostRequest lateRequest lostAcknowledgement slowNetwork failedRead lostPresence lostReply pauseAtRequest',
       'deathAtMessage killShard crash stop join pause cut deploy deposed rang result:succeeded',
-      'wipe staleCache foreignCache slowCache failedCache warmCache clearedCache snapshot interruptedSnapshot',
+      'wipe fillDisk staleCache foreignCache slowCache failedCache warmCache clearedCache snapshot interruptedSnapshot',
       ...JOB_FEATURES,
     ].flatMap((names) => names.split(' '));
     expect(wanted.filter((name) => !seen.has(name))).toEqual([]);

@@ -46,6 +46,7 @@ export class Member {
   readonly input: StreamInput;
   readonly system: System;
   ready = false;
+  diskFullUntil = 0;
   readonly #caches: ReturnType<Machine['take']>;
 
   constructor(
@@ -68,7 +69,10 @@ export class Member {
     };
     const gate = scene.gateOf(clock);
     // A cache that cannot be written at the start is an error to the user, and no fault to recover from.
-    this.#caches = scene.machine.take(clock, () => this.ready);
+    this.#caches = scene.machine.take(
+      clock,
+      () => this.ready && (clock.now() < this.diskFullUntil || scene.strikes('failedCache')),
+    );
     const store = new LogStore(this.#caches, scene.plan.snapshots);
     const input = (node: Node): StreamInput =>
       new StreamInput(

@@ -22,7 +22,18 @@ const FAULTS = {
   failedCache: 0.02,
 };
 const TRAFFIC = { send: 10, publish: 4, wait: 8, ask: 1, idle: 0.5, repeat: 1.5, decide: 4, lockdown: 0.2 };
-const UPSETS = { killShard: 1, crash: 1, stop: 1, join: 1.5, pause: 1.5, cut: 1, wipe: 1, deploy: 0.4, move: 0.5 };
+const UPSETS = {
+  killShard: 1,
+  crash: 1,
+  stop: 1,
+  join: 1.5,
+  pause: 1.5,
+  cut: 1,
+  wipe: 1,
+  fillDisk: 0.3,
+  deploy: 0.4,
+  move: 0.5,
+};
 
 export type Fault = keyof typeof FAULTS;
 export type Action = keyof typeof TRAFFIC | keyof typeof UPSETS;

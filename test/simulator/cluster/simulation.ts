@@ -162,6 +162,8 @@ export class ClusterSimulation {
         return any?.clock.pause(dice.pick([300, 1200, 4000]));
       case 'cut':
         return any?.network.cut(dice.pick([100, 1200, 4000]));
+      case 'fillDisk':
+        return ready && Object.assign(ready, { diskFullUntil: this.#clock.now() + dice.pick([500, 4000]) });
       case 'wipe':
         return this.#scene.machine.wipeAny();
       case 'deploy':
