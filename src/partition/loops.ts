@@ -18,7 +18,8 @@ export class Loops {
   #watchUntil = 0;
 
   noteBacklog(outboxBytes: number, time: number): void {
-    if (outboxBytes <= FULL_OUTBOX_BYTES) return;
+    // Once begun, the watch lasts until the outbox is empty. A part of the loop that was left would grow again.
+    if (outboxBytes <= (time < this.#watchUntil ? 0 : FULL_OUTBOX_BYTES)) return;
     if (time >= this.#watchUntil) this.#kinds.clear();
     this.#watchUntil = time + WATCH_MS;
   }

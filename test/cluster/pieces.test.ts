@@ -23,11 +23,12 @@ it('merges patterns so that each subject that any matched is matched by exactly 
 it('gives every partition an owner, in shares that differ by at most one, whatever the order of the nodes', () => {
   const nodes = fc.uniqueArray(fc.string(), { minLength: 1, maxLength: 20 });
   const property = fc.property(nodes, fc.integer({ min: 1, max: 32 }), (ids, partitions) => {
-    const owners = assign(ids, partitions);
+    const candidates = ids.map((node) => ({ node, cache: `cache of ${node}` }));
+    const owners = assign(candidates, partitions);
     const shares = ids.map((id) => owners.filter((owner) => owner === id).length);
     expect(owners).not.toContain(undefined);
     expect(Math.max(...shares) - Math.min(...shares)).toBeLessThanOrEqual(1);
-    expect(assign(ids.toReversed(), partitions)).toEqual(owners);
+    expect(assign(candidates.toReversed(), partitions)).toEqual(owners);
   });
   fc.assert(property, SEEDED);
 });

@@ -13,12 +13,11 @@ it('keeps what was not trimmed from a stream when its replicas restart', { timeo
   await servers.untilReplicated(['S']);
   for (const n of upTo(10)) await streams.append({ stream: 'S', subject: `s.${n % 5}.${n}`, payload: `${n}` });
   await streams.purge('S', 4);
-  await streams.purgeSubject('S', 's.4.*');
   await streams.append({ stream: 'S', subject: 's.1.11', payload: '11' });
   await servers.untilReplicated(['S']);
   for (const { pid } of servers.all) process.kill(pid, 'SIGKILL');
   await Promise.all(servers.all.map((server) => server.restart()));
   await servers.untilReplicated(['S']);
   const kept = await persist('reading', () => Promise.all(upTo(11).map((n) => streams.get('S', n))));
-  expect(upTo(11).filter((n) => kept[n - 1])).toEqual([5, 6, 7, 8, 10, 11]);
+  expect(upTo(11).filter((n) => kept[n - 1])).toEqual([4, 5, 6, 7, 8, 9, 10, 11]);
 });

@@ -20,10 +20,15 @@ const acknowledgesEarly: Sabotage = (parts) =>
   });
 
 const forgets =
-  (table: keyof typeof TABLES): Sabotage =>
+  (...tables: (keyof typeof TABLES)[]): Sabotage =>
   (parts) => {
     const without = (bytes: Uint8Array): Uint8Array =>
-      Buffer.from(String(Buffer.from(bytes)).replace(new RegExp(`^${TABLES[table]}.*\n`, 'gm'), ''));
+      Buffer.from(
+        String(Buffer.from(bytes)).replace(
+          new RegExp(`^[${tables.map((table) => TABLES[table]).join('')}].*\n`, 'gm'),
+          '',
+        ),
+      );
     return withCommit(parts, (commits) =>
       parts.store.commit(commits.map((commit) => ({ ...commit, bytes: without(commit.bytes) }))),
     );
@@ -104,7 +109,7 @@ describe('the simulator', () => {
     ['commits are acknowledged before they are written', acknowledgesEarly, /before its commit/],
     ['outputs are released before their commit', releasesOutputsEarly, /nothing leaves before its commit/],
     ['duplicate marks are not stored', forgets('marks'), /exactly once/],
-    ['wakes are not stored', forgets('wakes'), /timers: /],
+    ['wakes are not stored', forgets('wakes', 'deadlines'), /timers: /],
     ['the answers to asks are not stored', forgets('answers'), /asks: .* was answered/],
     ['finished actors are not listed for removal', forgets('expiries'), /finished: nothing of a job is left/],
     ['a callback outlives its state', neverStopsCallbacks, /callbacks: /],

@@ -12,7 +12,7 @@ it.each(['{"agent":', 'null', '{"agent":"list","key":7}', '{"$":"Unheard","v":""
     const settled = async <Result>(work: Promise<Result>) => (await Promise.all([work, harness.settle()]))[0];
     await settled(harness.restart(0, await loadAgents(agents)));
     await harness.persist(async ({ node, system }) => {
-      await settled(node.submit({ kind: 'letter', key: 'k', text, counted: true, hops: 0 }));
+      await settled(node.input.submit({ kind: 'letter', key: 'k', text, counted: true, hops: 0 }));
       await settled(system.send('list', 'k', { type: 'add', data: 1 }));
       expect(await settled(seenBy(system, 'list', 'k'))).toEqual([1]);
       const letters = await settled(system.deadLetters.list());

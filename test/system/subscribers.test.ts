@@ -44,7 +44,8 @@ it('holds producers back for a handler that is behind but moving', async () => {
   await system.stop();
   clearInterval(ending);
   expect(called).toBe(10_000);
-  expect(mostAhead).toBeLessThan(3000);
+  // Open calls, the subscriber's backlog and the outbox's window each hold a part. Unchecked, it would be over 9,000.
+  expect(mostAhead).toBeLessThan(5000);
 });
 
 it.each(['send', 'ask'] as const)(
