@@ -17,11 +17,11 @@ const bundle = await rolldown({
   external: (id) => !id.startsWith('.') && !isAbsolute(id) && id !== 'zod/mini',
   platform: 'node',
 });
-// Shared modules lie directly in dist, as lazy.js and in-package.js do before bundling.
+// Shared modules lie as deep as base/lazy.js and base/in-package.js do, which find the package's root from there.
 const { output } = await bundle.write({
   dir: dist,
   format: 'esm',
-  chunkFileNames: '[name]-[hash].js',
+  chunkFileNames: 'chunks/[name]-[hash].js',
   minifyInternalExports: false,
 });
 

@@ -4,15 +4,14 @@ import { join, posix, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { readModule } from './read-module.mjs';
 
-const LEAVES = 'the top-level files of src';
 const ENTRY = 'src/index.ts';
 
 /** A layer may import from itself and from those before it. */
 const LAYERS = [
-  LEAVES,
+  'src/base',
   'src/event',
   'src/statechart',
-  'src/value',
+  'src/nats',
   'src/identity',
   'src/agent',
   'src/telemetry',
@@ -22,8 +21,6 @@ const LAYERS = [
   'src/router',
   'src/shard',
   'src/gate',
-  'src/supervisor',
-  'src/node',
   'src/cluster',
   'src/system',
   'src/backup',
@@ -69,10 +66,8 @@ function sourceFilesIn(folder) {
 }
 
 function layerOf(file) {
-  const [top, second, ...rest] = file.split('/');
-  if (top !== 'src') return undefined;
-  if (rest.length > 0) return `src/${second}`;
-  return file === ENTRY ? ENTRY : LEAVES;
+  const [top, second] = file.split('/');
+  return top === 'src' ? `src/${second}` : undefined;
 }
 
 /** The project file that an import names; undefined for a package. */
@@ -85,7 +80,7 @@ function targetOf(file, name) {
 function* problemsOf(file) {
   const layer = layerOf(file);
   if (layer && !LAYERS.includes(layer)) {
-    yield `${file}: ${layer} is an unknown folder. Give it a place in LAYERS, in .ci/check-imports.mjs.`;
+    yield `${file}: ${layer} belongs to no layer. Move it, or give it a place in LAYERS, in .ci/check-imports.mjs.`;
     return;
   }
   const { imports, members } = modules.get(file);

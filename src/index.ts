@@ -25,8 +25,11 @@ export {
 export type { AgentManifest, Manifest } from './agent/manifest.js';
 export { recordDecision } from './agent/record-decision.js';
 export type { Envelope } from './agent/turn-scope.js';
+export { CallboardError, type ErrorCode } from './base/errors.js';
+export type { LocalTime } from './base/local-time.js';
+export type { Logger } from './base/log.js';
+export type { NodeView } from './cluster/node-view.js';
 export type { JetStreamOptions } from './cluster/options.js';
-export { CallboardError, type ErrorCode } from './errors.js';
 export type { ProtobufDecoder } from './event/body.js';
 export type { CloudEvent, EventInput } from './event/cloud-event.js';
 export { decodeBatch, decodeEvent } from './event/decode.js';
@@ -36,10 +39,11 @@ export type { PolicyDecision, PolicyFunction, PolicyInput } from './gate/policy/
 export { type Identity, loadIdentity } from './identity/identity.js';
 export type { IdentityOptions } from './identity/options.js';
 export { type SignOptions, signEvent } from './identity/sign-event.js';
-export type { LocalTime } from './local-time.js';
-export type { Logger } from './log.js';
-export type { NodeView } from './node/node-view.js';
-export type { Stats } from './node/stats.js';
+export type { DeadLetter } from './partition/dead-letters.js';
+export { partitionSubject } from './router/partition-of.js';
+export type { Stats } from './shard/host/stats.js';
+export { type ClientOptions, connectSystem } from './system/connect-system.js';
+export { createSystem } from './system/create-system.js';
 export type {
   ActorsOptions,
   AskOptions,
@@ -51,9 +55,5 @@ export type {
   SendOptions,
   StartOptions,
   System,
-} from './node/system.js';
-export type { DeadLetter } from './partition/dead-letters.js';
-export { partitionSubject } from './router/partition-of.js';
-export { type ClientOptions, connectSystem } from './system/connect-system.js';
-export { createSystem } from './system/create-system.js';
+} from './system/operations/system.js';
 export type { SystemOptions } from './system/options.js';

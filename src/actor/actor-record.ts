@@ -1,8 +1,8 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
+import { decodeValue, type FindRef } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import type { StoredPosition } from '../statechart/chart.js';
 import { isInline } from '../statechart/inline-logics.js';
-import { decodeValue, type FindRef } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
 import type { Actor, Call } from './actor.js';
 import { askId } from './asks.js';
 import { encodeTree, type StoredTree } from './children.js';

@@ -48,7 +48,7 @@ export interface Started {
 }
 
 /** What a turn has to store beside the actor's record. */
-export type Request =
+export type PendingWrite =
   | { call: CallRecord }
   /** An event, as `encodeValue` text, for a call that lasts. */
   | { callId: string; event: string }
@@ -77,7 +77,7 @@ export class Actor {
   journal: number | undefined = undefined;
   journalIgnored = 0;
   outputs: Output[] | undefined = undefined;
-  requests: Request[] | undefined = undefined;
+  requests: PendingWrite[] | undefined = undefined;
   toRemember: string[] | undefined = undefined;
 
   /** `calls` as its record has them. */

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { toolName } from '../agent/define-tool.js';
 import { actorId, splitActorId } from '../agent/keys.js';
-import { messageOf } from '../errors.js';
+import { messageOf } from '../base/errors.js';
+import { encodeValue } from '../event/encode-value.js';
 import type { OtherLogic } from '../statechart/logic.js';
 import type { Tree } from '../statechart/tree.js';
 import type { Table } from '../store/table.js';
-import { encodeValue } from '../value/encode-value.js';
 import { Actor, type Call } from './actor.js';
 import { decodeActor, encodeActor } from './actor-record.js';
 import type { Answers } from './answers.js';
@@ -23,7 +23,7 @@ import type { RunningAgent } from './running-agent.js';
 import { type Upgraded, upgrade } from './upgrade.js';
 import type { Wakes } from './wakes.js';
 
-interface Home {
+interface PartitionServices {
   env: Environment;
   mailboxes: Mailboxes;
   calls: Calls;
@@ -53,7 +53,7 @@ export class Actors {
     private readonly table: Table,
     private readonly wakes: Wakes,
     private readonly expiries: Expiries,
-    private readonly home: Home,
+    private readonly partition: PartitionServices,
   ) {
     this.#used = this.#none();
     this.#unused = this.#none();
@@ -70,13 +70,13 @@ export class Actors {
   }
 
   hasExpired({ definition }: RunningAgent, doneAt: number): boolean {
-    return doneAt + definition.retainMs <= this.home.env.time;
+    return doneAt + definition.retainMs <= this.partition.env.time;
   }
 
   /** `undefined` if its agent is no longer defined. */
   byId(id: string): Actor | undefined {
     const { agent, key } = splitActorId(id);
-    const running = this.home.env.agents.get(agent);
+    const running = this.partition.env.agents.get(agent);
     return running && this.get(running, key);
   }
 
@@ -86,15 +86,15 @@ export class Actors {
     this.#used = this.#none();
     this.used = 0;
     this.usedBytes = 0;
-    this.home.mailboxes.passivate((id) => {
+    this.partition.mailboxes.passivate((id) => {
       const { agent, key } = splitActorId(id);
-      return this.#unused[this.home.env.agents.get(agent)?.index ?? -1]?.has(key) === true;
+      return this.#unused[this.partition.env.agents.get(agent)?.index ?? -1]?.has(key) === true;
     });
   }
 
   /** Writes the actor's record and releases its outputs. If that throws, nothing was written. */
   save(actor: Actor): void {
-    const { recent, outbox, env } = this.home;
+    const { recent, outbox, env } = this.partition;
     const done = actor.position!.done;
     const listeners = done ? this.listeners.get(actor.id) : undefined;
     const output = listeners && encodeValue(actor.output, 'output');
@@ -125,14 +125,14 @@ export class Actors {
   /** Makes it as if it had never started, but for its mail. It must have no unsaved turns. */
   remove(actor: Actor): void {
     this.table.delete(actor.id);
-    this.home.recent.forget(actor.id, actor.remembered);
+    this.partition.recent.forget(actor.id, actor.remembered);
     this.#set(actor, undefined);
     this.#saveRequests(actor, []);
   }
 
   /** An actor's record as this code would have it, with no change to the store. Throws if it would be parked. */
   peek(agent: RunningAgent, key: string, id: string, text: string): Upgraded {
-    const { env } = this.home;
+    const { env } = this.partition;
     // `migrate` and the context's factory are the user's code, and may never return.
     const verdict = env.watch.begin(agent.index, markOf(id, '', 'load'));
     try {
@@ -162,7 +162,7 @@ export class Actors {
 
   /** The records of the calls that the unsaved turns have made or sent events to. One that was stopped with none never runs. */
   #changedCalls(actor: Actor): CallRecord[] {
-    const { calls } = this.home;
+    const { calls } = this.partition;
     const running = new Set(actor.calls?.map(({ id }) => id));
     const changed = new Map<string, { made?: CallRecord; events: string[] }>();
     for (const request of actor.requests!) {
@@ -178,7 +178,7 @@ export class Actors {
   }
 
   #saveRequests(actor: Actor, changed: readonly CallRecord[]): void {
-    const { calls, audit, answers } = this.home;
+    const { calls, audit, answers } = this.partition;
     const running = new Set(actor.calls?.map(({ id }) => id));
     for (const call of changed) calls.put(call);
     // What has been stopped goes to the gate ahead of what takes its place.
@@ -199,21 +199,21 @@ export class Actors {
     tree.systemChanged = false;
     for (const { id, child } of calls) {
       if (!(tree.members.get(child)!.logic as OtherLogic).readsSystem) continue;
-      this.home.calls.amend(id, (call) => !isDeepStrictEqual(call.systemIds, systemIds) && { systemIds });
+      this.partition.calls.amend(id, (call) => !isDeepStrictEqual(call.systemIds, systemIds) && { systemIds });
     }
   }
 
   /** A promise that has started is not run again, so its name no longer matters. */
   #rename({ agent }: Actor, { id, name, lasting }: Call): void {
     const tool = toolName(agent.name, name!, {});
-    this.home.calls.amend(
+    this.partition.calls.amend(
       id,
       ({ phase, version }) => (lasting || phase !== 'started') && { tool, version: version + 1 },
     );
   }
 
   #none(): ByAgent {
-    return Array.from(this.home.env.agents, () => new Map());
+    return Array.from(this.partition.env.agents, () => new Map());
   }
 
   #activate(agent: RunningAgent, key: string): Actor {
@@ -223,7 +223,7 @@ export class Actors {
       unused.delete(key);
     } else {
       actor = new Actor(agent, key, actorId(agent.name, key));
-      actor.mailbox = this.home.mailboxes.of(actor.id);
+      actor.mailbox = this.partition.mailboxes.of(actor.id);
       const text = this.table.get(actor.id);
       // Most actors that are not in memory are new, and this spares them a second search of the store.
       if (text !== undefined || actor.mailbox) actor.wakeAt = this.wakes.of(actor.id);
@@ -256,7 +256,7 @@ export class Actors {
   }
 
   #park(actor: Actor, reason: string): void {
-    const { env, outbox } = this.home;
+    const { env, outbox } = this.partition;
     actor.parked = reason;
     if (this.#announcedParked.has(actor.id)) return;
     if (this.#announcedParked.size >= 10_000) this.#announcedParked.clear();

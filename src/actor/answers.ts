@@ -1,8 +1,8 @@
 import { toolError } from '../agent/call-error.js';
 import type { CloudEvent } from '../event/cloud-event.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import type { Table } from '../store/table.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
 import type { Actor } from './actor.js';
 import type { Environment } from './environment.js';
 import { ANSWER, type Expiries } from './expiries.js';
@@ -11,7 +11,7 @@ import type { Outcome, Output, ReplyAddress } from './mail.js';
 import { markOf, markText } from './mark.js';
 import { replyOutput } from './outputs.js';
 
-interface Home {
+interface PartitionServices {
   env: Environment;
   outbox: { add(output: Output): void };
   actors: { save(actor: Actor): void };
@@ -33,22 +33,22 @@ export class Answers {
   constructor(
     private readonly table: Table,
     private readonly expiries: Expiries,
-    private readonly home: Home,
+    private readonly partition: PartitionServices,
   ) {
-    this.#openedAt = home.env.time;
+    this.#openedAt = partition.env.time;
   }
 
   /** To be called when an ask that may be repeated first arrives. */
   expect(actor: Actor, event: CloudEvent, to: ReplyAddress): void {
     to.keptAs = keyOf(actor, event);
-    this.#put(to.keptAs, { at: this.home.env.time, waiting: [] });
+    this.#put(to.keptAs, { at: this.partition.env.time, waiting: [] });
   }
 
   /** Gives a repeat of an ask the answer to the first, now or when there is one. */
   repeat(actor: Actor, event: CloudEvent, to: ReplyAddress, hops: number): void {
     const key = keyOf(actor, event);
     const kept = this.#get(key);
-    const { time } = this.home.env;
+    const { time } = this.partition.env;
     if (kept === undefined) {
       const problem = 'the event repeats the `source` and `id` of an earlier one, to which no answer is kept';
       this.#send(to, refusal('CONFLICT', `${problem}. It was dropped.`), hops);
@@ -59,7 +59,7 @@ export class Answers {
       const open = actor.asks?.find(({ keptAs }) => keptAs === key);
       if (!open) return;
       open.until = Math.max(open.until, to.until);
-      if (actor.journal === undefined) this.home.actors.save(actor);
+      if (actor.journal === undefined) this.partition.actors.save(actor);
     }
   }
 
@@ -73,7 +73,7 @@ export class Answers {
     if (keptAs === undefined) return;
     const kept = this.#get(keptAs);
     if (kept && 'waiting' in kept) for (const other of kept.waiting) this.#send(other, outcome, hops);
-    this.#put(keptAs, { at: this.home.env.time, outcome });
+    this.#put(keptAs, { at: this.partition.env.time, outcome });
   }
 
   /**
@@ -84,11 +84,11 @@ export class Answers {
     const key = markText(markOf('', 'command', id));
     if (this.#get(key)) return;
     work();
-    this.#put(key, { at: this.home.env.time, outcome: { output: undefined } });
+    this.#put(key, { at: this.partition.env.time, outcome: { output: undefined } });
   }
 
   expire(key: string): void {
-    const { time, settings } = this.home.env;
+    const { time, settings } = this.partition.env;
     const kept = this.#get(key);
     if (kept === undefined || kept.at + settings.duplicateWindowMs > time) return;
     // Time in which the system was down does not count for a repeat.
@@ -98,7 +98,7 @@ export class Answers {
   }
 
   #send(to: ReplyAddress, outcome: Outcome, hops: number): void {
-    this.home.outbox.add(replyOutput(to, outcome, hops));
+    this.partition.outbox.add(replyOutput(to, outcome, hops));
   }
 
   #get(key: string): Kept | undefined {

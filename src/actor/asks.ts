@@ -1,5 +1,5 @@
 // The asks that an actor has taken and not yet answered, and which of them a `reply` is for.
-import { CallboardError, quote } from '../errors.js';
+import { CallboardError, quote } from '../base/errors.js';
 import type { Actor } from './actor.js';
 import type { ReplyAddress } from './mail.js';
 

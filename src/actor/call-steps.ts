@@ -1,23 +1,22 @@
 import { APPROVAL_PENDING, type ApprovalDecision } from '../agent/approval.js';
 import { type CallErrorCode, toolError } from '../agent/call-error.js';
-import { LATEST_DATE_MS } from '../clock.js';
-import { CallboardError, quote } from '../errors.js';
-import { decodeValue } from '../value/decode-value.js';
-import { toJsonValue } from '../value/encode-value.js';
+import { LATEST_DATE_MS } from '../base/clock.js';
+import { CallboardError, quote } from '../base/errors.js';
+import { decodeValue } from '../event/decode-value.js';
+import { toJsonValue } from '../event/encode-value.js';
 import type { Actor } from './actor.js';
 import type { AuditEntry } from './audit-record.js';
 import { approvalOf, type CallNotice, type CallRecord } from './calls.js';
 import type { Delivery } from './delivery.js';
-import type { Home } from './home.js';
 import { conductOf } from './life.js';
 import type { Signal } from './mail.js';
 import { announcement } from './outputs.js';
+import type { PartitionServices } from './partition-services.js';
 import type { Schedule } from './schedule.js';
 import type { Thrown } from './thrown.js';
 
 /** The partition that has a call. */
-interface Partition {
-  parts: Home;
+interface Partition extends PartitionServices {
   delivery: Delivery;
   schedule: Schedule;
 }
@@ -56,12 +55,12 @@ const SLOW_CALL_MS = 1000;
 
 /** The call's actor, after what was overdue. If an unsaved turn has stopped the call, that turn is saved. */
 function actorOf(
-  { parts, schedule, delivery }: Partition,
+  { env, actors, schedule, delivery }: Partition,
   { id, agent, key }: CallNames,
   at: number,
 ): Actor | undefined {
-  const running = parts.env.agents.get(agent);
-  const actor = running && parts.actors.get(running, key);
+  const running = env.agents.get(agent);
+  const actor = running && actors.get(running, key);
   if (actor === undefined) return undefined;
   schedule.catchUp(actor, at);
   if (!actor.calls?.some((call) => call.id === id)) delivery.turns.save(actor);
@@ -74,7 +73,7 @@ export function takeStep(
   { call: known, move, entries }: CallStep,
   arrivedAt: number,
 ): CallNotice | undefined {
-  const { calls, env } = partition.parts;
+  const { calls, env } = partition;
   const actor = actorOf(partition, known, arrivedAt);
   if (actor && move.to === 'awaiting') partition.delivery.turns.save(actor);
   const stored = calls.get(known.id);
@@ -136,14 +135,14 @@ export function takeSignals(
   { call: known, signals, received }: CallSignals,
   arrivedAt: number,
 ): void {
-  const { parts, delivery, schedule } = partition;
+  const { env, calls, deadLetters, delivery, schedule } = partition;
   const actor = actorOf(partition, known, arrivedAt);
-  const call = parts.calls.get(known.id);
+  const call = calls.get(known.id);
   if (!actor || call?.attempts !== known.attempts) return;
-  parts.calls.received(call, received);
+  calls.received(call, received);
   if (signals.length === 0) return;
   // Each begins a chain of its own, as an event from outside does.
-  parts.env.arrivals++;
+  env.arrivals++;
   delivery.resumed++;
   const lasting = actor.calls?.some((each) => each.id === call.id && each.lasting);
   const cause = lasting ? { hops: 0, origin: call.event } : { hops: call.hops, trace: call.trace, origin: call.event };
@@ -154,16 +153,16 @@ export function takeSignals(
     } else if ('sent' in signal) {
       const member = typeof signal.to === 'number' ? signal.to : undefined;
       const about = { agent: call.agent, key: call.key, event: decodeValue<object>(signal.sent), member };
-      parts.env.counts.unforeseen++;
-      parts.env.counts.reached++;
-      parts.deadLetters.add({ stage: 'timer', code: 'LIMIT_EXCEEDED', reason, ...about });
+      env.counts.unforeseen++;
+      env.counts.reached++;
+      deadLetters.add({ stage: 'timer', code: 'LIMIT_EXCEEDED', reason, ...about });
     }
   }
 }
 
-function moved({ parts }: Partition, call: CallRecord): CallNotice {
-  parts.calls.put(call);
-  return parts.calls.noticeOf(call);
+function moved({ calls }: Partition, call: CallRecord): CallNotice {
+  calls.put(call);
+  return calls.noticeOf(call);
 }
 
 function awaitApproval(
@@ -173,7 +172,7 @@ function awaitApproval(
   move: Move & { to: 'awaiting' },
   arrivedAt: number,
 ): void {
-  const { calls, env, actors, outbox } = partition.parts;
+  const { calls, env, actors, outbox } = partition;
   const expiresAt = Math.min(env.time + move.expiresInMs, LATEST_DATE_MS);
   const call: CallRecord = {
     ...before,
@@ -210,7 +209,7 @@ export function noApproval(id: unknown): CallboardError {
 }
 
 export function decideApproval(partition: Partition, id: string, { approve, by, reason }: ApprovalDecision): void {
-  const { calls, env, actors } = partition.parts;
+  const { calls, env, actors } = partition;
   const found = calls.get(id);
   const actor = found && actorOf(partition, found, env.time);
   if (actor) partition.delivery.turns.save(actor);

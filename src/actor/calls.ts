@@ -1,11 +1,11 @@
 import type { Approval } from '../agent/approval.js';
 import { actorId, splitActorId } from '../agent/keys.js';
-import { CallboardError } from '../errors.js';
-import type { RefAddress } from '../statechart/actor-ref.js';
+import { CallboardError } from '../base/errors.js';
+import type { RefAddress } from '../event/actor-ref.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import type { Records } from '../store/records.js';
 import type { Table } from '../store/table.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
 import type { AuditEntry, AuditTrail } from './audit-record.js';
 import type { Environment } from './environment.js';
 import { type Expiries, RECENT_CALLS, RECENT_CALLS_MS } from './expiries.js';

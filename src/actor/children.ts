@@ -1,14 +1,14 @@
 // An actor's children, as they lie in its record.
-import type { RefAddress } from '../statechart/actor-ref.js';
+import type { RefAddress } from '../event/actor-ref.js';
+import { encodeValue, refsIn } from '../event/encode-value.js';
 import type { StoredPosition } from '../statechart/chart.js';
 import type { LogicKind, LogicSnapshot, MachineLogic, Print } from '../statechart/logic.js';
 import type { Children, Member } from '../statechart/member.js';
 import { ROOT, type Tree } from '../statechart/tree.js';
-import { encodeValue, refsIn } from '../value/encode-value.js';
 import type { Actor } from './actor.js';
 
 /** Members by number. One that its parent lists under another name than its id comes with that name. */
-export type Listed = (number | [name: string, number: number])[];
+export type ChildList = (number | [name: string, number: number])[];
 
 export interface StoredChild {
   number: number;
@@ -32,23 +32,26 @@ export interface StoredChild {
   context?: Record<string, unknown>;
   output?: unknown;
   input?: unknown;
-  children?: Listed;
+  children?: ChildList;
 }
 
 export interface StoredTree {
   count: number;
   namedByNumber?: true;
-  children: Listed;
+  children: ChildList;
   /** Parents first. */
   members: StoredChild[];
 }
 
-function listed(children: Children): Listed {
+function listed(children: Children): ChildList {
   return Object.entries(children).map(([name, { id, number }]) => (name === String(id) ? number : [name, number]));
 }
 
 /** The same by name, where each is found by its number. */
-export function named<Child extends { id: string }>(list: Listed, find: (number: number) => Child): [string, Child][] {
+export function named<Child extends { id: string }>(
+  list: ChildList,
+  find: (number: number) => Child,
+): [string, Child][] {
   return list.map((each) => (typeof each === 'number' ? [find(each).id, find(each)] : [each[0], find(each[1])]));
 }
 

@@ -1,20 +1,20 @@
-import { quote } from '../errors.js';
+import { quote } from '../base/errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import type { Position } from '../statechart/chart.js';
 import type { Children } from '../statechart/member.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
 import type { Actor } from './actor.js';
 import { refusal } from './answers.js';
 import { type DeadLetterCode, describeError } from './failure.js';
-import type { Home } from './home.js';
 import { CONDUCT, conductOf, type Life, lifeOf } from './life.js';
 import { type Cause, type Mail, mailOf } from './mail.js';
 import { type Mailbox, typeOf } from './mailbox.js';
 import { OwnEvents } from './own-events.js';
+import type { PartitionServices } from './partition-services.js';
 import { firstUnexamined, isWanted, tick, timeLeft } from './postponing.js';
 import { START } from './start.js';
-import { type Taken, Turns } from './turns.js';
+import { type Taken, TurnRunner } from './turn-runner.js';
 
 /** An actor as it was while it waited. */
 interface Waiting {
@@ -30,19 +30,19 @@ const BUSY_MS_PER_TURN = 0.1;
 
 /** Does with an actor's mail what its state of life says: at once, or later from its mailbox. */
 export class Delivery {
-  readonly turns: Turns;
+  readonly turns: TurnRunner;
   readonly own: OwnEvents;
   /** How often work began again from its own depth: a postponed event was taken, or a slow or lasting call was heard. */
   resumed = 0;
 
-  constructor(private readonly home: Home) {
-    this.turns = new Turns(home, (actor, mail) => this.offer(actor, mail.read(), mail, false));
-    this.own = new OwnEvents(home, this.turns);
+  constructor(private readonly partition: PartitionServices) {
+    this.turns = new TurnRunner(partition, (actor, mail) => this.offer(actor, mail.read(), mail, false));
+    this.own = new OwnEvents(partition, this.turns);
   }
 
   /** With `saveLater` the actor may be saved with its group. */
   offer(actor: Actor, event: CloudEvent, mail: Mail, saveLater: boolean): void {
-    const { env } = this.home;
+    const { env } = this.partition;
     const life = lifeOf(actor);
     const free = life === 'ready' && (actor.mailbox === undefined || actor.mailbox.empty);
     const busy = actor.busyMs >= BUSY_MS && env.crowded && saveLater && this.#isBusy(actor);
@@ -65,8 +65,8 @@ export class Delivery {
   charge(actor: Actor, elapsedMs: number): void {
     actor.busyTurns++;
     if (elapsedMs === 0) return;
-    if (this.home.env.time - actor.busySince > BUSY_WINDOW_MS) {
-      actor.busySince = this.home.env.time;
+    if (this.partition.env.time - actor.busySince > BUSY_WINDOW_MS) {
+      actor.busySince = this.partition.env.time;
       actor.busyMs = 0;
       actor.busyTurns = 1;
     }
@@ -74,8 +74,8 @@ export class Delivery {
   }
 
   /** Deals with at most one piece of the actor's mail. Returns false if there is none that it can take now. */
-  takeHeld(actor: Actor): boolean {
-    const mailbox = this.home.mailboxes.edit(actor);
+  takeStoredMail(actor: Actor): boolean {
+    const mailbox = this.partition.mailboxes.edit(actor);
     const life = lifeOf(actor);
     if (life === 'failed' && mailbox.state.failed!.retryAt === 0) {
       this.own.retry(actor);
@@ -87,7 +87,7 @@ export class Delivery {
       case 'hold':
         return false;
       case 'refuse':
-        return this.#refuseHeld(life, actor, mailbox);
+        return this.#refuseStoredMail(life, actor, mailbox);
       case 'sort':
         return this.#sortNext(actor, mailbox);
       case 'take':
@@ -108,7 +108,7 @@ export class Delivery {
 
   /** Makes the oldest event a dead letter if it was postponed for too long. Otherwise sees to a wake for that time. */
   expirePostponed(actor: Actor): boolean {
-    const { env, actors } = this.home;
+    const { env, actors } = this.partition;
     const mailbox = actor.mailbox!;
     tick(mailbox, lifeOf(actor) === 'waiting', env.time);
     if (mailbox.state.waitedAt === undefined) return false;
@@ -127,12 +127,15 @@ export class Delivery {
   }
 
   refuse(actor: Actor, event: CloudEvent, cause: Cause, code: DeadLetterCode, reason: string): void {
-    this.home.deadLetters.add({ stage: 'actor', code, reason, agent: actor.agent.name, key: actor.key, event }, cause);
+    this.partition.deadLetters.add(
+      { stage: 'actor', code, reason, agent: actor.agent.name, key: actor.key, event },
+      cause,
+    );
   }
 
   /** Why no more can be kept for an actor that cannot take it, if that is so. */
   whyFull({ mailbox }: Actor): string | undefined {
-    const { env } = this.home;
+    const { env } = this.partition;
     const { actorMailBytes, shardMailBytes } = env.settings.budget;
     if ((mailbox?.state.bytes ?? 0) <= actorMailBytes && env.heldBytes <= shardMailBytes) return undefined;
     return `the mail that waits for this actor, or for its shard, has passed its limit of ${actorMailBytes} bytes`;
@@ -148,7 +151,7 @@ export class Delivery {
     }
   }
 
-  #refuseHeld(life: Life, actor: Actor, mailbox: Mailbox): boolean {
+  #refuseStoredMail(life: Life, actor: Actor, mailbox: Mailbox): boolean {
     const keepsResults = CONDUCT[life].results === 'hold';
     for (let place = mailbox.state.head; keepsResults ? mailbox.size > 0 : !mailbox.empty; place++) {
       const held = mailbox.at(place);
@@ -161,12 +164,12 @@ export class Delivery {
   }
 
   #isBusy(actor: Actor): boolean {
-    const current = this.home.env.time - actor.busySince <= 2 * BUSY_WINDOW_MS;
+    const current = this.partition.env.time - actor.busySince <= 2 * BUSY_WINDOW_MS;
     return current && actor.busyTurns > 1 && actor.busyMs >= actor.busyTurns * BUSY_MS_PER_TURN;
   }
 
   #hold(actor: Actor, event: CloudEvent, mail: Mail): void {
-    const { env, mailboxes } = this.home;
+    const { env, mailboxes } = this.partition;
     const life = lifeOf(actor);
     const mailbox = mailboxes.edit(actor);
     const { size, overflow } = actor.agent.definition.mailbox;
@@ -185,7 +188,7 @@ export class Delivery {
     const more = { ...(replyTo && { replyTo }), ...(trace && { trace }), ...(waitedMs && { waitedMs }) };
     mailbox.push({ event, arrivedAt, hops, ...more, mark0, mark1, mark2 }, overflow === 'keep-latest');
     // A waiting actor looks at new mail at once: it may be a cancel, which must neither wait nor push out other mail.
-    if (life === 'waiting' && !mailboxes.ready.has(mailbox)) this.takeHeld(actor);
+    if (life === 'waiting' && !mailboxes.ready.has(mailbox)) this.takeStoredMail(actor);
     if (this.hasWork(actor)) mailboxes.ready.add(mailbox);
     for (let place = mailbox.state.head; overflow !== 'wait' && mailbox.size > size; place++) {
       const held = mailbox.at(place);
@@ -195,7 +198,7 @@ export class Delivery {
 
   /** An event with bad data is refused on arrival, while its bytes are at hand, and before it can push out a good one. */
   #isValid(actor: Actor, mail: Mail): boolean {
-    const { env, deadLetters } = this.home;
+    const { env, deadLetters } = this.partition;
     try {
       if (env.watch.begin(actor.agent.index, mail) === undefined && actor.parked === undefined) {
         actor.agent.prepare(mail.read());
@@ -212,9 +215,9 @@ export class Delivery {
 
   #drop(mailbox: Mailbox, place: number): void {
     const { replyTo, hops } = mailbox.remove(place);
-    this.home.env.counts.dropped++;
+    this.partition.env.counts.dropped++;
     const reason = "the event was dropped for a newer one, as the agent's `mailbox.overflow` says.";
-    if (replyTo) this.home.answers.give(replyTo, refusal('BUSY', reason), hops + 1);
+    if (replyTo) this.partition.answers.give(replyTo, refusal('BUSY', reason), hops + 1);
   }
 
   /** Gives the actor the mail at a place or, if a timer fell due before that came, the timer instead. */

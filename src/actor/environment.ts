@@ -1,6 +1,6 @@
-import type { Clock } from '../clock.js';
-import type { Notary } from '../identity/verify-event.js';
-import type { Logger } from '../log.js';
+import type { Clock } from '../base/clock.js';
+import type { Logger } from '../base/log.js';
+import type { Signatures } from '../identity/verify-event.js';
 import type { Meter } from '../store/table.js';
 import type { Counts } from './counts.js';
 import type { Mark } from './mark.js';
@@ -35,7 +35,7 @@ export interface Environment {
   readonly logger: Logger;
   readonly observer: Observer;
   /** Absent unless some agent takes only signed events. */
-  notary?: Notary;
+  signatures?: Signatures;
   /** The time of the turn that is running, or is about to. */
   time: number;
   /** Whether more input is queued behind the present event. */

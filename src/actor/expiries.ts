@@ -18,20 +18,20 @@ export class Expiries {
   constructor(
     private readonly table: Table,
     private readonly wakes: Wakes,
-    private readonly home: { env: Environment; orderedId(): string },
+    private readonly partition: { env: Environment; orderedId(): string },
   ) {
     // This code may keep them for less long than the last did.
-    if (wakes.of(SWEEP) < Infinity) wakes.set(SWEEP, home.env.time);
+    if (wakes.of(SWEEP) < Infinity) wakes.set(SWEEP, partition.env.time);
   }
 
   add(kind: string, id: string): void {
-    this.table.put(`${kind}/${this.home.orderedId()}`, id);
-    this.#sweepBy(this.home.env.time + Math.max(this.#keptMs(kind), SWEEP_EVERY_MS));
+    this.table.put(`${kind}/${this.partition.orderedId()}`, id);
+    this.#sweepBy(this.partition.env.time + Math.max(this.#keptMs(kind), SWEEP_EVERY_MS));
   }
 
   /** Hands over what is due. */
   sweep(remove: (kind: string, id: string) => void): void {
-    const { time, agents } = this.home.env;
+    const { time, agents } = this.partition.env;
     const due: [kind: string, key: string, id: string][] = [];
     this.wakes.set(SWEEP, Infinity);
     for (const kind of [ANSWER, RECENT_CALLS, ...agents.keys()]) {
@@ -53,7 +53,7 @@ export class Expiries {
   }
 
   #keptMs(kind: string): number {
-    const { settings, agents } = this.home.env;
+    const { settings, agents } = this.partition.env;
     if (kind === RECENT_CALLS) return RECENT_CALLS_MS;
     return kind === ANSWER ? settings.duplicateWindowMs : agents.get(kind)!.definition.retainMs;
   }

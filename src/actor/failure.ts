@@ -1,5 +1,5 @@
 import { isToolError } from '../agent/call-error.js';
-import { type ErrorCode, isCallboardError, messageOf } from '../errors.js';
+import { type ErrorCode, isCallboardError, messageOf } from '../base/errors.js';
 import type { RawMessage } from './mail.js';
 
 export type DeadLetterCode = ErrorCode | 'MISROUTED';

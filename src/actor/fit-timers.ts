@@ -1,4 +1,4 @@
-import { messageOf } from '../errors.js';
+import { messageOf } from '../base/errors.js';
 import type { Position } from '../statechart/chart.js';
 import type { MachineLogic } from '../statechart/logic.js';
 import type { Member } from '../statechart/member.js';

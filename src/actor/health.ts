@@ -1,5 +1,5 @@
 import type { Supervision } from '../agent/define-agent.js';
-import { backoffMs, type Clock } from '../clock.js';
+import { backoffMs, type Clock } from '../base/clock.js';
 import type { Described } from './failure.js';
 
 /** An actor's recent failures, and what its supervisor made of them. */

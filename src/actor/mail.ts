@@ -84,7 +84,7 @@ export type Signal =
 export type News = CallResult | ({ call: string } & (Signal | { thrown: Thrown } | { pending: ChartEvent }));
 
 /** An event or a result for one named actor. It travels as `encodeValue` text. */
-export type Letter = { agent: string; key: string } & (
+export type AddressedMail = { agent: string; key: string } & (
   | { event: CloudEvent; replyTo?: ReplyAddress; start?: true }
   | { result: CallResult }
 );

@@ -1,14 +1,14 @@
 import type { CloudEvent } from '../event/cloud-event.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import type { Table } from '../store/table.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
 import type { Environment } from './environment.js';
 import type { Failed, Health } from './health.js';
 import type { Cause, News } from './mail.js';
 import type { Mark } from './mark.js';
 
 /** An event that waits for its actor, or what a call has for an actor that cannot take it yet. */
-export type Held = Cause &
+export type StoredMail = Cause &
   Mark & {
     arrivedAt: number;
     /** The mailbox's `waitedMs` when it came. */
@@ -18,7 +18,7 @@ export type Held = Cause &
 /** Stands for the type of a result. No event has an empty type. */
 export const RESULT = '';
 
-export const typeOf = (held: Held): string => ('event' in held ? held.event.type : RESULT);
+export const typeOf = (held: StoredMail): string => ('event' in held ? held.event.type : RESULT);
 
 export interface MailboxState {
   /** Mail has the places from `head` up to `tail`. One that was taken out of turn leaves a gap. */
@@ -102,7 +102,7 @@ export class Mailbox {
     return this.state.health?.backoffUntil ?? 0;
   }
 
-  push(held: Held, keepLatest: boolean): void {
+  push(held: StoredMail, keepLatest: boolean): void {
     const text = encodeValue(held, 'mail');
     if (keepLatest && 'event' in held) this.state.latest.set(readingOf(held.event), this.state.tail);
     this.table.put(this.#key(this.state.tail++), text);
@@ -114,9 +114,9 @@ export class Mailbox {
     return this.state.latest.get(readingOf(event));
   }
 
-  at(place: number): Held | undefined {
+  at(place: number): StoredMail | undefined {
     const text = this.table.get(this.#key(place));
-    return text === undefined ? undefined : decodeValue<Held>(text);
+    return text === undefined ? undefined : decodeValue<StoredMail>(text);
   }
 
   /** The first place from this one on that has mail, or `tail`. */
@@ -127,10 +127,10 @@ export class Mailbox {
   }
 
   /** Takes out the mail at a place, and returns it. */
-  remove(place: number): Held {
+  remove(place: number): StoredMail {
     const { state } = this;
     const text = this.table.get(this.#key(place))!;
-    const held = decodeValue<Held>(text);
+    const held = decodeValue<StoredMail>(text);
     this.table.delete(this.#key(place));
     this.#count(held, text, -1);
     if (state.latest.size > 0 && 'event' in held && this.placeOfReading(held.event) === place) {
@@ -145,7 +145,7 @@ export class Mailbox {
     return `${place}/${this.actorId}`;
   }
 
-  #count(held: Held, text: string, change: 1 | -1): void {
+  #count(held: StoredMail, text: string, change: 1 | -1): void {
     const type = typeOf(held);
     const count = (this.state.types.get(type) ?? 0) + change;
     if (count === 0) this.state.types.delete(type);

@@ -1,6 +1,6 @@
+import { encodeValue } from '../event/encode-value.js';
 import type { Records } from '../store/records.js';
 import type { Table } from '../store/table.js';
-import { encodeValue } from '../value/encode-value.js';
 import type { Actor } from './actor.js';
 import type { Environment } from './environment.js';
 import { lifeOf } from './life.js';

@@ -1,16 +1,18 @@
 import type { EmittedEvent } from '../agent/agent-types.js';
 import { routingKey } from '../agent/keys.js';
 import { checkNoPayloadBeside } from '../agent/plain.js';
-import { checkSubject, RUNTIME_TOKEN } from '../agent/subjects.js';
-import { CallboardError, quote } from '../errors.js';
+import { checkSubject, covers, RUNTIME_TOKEN } from '../agent/subjects.js';
+import { CallboardError, quote } from '../base/errors.js';
+import type { CloudEvent } from '../event/cloud-event.js';
 import { completeEvent } from '../event/complete.js';
 import { encodeJson } from '../event/encode.js';
+import { toJsonValue } from '../event/encode-value.js';
 import { MAX_EVENT_BYTES } from '../event/limits.js';
 import { validateEvent } from '../event/validate.js';
-import { toJsonValue } from '../value/encode-value.js';
+import type { Destination } from '../identity/jws.js';
+import { matchesId } from '../identity/spiffe-id.js';
 import type { Environment } from './environment.js';
-import type { Letter, Outcome, Output, ReplyAddress } from './mail.js';
-import { signOutput } from './sign-output.js';
+import type { AddressedMail, Outcome, Output, ReplyAddress } from './mail.js';
 
 let isoTime = { ms: Number.NaN, text: '' };
 
@@ -70,7 +72,7 @@ export function announcement(
   return { kind: 'event', subject: type, key: subject, json: JSON.stringify({ ...event, subject, data }), hops };
 }
 
-export function letterOutput(letter: Letter, hops: number): Output {
+export function mailOutput(letter: AddressedMail, hops: number): Output {
   const counted = 'event' in letter;
   const text = JSON.stringify(toJsonValue(letter, 'letter'));
   return { kind: 'letter', key: letter.key, text: withinSize('the message to another actor', text), counted, hops };
@@ -80,11 +82,29 @@ export function letterOutput(letter: Letter, hops: number): Output {
 export function replyOutput(to: ReplyAddress, outcome: Outcome, hops: number): Output {
   const { call } = to;
   const result = 'error' in outcome ? { call, error: { ...outcome.error, callId: call } } : { call, ...outcome };
-  if (!('node' in to)) return letterOutput({ agent: to.agent, key: to.key, result }, hops);
+  if (!('node' in to)) return mailOutput({ agent: to.agent, key: to.key, result }, hops);
   return {
     kind: 'answer',
     node: to.node,
     text: withinSize('the reply', JSON.stringify(toJsonValue(result, 'reply'))),
     hops,
   };
+}
+
+/**
+ * Signs an agent's event if a receiver lists that agent. An output may cross NATS to another node, where its route proves
+ * nothing, so it gets no exemption.
+ */
+export function signOutput(env: Environment, sender: string, event: CloudEvent, to: Destination): CloudEvent {
+  const { signatures } = env;
+  if (signatures === undefined) return event;
+  for (const { definition } of env.agents.values()) {
+    if (!definition.signedBy?.some((pattern) => matchesId(pattern, signatures.agentId(sender)))) continue;
+    const receives =
+      'subject' in to
+        ? definition.subscribe.some((pattern) => covers(pattern.split('.'), to.subject.split('.')))
+        : definition.name === to.agent;
+    if (receives) return signatures.signFor(sender, event, to, env.time);
+  }
+  return event;
 }

@@ -1,29 +1,29 @@
 import { APPROVAL_PENDING } from '../agent/approval.js';
 import { toolError } from '../agent/call-error.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import type { CallChange, ChartEvent } from '../statechart/chart.js';
 import type { Member } from '../statechart/member.js';
 import { type ChartState, ROOT } from '../statechart/tree.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
 import type { Actor, Call, Timer } from './actor.js';
 import type { Described } from './failure.js';
-import type { Home } from './home.js';
 import { conductOf } from './life.js';
 import type { Cause, News } from './mail.js';
-import { type Held, RESULT } from './mailbox.js';
+import { RESULT, type StoredMail } from './mailbox.js';
 import { markOf } from './mark.js';
+import type { PartitionServices } from './partition-services.js';
 import { firstUnexamined } from './postponing.js';
 import { reviveThrown, withThrown } from './thrown.js';
 import type { Turn } from './turn.js';
-import type { OwnTurn, Turns } from './turns.js';
+import type { OwnTurn, TurnRunner } from './turn-runner.js';
 
-type HeldNews = Held & { result: News };
+type StoredNews = StoredMail & { result: News };
 
 /** Gives an actor the events that it set up for itself: its timers, and what its calls send it. They are never postponed. */
 export class OwnEvents {
   constructor(
-    private readonly home: Home,
-    private readonly turns: Turns,
+    private readonly partition: PartitionServices,
+    private readonly turns: TurnRunner,
   ) {}
 
   /** Fires the actor's earliest timer, if its deadline is no later than `upTo` and nothing must go first. */
@@ -53,7 +53,7 @@ export class OwnEvents {
       saveLater &&
       !overdue &&
       actor.mailbox === undefined &&
-      !this.home.env.observer.tracing &&
+      !this.partition.env.observer.tracing &&
       actor.calls?.some(({ id }) => id === result.call);
     if (!unsaved) this.turns.save(actor);
     const { results } = conductOf(actor);
@@ -65,7 +65,7 @@ export class OwnEvents {
   }
 
   /** `place` is where it lies in the mailbox, if it does. News of a call that has been stopped does nothing. */
-  takeNews(actor: Actor, given: HeldNews, place?: number, saveLater = false): void {
+  takeNews(actor: Actor, given: StoredNews, place?: number, saveLater = false): void {
     const call = actor.calls?.find(({ id }) => id === given.result.call);
     // The machine may change in place what it is given.
     const text = place === undefined ? encodeValue(given.result, 'result') : '';
@@ -90,19 +90,19 @@ export class OwnEvents {
       );
       return;
     }
-    if (place !== undefined) this.home.mailboxes.edit(actor).remove(place);
+    if (place !== undefined) this.partition.mailboxes.edit(actor).remove(place);
     if (error || !saveLater) this.#ended(actor, own, error);
   }
 
   /** Tries the turn of a failed actor again. */
   retry(actor: Actor): void {
-    const mailbox = this.home.mailboxes.edit(actor);
+    const mailbox = this.partition.mailboxes.edit(actor);
     const { place, afresh } = mailbox.state.failed!;
-    const held = place === undefined ? undefined : (mailbox.at(place) as HeldNews);
+    const held = place === undefined ? undefined : (mailbox.at(place) as StoredNews);
     const timer = actor.nextTimer;
     if (held) this.takeNews(actor, afresh ? { ...held, hops: 0 } : held, place);
     // A deploy may have taken the timer away.
-    else if (timer && timer.at! <= this.home.env.time && !timer.call) this.#fire(actor, timer);
+    else if (timer && timer.at! <= this.partition.env.time && !timer.call) this.#fire(actor, timer);
     else mailbox.state.failed = undefined;
     this.#lookAtMail(actor);
   }
@@ -112,13 +112,13 @@ export class OwnEvents {
     const act = (turn: Turn): void => void turn.step(event, member);
     const own = { event, member, cause: { hops: 0 }, mark: markOf(actor.id, 'replay', id), act };
     const error = this.turns.takeOwn(actor, own);
-    if (!error) for (const count of ['unforeseen', 'reached', 'processed'] as const) this.home.env.counts[count]++;
+    if (!error) for (const count of ['unforeseen', 'reached', 'processed'] as const) this.partition.env.counts[count]++;
     this.#ended(actor, own, error);
     this.#lookAtMail(actor);
   }
 
   #fire(actor: Actor, timer: Timer): void {
-    if (actor.mailbox?.state.failed === undefined) this.home.env.counts.timersFired++;
+    if (actor.mailbox?.state.failed === undefined) this.partition.env.counts.timersFired++;
     if (timer.call) {
       this.#expire(actor, timer);
       return;
@@ -147,7 +147,7 @@ export class OwnEvents {
     own: (OwnTurn & { member?: number | undefined }) | undefined,
     error: Described | undefined,
   ): void {
-    if (actor.mailbox?.state.failed) this.home.mailboxes.edit(actor).state.failed = undefined;
+    if (actor.mailbox?.state.failed) this.partition.mailboxes.edit(actor).state.failed = undefined;
     if (error)
       this.turns.supervisor.ownEventFailed(actor, { ...error, event: own!.event, member: own!.member }, own!.cause);
   }
@@ -156,7 +156,7 @@ export class OwnEvents {
     return markOf(actor.id, `${name}${actor.mailbox?.state.failed?.resumes || ''}`, id);
   }
 
-  #turnFor(actor: Actor, call: Call, { result: news, hops, trace, origin }: HeldNews) {
+  #turnFor(actor: Actor, call: Call, { result: news, hops, trace, origin }: StoredNews) {
     const tree = actor.tree!;
     const child = tree.members.get(call.child)!;
     const findRef = (number: number, id: string): Member => tree.member(number, id);
@@ -207,15 +207,15 @@ export class OwnEvents {
   }
 
   /** Returns its place. */
-  #hold(actor: Actor, held: HeldNews): number {
-    const mailbox = this.home.mailboxes.edit(actor);
+  #hold(actor: Actor, held: StoredNews): number {
+    const mailbox = this.partition.mailboxes.edit(actor);
     mailbox.push(held, false);
     return mailbox.state.tail - 1;
   }
 
   /** The deadline of an ask, or of an approval, becomes the call's result. */
   #expire(actor: Actor, timer: Timer): void {
-    const { calls, env, actors } = this.home;
+    const { calls, env, actors } = this.partition;
     const id = timer.call!;
     const call = calls.get(id);
     actor.removeTimer(timer);
@@ -236,7 +236,7 @@ export class OwnEvents {
   }
 
   #lookAtMail({ mailbox }: Actor): void {
-    if (mailbox && !mailbox.empty) this.home.mailboxes.ready.add(mailbox);
+    if (mailbox && !mailbox.empty) this.partition.mailboxes.ready.add(mailbox);
   }
 }
 

@@ -1,4 +1,4 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 
 /** `problem` follows the words "these actors are". */
 export function incompatible(problem: string): CallboardError {

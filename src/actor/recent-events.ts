@@ -1,6 +1,6 @@
 import type { CloudEvent } from '../event/cloud-event.js';
+import { decodeValue } from '../event/decode-value.js';
 import type { Table } from '../store/table.js';
-import { decodeValue } from '../value/decode-value.js';
 import type { Actor } from './actor.js';
 
 /** Each actor's latest events, as a ring of records, so that one more costs one write however many are kept. */

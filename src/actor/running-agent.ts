@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { chartOf } from '../agent/chart-of.js';
 import type { Agent } from '../agent/define-agent.js';
 import { toPlain } from '../agent/plain.js';
-import { CallboardError, quote } from '../errors.js';
+import { CallboardError, quote } from '../base/errors.js';
 import { decodeBody, type ProtobufDecoder } from '../event/body.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { extensionsOf } from '../event/validate.js';

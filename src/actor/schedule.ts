@@ -1,13 +1,13 @@
 import type { Actor } from './actor.js';
 import type { Delivery } from './delivery.js';
-import type { Home } from './home.js';
 import { conductOf, lifeOf } from './life.js';
 import type { Cause, News } from './mail.js';
+import type { PartitionServices } from './partition-services.js';
 
 /** Does what has fallen due for an actor, and sees that it is woken for what falls due next. */
 export class Schedule {
   constructor(
-    private readonly home: Home,
+    private readonly partition: PartitionServices,
     private readonly delivery: Delivery,
   ) {}
 
@@ -23,7 +23,7 @@ export class Schedule {
     this.#retryDue(actor, arrivedAt);
     // A timer that one of these sets has no deadline before now. Leaving those ends a loop of `after: 0`.
     let overdue = actor.timers?.length ?? 0;
-    const { env } = this.home;
+    const { env } = this.partition;
     while (this.delivery.own.fireDue(actor, --overdue >= 0 ? arrivedAt : Math.min(arrivedAt, env.time - 1)));
     this.rewake(actor);
   }
@@ -36,7 +36,7 @@ export class Schedule {
 
   /** Ends a stop or a backoff, and tries a failed turn again now. */
   resume(actor: Actor): void {
-    const { mailboxes, calls } = this.home;
+    const { mailboxes, calls } = this.partition;
     if (actor.mailbox === undefined || actor.parked !== undefined) return;
     this.delivery.turns.save(actor);
     const { state } = mailboxes.edit(actor);
@@ -51,7 +51,7 @@ export class Schedule {
 
   /** Ends what has run out in the actor's mailbox, and sets its wake to exactly the next thing that is due. */
   rewake(actor: Actor): void {
-    const { actors, mailboxes, env } = this.home;
+    const { actors, mailboxes, env } = this.partition;
     const mailbox = actor.mailbox && mailboxes.edit(actor);
     const state = mailbox?.state;
     if (state?.health && state.health.backoffUntil <= env.time) state.health.backoffUntil = 0;
@@ -68,7 +68,7 @@ export class Schedule {
     if (lifeOf(actor) === 'failed') return actor.mailbox!.state.failed!.retryAt;
     const timer = actor.nextTimer;
     if (timer === undefined || conductOf(actor).timers !== 'fire') return Infinity;
-    return timer.at! > this.home.env.time || this.delivery.own.mayFire(actor, timer) ? timer.at! : Infinity;
+    return timer.at! > this.partition.env.time || this.delivery.own.mayFire(actor, timer) ? timer.at! : Infinity;
   }
 
   #retryDue(actor: Actor, upTo: number): boolean {

@@ -1,10 +1,10 @@
 // How an actor comes to be, and with what input.
 import { isDeepStrictEqual } from 'node:util';
 import { isPlainObject } from '../agent/plain.js';
-import { CallboardError, quote } from '../errors.js';
+import { CallboardError, quote } from '../base/errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import type { Actor, Started } from './actor.js';
 import type { Mail } from './mail.js';
 

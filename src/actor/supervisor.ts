@@ -4,10 +4,10 @@ import { encodeActor } from './actor-record.js';
 import { refusal } from './answers.js';
 import type { Described, Failure } from './failure.js';
 import { afterFailure, nextRetry } from './health.js';
-import type { Home } from './home.js';
 import type { Cause } from './mail.js';
 import { type Mark, markOf } from './mark.js';
 import { announcement } from './outputs.js';
+import type { PartitionServices } from './partition-services.js';
 import type { Turn } from './turn.js';
 
 type RunTurn = (
@@ -20,13 +20,13 @@ const MAX_TEXT_LENGTH = 2048;
 /** Decides what becomes of an actor whose turn has failed, by its agent's `supervision`. */
 export class Supervisor {
   constructor(
-    private readonly home: Home,
+    private readonly partition: PartitionServices,
     private readonly runTurn: RunTurn,
   ) {}
 
   /** Makes the event a dead letter, and applies the agent's strategy. */
   eventFailed(actor: Actor, failure: Failure, cause: Cause): void {
-    const { env, actors, mailboxes, deadLetters } = this.home;
+    const { env, actors, mailboxes, deadLetters } = this.partition;
     const { supervision } = actor.agent.definition;
     const deadLetter = deadLetters.add({ ...failure, agent: actor.agent.name, key: actor.key }, cause);
     const { state } = mailboxes.edit(actor);
@@ -45,8 +45,8 @@ export class Supervisor {
 
   /** The same for an event that came from the actor's own timer or call, and so was never counted as accepted. */
   ownEventFailed(actor: Actor, failure: Omit<Failure, 'stage'>, cause: Cause): void {
-    this.home.env.counts.unforeseen++;
-    this.home.env.counts.reached++;
+    this.partition.env.counts.unforeseen++;
+    this.partition.env.counts.reached++;
     this.eventFailed(actor, { stage: 'timer', ...failure }, cause);
   }
 
@@ -55,13 +55,13 @@ export class Supervisor {
    * the initial state may make the same call again, and only mail is held back by that.
    */
   restartsNow(actor: Actor): boolean {
-    const backingOff = (actor.mailbox?.backoffUntil ?? 0) > this.home.env.time;
+    const backingOff = (actor.mailbox?.backoffUntil ?? 0) > this.partition.env.time;
     return actor.agent.definition.supervision.strategy === 'restart' && !backingOff && this.#canBegin(actor);
   }
 
   /** Makes the actor `failed`, or keeps it so. It still has the timer, or has the result at `place` in its mailbox. */
   keptFailed(actor: Actor, error: Described, event: ChartEvent, cause: Cause, place?: number): void {
-    const { env, actors, mailboxes } = this.home;
+    const { env, actors, mailboxes } = this.partition;
     const { supervision } = actor.agent.definition;
     const { state } = mailboxes.edit(actor);
     const { since = env.time, attempts = 0, resumes = 0 } = state.failed ?? {};
@@ -95,7 +95,7 @@ export class Supervisor {
   }
 
   #report(actor: Actor, { reason }: Described, cause: Cause, more: object): void {
-    const { env } = this.home;
+    const { env } = this.partition;
     env.counts.restarts++;
     env.observer.count(actor.agent.name, 'failures');
     const { strategy } = actor.agent.definition.supervision;
@@ -104,7 +104,7 @@ export class Supervisor {
 
   /** If the initial transition fails, the actor stays as it was. */
   #restart(actor: Actor, { hops }: Cause): boolean {
-    const { actors, answers } = this.home;
+    const { actors, answers } = this.partition;
     if (!this.#canBegin(actor)) return false;
     const { started, asks = [] } = actor;
     for (const ask of asks)
@@ -138,7 +138,7 @@ export class Supervisor {
   }
 
   #announce(actor: Actor, what: string, data: object, { hops }: Cause): void {
-    const { env, outbox } = this.home;
+    const { env, outbox } = this.partition;
     outbox.add(
       announcement(env, `actor.${what}`, actor.id, { agent: actor.agent.name, key: actor.key, ...data }, hops + 1),
     );

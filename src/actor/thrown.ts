@@ -1,9 +1,9 @@
 // What a `plain` agent's promise or callback threw, on its way from the host to the machine.
 import { createHash } from 'node:crypto';
 import { types } from 'node:util';
-import { messageOf } from '../errors.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue, toJsonValue } from '../value/encode-value.js';
+import { messageOf } from '../base/errors.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue, toJsonValue } from '../event/encode-value.js';
 
 /** As `encodeValue` text, with each error or other instance in it as an {@link Instance}. */
 export type Thrown = string;

@@ -5,28 +5,27 @@ import { checkKey } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
 import { checkNoPayloadBeside, type PlainEvent, toEnvelope } from '../agent/plain.js';
 import { type DecisionNote, type Envelope, type TurnScope, turnSlot } from '../agent/turn-scope.js';
-import { CallboardError, quote } from '../errors.js';
+import { CallboardError, quote } from '../base/errors.js';
+import { type LocalTime, localTimeIn } from '../base/local-time.js';
+import { addressOf } from '../event/actor-ref.js';
 import type { CloudEvent, EventInput } from '../event/cloud-event.js';
 import { completeEvent } from '../event/complete.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import { validateEvent } from '../event/validate.js';
-import { type LocalTime, localTimeIn } from '../local-time.js';
-import { addressOf } from '../statechart/actor-ref.js';
 import type { ChartEvent } from '../statechart/chart.js';
 import type { Effects, Member } from '../statechart/member.js';
 import { type ChartState, ROOT } from '../statechart/tree.js';
 import type { TurnSpan } from '../telemetry/telemetry.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
-import type { Actor, Call, Request, Timer } from './actor.js';
+import type { Actor, Call, PendingWrite, Timer } from './actor.js';
 import { refusal } from './answers.js';
 import { ANSWERED, askId, closeAsk, findAsk, forgetExpiredAsks, onlyAsk, openAsk } from './asks.js';
 import type { CallRecord } from './calls.js';
 import { systemIdsOf, waitsOf } from './children.js';
 import type { Environment } from './environment.js';
-import type { Home } from './home.js';
 import type { Cause, CausingEvent, Mail, Outcome, Output, ReplyAddress } from './mail.js';
-import { emitted, letterOutput, replyOutput, sourceOf, textOf, withinSize } from './outputs.js';
-import { signOutput } from './sign-output.js';
+import { emitted, mailOutput, replyOutput, signOutput, sourceOf, textOf, withinSize } from './outputs.js';
+import type { PartitionServices } from './partition-services.js';
 import { inputOf, START } from './start.js';
 
 const MAX_NOTE_BYTES = 64 * 1024;
@@ -53,8 +52,8 @@ export class Turn implements Effects, TurnScope {
 
   private readonly env: Environment;
 
-  constructor(private readonly home: Home) {
-    this.env = home.env;
+  constructor(private readonly partition: PartitionServices) {
+    this.env = partition.env;
   }
 
   /** Each `begin` needs an `end`, whatever is thrown between them. */
@@ -157,7 +156,7 @@ export class Turn implements Effects, TurnScope {
   startCall(child: Member, input: unknown): void {
     const actor = this.#actor;
     const { kind, source, name } = child.logic!;
-    const id = isAsk(source) ? this.env.newId() : `${this.home.orderedId()}-${this.env.newId()}`;
+    const id = isAsk(source) ? this.env.newId() : `${this.partition.orderedId()}-${this.env.newId()}`;
     const call: Call = { id, src: child.src, child: child.number };
     if (kind === 'lasting') call.lasting = true;
     if (!isAsk(source) && !isCallTool(source) && !isTool(source)) call.name = name;
@@ -245,7 +244,7 @@ export class Turn implements Effects, TurnScope {
   }
 
   recentEvents(): readonly CloudEvent[] {
-    if (this.#actor.agent.definition.remember > 0) return this.home.recent.of(this.#actor);
+    if (this.#actor.agent.definition.remember > 0) return this.partition.recent.of(this.#actor);
     throw new CallboardError('TURN_FAILED', 'recentEvents() has nothing to read. Set `remember: true` in defineAgent.');
   }
 
@@ -269,7 +268,7 @@ export class Turn implements Effects, TurnScope {
     const source = sourceOf(this.#actor.agent.name, this.#actor.key);
     const whole = validateEvent(checkNoPayloadBeside(completeEvent(given, { id: this.env.newId, source })));
     const event = signOutput(this.env, this.#actor.agent.name, whole, { agent, key });
-    this.#output(letterOutput({ agent, key, event, ...more }, this.#cause.hops + 1));
+    this.#output(mailOutput({ agent, key, event, ...more }, this.#cause.hops + 1));
   }
 
   #callOf({ number }: Member): Call | undefined {
@@ -326,7 +325,7 @@ export class Turn implements Effects, TurnScope {
     };
   }
 
-  #request(request: Request): void {
+  #request(request: PendingWrite): void {
     this.env.awaited = true;
     this.#actor.requests ??= [];
     this.#actor.requests.push(request);

@@ -1,14 +1,14 @@
 import type { StoredState } from '../agent/define-agent.js';
-import { messageOf, quote } from '../errors.js';
+import { messageOf, quote } from '../base/errors.js';
+import { nameOfRef } from '../event/decode-value.js';
 import type { Position, StoredPosition } from '../statechart/chart.js';
 import { isInline } from '../statechart/inline-logics.js';
 import type { Logic, MachineLogic } from '../statechart/logic.js';
 import { type Children, copyChildren, type Member } from '../statechart/member.js';
 import { ROOT, type Tree } from '../statechart/tree.js';
-import { nameOfRef } from '../value/decode-value.js';
 import type { Call, Timer } from './actor.js';
 import { decodeActor, type Extras } from './actor-record.js';
-import { type Listed, named, type StoredChild, type StoredTree } from './children.js';
+import { type ChildList, named, type StoredChild, type StoredTree } from './children.js';
 import { fitTimers, withNudge } from './fit-timers.js';
 import { incompatible, pair } from './pairing.js';
 import type { RunningAgent } from './running-agent.js';
@@ -31,7 +31,7 @@ export interface Upgraded extends Extras {
 interface StoredMachine {
   position: StoredPosition;
   context: Record<string, unknown>;
-  children?: Listed | undefined;
+  children?: ChildList | undefined;
 }
 
 /** Fits an actor's record to the present code. Throws `INCOMPATIBLE_STATE` where that would lose or invent something. */
@@ -245,7 +245,7 @@ class Fitting {
     for (const below of this.#byParent!.get(child.number) ?? []) if (!below.phase) this.#stop(below);
   }
 
-  #fitChildren(parent: Member, logic: Logic | undefined, list: Listed = [], next?: StoredState): Children {
+  #fitChildren(parent: Member, logic: Logic | undefined, list: ChildList = [], next?: StoredState): Children {
     const children = copyChildren();
     for (const child of this.#byParent?.get(parent.number) ?? []) {
       const migrated = next?.children && Object.hasOwn(next.children, child.id) ? next.children[child.id] : undefined;

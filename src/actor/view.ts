@@ -1,11 +1,11 @@
 import type { StateValue } from 'xstate';
-import { LATEST_DATE_MS, rfc3339 } from '../clock.js';
-import type { ErrorCode } from '../errors.js';
+import { LATEST_DATE_MS, rfc3339 } from '../base/clock.js';
+import type { ErrorCode } from '../base/errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
+import { nameOfRef } from '../event/decode-value.js';
 import { ROOT } from '../statechart/tree.js';
-import { nameOfRef } from '../value/decode-value.js';
 import { type ActorRecord, decodeActor } from './actor-record.js';
-import { type Listed, named, type StoredChild } from './children.js';
+import { type ChildList, named, type StoredChild } from './children.js';
 import type { ActorStatus } from './life.js';
 import type { MailboxState } from './mailbox.js';
 
@@ -93,7 +93,7 @@ export function viewOf(
   };
 }
 
-function childViews(list: Listed, members: ReadonlyMap<number, StoredChild>): Record<string, ChildView> {
+function childViews(list: ChildList, members: ReadonlyMap<number, StoredChild>): Record<string, ChildView> {
   const views = named(list, (number) => members.get(number)!).map(([, child]): [string, ChildView] => {
     const { id, src, snapshot, position } = child;
     const view: ChildView = { src, status: snapshot?.status ?? 'active' };

@@ -1,5 +1,5 @@
+import type { LocalTime } from '../base/local-time.js';
 import type { CloudEvent, EventInput } from '../event/cloud-event.js';
-import type { LocalTime } from '../local-time.js';
 import type { PlainEvent } from './plain.js';
 import { currentTurn, type Envelope, turnSlot } from './turn-scope.js';
 

@@ -1,4 +1,4 @@
-import { CallboardError, quote } from '../errors.js';
+import { CallboardError, quote } from '../base/errors.js';
 import { type Chart, type ChartOptions, createChart } from '../statechart/create-chart.js';
 import { matchesDescriptor } from '../statechart/descriptor.js';
 import type { Agent } from './define-agent.js';

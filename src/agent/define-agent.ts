@@ -1,9 +1,6 @@
 import type { AnyStateMachine, EventFromLogic, StateValue } from 'xstate';
 import type { ZodType } from 'zod';
-import { CallboardError, messageOf, quote } from '../errors.js';
-import type { ProtobufDecoder } from '../event/body.js';
-import type { CloudEvent } from '../event/cloud-event.js';
-import { ID_PATTERNS_RULE } from '../identity/spiffe-id.js';
+import { CallboardError, messageOf, quote } from '../base/errors.js';
 import {
   arrayOf,
   checkSettings,
@@ -15,7 +12,10 @@ import {
   type Rule,
   rules,
   withDefaults,
-} from '../settings.js';
+} from '../base/settings.js';
+import type { ProtobufDecoder } from '../event/body.js';
+import type { CloudEvent } from '../event/cloud-event.js';
+import { ID_PATTERNS_RULE } from '../identity/spiffe-id.js';
 import type { EventSchemas, EventsOf } from './agent-types.js';
 import { type AnyTool, SCHEMA_RULE, TOOLS_RULE } from './define-tool.js';
 import { NAME_RULE } from './names.js';

@@ -1,8 +1,8 @@
 import { fromPromise, type PromiseActorLogic } from 'xstate';
 import type { input, output, ZodType } from 'zod';
-import { MAX_TIMEOUT_MS } from '../clock.js';
-import { CallboardError, quote } from '../errors.js';
-import type { Logger } from '../log.js';
+import { MAX_TIMEOUT_MS } from '../base/clock.js';
+import { CallboardError, quote } from '../base/errors.js';
+import type { Logger } from '../base/log.js';
 import {
   arrayOf,
   checkSettings,
@@ -14,7 +14,7 @@ import {
   type Rule,
   rules,
   withDefaults,
-} from '../settings.js';
+} from '../base/settings.js';
 import { NAME_RULE } from './names.js';
 
 /** A service that has been given no type: any member can be read or called. */

@@ -1,4 +1,4 @@
-import { CallboardError, quote } from '../errors.js';
+import { CallboardError, quote } from '../base/errors.js';
 
 const MAX_KEY_LENGTH = 4096;
 

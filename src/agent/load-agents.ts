@@ -2,8 +2,8 @@ import { existsSync, realpathSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { getEnvironmentData, setEnvironmentData } from 'node:worker_threads';
-import { CallboardError, isCallboardError, messageOf, quote } from '../errors.js';
-import { importDependency } from '../lazy.js';
+import { CallboardError, isCallboardError, messageOf, quote } from '../base/errors.js';
+import { importDependency } from '../base/lazy.js';
 import { type Agent, isAgent } from './define-agent.js';
 
 export type AgentsModule = Readonly<Record<string, unknown>>;

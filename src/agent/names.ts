@@ -1,4 +1,4 @@
-import { matching } from '../settings.js';
+import { matching } from '../base/settings.js';
 
 /** For agents and tools. Such a name needs no escaping in an id, a URL or a metric's label. */
 export const NAME_RULE = matching(

@@ -1,4 +1,4 @@
-import { CallboardError, messageOf, quote } from '../errors.js';
+import { CallboardError, messageOf, quote } from '../base/errors.js';
 import type { CloudEvent, EventInput } from '../event/cloud-event.js';
 import { checkExtensions } from '../event/validate.js';
 

@@ -1,4 +1,4 @@
-import { CallboardError, messageOf } from '../errors.js';
+import { CallboardError, messageOf } from '../base/errors.js';
 import type { AgentsModule } from './load-agents.js';
 
 /** What the module's `services()` export returns, for tools that have no host program to give them any. */

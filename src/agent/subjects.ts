@@ -1,4 +1,4 @@
-import { CallboardError, quote } from '../errors.js';
+import { CallboardError, quote } from '../base/errors.js';
 
 /** The first token of the subjects that the runtime uses for itself. */
 export const RUNTIME_TOKEN = 'callboard';

@@ -1,6 +1,6 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
+import type { LocalTime } from '../base/local-time.js';
 import type { CloudEvent, EventInput } from '../event/cloud-event.js';
-import type { LocalTime } from '../local-time.js';
 import type { PlainEvent } from './plain.js';
 
 /** A decision of a machine's own, for the audit trail. */

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { createReadStream, createWriteStream, existsSync, renameSync, rmSync } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
-import { CallboardError, messageOf } from '../errors.js';
+import { CallboardError, messageOf } from '../base/errors.js';
 import { MAX_PARTITIONS } from '../router/partition-of.js';
 import { checkFormat } from '../store/format.js';
 import { line } from '../store/lines.js';

@@ -1,5 +1,5 @@
 import type { Output } from '../actor/mail.js';
-import { type Meta, newMeta } from '../partition/parts.js';
+import { type Meta, newMeta } from '../partition/meta.js';
 import { line, sortable } from '../store/lines.js';
 import { TABLES } from '../store/records.js';
 import type { Commit } from '../store/store.js';

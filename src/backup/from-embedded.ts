@@ -1,4 +1,4 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import { readLog, storedPartitions } from '../store/lmdb.js';
 import type { Database } from '../store/lmdb-files.js';
 import { foldedRecordsOf } from '../store/lmdb-records.js';

@@ -1,9 +1,9 @@
 import type { Output } from '../actor/mail.js';
-import type { Cluster } from '../cluster/nats/cluster.js';
-import { positionAfter } from '../cluster/position.js';
+import { CallboardError } from '../base/errors.js';
+import { offsetAfter } from '../cluster/offset.js';
 import { outlastLeases, StoredLogs } from '../cluster/stored-logs.js';
-import { CallboardError } from '../errors.js';
-import { metaIn } from '../partition/parts.js';
+import type { SystemStreams } from '../cluster/system-streams.js';
+import { metaIn } from '../partition/meta.js';
 import { Routes } from '../router/routes.js';
 import { NO_OUTPUT } from '../store/format-1-shelves.js';
 import { sortable } from '../store/lines.js';
@@ -26,10 +26,10 @@ const outboxRecord = (partition: number, first: number, outputs: readonly Output
 });
 
 /** A stopped cluster. The logs of one that runs are not of one instant, so it is refused. */
-export async function jetStreamContents(cluster: Cluster, skipLostInput: boolean): Promise<Contents> {
-  const parts = await cluster.findStreams();
-  const { partitions, names } = parts;
-  const logs = new StoredLogs(parts);
+export async function jetStreamContents(cluster: SystemStreams, skipLostInput: boolean): Promise<Contents> {
+  const deps = await cluster.findStreams();
+  const { partitions, names } = deps;
+  const logs = new StoredLogs(deps);
   const readEnds = () => Promise.all(Array.from({ length: partitions }, (_, partition) => logs.end(partition)));
   const ends = await readEnds();
   async function checkUnchanged(): Promise<void> {
@@ -37,11 +37,11 @@ export async function jetStreamContents(cluster: Cluster, skipLostInput: boolean
     const problem = `a node of the system "${names.system}" is running, so a backup would not be of one instant`;
     throw new CallboardError('STORE_LOCKED', `${problem}. Stop every node first; the input stream keeps new events.`);
   }
-  await outlastLeases(parts, ends, checkUnchanged);
+  await outlastLeases(deps, ends, checkUnchanged);
 
   const deployment = cluster.registry.latest;
   const versions: Record<string, number> = Object.create(null);
-  for (const [agent, version] of ends.flatMap((end) => Object.entries(end?.standing.versions ?? {})))
+  for (const [agent, version] of ends.flatMap((end) => Object.entries(end?.state.versions ?? {})))
     versions[agent] = Math.max(versions[agent] ?? 0, version);
 
   async function* pieces(): AsyncIterable<Piece> {
@@ -56,9 +56,9 @@ export async function jetStreamContents(cluster: Cluster, skipLostInput: boolean
         },
       );
     }
-    const cursors = ends.map((end) => end?.standing.cursor ?? positionAfter(parts.startsAfter));
+    const cursors = ends.map((end) => end?.state.cursor ?? offsetAfter(deps.startsAfter));
     const routes = new Routes(deployment?.agents.map(addressable) ?? [], partitions, names.system);
-    for await (const { origin, number = 0, ...unread } of unreadInput(parts, { routes, cursors, skipLostInput })) {
+    for await (const { origin, number = 0, ...unread } of unreadInput(deps, { routes, cursors, skipLostInput })) {
       if (origin === undefined) {
         yield { unread };
         continue;

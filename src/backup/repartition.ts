@@ -3,12 +3,12 @@
 // of its partition: the new partitions that can have any of its keys.
 import { ANSWER, SWEEP } from '../actor/expiries.js';
 import { splitActorId } from '../agent/keys.js';
+import { decodeValue } from '../event/decode-value.js';
 import { AGES } from '../partition/duplicates.js';
-import { type Meta, newMeta } from '../partition/parts.js';
+import { type Meta, newMeta } from '../partition/meta.js';
 import { COPIED, FLOOR, FORMER_SALTS, STATE } from '../partition/signed-mail.js';
 import { partitionOf } from '../router/partition-of.js';
 import { TABLES } from '../store/records.js';
-import { decodeValue } from '../value/decode-value.js';
 import type { Contents, Imported, StoredRecord } from './contents.js';
 import { withScratch } from './scratch.js';
 import { UnsentOutputs } from './unsent-outputs.js';

@@ -1,5 +1,5 @@
 import { mkdirSync } from 'node:fs';
-import { CallboardError, messageOf } from '../errors.js';
+import { CallboardError, messageOf } from '../base/errors.js';
 import { type FolderLock, lockFolder } from '../store/folder-lock.js';
 import { beginImport, initialize, LmdbStore } from '../store/lmdb.js';
 import { type Database, databaseFile, openDatabase } from '../store/lmdb-files.js';

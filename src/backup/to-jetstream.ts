@@ -1,8 +1,8 @@
-import { encodeItem, type Item } from '../cluster/bundle.js';
-import { type Cluster, patiently } from '../cluster/nats/cluster.js';
-import type { Layout } from '../cluster/parts.js';
-import { MAX_BUNDLE_ITEMS, positionAfter } from '../cluster/position.js';
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
+import { type BundleEntry, encodeBundleEntry } from '../cluster/bundle.js';
+import type { Layout } from '../cluster/deps.js';
+import { MAX_BUNDLE_ENTRIES, offsetAfter } from '../cluster/offset.js';
+import { patiently, type SystemStreams } from '../cluster/system-streams.js';
 import { ANY_PARTITION } from '../router/routes.js';
 import { readEnd } from '../store/jetstream/log-reading.js';
 import { PartitionLog } from '../store/jetstream/partition-log.js';
@@ -10,7 +10,7 @@ import { CommitWriter } from './commit-writer.js';
 import type { Imported } from './contents.js';
 
 /** Fills the streams of a system that has never run. */
-export async function importToJetStream({ heading, pieces }: Imported, cluster: Cluster): Promise<void> {
+export async function importToJetStream({ heading, pieces }: Imported, cluster: SystemStreams): Promise<void> {
   const { partitions, versions = {}, deployment } = heading;
   const { registry } = cluster;
   const layout = await cluster.prepareImport(deployment?.agents ?? [], partitions);
@@ -39,15 +39,15 @@ export async function importToJetStream({ heading, pieces }: Imported, cluster: 
   await patiently(() => registry.finishImport(layout));
 }
 
-async function alone({ names }: Cluster, write: () => Promise<boolean>): Promise<void> {
+async function alone({ names }: SystemStreams, write: () => Promise<boolean>): Promise<void> {
   if (await patiently(write)) return;
   throw new CallboardError('CONFLICT', `another process writes to the streams ${names.stream('*')} during the import.`);
 }
 
-async function claimLog(cluster: Cluster, layout: Layout, partition: number, versions: Record<string, number>) {
+async function claimLog(cluster: SystemStreams, layout: Layout, partition: number, versions: Record<string, number>) {
   const { streams, names } = cluster;
   const address = names.log(partition);
-  const end = await patiently(() => readEnd(streams, address, positionAfter(layout.startsAfter)));
+  const end = await patiently(() => readEnd(streams, address, offsetAfter(layout.startsAfter)));
   const log = new PartitionLog(end, { streams, address, elapsedMs: () => performance.now(), onDeposed() {} });
   await alone(cluster, () => log.claim({ node: `import-${crypto.randomUUID()}`, leaseMs: 0, versions, vanished: 0 }));
   return log;
@@ -59,17 +59,17 @@ class InputWriter {
   #bytes = 0;
 
   constructor(
-    private readonly cluster: Cluster,
+    private readonly cluster: SystemStreams,
     private readonly layout: Layout,
   ) {}
 
   /** Resolves to false if it is too large. */
-  async add(item: Item): Promise<boolean> {
+  async add(item: BundleEntry): Promise<boolean> {
     const { maxBytes } = this.cluster.streams;
-    const text = encodeItem(item);
+    const text = encodeBundleEntry(item);
     const bytes = Buffer.byteLength(text);
     if (bytes > maxBytes) return false;
-    if (this.#bytes + bytes > maxBytes || this.#items.length === MAX_BUNDLE_ITEMS) await this.flush();
+    if (this.#bytes + bytes > maxBytes || this.#items.length === MAX_BUNDLE_ENTRIES) await this.flush();
     this.#items.push(text);
     this.#bytes += bytes;
     return true;

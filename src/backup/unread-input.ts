@@ -1,12 +1,12 @@
 import { routingKey } from '../agent/keys.js';
-import { decodeBundle, type Item } from '../cluster/bundle.js';
-import type { ClusterParts } from '../cluster/parts.js';
-import { nextSequence, positionAfter, positionOfItem } from '../cluster/position.js';
-import { type Deferred, deferred } from '../deferred.js';
-import { CallboardError } from '../errors.js';
+import { type Deferred, deferred } from '../base/deferred.js';
+import { CallboardError } from '../base/errors.js';
+import { type BundleEntry, decodeBundle } from '../cluster/bundle.js';
+import type { ClusterDeps } from '../cluster/deps.js';
+import { COPY_HEADER } from '../cluster/names.js';
+import { nextSequence, offsetAfter, offsetOfEntry } from '../cluster/offset.js';
 import { decodeMessage } from '../event/decode.js';
 import { decodeHeaderBlock } from '../event/headers.js';
-import { COPY_HEADER } from '../node/outside.js';
 import { partitionOf } from '../router/partition-of.js';
 import { ANY_PARTITION, type Route, type Routes } from '../router/routes.js';
 import type { Unread } from './contents.js';
@@ -33,37 +33,37 @@ const WINDOW_BYTES = 8 * 2 ** 20;
  * can name is kept if any partition has not passed it; the others' duplicate marks drop it.
  */
 export async function* unreadInput(
-  parts: ClusterParts,
+  deps: ClusterDeps,
   { routes, cursors, skipLostInput }: UnreadOptions,
 ): AsyncIterable<Unread & { origin?: number; number?: number }> {
-  const { names, partitions } = parts;
+  const { names, partitions } = deps;
   const [least, most] = [Math.min(...cursors), Math.max(...cursors)];
-  const isUnread = (position: number, receiver: () => number): boolean =>
-    position > most || position > (cursors[receiver()] ?? least);
+  const isUnread = (offset: number, receiver: () => number): boolean =>
+    offset > most || offset > (cursors[receiver()] ?? least);
   const ofItem = (item: Unread): number => {
     if (item.kind === 'letter') return partitionOf(item.key, partitions);
     const route = routes.of(item.subject);
     return item.kind === 'event' && route.defaultKeys ? partitionOf(item.key, partitions) : route.partition;
   };
-  for await (const message of messagesFrom(parts, nextSequence(least), skipLostInput)) {
+  for await (const message of messagesFrom(deps, nextSequence(least), skipLostInput)) {
     const { sequence, subject, bytes, bodyAt } = message;
     if (subject.startsWith(names.mailPrefix)) {
       // A command that no node has read was never confirmed to whoever gave it.
       for (const [index, item] of itemsIn(bytes.toString('utf8', bodyAt)).entries())
-        if (item.kind !== 'command' && isUnread(positionOfItem(sequence, index), () => ofItem(item))) yield item;
+        if (item.kind !== 'command' && isUnread(offsetOfEntry(sequence, index), () => ofItem(item))) yield item;
       continue;
     }
     const route = routes.of(subject);
     if (route.pattern < 0 || route.agents.length === 0) continue;
     const headers = decodeHeaderBlock(bytes.subarray(0, bodyAt));
     if (headers[COPY_HEADER] === `${names.system} ${route.subject}`) continue;
-    if (isUnread(positionAfter(sequence), () => receiverOf(message, route, partitions)))
+    if (isUnread(offsetAfter(sequence), () => receiverOf(message, route, partitions)))
       yield { kind: 'message', subject: route.subject, headers, body: bytes.toString('base64', bodyAt), hops: 0 };
   }
 }
 
 /** Nodes, too, pass over a message that is no bundle. */
-function itemsIn(text: string): Item[] {
+function itemsIn(text: string): BundleEntry[] {
   try {
     return decodeBundle(text);
   } catch {
@@ -83,8 +83,8 @@ function receiverOf({ bytes, bodyAt }: Message, route: Route, partitions: number
 }
 
 /** Up to the stream's end as it is when this begins. */
-async function* messagesFrom(parts: ClusterParts, from: number, skipLostInput: boolean): AsyncIterable<Message> {
-  const { streams, inputStream } = parts;
+async function* messagesFrom(deps: ClusterDeps, from: number, skipLostInput: boolean): AsyncIterable<Message> {
+  const { streams, inputStream } = deps;
   const { last } = await streams.span(inputStream);
   if (last < from) return;
   let [waiting, waitingBytes, reached, drained]: [Message[], number, number, boolean] = [[], 0, 0, false];

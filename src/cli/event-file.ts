@@ -1,5 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { CallboardError, messageOf } from '../errors.js';
+import { CallboardError, messageOf } from '../base/errors.js';
 import { type FileEntry, splitEvents } from './event-file/splitter.js';
 import { asUtf8 } from './event-file/utf8.js';
 

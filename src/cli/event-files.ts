@@ -1,8 +1,8 @@
 import { accessSync, constants, statSync } from 'node:fs';
-import { CallboardError, messageOf } from '../errors.js';
+import { CallboardError, messageOf } from '../base/errors.js';
+import { printable } from '../base/printable.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeEvent } from '../event/decode.js';
-import { printable } from '../printable.js';
 import { readEventFile, unreadable } from './event-file.js';
 import { counted, figure } from './format.js';
 import { createProgress, type Progress } from './progress.js';

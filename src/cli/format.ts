@@ -1,8 +1,8 @@
 import type { StateValue } from 'xstate';
 import type { ActorSummary, ActorView } from '../actor/view.js';
-import { quote } from '../errors.js';
-import { printable } from '../printable.js';
-import { toJson } from '../value/to-json.js';
+import { quote } from '../base/errors.js';
+import { printable } from '../base/printable.js';
+import { toJson } from '../event/to-json.js';
 
 const MAX_CELL_LENGTH = 160;
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
-import { type ErrorCode, isCallboardError } from '../errors.js';
+import { type ErrorCode, isCallboardError } from '../base/errors.js';
 import { EXIT, flushOutput, guardOutput, warn } from './output.js';
 import { createProgram } from './program.js';
 

@@ -1,5 +1,5 @@
 import type { AgentsModule } from '../agent/load-agents.js';
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import type { ToolGuard } from '../gate/decide.js';
 import type { PolicySource } from '../gate/policy/decision.js';
 

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { CallboardError, quote } from '../errors.js';
+import { CallboardError, quote } from '../base/errors.js';
 
 const PREFIX = 'CALLBOARD_';
 const TRUTH = new Map([

@@ -1,5 +1,5 @@
-import { CallboardError, quote } from '../errors.js';
-import { loadDependency } from '../lazy.js';
+import { CallboardError, quote } from '../base/errors.js';
+import { loadDependency } from '../base/lazy.js';
 
 type Signal = 'TRACES' | 'METRICS';
 /** A package under @opentelemetry, and the class in it. */

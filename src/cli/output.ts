@@ -1,5 +1,5 @@
-import { printable } from '../printable.js';
-import { toJson } from '../value/to-json.js';
+import { printable } from '../base/printable.js';
+import { toJson } from '../event/to-json.js';
 
 export const EXIT = { ok: 0, failed: 1, usage: 2 } as const;
 

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { ownVersion } from '../lazy.js';
+import { ownVersion } from '../base/lazy.js';
 import { dropEmptyVariables, readFlagVariables } from './options.js';
 import { warn } from './output.js';
 import { applyConfigFile } from './service/config-file.js';

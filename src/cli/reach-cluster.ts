@@ -1,13 +1,13 @@
 import { setTimeout } from 'node:timers/promises';
 import { RUNTIME_TOKEN } from '../agent/subjects.js';
-import { Cluster } from '../cluster/nats/cluster.js';
-import { silentLogger } from '../log.js';
-import { NatsLink } from '../node/nats-link.js';
-import { connectToNats } from '../router/nats-connection.js';
-import { checkSettings } from '../settings.js';
+import { silentLogger } from '../base/log.js';
+import { checkSettings } from '../base/settings.js';
+import { SystemStreams } from '../cluster/system-streams.js';
+import { connectToNats } from '../nats/connection.js';
+import { NatsLink } from '../nats/link.js';
 import { connectSystem } from '../system/connect-system.js';
-import type { RemoteSystem } from '../system/control.js';
 import { withSvid } from '../system/node-identity.js';
+import type { RemoteSystem } from '../system/operations/control.js';
 import { checkJetStreamOptions, OPTION_RULES } from '../system/options.js';
 import { type IdentityFlags, identityOf } from './service/identity.js';
 import { jetStreamOptionsOf, type NatsFlags, natsOptionsOf } from './service/nats-options.js';
@@ -38,11 +38,11 @@ export async function connectCluster(where: ClusterFlags): Promise<RemoteSystem 
 }
 
 /** A system's streams, whether or not it runs. */
-export async function openStreams(where: ClusterFlags): Promise<{ cluster: Cluster; close(): Promise<void> }> {
+export async function openStreams(where: ClusterFlags): Promise<{ cluster: SystemStreams; close(): Promise<void> }> {
   const { name, jetstream, nats } = await clientOptions(where);
   const link = new NatsLink(await connectToNats(nats, { noEcho: true }), silentLogger);
   try {
-    return { cluster: await Cluster.on(link, name, jetstream), close: () => link.close() };
+    return { cluster: await SystemStreams.on(link, name, jetstream), close: () => link.close() };
   } catch (error) {
     await link.close();
     throw error;

@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
 import type { ActorView } from '../actor/view.js';
 import { RUNTIME_TOKEN } from '../agent/subjects.js';
-import { CallboardError, messageOf } from '../errors.js';
-import type { System } from '../node/system.js';
-import { connectControl, type RemoteSystem } from '../system/control.js';
+import { CallboardError, messageOf } from '../base/errors.js';
+import { connectControl, type RemoteSystem } from '../system/operations/control.js';
+import type { System } from '../system/operations/system.js';
 import { DEFAULT_DATA_DIR } from '../system/options.js';
 import type { ClusterFlags } from './reach-cluster.js';
 import type { ServiceFlags } from './service/client.js';

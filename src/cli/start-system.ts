@@ -1,9 +1,9 @@
 import { importAgents, locateAgents } from '../agent/load-agents.js';
 import { closeServices, servicesOf } from '../agent/services.js';
-import { messageOf } from '../errors.js';
-import { type LogLevel, standardLogger } from '../log.js';
-import type { System } from '../node/system.js';
+import { messageOf } from '../base/errors.js';
+import { type LogLevel, standardLogger } from '../base/log.js';
 import { createSystem } from '../system/create-system.js';
+import type { System } from '../system/operations/system.js';
 import { OPTION_RULES, type SystemOptions } from '../system/options.js';
 import { guardsOf, policyOf } from './module-exports.js';
 import { type IdentityFlags, identityOptionsOf } from './service/identity.js';

@@ -1,13 +1,10 @@
 import { existsSync } from 'node:fs';
 import { type ActorSummary, type ActorView, readRecord, storedStatus } from '../actor/view.js';
 import { actorId, splitActorId } from '../agent/keys.js';
-import { CallboardError, messageOf } from '../errors.js';
-import type { Backend } from '../node/backend.js';
-import { faceOf } from '../node/face.js';
-import type { Readable } from '../node/listings.js';
-import type { Operations } from '../node/operation.js';
+import { CallboardError, messageOf } from '../base/errors.js';
+import { encodeValue } from '../event/encode-value.js';
 import { type Listing, readSlice } from '../partition/listings.js';
-import { metaIn } from '../partition/parts.js';
+import { metaIn } from '../partition/meta.js';
 import { mailboxIn, storedView } from '../partition/reading.js';
 import type { SliceRequest } from '../partition/slice.js';
 import type { ShardCommand } from '../shard/messages.js';
@@ -15,7 +12,10 @@ import { LmdbStore, storedPartitions } from '../store/lmdb.js';
 import { type Database, databaseFile, openDatabase } from '../store/lmdb-files.js';
 import { foldedRecordsOf } from '../store/lmdb-records.js';
 import { Records } from '../store/records.js';
-import { encodeValue } from '../value/encode-value.js';
+import type { Backend } from '../system/node/backend.js';
+import { faceOf } from '../system/operations/face.js';
+import type { Readable } from '../system/operations/listings.js';
+import type { Operations } from '../system/operations/operation.js';
 
 export const hasStore = (dataDir: string): boolean => existsSync(databaseFile(dataDir));
 

@@ -2,9 +2,9 @@ import type * as Api from '@opentelemetry/api';
 import type * as Resources from '@opentelemetry/resources';
 import type * as Metrics from '@opentelemetry/sdk-metrics';
 import type * as Traces from '@opentelemetry/sdk-trace-node';
-import { messageOf } from '../errors.js';
-import { loadDependency } from '../lazy.js';
-import { type Logger, throttled } from '../log.js';
+import { messageOf } from '../base/errors.js';
+import { loadDependency } from '../base/lazy.js';
+import { type Logger, throttled } from '../base/log.js';
 import { registeredProviders } from '../telemetry/open-telemetry.js';
 import { exportersOf, millisecondsIn, sampleRatio } from './otel-variables.js';
 

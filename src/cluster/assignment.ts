@@ -1,7 +1,7 @@
 import { markOf } from '../actor/mark.js';
 
 /** The code that a node runs. */
-export interface Code {
+export interface CodeVersion {
   /** By agent. */
   versions: Record<string, number>;
   /** The same for nodes whose agents have the same names, versions, subjects and kinds of key. Later code has a higher one. */
@@ -9,12 +9,12 @@ export interface Code {
 }
 
 /** An agent of `mine` that `theirs` has in a higher version. */
-export function olderAgent(mine: Code['versions'], theirs: Code['versions']): string | undefined {
+export function olderAgent(mine: CodeVersion['versions'], theirs: CodeVersion['versions']): string | undefined {
   return Object.keys(mine).find((agent) => Object.hasOwn(theirs, agent) && theirs[agent]! > mine[agent]!);
 }
 
 /** The nodes with the newest code. Only they are given partitions, so that no event meets code that does not know it. */
-export function leadersAmong<Member extends Code>(members: readonly Member[]): Member[] {
+export function leadersAmong<Presence extends CodeVersion>(members: readonly Presence[]): Presence[] {
   const current = members.filter((one) => !members.some((other) => olderAgent(one.versions, other.versions)));
   const candidates = current.length > 0 ? current : members;
   const highest = Math.max(...candidates.map(({ rank }) => rank));
@@ -22,7 +22,7 @@ export function leadersAmong<Member extends Code>(members: readonly Member[]): M
 }
 
 /** A node, and the name of its cache. Shares go by that name, so a node that restarts gets what its cache has. */
-export interface Seat {
+export interface Candidate {
   node: string;
   cache: string;
 }
@@ -31,7 +31,7 @@ export interface Seat {
  * Suggests an owner for each partition: rendezvous hashing, with shares that differ by at most one. Nodes that see the
  * same members come to the same answer. It decides nothing: a claim in the partition's log does.
  */
-export function assign(nodes: readonly Seat[], partitions: number): (string | undefined)[] {
+export function assign(nodes: readonly Candidate[], partitions: number): (string | undefined)[] {
   const owners: (string | undefined)[] = Array.from({ length: partitions }, () => undefined);
   const pairs = nodes
     .flatMap(({ node, cache }) =>

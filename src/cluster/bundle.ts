@@ -14,24 +14,24 @@ export interface RemoteCommand {
 }
 
 /** For a partition's output: that partition, and the output's number. */
-export type Item = (Exclude<Output, { kind: 'answer' }> & { origin?: number; number?: number }) | RemoteCommand;
+export type BundleEntry = (Exclude<Output, { kind: 'answer' }> & { origin?: number; number?: number }) | RemoteCommand;
 
 const TEXT_FIELDS = { event: 'json', letter: 'text', message: 'body', command: 'text' } as const;
 
-export function encodeItem(item: Item): string {
+export function encodeBundleEntry(item: BundleEntry): string {
   const { [TEXT_FIELDS[item.kind]]: text, span, ...about } = item as unknown as Record<string, unknown>;
   return `${JSON.stringify(about)}\n${text}\n`;
 }
 
 /** Throws if it is no bundle. */
-export function decodeBundle(bundle: string): Item[] {
+export function decodeBundle(bundle: string): BundleEntry[] {
   const lines = bundle.split('\n');
   if (lines.pop() !== '' || lines.length % 2 !== 0) throw new Error('it is cut short');
-  const items: Item[] = [];
+  const items: BundleEntry[] = [];
   for (let at = 0; at < lines.length; at += 2) {
     const item = JSON.parse(lines[at]!);
     if (!isWellFormed(item)) throw new Error(`item ${at / 2 + 1} is malformed`);
-    item[TEXT_FIELDS[item.kind as Item['kind']]] = lines[at + 1];
+    item[TEXT_FIELDS[item.kind as BundleEntry['kind']]] = lines[at + 1];
     items.push(item);
   }
   return items;

@@ -1,5 +1,5 @@
 import { covers } from '../agent/subjects.js';
-import { CallboardError, quote } from '../errors.js';
+import { CallboardError, quote } from '../base/errors.js';
 
 function overlap(a: readonly string[], b: readonly string[]): boolean {
   for (let index = 0; index < Math.min(a.length, b.length); index++) {

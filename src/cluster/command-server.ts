@@ -1,11 +1,11 @@
-import { CallboardError, messageOf } from '../errors.js';
-import type { CommandOptions } from '../node/commands.js';
-import type { Streamed } from '../router/dispatcher.js';
+import { CallboardError, messageOf } from '../base/errors.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
+import type { CommandOptions } from '../shard/host/commands.js';
+import type { StreamPoint } from '../shard/host/dispatcher.js';
 import { isRead, type ShardCommand } from '../shard/messages.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
 import type { RemoteCommand } from './bundle.js';
-import type { Messenger } from './messenger.js';
+import type { DirectMessages } from './direct-messages.js';
 
 /** The changes that another process may ask for. The gate's own steps are not among them. */
 const CHANGES: ReadonlySet<string> = new Set<ShardCommand['op']>([
@@ -27,15 +27,15 @@ export class CommandServer {
   readonly #running = new Set<string>();
 
   constructor(
-    private readonly messenger: Messenger,
+    private readonly direct: DirectMessages,
     private readonly host: CommandHost,
   ) {}
 
   /** For a command from the input stream. Release 0.1.0 put reads there too, and those are never run. */
-  serveChange(request: RemoteCommand, streamed: Streamed): Promise<void> {
+  serveChange(request: RemoteCommand, point: StreamPoint): Promise<void> {
     return this.#serve(request, (command, once) => {
       if (!CHANGES.has(command.op)) throw unknownCommand();
-      return this.host.run(request.partition, command, { streamed, once });
+      return this.host.run(request.partition, command, { point, once });
     });
   }
 
@@ -55,11 +55,11 @@ export class CommandServer {
     this.#running.add(name);
     try {
       const result = await run(decodeValue<ShardCommand>(text), name);
-      this.messenger.send(from, { answer: { id, text: encodeValue(result, 'answer') } });
+      this.direct.send(from, { answer: { id, text: encodeValue(result, 'answer') } });
     } catch (error) {
       const code = error instanceof CallboardError ? error.code : 'INVALID_OPTION';
       // The partition has moved. Its next owner answers when the command comes again.
-      if (code !== 'STOPPED') this.messenger.send(from, { answer: { id, code, message: messageOf(error) } });
+      if (code !== 'STOPPED') this.direct.send(from, { answer: { id, code, message: messageOf(error) } });
     } finally {
       this.#running.delete(name);
     }

@@ -1,20 +1,20 @@
-import { sleep } from '../clock.js';
-import { CallboardError, messageOf } from '../errors.js';
-import type { Frame } from '../frame.js';
-import { partitionMoved } from '../node/commands.js';
-import { COPY_HEADER } from '../node/outside.js';
-import type { Dispatcher, Streamed } from '../router/dispatcher.js';
-import { isPassing, type Reading, type Span, type StreamSink } from '../store/jetstream/streams.js';
-import { decodeBundle, type Item, type RemoteCommand } from './bundle.js';
-import type { ClusterParts } from './parts.js';
-import { MAX_BUNDLE_ITEMS, nextSequence, positionAfter, positionOfItem } from './position.js';
+import { sleep } from '../base/clock.js';
+import { CallboardError, messageOf } from '../base/errors.js';
+import type { Frame } from '../nats/frame.js';
+import { isPassing, type Reading, type SequenceRange, type StreamSink } from '../nats/streams.js';
+import { partitionMoved } from '../shard/host/commands.js';
+import type { Dispatcher, StreamPoint } from '../shard/host/dispatcher.js';
+import { type BundleEntry, decodeBundle, type RemoteCommand } from './bundle.js';
+import type { ClusterDeps } from './deps.js';
+import { COPY_HEADER } from './names.js';
+import { MAX_BUNDLE_ENTRIES, nextSequence, offsetAfter, offsetOfEntry } from './offset.js';
 
 export interface FeedSettings {
   /** Read on where retention has removed messages that a partition had not yet had. */
   skipLostInput: boolean;
   /** Whether no other node can have taken the partition. */
   owns(partition: number): boolean;
-  onCommand(command: RemoteCommand, streamed: Streamed): void;
+  onCommand(command: RemoteCommand, point: StreamPoint): void;
 }
 
 /** The stream keeps the rest. */
@@ -32,7 +32,7 @@ export class Feed implements StreamSink {
   mayFilter = false;
   /** By partition: the position up to which it had been fed when the present reading began. */
   readonly #fed = new Map<number, number>();
-  readonly #place: Streamed = { position: 0, arrivedAt: 0 };
+  readonly #point: StreamPoint = { offset: 0, arrivedAt: 0 };
   /** For each of the stream's subjects that only one partition needs. */
   readonly #partitionOfSubject = new Map<string, number>();
   readonly #mailPrefix: Buffer;
@@ -44,14 +44,14 @@ export class Feed implements StreamSink {
   #now = 0;
 
   constructor(
-    private readonly parts: ClusterParts,
+    private readonly deps: ClusterDeps,
     private readonly dispatcher: Dispatcher,
     private readonly settings: FeedSettings,
   ) {
-    for (let partition = 0; partition < parts.partitions; partition++)
-      for (const subject of parts.names.inputOf(partition)) this.#partitionOfSubject.set(subject, partition);
-    this.#mailPrefix = Buffer.from(parts.names.mailPrefix);
-    this.#copyPrefix = Buffer.from(`NATS/1.0\r\n${COPY_HEADER}: ${parts.names.system} `);
+    for (let partition = 0; partition < deps.partitions; partition++)
+      for (const subject of deps.names.inputOf(partition)) this.#partitionOfSubject.set(subject, partition);
+    this.#mailPrefix = Buffer.from(deps.names.mailPrefix);
+    this.#copyPrefix = Buffer.from(`NATS/1.0\r\n${COPY_HEADER}: ${deps.names.system} `);
   }
 
   add(partition: number, cursor: number): void {
@@ -65,11 +65,11 @@ export class Feed implements StreamSink {
   }
 
   restart(): void {
-    const { streams, inputStream } = this.parts;
+    const { streams, inputStream } = this.deps;
     this.#stop();
     if (this.#fed.size === 0) return;
-    Object.assign(this.#place, { position: Math.min(...this.#fed.values()), arrivedAt: 0 });
-    const from = nextSequence(this.#place.position);
+    Object.assign(this.#point, { offset: Math.min(...this.#fed.values()), arrivedAt: 0 });
+    const from = nextSequence(this.#point.offset);
     this.#reading = streams.read(inputStream, { from, needless: this.#needlessFor([...this.#fed.keys()]) }, this);
     this.tell();
   }
@@ -88,7 +88,7 @@ export class Feed implements StreamSink {
    * event that arrived earlier is still to come. Rejects if the partition leaves first.
    */
   async catchUp(partition: number): Promise<number> {
-    const time = this.parts.clock.now();
+    const time = this.deps.clock.now();
     while (this.#fed.has(partition)) if (await this.#reading!.catchUp(this.#needlessFor([partition]))) return time;
     throw partitionMoved(partition);
   }
@@ -98,13 +98,13 @@ export class Feed implements StreamSink {
    * event that it stored before a deadline may still be on the network. So the server is asked where the stream ends.
    */
   async advance(): Promise<void> {
-    const { clock } = this.parts;
+    const { clock } = this.deps;
     this.#dueAt = clock.now();
     if (this.#advancing) return;
     this.#advancing = true;
     while (this.#dueAt !== undefined) {
       // A message that was stored later is proof enough, and under load there is one.
-      const proven = this.#place.arrivedAt >= this.#dueAt;
+      const proven = this.#point.arrivedAt >= this.#dueAt;
       const time = proven ? this.#dueAt : clock.now();
       this.#dueAt = undefined;
       if (proven || (await this.#reading?.catchUp(this.#needlessFor([...this.#fed.keys()])))) this.tell(time);
@@ -114,8 +114,8 @@ export class Feed implements StreamSink {
   }
 
   /** Tells the shards how far the stream is read. That moves their cursors, and lets timers fire up to `time`. */
-  tell(time = this.#place.arrivedAt): void {
-    if (this.#reading) this.dispatcher.addPlace({ position: this.#place.position, arrivedAt: time });
+  tell(time = this.#point.arrivedAt): void {
+    if (this.#reading) this.dispatcher.addWatermark({ offset: this.#point.offset, arrivedAt: time });
   }
 
   hasRoom(): boolean {
@@ -123,19 +123,19 @@ export class Feed implements StreamSink {
   }
 
   take(frame: Frame, sequence: number, timeMs: number): void {
-    const place = this.#place;
+    const point = this.#point;
     // The server's clock may be ahead, and must not make a timer due.
-    if (timeMs > this.#now) this.#now = this.parts.clock.now();
-    place.arrivedAt = Math.min(timeMs, this.#now);
+    if (timeMs > this.#now) this.#now = this.deps.clock.now();
+    point.arrivedAt = Math.min(timeMs, this.#now);
     if (frame.has(this.#mailPrefix, frame.subjectAt, frame.subjectEnd)) {
       this.#takeBundle(frame, sequence);
-      place.position = positionAfter(sequence);
+      point.offset = offsetAfter(sequence);
       return;
     }
-    place.position = positionAfter(sequence);
+    point.offset = offsetAfter(sequence);
     const route = this.dispatcher.routes.ofFrame(frame);
     if (route.pattern < 0 || route.agents.length === 0 || this.#isCopy(frame, route.subjectBytes)) return;
-    this.dispatcher.addMessage(route, frame, place);
+    this.dispatcher.addMessage(route, frame, point);
   }
 
   unread(count: number | undefined): void {
@@ -143,8 +143,8 @@ export class Feed implements StreamSink {
     if (count !== undefined) this.problem = undefined;
   }
 
-  missing({ first, last }: Span, atStart: boolean): boolean {
-    const { inputStream, bound, logger } = this.parts;
+  missing({ first, last }: SequenceRange, atStart: boolean): boolean {
+    const { inputStream, bound, logger } = this.deps;
     // A partition's next owner may have read on, and let the stream be trimmed. Its lease will tell.
     if (![...this.#fed.keys()].every((partition) => this.settings.owns(partition))) return false;
     const gone = `messages ${first} to ${last} were removed from the stream ${inputStream} before they were read`;
@@ -160,9 +160,9 @@ export class Feed implements StreamSink {
   }
 
   failed(error: CallboardError): void {
-    if (isPassing(error)) this.parts.logger.warn({ reason: error.message }, 'could not read the input stream');
+    if (isPassing(error)) this.deps.logger.warn({ reason: error.message }, 'could not read the input stream');
     else if (error.message !== this.problem?.message)
-      this.parts.logger.error({ reason: error.message }, 'cannot read the input');
+      this.deps.logger.error({ reason: error.message }, 'cannot read the input');
     if (!isPassing(error)) this.problem = error;
   }
 
@@ -178,7 +178,7 @@ export class Feed implements StreamSink {
   #stop(): void {
     if (!this.#reading) return;
     this.#reading.stop();
-    for (const [partition, fed] of this.#fed) this.#fed.set(partition, Math.max(fed, this.#place.position));
+    for (const [partition, fed] of this.#fed) this.#fed.set(partition, Math.max(fed, this.#point.offset));
     this.#reading = this.problem = this.backlog = undefined;
   }
 
@@ -193,23 +193,23 @@ export class Feed implements StreamSink {
   }
 
   #takeBundle(frame: Frame, sequence: number): void {
-    const place = this.#place;
+    const point = this.#point;
     try {
       const items = decodeBundle(frame.body.toString());
-      if (items.length > MAX_BUNDLE_ITEMS) throw new Error('it has too many items');
+      if (items.length > MAX_BUNDLE_ENTRIES) throw new Error('it has too many items');
       for (const [index, item] of items.entries()) {
-        place.position = positionOfItem(sequence, index);
-        this.#takeItem(item);
+        point.offset = offsetOfEntry(sequence, index);
+        this.#takeEntry(item);
       }
     } catch (error) {
       const about = { subject: frame.subject, sequence, reason: messageOf(error) };
-      this.parts.logger.error(about, 'ignored a message that no node wrote, on a subject that is for nodes alone');
+      this.deps.logger.error(about, 'ignored a message that no node wrote, on a subject that is for nodes alone');
     }
   }
 
-  #takeItem(item: Item): void {
-    if (item.kind !== 'command') void this.dispatcher.addOutput(item, item.origin, item.number, this.#place);
-    else if (this.#place.position > (this.#fed.get(item.partition) ?? Infinity))
-      this.settings.onCommand(item, this.#place);
+  #takeEntry(item: BundleEntry): void {
+    if (item.kind !== 'command') void this.dispatcher.addOutput(item, item.origin, item.number, this.#point);
+    else if (this.#point.offset > (this.#fed.get(item.partition) ?? Infinity))
+      this.settings.onCommand(item, this.#point);
   }
 }

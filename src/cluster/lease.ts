@@ -1,23 +1,23 @@
-import { CallboardError, messageOf } from '../errors.js';
+import { CallboardError, messageOf } from '../base/errors.js';
+import { isPassing } from '../nats/streams.js';
 import { takeBackShelves } from '../store/format-1-shelves.js';
 import { type LogEnd, readEnd } from '../store/jetstream/log-reading.js';
 import type { LogStore } from '../store/jetstream/log-store.js';
 import { PartitionLog } from '../store/jetstream/partition-log.js';
-import { isPassing } from '../store/jetstream/streams.js';
 import { encodeLines, line } from '../store/lines.js';
 import type { StoredLog } from '../store/store.js';
-import { type Code, olderAgent } from './assignment.js';
-import type { ClusterParts } from './parts.js';
-import { positionAfter } from './position.js';
+import { type CodeVersion, olderAgent } from './assignment.js';
+import type { ClusterDeps } from './deps.js';
+import { offsetAfter } from './offset.js';
 
 /** The node that runs the partitions whose leases it gets. */
-export interface Tenant {
+export interface LeaseHolder {
   readonly id: string;
   /** `vanished` counts the owners in a row that were lost soon after their claim. */
   prepare(vanished: number): Promise<void>;
-  moveIn(partition: number, log: StoredLog): void;
+  takeOver(partition: number, log: StoredLog): void;
   /** Resolves when the partition has made its last commit; or, unless `patient`, to false if a tool is still running. */
-  moveOut(partition: number, patient: boolean): Promise<boolean>;
+  handOver(partition: number, patient: boolean): Promise<boolean>;
   /** Another node has the partition. Nothing more may come of it here. */
   evict(partition: number): Promise<void>;
   leasesChanged(): void;
@@ -47,17 +47,17 @@ export class Lease {
 
   constructor(
     readonly partition: number,
-    private readonly parts: ClusterParts,
-    private readonly code: Code,
+    private readonly deps: ClusterDeps,
+    private readonly code: CodeVersion,
     private readonly store: LogStore,
-    private readonly tenant: Tenant,
+    private readonly holder: LeaseHolder,
   ) {}
 
   /** The cursor in the log, if no other node can have claimed the partition. */
   get cursor(): number | undefined {
     const log = this.#log;
-    const sure = log && !log.ended && this.parts.elapsedMs() - log.renewedAt < this.parts.leaseMs * SURE_SHARE;
-    return sure ? log.standing.cursor : undefined;
+    const sure = log && !log.ended && this.deps.elapsedMs() - log.renewedAt < this.deps.leaseMs * SURE_SHARE;
+    return sure ? log.state.cursor : undefined;
   }
 
   /** A claim was begun, and may be in the log. */
@@ -68,7 +68,7 @@ export class Lease {
   /** Whether the partition has been held up for a whole lease because its cache cannot be written. */
   get cacheFails(): boolean {
     const since = this.store.logs.get(this.partition)?.cacheFailsSince;
-    return since !== undefined && this.parts.elapsedMs() - since > this.parts.leaseMs;
+    return since !== undefined && this.deps.elapsedMs() - since > this.deps.leaseMs;
   }
 
   /** Lets the lease run out, with no last commit, as if this node had died. */
@@ -91,10 +91,10 @@ export class Lease {
   /** To be called several times in a beat. */
   keep(): void {
     const log = this.#log;
-    const now = this.parts.elapsedMs();
+    const now = this.deps.elapsedMs();
     if (!log || log.renewedAt === -Infinity || this.#beating) return;
     if (this.heldSince !== undefined && now - this.heldSince > SETTLED_MS) log.next.vanished = 0;
-    if (now - log.renewedAt < this.parts.leaseMs / BEATS_PER_LEASE) return;
+    if (now - log.renewedAt < this.deps.leaseMs / BEATS_PER_LEASE) return;
     this.#beating = true;
     log
       .beat()
@@ -124,7 +124,7 @@ export class Lease {
   }
 
   #next(work: () => Promise<void>): Promise<void> {
-    if (this.#closed || this.parts.elapsedMs() < this.#notBefore) return this.#step ?? Promise.resolve();
+    if (this.#closed || this.deps.elapsedMs() < this.#notBefore) return this.#step ?? Promise.resolve();
     this.#step ??= work()
       .catch((error) => {
         // A rival could not have written either, so what was seen of its silence proves nothing about its health.
@@ -132,7 +132,7 @@ export class Lease {
         this.#report(error, 'could not claim or release a partition');
         if (isPassing(error)) return;
         this.problem = error instanceof CallboardError ? error : new CallboardError('STORE_FAILED', messageOf(error));
-        this.#notBefore = this.parts.elapsedMs() + REFUSED_RETRY_MS;
+        this.#notBefore = this.deps.elapsedMs() + REFUSED_RETRY_MS;
       })
       .finally(() => {
         this.#step = undefined;
@@ -141,20 +141,20 @@ export class Lease {
   }
 
   async #acquire(): Promise<void> {
-    const { partition, tenant, parts } = this;
+    const { partition, holder, deps } = this;
     if (this.#log?.ended) await this.#vacate();
     const log = this.#log ?? (await this.#claimable());
     if (!log || this.#closed) return;
     const { vanished } = log.next;
-    await log.claim({ node: tenant.id, leaseMs: parts.leaseMs, versions: this.code.versions, vanished });
-    if (!log.ended) await tenant.prepare(vanished);
+    await log.claim({ node: holder.id, leaseMs: deps.leaseMs, versions: this.code.versions, vanished });
+    if (!log.ended) await holder.prepare(vanished);
     const stored = log.ended ? undefined : await this.#load(log);
     if (!stored || log.ended) return this.#vacate();
     this.problem = undefined;
-    this.heldSince = parts.elapsedMs();
+    this.heldSince = deps.elapsedMs();
     this.#movedIn = true;
-    tenant.moveIn(partition, stored);
-    tenant.leasesChanged();
+    holder.takeOver(partition, stored);
+    holder.leasesChanged();
   }
 
   /** What is gone from the log is no damage if a rival has taken and compacted it meanwhile. */
@@ -162,10 +162,9 @@ export class Lease {
     try {
       const cached = this.store.add(this.partition, log);
       await cached.load();
-      for await (const changes of takeBackShelves(cached.records, this.parts.readShelf)) {
+      for await (const changes of takeBackShelves(cached.records, this.deps.readShelf)) {
         const bytes = encodeLines([changes.map((change) => line(...change))]);
-        if (!(await cached.commit({ number: log.standing.number + 1, bytes, fold: bytes, cursor: 0 })))
-          return undefined;
+        if (!(await cached.commit({ number: log.state.number + 1, bytes, fold: bytes, cursor: 0 }))) return undefined;
       }
       return await cached.load();
     } catch (error) {
@@ -176,20 +175,20 @@ export class Lease {
 
   /** The log, if its owner has released it or has been silent for a whole lease on this node's own clock. */
   async #claimable(): Promise<PartitionLog | undefined> {
-    const { streams, names, startsAfter, elapsedMs } = this.parts;
+    const { streams, names, startsAfter, elapsedMs } = this.deps;
     const address = names.log(this.partition);
     const askedAt = elapsedMs();
-    const end = await readEnd(streams, address, positionAfter(startsAfter));
+    const end = await readEnd(streams, address, offsetAfter(startsAfter));
     this.#checkVersions(end);
     this.problem = undefined;
     if (this.#seen?.sequence !== end.sequence) this.#seen = { sequence: end.sequence, at: elapsedMs() };
-    if (!end.free && askedAt - this.#seen.at < end.standing.leaseMs) return undefined;
+    if (!end.free && askedAt - this.#seen.at < end.state.leaseMs) return undefined;
     this.#log = new PartitionLog(end, { streams, address, elapsedMs, onDeposed: () => this.#deposed() });
     if (!end.free) this.#log.next.vanished++;
     return this.#log;
   }
 
-  #checkVersions({ standing: { versions } }: LogEnd): void {
+  #checkVersions({ state: { versions } }: LogEnd): void {
     const agent = olderAgent(this.code.versions, versions);
     if (agent === undefined) return;
     const problem = `version ${versions[agent]} of agent "${agent}" has run here, and this node has version ${this.code.versions[agent]}`;
@@ -199,8 +198,8 @@ export class Lease {
   async #release(patient: boolean): Promise<void> {
     const log = this.#log!;
     if (this.heldSince !== undefined && !log.ended) {
-      if (!(await this.tenant.moveOut(this.partition, patient))) {
-        this.#notBefore = this.parts.elapsedMs() + this.parts.leaseMs;
+      if (!(await this.holder.handOver(this.partition, patient))) {
+        this.#notBefore = this.deps.elapsedMs() + this.deps.leaseMs;
         return;
       }
       this.heldSince = undefined;
@@ -211,28 +210,28 @@ export class Lease {
 
   #deposed(): void {
     if (this.heldSince === undefined) return;
-    this.parts.logger.warn({ partition: this.partition }, 'another node has taken a partition');
+    this.deps.logger.warn({ partition: this.partition }, 'another node has taken a partition');
     this.#evict();
   }
 
   #evict(): void {
     if (this.heldSince === undefined) return;
     this.heldSince = undefined;
-    void this.tenant.evict(this.partition);
-    this.tenant.leasesChanged();
+    void this.holder.evict(this.partition);
+    this.holder.leasesChanged();
   }
 
   async #vacate(): Promise<void> {
-    if (this.#movedIn) await this.tenant.evict(this.partition);
+    if (this.#movedIn) await this.holder.evict(this.partition);
     this.#movedIn = false;
     await this.store.remove(this.partition);
     this.#log = this.#seen = undefined;
-    this.tenant.leasesChanged();
+    this.holder.leasesChanged();
   }
 
   #report(error: unknown, message: string): void {
     if (this.#closed || messageOf(error) === this.problem?.message) return;
-    this.parts.logger[isPassing(error) ? 'warn' : 'error'](
+    this.deps.logger[isPassing(error) ? 'warn' : 'error'](
       { partition: this.partition, reason: messageOf(error) },
       message,
     );

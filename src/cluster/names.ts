@@ -1,6 +1,13 @@
 import { internalPrefix, partitionedPrefix } from '../router/partition-of.js';
 import type { LogAddress } from '../store/jetstream/log-reading.js';
 
+/**
+ * A node gives an emitted event to the cluster's agents in a bundle, and publishes it for other programs too. The input
+ * stream may capture that copy, so it carries this as its first header, and nodes pass over it. The header's value names
+ * the system and the subject, so that it means nothing once another program forwards the event.
+ */
+export const COPY_HEADER = 'Callboard-Copy';
+
 /** The streams and subjects of one system. They are part of the stored format. */
 export class Names {
   readonly #internal: string;

@@ -1,4 +1,4 @@
-import { integer, matching, type Rule, rules } from '../settings.js';
+import { integer, matching, type Rule, rules } from '../base/settings.js';
 
 /** The `jetstream` option, for a system that keeps its events and state in NATS. */
 export interface JetStreamOptions {

@@ -1,11 +1,11 @@
-import type { CallboardError } from '../errors.js';
-import type { NodeView } from '../node/node-view.js';
+import type { CallboardError } from '../base/errors.js';
 import type { LogStore } from '../store/jetstream/log-store.js';
 import { STORE_FORMAT } from '../store/store.js';
-import { assign, type Code, leadersAmong } from './assignment.js';
-import { Lease, type Tenant } from './lease.js';
-import type { ClusterParts } from './parts.js';
-import { type Member, NEGLECT_LEASES, type Roster } from './roster.js';
+import { assign, type CodeVersion, leadersAmong } from './assignment.js';
+import type { ClusterDeps } from './deps.js';
+import { Lease, type LeaseHolder } from './lease.js';
+import type { NodeView } from './node-view.js';
+import { NEGLECT_LEASES, type Presence, type Roster } from './roster.js';
 
 /** For how many leases a node whose cache has failed leaves the work to the others, before it tries again. */
 const REST_LEASES = 15;
@@ -20,15 +20,15 @@ export class Ownership {
   #assignment = { nodes: '', owners: [] as (string | undefined)[] };
 
   constructor(
-    private readonly parts: ClusterParts,
+    private readonly deps: ClusterDeps,
     private readonly roster: Roster,
-    private readonly code: Code,
+    private readonly code: CodeVersion,
     private readonly store: LogStore,
-    private readonly tenant: Tenant & { view(): NodeView },
+    private readonly holder: LeaseHolder & { view(): NodeView },
   ) {
     this.leases = Array.from(
-      { length: parts.partitions },
-      (_, partition) => new Lease(partition, parts, code, store, tenant),
+      { length: deps.partitions },
+      (_, partition) => new Lease(partition, deps, code, store, holder),
     );
   }
 
@@ -66,9 +66,9 @@ export class Ownership {
   /** Takes the next step with each lease. Resolves when the claims among them are done. */
   async review(): Promise<void> {
     if (this.#phase === 'new') return;
-    const { id } = this.tenant;
-    const now = this.parts.elapsedMs();
-    const neglectMs = NEGLECT_LEASES * this.parts.leaseMs;
+    const { id } = this.holder;
+    const now = this.deps.elapsedMs();
+    const neglectMs = NEGLECT_LEASES * this.deps.leaseMs;
     const elsewhere = new Set(this.roster.peers().flatMap(({ holds }) => holds.map(([partition]) => partition)));
     this.#restIfCacheFails(now);
     const leaders = this.#leaders();
@@ -88,7 +88,7 @@ export class Ownership {
   }
 
   get #leaving(): boolean {
-    return this.#phase === 'leaving' || (this.parts.elapsedMs() < this.#restsUntil && this.#othersCanWork);
+    return this.#phase === 'leaving' || (this.deps.elapsedMs() < this.#restsUntil && this.#othersCanWork);
   }
 
   get #othersCanWork(): boolean {
@@ -100,15 +100,15 @@ export class Ownership {
     const failing = this.leases.filter(({ cacheFails }) => cacheFails);
     if (failing.length === 0 || !this.#othersCanWork) return;
     if (now >= this.#restsUntil)
-      this.parts.logger.error({}, 'this node cannot write to its cache, and leaves its partitions to the others');
-    this.#restsUntil = now + REST_LEASES * this.parts.leaseMs;
+      this.deps.logger.error({}, 'this node cannot write to its cache, and leaves its partitions to the others');
+    this.#restsUntil = now + REST_LEASES * this.deps.leaseMs;
     for (const lease of failing) lease.abandon();
   }
 
   #leaders(): string[] {
     // A node of an older format can claim nothing, so a share for it would have no owner.
     const peers = this.roster.peers().filter(({ format }) => format === STORE_FORMAT);
-    const members = [{ ...this.code, leaving: this.#leaving, view: this.tenant }, ...peers];
+    const members = [{ ...this.code, leaving: this.#leaving, view: this.holder }, ...peers];
     return leadersAmong(members.filter(({ leaving }) => !leaving)).map(({ view }) => view.id);
   }
 
@@ -116,13 +116,13 @@ export class Ownership {
     const nodes = leaders.sort().join();
     if (nodes === this.#assignment.nodes) return this.#assignment.owners;
     const caches = new Map(this.roster.peers().map(({ view, cache }) => [view.id, cache]));
-    const seats = leaders.map((node) => ({ node, cache: caches.get(node) ?? this.store.caches.name }));
-    this.#assignment = { nodes, owners: assign(seats, this.parts.partitions) };
+    const candidates = leaders.map((node) => ({ node, cache: caches.get(node) ?? this.store.caches.name }));
+    this.#assignment = { nodes, owners: assign(candidates, this.deps.partitions) };
     return this.#assignment.owners;
   }
 
-  #self(): Member {
-    const holds = this.leases.flatMap(({ partition, cursor }): Member['holds'] =>
+  #self(): Presence {
+    const holds = this.leases.flatMap(({ partition, cursor }): Presence['holds'] =>
       cursor === undefined ? [] : [[partition, cursor]],
     );
     const cache = this.store.caches.name;
@@ -130,7 +130,7 @@ export class Ownership {
       ...this.code,
       format: STORE_FORMAT,
       cache,
-      view: this.tenant.view(),
+      view: this.holder.view(),
       leaving: this.#leaving,
       holds,
     };

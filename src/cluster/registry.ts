@@ -1,19 +1,19 @@
 import type { Agent } from '../agent/define-agent.js';
 import type { Manifest } from '../agent/manifest.js';
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
+import { readSpan, type Streams } from '../nats/streams.js';
 import { checkFormat } from '../store/format.js';
 import type { LogAddress } from '../store/jetstream/log-reading.js';
-import { readSpan, type Streams } from '../store/jetstream/streams.js';
 import { STORE_FORMAT } from '../store/store.js';
-import type { Code } from './assignment.js';
+import type { CodeVersion } from './assignment.js';
+import type { Layout } from './deps.js';
 import type { Names } from './names.js';
-import type { Layout } from './parts.js';
 
 /** How a key becomes a partition. */
 const KEY_HASH = 'fnv1a-32';
 
 /** As much of an agent as it takes to address its actors. */
-export interface Listing {
+export interface AgentInfo {
   name: string;
   version: number;
   subscribe: readonly string[];
@@ -22,7 +22,7 @@ export interface Listing {
 }
 
 export interface Deployment {
-  agents: Listing[];
+  agents: AgentInfo[];
   manifest: Manifest;
 }
 
@@ -35,9 +35,9 @@ interface LayoutEntry {
 
 type Entry = LayoutEntry | { upgradedTo: number } | { importing: string } | Deployment;
 
-export function listingsOf(agents: readonly Agent[]): Listing[] {
+export function agentInfosOf(agents: readonly Agent[]): AgentInfo[] {
   return agents
-    .map(({ name, version, subscribe, key, plain }): Listing => {
+    .map(({ name, version, subscribe, key, plain }): AgentInfo => {
       const kind = typeof key === 'object' ? { subjectToken: key.subjectToken } : key ? 'function' : 'default';
       return { name, version, subscribe: subscribe.toSorted(), key: kind, ...(plain && { plain }) };
     })
@@ -112,7 +112,7 @@ export class Registry {
   }
 
   /** Throws if an agent finds its keys in another way than the same version of it did. Its events would go to other actors. */
-  checkKeys(agents: readonly Listing[]): void {
+  checkKeys(agents: readonly AgentInfo[]): void {
     const earlier = this.#deployments().flatMap((deployment) => deployment.agents);
     for (const { name, version, key } of agents) {
       const other = earlier.find((one) => one.name === name && one.version === version && !same(one.key, key));
@@ -125,7 +125,7 @@ export class Registry {
     }
   }
 
-  async register(deployment: Deployment): Promise<Code> {
+  async register(deployment: Deployment): Promise<CodeVersion> {
     if (!same(deployment, this.latest)) await this.#add(deployment);
     return {
       versions: Object.fromEntries(deployment.agents.map(({ name, version }) => [name, version])),

@@ -1,13 +1,13 @@
-import { type Deferred, deferred } from '../deferred.js';
-import { CallboardError } from '../errors.js';
-import type { RunOptions } from '../node/input.js';
+import { type Deferred, deferred } from '../base/deferred.js';
+import { CallboardError } from '../base/errors.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
+import type { RunOptions } from '../shard/host/commands.js';
 import { type Answer, isRead, type ShardCommand } from '../shard/messages.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
-import { encodeItem, type RemoteCommand } from './bundle.js';
-import type { Messenger } from './messenger.js';
-import type { ClusterParts } from './parts.js';
-import type { Postbox } from './postbox.js';
+import { encodeBundleEntry, type RemoteCommand } from './bundle.js';
+import type { BundleWriter } from './bundle-writer.js';
+import type { ClusterDeps } from './deps.js';
+import type { DirectMessages } from './direct-messages.js';
 import type { Roster } from './roster.js';
 
 const FIRST_REPEAT_MS = 1000;
@@ -15,8 +15,8 @@ const MAX_REPEAT_MS = 5000;
 
 /** The ways by which a command reaches its partition. */
 export interface CommandWays {
-  postbox: Postbox;
-  messenger: Messenger;
+  bundles: BundleWriter;
+  direct: DirectMessages;
   roster: Roster;
   /** Why nobody is going to answer for this partition, if that is so. */
   hopeless(partition: number): CallboardError | undefined;
@@ -35,7 +35,7 @@ export class RemoteCommands {
   #closed: Error | undefined;
 
   constructor(
-    private readonly parts: ClusterParts,
+    private readonly deps: ClusterDeps,
     private readonly self: string,
     private readonly ways: CommandWays,
   ) {
@@ -45,7 +45,7 @@ export class RemoteCommands {
   }
 
   async run(partition: number, command: ShardCommand, { stale = false }: RunOptions): Promise<unknown> {
-    const { postbox, messenger, roster } = this.ways;
+    const { bundles, direct, roster } = this.ways;
     const id = ++this.#id;
     const request: RemoteCommand = {
       kind: 'command',
@@ -54,16 +54,16 @@ export class RemoteCommands {
       id,
       text: encodeValue(command, 'command'),
     };
-    const text = encodeItem(request);
-    const refusal = postbox.refusalOf(text);
+    const text = encodeBundleEntry(request);
+    const refusal = bundles.refusalOf(text);
     if (refusal) throw new CallboardError('LIMIT_EXCEEDED', `the request is too large: ${refusal}`);
-    if (!isRead(command)) return this.#repeat(request, () => postbox.post(partition, text, true));
+    if (!isRead(command)) return this.#repeat(request, () => bundles.post(partition, text, true));
     const toOwner = (): void => {
       const owner = roster.ownerOf(partition);
-      if (owner !== undefined) messenger.send(owner, { read: request, stale });
+      if (owner !== undefined) direct.send(owner, { read: request, stale });
     };
     // What this process has sent, without waiting for the stream to accept it, comes before the read too.
-    if (!stale) await postbox.untilOwnSent();
+    if (!stale) await bundles.untilOwnSent();
     return this.#repeat(request, toOwner, toOwner);
   }
 
@@ -88,7 +88,7 @@ export class RemoteCommands {
       await send();
       if (!this.#unanswered.has(id)) return;
       const again = () => void attempt(Math.min(waitMs * 2, MAX_REPEAT_MS)).catch(answer.reject);
-      cancel = this.parts.clock.after(waitMs, again);
+      cancel = this.deps.clock.after(waitMs, again);
     };
     this.#unanswered.set(id, { partition, answer, toOwner });
     attempt(FIRST_REPEAT_MS).catch(answer.reject);

@@ -1,11 +1,11 @@
-import { sleep } from '../clock.js';
-import { messageOf } from '../errors.js';
-import type { NodeView } from '../node/node-view.js';
-import type { Code } from './assignment.js';
-import type { ClusterParts } from './parts.js';
+import { sleep } from '../base/clock.js';
+import { messageOf } from '../base/errors.js';
+import type { CodeVersion } from './assignment.js';
+import type { ClusterDeps } from './deps.js';
+import type { NodeView } from './node-view.js';
 
 /** What a node says of itself, several times in a lease. */
-export interface Member extends Code {
+export interface Presence extends CodeVersion {
   view: NodeView;
   /** The stored format that it writes. A node of format 1 does not say. */
   format?: number;
@@ -18,7 +18,7 @@ export interface Member extends Code {
 }
 
 /** `greets` asks the others to speak at once. A client greets as no member. */
-type Notice = { member?: Member; greets?: true; gone?: true };
+type Notice = { member?: Presence; greets?: true; gone?: true };
 
 const POLL_MS = 10;
 /** A failover takes less than this many leases. */
@@ -27,7 +27,7 @@ export const NEGLECT_LEASES = 3;
 /** Who is alive, and has which partition. It is a hint for sharing them out, and nothing that is stored depends on it. */
 export class Roster {
   /** This node's own entry, while it is a member. */
-  self: (() => Member) | undefined;
+  self: (() => Presence) | undefined;
   onChange: (() => void) | undefined;
   /** Called when a node says that it has a partition that it did not have before. */
   onOwner: ((partition: number) => void) | undefined;
@@ -35,24 +35,24 @@ export class Roster {
   readonly cursors: number[];
   readonly #owners = new Map<number, string>();
   readonly #ownedAt = new Map<number, number>();
-  readonly #peers = new Map<string, { member: Member; heardAt: number }>();
+  readonly #peers = new Map<string, { member: Presence; heardAt: number }>();
   readonly #startedAt: number;
   #closed = false;
 
-  constructor(private readonly parts: ClusterParts) {
-    this.cursors = Array.from({ length: parts.partitions }, () => 0);
-    this.#startedAt = parts.elapsedMs();
-    parts.bus.tap(parts.names.presence, (frame) => {
+  constructor(private readonly deps: ClusterDeps) {
+    this.cursors = Array.from({ length: deps.partitions }, () => 0);
+    this.#startedAt = deps.elapsedMs();
+    deps.bus.tap(deps.names.presence, (frame) => {
       try {
         if (!this.#closed) this.#take(JSON.parse(frame.body.toString()));
       } catch (error) {
-        parts.logger.warn({ reason: messageOf(error) }, "ignored a malformed notice of a node's presence");
+        deps.logger.warn({ reason: messageOf(error) }, "ignored a malformed notice of a node's presence");
       }
     });
   }
 
-  peers(): Member[] {
-    const { elapsedMs, leaseMs } = this.parts;
+  peers(): Presence[] {
+    const { elapsedMs, leaseMs } = this.deps;
     for (const [id, { heardAt }] of this.#peers) if (elapsedMs() - heardAt > leaseMs / 2) this.#peers.delete(id);
     return Array.from(this.#peers.values(), ({ member }) => member);
   }
@@ -60,13 +60,12 @@ export class Roster {
   announce(notice: Omit<Notice, 'member'> = {}): void {
     const member = this.self?.();
     if (member) this.#note(member);
-    if (member || notice.greets)
-      this.parts.bus.publish(this.parts.names.presence, JSON.stringify({ member, ...notice }));
+    if (member || notice.greets) this.deps.bus.publish(this.deps.names.presence, JSON.stringify({ member, ...notice }));
   }
 
   /** Resolves when each peer has spoken again, or is taken for dead. */
   refresh(): Promise<void> {
-    const askedAt = this.parts.elapsedMs();
+    const askedAt = this.deps.elapsedMs();
     this.announce({ greets: true });
     return this.until(() => this.peers().every(({ view }) => this.#peers.get(view.id)!.heardAt >= askedAt));
   }
@@ -78,18 +77,18 @@ export class Roster {
 
   /** How long the partition has had no owner, as far as this node knows. */
   orphanedMs(partition: number): number {
-    return this.parts.elapsedMs() - (this.#ownedAt.get(partition) ?? this.#startedAt);
+    return this.deps.elapsedMs() - (this.#ownedAt.get(partition) ?? this.#startedAt);
   }
 
   /** Those that have had no owner since this node started, or for longer than a failover takes. */
   orphans(): number[] {
-    const late = (partition: number): boolean => this.orphanedMs(partition) > NEGLECT_LEASES * this.parts.leaseMs;
+    const late = (partition: number): boolean => this.orphanedMs(partition) > NEGLECT_LEASES * this.deps.leaseMs;
     return [...this.cursors.keys()].filter((partition) => !this.#ownedAt.has(partition) || late(partition));
   }
 
   /** Resolves when `done` holds, or the time is up, or the roster is closed. */
   async until(done: () => boolean, timeoutMs = Infinity): Promise<void> {
-    const { clock, elapsedMs } = this.parts;
+    const { clock, elapsedMs } = this.deps;
     const deadline = elapsedMs() + timeoutMs;
     while (!this.#closed && !done() && elapsedMs() < deadline) await sleep(clock, POLL_MS);
   }
@@ -100,13 +99,13 @@ export class Roster {
     this.#closed = true;
   }
 
-  #note({ holds, view: { id } }: Member): void {
+  #note({ holds, view: { id } }: Presence): void {
     const held = new Set(holds.map(([partition]) => partition));
     for (const [partition, owner] of this.#owners)
       if (owner === id && !held.has(partition)) this.#owners.delete(partition);
     for (const [partition, cursor] of holds) {
       if (partition in this.cursors) this.cursors[partition] = Math.max(this.cursors[partition]!, cursor);
-      this.#ownedAt.set(partition, this.parts.elapsedMs());
+      this.#ownedAt.set(partition, this.deps.elapsedMs());
       if (this.#owners.get(partition) === id) continue;
       this.#owners.set(partition, id);
       this.onOwner?.(partition);
@@ -116,13 +115,13 @@ export class Roster {
   #take({ member, greets, gone }: Notice): void {
     if (greets) this.announce();
     if (!member) return;
-    const standing = (one?: Member): string => `${one?.leaving} ${one?.holds.map(([partition]) => partition)}`;
+    const state = (one?: Presence): string => `${one?.leaving} ${one?.holds.map(([partition]) => partition)}`;
     const { id } = member.view;
-    const changed = standing(member) !== standing(this.#peers.get(id)?.member);
+    const changed = state(member) !== state(this.#peers.get(id)?.member);
     this.#note(member);
     if (gone) this.#peers.delete(id);
     else
-      this.#peers.set(id, { member: { ...member, versions: { ...member.versions } }, heardAt: this.parts.elapsedMs() });
+      this.#peers.set(id, { member: { ...member, versions: { ...member.versions } }, heardAt: this.deps.elapsedMs() });
     if (changed || gone) this.onChange?.();
   }
 }

@@ -1,42 +1,42 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { sleep } from '../clock.js';
+import { sleep } from '../base/clock.js';
 import { takeBackShelves } from '../store/format-1-shelves.js';
 import { defaultCacheRoot } from '../store/jetstream/cache-folder.js';
 import { LmdbCache } from '../store/jetstream/lmdb-cache.js';
 import { fillCache, type LogEnd, readEnd } from '../store/jetstream/log-reading.js';
 import { encodeLines, line } from '../store/lines.js';
 import { Records } from '../store/records.js';
-import type { ClusterParts } from './parts.js';
-import { positionAfter } from './position.js';
+import type { ClusterDeps } from './deps.js';
+import { offsetAfter } from './offset.js';
 
 const READ_ATTEMPTS = 5;
 const POLL_MS = 100;
 
 /** The partitions' logs, read as they are: nothing is claimed, and nothing is written. */
 export class StoredLogs {
-  constructor(private readonly parts: ClusterParts) {}
+  constructor(private readonly deps: ClusterDeps) {}
 
   /** `undefined` if no node has ever claimed the partition. */
   async end(partition: number): Promise<LogEnd | undefined> {
-    const { streams, names, startsAfter } = this.parts;
+    const { streams, names, startsAfter } = this.deps;
     const address = names.log(partition);
     if ((await streams.span(address.stream)).last === 0) return undefined;
-    return readEnd(streams, address, positionAfter(startsAfter));
+    return readEnd(streams, address, offsetAfter(startsAfter));
   }
 
   /** What `read` gives of a partition's records, which are copied for it to a temporary folder. */
-  async *read<Item>(
+  async *read<BundleEntry>(
     partition: number,
     end: () => Promise<LogEnd | undefined>,
-    read: (records: Records) => Iterable<Item>,
-  ): AsyncIterable<Item> {
+    read: (records: Records) => Iterable<BundleEntry>,
+  ): AsyncIterable<BundleEntry> {
     const folder = mkdtempSync(join(defaultCacheRoot(), 'reading-'));
     const cache = new LmdbCache(folder, partition);
     const records = (): Records => new Records(partition, { number: 0, commits: [] }, cache.records);
     try {
       await this.#fill(cache, partition, end);
-      for await (const changes of takeBackShelves(records(), this.parts.readShelf))
+      for await (const changes of takeBackShelves(records(), this.deps.readShelf))
         await cache.apply([encodeLines([changes.map((change) => line(...change))])], cache.upTo!);
       yield* read(records());
     } finally {
@@ -47,7 +47,7 @@ export class StoredLogs {
 
   /** Each actor's id and record. */
   async *actors(): AsyncIterable<[id: string, text: string]> {
-    for (let partition = 0; partition < this.parts.partitions; partition++)
+    for (let partition = 0; partition < this.deps.partitions; partition++)
       yield* this.read(
         partition,
         () => this.end(partition),
@@ -57,7 +57,7 @@ export class StoredLogs {
 
   /** A live owner may finish a snapshot, and purge the log's beginning, while it is being read. */
   async #fill(cache: LmdbCache, partition: number, readEnd: () => Promise<LogEnd | undefined>): Promise<void> {
-    const { streams, names } = this.parts;
+    const { streams, names } = this.deps;
     for (let attempt = 1; ; attempt++) {
       try {
         const end = await readEnd();
@@ -71,14 +71,13 @@ export class StoredLogs {
 
 /** A node that was killed has released nothing. It is known to be dead when its lease has run out in silence. */
 export async function outlastLeases(
-  parts: ClusterParts,
+  deps: ClusterDeps,
   ends: (LogEnd | undefined)[],
   check: () => Promise<void>,
 ): Promise<void> {
-  const deadline =
-    parts.elapsedMs() + Math.max(0, ...ends.map((end) => (end?.free === false ? end.standing.leaseMs : 0)));
-  while (parts.elapsedMs() < deadline) {
-    await sleep(parts.clock, POLL_MS);
+  const deadline = deps.elapsedMs() + Math.max(0, ...ends.map((end) => (end?.free === false ? end.state.leaseMs : 0)));
+  while (deps.elapsedMs() < deadline) {
+    await sleep(deps.clock, POLL_MS);
     await check();
   }
 }

@@ -1,7 +1,7 @@
-import { messageOf } from '../errors.js';
+import { messageOf } from '../base/errors.js';
 import { ANY_PARTITION } from '../router/routes.js';
-import type { ClusterParts } from './parts.js';
-import { nextSequence } from './position.js';
+import type { ClusterDeps } from './deps.js';
+import { nextSequence } from './offset.js';
 
 const TRIM_MS = 2000;
 
@@ -10,11 +10,11 @@ export class Trimmer {
   #dueAt = 0;
   #needed = 0;
 
-  constructor(private readonly parts: ClusterParts) {}
+  constructor(private readonly deps: ClusterDeps) {}
 
   /** `cursors` are those in the logs, by partition, with 0 for one that is not known. */
   async trim(cursors: readonly number[]): Promise<void> {
-    const { streams, inputStream: stream, bound, names, elapsedMs, logger } = this.parts;
+    const { streams, inputStream: stream, bound, names, elapsedMs, logger } = this.deps;
     if (bound || elapsedMs() < this.#dueAt || cursors.includes(0)) return;
     this.#dueAt = Infinity;
     try {

@@ -1,9 +1,9 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import { type LogEnd, readEnd } from '../store/jetstream/log-reading.js';
 import { PartitionLog } from '../store/jetstream/partition-log.js';
 import { STORE_FORMAT } from '../store/store.js';
-import type { ClusterParts } from './parts.js';
-import { positionAfter } from './position.js';
+import type { ClusterDeps } from './deps.js';
+import { offsetAfter } from './offset.js';
 import { outlastLeases } from './stored-logs.js';
 
 /**
@@ -11,12 +11,12 @@ import { outlastLeases } from './stored-logs.js';
  * or write to it as its owner. Nothing is changed while such a node is running. `closeEntrance` keeps more from starting.
  * It can be repeated after an interruption, and several nodes can do it at once.
  */
-export async function upgradeLogs(parts: ClusterParts, closeEntrance: () => Promise<void>): Promise<void> {
-  const { streams, names, elapsedMs } = parts;
-  const endOf = (partition: number) => readEnd(streams, names.log(partition), positionAfter(parts.startsAfter));
-  const readEnds = () => Promise.all(Array.from({ length: parts.partitions }, (_, partition) => endOf(partition)));
+export async function upgradeLogs(deps: ClusterDeps, closeEntrance: () => Promise<void>): Promise<void> {
+  const { streams, names, elapsedMs } = deps;
+  const endOf = (partition: number) => readEnd(streams, names.log(partition), offsetAfter(deps.startsAfter));
+  const readEnds = () => Promise.all(Array.from({ length: deps.partitions }, (_, partition) => endOf(partition)));
   const ends = await readEnds();
-  await outlastLeases(parts, ends.filter(isOutdated), async () => {
+  await outlastLeases(deps, ends.filter(isOutdated), async () => {
     const moved = (end: LogEnd, partition: number) => isOutdated(end) && end.sequence !== ends[partition]!.sequence;
     if ((await readEnds()).some(moved)) throw oldNodeRuns(names.system);
   });

@@ -1,4 +1,4 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import { asBuffer, copyBytes } from './bytes.js';
 import type { CloudEvent } from './cloud-event.js';
 import { stringifyExactly } from './json-integers.js';

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import { writeBinaryEvent } from './binary-mode.js';
 import type { CloudEvent, EventInput } from './cloud-event.js';
 import { completeEvent } from './complete.js';

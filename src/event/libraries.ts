@@ -1,6 +1,6 @@
 import type { Packr } from 'msgpackr';
 import type * as Protobuf from 'protobufjs/minimal.js';
-import { loadDependency } from '../lazy.js';
+import { loadDependency } from '../base/lazy.js';
 
 // Each import costs tens of milliseconds in every shard, and most systems only ever see JSON.
 let loadedPackr: Packr | undefined;

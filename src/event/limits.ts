@@ -1,4 +1,4 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 
 /** The size of one encoded event. A message's headers may take as much again. */
 export const MAX_EVENT_BYTES = 1024 * 1024;

@@ -1,6 +1,6 @@
 // The JSON and MessagePack envelopes: one map of attributes, with the data in `data` or `data_base64`.
 
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import { isEncodedBody, readBody, writeBody } from './body.js';
 import { asBuffer, fromBase64, toBase64 } from './bytes.js';
 import type { CloudEvent } from './cloud-event.js';

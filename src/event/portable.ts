@@ -1,4 +1,4 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import { MAX_DEPTH } from './limits.js';
 import { causeOf, describe, invalidData } from './refusal.js';
 import type { Fields } from './values.js';

@@ -1,4 +1,4 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import { MAX_DEPTH, tooDeep } from './limits.js';
 import { causeOf } from './refusal.js';
 import { type Fields, narrowInteger, setOwn } from './values.js';

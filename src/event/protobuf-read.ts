@@ -1,5 +1,5 @@
 import type { Reader } from 'protobufjs/minimal.js';
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import { readBody } from './body.js';
 import type { CloudEvent } from './cloud-event.js';
 import { recentByPlace, viewOf } from './known-bytes.js';

@@ -1,4 +1,4 @@
-import { CallboardError, messageOf, quote } from '../errors.js';
+import { CallboardError, messageOf, quote } from '../base/errors.js';
 
 /** The part of a message that a parser is reading, which decides the code of its errors. */
 export type Part = 'event' | 'data';

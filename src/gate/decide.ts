@@ -1,8 +1,8 @@
 import type { CallNotice, PastCall } from '../actor/calls.js';
 import { RECENT_CALLS_MS } from '../actor/expiries.js';
-import { type Clock, orTimeout, rfc3339 } from '../clock.js';
-import { messageOf, quote } from '../errors.js';
-import type { LocalTime } from '../local-time.js';
+import { type Clock, orTimeout, rfc3339 } from '../base/clock.js';
+import { messageOf, quote } from '../base/errors.js';
+import type { LocalTime } from '../base/local-time.js';
 import { type PolicyDecision, type PolicyInput, readDecision } from './policy/decision.js';
 import type { Policy } from './policy/policy.js';
 
@@ -65,11 +65,11 @@ export function policyInput(
 }
 
 /** The policy first, then each guard in order. The strictest decision stands, and the first denial ends it. */
-export async function decide(parts: Deciding, input: () => PolicyInput): Promise<Decision> {
-  let decision: Decision = await parts.policy.decide(input());
-  for (const guard of parts.guards) {
+export async function decide(deps: Deciding, input: () => PolicyInput): Promise<Decision> {
+  let decision: Decision = await deps.policy.decide(input());
+  for (const guard of deps.guards) {
     if (decision.effect === 'deny') break;
-    const verdict = await askGuard(guard, input(), parts.clock);
+    const verdict = await askGuard(guard, input(), deps.clock);
     const stricter =
       verdict?.effect === 'deny' || (verdict?.effect === 'require_approval' && decision.effect === 'allow');
     if (stricter) decision = { ...verdict, ...(decision.revision !== undefined && { revision: decision.revision }) };

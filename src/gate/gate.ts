@@ -1,13 +1,13 @@
 import { type CallNotice, STATE_LEFT } from '../actor/calls.js';
 import type { ToolDefinition } from '../agent/define-tool.js';
 import { actorId } from '../agent/keys.js';
-import { CallboardError, messageOf } from '../errors.js';
-import { Slots } from '../slots.js';
-import { type CallStore, type GateSettings, Passage } from './passage.js';
-import { StartLine } from './start-line.js';
+import { CallboardError, messageOf } from '../base/errors.js';
+import { Slots } from '../base/slots.js';
+import { DecisionQueue } from './decision-queue.js';
+import { type CallStore, GateCall, type GateSettings } from './gate-call.js';
 
 interface Active {
-  passage: Passage;
+  gateCall: GateCall;
   abort: AbortController;
   done: Promise<void>;
   /** News of the call that came meanwhile, such as its approval. */
@@ -18,7 +18,7 @@ interface Active {
 export class Gate {
   readonly #active = new Map<string, Active>();
   /** By actor id. */
-  readonly #lines = new Map<string, StartLine>();
+  readonly #queues = new Map<string, DecisionQueue>();
   readonly #slots = new Map<ToolDefinition, Slots>();
   /** A call that queued in the pool instead would run long after the policy's consent, and with its timeout running. */
   readonly #threads: Slots;
@@ -41,23 +41,23 @@ export class Gate {
   /** The calls of one commit. Callbacks that are running get its events in the order in which they were sent. */
   noticeAll(calls: readonly CallNotice[]): void {
     const sent = calls.flatMap((call) => call.ranks?.map((rank) => ({ rank, call })) ?? []);
-    for (const { call } of sent.sort((a, b) => a.rank - b.rank)) this.#active.get(call.id)?.passage.receiveOne(call);
+    for (const { call } of sent.sort((a, b) => a.rank - b.rank)) this.#active.get(call.id)?.gateCall.receiveOne(call);
     for (const call of calls) this.notice(call);
   }
 
   notice(call: CallNotice): void {
     const current = this.#active.get(call.id);
     if (current) current.next = call;
-    current?.passage.receive(call);
+    current?.gateCall.receive(call);
     const actor = actorId(call.agent, call.key);
-    if (current && call.closing) this.#lines.get(actor)!.closesWith(current.done);
+    if (current && call.closing) this.#queues.get(actor)!.closesWith(current.done);
     if (current || this.#closed) return;
     const abort = new AbortController();
-    const line = this.#lines.get(actor) ?? new StartLine();
-    this.#lines.set(actor, line);
-    line.users++;
-    const passage = new Passage(call, this.settings, this.store, abort.signal, line);
-    const done = passage
+    const queue = this.#queues.get(actor) ?? new DecisionQueue();
+    this.#queues.set(actor, queue);
+    queue.users++;
+    const gateCall = new GateCall(call, this.settings, this.store, abort.signal, queue);
+    const done = gateCall
       .run((tool, work) => this.#slotsOf(tool).use(tool.isolated ? () => this.#threads.use(work) : work))
       .catch((error) => {
         // The call stays in the store, and is taken up by whoever next opens its partition.
@@ -65,14 +65,14 @@ export class Gate {
           this.settings.logger.error({ callId: call.id, reason: messageOf(error) }, 'a call was interrupted');
       })
       .then(() => {
-        if (--line.users === 0) this.#lines.delete(actor);
+        if (--queue.users === 0) this.#queues.delete(actor);
         if (this.#active.get(call.id) !== active) return;
         this.#active.delete(call.id);
         this.onTraffic(call.hops);
-        if (active.next && active.next.version > passage.call.version) this.notice(active.next);
+        if (active.next && active.next.version > gateCall.call.version) this.notice(active.next);
       });
-    const active: Active = { passage, abort, done };
-    if (call.closing) line.closesWith(done);
+    const active: Active = { gateCall, abort, done };
+    if (call.closing) queue.closesWith(done);
     this.#active.set(call.id, active);
     this.onTraffic(call.hops);
   }
@@ -87,18 +87,20 @@ export class Gate {
    */
   async untilQuiet(among: (call: CallNotice) => boolean = () => true): Promise<void> {
     await Promise.all(
-      this.#busy(among).map(({ done, passage }) => (passage.lasts ? Promise.race([done, passage.untilHeard()]) : done)),
+      this.#busy(among).map(({ done, gateCall }) =>
+        gateCall.lasts ? Promise.race([done, gateCall.untilHeard()]) : done,
+      ),
     );
   }
 
   isBusy(among: (call: CallNotice) => boolean): boolean {
-    return this.#busy(among).some(({ passage }) => !passage.lasting);
+    return this.#busy(among).some(({ gateCall }) => !gateCall.lasting);
   }
 
   /** Gives up these calls. They stay in the store, for whoever next opens their partition. */
   abandon(among: (call: CallNotice) => boolean, reason: CallboardError): void {
     for (const [id, active] of this.#active) {
-      if (!among(active.passage.call)) continue;
+      if (!among(active.gateCall.call)) continue;
       this.#active.delete(id);
       active.abort.abort(reason);
     }
@@ -110,7 +112,7 @@ export class Gate {
   }
 
   #busy(among: (call: CallNotice) => boolean): Active[] {
-    return [...this.#active.values()].filter(({ passage, abort }) => among(passage.call) && !abort.signal.aborted);
+    return [...this.#active.values()].filter(({ gateCall, abort }) => among(gateCall.call) && !abort.signal.aborted);
   }
 
   #slotsOf(tool: ToolDefinition): Slots {

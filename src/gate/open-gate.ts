@@ -1,13 +1,13 @@
 import type { Agent } from '../agent/define-agent.js';
-import type { Clock } from '../clock.js';
-import { CallboardError } from '../errors.js';
+import type { Clock } from '../base/clock.js';
+import { CallboardError } from '../base/errors.js';
+import { localTimeIn } from '../base/local-time.js';
+import type { Logger } from '../base/log.js';
+import { arrayOf, custom, type Rule, rules } from '../base/settings.js';
 import { agentIdsIn, isTrustDomain } from '../identity/spiffe-id.js';
-import { localTimeIn } from '../local-time.js';
-import type { Logger } from '../log.js';
-import { arrayOf, custom, type Rule, rules } from '../settings.js';
 import type { Telemetry } from '../telemetry/telemetry.js';
 import type { ToolGuard } from './decide.js';
-import type { GateSettings } from './passage.js';
+import type { GateSettings } from './gate-call.js';
 import type { PolicySource } from './policy/decision.js';
 import { loadPolicy } from './policy/load-policy.js';
 import type { ToolRunner } from './run-tool.js';
@@ -45,10 +45,10 @@ export const GATE_RULES: Record<keyof GateOptions, Rule> = {
 export async function openGate(
   agents: readonly Agent[],
   options: GateOptions & { workers?: number | undefined },
-  parts: { run: ToolRunner; clock: Clock; logger: Logger; telemetry: Telemetry; watch: boolean },
+  deps: { run: ToolRunner; clock: Clock; logger: Logger; telemetry: Telemetry; watch: boolean },
 ): Promise<GateSettings> {
   const { guards = [], shadow = false } = options;
-  const { logger, watch } = parts;
+  const { logger, watch } = deps;
   const tools = new Tools(agents, options.disabledTools);
   for (const [agent, names] of tools.unimplemented) {
     logger.warn(
@@ -68,7 +68,7 @@ export async function openGate(
   if (tools.names.length > 0)
     logger.info({ timeZone: localTime.timeZone, tools: tools.names, shadow }, 'the gate is ready');
   return {
-    ...parts,
+    ...deps,
     tools,
     policy,
     guards,

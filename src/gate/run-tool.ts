@@ -1,11 +1,11 @@
 import type { CallErrorCode } from '../agent/call-error.js';
 import type { ToolContext, ToolDefinition } from '../agent/define-tool.js';
-import type { Clock } from '../clock.js';
-import { CallboardError, isCallboardError, messageOf } from '../errors.js';
+import type { Clock } from '../base/clock.js';
+import { CallboardError, isCallboardError, messageOf } from '../base/errors.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import { MAX_EVENT_BYTES } from '../event/limits.js';
 import type { Hosting } from '../statechart/hosted.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
 
 /** `hosting` is for one of XState's own logics. */
 export type RunContext = Omit<ToolContext, 'services'> & { hosting?: Hosting };

@@ -1,6 +1,6 @@
 import type { ToolDefinition } from '../agent/define-tool.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 
 const REDACTED = '[redacted]';
 /** An input is repeated in each of its call's audit records, so the long texts of a large one are shortened. */

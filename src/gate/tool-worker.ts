@@ -2,8 +2,8 @@ import { workerData } from 'node:worker_threads';
 import type { ToolContext } from '../agent/define-tool.js';
 import { agentsOf, importAgents } from '../agent/load-agents.js';
 import { servicesOf } from '../agent/services.js';
-import { standardLogger } from '../log.js';
-import { decodeValue } from '../value/decode-value.js';
+import { standardLogger } from '../base/log.js';
+import { decodeValue } from '../event/decode-value.js';
 import { Tools } from './tools.js';
 
 export interface ToolTask extends Omit<ToolContext, 'services' | 'signal' | 'logger'> {

@@ -9,7 +9,7 @@ import {
   type ToolDefinition,
   toolName,
 } from '../agent/define-tool.js';
-import { CallboardError, quote } from '../errors.js';
+import { CallboardError, quote } from '../base/errors.js';
 import { type Hosting, runLasting, runPromise } from '../statechart/hosted.js';
 import type { OtherLogic } from '../statechart/logic.js';
 
@@ -91,5 +91,21 @@ export class Tools {
   enabledFor(agent: string): ToolDefinition[] {
     const own = [...(this.#byAgent.get(agent)?.values() ?? [])];
     return own.filter(({ tool, certain }) => certain && this.isEnabled(tool)).map(({ tool }) => tool);
+  }
+}
+
+/** The tools that have run and hold something to let go of when the system stops. */
+export class UsedTools {
+  readonly #closers = new Set<() => unknown>();
+
+  add({ close }: ToolDefinition): void {
+    if (close) this.#closers.add(close);
+  }
+
+  /** One that fails must not keep the rest of the system open. */
+  async close(): Promise<void> {
+    const closers = [...this.#closers];
+    this.#closers.clear();
+    await Promise.allSettled(closers.map(async (close) => close()));
   }
 }

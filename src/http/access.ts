@@ -1,6 +1,6 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
-import { CallboardError, quote } from '../errors.js';
-import { arrayOf, checkSettings, isRecord, matching, oneOf, type Rule, rules } from '../settings.js';
+import { CallboardError, quote } from '../base/errors.js';
+import { arrayOf, checkSettings, isRecord, matching, oneOf, type Rule, rules } from '../base/settings.js';
 
 export const RIGHTS = ['view', 'publish', 'approve', 'operate', 'chat'] as const;
 

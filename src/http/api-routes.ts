@@ -1,9 +1,9 @@
 import { noActor } from '../agent/keys.js';
-import { orTimeout, realClock } from '../clock.js';
-import { type Call, eachOperation, methodOf } from '../node/face.js';
-import type { Operation, OperationName } from '../node/operation.js';
-import type { System } from '../node/system.js';
-import { accepts, checkSettings, integer, type Rule } from '../settings.js';
+import { orTimeout, realClock } from '../base/clock.js';
+import { accepts, checkSettings, integer, type Rule } from '../base/settings.js';
+import { type Call, eachOperation, methodOf } from '../system/operations/face.js';
+import type { Operation, OperationName } from '../system/operations/operation.js';
+import type { System } from '../system/operations/system.js';
 import { RIGHTS } from './access.js';
 import { withinWait } from './events-route.js';
 import { HttpError } from './exchange.js';

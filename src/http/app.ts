@@ -1,9 +1,9 @@
 import { type Context, Hono } from 'hono';
 import { TrieRouter } from 'hono/router/trie-router';
-import { messageOf, quote } from '../errors.js';
+import { messageOf, quote } from '../base/errors.js';
+import { type Logger, loggerFor, throttled } from '../base/log.js';
 import { MAX_MESSAGE_BYTES } from '../event/limits.js';
-import { type Logger, loggerFor, throttled } from '../log.js';
-import type { System } from '../node/system.js';
+import type { System } from '../system/operations/system.js';
 import { type Caller, tokenAuthenticator } from './access.js';
 import { apiRoutes } from './api-routes.js';
 import { Bodies, parseObject } from './bodies.js';

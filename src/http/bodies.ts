@@ -1,6 +1,6 @@
-import { messageOf } from '../errors.js';
+import { messageOf } from '../base/errors.js';
+import { isRecord } from '../base/settings.js';
 import { withExactIntegers } from '../event/json-integers.js';
-import { isRecord } from '../settings.js';
 import { HttpError, type Incoming } from './exchange.js';
 
 /** All the bodies that are being read or handled at one time. */

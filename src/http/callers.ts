@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { quote } from '../errors.js';
+import { quote } from '../base/errors.js';
 import type { Authenticator, Caller, Right } from './access.js';
 import { HttpError, type Incoming } from './exchange.js';
 

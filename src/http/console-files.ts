@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
-import { inPackage } from '../in-package.js';
+import { inPackage } from '../base/in-package.js';
 import { type Incoming, notFound } from './exchange.js';
 import { respond } from './responses.js';
 

@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { System } from '../node/system.js';
+import type { System } from '../system/operations/system.js';
 import { discard, fromFetch, fromNode, toFetch, toNode } from './adapters.js';
 import { createApp } from './app.js';
 import { History } from './history.js';

@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import { checkSubject, covers, RUNTIME_TOKEN } from '../agent/subjects.js';
-import { quote } from '../errors.js';
+import { quote } from '../base/errors.js';
 import { decodeBatch } from '../event/decode.js';
 import { parseMediaType } from '../event/media-type.js';
-import { OPERATIONS } from '../node/operations.js';
-import type { System } from '../node/system.js';
+import { OPERATIONS } from '../system/operations/operations.js';
+import type { System } from '../system/operations/system.js';
 import { full } from './bodies.js';
 import { asHttpError, HttpError } from './exchange.js';
 import type { Route, RouteRequest } from './route.js';

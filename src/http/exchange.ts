@@ -1,4 +1,4 @@
-import { type ErrorCode, isCallboardError, quote } from '../errors.js';
+import { type ErrorCode, isCallboardError, quote } from '../base/errors.js';
 
 /** Asked for in `Accept`, a result keeps its dates, maps and bytes, as `encodeValue` text. */
 export const EXACT_JSON = 'application/vnd.callboard.value+json';

@@ -1,6 +1,6 @@
-import type { NodeView } from '../node/node-view.js';
-import type { Stats } from '../node/stats.js';
-import type { System } from '../node/system.js';
+import type { NodeView } from '../cluster/node-view.js';
+import type { Stats } from '../shard/host/stats.js';
+import type { System } from '../system/operations/system.js';
 
 /** What all the nodes did since the sample before. */
 export interface Sample {

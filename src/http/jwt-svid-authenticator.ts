@@ -1,8 +1,8 @@
-import { CallboardError, messageOf } from '../errors.js';
+import { CallboardError, messageOf } from '../base/errors.js';
+import { checkSettings, type Rule, rules } from '../base/settings.js';
 import { IDENTITY_RULE, type Identity } from '../identity/identity.js';
 import { verifyJwtSvid } from '../identity/jwt-svid.js';
 import { ID_PATTERNS_RULE, matchesId } from '../identity/spiffe-id.js';
-import { checkSettings, type Rule, rules } from '../settings.js';
 import { type Authenticator, RIGHTS, type Right } from './access.js';
 import { HttpError } from './exchange.js';
 

@@ -1,5 +1,5 @@
-import type { Stats } from '../node/stats.js';
-import type { System } from '../node/system.js';
+import type { Stats } from '../shard/host/stats.js';
+import type { System } from '../system/operations/system.js';
 
 /** Where OpenTelemetry's instruments have the same figure, they have the same name. */
 const FAMILIES: [name: string, stat: keyof Stats, help: string][] = [

@@ -1,6 +1,5 @@
-import { CallboardError } from '../errors.js';
-import { MAX_MESSAGE_BYTES } from '../event/limits.js';
-import type { Logger } from '../log.js';
+import { CallboardError } from '../base/errors.js';
+import type { Logger } from '../base/log.js';
 import {
   accepts,
   arrayOf,
@@ -12,7 +11,8 @@ import {
   oneOf,
   type Rule,
   rules,
-} from '../settings.js';
+} from '../base/settings.js';
+import { MAX_MESSAGE_BYTES } from '../event/limits.js';
 import { type Authenticator, RIGHTS, RIGHTS_RULE, type Token } from './access.js';
 import type { Route } from './route.js';
 

@@ -1,5 +1,5 @@
-import { encodeValue } from '../value/encode-value.js';
-import { toJson } from '../value/to-json.js';
+import { encodeValue } from '../event/encode-value.js';
+import { toJson } from '../event/to-json.js';
 import { EXACT_JSON, type HttpError, type Incoming } from './exchange.js';
 
 /** Every response has these, unless it sets them itself. */

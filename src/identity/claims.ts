@@ -1,9 +1,9 @@
-import { CallboardError, quote } from '../errors.js';
+import { CallboardError, quote } from '../base/errors.js';
 import type { CloudEvent, EventInput } from '../event/cloud-event.js';
 import { readDetached } from './jws.js';
 import { portable } from './sign-event.js';
 import { ID_RULE, isSpiffeId } from './spiffe-id.js';
-import type { Notary } from './verify-event.js';
+import type { Signatures } from './verify-event.js';
 import { claimedIdOf } from './x509-svid.js';
 
 /**
@@ -19,7 +19,7 @@ export function signedAs<const Event extends EventInput>(id: string, event: Even
 }
 
 /** Believes what a signature says of its signer. It is for tests and recordings, which have no bundle and their own time. */
-export function credulousNotary(agentId: (agent: string) => string): Notary {
+export function unverifiedSignatures(agentId: (agent: string) => string): Signatures {
   return {
     agentId,
     signFor: (agent, event) => signedAs(agentId(agent), portable(event)),

@@ -1,5 +1,5 @@
 import { createPublicKey, type KeyObject } from 'node:crypto';
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import { checkValidAt, verifySvid, type X509Bundles } from './x509-svid.js';
 
 /** A workload's own X.509-SVID. */

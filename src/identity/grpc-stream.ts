@@ -1,7 +1,7 @@
 import { connect } from 'node:http2';
 import { createConnection, type NetConnectOpts } from 'node:net';
 import querystring from 'node:querystring';
-import { quote } from '../errors.js';
+import { quote } from '../base/errors.js';
 
 const MAX_GRPC_MESSAGE_BYTES = 4 * 2 ** 20;
 

@@ -1,6 +1,6 @@
-import { CallboardError, messageOf } from '../errors.js';
-import { type Logger, standardLogger } from '../log.js';
-import { custom } from '../settings.js';
+import { CallboardError, messageOf } from '../base/errors.js';
+import { type Logger, standardLogger } from '../base/log.js';
+import { custom } from '../base/settings.js';
 import { type Credentials, checkCredentials, type JwtBundles, type Updates } from './credentials.js';
 import { checkIdentityOptions, type IdentityOptions } from './options.js';
 import { trustDomainOf } from './spiffe-id.js';

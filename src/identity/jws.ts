@@ -1,5 +1,5 @@
 import { type KeyObject, sign, verify } from 'node:crypto';
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 
 /** Where an event is sent: the NATS subject that it is published on, or the one actor that it is given to. */
 export type Destination = { subject: string } | { agent: string; key: string };

@@ -1,6 +1,6 @@
 import { createPublicKey } from 'node:crypto';
-import { CallboardError, messageOf, quote } from '../errors.js';
-import { importDependency } from '../lazy.js';
+import { CallboardError, messageOf, quote } from '../base/errors.js';
+import { importDependency } from '../base/lazy.js';
 import type { JwtBundles } from './credentials.js';
 import { isSpiffeId, trustDomainOf } from './spiffe-id.js';
 

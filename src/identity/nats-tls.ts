@@ -1,6 +1,6 @@
 import type { ConnectionOptions, PeerCertificate } from 'node:tls';
-import { CallboardError, messageOf } from '../errors.js';
-import { checkServerHost } from '../tls-host.js';
+import { CallboardError, messageOf } from '../base/errors.js';
+import { checkServerHost } from '../nats/tls-host.js';
 import { pemOf } from './certificate.js';
 import type { Identity } from './identity.js';
 import { trustDomainOf } from './spiffe-id.js';

@@ -1,6 +1,16 @@
-import { MAX_TIMEOUT_MS } from '../clock.js';
-import { CallboardError } from '../errors.js';
-import { accepts, arrayOf, checkSettings, custom, either, integer, isRecord, type Rule, rules } from '../settings.js';
+import { MAX_TIMEOUT_MS } from '../base/clock.js';
+import { CallboardError } from '../base/errors.js';
+import {
+  accepts,
+  arrayOf,
+  checkSettings,
+  custom,
+  either,
+  integer,
+  isRecord,
+  type Rule,
+  rules,
+} from '../base/settings.js';
 import { ID_RULE, isTrustDomain } from './spiffe-id.js';
 
 /** Where the SVID comes from: the files `cert`, `key` and `bundle`, or else the Workload API. */

@@ -1,9 +1,9 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
+import { checkSettings, integer, type Rule, rules } from '../base/settings.js';
 import { toBase64 } from '../event/bytes.js';
 import type { CloudEvent, EventInput } from '../event/cloud-event.js';
 import { decodeEvent } from '../event/decode.js';
 import { encodeEvent } from '../event/encode.js';
-import { checkSettings, integer, type Rule, rules } from '../settings.js';
 import type { Svid } from './credentials.js';
 import { IDENTITY_RULE, type Identity } from './identity.js';
 import { type Destination, MAX_LIFETIME_MS, signDetached } from './jws.js';

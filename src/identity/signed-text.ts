@@ -1,4 +1,4 @@
-import { CallboardError, quote } from '../errors.js';
+import { CallboardError, quote } from '../base/errors.js';
 import { decodeBody } from '../event/body.js';
 import { toBase64 } from '../event/bytes.js';
 import type { CloudEvent } from '../event/cloud-event.js';

@@ -1,4 +1,4 @@
-import { arrayOf, custom } from '../settings.js';
+import { arrayOf, custom } from '../base/settings.js';
 
 const MAX_SPIFFE_ID_LENGTH = 2048;
 

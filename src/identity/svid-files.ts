@@ -1,7 +1,7 @@
 import { createPrivateKey, type KeyObject } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
-import { CallboardError, messageOf } from '../errors.js';
-import { watchFiles } from '../watch-files.js';
+import { CallboardError, messageOf } from '../base/errors.js';
+import { watchFiles } from '../base/watch-files.js';
 import { readCertificate } from './certificate.js';
 import { type Jwk, readKeySet, type Updates } from './credentials.js';
 import { trustDomainOf } from './spiffe-id.js';

@@ -1,5 +1,5 @@
-import { rfc3339 } from '../clock.js';
-import { CallboardError, type ErrorCode, quote } from '../errors.js';
+import { rfc3339 } from '../base/clock.js';
+import { CallboardError, type ErrorCode, quote } from '../base/errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import type { Credentials } from './credentials.js';
 import { type Destination, type Header, MAX_LIFETIME_MS, readDetached } from './jws.js';
@@ -15,7 +15,7 @@ export interface Signer {
 }
 
 /** What a shard does with signatures. */
-export interface Notary {
+export interface Signatures {
   agentId(agent: string): string;
   /** Who signed an event that arrived at this time and place. Throws why nobody did. */
   verify(event: CloudEvent, at: Destination, arrivedAt: number): Signer;
@@ -40,7 +40,7 @@ function refuse(code: ErrorCode, message: string): never {
 }
 
 /** It serves one set of credentials, so what it has cached goes with a rotation. */
-export class SvidNotary implements Notary {
+export class SvidSignatures implements Signatures {
   readonly agentId: (agent: string) => string;
   readonly #chains = new Map<string, VerifiedSvid>();
 

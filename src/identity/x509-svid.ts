@@ -1,6 +1,6 @@
 import type { KeyObject } from 'node:crypto';
-import { rfc3339 } from '../clock.js';
-import { CallboardError, messageOf, quote } from '../errors.js';
+import { rfc3339 } from '../base/clock.js';
+import { CallboardError, messageOf, quote } from '../base/errors.js';
 import { asBuffer } from '../event/bytes.js';
 import { type Certificate, readCertificate, USAGE } from './certificate.js';
 import { isSpiffeId, trustDomainOf } from './spiffe-id.js';

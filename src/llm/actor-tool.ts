@@ -3,10 +3,10 @@ import type { AskInput } from '../agent/ask.js';
 import { type AnyTool, defineTool, type Tool } from '../agent/define-tool.js';
 import { checkKey } from '../agent/keys.js';
 import { NAME_RULE } from '../agent/names.js';
-import { quote } from '../errors.js';
+import { quote } from '../base/errors.js';
+import { checkSettings, integer, rules } from '../base/settings.js';
 import { completeEvent } from '../event/complete.js';
 import { validateEvent } from '../event/validate.js';
-import { checkSettings, integer, rules } from '../settings.js';
 
 /** What {@link defineActorTool} takes. */
 export interface ActorToolOptions<Schema extends ZodType> {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import { callerName, messageId, messageText } from './conversation/events.js';
 
 /** Names a conversation. Those of different callers, or channels, never meet. */

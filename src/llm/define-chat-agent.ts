@@ -2,7 +2,7 @@ import type { AnyStateMachine } from 'xstate';
 import { type Agent, defineAgent } from '../agent/define-agent.js';
 import { type AnyTool, TOOLS_RULE, type UntypedService } from '../agent/define-tool.js';
 import { NAME_RULE } from '../agent/names.js';
-import { CallboardError, quote } from '../errors.js';
+import { CallboardError, quote } from '../base/errors.js';
 import {
   accepts,
   arrayOf,
@@ -14,7 +14,7 @@ import {
   type Rule,
   rules,
   withDefaults,
-} from '../settings.js';
+} from '../base/settings.js';
 import { isActorTool } from './actor-tool.js';
 import { type ChannelDescriptor, describeChannel } from './channels/descriptors.js';
 import type { Budget } from './conversation/budget.js';

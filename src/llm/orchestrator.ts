@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { MAX_TIMEOUT_MS } from '../clock.js';
-import { CallboardError, quote } from '../errors.js';
-import type { System } from '../node/system.js';
-import { checkSettings, integer, rules } from '../settings.js';
+import { MAX_TIMEOUT_MS } from '../base/clock.js';
+import { CallboardError, quote } from '../base/errors.js';
+import { checkSettings, integer, rules } from '../base/settings.js';
+import type { System } from '../system/operations/system.js';
 import {
   type ConversationAddress,
   conversationKey,

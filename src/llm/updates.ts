@@ -1,4 +1,4 @@
-import type { System } from '../node/system.js';
+import type { System } from '../system/operations/system.js';
 import { CONVERSATION_UPDATED } from './conversation/events.js';
 
 /** An announcement can be missed, as while NATS reconnects, so a waiter also looks for itself. */

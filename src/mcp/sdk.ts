@@ -3,8 +3,8 @@ import type * as ClientStdio from '@modelcontextprotocol/client/stdio';
 import type * as Validators from '@modelcontextprotocol/client/validators/ajv';
 import type * as Server from '@modelcontextprotocol/server';
 import type * as ServerStdio from '@modelcontextprotocol/server/stdio';
-import { CallboardError } from '../errors.js';
-import { importDependency, loadDependency } from '../lazy.js';
+import { CallboardError } from '../base/errors.js';
+import { importDependency, loadDependency } from '../base/lazy.js';
 
 interface Modules {
   client: typeof Client;

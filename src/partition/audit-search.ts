@@ -1,8 +1,8 @@
 import type { AuditRecord } from '../actor/audit-record.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import { sortable } from '../store/lines.js';
 import type { Table } from '../store/table.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
 
 export interface AuditFilter {
   agent?: string | undefined;

@@ -2,10 +2,10 @@ import type { AuditEntry, AuditRecord } from '../actor/audit-record.js';
 import type { Environment } from '../actor/environment.js';
 import type { Traced } from '../actor/mail.js';
 import { announcement } from '../actor/outputs.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import type { Table } from '../store/table.js';
 import { traceIdOf } from '../telemetry/trace-context.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
 import { idAt, timeOfId } from './audit-search.js';
 import type { Outbox } from './outbox.js';
 

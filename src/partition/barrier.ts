@@ -24,19 +24,19 @@ export class Barrier {
 
   /** The report, once the barrier is passed. */
   check(timersRun: boolean): BarrierReport | undefined {
-    const { delivery, parts } = this.partition;
+    const { delivery, env, mailboxes, wakes, outbox } = this.partition;
     if (timersRun && this.partition.recovering) return undefined;
     this.#backlog = (this.#backlog ?? this.#mail()).filter(([mailbox, tail]) => {
       // Where timers no longer run a backoff never ends, so the barrier is left to the partition's next owner.
-      const backsOff = mailbox.backoffUntil > (timersRun ? parts.env.time : 0);
-      const willRun = parts.mailboxes.ready.has(mailbox) || (this.waitsForBackoff && backsOff);
+      const backsOff = mailbox.backoffUntil > (timersRun ? env.time : 0);
+      const willRun = mailboxes.ready.has(mailbox) || (this.waitsForBackoff && backsOff);
       return mailbox.state.head < tail && willRun;
     });
-    if (this.#backlog.length > 0 || (timersRun && parts.wakes.earliestAt <= this.time)) return undefined;
-    return { outputs: parts.outbox.last, resumed: delivery.resumed, arrivals: parts.env.arrivals };
+    if (this.#backlog.length > 0 || (timersRun && wakes.earliestAt <= this.time)) return undefined;
+    return { outputs: outbox.last, resumed: delivery.resumed, arrivals: env.arrivals };
   }
 
   #mail(): [mailbox: Mailbox, tail: number][] {
-    return Array.from(this.partition.parts.mailboxes.all(), (mailbox) => [mailbox, mailbox.state.tail]);
+    return Array.from(this.partition.mailboxes.all(), (mailbox) => [mailbox, mailbox.state.tail]);
   }
 }

@@ -6,9 +6,9 @@ import { markOf } from '../actor/mark.js';
 import type { ApprovalDecision } from '../agent/approval.js';
 import { checkKey, noActor } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
-import { CallboardError, quote } from '../errors.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
+import { CallboardError, quote } from '../base/errors.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import type { StoredDeadLetter } from './dead-letters.js';
 import type { Listing } from './listings.js';
 import type { Partition } from './partition.js';
@@ -30,7 +30,7 @@ export type Command =
   | { op: 'traceAudit'; id: string; traceId: string };
 
 export function runCommand(partition: Partition, command: Command, arrivedAt: number): unknown {
-  const { deadLetters, audit } = partition.parts;
+  const { deadLetters, audit } = partition;
   switch (command.op) {
     case 'stepCall':
       return takeStep(partition, command.step, arrivedAt);
@@ -59,11 +59,11 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
   }
 }
 
-export function actorOf({ parts }: Partition, name: string, key: string): Actor {
-  const agent = parts.env.agents.get(name);
-  if (!agent) throw unknownAgent(name, parts.env.agents.keys());
+export function actorOf({ env, actors }: Partition, name: string, key: string): Actor {
+  const agent = env.agents.get(name);
+  if (!agent) throw unknownAgent(name, env.agents.keys());
   checkKey(name, key);
-  return parts.actors.get(agent, key);
+  return actors.get(agent, key);
 }
 
 export function noDeadLetter(id: unknown): CallboardError {
@@ -82,15 +82,15 @@ function resume({ schedule }: Partition, actor: Actor): void {
 }
 
 /** It has no subject to be replayed on: the agents here have had it already. */
-function keepUnsent({ parts }: Partition, reason: string, json: string): void {
-  parts.env.counts.unforeseen++;
-  parts.env.counts.reached++;
+function keepUnsent({ env, deadLetters }: Partition, reason: string, json: string): void {
+  env.counts.unforeseen++;
+  env.counts.reached++;
   const raw = { bytes: new TextEncoder().encode(json) };
-  parts.deadLetters.add({ stage: 'routing', code: 'LIMIT_EXCEEDED', reason, raw });
+  deadLetters.add({ stage: 'routing', code: 'LIMIT_EXCEEDED', reason, raw });
 }
 
 function replay(partition: Partition, { id, force }: Command & { op: 'replayDeadLetter' }): void {
-  const { env, deadLetters, outbox, answers } = partition.parts;
+  const { env, deadLetters, outbox, answers } = partition;
   const letter = deadLetters.get(id);
   if (!letter) throw noDeadLetter(id);
   if (letter.code === 'OVERTAKEN' && !force) {

@@ -3,9 +3,9 @@ import type { Environment } from '../actor/environment.js';
 import type { DeadLetterCode, Failure } from '../actor/failure.js';
 import type { Cause, ReplyAddress } from '../actor/mail.js';
 import type { CloudEvent } from '../event/cloud-event.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import type { Table } from '../store/table.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
 
 /** An event that could not be applied, and why. */
 export interface DeadLetter {

@@ -1,6 +1,6 @@
 import type { Environment } from '../actor/environment.js';
 import type { Mark } from '../actor/mark.js';
-import type { Keeper, Table } from '../store/table.js';
+import type { RecordSource, Table } from '../store/table.js';
 import { MarkSet } from './mark-set.js';
 
 /** No number of deliveries makes the window shorter than this. */
@@ -35,7 +35,7 @@ interface Generation {
  * The marks of recent deliveries. A mark is kept for two minutes, and beyond that until `duplicateWindowMs` or a million
  * deliveries have passed. Time in which the system was down does not count: that is when producers send again.
  */
-export class Duplicates implements Keeper {
+export class Duplicates implements RecordSource {
   readonly #marks = new MarkSet();
   /** Oldest first. New marks join the last. */
   readonly #generations: Generation[] = [];
@@ -51,7 +51,7 @@ export class Duplicates implements Keeper {
   ) {
     this.#lastTime = env.time;
     this.#load();
-    table.leaveTo(this);
+    table.readFrom(this);
   }
 
   /** Remembers a delivery. Returns false if it is a repeat. */

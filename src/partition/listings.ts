@@ -1,11 +1,11 @@
 import { approvalOf, type CallRecord } from '../actor/calls.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import { BEFORE_LONG_KEYS, orderOf } from '../store/key-order.js';
 import type { Tables } from '../store/records.js';
 import type { Table } from '../store/table.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
 import { type AuditFilter, auditMatcher, auditRange } from './audit-search.js';
-import type { Meta } from './parts.js';
+import type { Meta } from './meta.js';
 import { type Slice, type SliceRequest, sliceOf } from './slice.js';
 
 /** Which list to read. */
@@ -16,7 +16,7 @@ export type Listing =
   | { op: 'listAudit'; newest: boolean; filter: AuditFilter };
 
 /** What a listing needs of a partition, whether that runs or is only stored. */
-export interface Listed {
+export interface ListSource {
   records: Tables;
   time: number;
   meta: Meta;
@@ -24,7 +24,7 @@ export interface Listed {
   summarize(text: string, id: string): string | undefined;
 }
 
-export function readSlice({ records, time, meta, summarize }: Listed, request: Listing & SliceRequest): Slice {
+export function readSlice({ records, time, meta, summarize }: ListSource, request: Listing & SliceRequest): Slice {
   const { after } = request;
   switch (request.op) {
     case 'listActors': {

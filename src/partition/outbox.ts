@@ -1,6 +1,6 @@
 import type { Output } from '../actor/mail.js';
 import { textOf } from '../actor/outputs.js';
-import { Queue } from '../queue.js';
+import { Queue } from '../base/queue.js';
 import { sortable } from '../store/lines.js';
 import type { Table } from '../store/table.js';
 

@@ -1,18 +1,28 @@
 import type { Actor } from '../actor/actor.js';
-import type { CallNotice } from '../actor/calls.js';
+import { Actors } from '../actor/actors.js';
+import { Answers } from '../actor/answers.js';
+import { type CallNotice, Calls } from '../actor/calls.js';
 import { Delivery } from '../actor/delivery.js';
+import { wakeForNewTimers } from '../actor/deploy.js';
 import type { Environment } from '../actor/environment.js';
-import { ANSWER, RECENT_CALLS, SWEEP } from '../actor/expiries.js';
+import { ANSWER, Expiries, RECENT_CALLS, SWEEP } from '../actor/expiries.js';
 import type { Mail } from '../actor/mail.js';
-import type { Pressure } from '../actor/mailboxes.js';
+import { countMail, Mailboxes, type Pressure } from '../actor/mailboxes.js';
+import type { PartitionServices } from '../actor/partition-services.js';
+import { RecentEvents } from '../actor/recent-events.js';
 import type { RunningAgent } from '../actor/running-agent.js';
 import { Schedule } from '../actor/schedule.js';
+import { Wakes } from '../actor/wakes.js';
 import type { CloudEvent } from '../event/cloud-event.js';
+import { sortable } from '../store/lines.js';
 import type { Records } from '../store/records.js';
 import type { Commit } from '../store/store.js';
+import { Audit } from './audit.js';
+import { DeadLetters } from './dead-letters.js';
+import { Duplicates } from './duplicates.js';
 import { DEEP_HOPS, type Loops } from './loops.js';
-import type { OutputBlock } from './outbox.js';
-import { Parts } from './parts.js';
+import { type Meta, metaIn } from './meta.js';
+import { Outbox, type OutputBlock } from './outbox.js';
 import { SignedMail } from './signed-mail.js';
 
 /** What the partitions of a shard add to one group commit. */
@@ -27,10 +37,24 @@ export interface Changes {
 /** A small partition is wholly recovered before its first turn. */
 const FIRST_RECOVERY_STEPS = 1000;
 
-/** The actors whose keys hash to one number, and all that they keep. It does no I/O, and reads time from its environment. */
-export class Partition {
+/**
+ * The actors whose keys hash to one number, and all that they keep, each kind in a table of its own. It writes nothing
+ * itself: its changes leave as commits. It reads the time from its environment.
+ */
+export class Partition implements PartitionServices {
   readonly number: number;
-  readonly parts: Parts;
+  readonly meta: Meta;
+  readonly outbox: Outbox;
+  readonly wakes: Wakes;
+  readonly mailboxes: Mailboxes;
+  readonly recent: RecentEvents;
+  readonly audit: Audit;
+  readonly calls: Calls;
+  readonly expiries: Expiries;
+  readonly answers: Answers;
+  readonly actors: Actors;
+  readonly duplicates: Duplicates;
+  readonly deadLetters: DeadLetters;
   readonly delivery: Delivery;
   readonly schedule: Schedule;
   /** It has had all that a durable input stream holds for it, up to this position. */
@@ -40,15 +64,28 @@ export class Partition {
   #recovery: Iterator<unknown> | undefined;
 
   constructor(
-    records: Records,
-    private readonly env: Environment,
+    readonly records: Records,
+    readonly env: Environment,
     private readonly loops: Loops,
   ) {
     this.number = records.partition;
-    this.parts = new Parts(records, env);
-    this.delivery = new Delivery(this.parts);
-    this.schedule = new Schedule(this.parts, this.delivery);
-    this.#recovery = this.parts.recover();
+    this.meta = metaIn(records);
+    this.outbox = new Outbox(records.partition, records.table('outbox'), this.meta.outputs);
+    this.wakes = new Wakes(records);
+    this.meta.mail ??= countMail(records, env);
+    this.mailboxes = new Mailboxes(records, env, this.meta.mail);
+    this.recent = new RecentEvents(records.table('remembered'));
+    this.audit = new Audit(records.table('audit'), env, this.outbox, this.meta, () => this.orderedId());
+    const { wakes } = this;
+    this.expiries = new Expiries(records.table('expiries'), wakes, this);
+    this.calls = new Calls(records, env, this.audit, this.expiries);
+    this.answers = new Answers(records.table('answers'), this.expiries, this);
+    this.actors = new Actors(records.table('actors'), wakes, this.expiries, this);
+    this.duplicates = new Duplicates(records.table('marks'), env);
+    this.deadLetters = new DeadLetters(records.table('deadLetters'), env, this.answers, () => this.orderedId());
+    this.delivery = new Delivery(this);
+    this.schedule = new Schedule(this, this.delivery);
+    this.#recovery = this.#recoverySteps();
     for (let steps = 0; steps < FIRST_RECOVERY_STEPS && this.recover(); steps++);
   }
 
@@ -66,12 +103,12 @@ export class Partition {
 
   /** The number of events in mailboxes. */
   get held(): number {
-    return this.parts.mailboxes.totals.events;
+    return this.mailboxes.totals.events;
   }
 
   /** Notes the arrival of another partition's output. Returns false if it came before. */
   receive(origin: number, number: number): boolean {
-    const { received } = this.parts.meta;
+    const { received } = this.meta;
     if (number <= (received[origin] ?? 0)) return false;
     received[origin] = number;
     this.#metaChanged = true;
@@ -80,23 +117,23 @@ export class Partition {
 
   deliver(agent: RunningAgent, key: string, event: CloudEvent, given: Mail): void {
     const { env, delivery } = this;
-    const actor = this.parts.actors.get(agent, key);
+    const actor = this.actors.get(agent, key);
     env.counts.reached++;
     let mail: Mail | 'repeat' | undefined = given;
     if (agent.definition.signedBy !== undefined) {
-      this.#signed ??= new SignedMail(this.parts);
+      this.#signed ??= new SignedMail(this);
       mail = this.#signed.admit(actor, event, given);
       if (mail === undefined) return;
-    } else if (!this.parts.duplicates.add(actor.mark(given, event))) {
+    } else if (!this.duplicates.add(actor.mark(given, event))) {
       mail = 'repeat';
     }
     const { replyTo } = given;
     if (mail === 'repeat') {
       env.counts.duplicates++;
-      if (replyTo?.repeatable) this.parts.answers.repeat(actor, event, replyTo, given.hops + 1);
+      if (replyTo?.repeatable) this.answers.repeat(actor, event, replyTo, given.hops + 1);
       return;
     }
-    if (replyTo?.repeatable) this.parts.answers.expect(actor, event, replyTo);
+    if (replyTo?.repeatable) this.answers.expect(actor, event, replyTo);
     if (mail.hops > DEEP_HOPS && this.#endsLoop(actor, event, mail)) return;
     if (actor.wakeAt <= mail.arrivedAt) this.schedule.catchUp(actor, mail.arrivedAt);
     delivery.offer(actor, event, mail, true);
@@ -105,7 +142,7 @@ export class Partition {
 
   /** Sees to the earliest wake, which must be due. */
   wakeNext(): void {
-    const { wakes, actors, expiries, answers, calls } = this.parts;
+    const { wakes, actors, expiries, answers, calls } = this;
     const { earliestAt: at, earliestActorId: id } = wakes;
     if (id === SWEEP) {
       expiries.sweep((kind, due) => {
@@ -127,11 +164,11 @@ export class Partition {
   }
 
   /** Lets the next actor in line take one piece of the mail that waits for it. */
-  takeHeld(): void {
-    const { mailboxes, actors } = this.parts;
+  takeStoredMail(): void {
+    const { mailboxes, actors } = this;
     const mailbox = mailboxes.ready.values().next().value!;
     const actor = actors.byId(mailbox.actorId);
-    if (actor) this.delivery.takeHeld(actor);
+    if (actor) this.delivery.takeStoredMail(actor);
     mailboxes.ready.delete(mailbox);
     if (actor === undefined || actor.parked !== undefined) return;
     if (this.delivery.hasWork(actor)) mailboxes.ready.add(mailbox);
@@ -142,25 +179,49 @@ export class Partition {
   /** Ends the group: whatever has changed goes into one commit. */
   save(changes: Changes, foldBytes: number): void {
     const { commits, blocks, pressures } = changes;
-    const { parts } = this;
     this.delivery.turns.saveAll();
-    parts.duplicates.save();
-    parts.mailboxes.save(pressures);
-    parts.deadLetters.evictExcess();
-    parts.calls.save(changes);
-    parts.audit.trim();
-    if (parts.outbox.ready) blocks.push(...parts.outbox.save());
-    this.loops.noteBacklog(parts.outbox.backlogBytes, this.env.time);
-    if (!this.#metaChanged && !parts.records.changed) return;
+    this.duplicates.save();
+    this.mailboxes.save(pressures);
+    this.deadLetters.evictExcess();
+    this.calls.save(changes);
+    this.audit.trim();
+    if (this.outbox.ready) blocks.push(...this.outbox.save());
+    this.loops.noteBacklog(this.outbox.backlogBytes, this.env.time);
+    if (!this.#metaChanged && !this.records.changed) return;
     this.#metaChanged = false;
-    parts.saveMeta();
+    this.meta.outputs = this.outbox.last;
+    this.records.table('meta').put('meta', JSON.stringify(this.meta));
     commits.push(
-      parts.records.takeCommit(
+      this.records.takeCommit(
         this.cursor,
         foldBytes,
         commits.some(({ fold }) => fold),
       ),
     );
+  }
+
+  /** An id that sorts by time across partitions, and says which partition made the record. */
+  orderedId(): string {
+    const stamp = Math.max(Math.floor(this.env.time) * 1000, this.env.stamp + 1, this.meta.stamp + 1);
+    this.env.stamp = stamp;
+    this.meta.stamp = stamp;
+    return `${sortable(stamp)}-${this.records.partition}`;
+  }
+
+  /**
+   * What has to be done after the partition is opened, and takes time in proportion to what it holds. It yields after
+   * each small step, so that turns and commits can go between; or false, to be left alone for a while.
+   */
+  *#recoverySteps(): Generator<unknown> {
+    const { meta, env, records, wakes } = this;
+    if (!meta.indexed) {
+      yield* wakes.index();
+      yield* this.calls.index();
+      meta.indexed = true;
+    }
+    meta.timersOf ??= {};
+    yield* wakeForNewTimers(env, records.table('actors'), wakes, meta.timersOf);
+    yield* this.mailboxes.reopen();
   }
 
   #charge(actor: Actor): void {

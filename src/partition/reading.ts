@@ -6,12 +6,12 @@ import { rememberedIn } from '../actor/recent-events.js';
 import { type ActorSummary, type ActorView, readRecord, storedStatus, viewOf } from '../actor/view.js';
 import { actorId, splitActorId } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
-import { messageOf } from '../errors.js';
+import { messageOf } from '../base/errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
+import { decodeValue } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import type { MachineLogic } from '../statechart/logic.js';
 import type { Tables } from '../store/records.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
 import { type Listing, readSlice } from './listings.js';
 import type { Partition } from './partition.js';
 import type { Slice, SliceRequest } from './slice.js';
@@ -22,7 +22,7 @@ export function inspect(
   details: boolean,
   arrivedAt: number,
 ): ActorView | undefined {
-  const { records, recent } = partition.parts;
+  const { records, recent } = partition;
   partition.schedule.catchUp(actor, arrivedAt);
   partition.delivery.turns.save(actor);
   const text = records.table('actors').get(actor.id);
@@ -48,7 +48,7 @@ function tagsOf(machine: MachineLogic, [, position]: ActorRecord): string[] {
 }
 
 export function list(partition: Partition, request: Listing & SliceRequest): Slice {
-  const { records, env, meta, mailboxes } = partition.parts;
+  const { records, env, meta, mailboxes } = partition;
   partition.delivery.turns.saveAll();
   const summarize = (text: string, id: string) => summaryOf(partition, text, id, mailboxes.of(id)?.state);
   return readSlice({ records, time: env.time, meta, summarize }, request);
@@ -56,8 +56,8 @@ export function list(partition: Partition, request: Listing & SliceRequest): Sli
 
 /** As `list`, from the last commit. */
 export function listStale(partition: Partition, request: Listing & SliceRequest): Slice {
-  const { env, meta } = partition.parts;
-  const records = partition.parts.records.asCommitted();
+  const { env, meta } = partition;
+  const records = partition.records.asCommitted();
   const summarize = (text: string, id: string) => summaryOf(partition, text, id, mailboxIn(records, id));
   return readSlice({ records, time: env.time, meta, summarize }, request);
 }
@@ -67,10 +67,10 @@ export function inspectStale(
   partition: Partition,
   { agent: name, key, details }: { agent: string; key: string; details: boolean },
 ): ActorView | undefined {
-  const { agents } = partition.parts.env;
+  const { agents } = partition.env;
   const agent = agents.get(name);
   if (!agent) throw unknownAgent(name, agents.keys());
-  const records = partition.parts.records.asCommitted();
+  const records = partition.records.asCommitted();
   const id = actorId(name, key);
   const text = records.table('actors').get(id);
   if (text === undefined) return undefined;
@@ -130,7 +130,7 @@ function summaryOf(
 
 /** What loading the record under this code would change in its view; or `undefined` if the actor has expired. */
 function fit(
-  { parts: { env, actors } }: Partition,
+  { env, actors }: Partition,
   id: string,
   text: string,
   record: ActorRecord,

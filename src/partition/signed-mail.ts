@@ -3,13 +3,15 @@ import type { Actor } from '../actor/actor.js';
 import { describeError } from '../actor/failure.js';
 import { type Mail, mailOf } from '../actor/mail.js';
 import { markOf, setMark } from '../actor/mark.js';
-import { CallboardError, messageOf } from '../errors.js';
+import type { PartitionServices } from '../actor/partition-services.js';
+import { CallboardError, messageOf } from '../base/errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { matchesId } from '../identity/spiffe-id.js';
 import type { Signer } from '../identity/verify-event.js';
 import { sortable } from '../store/lines.js';
+import type { Records } from '../store/records.js';
 import type { Table } from '../store/table.js';
-import type { Parts } from './parts.js';
+import type { Duplicates } from './duplicates.js';
 
 /** In each partition. Past it, the signatures that expire first are forgotten, and their like is refused. */
 export const MAX_LIVE_SIGNATURES = 50_000;
@@ -49,8 +51,8 @@ export class SignedMail {
   readonly #formerSalts: string[];
   #prunedAt = -Infinity;
 
-  constructor(private readonly parts: Parts) {
-    this.#table = parts.records.table('signatures');
+  constructor(private readonly partition: PartitionServices & { records: Records; duplicates: Duplicates }) {
+    this.#table = partition.records.table('signatures');
     const stored = this.#table.get(STATE);
     this.#state = stored ? JSON.parse(stored) : { salt: randomBytes(16).toString('hex'), live: 0 };
     this.#formerSalts = JSON.parse(this.#table.get(FORMER_SALTS) ?? '[]');
@@ -58,16 +60,16 @@ export class SignedMail {
 
   /** The mail, with its signer in the event; nothing for a dead letter. What is refused leaves no mark. */
   admit(actor: Actor, event: CloudEvent, mail: Mail): Mail | 'repeat' | undefined {
-    const { env, deadLetters, duplicates } = this.parts;
+    const { env, deadLetters, duplicates } = this.partition;
     const raw = mail.raw();
     const { name: agent } = actor.agent;
     let signer: Signer;
     try {
       if (event.svidsignature === undefined) checkSigner(actor, undefined);
-      if (!env.notary)
+      if (!env.signatures)
         throw new CallboardError('IDENTITY_UNAVAILABLE', 'this node has no `identity` to verify it with.');
       const at = raw?.subject === undefined ? { agent, key: actor.key } : { subject: raw.subject };
-      signer = env.notary.verify(event, at, mail.arrivedAt);
+      signer = env.signatures.verify(event, at, mail.arrivedAt);
       checkSigner(actor, signer.id);
       this.#checkFloor(signer);
     } catch (error) {

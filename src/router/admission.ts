@@ -1,6 +1,6 @@
 import type { Pressure } from '../actor/mailboxes.js';
-import { type Deferred, deferred } from '../deferred.js';
-import { Queue } from '../queue.js';
+import { type Deferred, deferred } from '../base/deferred.js';
+import { Queue } from '../base/queue.js';
 import { matchesDescriptor } from '../statechart/descriptor.js';
 
 /** Something that can take only so much at a time. */
@@ -9,7 +9,7 @@ export interface Capacity {
 }
 
 /** One `send` or `publish`. */
-export interface Request {
+export interface Submission {
   /** The actors that it is for, as far as the host can tell. It is called only when something has to wait. */
   actorIds(): string[];
   type: string;
@@ -20,7 +20,7 @@ export interface Request {
 }
 
 interface Waiter {
-  request: Request;
+  submission: Submission;
   actorIds: string[];
   outcome: Deferred;
   state: 'queued' | 'lined' | 'gone';
@@ -51,15 +51,16 @@ export class Admission {
     }
   }
 
-  admit(request: Request): Promise<void> {
-    if (this.#queues.size === 0 && this.#full.size === 0 && request.capacity().hasRoom()) return this.#submit(request);
+  admit(submission: Submission): Promise<void> {
+    if (this.#queues.size === 0 && this.#full.size === 0 && submission.capacity().hasRoom())
+      return this.#submit(submission);
     const waiter: Waiter = {
-      request,
-      actorIds: request.actorIds(),
+      submission,
+      actorIds: submission.actorIds(),
       outcome: deferred(),
       state: 'queued',
       abort: () => {
-        waiter.outcome.reject(request.signal!.reason);
+        waiter.outcome.reject(submission.signal!.reason);
         this.#remove(waiter);
         this.pump();
       },
@@ -69,11 +70,11 @@ export class Admission {
       this.#queues.set(id, queue);
       queue.push(waiter);
     }
-    request.signal?.addEventListener('abort', waiter.abort);
+    submission.signal?.addEventListener('abort', waiter.abort);
     // An event that a waiting actor takes at once, such as a fire alarm, must not queue behind a flood. The flood goes
     // into the store ahead of it, to keep the order.
     const urgent = waiter.actorIds.some((id) =>
-      this.#full.get(id)?.urgent.some((on) => matchesDescriptor(request.type, on)),
+      this.#full.get(id)?.urgent.some((on) => matchesDescriptor(submission.type, on)),
     );
     if (urgent) this.#force(waiter);
     else this.#promote(waiter);
@@ -122,7 +123,7 @@ export class Admission {
     for (const queue of this.#queues.values()) {
       for (let waiter = queue.shift(); waiter; waiter = queue.shift()) {
         waiter.state = 'gone';
-        waiter.request.signal?.removeEventListener('abort', waiter.abort);
+        waiter.submission.signal?.removeEventListener('abort', waiter.abort);
         waiter.outcome.reject(error);
       }
     }
@@ -137,12 +138,12 @@ export class Admission {
     this.forget(() => true);
   }
 
-  #submit(request: Request): Promise<void> {
-    return request.submit().then(() => (this.#full.size === 0 ? undefined : this.#untilRoom(request)));
+  #submit(submission: Submission): Promise<void> {
+    return submission.submit().then(() => (this.#full.size === 0 ? undefined : this.#untilRoom(submission)));
   }
 
   /** Events that were on their way when a mailbox filled are stored, but their senders wait as the others do. */
-  #untilRoom({ actorIds, signal, type }: Request): Promise<void> | undefined {
+  #untilRoom({ actorIds, signal, type }: Submission): Promise<void> | undefined {
     const id = actorIds().find((candidate) => (this.#full.get(candidate)?.excess ?? 0) > 0);
     if (id === undefined || this.#open || signal?.aborted) return undefined;
     if (this.#full.get(id)!.urgent.some((descriptor) => matchesDescriptor(type, descriptor))) return undefined;
@@ -163,7 +164,7 @@ export class Admission {
     const free = (id: string): boolean => this.#queues.get(id)!.at(0) === waiter && (this.#open || !this.#full.has(id));
     if (waiter.state !== 'queued' || !waiter.actorIds.every(free)) return;
     waiter.state = 'lined';
-    const capacity = waiter.request.capacity();
+    const capacity = waiter.submission.capacity();
     const line = this.#lines.get(capacity) ?? new Queue();
     this.#lines.set(capacity, line);
     line.push(waiter);
@@ -180,13 +181,13 @@ export class Admission {
 
   #release(waiter: Waiter): void {
     if (waiter.state === 'gone') return;
-    this.#submit(waiter.request).then(waiter.outcome.resolve, waiter.outcome.reject);
+    this.#submit(waiter.submission).then(waiter.outcome.resolve, waiter.outcome.reject);
     this.#remove(waiter);
   }
 
   #remove(waiter: Waiter): void {
     waiter.state = 'gone';
-    waiter.request.signal?.removeEventListener('abort', waiter.abort);
+    waiter.submission.signal?.removeEventListener('abort', waiter.abort);
     const heads: Waiter[] = [];
     for (const id of waiter.actorIds) {
       const queue = this.#queues.get(id)!;

@@ -2,7 +2,7 @@ import type { Output } from '../actor/mail.js';
 
 import type { Agent } from '../agent/define-agent.js';
 import { covers, RUNTIME_TOKEN } from '../agent/subjects.js';
-import type { Frame } from '../frame.js';
+import type { Frame } from '../nats/frame.js';
 import { partitionedPrefix, partitionOf } from './partition-of.js';
 
 /** In place of a partition: only the body can say, so every shard gets the message. */

@@ -1,12 +1,12 @@
-import type { Letter, Mail, MailSource, RawMessage, ReplyAddress } from '../actor/mail.js';
+import type { AddressedMail, Mail, MailSource, RawMessage, ReplyAddress } from '../actor/mail.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeMessage } from '../event/decode.js';
+import { decodeValue } from '../event/decode-value.js';
 import { encodeJson } from '../event/encode.js';
+import { encodeValue } from '../event/encode-value.js';
 import { decodeHeaderBlock } from '../event/headers.js';
-import { type BatchReader, LETTER } from '../router/batch.js';
 import { traceInHeaders, validTrace } from '../telemetry/trace-context.js';
-import { decodeValue } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
+import { ADDRESSED, type BatchReader } from './batch.js';
 
 export function rawMessage(entry: BatchReader): RawMessage {
   const { buffer, headersAt, bodyAt, end } = entry;
@@ -67,13 +67,13 @@ export class EntryMail implements Mail {
   read(): CloudEvent {
     if (this.#text !== undefined) return decodeValue<CloudEvent>(this.#text);
     const entry = this.#reader.revisit(this.place);
-    if (entry.kind === LETTER) return decodeValue<Letter & { event: CloudEvent }>(entry.text).event;
+    if (entry.kind === ADDRESSED) return decodeValue<AddressedMail & { event: CloudEvent }>(entry.text).event;
     return decodeMessage(entry.buffer, entry.headersAt, entry.bodyAt, entry.end) as CloudEvent;
   }
 
   raw(): RawMessage {
     const entry = this.#reader.revisit(this.place);
-    if (entry.kind === LETTER) return rawEvent(this.read());
+    if (entry.kind === ADDRESSED) return rawEvent(this.read());
     return this.#text === undefined ? rawMessage(entry) : rawEvent(this.read(), entry.subject);
   }
 }

@@ -1,28 +1,28 @@
 import type { Environment } from '../actor/environment.js';
 import { describeError, type Failure } from '../actor/failure.js';
-import type { Cause, Letter, RawMessage } from '../actor/mail.js';
+import type { AddressedMail, Cause, RawMessage } from '../actor/mail.js';
 import { type Mark, setMark } from '../actor/mark.js';
 import type { RunningAgent } from '../actor/running-agent.js';
 import { START } from '../actor/start.js';
 import { APPROVAL_PENDING } from '../agent/approval.js';
 import { checkKey, noKey, ownKey } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
-import { CallboardError, quote } from '../errors.js';
+import { CallboardError, quote } from '../base/errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { type BatchMember, decodeMessage } from '../event/decode.js';
+import { decodeValueIn } from '../event/decode-value.js';
+import { encodeValue } from '../event/encode-value.js';
 import { checkSize, MAX_DEPTH, MAX_EVENT_BYTES, tooDeep } from '../event/limits.js';
 import { causeOf } from '../event/refusal.js';
 import { validateEvent } from '../event/validate.js';
 import type { Partition } from '../partition/partition.js';
-import { type BatchReader, NO_ORIGIN } from '../router/batch.js';
-import { SEVERAL, UNKNOWN } from '../router/owner-hints.js';
 import { partitionOf } from '../router/partition-of.js';
 import { ANY_PARTITION, Routes } from '../router/routes.js';
-import { decodeValueIn } from '../value/decode-value.js';
-import { encodeValue } from '../value/encode-value.js';
+import { type BatchReader, NO_ORIGIN } from './batch.js';
 import { EntryMail, rawEvent, rawMessage, traceOf } from './entry-mail.js';
+import { SEVERAL, UNKNOWN } from './owner-hints.js';
 
-const LETTER_OVERHEAD_BYTES = 256;
+const ADDRESS_BYTES = 256;
 
 function checkType({ type }: CloudEvent): void {
   if (type.startsWith('xstate.') || type === '*' || type === APPROVAL_PENDING) {
@@ -55,11 +55,11 @@ export class Intake {
     private readonly hints: Uint8Array,
   ) {}
 
-  takeLetter(entry: BatchReader): void {
+  takeAddressedMail(entry: BatchReader): void {
     this.#begin(entry);
-    let letter: Letter;
+    let letter: AddressedMail;
     try {
-      letter = decodeValueIn<Letter>(entry.buffer, entry.bodyAt, entry.end);
+      letter = decodeValueIn<AddressedMail>(entry.buffer, entry.bodyAt, entry.end);
       checkKey(letter.agent, letter.key);
     } catch (error) {
       this.#refuse(entry, `the message to an actor cannot be read: ${causeOf(error)}`, {
@@ -72,7 +72,7 @@ export class Intake {
       const partition = this.#here(entry.partition, entry);
       if (agent && partition && this.#admits(partition, entry)) {
         partition.schedule.hear(
-          partition.parts.actors.get(agent, letter.key),
+          partition.actors.get(agent, letter.key),
           letter.result,
           { hops: entry.hops, trace: traceOf(entry) },
           entry.arrivedAt,
@@ -87,7 +87,7 @@ export class Intake {
     mail.replyTo = replyTo;
     if (this.env.observer.tracing) mail.trace = traceOf(entry, event);
     try {
-      checkSize('the event', entry.end - entry.bodyAt - key.length - LETTER_OVERHEAD_BYTES, MAX_EVENT_BYTES);
+      checkSize('the event', entry.end - entry.bodyAt - key.length - ADDRESS_BYTES, MAX_EVENT_BYTES);
       checkDepth(validateEvent(event).data);
       if (!(letter.start && event.type === START)) checkType(event);
     } catch (error) {
@@ -218,9 +218,9 @@ export class Intake {
   }
 
   /** The partition, if it is in this shard and has not passed the entry's place in the stream. */
-  #here(number: number, { position }: BatchReader): Partition | undefined {
+  #here(number: number, { offset }: BatchReader): Partition | undefined {
     const partition = this.partitions[number];
-    return position > 0 && partition !== undefined && position <= partition.cursor ? undefined : partition;
+    return offset > 0 && partition !== undefined && offset <= partition.cursor ? undefined : partition;
   }
 
   /** The partition for one delivery, if it is in this shard and has not had the entry before. */
@@ -236,13 +236,13 @@ export class Intake {
   }
 
   /** Every shard comes to the same dead letter for a message that has no actor. One partition keeps it. */
-  #home(entry: BatchReader): number {
+  #partition(entry: BatchReader): number {
     return Math.max(entry.partition, 0);
   }
 
   /** The message is not one event for each agent, as the host supposed. Its deliveries are counted here instead. */
   #withdrawForecast(entry: BatchReader): void {
-    if (this.#foreseen && this.partitions[this.#home(entry)]) this.env.counts.unforeseen -= entry.agents.length;
+    if (this.#foreseen && this.partitions[this.#partition(entry)]) this.env.counts.unforeseen -= entry.agents.length;
     this.#foreseen = false;
   }
 
@@ -253,7 +253,7 @@ export class Intake {
     about: Partial<Failure> = {},
     code?: Failure['code'],
   ): void {
-    const partition = this.#receiver(this.#home(entry), entry);
+    const partition = this.#receiver(this.#partition(entry), entry);
     if (!partition || this.#refusedBefore(partition, entry, about)) return;
     this.#deadLetter(partition, error, { ...about, raw }, undefined, code);
   }
@@ -262,7 +262,7 @@ export class Intake {
   #refusedBefore(partition: Partition, entry: BatchReader, { agent, event }: Partial<Failure>): boolean {
     if (agent === undefined || event === undefined || entry.origin !== NO_ORIGIN) return false;
     const { source, id } = event as CloudEvent;
-    if (partition.parts.duplicates.add(setMark(this.#mark, agent, source, id))) return false;
+    if (partition.duplicates.add(setMark(this.#mark, agent, source, id))) return false;
     this.env.counts.reached++;
     this.env.counts.duplicates++;
     return true;
@@ -283,9 +283,6 @@ export class Intake {
     code?: Failure['code'],
   ): void {
     this.env.counts.reached++;
-    partition.parts.deadLetters.add(
-      { stage: 'routing', ...describeError(error, code ?? 'INVALID_EVENT'), ...about },
-      cause,
-    );
+    partition.deadLetters.add({ stage: 'routing', ...describeError(error, code ?? 'INVALID_EVENT'), ...about }, cause);
   }
 }

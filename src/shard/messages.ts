@@ -1,14 +1,14 @@
 import type { Counts } from '../actor/counts.js';
 import type { PartitionSettings } from '../actor/environment.js';
-import type { ErrorCode } from '../errors.js';
+import type { ErrorCode } from '../base/errors.js';
+import type { LogLevel } from '../base/log.js';
 import type { Credentials } from '../identity/credentials.js';
-import type { LogLevel } from '../log.js';
 import type { Command } from '../partition/commands.js';
 import type { Changes } from '../partition/partition.js';
-import type { Batch } from '../router/batch.js';
-import type { Progress } from '../router/lane.js';
 import type { StoredLog } from '../store/store.js';
 import type { AgentMeasures, ShardSpan } from '../telemetry/telemetry.js';
+import type { Batch } from './batch.js';
+import type { Progress } from './host/lane.js';
 
 export interface ShardSettings extends PartitionSettings {
   partitions: number;

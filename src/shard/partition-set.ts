@@ -4,14 +4,14 @@ import { Partition } from '../partition/partition.js';
 import { Records } from '../store/records.js';
 import type { OpenFolded, StoredLog } from '../store/store.js';
 import type { Group } from './messages.js';
-import { StreamPlace } from './stream-place.js';
+import { Watermark } from './watermark.js';
 
 /** The partitions of one shard. In a cluster they come and go while it runs. */
 export class PartitionSet {
   /** Those that take input. */
   readonly active: Partition[] = [];
   readonly byNumber: (Partition | undefined)[];
-  readonly place = new StreamPlace(this.active);
+  readonly watermark = new Watermark(this.active);
   /** In the order of their first batches. */
   #waiting: { partition: Partition; fromBatch: number }[] = [];
   readonly #closing = new Set<number>();
@@ -44,7 +44,7 @@ export class PartitionSet {
   /** To be called before each entry of a batch is taken. */
   reach(batch: number): void {
     while (this.#waiting.length > 0 && this.#waiting[0]!.fromBatch <= batch) {
-      this.place.rewind();
+      this.watermark.rewind();
       this.#activate(this.#waiting.shift()!.partition);
     }
   }
@@ -61,7 +61,7 @@ export class PartitionSet {
       if (this.byNumber[number]) this.active.splice(this.active.indexOf(partition), 1);
       this.byNumber[number] = undefined;
       this.#waiting = this.#waiting.filter((one) => one.partition !== partition);
-      this.env.heldBytes -= partition.parts.mailboxes.totals.bytes;
+      this.env.heldBytes -= partition.mailboxes.totals.bytes;
       this.#files.get(partition)?.close();
       forget(partition);
       return [number, partition.held];

@@ -1,16 +1,16 @@
 import type { Actor } from '../actor/actor.js';
 import { actorId } from '../agent/keys.js';
-import { CallboardError, messageOf } from '../errors.js';
+import { CallboardError, messageOf } from '../base/errors.js';
+import { Queue } from '../base/queue.js';
+import { encodeValue } from '../event/encode-value.js';
 import { Barrier } from '../partition/barrier.js';
 import { actorOf, runCommand } from '../partition/commands.js';
 import type { Listing } from '../partition/listings.js';
 import type { Partition } from '../partition/partition.js';
 import { inspectStale, listStale } from '../partition/reading.js';
 import type { SliceRequest } from '../partition/slice.js';
-import { Queue } from '../queue.js';
-import { hasReached, type Progress } from '../router/lane.js';
 import type { Meter } from '../store/table.js';
-import { encodeValue } from '../value/encode-value.js';
+import { hasReached, type Progress } from './host/lane.js';
 import type { Answer, CommandRequest, Read, ShardCommand } from './messages.js';
 
 type FreshRead = Read & { fresh: object };
@@ -71,9 +71,8 @@ export class Requests {
       return;
     }
     const work = (): unknown => runCommand(partition, command, arrivedAt);
-    const run = (): void =>
-      this.#answer(id, once === undefined ? work : () => partition.parts.answers.once(once, work));
-    const { mailboxes } = partition.parts;
+    const run = (): void => this.#answer(id, once === undefined ? work : () => partition.answers.once(once, work));
+    const { mailboxes } = partition;
     const mailbox = command.op === 'inspect' ? mailboxes.of(actorId(command.agent, command.key)) : undefined;
     if (mailbox === undefined || !mailboxes.ready.has(mailbox)) {
       run();
@@ -117,7 +116,7 @@ export class Requests {
   }
 
   #awaitResult(partition: Partition, id: number, { agent, key, waiter }: ShardCommand & { op: 'result' }): void {
-    const { actors, env } = partition.parts;
+    const { actors, env } = partition;
     let actor: Actor | undefined;
     try {
       actor = actorOf(partition, agent, key);

@@ -2,23 +2,23 @@ import { noCounts } from '../actor/counts.js';
 import type { Environment, TurnWatch } from '../actor/environment.js';
 import { Observer } from '../actor/observer.js';
 import type { RunningAgent } from '../actor/running-agent.js';
-import { type Clock, uniqueName } from '../clock.js';
-import { credulousNotary } from '../identity/claims.js';
-import { SvidNotary } from '../identity/verify-event.js';
-import { loggerOf, throttled } from '../log.js';
+import { type Clock, uniqueName } from '../base/clock.js';
+import { loggerOf, throttled } from '../base/log.js';
+import { Queue } from '../base/queue.js';
+import { decodeValue } from '../event/decode-value.js';
+import { unverifiedSignatures } from '../identity/claims.js';
+import { SvidSignatures } from '../identity/verify-event.js';
 import type { Changes, Partition } from '../partition/partition.js';
-import { Queue } from '../queue.js';
-import { BatchReader, COMMAND, LETTER, MESSAGE } from '../router/batch.js';
-import type { Progress } from '../router/lane.js';
 import { MAX_FOLD_BYTES } from '../store/records.js';
 import type { OpenFolded } from '../store/store.js';
-import { decodeValue } from '../value/decode-value.js';
+import { ADDRESSED, BatchReader, COMMAND, MESSAGE } from './batch.js';
+import type { Progress } from './host/lane.js';
 import { Intake } from './intake.js';
 import type { CommandRequest, FromShard, LogLine, Read, ShardSettings, ToShard } from './messages.js';
 import { PartitionSet } from './partition-set.js';
 import { answerStale, Requests } from './requests.js';
 
-export interface ShardParts {
+export interface ShardDeps {
   agents: ReadonlyMap<string, RunningAgent>;
   settings: ShardSettings;
   clock: Clock;
@@ -48,7 +48,7 @@ export class Shard {
   readonly #requests: Requests;
   readonly #input = new Queue<BatchReader>();
   readonly #logs: LogLine[] = [];
-  #progress: Progress = { batch: 0, offset: 0 };
+  #progress: Progress = { batch: 0, byte: 0 };
   #phase: 'opening' | 'running' | 'quiet' | 'stopping' = 'opening';
   /** When the first thing since the last group happened. */
   #groupSince: number | undefined;
@@ -63,8 +63,8 @@ export class Shard {
   #firstStep = 0;
   #alarm: { at: number; cancel(): void } | undefined;
 
-  constructor(private readonly parts: ShardParts) {
-    const { agents, settings, clock, watch } = parts;
+  constructor(private readonly deps: ShardDeps) {
+    const { agents, settings, clock, watch } = deps;
     const name = uniqueName(clock);
     let ids = 0;
     const newId = (): string => `${name}-${(++ids).toString(36)}`;
@@ -89,20 +89,20 @@ export class Shard {
     };
     this.#requests = new Requests(this.#env.group);
     this.#passivatedAt = this.#env.time;
-    this.#set = new PartitionSet(this.#env, settings.partitions, parts.openFolded);
+    this.#set = new PartitionSet(this.#env, settings.partitions, deps.openFolded);
     this.#partitions = this.#set.active;
-    this.#intake = new Intake(this.#env, this.#set.byNumber, parts.hints);
+    this.#intake = new Intake(this.#env, this.#set.byNumber, deps.hints);
   }
 
   receive(message: ToShard): void {
-    this.#env.time = this.parts.clock.now();
+    this.#env.time = this.deps.clock.now();
     switch (message.type) {
       case 'open':
         this.#opened(this.#set.open(message.partition, message.log, message.fromBatch));
         break;
       case 'ready':
         this.#progress = { ...message.progress };
-        this.parts.post({ type: 'ready' });
+        this.deps.post({ type: 'ready' });
         break;
       case 'close':
         this.#set.close(message.partition);
@@ -116,17 +116,17 @@ export class Shard {
         this.#receiveRead(message.read);
         break;
       case 'credentials':
-        this.#env.notary = new SvidNotary(message.credentials);
+        this.#env.signatures = new SvidSignatures(message.credentials);
         break;
       case 'believe':
-        this.#env.notary = credulousNotary((agent) => message.agentIdPrefix + agent);
+        this.#env.signatures = unverifiedSignatures((agent) => message.agentIdPrefix + agent);
         break;
       case 'committed':
         this.#committing = false;
-        for (const partition of this.#partitions) partition.parts.records.committed();
+        for (const partition of this.#partitions) partition.records.committed();
         break;
       case 'settle':
-        this.#set.byNumber[message.partition]?.parts.outbox.settle(message.upTo);
+        this.#set.byNumber[message.partition]?.outbox.settle(message.upTo);
         this.#settledAt = this.#env.time;
         this.#groupSince ??= this.#env.time;
         break;
@@ -139,22 +139,22 @@ export class Shard {
   }
 
   #opened(partition: Partition): void {
-    const { settled } = partition.parts.outbox;
-    this.parts.post({ type: 'opened', partition: partition.number, held: partition.held, settled });
+    const { settled } = partition.outbox;
+    this.deps.post({ type: 'opened', partition: partition.number, held: partition.held, settled });
   }
 
   #receiveRead({ fresh, ...read }: Read): void {
     if (fresh) this.#requests.queue({ ...read, fresh });
     else {
       const partition = this.#set.find(read.partition);
-      if (partition) this.parts.post({ type: 'answer', answer: answerStale(partition, read) });
+      if (partition) this.deps.post({ type: 'answer', answer: answerStale(partition, read) });
     }
   }
 
   #pumpSoon(): void {
     if (this.#pumpIsDue || this.#phase === 'opening') return;
     this.#pumpIsDue = true;
-    this.parts.clock.soon(() => {
+    this.deps.clock.soon(() => {
       this.#pumpIsDue = false;
       this.#pump();
     });
@@ -165,9 +165,9 @@ export class Shard {
       this.#finish();
       return;
     }
-    const { putOffMailBytes } = this.parts.settings.budget;
+    const { putOffMailBytes } = this.deps.settings.budget;
     const stalled = this.#env.heldBytes > putOffMailBytes && this.#runnableBytes() > putOffMailBytes;
-    const steps = this.#pausedUntil() > 0 ? [] : [this.#recover, this.#takeInput, this.#wake, this.#takeHeld];
+    const steps = this.#pausedUntil() > 0 ? [] : [this.#recover, this.#takeInput, this.#wake, this.#takeStoredMail];
     let more = steps.length > 0 && (this.#firstStep > 0 || this.#partitions.some(({ recovering }) => recovering));
     // Work that fills a group must not starve the rest, so the next group begins where this one had to stop.
     while (this.#firstStep < steps.length && !this.#full) {
@@ -183,22 +183,22 @@ export class Shard {
 
   /** Whether the next group may grow no more. No turn runs then until it is cut. */
   get #full(): boolean {
-    return this.#env.group.bytes >= this.parts.settings.budget.groupBytes;
+    return this.#env.group.bytes >= this.deps.settings.budget.groupBytes;
   }
 
   /** Until when turns wait for outputs to leave, or 0. */
   #pausedUntil(): number {
     const until = this.#settledAt + OUTBOX_PATIENCE_MS;
-    const backlogBytes = this.#partitions.reduce((sum, { parts }) => sum + parts.outbox.backlogBytes, 0);
-    if (backlogBytes <= this.parts.settings.budget.outboxBytes) return 0;
-    this.#env.time = this.parts.clock.now();
+    const backlogBytes = this.#partitions.reduce((sum, { outbox }) => sum + outbox.backlogBytes, 0);
+    if (backlogBytes <= this.deps.settings.budget.outboxBytes) return 0;
+    this.#env.time = this.deps.clock.now();
     return this.#env.time >= this.#settledAt && this.#env.time < until ? until : 0;
   }
 
   /** Repeats a step until it has nothing to do or its time is up. Returns whether there may be more. */
   #slice(step: (this: Shard) => boolean): boolean {
     const env = this.#env;
-    env.time = this.parts.clock.now();
+    env.time = this.deps.clock.now();
     const start = env.time;
     for (let steps = 0; steps < SLICE_STEPS && env.time - start < SLICE_MS && !this.#full; steps++) {
       if (!step.call(this)) return false;
@@ -214,17 +214,17 @@ export class Shard {
     entry.next();
     if (!entry.more) this.#input.shift();
     this.#progress.batch = entry.batch.number;
-    this.#progress.offset = entry.end;
+    this.#progress.byte = entry.end;
     this.#groupBytes += entry.end - entry.at;
     this.#lastArrivedAt = entry.arrivedAt;
     this.#env.crowded = this.#input.size > 0;
     if (entry.awaited) this.#env.awaited = this.#senderWaits = true;
-    if (entry.position > 0) {
+    if (entry.offset > 0) {
       this.#set.reach(entry.batch.number);
-      this.#set.place.pass(entry);
+      this.#set.watermark.pass(entry);
     }
     if (entry.kind === MESSAGE) this.#intake.takeMessage(entry);
-    else if (entry.kind === LETTER) this.#intake.takeLetter(entry);
+    else if (entry.kind === ADDRESSED) this.#intake.takeAddressedMail(entry);
     else if (entry.kind === COMMAND) this.#takeCommand(entry);
     return true;
   }
@@ -233,7 +233,7 @@ export class Shard {
     // A shard that replaces a dead one may begin with a command.
     this.#set.reach(entry.batch.number);
     const partition = this.#set.byNumber[entry.partition];
-    const time = Math.min(entry.arrivedAt, this.#set.place.horizon);
+    const time = Math.min(entry.arrivedAt, this.#set.watermark.horizon);
     if (partition) this.#requests.run(partition, decodeValue<CommandRequest>(entry.text), time);
   }
 
@@ -251,60 +251,58 @@ export class Shard {
     if (this.#phase !== 'running') return undefined;
     let earliest = this.#partitions[0];
     for (const partition of this.#partitions) {
-      if (partition.parts.wakes.earliestAt < earliest!.parts.wakes.earliestAt) earliest = partition;
+      if (partition.wakes.earliestAt < earliest!.wakes.earliestAt) earliest = partition;
     }
-    const { horizon, asked } = this.#set.place;
-    return earliest && (earliest.parts.wakes.earliestAt <= horizon || !asked) ? earliest : undefined;
+    const { horizon, asked } = this.#set.watermark;
+    return earliest && (earliest.wakes.earliestAt <= horizon || !asked) ? earliest : undefined;
   }
 
   /** Events that arrived before a deadline go before its timer, however far behind the shard is. */
   #wake(): boolean {
     const partition = this.#earliestWake();
     const upTo = Math.min(this.#env.time, this.#input.at(0)?.nextArrivedAt ?? Infinity);
-    if (partition === undefined || partition.parts.wakes.earliestAt > upTo) return false;
-    const { place } = this.#set;
-    if (partition.parts.wakes.earliestAt > place.horizon) {
-      place.asked = true;
-      this.parts.post({ type: 'timerDue' });
+    if (partition === undefined || partition.wakes.earliestAt > upTo) return false;
+    const { watermark } = this.#set;
+    if (partition.wakes.earliestAt > watermark.horizon) {
+      watermark.asked = true;
+      this.deps.post({ type: 'timerDue' });
       return false;
     }
     partition.wakeNext();
     this.#env.arrivals++;
-    this.#env.time = this.parts.clock.now();
+    this.#env.time = this.deps.clock.now();
     return true;
   }
 
-  #takeHeld(): boolean {
-    const index = this.#partitions.findIndex((partition) => partition.parts.mailboxes.ready.size > 0);
+  #takeStoredMail(): boolean {
+    const index = this.#partitions.findIndex((partition) => partition.mailboxes.ready.size > 0);
     if (index < 0) return false;
     const [partition] = this.#partitions.splice(index, 1);
     this.#partitions.push(partition!);
-    partition!.takeHeld();
+    partition!.takeStoredMail();
     return true;
   }
 
   #recover(): boolean {
     const moved = this.#partitions.some((partition) => partition.recover());
-    if (moved) this.#env.time = this.parts.clock.now();
+    if (moved) this.#env.time = this.deps.clock.now();
     return moved;
   }
 
   #runnableBytes(): number {
     let bytes = 0;
-    for (const { parts } of this.#partitions) for (const mailbox of parts.mailboxes.ready) bytes += mailbox.state.bytes;
+    for (const { mailboxes } of this.#partitions) for (const mailbox of mailboxes.ready) bytes += mailbox.state.bytes;
     return bytes;
   }
 
   /** When the next group is due. Groups grow under load, and latency stays low without it. */
   #cutAt(): number {
-    const { lingerMs, passivateAfterMs } = this.parts.settings;
+    const { lingerMs, passivateAfterMs } = this.deps.settings;
     const partitions = this.#partitions;
-    const relays = partitions.some(({ parts }) => parts.outbox.ready);
+    const relays = partitions.some(({ outbox }) => outbox.ready);
     if (relays || this.#full) this.#groupSince ??= this.#env.time;
     if (this.#groupSince === undefined) {
-      return partitions.some(({ parts }) => parts.actors.inMemory > 0)
-        ? this.#passivatedAt + passivateAfterMs
-        : Infinity;
+      return partitions.some(({ actors }) => actors.inMemory > 0) ? this.#passivatedAt + passivateAfterMs : Infinity;
     }
     if (this.#groupBytes >= GROUP_BYTES || this.#full) return -Infinity;
     // The wall clock can be set back.
@@ -312,7 +310,7 @@ export class Shard {
     const busy = this.#input.size > 0;
     const wanted = this.#env.awaited || relays || this.#requests.waiting;
     const gatherMs = wanted ? Math.min(busy ? BUSY_GROUP_MS : 0, lingerMs) : lingerMs;
-    const mayGrow = busy && lingerMs > 0 && !this.#senderWaits && !partitions.some(({ parts }) => parts.outbox.filled);
+    const mayGrow = busy && lingerMs > 0 && !this.#senderWaits && !partitions.some(({ outbox }) => outbox.filled);
     const behindMs = mayGrow ? Math.min(this.#env.time - this.#lastArrivedAt, BEHIND_GROUP_MS) : 0;
     return this.#groupSince + Math.max(gatherMs, behindMs);
   }
@@ -321,8 +319,8 @@ export class Shard {
     const env = this.#env;
     const changes: Changes = { commits: [], blocks: [], pressures: [], calls: [], cancelled: [] };
     this.#requests.runInspections();
-    this.#set.place.moveCursors();
-    const foldBytes = Math.min(this.parts.settings.budget.unfoldedBytes / this.#partitions.length, MAX_FOLD_BYTES);
+    this.#set.watermark.moveCursors();
+    const foldBytes = Math.min(this.deps.settings.budget.unfoldedBytes / this.#partitions.length, MAX_FOLD_BYTES);
     for (const partition of this.#partitions) partition.save(changes, foldBytes);
     this.#passivate();
     const group = {
@@ -333,8 +331,8 @@ export class Shard {
       counts: env.counts,
       logs: this.#logs.splice(0),
       answers: this.#requests.takeAnswers(this.#phase === 'running'),
-      congested: this.#partitions.some(({ parts }) => parts.outbox.behind),
-      active: this.#partitions.reduce((sum, { parts }) => sum + parts.actors.inMemory, 0),
+      congested: this.#partitions.some(({ outbox }) => outbox.behind),
+      active: this.#partitions.reduce((sum, { actors }) => sum + actors.inMemory, 0),
       cursors: this.#partitions.map(({ number, cursor }): [number, number] => [number, cursor]),
       closed: this.#set.takeClosed((partition) => this.#requests.forget(partition)),
     };
@@ -343,13 +341,13 @@ export class Shard {
     this.#groupSince = undefined;
     this.#groupBytes = env.group.bytes = 0;
     this.#committing = true;
-    this.parts.post({ type: 'group', group });
+    this.deps.post({ type: 'group', group });
   }
 
   /** An actor leaves memory on the second of these in which it was not used, so each may have half of the allowance. */
   #passivate(): void {
-    const { passivateAfterMs, maxActiveActors, budget } = this.parts.settings;
-    const all = this.#partitions.map(({ parts }) => parts.actors);
+    const { passivateAfterMs, maxActiveActors, budget } = this.deps.settings;
+    const all = this.#partitions.map(({ actors }) => actors);
     const used = all.reduce((sum, actors) => sum + actors.used, 0);
     const usedBytes = all.reduce((sum, actors) => sum + actors.usedBytes, 0);
     const due = this.#env.time >= this.#passivatedAt + passivateAfterMs;
@@ -360,14 +358,14 @@ export class Shard {
 
   #setAlarm(): void {
     const at = Math.min(
-      this.#full ? Infinity : this.#pausedUntil() || (this.#earliestWake()?.parts.wakes.earliestAt ?? Infinity),
+      this.#full ? Infinity : this.#pausedUntil() || (this.#earliestWake()?.wakes.earliestAt ?? Infinity),
       this.#committing ? Infinity : this.#cutAt(),
     );
     if (at === this.#alarm?.at) return;
     this.#alarm?.cancel();
     this.#alarm = undefined;
     if (at === Infinity) return;
-    const cancel = this.parts.clock.after(Math.min(at - this.#env.time, this.parts.settings.maxSleepMs), () => {
+    const cancel = this.deps.clock.after(Math.min(at - this.#env.time, this.deps.settings.maxSleepMs), () => {
       this.#alarm = undefined;
       this.#pumpSoon();
     });
@@ -377,7 +375,7 @@ export class Shard {
   #finish(): void {
     this.#alarm?.cancel();
     if (this.#committing) return;
-    if (this.#groupSince === undefined) this.parts.post({ type: 'stopped' });
+    if (this.#groupSince === undefined) this.deps.post({ type: 'stopped' });
     else this.#cut();
   }
 }

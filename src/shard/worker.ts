@@ -1,9 +1,9 @@
 import type { MessagePort } from 'node:worker_threads';
 import { runAgents } from '../actor/running-agent.js';
 import { agentsOf, importAgents } from '../agent/load-agents.js';
-import { realClock } from '../clock.js';
-import { messageOf } from '../errors.js';
-import { markEarly } from '../inheritance.js';
+import { realClock } from '../base/clock.js';
+import { messageOf } from '../base/errors.js';
+import { markEarly } from '../base/thread-data.js';
 import { FoldedFiles } from '../store/lmdb-records.js';
 import type { FromShard, ShardSettings, ToShard } from './messages.js';
 import { Shard } from './shard.js';

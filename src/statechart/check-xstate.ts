@@ -1,5 +1,5 @@
 import * as imported from 'xstate';
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import { checksumOf, installationOf } from './xstate-installation.js';
 import { changeInExports, changeInMachines } from './xstate-self-check.js';
 

@@ -1,15 +1,15 @@
 // What a machine does to its children and its parent. Both paths use these, because XState's own make live actors.
 import type { ChartEvent } from './chart.js';
 import { type ActionFunction, evaluate, type Invoke, type StateNode } from './internals.js';
+import type { Macrostep } from './macrostep.js';
 import { Member } from './member.js';
 import { type Site, USE_TELL, unsupported } from './refusals.js';
 import { createChild } from './spawn.js';
-import type { Turn } from './turn.js';
 
 /** An action that needs nothing of the snapshot but its context. It returns that, as a new object if anything changed. */
 export type ChildOp = (context: unknown, event: ChartEvent, origin: unknown, params?: unknown) => unknown;
 
-export function argsFor({ self, system }: Turn, context: unknown, event: ChartEvent) {
+export function argsFor({ self, system }: Macrostep, context: unknown, event: ChartEvent) {
   return { context, event, self, system };
 }
 
@@ -20,7 +20,7 @@ export function delayOf(action: ActionFunction, site: Site): unknown {
 /** XState makes a new snapshot when the children change, and so tries `always` transitions again. */
 const changed = (context: unknown): unknown => ({ ...(context as object) });
 
-export function compileSpawn(action: ActionFunction, site: Site, turn: Turn): ChildOp {
+export function compileSpawn(action: ActionFunction, site: Site, turn: Macrostep): ChildOp {
   const { src, systemId, syncSnapshot } = action;
   return (context, event) => {
     const { self } = turn;
@@ -34,7 +34,7 @@ export function compileSpawn(action: ActionFunction, site: Site, turn: Turn): Ch
   };
 }
 
-export function compileStop({ actorRef }: ActionFunction, site: Site, turn: Turn): ChildOp {
+export function compileStop({ actorRef }: ActionFunction, site: Site, turn: Macrostep): ChildOp {
   return (context, event, _origin, params) => {
     const target = evaluate(actorRef, argsFor(turn, context, event), params);
     stop(turn.self, typeof target === 'string' ? turn.self.children[target] : target && own(site, target));
@@ -48,7 +48,7 @@ function stop(self: Member, child: unknown): void {
   self.stopChild(child);
 }
 
-export function compileSend(action: ActionFunction, site: Site, turn: Turn): ChildOp {
+export function compileSend(action: ActionFunction, site: Site, turn: Macrostep): ChildOp {
   const { to, event: expression } = action;
   const id = action.id as string | undefined;
   const delay = delayOf(action, site);
@@ -89,7 +89,7 @@ function own(site: Site, target: unknown): Member {
 }
 
 /** What starts a state's invokes, to stand `before` and `after` its entry actions, and what stops them. */
-export function invokeOps(node: StateNode, site: Site, turn: Turn): Record<'before' | 'after' | 'stop', ChildOp> {
+export function invokeOps(node: StateNode, site: Site, turn: Macrostep): Record<'before' | 'after' | 'stop', ChildOp> {
   const invokes = node.invoked;
   const start = ({ id, src, systemId, input, onSnapshot }: Invoke, context: unknown, event: ChartEvent): Member => {
     const { self } = turn;

@@ -5,10 +5,10 @@ import { checkXState } from './check-xstate.js';
 import { InlineLogics } from './inline-logics.js';
 import { internalsOf, type Machine } from './internals.js';
 import { kindOfLogic, type Logic, type MachineLogic, type OtherLogic } from './logic.js';
+import { Macrostep } from './macrostep.js';
 import type { Effects, Member } from './member.js';
 import { prepareMachine } from './prepare-machine.js';
 import { type ChartState, ROOT, Tree } from './tree.js';
-import { Turn } from './turn.js';
 
 /** A logic that a machine or one of its children can start, and that runs as a call. */
 export interface CallSite {
@@ -67,7 +67,7 @@ interface Prepared {
  * Throws `UNSUPPORTED_MACHINE` if one of them uses something that cannot be durable.
  */
 export function createChart(userMachine: AnyStateMachine, options: ChartOptions): Chart {
-  const turn = new Turn(`agent "${options.agent}"`);
+  const turn = new Macrostep(`agent "${options.agent}"`);
   const prepared = new Map<object, Prepared>();
   const calls: CallSite[] = [];
   const unimplemented = new Set<string>();

@@ -1,7 +1,7 @@
 // Runs XState's own promise, callback and observable logics outside a turn, with a stand-in for the actor around them.
 import { type AnyActorLogic, createActor } from 'xstate';
-import { CallboardError } from '../errors.js';
-import { REF, type RefAddress, refAsJson } from './actor-ref.js';
+import { CallboardError } from '../base/errors.js';
+import { REF, type RefAddress, refAsJson } from '../event/actor-ref.js';
 import type { ChartEvent, StoredPosition } from './chart.js';
 import type { OtherLogic } from './logic.js';
 import type { ChartPosition } from './position.js';

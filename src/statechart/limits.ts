@@ -1,4 +1,4 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 
 /** Rounds of `always` transitions and raised events for one event, unless the machine sets `maxIterations`. */
 export const MAX_MICROSTEPS = 10_000;

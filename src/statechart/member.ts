@@ -1,5 +1,5 @@
-import { CallboardError, isCallboardError } from '../errors.js';
-import { REF, type RefAddress, refAsJson } from './actor-ref.js';
+import { CallboardError, isCallboardError } from '../base/errors.js';
+import { REF, type RefAddress, refAsJson } from '../event/actor-ref.js';
 import type { CallChange, ChartEvent, MachineState } from './chart.js';
 import type { ActorLogic, Logic, LogicSnapshot, MachineLogic } from './logic.js';
 import type { ChartPosition } from './position.js';

@@ -7,18 +7,18 @@ import { contextFactory } from './initial-context.js';
 import { type Machine, statesOf } from './internals.js';
 import { MAX_MICROSTEPS } from './limits.js';
 import type { MachineLogic } from './logic.js';
+import type { Macrostep } from './macrostep.js';
 import { Positions } from './positions.js';
 import { referenceStepper } from './reference/stepper.js';
 import { workingCopy } from './reference/working-copy.js';
 import type { Site } from './refusals.js';
 import { spawner } from './spawn.js';
-import type { Turn } from './turn.js';
 
 /** Makes one machine, which has been checked, ready to step. The machine itself is not altered. */
 export function prepareMachine(
   original: Machine,
   site: Site,
-  turn: Turn,
+  turn: Macrostep,
   forceReference: boolean,
 ): Omit<MachineLogic, 'name' | 'child' | 'srcOf' | 'inline'> {
   const nodes = statesOf(original.root);

@@ -1,4 +1,4 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import type { Implementations, StateNode } from './internals.js';
 
 /** A place in a machine, for errors to name. */

@@ -1,11 +1,11 @@
-import { quote } from '../errors.js';
+import { quote } from '../base/errors.js';
 import type { ChartEvent } from './chart.js';
 import { evaluate } from './internals.js';
 import { MAX_CHILDREN, MAX_DEPTH, tooDeep, tooManyChildren } from './limits.js';
 import type { MachineLogic } from './logic.js';
+import type { Macrostep } from './macrostep.js';
 import type { Member } from './member.js';
 import { missing, type Site, unsupported } from './refusals.js';
-import type { Turn } from './turn.js';
 
 export interface ChildOptions {
   id?: string | undefined;
@@ -15,7 +15,7 @@ export interface ChildOptions {
 }
 
 /** Makes a child of the member whose actions are running. Its parent is still to list it and to start it. */
-export function createChild(turn: Turn, site: Site, given: unknown, options: ChildOptions): Member {
+export function createChild(turn: Macrostep, site: Site, given: unknown, options: ChildOptions): Member {
   const parent = turn.self;
   const machine = parent.logic as MachineLogic;
   const src = typeof given === 'string' ? given : machine.srcOf(given as object);
@@ -53,7 +53,7 @@ export function createChild(turn: Turn, site: Site, given: unknown, options: Chi
 }
 
 /** The `spawn` that XState hands to `assign` and to a context function. */
-export function spawner(turn: Turn, site: Site, context: unknown, event: ChartEvent) {
+export function spawner(turn: Macrostep, site: Site, context: unknown, event: ChartEvent) {
   return (src: unknown, options: ChildOptions = {}): Member => {
     turn.effects();
     const { self } = turn;

@@ -1,5 +1,5 @@
 import type { StateValue } from 'xstate';
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import type { StoredPosition } from './chart.js';
 import { byOrder, type Configuration, configure } from './configuration.js';
 import { childrenOf, isLeaf, lineageOf, type StateNode } from './internals.js';

@@ -4,7 +4,7 @@
 
 import { closeSync, existsSync, fstatSync, openSync, readFileSync, readSync } from 'node:fs';
 import { endianness } from 'node:os';
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 
 const META = { magic: 24, pageBytes: 48, flags: 52, freeTree: 48, mainTree: 96, lastPage: 144, id: 152, boot: 160 };
 const META_BYTES = 168;

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { chmodSync, rmSync, symlinkSync, unlinkSync } from 'node:fs';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { basename, dirname, join, resolve } from 'node:path';
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import { readJsonFile, writeJsonFile } from './json-file.js';
 import type { Database } from './lmdb-files.js';
 

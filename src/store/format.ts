@@ -1,4 +1,4 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import { STORE_FORMAT } from './store.js';
 
 // Format 2 only adds tables and fields to format 1, so upgrading changes no record. It marks the store, because code that

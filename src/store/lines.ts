@@ -1,4 +1,4 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 
 // A commit is UTF-8 text with one change a line: a table's letter and a key, then a tab and the value, or nothing for a
 // delete. Keys and values are JSON-escaped or base64, so they hold no tab or newline.

@@ -3,14 +3,14 @@ import { closeSync, existsSync, fsyncSync, linkSync, openSync, renameSync, rmSyn
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import type { RootDatabase, Transaction } from 'lmdb';
-import { CallboardError, messageOf } from '../errors.js';
-import { loadDependency } from '../lazy.js';
+import { CallboardError, messageOf } from '../base/errors.js';
+import { loadDependency } from '../base/lazy.js';
 import { checkFile } from './check-file.js';
 
 export type Database = RootDatabase<Buffer, Buffer>;
 
 /** With a transaction, reads of ranges are of one instant. */
-export interface Snapshot {
+export interface ReadView {
   transaction?: Transaction;
 }
 

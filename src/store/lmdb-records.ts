@@ -1,7 +1,7 @@
 // Folded records in LMDB: in the embedded store, and in the cache of a cluster's node.
 import { HASHED, MAX_PLAIN_KEY_LENGTH, storedName } from './key-order.js';
 import { forEachLineIn } from './lines.js';
-import { type Database, openFile, RECORD, type Snapshot } from './lmdb-files.js';
+import { type Database, openFile, RECORD, type ReadView } from './lmdb-files.js';
 import type { FoldedRecords, OpenFolded } from './store.js';
 
 const HASHED_BYTES = Buffer.from(HASHED);
@@ -60,9 +60,9 @@ function textOf(bytes: Uint8Array): string {
   return buffer.toString('utf8', 0, bytes.length);
 }
 
-export function foldedRecordsOf(database: Database, snapshot: Snapshot = {}): FoldedRecords {
+export function foldedRecordsOf(database: Database, view: ReadView = {}): FoldedRecords {
   function* range(start: Buffer, end: Buffer, reverse = false): Iterable<[key: string, value: string]> {
-    for (const record of database.getRange({ start, end, reverse, ...snapshot })) {
+    for (const record of database.getRange({ start, end, reverse, ...view })) {
       const [key, value] = [record.key.toString('utf8', 3), record.value.toString()];
       yield key.startsWith(HASHED) ? (value.split('\t') as [string, string]) : [key, value];
     }

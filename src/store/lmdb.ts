@@ -1,4 +1,4 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import { checkFormat } from './format.js';
 import {
   type Database,
@@ -8,7 +8,7 @@ import {
   logNumberOf,
   logRange,
   META_KEY,
-  type Snapshot,
+  type ReadView,
   writeTo,
 } from './lmdb-files.js';
 import { writeRecords } from './lmdb-records.js';
@@ -68,12 +68,12 @@ export function beginImport(database: Database, dataDir: string): void {
   });
 }
 
-export function readLog(database: Database, partition: number, snapshot: Snapshot = {}): StoredLog {
+export function readLog(database: Database, partition: number, view: ReadView = {}): StoredLog {
   const log: StoredLog = {
-    number: Number(database.get(foldNumberKey(partition), snapshot)?.toString() ?? 0),
+    number: Number(database.get(foldNumberKey(partition), view)?.toString() ?? 0),
     commits: [],
   };
-  for (const { key, value } of database.getRange({ ...logRange(partition), ...snapshot })) {
+  for (const { key, value } of database.getRange({ ...logRange(partition), ...view })) {
     log.number = logNumberOf(key);
     log.commits.push(new Uint8Array(value));
   }

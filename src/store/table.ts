@@ -7,7 +7,7 @@ import type { FoldedRecords } from './store.js';
 type Layer = Map<string, string | null>;
 
 /** Has all the records of a table in a form of its own, and can give them again for a fold. */
-export interface Keeper {
+export interface RecordSource {
   /** About the size of their keys and values. */
   readonly storedBytes: number;
   storedRecords(): Iterable<[key: string, value: string]>;
@@ -24,7 +24,7 @@ const WALK_KEYS = 256;
 /** One kind of record in one partition, as it will be after the next commit. */
 export class Table {
   #heldBytes = 0;
-  #keeper: Keeper | undefined;
+  #recordSource: RecordSource | undefined;
   /** Committed since the last fold; without folded records to read from, everything that is committed. */
   #recent: Layer = new Map();
   /** In the commit that is being stored. */
@@ -48,13 +48,13 @@ export class Table {
 
   /** The size of the records that are held in memory. */
   get heldBytes(): number {
-    return this.#keeper?.storedBytes ?? this.#heldBytes;
+    return this.#recordSource?.storedBytes ?? this.#heldBytes;
   }
 
   /** Spares the heap a second copy of the records. From here on the table takes changes, but must not be read. */
-  leaveTo(keeper: Keeper): void {
+  readFrom(recordSource: RecordSource): void {
     if (this.folded) return;
-    this.#keeper = keeper;
+    this.#recordSource = recordSource;
     this.#recent = new Map();
   }
 
@@ -153,7 +153,7 @@ export class Table {
 
   /** The lines of a fold, to be called after `takeChanges`. */
   takeFold(): Iterable<string> {
-    return linesOf(this.letter, this.#keeper?.storedRecords() ?? this.#unfolded());
+    return linesOf(this.letter, this.#recordSource?.storedRecords() ?? this.#unfolded());
   }
 
   /** To be called when the commit is safe, and before the next is taken. */
@@ -170,7 +170,7 @@ export class Table {
   }
 
   #weigh(key: string, value: string | null): void {
-    if (this.folded || this.#keeper) return;
+    if (this.folded || this.#recordSource) return;
     const previous = this.#recent.get(key);
     if (typeof previous === 'string') this.#heldBytes -= key.length + previous.length;
     if (value !== null) this.#heldBytes += key.length + value.length;
@@ -178,7 +178,7 @@ export class Table {
 
   #keep(key: string, value: string | null): void {
     if (value === null && !this.folded) this.#recent.delete(key);
-    else if (!this.#keeper) this.#recent.set(key, value);
+    else if (!this.#recordSource) this.#recent.set(key, value);
   }
 
   #held(key: string): string | null | undefined {

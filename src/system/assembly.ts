@@ -1,11 +1,11 @@
-import { MAX_TIMEOUT_MS, realClock, within } from '../clock.js';
-import { type Logger, loggerFor, throttled } from '../log.js';
-import type { Backend } from '../node/backend.js';
-import { NatsLink } from '../node/nats-link.js';
-import type { System } from '../node/system.js';
-import { systemOf } from '../node/system-of.js';
-import { connectToNats, type NatsOptions } from '../router/nats-connection.js';
-import { checkSettings, integer } from '../settings.js';
+import { MAX_TIMEOUT_MS, realClock, within } from '../base/clock.js';
+import { type Logger, loggerFor, throttled } from '../base/log.js';
+import { checkSettings, integer } from '../base/settings.js';
+import { connectToNats, type NatsOptions } from '../nats/connection.js';
+import { NatsLink } from '../nats/link.js';
+import type { Backend } from './node/backend.js';
+import { faceOf } from './operations/face.js';
+import type { System } from './operations/system.js';
 import type { SystemOptions } from './options.js';
 
 const STOP_TIMEOUT_MS = 30_000;
@@ -53,4 +53,13 @@ export class Assembly {
     const pending = backend.nodes().find(({ self }) => self)?.stats.pending ?? 0;
     this.logger.warn({ timeoutMs, pending }, 'stopped before all work was done');
   }
+}
+
+/** The public face of a node or a client. */
+export function systemOf(backend: Backend, stop: System['stop']): System {
+  return {
+    ...faceOf(({ run }) => run.bind(undefined, backend)),
+    subscribe: (subject, handler) => backend.program.subscribe(subject, handler),
+    stop,
+  };
 }

@@ -1,7 +1,7 @@
 import { RUNTIME_TOKEN } from '../agent/subjects.js';
-import type { AnyAgents, System } from '../node/system.js';
-import { checkSettings } from '../settings.js';
+import { checkSettings } from '../base/settings.js';
 import { Assembly } from './assembly.js';
+import type { AnyAgents, System } from './operations/system.js';
 import { checkJetStreamOptions, OPTION_RULES, type SystemOptions } from './options.js';
 
 /** What {@link connectSystem} takes. `name` must be the one that the system's nodes have. */

@@ -2,11 +2,11 @@ import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
 import { locateAgents } from '../agent/load-agents.js';
-import { CallboardError } from '../errors.js';
-import type { AnyAgents, System } from '../node/system.js';
-import { workerUrl } from '../supervisor/shard-pools.js';
+import { CallboardError } from '../base/errors.js';
+import { workerUrl } from '../shard/host/shard-pools.js';
 import { Assembly } from './assembly.js';
-import { localSite } from './local-site.js';
+import { localSetup } from './local-setup.js';
+import type { AnyAgents, System } from './operations/system.js';
 import { resolveOptions, type SystemOptions } from './options.js';
 import { loadRuntime } from './runtime.js';
 import { startNode } from './start-node.js';
@@ -27,11 +27,11 @@ export async function createSystem<Module = AnyAgents>(given: SystemOptions): Pr
   const { system } = await assembly.orClose(async () => {
     const runtime = await loadRuntime(options, agentsFile, assembly);
     const link = options.nats === undefined ? undefined : await assembly.link(options.nats);
-    const site =
+    const setup =
       link && options.durable
-        ? await (await import('./cluster-site.js')).clusterSite(options, runtime, link, assembly)
-        : await localSite(options, assembly, link);
-    return startNode(options, assembly, runtime, site);
+        ? await (await import('./cluster-setup.js')).clusterSetup(options, runtime, link, assembly)
+        : await localSetup(options, assembly, link);
+    return startNode(options, assembly, runtime, setup);
   });
   return system as unknown as System<Module>;
 }

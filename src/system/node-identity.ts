@@ -1,8 +1,8 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
+import type { Logger } from '../base/log.js';
 import { type Identity, isIdentity, loadIdentity } from '../identity/identity.js';
 import { natsTls } from '../identity/nats-tls.js';
-import type { Logger } from '../log.js';
-import { type NatsOptions, withTls } from '../router/nats-connection.js';
+import { type NatsOptions, withTls } from '../nats/connection.js';
 import type { SystemOptions } from './options.js';
 
 /** Loads the node's identity, and sets the options that follow from it. One that the caller loaded is the caller's to close. */

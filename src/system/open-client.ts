@@ -1,15 +1,15 @@
 import type { Agent } from '../agent/define-agent.js';
-import { realClock } from '../clock.js';
-import { Client } from '../cluster/client.js';
-import { Cluster } from '../cluster/nats/cluster.js';
-import type { Listing } from '../cluster/registry.js';
-import { CallboardError } from '../errors.js';
-import { NatsOutside } from '../node/nats-outside.js';
-import { Program } from '../node/program.js';
-import type { System } from '../node/system.js';
+import { realClock } from '../base/clock.js';
+import { CallboardError } from '../base/errors.js';
+import type { AgentInfo } from '../cluster/registry.js';
+import { SystemStreams } from '../cluster/system-streams.js';
 import { hostTelemetry } from '../telemetry/open-telemetry.js';
 import type { Assembly } from './assembly.js';
+import { Client } from './node/client.js';
+import { NatsBroker } from './node/nats-broker.js';
+import { Program } from './node/program.js';
 import { applyIdentity } from './node-identity.js';
+import type { System } from './operations/system.js';
 import type { SystemOptions } from './options.js';
 
 const unknownHere = (): never => {
@@ -17,7 +17,7 @@ const unknownHere = (): never => {
 };
 
 /** Addressing an actor takes only these fields, and never calls a key function. */
-export function addressable({ key, ...listing }: Listing): Agent {
+export function addressable({ key, ...listing }: AgentInfo): Agent {
   if (key === 'default') return listing as Agent;
   return { ...listing, key: key === 'function' ? unknownHere : key } as Agent;
 }
@@ -30,19 +30,19 @@ export async function openClient(
   const { logger, closers } = assembly;
   await applyIdentity(options, logger, closers);
   const link = await assembly.link(options.nats!);
-  const cluster = await Cluster.on(link, options.name, options.jetstream);
-  const parts = await cluster.find();
+  const cluster = await SystemStreams.on(link, options.name, options.jetstream);
+  const deps = await cluster.find();
   const { agents, manifest } = cluster.registry.latest!;
   const program = new Program({
     name: options.name,
     agents: agents.map(addressable),
-    partitions: parts.partitions,
+    partitions: deps.partitions,
     clock: realClock,
     logger,
     telemetry: hostTelemetry(1),
-    outside: (self) => new NatsOutside(link, self),
+    broker: (self) => new NatsBroker(link, self),
   });
-  const client = new Client(program, parts, manifest);
+  const client = new Client(program, deps, manifest);
   closers.push(() => client.destroy());
   await link.ready();
   await client.open();

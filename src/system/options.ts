@@ -2,13 +2,7 @@ import { availableParallelism } from 'node:os';
 import * as z from 'zod/mini';
 import { memoryBudget } from '../actor/memory-budget.js';
 import { RUNTIME_TOKEN } from '../agent/subjects.js';
-import { JETSTREAM_RULES, type JetStreamOptions } from '../cluster/options.js';
-import { GATE_RULES, type GateOptions } from '../gate/open-gate.js';
-import type { Identity } from '../identity/identity.js';
-import type { IdentityOptions } from '../identity/options.js';
-import { LOG_LEVELS, type Logger, type LogLevel } from '../log.js';
-import type { NatsOptions } from '../router/nats-connection.js';
-import { MAX_PARTITIONS } from '../router/partition-of.js';
+import { LOG_LEVELS, type Logger, type LogLevel } from '../base/log.js';
 import {
   accepts,
   checkSettings,
@@ -22,7 +16,13 @@ import {
   rule,
   rules,
   withDefaults,
-} from '../settings.js';
+} from '../base/settings.js';
+import { JETSTREAM_RULES, type JetStreamOptions } from '../cluster/options.js';
+import { GATE_RULES, type GateOptions } from '../gate/open-gate.js';
+import type { Identity } from '../identity/identity.js';
+import type { IdentityOptions } from '../identity/options.js';
+import type { NatsOptions } from '../nats/connection.js';
+import { MAX_PARTITIONS } from '../router/partition-of.js';
 import type { ShardSettings } from '../shard/messages.js';
 import { noTelemetry, type Telemetry } from '../telemetry/telemetry.js';
 

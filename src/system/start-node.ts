@@ -1,18 +1,28 @@
-import { realClock } from '../clock.js';
-import { Node } from '../node/node.js';
-import type { System } from '../node/system.js';
-import { piscinaShards } from '../supervisor/piscina-shard.js';
+import { realClock } from '../base/clock.js';
+import type { CrashMarkers } from '../shard/host/crash-markers.js';
+import { piscinaShards } from '../shard/host/piscina-shard.js';
 import type { Assembly } from './assembly.js';
+import { Node, type NodeDeps } from './node/node.js';
+import type { System } from './operations/system.js';
 import { type ResolvedOptions, shardSettings } from './options.js';
 import type { Runtime } from './runtime.js';
-import type { Site } from './site.js';
+
+/** Where a node runs: its input and its store, and what follows from them. */
+export interface Setup extends Pick<NodeDeps, 'input' | 'store' | 'broker' | 'blame'> {
+  settings: { partitions: number; durable: boolean };
+  markers?: CrashMarkers | undefined;
+  /** The first partition's outputs up to this number are input that a backup brought. */
+  carried?: number | undefined;
+  /** Lets other processes on this machine reach the system. */
+  serve?(system: System): void;
+}
 
 /** The one place where a node on worker threads is wired. Resolves when it is ready for events. */
 export async function startNode(
   options: ResolvedOptions,
   assembly: Assembly,
   { agents, pools, gate, trusting }: Runtime,
-  { input, store, outside, blame, settings, markers, carried, serve }: Site,
+  { input, store, broker, blame, settings, markers, carried, serve }: Setup,
 ): Promise<{ node: Node; system: System }> {
   const { logger, closers } = assembly;
   const node = new Node({
@@ -23,7 +33,7 @@ export async function startNode(
     launch: trusting(piscinaShards({ pools, agents, markers })),
     input,
     store,
-    outside,
+    broker,
     blame,
     gate,
     clock: realClock,

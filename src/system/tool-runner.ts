@@ -1,11 +1,11 @@
 import type { Piscina } from 'piscina';
+import { inPackage } from '../base/in-package.js';
+import { loadDependency } from '../base/lazy.js';
+import { encodeValue } from '../event/encode-value.js';
 import type { ToolRunner } from '../gate/run-tool.js';
 import type { ToolTask } from '../gate/tool-worker.js';
-import { UsedTools } from '../gate/used-tools.js';
-import { inPackage } from '../in-package.js';
-import { loadDependency } from '../lazy.js';
-import { workerFlags } from '../supervisor/shard-pools.js';
-import { encodeValue } from '../value/encode-value.js';
+import { UsedTools } from '../gate/tools.js';
+import { workerFlags } from '../shard/host/shard-pools.js';
 
 const IDLE_THREAD_MS = 60_000;
 

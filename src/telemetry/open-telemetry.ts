@@ -1,4 +1,4 @@
-import { loadDependency } from '../lazy.js';
+import { loadDependency } from '../base/lazy.js';
 import { metricsOf } from './metrics.js';
 import { spansOf } from './spans.js';
 import { noTelemetry, type Telemetry } from './telemetry.js';

@@ -1,10 +1,10 @@
 import { DEFAULT_ASK_TIMEOUT_MS } from '../agent/ask.js';
-import { CallboardError, quote } from '../errors.js';
-import { faceOf, methodOf } from '../node/face.js';
-import type { Methods } from '../node/operation.js';
-import { awaitResult, resultSource } from '../node/result.js';
-import type { AnyAgents, AskOptions, System } from '../node/system.js';
-import { checkSettings, integer } from '../settings.js';
+import { CallboardError, quote } from '../base/errors.js';
+import { checkSettings, integer } from '../base/settings.js';
+import { faceOf, methodOf } from '../system/operations/face.js';
+import type { Methods } from '../system/operations/operation.js';
+import { awaitResult, resultSource } from '../system/operations/result.js';
+import type { AnyAgents, AskOptions, System } from '../system/operations/system.js';
 import { Harness } from './harness.js';
 import { AGENTS_RULE, DURATION_RULE, loadAgents, resolveTestOptions } from './options.js';
 import { Pacer } from './pacer.js';

@@ -1,6 +1,6 @@
-import { CallboardError, messageOf } from '../errors.js';
-import type { AnyAgents } from '../node/system.js';
-import { checkSettings, integer } from '../settings.js';
+import { CallboardError, messageOf } from '../base/errors.js';
+import { checkSettings, integer } from '../base/settings.js';
+import type { AnyAgents } from '../system/operations/system.js';
 import { startOn } from './create-test-system.js';
 import { Harness } from './harness.js';
 import { resolveTestOptions } from './options.js';

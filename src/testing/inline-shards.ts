@@ -1,10 +1,10 @@
 import { runAgents } from '../actor/running-agent.js';
 import type { Agent } from '../agent/define-agent.js';
-import type { Clock } from '../clock.js';
-import { Shard, type ShardParts } from '../shard/shard.js';
+import type { Clock } from '../base/clock.js';
+import type { LaunchShard, ShardLaunch } from '../shard/host/shard-thread.js';
+import { Shard, type ShardDeps } from '../shard/shard.js';
 import { createCell, TurnCell } from '../shard/turn-cell.js';
 import { FoldedFiles } from '../store/lmdb-records.js';
-import type { LaunchShard, ShardLaunch } from '../supervisor/shard-thread.js';
 
 /**
  * Runs the real shards in this thread. Messages pass through the clock, in order, as they would through a port.
@@ -13,7 +13,7 @@ import type { LaunchShard, ShardLaunch } from '../supervisor/shard-thread.js';
 export function inlineShards(
   definitions: readonly Agent[],
   clock: Clock,
-  equip?: (launch: ShardLaunch) => Partial<Pick<ShardParts, 'watch' | 'openFolded'>>,
+  equip?: (launch: ShardLaunch) => Partial<Pick<ShardDeps, 'watch' | 'openFolded'>>,
 ): LaunchShard {
   const agents = runAgents(definitions);
   return (launch) => {

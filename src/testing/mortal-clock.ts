@@ -1,4 +1,4 @@
-import type { Clock } from '../clock.js';
+import type { Clock } from '../base/clock.js';
 
 /** The clock of one run of a process. When that dies, so does everything that it had scheduled. */
 export class MortalClock implements Clock {

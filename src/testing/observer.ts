@@ -1,11 +1,11 @@
 import { RUNTIME_TOKEN } from '../agent/subjects.js';
-import type { Clock } from '../clock.js';
+import type { Clock } from '../base/clock.js';
+import type { Logger } from '../base/log.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeEvent } from '../event/decode.js';
-import type { Logger } from '../log.js';
-import { Asks } from '../node/asks.js';
-import { Subscriptions } from '../node/subscriptions.js';
 import type { OutputBlock } from '../partition/outbox.js';
+import { Asks } from '../system/node/asks.js';
+import { Subscriptions } from '../system/node/subscriptions.js';
 import { noTelemetry } from '../telemetry/telemetry.js';
 
 export const isAnnouncement = (subject: string): boolean => subject.startsWith(`${RUNTIME_TOKEN}.`);

@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
 import type { Agent } from '../agent/define-agent.js';
 import { type AgentsModule, agentsOf, importAgents, locateAgents } from '../agent/load-agents.js';
-import { MAX_TIMEOUT_MS } from '../clock.js';
-import { accepts, checkSettings, custom, integer, isRecord, type Rule, rule, rules } from '../settings.js';
+import { MAX_TIMEOUT_MS } from '../base/clock.js';
+import { accepts, checkSettings, custom, integer, isRecord, type Rule, rule, rules } from '../base/settings.js';
 import { OPTION_RULES } from '../system/options.js';
 import { SHARED_OPTIONS, type TestSystemOptions } from './test-system.js';
 

@@ -1,4 +1,4 @@
-import { CallboardError } from '../errors.js';
+import { CallboardError } from '../base/errors.js';
 import type { VirtualClock } from './virtual-clock.js';
 
 /** With timers that repeat, there is always a next alarm. */

@@ -1,6 +1,6 @@
 import type { ToolContext } from '../agent/define-tool.js';
 import type { CloudEvent } from '../event/cloud-event.js';
-import type { AnyAgents, System } from '../node/system.js';
+import type { AnyAgents, System } from '../system/operations/system.js';
 import type { SystemOptions } from '../system/options.js';
 
 /** The options of `createSystem` that mean the same in a test. */

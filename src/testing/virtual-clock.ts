@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers';
-import type { Clock } from '../clock.js';
+import type { Clock } from '../base/clock.js';
 
 interface Alarm {
   at: number;

@@ -1,7 +1,7 @@
-import { LocalInput } from '../node/local-input.js';
-import type { Node } from '../node/node.js';
 import type { OutputBlock } from '../partition/outbox.js';
 import type { Group } from '../shard/messages.js';
+import { LocalInput } from '../system/node/local-input.js';
+import type { Node } from '../system/node/node.js';
 import type { MortalClock } from './mortal-clock.js';
 import { isAnnouncement, type Observer } from './observer.js';
 

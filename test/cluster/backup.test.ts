@@ -9,7 +9,7 @@ import { jetStreamContents } from '../../src/backup/from-jetstream.js';
 import { importToEmbedded } from '../../src/backup/to-embedded.js';
 import { importToJetStream } from '../../src/backup/to-jetstream.js';
 import { openStreams } from '../../src/cli/reach-cluster.js';
-import { encodeItem } from '../../src/cluster/bundle.js';
+import { encodeBundleEntry } from '../../src/cluster/bundle.js';
 import { partitionOf } from '../../src/router/partition-of.js';
 import { cli, startCli } from '../cli/child.js';
 import { scratchFolder, startSystem, upTo } from '../support/systems.js';
@@ -155,7 +155,7 @@ describe('export and import', () => {
     const items = [2, 3, 4, 3, 6].map((number, id) => {
       const event = { specversion: '1.0', id: `${id}`, source: '/test', type: 'add', data: number };
       const text = JSON.stringify({ agent: 'list', key: 'a', event });
-      return encodeItem({ kind: 'letter', key: 'a', text, counted: true, hops: 1, origin, number });
+      return encodeBundleEntry({ kind: 'letter', key: 'a', text, counted: true, hops: 1, origin, number });
     });
     await rig.client.jetstream().publish('callboard.sys.mail.all', Buffer.from(items.join('')));
     await writeBackup(file, await jetStreamContents(cluster, false));

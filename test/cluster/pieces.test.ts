@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { covers } from '../../src/agent/subjects.js';
 import { assign, leadersAmong } from '../../src/cluster/assignment.js';
-import { decodeBundle, encodeItem } from '../../src/cluster/bundle.js';
+import { decodeBundle, encodeBundleEntry } from '../../src/cluster/bundle.js';
 import { mergePatterns } from '../../src/cluster/capture.js';
 
 const SEEDED = { seed: 7, numRuns: 300 };
@@ -48,7 +48,7 @@ it('reads back the bundles that it writes, and refuses or reads whole items from
     fc.record({ kind: fc.constant('command'), partition: fc.nat(), from: fc.constant('n1'), id: fc.nat(), text: json }),
   );
   const property = fc.property(fc.array(item), fc.nat(), text, (items: any[], place, noise) => {
-    const bundle = items.map(encodeItem).join('');
+    const bundle = items.map(encodeBundleEntry).join('');
     expect(decodeBundle(bundle)).toEqual(items);
     const at = place % (bundle.length + 1);
     let read: any[] = [];

@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { connectSystem, type System } from 'callboard';
 import { afterEach, expect, it } from 'vitest';
-import { encodeItem } from '../../src/cluster/bundle.js';
+import { encodeBundleEntry } from '../../src/cluster/bundle.js';
 import { partitionOf } from '../../src/router/partition-of.js';
 import { eventually, upTo } from '../support/systems.js';
 import { fixture, seenBy, untilShared, useServer } from './support.js';
@@ -94,7 +94,7 @@ it('does not run a read that release 0.1.0 left in the stream, and tells its sen
   await (await rig.node()).stop();
   const partition = partitionOf('a', 4);
   const text = JSON.stringify({ op: 'listActors', limit: 1000 });
-  const read = encodeItem({ kind: 'command', partition, from: 'old', id: 1, text });
+  const read = encodeBundleEntry({ kind: 'command', partition, from: 'old', id: 1, text });
   await rig.client.jetstream().publish(`callboard.sys.mail.${partition}`, Buffer.from(read));
   await rig.produce('lists.x', { type: 'add', subject: 'a', data: 1 });
   const replies: string[] = [];
@@ -114,7 +114,7 @@ it('confirms each of many changes that come again because their answers were los
   expect(letters).toHaveLength(60);
   const bundle = letters
     .map(({ id }, index) => ({ id: index, text: JSON.stringify({ op: 'discardDeadLetter', id }) }))
-    .map((command) => encodeItem({ kind: 'command', partition: 0, from: 'caller', ...command }))
+    .map((command) => encodeBundleEntry({ kind: 'command', partition: 0, from: 'caller', ...command }))
     .join('');
   const replies: string[] = [];
   rig.client.subscribe('callboard.sys.reply.caller', { callback: (_, reply) => void replies.push(reply.string()) });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { CallboardError } from '../../src/errors.js';
+import { CallboardError } from '../../src/base/errors.js';
 import { decodeBody } from '../../src/event/body.js';
 import { decodeBatch } from '../../src/event/decode.js';
 import { encodeBatch, encodeEvent } from '../../src/event/encode.js';

@@ -1,4 +1,4 @@
-import { CallboardError } from '../../src/errors.js';
+import { CallboardError } from '../../src/base/errors.js';
 import { decodeMessage } from '../../src/event/decode.js';
 import type { EncodedMessage } from '../../src/event/encode.js';
 import { encodeHeaderBlock } from '../../src/event/headers.js';

@@ -6,7 +6,7 @@ import { CuttableProxy } from './proxy.js';
 import type { Servers } from './servers.js';
 
 /** A place for one node's process, which reaches the servers through proxies of its own. */
-export class Seat {
+export class Candidate {
   /** Why a process ended that was not told to. */
   readonly surprises: string[] = [];
   #child: ChildProcess | undefined;
@@ -19,11 +19,11 @@ export class Seat {
     private readonly options: object,
   ) {}
 
-  static async create(servers: Servers, folder: string, index: number, options: object): Promise<Seat> {
+  static async create(servers: Servers, folder: string, index: number, options: object): Promise<Candidate> {
     const proxies = await Promise.all(servers.all.map(({ port }) => CuttableProxy.to(port)));
     const nats = { servers: proxies.map(({ url }) => url), ignoreClusterUpdates: true };
     const dataDir = join(folder, `node-${index}`);
-    return new Seat(proxies, `${dataDir}.log`, dataDir, { ...options, nats, dataDir });
+    return new Candidate(proxies, `${dataDir}.log`, dataDir, { ...options, nats, dataDir });
   }
 
   /** Resolves when the node is ready, or has ended. */

@@ -1,7 +1,7 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { NatsStreams } from '../../src/cluster/nats/nats-streams.js';
-import { silentLogger } from '../../src/log.js';
-import { NatsLink } from '../../src/node/nats-link.js';
+import { silentLogger } from '../../src/base/log.js';
+import { NatsLink } from '../../src/nats/link.js';
+import { NatsStreams } from '../../src/nats/nats-streams.js';
 import { scratchFolder, upTo } from '../support/systems.js';
 import { persist, Servers } from './servers.js';
 

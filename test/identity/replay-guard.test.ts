@@ -11,7 +11,7 @@ function partition(commits: Uint8Array[] = []) {
   const refused: string[] = [];
   const guard = new SignedMail({
     records,
-    env: { notary: { verify: (event: any) => event.svidsignature } },
+    env: { signatures: { verify: (event: any) => event.svidsignature } },
     duplicates: { add: () => true },
     deadLetters: { add: ({ code }: any) => refused.push(code) },
   } as any);

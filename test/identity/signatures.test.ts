@@ -6,7 +6,7 @@ import { decodeEvent } from '../../src/event/decode.js';
 import { encodeEvent } from '../../src/event/encode.js';
 import { checkCredentials } from '../../src/identity/credentials.js';
 import { signEvent } from '../../src/identity/sign-event.js';
-import { SvidNotary } from '../../src/identity/verify-event.js';
+import { SvidSignatures } from '../../src/identity/verify-event.js';
 import { authority, HOUR, signerOf, svid } from './pki.js';
 
 const READER = 'spiffe://example.org/readers/lobby';
@@ -14,11 +14,11 @@ const root = authority();
 const node = svid(root, 'spiffe://example.org/node');
 const reader = svid(root, READER);
 const bundles = new Map([['example.org', [root.der]]]);
-const notary = new SvidNotary(checkCredentials(node.chain, node.key, bundles));
+const signatures = new SvidSignatures(checkCredentials(node.chain, node.key, bundles));
 const to = { subject: 'vault.main' };
 const sign = (event: any, signer = reader, options = {}) =>
   signEvent(event, { identity: signerOf(signer), ...to, ...options });
-const verify = (event: any, at = Date.now()) => notary.verify(event, to, at).id;
+const verify = (event: any, at = Date.now()) => signatures.verify(event, to, at).id;
 
 const LAYOUTS = (['json', 'msgpack', 'protobuf'] as const).flatMap((format) =>
   (['structured', 'binary'] as const).map((mode) => ({ format, mode })),
@@ -104,8 +104,8 @@ describe('a signature', () => {
 
   it('names an agent only if this node made it', () => {
     const event: any = { specversion: '1.0', id: '1', source: '/a', type: 'note' };
-    expect(verify(notary.signFor('clerk', event, to, Date.now()))).toBe('spiffe://example.org/agents/clerk');
-    const another = new SvidNotary(checkCredentials(reader.chain, reader.key, bundles));
+    expect(verify(signatures.signFor('clerk', event, to, Date.now()))).toBe('spiffe://example.org/agents/clerk');
+    const another = new SvidSignatures(checkCredentials(reader.chain, reader.key, bundles));
     expect(() => verify(another.signFor('clerk', event, to, Date.now()))).toThrow(/may sign for others/);
   });
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { setup } from 'xstate';
 import { z } from 'zod';
-import { deferred } from '../../src/deferred.js';
+import { deferred } from '../../src/base/deferred.js';
 import { ask, defineTool, type PolicyDecision, reply } from '../../src/index.js';
 import { agentOf, HOUR, log, type Settings, start } from './support.js';
 

@@ -19,7 +19,9 @@ it('keeps the heap level while 100,000 actors are activated and passivated five 
   expect(rounds).toMatchObject(Array(5).fill({ active: 100_000, left: 0 }));
   expect(last.context).toEqual({ ticks: 4 });
   // One small object left behind for each activation would add several times this.
-  expect(rounds[4].heapBytes - rounds[1].heapBytes).toBeLessThan(1_500_000);
+  // The heap rises between folds and falls at each, so each pair of rounds counts with its lower figure.
+  const lower = (from: number) => Math.min(rounds[from].heapBytes, rounds[from + 1].heapBytes);
+  expect(lower(3) - lower(1)).toBeLessThan(1_500_000);
 });
 
 it('keeps neither the timers nor the mailboxes of idle actors in the heap', { timeout: 300_000 }, async () => {

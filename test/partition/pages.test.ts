@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { MAX_PAGE_BYTES, type Readable, readPage } from '../../src/node/listings.js';
-import { eachItem } from '../../src/node/paging.js';
-import type { ListOptions } from '../../src/node/system.js';
 import { readSlice } from '../../src/partition/listings.js';
-import { newMeta } from '../../src/partition/parts.js';
+import { newMeta } from '../../src/partition/meta.js';
 import type { Slice } from '../../src/partition/slice.js';
 import { sortable } from '../../src/store/lines.js';
 import { Records } from '../../src/store/records.js';
+import { MAX_PAGE_BYTES, type Readable, readPage } from '../../src/system/operations/listings.js';
+import { eachItem } from '../../src/system/operations/paging.js';
+import type { ListOptions } from '../../src/system/operations/system.js';
 import { upTo } from '../support/systems.js';
 
 type Row = { id: string };

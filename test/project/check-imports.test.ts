@@ -23,8 +23,8 @@ const failsWith = (...parts: string[]) => ({ status: 1, problems: parts.map((par
 describe('the import check', () => {
   it('passes imports that run one way, and ignores those in comments and strings', () => {
     const result = check({
-      'src/errors.ts': `/** @example\nimport { a } from './cli/main.js'; */\nconst hint = "import 'callboard'";`,
-      'src/event/codec.ts': "import '../errors.js'; import 'node:fs'; schema._zod;",
+      'src/base/errors.ts': `/** @example\nimport { a } from './cli/main.js'; */\nconst hint = "import 'callboard'";`,
+      'src/event/codec.ts': "import '../base/errors.js'; import 'node:fs'; schema._zod;",
       'src/statechart/step.ts': "import '../event/codec.js'; snapshot._nodes;",
       'src/index.ts': "export * from './statechart/step.js';",
       'src/cli/main.ts': "import '../index.js';",
@@ -58,14 +58,14 @@ describe('the import check', () => {
   });
 
   it.each([
-    ['a leaf that imports a folder', 'src/log.ts', "import './event/a.js';", 'must not depend on src/event'],
+    ['a loose file', 'src/log.ts', '', 'src/log.ts belongs to no layer'],
     ['an entry point that reaches past system', 'src/index.ts', "import './testing/a.js';", 'on src/testing'],
     ['the runtime importing its own package', 'src/store/a.ts', "import 'callboard';", 'on src/index.ts'],
     ['source that imports an example', 'src/cli/a.ts', "import '../../actors/a.js';", 'outside src'],
     ['an example that imports source', 'actors/a.ts', "import '../src/errors.js';", 'entry points'],
     ['an example that imports a private path', 'machines/a.ts', "import 'callboard/dist/log.js';", 'entry points'],
     ['XState internals outside statechart', 'src/agent/a.ts', '(snapshot as any)?._nodes;', 'uses _nodes'],
-    ['an unknown folder', 'src/utils/a.ts', '', 'src/utils is an unknown folder'],
+    ['an unknown folder', 'src/utils/a.ts', '', 'src/utils belongs to no layer'],
     ['a project with no source', 'README.md', '', 'no source files'],
   ])('fails on %s', (_, file, text, problem) => {
     expect(check({ [file]: text })).toEqual(failsWith(problem));

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { BatchReader, BatchWriter, Envelope } from '../../src/router/batch.js';
+import { BatchReader, BatchWriter, EntryHeader } from '../../src/shard/batch.js';
 
 const entry = fc.record({
-  envelope: fc.record({
+  header: fc.record({
     kind: fc.nat(2),
     awaited: fc.boolean(),
     foreseen: fc.boolean(),
@@ -12,7 +12,7 @@ const entry = fc.record({
     number: fc.maxSafeNat(),
     hops: fc.nat(2 ** 31),
     arrivedAt: fc.maxSafeNat(),
-    position: fc.maxSafeNat(),
+    offset: fc.maxSafeNat(),
     slot: fc.nat(2 ** 22),
     agents: fc.constantFrom<string[]>([], ['door'], ['door', 'zone']),
   }),
@@ -29,17 +29,17 @@ const entry = fc.record({
 it('reads back each entry of each batch, in order or by its offset, after a move between threads', () => {
   const writer = new BatchWriter();
   const property = fc.property(fc.array(entry, { maxLength: 6 }), (entries) => {
-    for (const { envelope, subject, headers, body } of entries) {
-      const filled = Object.assign(new Envelope(), envelope);
+    for (const { header, subject, headers, body } of entries) {
+      const filled = Object.assign(new EntryHeader(), header);
       if (typeof body === 'string') writer.add(filled, body, Buffer.from(subject));
       else writer.add(filled, Buffer.concat([headers, body]), Buffer.from(subject), headers.length);
     }
     const reader = new BatchReader(structuredClone(writer.take(1)));
-    for (const { envelope, subject, headers, body } of entries) {
-      expect(reader.nextArrivedAt).toBe(envelope.arrivedAt);
+    for (const { header, subject, headers, body } of entries) {
+      expect(reader.nextArrivedAt).toBe(header.arrivedAt);
       reader.next();
       for (const read of [reader, reader.revisit(reader.at)]) {
-        for (const [name, field] of Object.entries(envelope)) expect(read[name as keyof Envelope]).toEqual(field);
+        for (const [name, field] of Object.entries(header)) expect(read[name as keyof EntryHeader]).toEqual(field);
         expect(read.subject).toBe(subject);
         const headerBytes = read.buffer.subarray(read.headersAt, read.bodyAt);
         expect(headerBytes.equals(typeof body === 'string' ? new Uint8Array() : headers)).toBe(true);

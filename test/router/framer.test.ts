@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { Framer } from '../../src/router/framer.js';
+import { Framer } from '../../src/nats/framer.js';
 
 const token = fc.string({ unit: fc.constantFrom(...'MSGH1.$*é\u0001'), minLength: 1 });
 const bytes = fc.oneof(

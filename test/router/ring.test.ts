@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { Ring } from '../../src/router/ring.js';
+import { Ring } from '../../src/shard/host/ring.js';
 
 it('never gives out memory that is in use, and always has room when it is empty', () => {
   const step = fc.oneof(fc.integer({ min: 1, max: 12 * 2 ** 20 }), fc.constant(2 ** 20), fc.constant('give back'));

@@ -1,8 +1,8 @@
-import type { GateSettings } from '../../src/gate/passage.js';
+import { localTimeIn } from '../../src/base/local-time.js';
+import { silentLogger } from '../../src/base/log.js';
+import type { GateSettings } from '../../src/gate/gate-call.js';
 import type { Tools } from '../../src/gate/tools.js';
 import type { System } from '../../src/index.js';
-import { localTimeIn } from '../../src/local-time.js';
-import { silentLogger } from '../../src/log.js';
 import { noTelemetry } from '../../src/telemetry/telemetry.js';
 import type { MortalClock } from '../../src/testing/mortal-clock.js';
 import type { Dice } from './dice.js';

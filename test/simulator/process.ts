@@ -1,13 +1,13 @@
-import { type Clock, sleep } from '../../src/clock.js';
-import type { GateSettings } from '../../src/gate/passage.js';
-import { silentLogger } from '../../src/log.js';
-import { LocalInput } from '../../src/node/local-input.js';
-import { Node, type NodeParts } from '../../src/node/node.js';
-import type { System } from '../../src/node/system.js';
-import { systemOf } from '../../src/node/system-of.js';
+import { type Clock, sleep } from '../../src/base/clock.js';
+import { silentLogger } from '../../src/base/log.js';
+import type { GateSettings } from '../../src/gate/gate-call.js';
+import { Blame } from '../../src/shard/host/blame.js';
 import type { ShardSettings } from '../../src/shard/messages.js';
 import type { Commit, Store } from '../../src/store/store.js';
-import { Blame } from '../../src/supervisor/blame.js';
+import { systemOf } from '../../src/system/assembly.js';
+import { LocalInput } from '../../src/system/node/local-input.js';
+import { Node, type NodeDeps } from '../../src/system/node/node.js';
+import type { System } from '../../src/system/operations/system.js';
 import { MortalClock } from '../../src/testing/mortal-clock.js';
 import type { Dice } from './dice.js';
 import type { Disk } from './disk.js';
@@ -25,7 +25,7 @@ export interface Faults {
 }
 
 /** Changes the runtime's parts for the worse, to show that the simulator notices. */
-export type Sabotage = (parts: NodeParts) => NodeParts;
+export type Sabotage = (deps: NodeDeps) => NodeDeps;
 
 export interface Surroundings {
   clock: Clock;

@@ -1,4 +1,4 @@
-import { messageOf } from '../../src/errors.js';
+import { messageOf } from '../../src/base/errors.js';
 import type { ClusterSabotage } from './cluster/member.js';
 import { ClusterSimulation } from './cluster/simulation.js';
 import type { Report } from './judge.js';
@@ -17,7 +17,7 @@ async function run(simulation: Simulation | ClusterSimulation, seed: number, fla
   }
 }
 
-export const simulate = (seed: number, sabotage: Sabotage = (parts) => parts): Promise<Report> =>
+export const simulate = (seed: number, sabotage: Sabotage = (deps) => deps): Promise<Report> =>
   run(new Simulation(seed, sabotage), seed, '--only node ');
 
 export const simulateCluster = (seed: number, sabotage: ClusterSabotage = (streams) => streams): Promise<Report> =>

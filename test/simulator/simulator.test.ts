@@ -1,27 +1,27 @@
 import { describe, expect, it } from 'vitest';
 import { noCounts } from '../../src/actor/counts.js';
-import type { NodeParts } from '../../src/node/node.js';
 import { TABLES } from '../../src/store/records.js';
 import type { Store } from '../../src/store/store.js';
+import type { NodeDeps } from '../../src/system/node/node.js';
 import { JOB_FEATURES } from './jobs/features.js';
 import type { Sabotage } from './process.js';
 import { simulate } from './simulate.js';
 
 const SEEDS = 44;
 
-const withCommit = (parts: NodeParts, commit: Store['commit']): NodeParts => ({
-  ...parts,
-  store: { ...parts.store, commit },
+const withCommit = (deps: NodeDeps, commit: Store['commit']): NodeDeps => ({
+  ...deps,
+  store: { ...deps.store, commit },
 });
 
-const acknowledgesEarly: Sabotage = (parts) =>
-  withCommit(parts, async (commits) => {
-    parts.clock.after(1, () => void parts.store.commit(commits).catch(() => {}));
+const acknowledgesEarly: Sabotage = (deps) =>
+  withCommit(deps, async (commits) => {
+    deps.clock.after(1, () => void deps.store.commit(commits).catch(() => {}));
   });
 
 const forgets =
   (...tables: (keyof typeof TABLES)[]): Sabotage =>
-  (parts) => {
+  (deps) => {
     const without = (bytes: Uint8Array): Uint8Array =>
       Buffer.from(
         String(Buffer.from(bytes)).replace(
@@ -29,17 +29,17 @@ const forgets =
           '',
         ),
       );
-    return withCommit(parts, (commits) =>
-      parts.store.commit(commits.map((commit) => ({ ...commit, bytes: without(commit.bytes) }))),
+    return withCommit(deps, (commits) =>
+      deps.store.commit(commits.map((commit) => ({ ...commit, bytes: without(commit.bytes) }))),
     );
   };
 
 /** Hands the host a group's outputs by themselves, ahead of the group's commit. */
-const releasesOutputsEarly: Sabotage = (parts) => ({
-  ...parts,
+const releasesOutputsEarly: Sabotage = (deps) => ({
+  ...deps,
   launch(launch) {
     let hidden = false;
-    const thread = parts.launch({
+    const thread = deps.launch({
       ...launch,
       onMessage(message) {
         if (message.type !== 'group') return launch.onMessage(message);
@@ -48,26 +48,26 @@ const releasesOutputsEarly: Sabotage = (parts) => ({
         hidden = true;
         launch.onMessage({ type: 'group', group: { ...group, ...nothing } });
         hidden = false;
-        parts.clock.soon(() => launch.onMessage({ type: 'group', group: { ...group, blocks: [] } }));
+        deps.clock.soon(() => launch.onMessage({ type: 'group', group: { ...group, blocks: [] } }));
       },
     });
     return { ...thread, post: (message) => hidden || thread.post(message) };
   },
 });
 
-const ignoresDenials: Sabotage = (parts) => {
-  const { policy } = parts.gate;
+const ignoresDenials: Sabotage = (deps) => {
+  const { policy } = deps.gate;
   const decide: typeof policy.decide = async (input) => ({ ...(await policy.decide(input)), effect: 'allow' });
-  return { ...parts, gate: { ...parts.gate, policy: { ...policy, decide } } };
+  return { ...deps, gate: { ...deps.gate, policy: { ...policy, decide } } };
 };
 
-const neverStopsCallbacks: Sabotage = (parts) => {
-  const run: typeof parts.gate.run = (tool, input, { hosting, ...context }) =>
-    parts.gate.run(tool, input, {
+const neverStopsCallbacks: Sabotage = (deps) => {
+  const run: typeof deps.gate.run = (tool, input, { hosting, ...context }) =>
+    deps.gate.run(tool, input, {
       ...context,
       hosting: hosting && { ...hosting, signal: new AbortController().signal },
     });
-  return { ...parts, gate: { ...parts.gate, run } };
+  return { ...deps, gate: { ...deps.gate, run } };
 };
 
 /** One flaw can break several guarantees, and which goes first depends on the seed. */

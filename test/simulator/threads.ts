@@ -1,8 +1,8 @@
 import type { Agent } from '../../src/agent/define-agent.js';
-import type { Clock } from '../../src/clock.js';
+import type { Clock } from '../../src/base/clock.js';
+import type { LaunchShard, ShardLaunch } from '../../src/shard/host/shard-thread.js';
 import { createCell, TurnCell, turnIn } from '../../src/shard/turn-cell.js';
 import type { OpenFolded } from '../../src/store/store.js';
-import type { LaunchShard, ShardLaunch } from '../../src/supervisor/shard-thread.js';
 import { inlineShards } from '../../src/testing/inline-shards.js';
 import { MortalClock } from '../../src/testing/mortal-clock.js';
 import type { Dice } from './dice.js';

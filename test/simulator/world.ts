@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { type Clock, sleep } from '../../src/clock.js';
+import { type Clock, sleep } from '../../src/base/clock.js';
 import type { AuditRecord, CloudEvent, PolicyDecision, PolicyInput } from '../../src/index.js';
 import type { Entry } from './agents.js';
 import type { Disk } from './disk.js';

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, describe } from 'vitest';
-import { Cluster } from '../../src/cluster/nats/cluster.js';
-import { silentLogger } from '../../src/log.js';
-import { NatsLink } from '../../src/node/nats-link.js';
-import { connectToNats } from '../../src/router/nats-connection.js';
+import { silentLogger } from '../../src/base/log.js';
+import { SystemStreams } from '../../src/cluster/system-streams.js';
+import { connectToNats } from '../../src/nats/connection.js';
+import { NatsLink } from '../../src/nats/link.js';
 import { CacheFolder } from '../../src/store/jetstream/cache-folder.js';
 import { readEnd } from '../../src/store/jetstream/log-reading.js';
 import { LogStore } from '../../src/store/jetstream/log-store.js';
@@ -21,15 +21,15 @@ afterAll(() => server.stop());
 /** Claims each partition when it is first used, as a node's lease would have. */
 async function openJetStream(name: string, dataDir: () => string): Promise<OpenStore> {
   const link = new NatsLink(await connectToNats(server.url), silentLogger);
-  const { streams, names, provisioner } = await Cluster.on(link, name);
+  const { streams, names, provisioner } = await SystemStreams.on(link, name);
   // Snapshots follow every fold, in chunks of a record or two.
   const store = new LogStore(await CacheFolder.open(name, dataDir()), { slackBytes: -Infinity, chunkBytes: 50 });
   async function claim(partition: number): Promise<void> {
     if (store.logs.has(partition)) return;
     const address = names.log(partition);
     await provisioner.ensure(address.stream, [address.subject]);
-    const parts = { streams, address, elapsedMs: () => performance.now(), onDeposed() {} };
-    const log = new PartitionLog(await readEnd(streams, address, 0), parts);
+    const deps = { streams, address, elapsedMs: () => performance.now(), onDeposed() {} };
+    const log = new PartitionLog(await readEnd(streams, address, 0), deps);
     await log.claim({ node: 'test', leaseMs: 1000, versions: {}, vanished: 0 });
     await store.add(partition, log).load();
   }

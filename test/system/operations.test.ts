@@ -1,5 +1,5 @@
 import { beforeAll, expect, it } from 'vitest';
-import { eachOperation } from '../../src/node/face.js';
+import { eachOperation } from '../../src/system/operations/face.js';
 import { call, handlerOf, serve, startAgents } from '../http/support.js';
 
 let system: Awaited<ReturnType<typeof startAgents>>;

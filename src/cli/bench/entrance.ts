@@ -1,12 +1,12 @@
 import type { NatsConnection } from '@nats-io/transport-node';
 import type { Agent } from '../../agent/define-agent.js';
-import { type Deferred, deferred } from '../../deferred.js';
-import type { NatsLink } from '../../node/nats-link.js';
-import type { Node } from '../../node/node.js';
-import type { Sender } from '../../node/sender.js';
-import type { System } from '../../node/system.js';
-import { Queue } from '../../queue.js';
+import { type Deferred, deferred } from '../../base/deferred.js';
+import { Queue } from '../../base/queue.js';
+import type { NatsLink } from '../../nats/link.js';
 import { ANY_PARTITION, type Route } from '../../router/routes.js';
+import type { Node } from '../../system/node/node.js';
+import type { Sender } from '../../system/node/sender.js';
+import type { System } from '../../system/operations/system.js';
 import type { Item } from './load.js';
 
 /** How events get into the system under test. */
@@ -53,15 +53,15 @@ export const jetStreamEntrance = (system: System, sender: Sender): Entrance => (
 /** A plain producer on a connection of its own, whose subjects begin with the scratch system's name. */
 export async function coreEntrance(
   system: System,
-  { dispatcher, parts, sender }: Node,
+  { dispatcher, deps, sender }: Node,
   link: NatsLink,
   producer: NatsConnection,
 ): Promise<Entrance> {
-  const agents = new Map(parts.agents.map((agent) => [agent.name, agent]));
+  const agents = new Map(deps.agents.map((agent) => [agent.name, agent]));
   const marks = new Queue<Deferred>();
-  const prefixOf = (agent: string): string => `${parts.name}.load.${agent.replaceAll('.', '~')}.`;
+  const prefixOf = (agent: string): string => `${deps.name}.load.${agent.replaceAll('.', '~')}.`;
 
-  for (const { name, key } of parts.agents) {
+  for (const { name, key } of deps.agents) {
     const alone = [name];
     const prefix = prefixOf(name);
     const routeOf = (subject: string): Route => ({
@@ -74,7 +74,7 @@ export async function coreEntrance(
       dispatcher.addMessage(fixed ?? routeOf(frame.subject.slice(prefix.length)), frame),
     );
   }
-  link.tap(`${parts.name}.mark`, () => marks.shift()?.resolve());
+  link.tap(`${deps.name}.mark`, () => marks.shift()?.resolve());
   await link.ready();
 
   return {
@@ -88,7 +88,7 @@ export async function coreEntrance(
       // The server keeps a producer's order, so the event is in when the mark is.
       const mark = deferred();
       marks.push(mark);
-      producer.publish(`${parts.name}.mark`);
+      producer.publish(`${deps.name}.mark`);
       await mark.promise;
       return inspecting(system)(item);
     },

@@ -1,5 +1,5 @@
 import type { RunningAgent } from '../../actor/running-agent.js';
-import { messageOf } from '../../errors.js';
+import { messageOf } from '../../base/errors.js';
 import type { CloudEvent } from '../../event/cloud-event.js';
 import { keyOf } from './load.js';
 import { Random } from './random.js';

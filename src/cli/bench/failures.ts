@@ -1,5 +1,5 @@
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
-import type { Node } from '../../node/node.js';
+import type { Node } from '../../system/node/node.js';
 
 /** How often the actors of one agent became `failed`, which leaves no dead letter. */
 export interface FailureGroup {

@@ -1,7 +1,7 @@
 import type { RunningAgent } from '../../actor/running-agent.js';
 import { jsonSchemaOf } from '../../agent/json-schema.js';
 import { covers, RUNTIME_TOKEN } from '../../agent/subjects.js';
-import { messageOf } from '../../errors.js';
+import { messageOf } from '../../base/errors.js';
 import { EventMaker } from './event-maker.js';
 import type { Load } from './load.js';
 import { Random } from './random.js';

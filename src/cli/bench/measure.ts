@@ -1,6 +1,6 @@
-import { eachItem } from '../../node/paging.js';
-import type { Stats } from '../../node/stats.js';
-import type { System } from '../../node/system.js';
+import type { Stats } from '../../shard/host/stats.js';
+import { eachItem } from '../../system/operations/paging.js';
+import type { System } from '../../system/operations/system.js';
 import type { FailureGroup } from './failures.js';
 import type { HotActor } from './hottest.js';
 import { type Latency, measureLatency } from './latency.js';

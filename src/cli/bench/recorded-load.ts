@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import type { RunningAgent } from '../../actor/running-agent.js';
 import { routingKey } from '../../agent/keys.js';
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
-import { CallboardError, isCallboardError } from '../../errors.js';
+import { CallboardError, isCallboardError } from '../../base/errors.js';
 import type { CloudEvent } from '../../event/cloud-event.js';
 import { encodeJson } from '../../event/encode.js';
 import { Routes } from '../../router/routes.js';

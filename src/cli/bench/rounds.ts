@@ -1,4 +1,4 @@
-import { realClock, within } from '../../clock.js';
+import { realClock, within } from '../../base/clock.js';
 import type { Progress } from '../progress.js';
 import { Hottest } from './hottest.js';
 import type { Item, Load } from './load.js';

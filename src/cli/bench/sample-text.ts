@@ -1,6 +1,6 @@
 import type { core } from 'zod';
+import { loadDependency } from '../../base/lazy.js';
 import { MAX_EVENT_BYTES } from '../../event/limits.js';
-import { loadDependency } from '../../lazy.js';
 import type { Random } from './random.js';
 
 /** The package's own types give it a default export, which it lacks. */

@@ -3,25 +3,25 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { NatsConnection } from '@nats-io/transport-node';
+import { CallboardError, messageOf } from '../../base/errors.js';
+import { loadDependency } from '../../base/lazy.js';
+import type { Logger } from '../../base/log.js';
 import { Names } from '../../cluster/names.js';
-import { CallboardError, messageOf } from '../../errors.js';
-import { loadDependency } from '../../lazy.js';
-import type { Logger } from '../../log.js';
-import type { NatsLink } from '../../node/nats-link.js';
-import type { System } from '../../node/system.js';
-import { connectToNats } from '../../router/nats-connection.js';
-import { withoutVerifying } from '../../supervisor/trusting-shards.js';
+import { connectToNats } from '../../nats/connection.js';
+import type { NatsLink } from '../../nats/link.js';
+import { withoutVerifying } from '../../shard/host/credentials.js';
 import { Assembly } from '../../system/assembly.js';
-import { clusterSite } from '../../system/cluster-site.js';
-import { localSite } from '../../system/local-site.js';
+import { clusterSetup } from '../../system/cluster-setup.js';
+import { localSetup } from '../../system/local-setup.js';
+import type { System } from '../../system/operations/system.js';
 import { type ResolvedOptions, resolveOptions, type SystemOptions } from '../../system/options.js';
 import { loadRuntime, type Runtime } from '../../system/runtime.js';
-import type { Site } from '../../system/site.js';
+import type { Setup } from '../../system/start-node.js';
 import { startNode } from '../../system/start-node.js';
 import { warn } from '../output.js';
 import { coreEntrance, type Entrance, embeddedEntrance, jetStreamEntrance } from './entrance.js';
 import { type FailureGroup, tallyFailures } from './failures.js';
-import { ScratchOutside } from './scratch-outside.js';
+import { ScratchOutside } from './scratch-broker.js';
 import { unattended } from './unattended.js';
 
 export type StoreKind = 'embedded' | 'memory' | 'jetstream' | 'core';
@@ -60,8 +60,8 @@ export async function openScratch({ scratchDir = tmpdir(), ...given }: ScratchOp
     // A load test gives recorded events new ids, which no signature would bear out.
     const trusting: Runtime['trusting'] = (launch) => withoutVerifying(launch, runtime.agents, runtime.gate.agentId);
     const link = options.nats === undefined ? undefined : await assembly.link(options.nats);
-    const site = link ? await siteOnNats(options, assembly, runtime, link) : await localSite(options, assembly);
-    const { node, system: attended } = await startNode(options, assembly, { ...runtime, trusting }, site);
+    const setup = link ? await siteOnNats(options, assembly, runtime, link) : await localSetup(options, assembly);
+    const { node, system: attended } = await startNode(options, assembly, { ...runtime, trusting }, setup);
     const system = unattended(node, attended);
     const { sender } = node;
     const common = {
@@ -84,12 +84,12 @@ async function siteOnNats(
   assembly: Assembly,
   runtime: Runtime,
   link: NatsLink,
-): Promise<Site> {
-  const outside: Site['outside'] = (program) => new ScratchOutside(link, program);
-  if (!options.durable) return { ...(await localSite(options, assembly)), outside };
+): Promise<Setup> {
+  const broker: Setup['broker'] = (program) => new ScratchOutside(link, program);
+  if (!options.durable) return { ...(await localSetup(options, assembly)), broker };
   assembly.closers.push(() => removeStreams(options));
   const agents = runtime.agents.map((agent) => ({ ...agent, subscribe: [] }));
-  return { ...(await clusterSite(options, { ...runtime, agents }, link, assembly)), outside };
+  return { ...(await clusterSetup(options, { ...runtime, agents }, link, assembly)), broker };
 }
 
 function scratchFolder(parent: string): Promise<string> {

@@ -1,7 +1,7 @@
 import type { Approval } from '../../agent/approval.js';
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
-import type { Node } from '../../node/node.js';
-import type { System } from '../../node/system.js';
+import type { Node } from '../../system/node/node.js';
+import type { System } from '../../system/operations/system.js';
 
 /** Agents that ask for approval on a timer, or in a circle, would otherwise never be done. */
 const MAX_IDLE_ROUNDS = 1000;

@@ -3,8 +3,8 @@ import { upgrade } from '../../actor/upgrade.js';
 import { readRecord, storedStatus } from '../../actor/view.js';
 import type { Agent } from '../../agent/define-agent.js';
 import { splitActorId } from '../../agent/keys.js';
-import { messageOf } from '../../errors.js';
-import { encodeValue } from '../../value/encode-value.js';
+import { messageOf } from '../../base/errors.js';
+import { encodeValue } from '../../event/encode-value.js';
 import { counted } from '../format.js';
 import { checkMachines } from './check-machines.js';
 

@@ -1,6 +1,6 @@
 import { chartOf } from '../../agent/chart-of.js';
 import type { Agent } from '../../agent/define-agent.js';
-import { messageOf } from '../../errors.js';
+import { messageOf } from '../../base/errors.js';
 
 /** The first fault of the agent's machine or, if that has none, the first of each child machine. */
 export function checkMachines(agent: Agent): { refusals: string[]; warnings: string[] } {

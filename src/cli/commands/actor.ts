@@ -1,8 +1,8 @@
 import type { PlainEvent } from '../../agent/plain.js';
-import { messageOf, quote } from '../../errors.js';
+import { messageOf, quote } from '../../base/errors.js';
 import { withExactIntegers } from '../../event/json-integers.js';
 import { unlessForbidden } from '../../http/exchange.js';
-import type { RemoteSystem } from '../../system/control.js';
+import type { RemoteSystem } from '../../system/operations/control.js';
 import { actorName, failureText } from '../format.js';
 import { misuse } from '../options.js';
 import { EXIT, print, printJson, reserveStdout, warn } from '../output.js';

@@ -1,9 +1,9 @@
 import type { Approval } from '../../agent/approval.js';
-import { CallboardError, quote } from '../../errors.js';
-import { firstItems } from '../../node/paging.js';
-import { partitionOfId } from '../../partition/parts.js';
-import { userName } from '../../user-name.js';
-import { toJson } from '../../value/to-json.js';
+import { CallboardError, quote } from '../../base/errors.js';
+import { userName } from '../../base/user-name.js';
+import { toJson } from '../../event/to-json.js';
+import { partitionOfId } from '../../partition/meta.js';
+import { firstItems } from '../../system/operations/paging.js';
 import { EXIT, print, printJson, reserveStdout, warn } from '../output.js';
 import { closing, reachToChange, reachToRead, type Whereabouts } from '../reach.js';
 

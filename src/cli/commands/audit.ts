@@ -1,8 +1,8 @@
 import type { AuditRecord } from '../../actor/audit-record.js';
-import { quote } from '../../errors.js';
-import { eachItem } from '../../node/paging.js';
-import type { AuditOptions } from '../../node/system.js';
-import { toJson } from '../../value/to-json.js';
+import { quote } from '../../base/errors.js';
+import { toJson } from '../../event/to-json.js';
+import { eachItem } from '../../system/operations/paging.js';
+import type { AuditOptions } from '../../system/operations/system.js';
 import { shortened, table } from '../format.js';
 import { EXIT, print, printJson, warn } from '../output.js';
 import { closing, type ReadableSystem, reachToRead, type Whereabouts } from '../reach.js';

@@ -1,10 +1,10 @@
 import { type RunningAgent, runAgents } from '../../actor/running-agent.js';
 import { agentsOf, importAgents, locateAgents, unknownAgent } from '../../agent/load-agents.js';
 import { checkSubject } from '../../agent/subjects.js';
-import { CallboardError } from '../../errors.js';
-import { loggerOf, throttled } from '../../log.js';
-import { printable } from '../../printable.js';
-import { toJson } from '../../value/to-json.js';
+import { CallboardError } from '../../base/errors.js';
+import { loggerOf, throttled } from '../../base/log.js';
+import { printable } from '../../base/printable.js';
+import { toJson } from '../../event/to-json.js';
 import { generatedLoad, makersFor } from '../bench/generated-load.js';
 import type { Load } from '../bench/load.js';
 import { measure, type Plan } from '../bench/measure.js';

@@ -1,6 +1,6 @@
 import { agentsOf, importAgents, locateAgents } from '../../agent/load-agents.js';
+import { quote } from '../../base/errors.js';
 import { StoredLogs } from '../../cluster/stored-logs.js';
-import { quote } from '../../errors.js';
 import { type CheckReport, checkActors, type Finding } from '../check/check-actors.js';
 import { counted } from '../format.js';
 import { EXIT, print, printJson, reserveStdout } from '../output.js';

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
-import { CallboardError, messageOf, quote } from '../../errors.js';
-import { eachItem, firstItems } from '../../node/paging.js';
+import { CallboardError, messageOf, quote } from '../../base/errors.js';
+import { toJson } from '../../event/to-json.js';
 import type { DeadLetter } from '../../partition/dead-letters.js';
-import { partitionOfId } from '../../partition/parts.js';
-import type { RemoteSystem } from '../../system/control.js';
-import { toJson } from '../../value/to-json.js';
+import { partitionOfId } from '../../partition/meta.js';
+import type { RemoteSystem } from '../../system/operations/control.js';
+import { eachItem, firstItems } from '../../system/operations/paging.js';
 import { counted, framesOf, shortened } from '../format.js';
 import { EXIT, print, printJson, reserveStdout, warn } from '../output.js';
 import { closing, reachToChange, reachToRead, type Whereabouts } from '../reach.js';

@@ -1,6 +1,6 @@
 import { lstatSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
-import { CallboardError, messageOf } from '../../errors.js';
+import { CallboardError, messageOf } from '../../base/errors.js';
 import { EXAMPLE_FILES, SCRIPTS, settingsFiles } from '../init/files.js';
 import { versions } from '../init/versions.js';
 import { EXIT, print, printJson } from '../output.js';

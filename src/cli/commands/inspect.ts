@@ -1,9 +1,9 @@
 import type { ActorView } from '../../actor/view.js';
 import { noActor } from '../../agent/keys.js';
-import { quote } from '../../errors.js';
-import { firstItems } from '../../node/paging.js';
-import type { Stats } from '../../node/stats.js';
-import { toJson } from '../../value/to-json.js';
+import { quote } from '../../base/errors.js';
+import { toJson } from '../../event/to-json.js';
+import type { Stats } from '../../shard/host/stats.js';
+import { firstItems } from '../../system/operations/paging.js';
 import { actorTable, counted, failureText, fieldTable, figure, framesOf, stateText } from '../format.js';
 import { EXIT, print, printJson } from '../output.js';
 import { closing, type ReadableSystem, reachToRead, type Whereabouts } from '../reach.js';

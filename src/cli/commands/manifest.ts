@@ -1,11 +1,11 @@
 import { agentsOf, importAgents, locateAgents } from '../../agent/load-agents.js';
 import { type AgentManifest, buildManifest, type Manifest } from '../../agent/manifest.js';
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
+import { checkSettings } from '../../base/settings.js';
+import { toJson } from '../../event/to-json.js';
 import { GATE_RULES } from '../../gate/open-gate.js';
 import { Tools } from '../../gate/tools.js';
 import { agentIdsIn } from '../../identity/spiffe-id.js';
-import { checkSettings } from '../../settings.js';
-import { toJson } from '../../value/to-json.js';
 import { fieldTable, shortened } from '../format.js';
 import { EXIT, print, printJson, reserveStdout } from '../output.js';
 import { closing, reachRunning, type Whereabouts } from '../reach.js';

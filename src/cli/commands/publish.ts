@@ -1,5 +1,5 @@
 import { checkSubject } from '../../agent/subjects.js';
-import { quote } from '../../errors.js';
+import { quote } from '../../base/errors.js';
 import type { EncodeOptions } from '../../event/encode.js';
 import { withSvid } from '../../system/node-identity.js';
 import { type Entry, EventFiles } from '../event-files.js';

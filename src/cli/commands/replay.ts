@@ -1,6 +1,6 @@
 import { agentsOf, importAgents, locateAgents } from '../../agent/load-agents.js';
 import { checkSubject } from '../../agent/subjects.js';
-import { CallboardError, messageOf } from '../../errors.js';
+import { CallboardError, messageOf } from '../../base/errors.js';
 import { EventFiles } from '../event-files.js';
 import { policyOf } from '../module-exports.js';
 import { EXIT, print, printJson, reserveStdout, warn } from '../output.js';

@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
-import { MAX_TIMEOUT_MS } from '../../clock.js';
-import { CallboardError } from '../../errors.js';
-import { standardLogger } from '../../log.js';
-import { checkSettings, integer } from '../../settings.js';
+import { MAX_TIMEOUT_MS } from '../../base/clock.js';
+import { CallboardError } from '../../base/errors.js';
+import { standardLogger } from '../../base/log.js';
+import { checkSettings, integer } from '../../base/settings.js';
 import { DEFAULT_DATA_DIR } from '../../system/options.js';
 import { EXIT } from '../output.js';
 import { serveChannels } from '../service/channels.js';

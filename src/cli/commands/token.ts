@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { CallboardError, quote } from '../../errors.js';
+import { CallboardError, quote } from '../../base/errors.js';
 import { digestOf, type Right, type Token, tokenAuthenticator } from '../../http/access.js';
 import { table } from '../format.js';
 import { EXIT, print, printJson, warn } from '../output.js';

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { inPackage } from '../../in-package.js';
-import { loadDependency } from '../../lazy.js';
+import { inPackage } from '../../base/in-package.js';
+import { loadDependency } from '../../base/lazy.js';
 
 type Ranges = Record<string, string>;
 

@@ -1,5 +1,5 @@
 import type { NatsConnection } from '@nats-io/transport-node';
-import { loadDependency } from '../../lazy.js';
+import { loadDependency } from '../../base/lazy.js';
 
 const LOOKUP_MS = 5000;
 

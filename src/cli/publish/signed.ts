@@ -1,4 +1,4 @@
-import { messageOf } from '../../errors.js';
+import { messageOf } from '../../base/errors.js';
 import { encodeEvent } from '../../event/encode.js';
 import type { Identity } from '../../identity/identity.js';
 import { signEvent } from '../../identity/sign-event.js';

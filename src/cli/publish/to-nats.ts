@@ -1,8 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
-import { CallboardError, messageOf, quote } from '../../errors.js';
+import { CallboardError, messageOf, quote } from '../../base/errors.js';
 import { type EncodeOptions, encodeEvent } from '../../event/encode.js';
 import { envelopeType } from '../../event/media-type.js';
-import { connectToNats, type NatsOptions, natsClient } from '../../router/nats-connection.js';
+import { connectToNats, type NatsOptions, natsClient } from '../../nats/connection.js';
 import type { GoodEntry } from '../event-files.js';
 import { isAcknowledged } from './capturing-stream.js';
 import type { Destination } from './destination.js';

@@ -1,4 +1,4 @@
-import { CallboardError, type ErrorCode } from '../../errors.js';
+import { CallboardError, type ErrorCode } from '../../base/errors.js';
 import type { GoodEntry } from '../event-files.js';
 import { folderOf, reachRunning, type Whereabouts } from '../reach.js';
 import type { Destination } from './destination.js';

@@ -1,8 +1,8 @@
-import { quote } from '../../errors.js';
+import { quote } from '../../base/errors.js';
 import type { CloudEvent } from '../../event/cloud-event.js';
-import { firstItems } from '../../node/paging.js';
-import type { System } from '../../node/system.js';
 import type { DeadLetter } from '../../partition/dead-letters.js';
+import { firstItems } from '../../system/operations/paging.js';
+import type { System } from '../../system/operations/system.js';
 import { type Entry, type EventFiles, type GoodEntry, MAX_PROBLEMS_SHOWN } from '../event-files.js';
 
 /** How much input passes between two looks at the dead letters. Each look costs a commit. */

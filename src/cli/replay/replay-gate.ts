@@ -1,14 +1,14 @@
 import type { AuditRecord } from '../../actor/audit-record.js';
 import type { Agent } from '../../agent/define-agent.js';
-import type { Clock } from '../../clock.js';
+import type { Clock } from '../../base/clock.js';
+import type { Logger } from '../../base/log.js';
+import { encodeValue } from '../../event/encode-value.js';
+import type { GateSettings } from '../../gate/gate-call.js';
 import { openGate } from '../../gate/open-gate.js';
-import type { GateSettings } from '../../gate/passage.js';
 import type { PolicyDecision, PolicyFunction, PolicySource } from '../../gate/policy/decision.js';
 import { loadPolicy } from '../../gate/policy/load-policy.js';
 import { redact } from '../../gate/secrets.js';
-import type { Logger } from '../../log.js';
 import { noTelemetry } from '../../telemetry/telemetry.js';
-import { encodeValue } from '../../value/encode-value.js';
 
 export interface PolicyChoice {
   policy?: PolicySource | undefined;
@@ -51,9 +51,9 @@ export class ReplayGate {
 
   static async open(agents: readonly Agent[], choice: PolicyChoice, clock: Clock, logger: Logger): Promise<ReplayGate> {
     const { policy = denyAll, compare, timeZone } = choice;
-    const parts = { run: () => {}, clock, logger, telemetry: noTelemetry, watch: false };
-    const gate = new ReplayGate(await openGate(agents, { policy, timeZone, shadow: true }, parts), choice);
-    if (compare !== undefined) gate.#alsoAsk(await loadPolicy(compare, parts));
+    const deps = { run: () => {}, clock, logger, telemetry: noTelemetry, watch: false };
+    const gate = new ReplayGate(await openGate(agents, { policy, timeZone, shadow: true }, deps), choice);
+    if (compare !== undefined) gate.#alsoAsk(await loadPolicy(compare, deps));
     return gate;
   }
 

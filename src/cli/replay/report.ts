@@ -1,5 +1,5 @@
-import { quote } from '../../errors.js';
-import { toJson } from '../../value/to-json.js';
+import { quote } from '../../base/errors.js';
+import { toJson } from '../../event/to-json.js';
 import { actorTable, counted, figure, section, shortened, table } from '../format.js';
 import type { ReplayResult } from './replay-events.js';
 import type { ReplayedCall } from './replay-gate.js';

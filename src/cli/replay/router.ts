@@ -2,11 +2,11 @@ import { chartOf } from '../../agent/chart-of.js';
 import type { Agent } from '../../agent/define-agent.js';
 import { ownKey } from '../../agent/keys.js';
 import { asBuffer } from '../../event/bytes.js';
-import type { Payload } from '../../frame.js';
-import type { Node } from '../../node/node.js';
-import { NO_ORIGIN } from '../../router/batch.js';
+import { encodeValue } from '../../event/encode-value.js';
+import type { Payload } from '../../nats/frame.js';
 import type { Route } from '../../router/routes.js';
-import { encodeValue } from '../../value/encode-value.js';
+import { NO_ORIGIN } from '../../shard/batch.js';
+import type { Node } from '../../system/node/node.js';
 import type { GoodEntry } from '../event-files.js';
 import { takesType } from '../rehearsal.js';
 
@@ -28,8 +28,8 @@ export function bySubject({ dispatcher }: Node, subject: string): Deliver {
 export const needsSubject = ({ key }: Agent): boolean => typeof key === 'object';
 
 /** To every agent that takes the event's type. `refuse` is told of an event that has no key to stand in for a subject's. */
-export function byType({ dispatcher, parts }: Node, refuse: (entry: GoodEntry, problem: string) => void): Deliver {
-  const charts = parts.agents.map((agent) => ({ agent, chart: chartOf(agent) }));
+export function byType({ dispatcher, deps }: Node, refuse: (entry: GoodEntry, problem: string) => void): Deliver {
+  const charts = deps.agents.map((agent) => ({ agent, chart: chartOf(agent) }));
   const anywhere = dispatcher.routes.of('replay');
   const cache = new Map<string, { route: Route; direct: string[] }>();
 
@@ -55,8 +55,8 @@ export function byType({ dispatcher, parts }: Node, refuse: (entry: GoodEntry, p
       }
       const text = encodeValue({ agent, key, event }, 'event');
       void dispatcher.addOutput({ kind: 'letter', key, text, counted: true, hops: 0 }, NO_ORIGIN, 0, {
-        position: 0,
-        arrivedAt: parts.clock.now(),
+        offset: 0,
+        arrivedAt: deps.clock.now(),
       });
     }
     return route.agents.length + direct.length > 0;

@@ -1,8 +1,8 @@
+import type { Logger } from '../../base/log.js';
 import type { Route } from '../../http/route.js';
 import type { Identity } from '../../identity/identity.js';
-import type { Logger } from '../../log.js';
-import type { System } from '../../node/system.js';
-import type { NatsOptions } from '../../router/nats-connection.js';
+import type { NatsOptions } from '../../nats/connection.js';
+import type { System } from '../../system/operations/system.js';
 
 /** Starts the built-in channels that the agents list and the service can offer. With none, no model code is loaded. */
 export async function serveChannels(

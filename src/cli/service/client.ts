@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
-import { CallboardError, type ErrorCode, messageOf } from '../../errors.js';
+import { CallboardError, type ErrorCode, messageOf } from '../../base/errors.js';
+import { decodeValue } from '../../event/decode-value.js';
 import { stringifyExactly } from '../../event/json-integers.js';
 import { EXACT_JSON } from '../../http/exchange.js';
-import { decodeValue } from '../../value/decode-value.js';
 import { isLoopback } from './loopback.js';
 import { givenToken, ownTokenFile, type TokenFlags } from './tokens.js';
 

@@ -1,7 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import type { Command, Option } from 'commander';
-import { CallboardError, messageOf, quote } from '../../errors.js';
-import { isRecord } from '../../settings.js';
+import { CallboardError, messageOf, quote } from '../../base/errors.js';
+import { isRecord } from '../../base/settings.js';
 import { readJsonFile } from './text-file.js';
 
 const NAMES_A_PATH = /<(file|folder|module|policy)>/;

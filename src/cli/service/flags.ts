@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, type Option } from 'commander';
-import { CallboardError } from '../../errors.js';
+import { CallboardError } from '../../base/errors.js';
 import { commaList, Flag, valued, wholeNumber } from '../options.js';
 import { identityFlags, jwtSvidFlags, signFlag } from './identity-flags.js';
 

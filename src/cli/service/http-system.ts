@@ -1,12 +1,12 @@
-import { realClock } from '../../clock.js';
-import { isCallboardError } from '../../errors.js';
+import { realClock } from '../../base/clock.js';
+import { isCallboardError } from '../../base/errors.js';
 import { completeEvent } from '../../event/complete.js';
 import { encodeEvent } from '../../event/encode.js';
-import { type Call, faceOf, optionsIndex } from '../../node/face.js';
-import type { Methods, Operation } from '../../node/operation.js';
-import { awaitResult } from '../../node/result.js';
-import type { Readiness } from '../../node/system.js';
-import type { RemoteSystem } from '../../system/control.js';
+import type { RemoteSystem } from '../../system/operations/control.js';
+import { type Call, faceOf, optionsIndex } from '../../system/operations/face.js';
+import type { Methods, Operation } from '../../system/operations/operation.js';
+import { awaitResult } from '../../system/operations/result.js';
+import type { Readiness } from '../../system/operations/system.js';
 import { errorOf, ServiceClient, type ServiceFlags } from './client.js';
 
 function queryOf(fields: object): string {

@@ -1,8 +1,8 @@
-import type { CallboardError } from '../../errors.js';
+import type { CallboardError } from '../../base/errors.js';
+import type { Logger } from '../../base/log.js';
 import type { Authenticator } from '../../http/access.js';
 import { type Identity, loadIdentity } from '../../identity/identity.js';
 import type { IdentityOptions } from '../../identity/options.js';
-import type { Logger } from '../../log.js';
 import { misuse } from '../options.js';
 
 export interface IdentityFlags {

@@ -1,6 +1,6 @@
+import { CallboardError } from '../../base/errors.js';
 import type { JetStreamOptions } from '../../cluster/options.js';
-import { CallboardError } from '../../errors.js';
-import { type NatsOptions, natsClient } from '../../router/nats-connection.js';
+import { type NatsOptions, natsClient } from '../../nats/connection.js';
 import { misuse } from '../options.js';
 import { readTextFile } from './text-file.js';
 

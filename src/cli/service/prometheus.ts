@@ -1,6 +1,6 @@
 import type * as Prometheus from '@opentelemetry/exporter-prometheus';
 import type { IMetricReader, MetricData } from '@opentelemetry/sdk-metrics';
-import { loadDependency } from '../../lazy.js';
+import { loadDependency } from '../../base/lazy.js';
 
 /** Prometheus wants the unit in the name, and the library leaves it out. */
 function withUnit<Metric extends MetricData>(metric: Metric): Metric {

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { CallboardError, messageOf } from '../../errors.js';
+import { CallboardError, messageOf } from '../../base/errors.js';
 
 /** A file that an option names. `what` is the option, for the message. */
 export function readTextFile(path: string, what: string): string {

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, linkSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { CallboardError, messageOf } from '../../errors.js';
+import { CallboardError, messageOf } from '../../base/errors.js';
+import type { Logger } from '../../base/log.js';
 import { type Authenticator, RIGHTS, type Token, tokenAuthenticator } from '../../http/access.js';
-import type { Logger } from '../../log.js';
 import { DEFAULT_DATA_DIR } from '../../system/options.js';
 import { readJsonFile, readTextFile } from './text-file.js';
 

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { LOG_LEVELS } from '../../log.js';
+import { LOG_LEVELS } from '../../base/log.js';
 import { MAX_PARTITIONS } from '../../router/partition-of.js';
 import { commaList, Flag, valued, wholeNumber } from '../options.js';
 import { tokensFlag } from '../service/flags.js';

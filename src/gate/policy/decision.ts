@@ -1,6 +1,6 @@
-import { quote } from '../../errors.js';
-import type { LocalTime } from '../../local-time.js';
-import { isRecord } from '../../settings.js';
+import { quote } from '../../base/errors.js';
+import type { LocalTime } from '../../base/local-time.js';
+import { isRecord } from '../../base/settings.js';
 
 /** What a policy is told about one call. In Rego it is `input`. */
 export interface PolicyInput {

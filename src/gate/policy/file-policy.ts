@@ -1,6 +1,6 @@
-import { messageOf } from '../../errors.js';
-import type { Logger } from '../../log.js';
-import { watchFiles } from '../../watch-files.js';
+import { messageOf } from '../../base/errors.js';
+import type { Logger } from '../../base/log.js';
+import { watchFiles } from '../../base/watch-files.js';
 import { readDecision } from './decision.js';
 import { inputJson } from './input-json.js';
 import { failure, invalidPolicy, type Policy, shortHash } from './policy.js';

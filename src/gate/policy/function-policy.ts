@@ -1,4 +1,4 @@
-import { orTimeout, realClock } from '../../clock.js';
+import { orTimeout, realClock } from '../../base/clock.js';
 import { type PolicyFunction, readDecision } from './decision.js';
 import { failure, type Policy, shortHash } from './policy.js';
 

@@ -1,4 +1,4 @@
-import { quote } from '../../errors.js';
+import { quote } from '../../base/errors.js';
 
 /** OPA's WebAssembly parser recurses on a small stack that nothing guards. */
 const MAX_DEPTH = 128;

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { quote } from '../../errors.js';
-import type { Logger } from '../../log.js';
+import { quote } from '../../base/errors.js';
+import type { Logger } from '../../base/log.js';
 import type { PolicySource } from './decision.js';
 import { functionPolicy } from './function-policy.js';
 import { invalidPolicy, type Policy } from './policy.js';

@@ -3,9 +3,9 @@ import { dirname, join, posix } from 'node:path';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import type * as nanotar from 'nanotar';
-import { messageOf, quote } from '../../errors.js';
-import { loadDependency } from '../../lazy.js';
-import { isRecord } from '../../settings.js';
+import { messageOf, quote } from '../../base/errors.js';
+import { loadDependency } from '../../base/lazy.js';
+import { isRecord } from '../../base/settings.js';
 import { invalidPolicy, needsBuild } from './policy.js';
 import type { Compiled } from './wasm-module.js';
 

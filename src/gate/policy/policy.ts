@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { CallboardError, messageOf } from '../../errors.js';
+import { CallboardError, messageOf } from '../../base/errors.js';
 import { denial, type PolicyDecision, type PolicyInput } from './decision.js';
 
 /** A loaded policy, of any kind. */

@@ -1,6 +1,6 @@
-import { messageOf } from '../../errors.js';
-import type { Logger } from '../../log.js';
-import { isRecord } from '../../settings.js';
+import { messageOf } from '../../base/errors.js';
+import type { Logger } from '../../base/log.js';
+import { isRecord } from '../../base/settings.js';
 import { denial, readDecision } from './decision.js';
 import { inputJson } from './input-json.js';
 import { failure, type Policy } from './policy.js';

@@ -1,6 +1,6 @@
-import { messageOf, quote } from '../../errors.js';
-import { loadDependency } from '../../lazy.js';
-import { isRecord } from '../../settings.js';
+import { messageOf, quote } from '../../base/errors.js';
+import { loadDependency } from '../../base/lazy.js';
+import { isRecord } from '../../base/settings.js';
 import { invalidPolicy, needsBuild } from './policy.js';
 
 /** Compiled Rego, with the text of its data document if one came with it. */

@@ -1,4 +1,4 @@
-import type { Logger } from '../../log.js';
+import type { Logger } from '../../base/log.js';
 import type { Orchestrator } from '../orchestrator.js';
 import type { ChannelDescriptor } from './descriptors.js';
 

@@ -1,6 +1,6 @@
 import { NAME_RULE } from '../../agent/names.js';
-import { CallboardError, quote } from '../../errors.js';
-import { checkSettings, rules } from '../../settings.js';
+import { CallboardError, quote } from '../../base/errors.js';
+import { checkSettings, rules } from '../../base/settings.js';
 
 /** What the registry and the manifest say of a channel. */
 export type ChannelDescriptor = {

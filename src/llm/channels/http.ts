@@ -1,4 +1,4 @@
-import { CallboardError } from '../../errors.js';
+import { CallboardError } from '../../base/errors.js';
 import type { Route, RouteRequest } from '../../http/route.js';
 import type { Channel, ChannelHost } from './channel.js';
 import { BUILT_IN } from './descriptors.js';

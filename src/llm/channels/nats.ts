@@ -1,12 +1,12 @@
 import type { Msg, NatsConnection, Subscription } from '@nats-io/transport-node';
-import { CallboardError, messageOf, quote } from '../../errors.js';
+import { CallboardError, messageOf, quote } from '../../base/errors.js';
+import { checkSettings, rules } from '../../base/settings.js';
+import { toJson } from '../../event/to-json.js';
 import { parseObject } from '../../http/bodies.js';
 import { asHttpError } from '../../http/exchange.js';
 import { IDENTITY_RULE, type Identity } from '../../identity/identity.js';
-import { connectToNats, type NatsOptions } from '../../router/nats-connection.js';
-import { checkSettings, rules } from '../../settings.js';
+import { connectToNats, type NatsOptions } from '../../nats/connection.js';
 import { withSvid } from '../../system/node-identity.js';
-import { toJson } from '../../value/to-json.js';
 import type { Channel, ChannelHost } from './channel.js';
 import { BUILT_IN } from './descriptors.js';
 import { OPERATIONS, Requests } from './requests.js';

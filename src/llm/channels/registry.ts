@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
-import { CallboardError, messageOf, quote } from '../../errors.js';
-import { type Logger, loggerFor, throttled } from '../../log.js';
+import { CallboardError, messageOf, quote } from '../../base/errors.js';
+import { type Logger, loggerFor, throttled } from '../../base/log.js';
 import { type ChatSystem, createOrchestrator, type Orchestrator } from '../orchestrator.js';
 import type { Channel, ChannelHost, ChannelStatus } from './channel.js';
 import { checkDescriptor } from './descriptors.js';

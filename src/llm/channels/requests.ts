@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { CallboardError } from '../../errors.js';
+import { CallboardError } from '../../base/errors.js';
 import { parse, SCHEMAS } from '../address.js';
 import type { Reply } from '../conversation/record.js';
 import type { Orchestrator, Transcript } from '../orchestrator.js';

@@ -1,10 +1,10 @@
 import { createInterface, type Interface } from 'node:readline';
-import { MAX_TIMEOUT_MS } from '../../clock.js';
-import { deferred } from '../../deferred.js';
-import { CallboardError, messageOf } from '../../errors.js';
-import { printable } from '../../printable.js';
-import { userName } from '../../user-name.js';
-import { toJson } from '../../value/to-json.js';
+import { MAX_TIMEOUT_MS } from '../../base/clock.js';
+import { deferred } from '../../base/deferred.js';
+import { CallboardError, messageOf } from '../../base/errors.js';
+import { printable } from '../../base/printable.js';
+import { userName } from '../../base/user-name.js';
+import { toJson } from '../../event/to-json.js';
 import type { ConversationAddress } from '../address.js';
 import type { Reply } from '../conversation/record.js';
 import type { Orchestrator } from '../orchestrator.js';

@@ -1,4 +1,4 @@
-import { CallboardError } from '../../errors.js';
+import { CallboardError } from '../../base/errors.js';
 import type { Engine, ModelMessage, ModelRequest } from '../engine/engine.js';
 import type { StepContext, StepResponse } from '../middleware/middleware.js';
 import type { Spending } from './budget.js';

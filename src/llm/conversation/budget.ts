@@ -1,4 +1,4 @@
-import { CallboardError } from '../../errors.js';
+import { CallboardError } from '../../base/errors.js';
 import type { ModelRequest, ModelResponse, Usage } from '../engine/engine.js';
 import { bytesOf } from './limits.js';
 

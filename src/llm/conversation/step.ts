@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { type AnyTool, defineTool, type Tool, type ToolContext } from '../../agent/define-tool.js';
-import { CallboardError, messageOf } from '../../errors.js';
+import { CallboardError, messageOf } from '../../base/errors.js';
+import { decodeValue } from '../../event/decode-value.js';
+import { encodeValue } from '../../event/encode-value.js';
 import { checkSize } from '../../event/limits.js';
-import { decodeValue } from '../../value/decode-value.js';
-import { encodeValue } from '../../value/encode-value.js';
 import type { Engine, ModelMessage, Usage } from '../engine/engine.js';
 import { type Middleware, runMiddleware, type StepContext, type StepResponse } from '../middleware/middleware.js';
 import { withoutText } from '../middleware/without-text.js';

@@ -1,8 +1,8 @@
 import { createRequire } from 'node:module';
 import type * as Ai from 'ai';
-import { CallboardError, messageOf } from '../../errors.js';
-import { importDependency } from '../../lazy.js';
-import { checkSettings, custom, integer, rules } from '../../settings.js';
+import { CallboardError, messageOf } from '../../base/errors.js';
+import { importDependency } from '../../base/lazy.js';
+import { checkSettings, custom, integer, rules } from '../../base/settings.js';
 import { fromAiResult, toAiMessage } from './ai-messages.js';
 import type { Engine } from './engine.js';
 import { WireNames } from './wire-names.js';

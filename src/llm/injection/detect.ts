@@ -1,5 +1,5 @@
-import { CallboardError, quote } from '../../errors.js';
-import { checkSettings, custom } from '../../settings.js';
+import { CallboardError, quote } from '../../base/errors.js';
+import { checkSettings, custom } from '../../base/settings.js';
 import { fold, skeletonOf, symbolsAsLetters, wordsOf } from './fold.js';
 import { Phrase, Reading } from './phrase.js';
 import { COMMON_WORDS, ROLE_MARKERS, RULES } from './rules.js';

@@ -1,5 +1,5 @@
-import { isCallboardError, messageOf } from '../../errors.js';
-import { checkSettings, rules } from '../../settings.js';
+import { isCallboardError, messageOf } from '../../base/errors.js';
+import { checkSettings, rules } from '../../base/settings.js';
 import type { Middleware } from './middleware.js';
 import { withoutText } from './without-text.js';
 

@@ -1,4 +1,4 @@
-import { checkSettings, oneOf, rules } from '../../settings.js';
+import { checkSettings, oneOf, rules } from '../../base/settings.js';
 import { errorContent } from '../conversation/tool-content.js';
 import { detectInjection, type InjectionPattern, PATTERNS_RULE } from '../injection/detect.js';
 import type { Middleware } from './middleware.js';

@@ -1,4 +1,4 @@
-import { checkSettings, rules } from '../../settings.js';
+import { checkSettings, rules } from '../../base/settings.js';
 import type { Middleware } from './middleware.js';
 
 /** What {@link logging} takes, and a chat agent's `logging` setting. */

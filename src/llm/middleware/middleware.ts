@@ -1,5 +1,5 @@
-import { CallboardError, quote } from '../../errors.js';
-import type { Logger } from '../../log.js';
+import { CallboardError, quote } from '../../base/errors.js';
+import type { Logger } from '../../base/log.js';
 import type { ModelMessage, ModelResponse, OfferedTool, ToolResult } from '../engine/engine.js';
 
 /** What middleware knows of a step, and may change. */

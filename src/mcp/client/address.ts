@@ -1,7 +1,7 @@
 import { NAME_RULE } from '../../agent/names.js';
-import { MAX_TIMEOUT_MS } from '../../clock.js';
-import { CallboardError, quote } from '../../errors.js';
-import { checkSettings, integer, isRecord, type Rule, rules } from '../../settings.js';
+import { MAX_TIMEOUT_MS } from '../../base/clock.js';
+import { CallboardError, quote } from '../../base/errors.js';
+import { checkSettings, integer, isRecord, type Rule, rules } from '../../base/settings.js';
 
 /** Where a server is: a `command` that speaks MCP on stdio, or the `url` of one on Streamable HTTP. */
 export interface McpServerOptions {

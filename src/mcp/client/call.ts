@@ -1,7 +1,7 @@
 import type { CallToolResult } from '@modelcontextprotocol/client';
 import type { ToolContext } from '../../agent/define-tool.js';
-import { MAX_TIMEOUT_MS } from '../../clock.js';
-import { CallboardError, quote } from '../../errors.js';
+import { MAX_TIMEOUT_MS } from '../../base/clock.js';
+import { CallboardError, quote } from '../../base/errors.js';
 import { importSdk } from '../sdk.js';
 import { inputProblem } from './input-check.js';
 import { type Link, reasonOf } from './link.js';

@@ -1,6 +1,6 @@
 import type { input, ZodType } from 'zod';
 import { defineTool, type Tool, type ToolContext, type ToolSettings } from '../../agent/define-tool.js';
-import { CallboardError, quote } from '../../errors.js';
+import { CallboardError, quote } from '../../base/errors.js';
 import { checkAddress, type McpServerOptions } from './address.js';
 import { callServer } from './call.js';
 import { inputSchemaOf } from './input-check.js';

@@ -1,6 +1,6 @@
 import type { JsonSchemaType, JsonSchemaValidator, Tool } from '@modelcontextprotocol/client';
 import { type ZodType, z } from 'zod';
-import { messageOf } from '../../errors.js';
+import { messageOf } from '../../base/errors.js';
 import { loadValidators } from '../sdk.js';
 
 const validators = new WeakMap<Tool, JsonSchemaValidator<unknown>>();

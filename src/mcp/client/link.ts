@@ -1,6 +1,6 @@
 import type { Client, Tool } from '@modelcontextprotocol/client';
-import { CallboardError, messageOf, quote } from '../../errors.js';
-import { ownVersion } from '../../lazy.js';
+import { CallboardError, messageOf, quote } from '../../base/errors.js';
+import { ownVersion } from '../../base/lazy.js';
 import { importSdk } from '../sdk.js';
 import type { McpServerOptions } from './address.js';
 import { transportTo } from './transport.js';

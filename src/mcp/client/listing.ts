@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { threadId } from 'node:worker_threads';
 import type { Tool } from '@modelcontextprotocol/client';
-import { CallboardError } from '../../errors.js';
-import { bequeath, inherited, isEarly } from '../../inheritance.js';
+import { CallboardError } from '../../base/errors.js';
+import { isEarly, sharedByHost, shareWithThreads } from '../../base/thread-data.js';
 import type { Link } from './link.js';
 
 interface Listing {
@@ -21,7 +21,7 @@ export async function listingOf(link: Link): Promise<Tool[]> {
   // The name alone serves a module that works out another address each time it is imported.
   const keys = [`callboard.mcp ${name} ${where}`, `callboard.mcp ${name}`];
   const known = keys
-    .map((key) => inherited(key) as Listing | undefined)
+    .map((key) => sharedByHost(key) as Listing | undefined)
     .find((found) => found && found.threadId !== threadId);
   if (known) return known.tools;
   if (isEarly())
@@ -34,6 +34,6 @@ export async function listingOf(link: Link): Promise<Tool[]> {
     retire();
     return session.tools;
   });
-  for (const key of keys) bequeath(key, { threadId, tools } satisfies Listing);
+  for (const key of keys) shareWithThreads(key, { threadId, tools } satisfies Listing);
   return tools;
 }

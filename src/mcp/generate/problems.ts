@@ -1,4 +1,4 @@
-import { CallboardError, quote } from '../../errors.js';
+import { CallboardError, quote } from '../../base/errors.js';
 
 /** All of them at once, so that one more try is enough. */
 export function refuseIfAny(problems: readonly string[]): void {

@@ -1,4 +1,4 @@
-import { quote } from '../../errors.js';
+import { quote } from '../../base/errors.js';
 
 const MAP_KEYS = 'int32 int64 uint32 uint64 sint32 sint64 fixed32 fixed64 sfixed32 sfixed64 bool string'.split(' ');
 

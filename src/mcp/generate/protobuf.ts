@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { quote } from '../../errors.js';
+import { quote } from '../../base/errors.js';
 import { clashes, refuseIfAny } from './problems.js';
 import { type FieldType, importFor, parseType, SCALARS, typeProblems } from './protobuf-types.js';
 import { description, type GeneratedFile, shortText } from './text.js';

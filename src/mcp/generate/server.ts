@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { quote } from '../../errors.js';
+import { quote } from '../../base/errors.js';
 import { refuseIfAny } from './problems.js';
 import { description, type GeneratedFile, literal, shortText, slug } from './text.js';
 import { registration, specsOf, toolNameOf, toolProblems, toolSpecs } from './tool-spec.js';

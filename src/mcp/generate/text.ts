@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { printable } from '../../printable.js';
+import { printable } from '../../base/printable.js';
 
 export const shortText = z.string().max(200);
 

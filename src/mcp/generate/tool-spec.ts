@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { quote } from '../../errors.js';
+import { quote } from '../../base/errors.js';
 import { clashes } from './problems.js';
 import { description, literal, shortText, slug } from './text.js';
 

@@ -1,6 +1,6 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
-import { CallboardError } from '../../errors.js';
-import { toJson } from '../../value/to-json.js';
+import { CallboardError } from '../../base/errors.js';
+import { toJson } from '../../event/to-json.js';
 
 /** A result is sent twice, as text and as a value, and clients on stdio hang up on a message of 10 MB. */
 const MAX_RESULT_BYTES = 3 * 2 ** 20;

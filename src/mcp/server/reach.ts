@@ -1,4 +1,4 @@
-import type { System } from '../../node/system.js';
+import type { System } from '../../system/operations/system.js';
 
 /** All that MCP can do to a system. Approvals are not in it: a model must never stand in for the person who is asked. */
 export interface OfferedSystem extends Pick<System, 'manifest' | 'actors' | 'inspect' | 'send' | 'start'> {

@@ -3,7 +3,7 @@ import type { McpServer } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import type { JsonSchema } from '../../agent/json-schema.js';
 import type { PlainEvent } from '../../agent/plain.js';
-import { CallboardError, quote } from '../../errors.js';
+import { CallboardError, quote } from '../../base/errors.js';
 import { decodeEvent } from '../../event/decode.js';
 import { unlessForbidden } from '../../http/exchange.js';
 import { jsonResult } from './json-result.js';

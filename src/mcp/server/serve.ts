@@ -1,5 +1,5 @@
-import { deferred } from '../../deferred.js';
-import { ownVersion } from '../../lazy.js';
+import { deferred } from '../../base/deferred.js';
+import { ownVersion } from '../../base/lazy.js';
 import { importSdk } from '../sdk.js';
 import { addAuthoringTools } from './authoring-tools.js';
 import type { Reach } from './reach.js';

@@ -1,7 +1,7 @@
 import type { McpServer } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import { noActor } from '../../agent/keys.js';
-import { firstItems } from '../../node/paging.js';
+import { firstItems } from '../../system/operations/paging.js';
 import { jsonResult } from './json-result.js';
 import type { Reach } from './reach.js';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { messageOf, quote } from '../../errors.js';
+import { messageOf, quote } from '../../base/errors.js';
 import { fromBase64 } from '../../event/bytes.js';
 import { decodeEvent } from '../../event/decode.js';
 import { checkSize, MAX_EVENT_BYTES } from '../../event/limits.js';

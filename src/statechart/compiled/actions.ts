@@ -2,16 +2,16 @@ import { assign, cancel, emit, raise, sendParent, sendTo, spawnChild, stopChild 
 import type { ChartEvent } from '../chart.js';
 import { argsFor, compileSend, compileSpawn, compileStop, delayOf } from '../child-actions.js';
 import { type Action, type ActionFunction, evaluate, type Guard, nameOf } from '../internals.js';
+import type { Macrostep } from '../macrostep.js';
 import { namedSite, type Site, unsupported } from '../refusals.js';
 import { spawner } from '../spawn.js';
-import type { Turn } from '../turn.js';
 import { vetAction, vetGuard } from '../vet.js';
 import { compileGuard, type Origin } from './guards.js';
 
 /** One action, ready to run. It returns the context, which is a new object exactly when something was assigned. */
 export type Op = (context: unknown, event: ChartEvent, origin: Origin, params?: unknown) => unknown;
 
-type Compiler = (action: ActionFunction, site: Site, turn: Turn) => Op;
+type Compiler = (action: ActionFunction, site: Site, turn: Macrostep) => Op;
 
 const BUILT_INS = new Map<string | undefined, Compiler>([
   ['xstate.assign', compileAssign],
@@ -31,7 +31,7 @@ export function isForeign(action: Action): action is ActionFunction {
   return !BUILT_INS.has(action.type);
 }
 
-export function compileAction(action: Action, site: Site, turn: Turn): Op {
+export function compileAction(action: Action, site: Site, turn: Macrostep): Op {
   const found = vetAction(site, action);
   const compile = found.resolve ? BUILT_INS.get(found.type) : compileCustom;
   if (!compile) {
@@ -50,7 +50,7 @@ export function compileAction(action: Action, site: Site, turn: Turn): Op {
   return (context, event, origin) => op(context, event, origin, params({ context, event }));
 }
 
-function compileCustom(action: ActionFunction, _site: Site, turn: Turn): Op {
+function compileCustom(action: ActionFunction, _site: Site, turn: Macrostep): Op {
   const hold = (args: object, params: unknown) => turn.self.defer(() => action(args, params));
   return (context, event, _origin, params) => {
     const args = argsFor(turn, context, event);
@@ -60,7 +60,7 @@ function compileCustom(action: ActionFunction, _site: Site, turn: Turn): Op {
   };
 }
 
-function compileAssign(action: ActionFunction, site: Site, turn: Turn): Op {
+function compileAssign(action: ActionFunction, site: Site, turn: Macrostep): Op {
   const { system } = turn;
   const assignment = action.assignment!;
   // One `spawn` serves every call, since a closure for each would be most of the cost of a small `assign`.
@@ -94,7 +94,7 @@ function compileAssign(action: ActionFunction, site: Site, turn: Turn): Op {
   };
 }
 
-function compileRaise(action: ActionFunction, site: Site, turn: Turn): Op {
+function compileRaise(action: ActionFunction, site: Site, turn: Macrostep): Op {
   const { event: expression } = action;
   const id = action.id as string | undefined;
   const delay = delayOf(action, site);
@@ -109,7 +109,7 @@ function compileRaise(action: ActionFunction, site: Site, turn: Turn): Op {
   };
 }
 
-function compileCancel({ sendId }: ActionFunction, _site: Site, turn: Turn): Op {
+function compileCancel({ sendId }: ActionFunction, _site: Site, turn: Macrostep): Op {
   return (context, event, _origin, params) => {
     const { self } = turn;
     const id = evaluate(sendId, argsFor(turn, context, event), params) as string;
@@ -118,7 +118,7 @@ function compileCancel({ sendId }: ActionFunction, _site: Site, turn: Turn): Op 
   };
 }
 
-function compileEmit({ event: expression }: ActionFunction, _site: Site, turn: Turn): Op {
+function compileEmit({ event: expression }: ActionFunction, _site: Site, turn: Macrostep): Op {
   return (context, event, _origin, params) => {
     const emitted = evaluate(expression, argsFor(turn, context, event), params) as ChartEvent;
     turn.self.effect(() => turn.effects().emit(emitted));
@@ -126,7 +126,7 @@ function compileEmit({ event: expression }: ActionFunction, _site: Site, turn: T
   };
 }
 
-function compileLog({ label, value: expression }: ActionFunction, _site: Site, turn: Turn): Op {
+function compileLog({ label, value: expression }: ActionFunction, _site: Site, turn: Macrostep): Op {
   return (context, event, _origin, params) => {
     const value = evaluate(expression, argsFor(turn, context, event), params);
     turn.self.run(() => (label ? turn.effects().log(label, value) : turn.effects().log(value)));
@@ -153,7 +153,7 @@ function enqueueInto(actions: Action[]) {
   return enqueue;
 }
 
-function compileEnqueue(action: ActionFunction, site: Site, turn: Turn): Op {
+function compileEnqueue(action: ActionFunction, site: Site, turn: Macrostep): Op {
   const collect = action.collect!;
   return (context, event, origin, params) => {
     const actions: Action[] = [];

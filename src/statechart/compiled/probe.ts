@@ -13,8 +13,8 @@ import {
   type Transition,
   transitionsOf,
 } from '../internals.js';
+import type { Macrostep } from '../macrostep.js';
 import { type Site, stateSite } from '../refusals.js';
-import type { Turn } from '../turn.js';
 import { compileAction, type Op } from './actions.js';
 
 /** What XState did in one microstep. */
@@ -40,7 +40,7 @@ const SCOPE = { self: {}, system: { _sendInspectionEvent() {} }, actionExecutor(
  */
 export class Probe {
   readonly #machine: Machine;
-  readonly #turn: Turn;
+  readonly #turn: Macrostep;
   readonly #nodes: Map<string, StateNode>;
   /** The probe's transitions by state id, in the order of `transitionsOf`. */
   readonly #transitions = new Map<string, Transition[]>();
@@ -50,7 +50,7 @@ export class Probe {
   #internalQueue: ChartEvent[] = [];
   #first: Snapshot | undefined;
 
-  constructor(site: Site, original: Machine, turn: Turn) {
+  constructor(site: Site, original: Machine, turn: Macrostep) {
     const machine = copyMachine(original, { context: {}, options: { maxIterations: Number.POSITIVE_INFINITY } });
     this.#machine = machine;
     this.#turn = turn;
@@ -150,6 +150,6 @@ export class Probe {
   }
 }
 
-function doneEvent(turn: Turn, done: DoneEvent, context: unknown, event: ChartEvent) {
+function doneEvent(turn: Macrostep, done: DoneEvent, context: unknown, event: ChartEvent) {
   return { type: done.type, output: evaluate(done.output?.box[0], { context, event, self: turn.self }) };
 }

@@ -3,11 +3,11 @@ import type { EventTypes } from '../event-types.js';
 import { type Machine, statesOf, type Transition, transitionsOf } from '../internals.js';
 import { endlessLoop } from '../limits.js';
 import type { Self, Stepper } from '../logic.js';
+import { type Macrostep, refuseLifecycleEvent } from '../macrostep.js';
 import { Unhandled } from '../member.js';
 import type { ChartPosition } from '../position.js';
 import type { Positions } from '../positions.js';
 import { type Site, stateSite } from '../refusals.js';
-import { refuseLifecycleEvent, type Turn } from '../turn.js';
 import { compileGuard, type Origin, type Test } from './guards.js';
 import { Probe, type Recording } from './probe.js';
 import { type Branch, eventlessRoute, eventRoute, type Plan, type Route, type TestOf } from './routes.js';
@@ -22,7 +22,7 @@ export interface CompiledParts {
   machine: Machine;
   positions: Positions<Route>;
   types: EventTypes;
-  turn: Turn;
+  turn: Macrostep;
   startContext(input: unknown): unknown;
 }
 

@@ -11,12 +11,12 @@ import {
   type Implementations,
   type UserFunction,
 } from '../internals.js';
+import type { Macrostep } from '../macrostep.js';
 import { guardAnswer, namedSite, type Site } from '../refusals.js';
 import { spawner } from '../spawn.js';
-import type { Turn } from '../turn.js';
 import { vetAction, vetGuard } from '../vet.js';
 
-export function hardenImplementations(site: Site, turn: Turn): Implementations {
+export function hardenImplementations(site: Site, turn: Macrostep): Implementations {
   const { actions, guards } = site.implementations;
   const map = <T>(table: Record<string, T>, harden: (name: string, value: T) => T) =>
     Object.fromEntries(Object.entries(table).map(([name, value]) => [name, harden(name, value)]));
@@ -45,7 +45,7 @@ const CHILD_ACTIONS = new Map<string | undefined, typeof compileSend>([
   ['xstate.stopChild', compileStop],
 ]);
 
-export function hardenAction(site: Site, action: Action, turn: Turn): Action {
+export function hardenAction(site: Site, action: Action, turn: Macrostep): Action {
   if (typeof action !== 'function' || !action.resolve) return action;
   if (action.type === 'xstate.assign') return hardenAssign(site, action, turn);
   if (action.type === 'xstate.enqueueActions') return hardenEnqueue(site, action, turn);
@@ -64,7 +64,7 @@ export function asAction(op: ChildOp, unlessDone = false): ActionFunction {
   });
 }
 
-function hardenAssign(site: Site, action: ActionFunction, turn: Turn): ActionFunction {
+function hardenAssign(site: Site, action: ActionFunction, turn: Macrostep): ActionFunction {
   const harden = (part: unknown) =>
     typeof part === 'function'
       ? (args: Args, params: unknown) => part({ ...args, spawn: spawner(turn, site, args.context, args.event) }, params)
@@ -76,7 +76,7 @@ function hardenAssign(site: Site, action: ActionFunction, turn: Turn): ActionFun
   return builtIn<ActionFunction>(action, { assignment });
 }
 
-function hardenEnqueue(site: Site, action: ActionFunction, turn: Turn): ActionFunction {
+function hardenEnqueue(site: Site, action: ActionFunction, turn: Macrostep): ActionFunction {
   // One at a time, because an enqueued action may enqueue more.
   function* hardenEach(actions: Iterable<Action>) {
     for (const enqueued of actions) {

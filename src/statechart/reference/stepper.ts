@@ -2,10 +2,10 @@ import type { ChartEvent, Position } from '../chart.js';
 import type { Machine, Snapshot } from '../internals.js';
 import { endlessLoop } from '../limits.js';
 import type { Self, Stepper } from '../logic.js';
+import { type Macrostep, refuseLifecycleEvent } from '../macrostep.js';
 import { Unhandled } from '../member.js';
 import type { ChartPosition } from '../position.js';
 import type { Positions } from '../positions.js';
-import { refuseLifecycleEvent, type Turn } from '../turn.js';
 
 interface ResolvedAction {
   info: object;
@@ -27,7 +27,7 @@ interface Seen {
 }
 
 /** What XState calls an actor scope: its way to the world. */
-function createScope(turn: Turn, self: Self, onMicrostep: (microstep: Microstep) => void) {
+function createScope(turn: Macrostep, self: Self, onMicrostep: (microstep: Microstep) => void) {
   const scheduler = {
     schedule: (_from: unknown, _to: unknown, event: ChartEvent, delayMs: number, id: string | undefined) =>
       turn.effects().schedule(id, delayMs, event, self.number, self.number),
@@ -47,7 +47,7 @@ function createScope(turn: Turn, self: Self, onMicrostep: (microstep: Microstep)
 }
 
 /** Steps machines with XState's own `machine.transition`. `machine` is the working copy. */
-export function referenceStepper(owner: string, machine: Machine, positions: Positions, turn: Turn): Stepper {
+export function referenceStepper(owner: string, machine: Machine, positions: Positions, turn: Macrostep): Stepper {
   function explain(error: unknown, type: string): unknown {
     const endless = error instanceof Error && error.message.startsWith('Infinite loop detected');
     return endless ? endlessLoop(owner, type, machine.options.maxIterations) : error;

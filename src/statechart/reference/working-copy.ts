@@ -12,13 +12,13 @@ import {
   statesOf,
   transitionsOf,
 } from '../internals.js';
+import type { Macrostep } from '../macrostep.js';
 import { type Site, stateSite } from '../refusals.js';
-import type { Turn } from '../turn.js';
 import { asAction, hardenAction, hardenGuard, hardenImplementations } from './harden.js';
 
 interface Options {
   site: Site;
-  turn: Turn;
+  turn: Macrostep;
   types: EventTypes;
   startContext(input: unknown): unknown;
   maxIterations: number;

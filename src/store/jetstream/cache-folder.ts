@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { accessSync, constants, lstatSync, mkdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { CallboardError, messageOf } from '../../errors.js';
+import { CallboardError, messageOf } from '../../base/errors.js';
 import { type FolderLock, lockFolder } from '../folder-lock.js';
 import { readJsonFile, writeJsonFile } from '../json-file.js';
 import { type Database, openDatabase } from '../lmdb-files.js';

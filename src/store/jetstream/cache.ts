@@ -1,6 +1,6 @@
 import type { Chunk } from '../lmdb-records.js';
 import type { FoldedRecords } from '../store.js';
-import type { Standing } from './log-entry.js';
+import type { LogState } from './log-entry.js';
 
 /** Tells one entry of a log from every other, also from one with the same sequence in a log of the same name. */
 export interface EntryId {
@@ -8,7 +8,7 @@ export interface EntryId {
   writer: string;
 }
 
-export const entryId = (sequence: number, { node, epoch }: Standing): EntryId => ({
+export const entryId = (sequence: number, { node, epoch }: LogState): EntryId => ({
   sequence,
   writer: `${node} ${epoch}`,
 });

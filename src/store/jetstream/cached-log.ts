@@ -1,4 +1,5 @@
-import { CallboardError } from '../../errors.js';
+import { CallboardError } from '../../base/errors.js';
+import { Slots } from '../../base/slots.js';
 import { Records } from '../records.js';
 import type { Commit, StoredLog } from '../store.js';
 import { type Cache, type Caches, type EntryId, entryId } from './cache.js';
@@ -36,7 +37,8 @@ export class CachedLog {
   /** A commit failed, and the log may have it or get it. A chunk after it would bring back what it has replaced. */
   #unsure = false;
   #snapshot: { sequence: number; bytes: number; next: string } | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  /** Loads, commits and chunks happen one at a time. */
+  readonly #one = new Slots(1);
   readonly #closed = new AbortController();
 
   constructor(
@@ -48,7 +50,7 @@ export class CachedLog {
 
   /** Brings the cache up to the end of the log. After a rejection, call it again. */
   load(): Promise<StoredLog> {
-    return this.#inTurn(async () => {
+    return this.#one.use(async () => {
       const { log } = this;
       this.#closed.signal.throwIfAborted();
       if (this.#cache?.intact && !this.#unsure) await this.#fold(this.#unfolded);
@@ -64,7 +66,7 @@ export class CachedLog {
 
   /** Resolves to false if the partition is another node's. After a rejection, call it again with the same commit. */
   commit(commit: Omit<Commit, 'partition'>): Promise<boolean> {
-    return this.#inTurn(async () => {
+    return this.#one.use(async () => {
       if (commit.number <= this.#number) return !this.log.ended;
       this.#unsure = true;
       if (!(await this.log.commit(commit))) return false;
@@ -76,14 +78,14 @@ export class CachedLog {
       this.#number = commit.number;
       this.#unsure = false;
       // Nobody waits for this but the partition's next commit. If it fails, it goes on after the next fold.
-      if (commit.fold) this.#inTurn(() => this.#compact(commitBytes * SNAPSHOT_PACE)).catch(() => {});
+      if (commit.fold) this.#one.use(() => this.#compact(commitBytes * SNAPSHOT_PACE)).catch(() => {});
       return true;
     });
   }
 
   /** The upkeep that folds bring about in a busy partition, for one that is idle. */
   tidy(): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#one.use(async () => {
       if (!this.#cache?.upTo || this.#unsure || this.log.ended || this.#closed.signal.aborted) return;
       const unnoted = this.log.sequence - this.#cache.upTo.sequence;
       if (this.#unfolded.length > 0 || unnoted > MAX_UNNOTED_ENTRIES) await this.#fold(this.#unfolded);
@@ -93,34 +95,28 @@ export class CachedLog {
 
   close(): Promise<void> {
     this.#closed.abort(new CallboardError('STOPPED', `partition ${this.partition} is no longer this node's.`));
-    return this.#queue.then(() => this.#cache?.close());
-  }
-
-  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const done = this.#queue.then(work);
-    this.#queue = done.catch(() => {});
-    return done;
+    return this.#one.use(async () => this.#cache?.close());
   }
 
   async #reload(): Promise<void> {
-    const { streams, address } = this.log.parts;
+    const { streams, address } = this.log.deps;
     await this.#cache?.close();
     this.#cache = undefined;
     const cache = await this.caches.open(this.partition).catch(this.#cacheFailed);
-    const { sequence, standing } = this.log;
+    const { sequence, state } = this.log;
     try {
       const target = { upTo: cache.upTo, clear: () => cache.clear(), apply: this.#apply.bind(this, cache) };
-      await fillCache(target, streams, address.stream, { sequence, standing }, this.#closed.signal);
+      await fillCache(target, streams, address.stream, { sequence, state }, this.#closed.signal);
     } catch (error) {
       await cache.close();
       throw error;
     }
-    [this.#cache, this.#unfolded, this.#number, this.#unsure] = [cache, [], standing.number, false];
+    [this.#cache, this.#unfolded, this.#number, this.#unsure] = [cache, [], state.number, false];
   }
 
   /** With these, the cache has all that the log has. */
   async #fold(commits: readonly Uint8Array[]): Promise<void> {
-    await this.#apply(this.#cache!, commits, entryId(this.log.sequence, this.log.standing));
+    await this.#apply(this.#cache!, commits, entryId(this.log.sequence, this.log.state));
     this.#unfolded = [];
   }
 
@@ -130,7 +126,7 @@ export class CachedLog {
   }
 
   readonly #cacheFailed = (error: unknown): never => {
-    this.cacheFailsSince ??= this.log.parts.elapsedMs();
+    this.cacheFailsSince ??= this.log.deps.elapsedMs();
     throw error;
   };
 

@@ -1,9 +1,9 @@
-import { CallboardError } from '../../errors.js';
+import { CallboardError } from '../../base/errors.js';
 import { checkFormat } from '../format.js';
 import { STORE_FORMAT } from '../store.js';
 
 /** A partition's standing. Every entry of its log repeats it, so the last one is all that a contender reads. */
-export interface Standing {
+export interface LogState {
   /** Counts the claims. */
   epoch: number;
   /** The owner. */
@@ -25,7 +25,7 @@ export interface Standing {
 }
 
 /** In the first line of an entry, as JSON. A commit's bytes follow it, spread over as many entries as they need. */
-export interface EntryHeader extends Standing {
+export interface LogHeader extends LogState {
   /** `init` makes the first sequence, which some servers cannot make conditional. It says nothing else. */
   kind: 'init' | 'claim' | 'beat' | 'commit' | 'release';
   /** Counted from 1. */
@@ -33,18 +33,18 @@ export interface EntryHeader extends Standing {
   parts?: number;
 }
 
-export interface Entry {
+export interface LogEntry {
   format: number;
-  header: EntryHeader;
+  header: LogHeader;
   bytes: Buffer;
 }
 
 // In format 1 the header is the whole line. Code that knows no other finds no `epoch` in this one, and refuses the log.
-export function encodeEntry(header: EntryHeader, bytes: Uint8Array = new Uint8Array()): Buffer {
+export function encodeEntry(header: LogHeader, bytes: Uint8Array = new Uint8Array()): Buffer {
   return Buffer.concat([Buffer.from(`${JSON.stringify({ format: STORE_FORMAT, header })}\n`), bytes]);
 }
 
-export function decodeEntry(stream: string, entry: Uint8Array): Entry {
+export function decodeEntry(stream: string, entry: Uint8Array): LogEntry {
   const buffer = Buffer.from(entry.buffer, entry.byteOffset, entry.byteLength);
   const end = buffer.indexOf(10);
   const { format, header } = firstLineOf(buffer.toString('utf8', 0, end));
@@ -56,7 +56,7 @@ export function decodeEntry(stream: string, entry: Uint8Array): Entry {
   );
 }
 
-function firstLineOf(text: string): { format: unknown; header?: EntryHeader } {
+function firstLineOf(text: string): { format: unknown; header?: LogHeader } {
   try {
     const line = JSON.parse(text);
     return Number.isInteger(line.format) ? line : { format: 1, header: line };
@@ -65,7 +65,7 @@ function firstLineOf(text: string): { format: unknown; header?: EntryHeader } {
   }
 }
 
-export function standingOf(header: EntryHeader): Standing {
+export function logStateOf(header: LogHeader): LogState {
   const { epoch, node, leaseMs, number, cursor, floor, bytes = 0, versions, vanished } = header;
   return { epoch, node, leaseMs, number, cursor, floor, bytes, versions, vanished };
 }

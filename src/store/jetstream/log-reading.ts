@@ -1,8 +1,8 @@
-import { CallboardError } from '../../errors.js';
-import { Slots } from '../../slots.js';
+import { CallboardError } from '../../base/errors.js';
+import { Slots } from '../../base/slots.js';
+import { readSpan, type Streams } from '../../nats/streams.js';
 import { type Cache, type EntryId, entryId } from './cache.js';
-import { decodeEntry, encodeEntry, type Standing, standingOf } from './log-entry.js';
-import { readSpan, type Streams } from './streams.js';
+import { decodeEntry, encodeEntry, type LogState, logStateOf } from './log-entry.js';
 
 /** Where one partition's log is. */
 export interface LogAddress {
@@ -13,7 +13,7 @@ export interface LogAddress {
 /** The end of a log. */
 export interface LogEnd {
   sequence: number;
-  standing: Standing;
+  state: LogState;
   /** It is new or released, so no lease has to run out. */
   free: boolean;
   /** That of its last entry. A log that nobody has claimed has none. */
@@ -22,7 +22,7 @@ export interface LogEnd {
 
 /** Reads how a log ends. `cursor` is where a partition that is new begins in the input. */
 export async function readEnd(streams: Streams, { stream, subject }: LogAddress, cursor: number): Promise<LogEnd> {
-  const fresh: Standing = { epoch: 0, node: '', leaseMs: 0, number: 0, cursor, floor: 1, versions: {}, vanished: 0 };
+  const fresh: LogState = { epoch: 0, node: '', leaseMs: 0, number: 0, cursor, floor: 1, versions: {}, vanished: 0 };
   let { last } = await streams.span(stream);
   if (last === 0) {
     const payload = encodeEntry({ ...fresh, kind: 'init' });
@@ -37,9 +37,9 @@ export async function readEnd(streams: Streams, { stream, subject }: LogAddress,
     if (!entry) throw new CallboardError('STORE_FAILED', `message ${sequence} is gone from the stream ${stream}.`);
     const { format, header } = decodeEntry(stream, entry);
     if (header.kind !== 'init')
-      return { sequence: last, standing: standingOf(header), free: header.kind === 'release', format };
+      return { sequence: last, state: logStateOf(header), free: header.kind === 'release', format };
   }
-  return { sequence: last, standing: fresh, free: true };
+  return { sequence: last, state: fresh, free: true };
 }
 
 // A server drops a connection that has 64 MiB waiting for it, and each reader may have asked for 8 MiB.
@@ -51,19 +51,19 @@ export async function fillCache(
   cache: Pick<Cache, 'upTo' | 'clear' | 'apply'>,
   streams: Streams,
   stream: string,
-  { sequence: last, standing }: Pick<LogEnd, 'sequence' | 'standing'>,
+  { sequence: last, state }: Pick<LogEnd, 'sequence' | 'state'>,
   signal?: AbortSignal,
 ): Promise<void> {
   const { upTo } = cache;
-  const inLog = upTo && upTo.sequence >= standing.floor && upTo.sequence <= last;
+  const inLog = upTo && upTo.sequence >= state.floor && upTo.sequence <= last;
   const usable = inLog && (await isOfLog(upTo, streams, stream));
   if (upTo && !usable) await cache.clear();
-  const first = usable ? upTo.sequence + 1 : standing.floor;
+  const first = usable ? upTo.sequence + 1 : state.floor;
   const slots = reads.get(streams) ?? new Slots(READS_AT_ONCE);
   reads.set(streams, slots);
-  if (standing.number > 0)
+  if (state.number > 0)
     await slots.use(() => copyCommits(cache, readSpan(streams, stream, { first, last }), stream, signal));
-  await cache.apply([], entryId(last, standing));
+  await cache.apply([], entryId(last, state));
 }
 
 /** The streams may have been removed and made again, or restored, or be those of another server. */

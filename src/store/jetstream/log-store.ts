@@ -1,4 +1,4 @@
-import { CallboardError } from '../../errors.js';
+import { CallboardError } from '../../base/errors.js';
 import type { Commit, Store, StoredLog } from '../store.js';
 import type { Caches } from './cache.js';
 import { CachedLog, SNAPSHOT_SIZES } from './cached-log.js';

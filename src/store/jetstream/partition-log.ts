@@ -1,10 +1,11 @@
-import { CallboardError } from '../../errors.js';
+import { CallboardError } from '../../base/errors.js';
+import { Slots } from '../../base/slots.js';
+import type { Streams } from '../../nats/streams.js';
 import type { Commit } from '../store.js';
-import { type EntryHeader, encodeEntry, type Standing, standingOf } from './log-entry.js';
+import { encodeEntry, type LogHeader, type LogState, logStateOf } from './log-entry.js';
 import type { LogAddress, LogEnd } from './log-reading.js';
-import type { Streams } from './streams.js';
 
-export interface LogParts {
+export interface LogDeps {
   streams: Streams;
   address: LogAddress;
   /** A clock that is never set. */
@@ -14,8 +15,8 @@ export interface LogParts {
 }
 
 /** An append that was sent, and may or may not be in the log. */
-interface Doubt {
-  header: EntryHeader;
+interface UnconfirmedAppend {
+  header: LogHeader;
   payload: Buffer;
   sentAt: number;
 }
@@ -24,24 +25,24 @@ const ENTRY_OVERHEAD_BYTES = 256;
 
 /** One node's hold on one partition's log, from its claim on. Once deposed or released, it writes nothing. */
 export class PartitionLog {
-  standing: Standing;
+  state: LogState;
   /** The standing that the next entry will have. A cursor can move with no commit, when no event was for this partition. */
-  readonly next: Pick<Standing, 'cursor' | 'vanished'>;
+  readonly next: Pick<LogState, 'cursor' | 'vanished'>;
   /** When the last entry that is known to be in the log was sent. The lease runs from then. */
   renewedAt = -Infinity;
   ended = false;
   #sequence: number;
-  #doubt: Doubt | undefined;
+  #unconfirmed: UnconfirmedAppend | undefined;
   #purgedBelow = 1;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #one = new Slots(1);
 
   constructor(
-    { sequence, standing }: LogEnd,
-    readonly parts: LogParts,
+    { sequence, state }: LogEnd,
+    readonly deps: LogDeps,
   ) {
     this.#sequence = sequence;
-    this.standing = standing;
-    this.next = { cursor: standing.cursor, vanished: standing.vanished };
+    this.state = state;
+    this.next = { cursor: state.cursor, vanished: state.vanished };
   }
 
   get sequence(): number {
@@ -50,7 +51,7 @@ export class PartitionLog {
 
   /** About the size of the log. */
   get bytes(): number {
-    return this.standing.bytes ?? 0;
+    return this.state.bytes ?? 0;
   }
 
   /** Resolves to false if the log has changed since its end was read. After a rejection, call it again. */
@@ -59,17 +60,17 @@ export class PartitionLog {
     leaseMs,
     versions,
     vanished,
-  }: Pick<Standing, 'node' | 'leaseMs' | 'versions' | 'vanished'>): Promise<boolean> {
-    return this.#inTurn(async () => {
+  }: Pick<LogState, 'node' | 'leaseMs' | 'versions' | 'vanished'>): Promise<boolean> {
+    return this.#exclusively(async () => {
       if (this.renewedAt > -Infinity) return;
       this.next.vanished = vanished;
-      const { epoch, versions: earlier } = this.standing;
+      const { epoch, versions: earlier } = this.state;
       await this.#append({ kind: 'claim', node, leaseMs, epoch: epoch + 1, versions: { ...earlier, ...versions } });
     });
   }
 
   beat(): Promise<boolean> {
-    return this.#inTurn(async () => {
+    return this.#exclusively(async () => {
       await this.#append({ kind: 'beat' });
       this.#purge();
     });
@@ -77,8 +78,8 @@ export class PartitionLog {
 
   /** Resolves to false if the partition is another node's. After a rejection, call it again with the same commit. */
   commit({ number, bytes, cursor }: Omit<Commit, 'partition'>): Promise<boolean> {
-    return this.#inTurn(async () => {
-      if (number > this.standing.number)
+    return this.#exclusively(async () => {
+      if (number > this.state.number)
         await this.#appendLines(bytes, () => ({ number, cursor: Math.max(cursor, this.next.cursor) }));
     });
   }
@@ -88,33 +89,31 @@ export class PartitionLog {
    * chunk, `began` is how the log ended before the first, and all that came before that can go.
    */
   rewrite(lines: Uint8Array, began?: { sequence: number; bytes: number }): Promise<boolean> {
-    return this.#inTurn(async () => {
+    return this.#exclusively(async () => {
       await this.#appendLines(lines, (bytes) => began && { floor: began.sequence + 1, bytes: bytes - began.bytes });
       this.#purge();
     });
   }
 
   async release(): Promise<void> {
-    await this.#inTurn(async () => {
+    await this.#exclusively(async () => {
       await this.#append({ kind: 'release', vanished: 0 });
       this.ended = true;
     });
   }
 
   // One append at a time: a deposed owner's second write would match the sequence of its rival's claim.
-  #inTurn(work: () => Promise<void>): Promise<boolean> {
-    const done = this.#queue.then(async () => {
-      if (this.#doubt && !this.ended) await this.#send(this.#doubt);
+  #exclusively(work: () => Promise<void>): Promise<boolean> {
+    return this.#one.use(async () => {
+      if (this.#unconfirmed && !this.ended) await this.#send(this.#unconfirmed);
       if (!this.ended) await work();
       return !this.ended;
     });
-    this.#queue = done.catch(() => {});
-    return done;
   }
 
   /** `whole` gives what only the last part says, from the size that the log has by then. */
-  async #appendLines(lines: Uint8Array, whole: (bytes: number) => Partial<Standing> | undefined): Promise<void> {
-    const room = this.parts.streams.maxBytes - JSON.stringify(this.standing).length - ENTRY_OVERHEAD_BYTES;
+  async #appendLines(lines: Uint8Array, whole: (bytes: number) => Partial<LogState> | undefined): Promise<void> {
+    const room = this.deps.streams.maxBytes - JSON.stringify(this.state).length - ENTRY_OVERHEAD_BYTES;
     const parts = Math.max(Math.ceil(lines.length / room), 1);
     for (let part = 1; part <= parts && !this.ended; part++) {
       const piece = lines.subarray((part - 1) * room, part * room);
@@ -126,14 +125,14 @@ export class PartitionLog {
     return this.bytes + (piece?.length ?? 0) + ENTRY_OVERHEAD_BYTES;
   }
 
-  #append(changes: Pick<EntryHeader, 'kind'> & Partial<EntryHeader>, bytes?: Uint8Array): Promise<void> {
-    const header = { ...this.standing, ...this.next, bytes: this.#bytesWith(bytes), ...changes };
-    this.#doubt = { header, payload: encodeEntry(header, bytes), sentAt: this.parts.elapsedMs() };
-    return this.#send(this.#doubt);
+  #append(changes: Pick<LogHeader, 'kind'> & Partial<LogHeader>, bytes?: Uint8Array): Promise<void> {
+    const header = { ...this.state, ...this.next, bytes: this.#bytesWith(bytes), ...changes };
+    this.#unconfirmed = { header, payload: encodeEntry(header, bytes), sentAt: this.deps.elapsedMs() };
+    return this.#send(this.#unconfirmed);
   }
 
-  async #send({ header, payload, sentAt }: Doubt): Promise<void> {
-    const { streams, address, onDeposed } = this.parts;
+  async #send({ header, payload, sentAt }: UnconfirmedAppend): Promise<void> {
+    const { streams, address, onDeposed } = this.deps;
     const sequence = await streams.append({ ...address, payload, after: this.#sequence });
     if (sequence === undefined ? !(await this.#isNext(payload)) : sequence !== this.#sequence + 1) {
       this.ended = true;
@@ -141,8 +140,8 @@ export class PartitionLog {
       return;
     }
     this.#sequence++;
-    this.#doubt = undefined;
-    this.standing = standingOf(header);
+    this.#unconfirmed = undefined;
+    this.state = logStateOf(header);
     this.next.cursor = Math.max(this.next.cursor, header.cursor);
     this.renewedAt = sentAt;
     this.ended ||= header.kind === 'release';
@@ -150,7 +149,7 @@ export class PartitionLog {
 
   /** After a conflict: whether the entry that is in the way is this very one, whose acknowledgement was lost. */
   async #isNext(payload: Buffer): Promise<boolean> {
-    const { streams, address } = this.parts;
+    const { streams, address } = this.deps;
     const next = await streams.get(address.stream, this.#sequence + 1);
     if (next) return payload.equals(next);
     const { first, last } = await streams.span(address.stream);
@@ -159,10 +158,10 @@ export class PartitionLog {
   }
 
   #purge(): void {
-    const { floor } = this.standing;
+    const { floor } = this.state;
     if (floor <= this.#purgedBelow || this.ended) return;
     this.#purgedBelow = floor;
-    this.parts.streams.purge(this.parts.address.stream, floor).catch(() => {
+    this.deps.streams.purge(this.deps.address.stream, floor).catch(() => {
       this.#purgedBelow = 1;
     });
   }

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
+import { localTimeIn } from '../../../src/base/local-time.js';
 import { readDecision } from '../../../src/gate/policy/decision.js';
 import { inputJson } from '../../../src/gate/policy/input-json.js';
-import { localTimeIn } from '../../../src/local-time.js';
 import { load, unlock } from './support.js';
 
 describe('a decision', () => {

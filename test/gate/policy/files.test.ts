@@ -5,8 +5,8 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { createTar } from 'nanotar';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { loggerOf } from '../../../src/base/log.js';
 import type { Policy } from '../../../src/gate/policy/policy.js';
-import { loggerOf } from '../../../src/log.js';
 import { call, dataWith, folderWith, load, POLICIES, run, unlock, WASM } from './support.js';
 
 const BUILD = 'opa build -t wasm -e callboard/decision -o policy.tar.gz';

@@ -3,8 +3,8 @@ import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { inspect } from 'node:util';
 import { expect, it, onTestFinished } from 'vitest';
+import { loggerOf } from '../../../src/base/log.js';
 import { serverAddress } from '../../../src/gate/policy/server-address.js';
-import { loggerOf } from '../../../src/log.js';
 import { load, unlock } from './support.js';
 
 async function hostOf(listener: RequestListener): Promise<string> {

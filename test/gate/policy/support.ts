@@ -5,9 +5,9 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { afterAll } from 'vitest';
+import { silentLogger } from '../../../src/base/log.js';
 import type { PolicyInput, PolicySource } from '../../../src/gate/policy/decision.js';
 import { loadPolicy, type PolicyOptions } from '../../../src/gate/policy/load-policy.js';
-import { silentLogger } from '../../../src/log.js';
 
 export const run = promisify(execFile);
 export const POLICIES = fileURLToPath(new URL('../../../policies', import.meta.url));

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { type Clock, sleep } from '../../../src/clock.js';
+import { type Clock, sleep } from '../../../src/base/clock.js';
 import type { Cache, Caches, EntryId } from '../../../src/store/jetstream/cache.js';
 import type { OpenFolded } from '../../../src/store/store.js';
 import { applied, linesOf, type Rows, readerOf } from '../rows.js';

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import type { Append, Streams } from '../../../src/store/jetstream/streams.js';
+import type { Append, Streams } from '../../../src/nats/streams.js';
 import { JOB_FEATURES } from '../jobs/features.js';
 import { simulateCluster } from '../simulate.js';
 import type { ClusterSabotage } from './member.js';

@@ -1,4 +1,4 @@
-import { within } from '../../../src/clock.js';
+import { within } from '../../../src/base/clock.js';
 import type { Code } from '../threads.js';
 import { Member, type Scene } from './member.js';
 

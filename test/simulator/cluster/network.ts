@@ -1,7 +1,7 @@
-import type { Bus } from '../../../src/cluster/parts.js';
-import { CallboardError } from '../../../src/errors.js';
-import type { Tap } from '../../../src/router/framer.js';
-import type { Append, Reading, ReadOptions, StreamSink, Streams } from '../../../src/store/jetstream/streams.js';
+import { CallboardError } from '../../../src/base/errors.js';
+import type { Bus } from '../../../src/cluster/deps.js';
+import type { Tap } from '../../../src/nats/framer.js';
+import type { Append, Reading, StreamReadOptions, StreamSink, Streams } from '../../../src/nats/streams.js';
 import type { Scene } from './member.js';
 import type { PausingClock } from './pausing-clock.js';
 import { frameOf } from './server.js';
@@ -47,7 +47,7 @@ export class Network implements Streams, Bus {
   get = (stream: string, sequence: number) => this.#request(() => this.scene.server.get(stream, sequence)?.body);
   purge = (stream: string, below: number) => this.#request(() => this.scene.server.purge(stream, below));
 
-  read(stream: string, { from, needless }: ReadOptions, sink: StreamSink): Reading {
+  read(stream: string, { from, needless }: StreamReadOptions, sink: StreamSink): Reading {
     const { server, dice, strikes, plan } = this.scene;
     const { readers } = server.stream(stream);
     let next = from;

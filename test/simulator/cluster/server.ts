@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
-import { Frame } from '../../../src/frame.js';
+import { Frame } from '../../../src/nats/frame.js';
+import type { Append, SequenceRange } from '../../../src/nats/streams.js';
 import { decodeEntry } from '../../../src/store/jetstream/log-entry.js';
-import type { Append, Span } from '../../../src/store/jetstream/streams.js';
 import { forEachLine } from '../../../src/store/lines.js';
 import type { Disk } from '../disk.js';
 import type { Rows } from '../rows.js';
@@ -68,7 +68,7 @@ export class Server {
     return sequence;
   }
 
-  span(name: string): Span {
+  span(name: string): SequenceRange {
     const { first, messages } = this.stream(name);
     return { first, last: messages.length };
   }

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import type { Clock } from '../../../src/clock.js';
+import type { Clock } from '../../../src/base/clock.js';
 import type { Agent, DeadLetter } from '../../../src/index.js';
 import { Dice } from '../dice.js';
 import type { Disk } from '../disk.js';

@@ -1,0 +1,25 @@
+import type { Actors } from './actors.js';
+import type { Answers } from './answers.js';
+import type { AuditTrail } from './audit-record.js';
+import type { Calls } from './calls.js';
+import type { Environment } from './environment.js';
+import type { Failure } from './failure.js';
+import type { Cause, Output } from './mail.js';
+import type { Mailboxes } from './mailboxes.js';
+import type { RecentEvents } from './recent-events.js';
+
+/** What actors need from the partition that they live in. */
+export interface PartitionServices {
+  readonly env: Environment;
+  readonly actors: Actors;
+  readonly mailboxes: Mailboxes;
+  readonly calls: Calls;
+  readonly answers: Answers;
+  readonly recent: RecentEvents;
+  readonly outbox: { add(output: Output): void };
+  readonly audit: AuditTrail;
+  /** Returns the dead letter's id. Whoever waits for a reply to the event is told at once. */
+  readonly deadLetters: { add(failure: Failure, cause?: Cause): string };
+  /** An id that sorts by time. */
+  orderedId(): string;
+}

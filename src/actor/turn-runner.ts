@@ -1,0 +1,291 @@
+import { CallboardError, messageOf, quote } from '../base/errors.js';
+import type { CloudEvent } from '../event/cloud-event.js';
+import { encodeValue } from '../event/encode-value.js';
+import type { ChartEvent } from '../statechart/chart.js';
+import type { TurnSpan } from '../telemetry/telemetry.js';
+import type { Actor, Started } from './actor.js';
+import { refusal } from './answers.js';
+import { closeAsk } from './asks.js';
+import { waitsOf } from './children.js';
+import { type Described, describeError } from './failure.js';
+import { Journal, type Repeatable } from './journal.js';
+import type { Cause, Mail } from './mail.js';
+import type { Mark } from './mark.js';
+import type { PartitionServices } from './partition-services.js';
+import { mayPostpone } from './postponing.js';
+import { checkSameStart, START, startedBy } from './start.js';
+import { Supervisor } from './supervisor.js';
+import { Turn } from './turn.js';
+
+/** What became of mail that an actor was given. `postponed` mail is untouched, and still to be dealt with. */
+export type Taken = 'taken' | 'ignored' | 'postponed' | 'failed';
+
+/** A turn that no mail sets off. */
+export interface OwnTurn {
+  /** For its span, and for the report of its failure. */
+  event: ChartEvent | undefined;
+  cause: Cause;
+  mark: Mark;
+  act(turn: Turn): void;
+}
+
+const SAMPLE_EVERY = 64;
+
+/** With no stack, which would show only the runtime. */
+const condemned = (verdict: string): Error =>
+  Object.assign(new CallboardError('TURN_FAILED', verdict), { stack: undefined });
+
+/**
+ * Runs turns so that a failed one leaves no trace. Nothing is copied beforehand: the actor goes back to its record, and
+ * the turns since then run again from their mail.
+ */
+export class TurnRunner {
+  readonly supervisor: Supervisor;
+  #unsaved: Actor[] = [];
+  readonly #turn: Turn;
+  readonly #journal = new Journal();
+
+  /** `redeliver` gives an actor mail again, to be saved at once. */
+  constructor(
+    private readonly partition: PartitionServices,
+    private readonly redeliver: (actor: Actor, mail: Mail) => void,
+  ) {
+    this.#turn = new Turn(partition);
+    this.supervisor = new Supervisor(partition, (actor, turn) => this.takeOwn(actor, turn));
+  }
+
+  /**
+   * Gives the actor one event, and starts it first if it is new. With `saveLater` the actor may be saved with its
+   * group, and the mail is kept until then in case a later turn fails.
+   */
+  take(actor: Actor, event: CloudEvent, mail: Mail, saveLater: boolean): Taken {
+    if (event.type === START && actor.exists) return this.#startAgain(actor, event, mail);
+    const { env, actors, recent } = this.partition;
+    const verdict = env.watch.begin(actor.agent.index, mail);
+    const span = env.observer.active ? env.observer.begin(actor, event, mail) : undefined;
+    if (span) span.subject = mail.raw()?.subject;
+    let phase: 'check' | 'run' | 'save' = 'run';
+    try {
+      if (verdict !== undefined) throw condemned(verdict);
+      phase = 'check';
+      const started = actor.position === undefined ? startedBy(actor, event, mail) : undefined;
+      actor.agent.prepare(event);
+      phase = 'run';
+      const memory = actor.agent.definition.remember > 0 && event.type !== START && encodeValue(event, 'event');
+      const taken = this.#run(actor, event, mail, span, started);
+      if (memory && taken !== 'postponed') recent.add(actor, memory);
+      // An actor that waits treats mail differently, so the turn that makes it wait must be known to stand.
+      // So must one that has a span.
+      if (
+        saveLater &&
+        span === undefined &&
+        actor.waits === undefined &&
+        !actor.position!.done &&
+        !this.#samples(actor)
+      ) {
+        this.#note(actor, mail, taken);
+      } else {
+        phase = 'save';
+        actors.save(actor);
+      }
+      env.watch.end();
+      if (actor.timers !== undefined) actors.wakeBy(actor, actor.nextTimer?.at);
+      if (taken === 'postponed') return taken;
+      if (env.observer.active) this.#observe(actor, span);
+      env.counts.processed++;
+      if (taken === 'ignored') env.counts.ignored++;
+      if (actor.mailbox?.state.health?.backoffs) this.partition.mailboxes.edit(actor).state.health!.backoffs = 0;
+      return taken;
+    } catch (error) {
+      env.watch.end();
+      env.observer.end(actor.agent.name, span, messageOf(error));
+      this.#mailFailed(actor, mail, error, phase);
+      return 'failed';
+    }
+  }
+
+  /**
+   * Runs a turn. If it fails, the actor is as before, and this says why. With `again`, which must repeat the turn, the
+   * actor may be saved with its group; without, it must have no unsaved turns.
+   */
+  takeOwn(actor: Actor, { event, cause, mark, act }: OwnTurn, again?: () => void): Described | undefined {
+    const { env, actors } = this.partition;
+    const verdict = env.watch.begin(actor.agent.index, mark);
+    const span = event && env.observer.active ? env.observer.begin(actor, event, cause) : undefined;
+    try {
+      if (verdict !== undefined) throw condemned(verdict);
+      if (cause.hops > env.settings.maxHops) {
+        const chain = `the result ends a chain of more than ${env.settings.maxHops} quick calls (maxHops)`;
+        throw new CallboardError(
+          'LIMIT_EXCEEDED',
+          `${chain}. The actor seems to be in a loop; put an \`after\` in it.`,
+        );
+      }
+      this.#turn.begin(actor, event, cause, span);
+      act(this.#turn);
+      this.#turn.rest();
+      this.#turn.end();
+      if (again) this.#note(actor, { ...mark, takenAt: env.time, again }, 'taken');
+      else actors.save(actor);
+      env.watch.end();
+      env.observer.end(actor.agent.name, span);
+      actors.wakeBy(actor, actor.nextTimer?.at);
+    } catch (error) {
+      this.#turn.end();
+      env.watch.end();
+      env.observer.end(actor.agent.name, span, messageOf(error));
+      this.#redo(actor);
+      return describeError(error, 'TURN_FAILED');
+    }
+    // Whatever comes next must find it finished.
+    if (actor.position?.done) this.save(actor);
+    return undefined;
+  }
+
+  /** Writes the actor's record, if it has unsaved turns. One of them may turn out to have left a value that cannot be stored. */
+  save(actor: Actor): void {
+    if (actor.journal === undefined) return;
+    const { env, actors } = this.partition;
+    env.watch.begin(actor.agent.index, this.#journal.markAt(actor.journal));
+    try {
+      actors.save(actor);
+      env.watch.end();
+    } catch {
+      env.watch.end();
+      this.#redo(actor);
+    }
+  }
+
+  saveAll(): void {
+    const unsaved = this.#unsaved;
+    this.#unsaved = [];
+    for (const actor of unsaved) this.save(actor);
+    this.#journal.clear();
+  }
+
+  #run(actor: Actor, event: CloudEvent, mail: Mail, span: TurnSpan | undefined, started: Started | undefined): Taken {
+    const turn = this.#turn;
+    const { replyTo } = mail;
+    const starts = actor.position === undefined;
+    turn.begin(actor, event, mail, span);
+    try {
+      if (replyTo !== undefined && event.type !== START) turn.takeAsk(replyTo);
+      if (starts) {
+        actor.started = started;
+        turn.start();
+        actor.waits = waitsOf(actor);
+      }
+      let taken: Taken = 'taken';
+      if (event.type === START) {
+        if (replyTo) turn.answer(replyTo, { output: undefined });
+      } else if (!turn.step(actor.agent.eventFor(event)) && !(starts && actor.agent.definition.startOn)) {
+        taken = this.#notTaken(actor, event, mail);
+      }
+      turn.rest();
+      return taken;
+    } finally {
+      turn.end();
+    }
+  }
+
+  #notTaken(actor: Actor, { type }: CloudEvent, { replyTo }: Mail): Taken {
+    const open = replyTo !== undefined && actor.asks?.includes(replyTo) === true;
+    // The initial state of a new actor may have answered it.
+    if (replyTo !== undefined && !open) return 'taken';
+    if (actor.waits !== undefined && mayPostpone(actor, type)) {
+      if (open) closeAsk(actor, replyTo);
+      return 'postponed';
+    }
+    if (open) {
+      const state = JSON.stringify(actor.position!.value).slice(0, 300);
+      const problem = `agent "${actor.agent.name}": no transition takes ${quote(type)} in the state ${state}.`;
+      this.#turn.answer(replyTo, refusal('NOT_HANDLED', problem));
+    }
+    return 'ignored';
+  }
+
+  #startAgain(actor: Actor, event: CloudEvent, mail: Mail): Taken {
+    // The first start stands only once it is saved.
+    if (actor.journal !== undefined) {
+      this.save(actor);
+      this.redeliver(actor, mail);
+      return 'taken';
+    }
+    try {
+      checkSameStart(actor, event.data);
+    } catch (error) {
+      this.#refuse(actor, mail, error);
+      return 'failed';
+    }
+    this.#endUnapplied(mail, { output: undefined });
+    return 'ignored';
+  }
+
+  /** Mail that the machine never saw. Whoever called `start` is told why, and so needs no dead letter. */
+  #refuse(actor: Actor, mail: Mail, error: unknown): void {
+    const event = mail.read();
+    const described = describeError(error, 'INVALID_DATA');
+    const about = { stage: 'actor', agent: actor.agent.name, key: actor.key, event } as const;
+    if (event.type === START && mail.replyTo) this.#endUnapplied(mail, refusal(described.code, described.reason));
+    else this.partition.deadLetters.add({ ...about, ...described, raw: mail.raw() }, mail);
+  }
+
+  #endUnapplied({ replyTo, hops }: Mail, outcome: Parameters<Turn['answer']>[1]): void {
+    const { env, answers } = this.partition;
+    if (replyTo) answers.give(replyTo, outcome, hops + 1);
+    env.counts.processed++;
+    env.counts.ignored++;
+  }
+
+  #observe({ agent }: Actor, span: TurnSpan | undefined): void {
+    this.partition.env.observer.end(agent.name, span);
+    this.partition.env.observer.count(agent.name, 'turns');
+  }
+
+  /** The size of a turn's changes is known only once they are saved, so some are saved at once, to judge the rest by. */
+  #samples({ journal, agent }: Actor): boolean {
+    return journal === undefined && ++agent.unsampled % SAMPLE_EVERY === 0;
+  }
+
+  #note(actor: Actor, mail: Mail | Repeatable, taken: Taken): void {
+    if (actor.journal === undefined) {
+      this.#unsaved.push(actor);
+      this.partition.env.group.bytes += Math.max(actor.recordBytes, actor.agent.recordBytes);
+    }
+    actor.journal = this.#journal.add(mail, actor.journal);
+    if (taken === 'ignored') actor.journalIgnored++;
+  }
+
+  #redo(actor: Actor): void {
+    const { env, actors } = this.partition;
+    const journal = this.#journal.upTo(actor.journal);
+    const events = journal.filter((entry) => !('again' in entry)).length;
+    env.counts.processed -= events;
+    env.observer.count(actor.agent.name, 'turns', -events);
+    env.counts.ignored -= actor.journalIgnored;
+    actors.revert(actor);
+    const { time } = env;
+    for (const mail of journal) {
+      env.time = mail.takenAt;
+      if ('again' in mail) mail.again();
+      else this.redeliver(actor, mail);
+    }
+    env.time = time;
+  }
+
+  #mailFailed(actor: Actor, mail: Mail, error: unknown, phase: 'check' | 'run' | 'save'): void {
+    if (phase === 'check') {
+      this.#refuse(actor, mail, error);
+      return;
+    }
+    const mayBeAnEarlierTurn = phase === 'save' && actor.journal !== undefined;
+    this.#redo(actor);
+    if (mayBeAnEarlierTurn) this.redeliver(actor, mail);
+    else
+      this.supervisor.eventFailed(
+        actor,
+        { stage: 'actor', event: mail.read(), ...describeError(error, 'TURN_FAILED') },
+        mail,
+      );
+  }
+}

@@ -1,0 +1,24 @@
+import { CallboardError } from '../base/errors.js';
+import type { Api } from '../nats/api.js';
+import type { ReadShelf } from '../store/format-1-shelves.js';
+import type { Names } from './names.js';
+
+/** Reads a block of dead letters that release 0.1.0 stored. A piece's subject is its block and its first byte. */
+export function shelfReader(api: Api, names: Names): ReadShelf {
+  const stream = names.stream('DEAD');
+  return async ({ name, bytes }) => {
+    const pieces: Uint8Array[] = [];
+    for (let at = 0; at < bytes; at += pieces.at(-1)!.length) {
+      const piece = await api.try(`read the stream ${stream}`, () =>
+        api.manager.streams.getMessage(stream, { last_by_subj: names.deadLetters(name, at) }),
+      );
+      if (!piece?.data.length)
+        throw new CallboardError(
+          'STORE_FAILED',
+          `the dead letters up to ${name} are gone from the stream ${stream}. Restore it.`,
+        );
+      pieces.push(piece.data);
+    }
+    return Buffer.concat(pieces);
+  };
+}

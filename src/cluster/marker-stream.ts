@@ -1,0 +1,43 @@
+import { uniqueName } from '../base/clock.js';
+import type { MarkerPlace, MarkerStore } from '../shard/host/crash-markers.js';
+import type { ClusterDeps } from './deps.js';
+import { patiently, type SystemStreams } from './system-streams.js';
+
+/** Marking costs a round trip for each turn. The turn that kills is among the first after the last commit. */
+const CAREFUL_MS = 10_000;
+const KEPT_NS = 3600e9;
+
+/** Crash markers in a stream, because a dead node's partitions go to other machines. Each shard's last mark stays there. */
+export class MarkerStream implements MarkerStore {
+  readonly #owner: string;
+
+  constructor(
+    private readonly cluster: SystemStreams,
+    private readonly deps: ClusterDeps,
+  ) {
+    this.#owner = uniqueName(deps.clock);
+  }
+
+  placeFor(shard: number): MarkerPlace {
+    const { streams, names } = this.deps;
+    const address = { stream: names.stream('TURNS'), subject: names.turns(`${this.#owner}-${shard}`) };
+    return { record: (mark) => streams.append({ ...address, payload: mark }) };
+  }
+
+  async read(): ReturnType<MarkerStore['read']> {
+    const { streams, names, provisioner } = this.cluster;
+    const stream = names.stream('TURNS');
+    const all = names.turns('*');
+    await patiently(() =>
+      provisioner.ensure(stream, [all], { max_msgs_per_subject: 1, max_age: KEPT_NS, discard: 'old' }),
+    );
+    const { state } = await streams.manager.streams.info(stream, { subjects_filter: all });
+    const strikes = new Map<string, number>();
+    for (const subject of Object.keys(state.subjects ?? {})) {
+      const mark = (await streams.manager.streams.getMessage(stream, { last_by_subj: subject }))?.string();
+      if (mark) strikes.set(mark, (strikes.get(mark) ?? 0) + 1);
+    }
+    this.deps.logger.warn({ forMs: CAREFUL_MS }, 'nodes have died one after another; naming each turn before it runs');
+    return { strikes, forMs: CAREFUL_MS };
+  }
+}

@@ -1,0 +1,80 @@
+import type { NatsConnection, Subscription } from '@nats-io/transport-node';
+import { CallboardError } from '../base/errors.js';
+import type { Logger } from '../base/log.js';
+import { natsClient } from './connection.js';
+import type { Frame } from './frame.js';
+import type { Tap } from './framer.js';
+import { Taps } from './taps.js';
+
+/** A connection to NATS, and whether it is up. It does not hear its own messages. */
+export class NatsLink {
+  connected = true;
+  /** Called when the connection is lost, and when it is back. */
+  onStatus: (() => void) | undefined;
+  readonly #taps: Taps;
+  #refusal: CallboardError | undefined;
+
+  constructor(
+    readonly connection: NatsConnection,
+    readonly logger: Logger,
+    private readonly inboxPrefix?: string,
+  ) {
+    this.#taps = new Taps(connection);
+    void this.#followStatus();
+  }
+
+  tap(pattern: string, tap: Tap): Subscription {
+    return this.#taps.subscribe(pattern, tap, (error) => {
+      this.#refusal = new CallboardError(
+        'NATS_UNAVAILABLE',
+        `NATS refused the subscription to ${pattern}: ${error.message}`,
+      );
+      this.logger.error({ reason: this.#refusal.message }, 'NATS refused a subscription');
+    });
+  }
+
+  tapInbox(tap: (frame: Frame) => void, onRefusal: (error: Error) => void): Subscription {
+    return this.#taps.subscribe(natsClient().createInbox(this.inboxPrefix), tap, onRefusal);
+  }
+
+  /** At most once. */
+  publish(subject: string, payload: string | Uint8Array): void {
+    if (this.connected && !this.connection.isClosed()) this.connection.publish(subject, payload);
+  }
+
+  /** Resolves when the server has the subscriptions. Rejects if it refused one. */
+  async ready(): Promise<void> {
+    await this.connection.flush();
+    if (this.#refusal) throw this.#refusal;
+  }
+
+  /** Resolves when the server has all that was sent, and all that it had sent by then is here; or the connection is down. */
+  async catchUp(): Promise<void> {
+    if (this.connected) await this.connection.flush().catch(() => {});
+  }
+
+  close(): Promise<void> {
+    return this.connection.close();
+  }
+
+  async #followStatus(): Promise<void> {
+    for await (const status of this.connection.status()) {
+      if (status.type === 'disconnect') {
+        this.connected = false;
+        this.logger.warn({ server: status.server }, 'lost the connection to NATS');
+        this.onStatus?.();
+      } else if (status.type === 'reconnect') {
+        // Not before the server has the subscriptions again.
+        this.connected = await this.connection.flush().then(
+          () => true,
+          () => false,
+        );
+        this.logger.info({ server: status.server }, 'reconnected to NATS');
+        this.onStatus?.();
+      } else if (status.type === 'error') {
+        this.logger.error({ reason: status.error.message }, 'NATS reported an error');
+      }
+    }
+    this.connected = false;
+  }
+}

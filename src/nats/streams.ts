@@ -1,0 +1,123 @@
+import { deferred } from '../base/deferred.js';
+import { CallboardError } from '../base/errors.js';
+import type { Frame } from './frame.js';
+
+/** The sequences that a stream holds. An empty one has `first` beyond `last`. */
+export interface SequenceRange {
+  first: number;
+  last: number;
+}
+
+export interface Append {
+  stream: string;
+  subject: string;
+  payload: Uint8Array | string;
+  /** Only if this is the stream's last sequence. The last sequence of a subject is not safe in a cluster. */
+  after?: number;
+  /** A repeat under this id is not stored again. */
+  id?: string;
+}
+
+export interface StreamSink {
+  /** `timeMs` is when the server stored the message. */
+  take(frame: Frame, sequence: number, timeMs: number): void;
+  hasRoom(): boolean;
+  /** Told, after each run of messages and each interruption, how many are still to come; `undefined` if that is unknown. */
+  unread(count: number | undefined): void;
+  /** The stream no longer has these sequences. Return true to read on beyond them, or false to be asked again later. */
+  missing(span: SequenceRange, atStart: boolean): boolean;
+  /** Reading is interrupted, and will be tried again. */
+  failed(error: CallboardError): void;
+}
+
+export interface StreamReadOptions {
+  from: number;
+  /** The reader may leave out the messages on the stream's subjects for which this returns true. */
+  needless?: ((subject: string) => boolean) | undefined;
+}
+
+export interface Reading {
+  /** To be called when the sink has room again. */
+  resume(): void;
+  /**
+   * Resolves to true when the sink has been given all that the stream holds at the time of the call, or to false when the
+   * reading is stopped first. It need not wait for the messages on `needless` subjects.
+   */
+  catchUp(needless: (subject: string) => boolean): Promise<boolean>;
+  stop(): void;
+}
+
+/**
+ * What a cluster needs of JetStream. The simulator has another. A call that rejects with `NATS_UNAVAILABLE` may or may
+ * not have taken effect, and is worth repeating; any other rejection is a refusal that will last until someone acts.
+ */
+export interface Streams {
+  /** The most bytes in one payload. */
+  readonly maxBytes: number;
+  /** Resolves with the message's sequence, or `undefined` if `after` was not the last. */
+  append(append: Append): Promise<number | undefined>;
+  span(stream: string): Promise<SequenceRange>;
+  get(stream: string, sequence: number): Promise<Uint8Array | undefined>;
+  purge(stream: string, below: number): Promise<void>;
+  /** Gives the sink each message once, in order, through any failure. */
+  read(stream: string, options: StreamReadOptions, sink: StreamSink): Reading;
+}
+
+export const isPassing = (error: unknown): boolean =>
+  error instanceof CallboardError && error.code === 'NATS_UNAVAILABLE';
+
+/** How much `readSpan` reads ahead of whoever takes it. */
+const READ_AHEAD_BYTES = 4 * 2 ** 20;
+
+/** Copies of the messages in a span, as many at a time as have come. Throws if one is gone, or at the first interruption. */
+export async function* readSpan(
+  streams: Streams,
+  stream: string,
+  { first, last }: SequenceRange,
+): AsyncIterable<{ sequence: number; body: Buffer }[]> {
+  if (first > last) return;
+  const waiting: { sequence: number; body: Buffer }[] = [];
+  let [waitingBytes, ended, news] = [0, false, deferred()];
+  let failure: CallboardError | undefined;
+  const fail = (error: CallboardError): false => {
+    if (!ended) failure ??= error;
+    news.resolve();
+    return false;
+  };
+  const reading = streams.read(
+    stream,
+    { from: first },
+    {
+      take({ body }, sequence) {
+        if (ended) return;
+        waiting.push({ sequence, body: Buffer.from(body) });
+        waitingBytes += body.length;
+        ended = sequence >= last;
+        news.resolve();
+      },
+      hasRoom: () => !ended && waitingBytes < READ_AHEAD_BYTES,
+      unread() {},
+      missing: (gone) =>
+        fail(
+          new CallboardError(
+            'STORE_FAILED',
+            `messages ${gone.first} to ${gone.last} are gone from the stream ${stream}.`,
+          ),
+        ),
+      failed: fail,
+    },
+  );
+  try {
+    while (!ended || waiting.length > 0) {
+      await news.promise;
+      news = deferred();
+      if (failure) throw failure;
+      const messages = waiting.splice(0);
+      waitingBytes = 0;
+      reading.resume();
+      yield messages;
+    }
+  } finally {
+    reading.stop();
+  }
+}

@@ -1,0 +1,53 @@
+import type { Agent } from '../../agent/define-agent.js';
+import { CallboardError } from '../../base/errors.js';
+import type { Identity } from '../../identity/identity.js';
+import type { LaunchShard } from './shard-thread.js';
+
+const signedAgent = (agents: readonly Agent[]): Agent | undefined => agents.find(({ signedBy }) => signedBy);
+
+/** Gives each shard the node's credentials before its first event, and again after each rotation, if any agent needs them. */
+export function withCredentials(
+  launch: LaunchShard,
+  agents: readonly Agent[],
+  identity: Identity | undefined,
+): LaunchShard {
+  const signed = signedAgent(agents);
+  if (!signed) return launch;
+  if (!identity) {
+    const advice = 'Add `identity` (--spiffe or --svid-* on the command line), whose bundles say whom to trust.';
+    throw new CallboardError('INVALID_OPTION', `agent "${signed.name}" takes only signed events. ${advice}`);
+  }
+  return (given) => {
+    const thread = launch({
+      ...given,
+      onDeath(death) {
+        stop();
+        given.onDeath(death);
+      },
+    });
+    const post = (): void => thread.post({ type: 'credentials', credentials: identity.credentials() });
+    const stop = identity.onRotation(post);
+    post();
+    return {
+      post: (message) => thread.post(message),
+      destroy() {
+        stop();
+        return thread.destroy();
+      },
+    };
+  };
+}
+
+/** For a test or a recording: the shards believe what a signature claims. */
+export function withoutVerifying(
+  launch: LaunchShard,
+  agents: readonly Agent[],
+  agentId: (agent: string) => string,
+): LaunchShard {
+  if (!signedAgent(agents)) return launch;
+  return (given) => {
+    const thread = launch(given);
+    thread.post({ type: 'believe', agentIdPrefix: agentId('') });
+    return thread;
+  };
+}

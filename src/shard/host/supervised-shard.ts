@@ -1,0 +1,290 @@
+import { backoffMs, type Clock, sleep } from '../../base/clock.js';
+import { type Deferred, deferred } from '../../base/deferred.js';
+import { CallboardError, messageOf } from '../../base/errors.js';
+import type { Logger } from '../../base/log.js';
+import type { Store, StoredLog } from '../../store/store.js';
+import type { Answer, FromShard, Group, ShardSettings, ToShard } from '../messages.js';
+import type { Blame } from './blame.js';
+import type { Lane } from './lane.js';
+import type { Death, LaunchShard, ShardThread } from './shard-thread.js';
+
+/** What a shard's supervisor tells the node. */
+export interface ShardListener {
+  /** `first` is false when the partition is opened again, by a shard that replaces a dead one. */
+  opened(partition: number, state: { held: number; settled: number }, first: boolean): void;
+  /** The shard has let the partition go. `held` events wait in its mailboxes. */
+  closed(partition: number, held: number): void;
+  /** This many events waited in the mailboxes of partitions that were let go while their shard was dead. */
+  left(held: number): void;
+  /** The group's commits are safe. */
+  committed(group: Group, shard: number): void;
+  /** Commits have failed for some seconds, and callers should not be kept waiting. They are still tried. */
+  stalled(shard: SupervisedShard, cause: CallboardError): void;
+  /** A timer waits to hear that the input has no earlier event. */
+  timerDue(): void;
+  /** The answer to a stale read, which waits for no commit. */
+  answered(answer: Answer): void;
+  /** A new thread has taken the old one's place. There is no `death` if that was asked for. */
+  replaced(shard: SupervisedShard, death?: Death): void;
+}
+
+export interface SupervisorDeps {
+  launch: LaunchShard;
+  store: Store;
+  settings: ShardSettings;
+  hints: Uint8Array;
+  blame: Blame;
+  clock: Clock;
+  logger: Logger;
+  listener: ShardListener;
+}
+
+/** A partition that a shard has. */
+interface Holding {
+  fromBatch: number;
+  opened: boolean;
+  /** Set once it is to go. */
+  closed?: Deferred;
+}
+
+const PATIENCE_MS = 3000;
+
+/** One shard through all its lives: it commits the shard's groups, and replaces it from the store when it dies. */
+export class SupervisedShard {
+  /** Why commits are failing, while they are. */
+  storeError: CallboardError | undefined;
+  /** The number of its actors in memory. */
+  active = 0;
+  #thread: ShardThread | undefined;
+  readonly #holdings = new Map<number, Holding>();
+  /** The present thread has opened the partitions that it began with. */
+  #running = false;
+  #hasRun = false;
+  readonly #ready: Deferred = deferred();
+  readonly #stopped: Deferred = deferred();
+  #phase: 'start' | 'quiesce' | 'stop' | undefined;
+  #commit: Promise<void> = Promise.resolve();
+  #deathsWithoutProgress = 0;
+  #destroyed = false;
+  /** The events in its mailboxes: as the listener has been told, and as the present thread found them. */
+  readonly #held = { told: 0, found: 0 };
+
+  constructor(
+    readonly index: number,
+    partitions: readonly number[],
+    readonly lane: Lane,
+    private readonly deps: SupervisorDeps,
+  ) {
+    for (const partition of partitions) this.#holdings.set(partition, { fromBatch: 0, opened: false });
+  }
+
+  get partitions(): number[] {
+    return [...this.#holdings.keys()].sort((a, b) => a - b);
+  }
+
+  /** Whether it is running, with all its partitions open and a store that works. */
+  get healthy(): boolean {
+    return this.#running && this.storeError === undefined;
+  }
+
+  /** Resolves when its partitions are open. Rejects if the first shard dies before that. */
+  open(): Promise<void> {
+    this.#launch().catch(this.#ready.reject);
+    return this.#ready.promise;
+  }
+
+  enter(phase: 'start' | 'quiesce'): void {
+    this.#phase = phase;
+    if (this.#running) this.post({ type: phase });
+  }
+
+  /** Gives the shard another partition. It takes the input that is added to the lane from now on. */
+  add(partition: number, log: StoredLog): void {
+    const fromBatch = this.lane.cut();
+    this.#holdings.set(partition, { fromBatch, opened: false });
+    this.post({ type: 'open', partition, log, fromBatch });
+  }
+
+  /** Resolves when the partition has made its last commit here. */
+  remove(partition: number): Promise<void> {
+    const holding = this.#holdings.get(partition);
+    if (holding && !holding.closed) {
+      holding.closed = deferred();
+      if (this.#thread) this.post({ type: 'close', partition });
+      else void this.#commit.then(() => this.#closed(partition, 0));
+    }
+    return holding?.closed?.promise ?? Promise.resolve();
+  }
+
+  /** Starts it afresh from the store, with the verdicts and markers that hold now. */
+  async restart(): Promise<void> {
+    const thread = this.#thread;
+    if (!thread) return;
+    this.#disconnect();
+    await thread.destroy();
+    if (await this.#relaunch(0)) this.deps.listener.replaced(this);
+  }
+
+  /** Resolves when the shard has made its last commit. */
+  stop(): Promise<void> {
+    this.#phase = 'stop';
+    if (this.#running) this.post({ type: 'stop' });
+    else this.#stopped.resolve();
+    return this.#stopped.promise;
+  }
+
+  async destroy(): Promise<void> {
+    this.#destroyed = true;
+    const thread = this.#thread;
+    this.#disconnect();
+    for (const { closed } of this.#holdings.values()) closed?.resolve();
+    await Promise.all([thread?.destroy(), this.#commit]);
+  }
+
+  /** A message to a shard that is dead is lost, as that shard's memory is. */
+  post(message: ToShard): void {
+    this.#thread?.post(message);
+  }
+
+  async #launch(): Promise<void> {
+    const { launch, store, settings, hints, blame } = this.deps;
+    const logs = new Map<Holding, StoredLog>();
+    // Partitions may come and go while others are read.
+    let unread = [...this.#holdings];
+    while (unread.length > 0) {
+      await Promise.all(unread.map(async ([partition, holding]) => logs.set(holding, await store.load(partition))));
+      unread = [...this.#holdings].filter(([, holding]) => !logs.has(holding));
+    }
+    if (this.#destroyed || this.#phase === 'stop') return;
+    const thread = launch({
+      index: this.index,
+      // A shard that something kills between turns must commit before that can happen again.
+      settings: this.#deathsWithoutProgress > 1 ? { ...settings, lingerMs: 0 } : settings,
+      hints,
+      verdicts: blame.verdicts,
+      onMessage: (message) => this.#receive(thread, message),
+      onDeath: (death) => this.#replace(death),
+    });
+    this.#thread = thread;
+    this.#held.found = 0;
+    for (const [partition, holding] of this.#holdings) {
+      if (!holding.closed)
+        thread.post({ type: 'open', partition, log: logs.get(holding)!, fromBatch: holding.fromBatch });
+    }
+    thread.post({ type: 'ready', progress: this.lane.retired });
+  }
+
+  #receive(thread: ShardThread, message: FromShard): void {
+    if (thread !== this.#thread) return;
+    if (message.type === 'log') this.deps.logger[message.level](message.fields, message.message);
+    else if (message.type === 'stopped') this.#stopped.resolve();
+    else if (message.type === 'group') this.#commit = this.#commitGroup(thread, message.group);
+    else if (message.type === 'answer') this.deps.listener.answered(message.answer);
+    else if (message.type === 'timerDue') this.deps.listener.timerDue();
+    else if (message.type === 'opened') this.#opened(message);
+    else this.#run(thread);
+  }
+
+  #opened({ partition, held, settled }: FromShard & { type: 'opened' }): void {
+    const holding = this.#holdings.get(partition)!;
+    this.deps.listener.opened(partition, { held, settled }, !holding.opened);
+    this.#held.found += held;
+    if (!holding.opened) this.#held.told += held;
+    holding.opened = true;
+  }
+
+  #closed(partition: number, held: number): void {
+    const closed = this.#holdings.get(partition)?.closed;
+    if (!closed) return;
+    this.#holdings.delete(partition);
+    this.#held.told -= held;
+    this.deps.listener.closed(partition, held);
+    closed.resolve();
+  }
+
+  #disconnect(): void {
+    this.#thread = undefined;
+    this.#running = false;
+    this.lane.connect(undefined);
+  }
+
+  #run(thread: ShardThread): void {
+    this.#running = true;
+    this.#hasRun = true;
+    this.deps.listener.left(this.#held.told - this.#held.found);
+    this.#held.told = this.#held.found;
+    if (this.#phase) thread.post({ type: this.#phase });
+    this.lane.connect((batch) => thread.post({ type: 'batch', batch }));
+    this.#ready.resolve();
+  }
+
+  /** A commit that fails may or may not have happened, so the only safe course is to make it again until it has. */
+  async #commitGroup(thread: ShardThread, group: Group): Promise<void> {
+    const { store, clock, logger, listener } = this.deps;
+    const startedAt = clock.now();
+    for (let attempt = 0; group.commits.length > 0; attempt++) {
+      try {
+        await store.commit(group.commits);
+        break;
+      } catch (error) {
+        this.storeError =
+          error instanceof CallboardError ? error : new CallboardError('STORE_FAILED', messageOf(error));
+        logger.error(
+          { shard: this.index, reason: this.storeError.message },
+          'a commit failed, and will be tried again',
+        );
+        if (clock.now() - startedAt >= PATIENCE_MS) listener.stalled(this, this.storeError);
+        if (!this.#destroyed) await sleep(clock, backoffMs(clock, attempt, 20, 1000));
+        if (this.#destroyed) return;
+      }
+    }
+    if (this.#destroyed) return;
+    this.storeError = undefined;
+    if (group.counts.reached > 0 || group.counts.timersFired > 0 || group.counts.held !== 0)
+      this.#deathsWithoutProgress = 0;
+    this.active = group.active;
+    this.#held.told += group.counts.held;
+    this.lane.congested = group.congested;
+    if (thread === this.#thread) thread.post({ type: 'committed' });
+    this.lane.retire(group.progress);
+    listener.committed(group, this.index);
+    for (const [partition, held] of group.closed) this.#closed(partition, held);
+  }
+
+  async #replace(death: Death): Promise<void> {
+    const { blame, logger, listener } = this.deps;
+    this.#disconnect();
+    if (!this.#hasRun) {
+      const reason = `a shard could not start: ${death.error === undefined ? death.reason : messageOf(death.error)}`;
+      this.#ready.reject(new CallboardError('AGENTS_NOT_LOADED', reason, { cause: death.error }));
+      return;
+    }
+    blame.judge(death);
+    const stack = (death.error as Error | undefined)?.stack;
+    logger.error(
+      { shard: this.index, reason: death.reason, inTurn: death.turn !== undefined, stack },
+      'replacing a shard',
+    );
+    // Blame is progress of its own: the next shard will get further.
+    if (await this.#relaunch(death.turn ? 0 : undefined)) listener.replaced(this, death);
+  }
+
+  /** Resolves to false if the shard was stopped instead. */
+  async #relaunch(earlierFailures: number | undefined): Promise<boolean> {
+    const { clock, logger } = this.deps;
+    await this.#commit;
+    for (const partition of this.partitions) this.#closed(partition, 0);
+    if (this.#phase === 'stop') this.#stopped.resolve();
+    const wanted = (): boolean => !this.#destroyed && this.#phase !== 'stop';
+    for (let failures = earlierFailures ?? this.#deathsWithoutProgress++; wanted(); failures++) {
+      if (failures > 1) await sleep(clock, backoffMs(clock, failures - 2, 50, 2000));
+      try {
+        await this.#launch();
+        return true;
+      } catch (error) {
+        logger.error({ shard: this.index, reason: messageOf(error) }, 'could not read the store to replace a shard');
+      }
+    }
+    return false;
+  }
+}

@@ -1,0 +1,76 @@
+import { mkdirSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { CallboardError, messageOf } from '../base/errors.js';
+import type { NatsLink } from '../nats/link.js';
+import { DEFAULT_PARTITIONS } from '../router/partition-of.js';
+import { Blame } from '../shard/host/blame.js';
+import { CrashMarkers } from '../shard/host/crash-markers.js';
+import { MarkerFolder } from '../shard/host/marker-folder.js';
+import { type FolderLock, lockFolder } from '../store/folder-lock.js';
+import { carriedInput, initialize, LmdbStore, storedPartitions, upgrade } from '../store/lmdb.js';
+import { type Database, databaseFile, openDatabase } from '../store/lmdb-files.js';
+import { MemoryStore } from '../store/memory.js';
+import type { Assembly } from './assembly.js';
+import { CoreInput } from './node/core-input.js';
+import { LocalInput } from './node/local-input.js';
+import { NatsBroker } from './node/nats-broker.js';
+import { serveControl } from './operations/control.js';
+import { DEFAULT_DATA_DIR, type ResolvedOptions } from './options.js';
+import type { Setup } from './start-node.js';
+
+/** For a node that has every partition, in the embedded store or in memory. With a link it also uses core NATS. */
+export async function localSetup(options: ResolvedOptions, { closers }: Assembly, link?: NatsLink): Promise<Setup> {
+  const common = {
+    input: (node) => (link ? new CoreInput(node, link) : new LocalInput(node)),
+    broker: link && ((program) => new NatsBroker(link, program)),
+    blame: new Blame(),
+  } satisfies Partial<Setup>;
+  if (!options.durable) {
+    const settings = { partitions: options.partitions ?? DEFAULT_PARTITIONS, durable: false };
+    return { ...common, store: new MemoryStore(), settings };
+  }
+  const path = resolve(options.dataDir ?? DEFAULT_DATA_DIR);
+  const { database, lock, partitions } = await openFolder(path, options, closers).catch((error) => {
+    if (error instanceof CallboardError) throw error;
+    throw new CallboardError('STORE_FAILED', `cannot open the store in ${path}: ${messageOf(error)}`, { cause: error });
+  });
+  const files = new MarkerFolder(path);
+  closers.push(() => files.remove());
+  const markers = new CrashMarkers(files, common.blame);
+  if (files.crashed) await markers.takeCare();
+  return {
+    ...common,
+    store: new LmdbStore(database, path),
+    settings: { partitions, durable: true },
+    markers,
+    carried: carriedInput(database),
+    serve: (system) => serveControl(lock.server, system),
+  };
+}
+
+/** Locks the embedded store's folder, and makes or upgrades the store in it. */
+async function openFolder(path: string, options: ResolvedOptions, closers: Assembly['closers']) {
+  let database!: Database;
+  let lock: FolderLock | undefined;
+  closers.push(async () => {
+    await database?.close();
+    lock?.release();
+  });
+  // The folder holds every actor's state, and its socket gives control of the system.
+  mkdirSync(path, { recursive: true, mode: 0o700 });
+  lock = await lockFolder(path, () => {
+    database = openDatabase(databaseFile(path), { sync: options.sync });
+    return database;
+  });
+  const stored = storedPartitions(database, path);
+  const partitions = stored ?? options.partitions ?? DEFAULT_PARTITIONS;
+  if (stored === undefined) initialize(database, partitions);
+  if (partitions !== (options.partitions ?? partitions)) {
+    throw new CallboardError(
+      'STORE_INCOMPATIBLE',
+      `the store in ${path} has ${partitions} partitions, not ${options.partitions}. Leave \`partitions\` out.`,
+    );
+  }
+  upgrade(database);
+  return { database, lock, partitions };
+}

@@ -1,0 +1,26 @@
+import type { Manifest } from '../../agent/manifest.js';
+import type { NodeView } from '../../cluster/node-view.js';
+import type { RunOptions } from '../../shard/host/commands.js';
+import type { Stats } from '../../shard/host/stats.js';
+import type { ShardCommand } from '../../shard/messages.js';
+import type { Program } from './program.js';
+import type { Sender } from './sender.js';
+
+/** What the operations of a `System` are built on. A node gives it, and so does a client of a cluster. */
+export interface Backend {
+  readonly program: Program;
+  readonly sender: Sender;
+  /** Runs a command in a partition, after every event that was accepted before it. */
+  run<Result>(partition: number, command: ShardCommand, options?: RunOptions): Promise<Result>;
+  idle(): Promise<void>;
+  stats(): Stats | Promise<Stats>;
+  /** Why it cannot take events and commit them. */
+  problems(): string[];
+  nodes(): NodeView[];
+  manifest(): Promise<Manifest>;
+  reloadPolicy(): Promise<void>;
+  /** Takes no more events, and finishes what it has. */
+  drain(): Promise<void>;
+  /** Ends at once. What is unfinished is refused to those who wait for it. */
+  destroy(): Promise<void>;
+}

@@ -1,0 +1,59 @@
+import type { Output } from '../../actor/mail.js';
+import type { CallboardError } from '../../base/errors.js';
+import type { NodeView } from '../../cluster/node-view.js';
+import type { OutputBlock } from '../../partition/outbox.js';
+import type { Capacity } from '../../router/admission.js';
+import type { RunOptions } from '../../shard/host/commands.js';
+import type { SupervisedShard } from '../../shard/host/supervised-shard.js';
+import type { Group, ShardCommand } from '../../shard/messages.js';
+
+/** The end of an input that a program writes to. A client of a cluster has only this end. */
+export interface InputWriter {
+  /** Throws if no event can be accepted now. */
+  checkAccepting(): void;
+  /** What must have room before the event is submitted. */
+  capacityFor(output: Output): Capacity;
+  /** Hands on an event from this process. Resolves when it cannot be lost. */
+  submit(output: Output): Promise<void>;
+  /** Runs a command in a partition, wherever that is. */
+  run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown>;
+  /** Resolves when the input has accepted what others had sent to it, without waiting, by the time of the call. */
+  flush?(): Promise<void>;
+  /** Why it cannot take events now. */
+  problems(): string[];
+  /** Refuses all that is unfinished. */
+  close(): void;
+}
+
+/**
+ * The way by which events reach a node's partitions: within the process, from core NATS, or through a JetStream stream.
+ * The optional members are for an input that the node shares with others, so that its partitions come and go.
+ */
+export interface Input extends InputWriter {
+  /** The partitions that the node has from its start. */
+  readonly partitions: readonly number[];
+  /** Begins to feed the shards, which are running by now. */
+  open(): Promise<void>;
+  /** Takes a partition's committed outputs to their receivers. Resolves when they cannot be lost. */
+  deliver(block: OutputBlock): Promise<void>;
+  /** Whether no other node can have taken the partition. */
+  owns(partition: number): boolean;
+  /** The node is stopping: takes in what has already arrived, and then no more. */
+  stopIntake?(): Promise<void>;
+  /** The work between the last event that is accepted and the last commit. */
+  finish(): Promise<void>;
+  /** A shard's commits have failed for some seconds. */
+  stalled?(shard: SupervisedShard, cause: CallboardError): void;
+  /** Is told of each committed group first, and returns the part of it that may take effect on this node. */
+  committed?(group: Group): Group;
+  /** A timer is due, and waits to hear that no event from before its deadline is still on its way to the shard. */
+  timerDue?(): void;
+  /** The node no longer has the partition. */
+  released?(partition: number): void;
+  /** The other live nodes. */
+  peers?(): NodeView[];
+  /** The messages that the node has yet to read. */
+  readonly unread?: number;
+  /** Nothing can be committed now, and the input keeps all that was not. So a stop has nothing to wait for. */
+  readonly offline?: boolean;
+}

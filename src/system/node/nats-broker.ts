@@ -1,0 +1,153 @@
+import type { MsgHdrs, Subscription } from '@nats-io/transport-node';
+import { CallboardError, messageOf, quote } from '../../base/errors.js';
+import { COPY_HEADER } from '../../cluster/names.js';
+import type { CloudEvent } from '../../event/cloud-event.js';
+import { decodeMessage } from '../../event/decode.js';
+import { natsClient } from '../../nats/connection.js';
+import type { Frame } from '../../nats/frame.js';
+import type { NatsLink } from '../../nats/link.js';
+import { type Outgoing, Publisher } from '../../nats/publisher.js';
+import { internalPrefix, partitionedPrefix } from '../../router/partition-of.js';
+import { traceInHeaders } from '../../telemetry/trace-context.js';
+import type { Broker, IncomingEvent, KeepUnsent, Published } from './broker.js';
+import type { Program } from './program.js';
+
+const HEADER_ALLOWANCE_BYTES = 256;
+const STREAM_DELIVERY = Buffer.from('$JS.ACK.');
+const PATIENCE_MS = 3000;
+/** Of the program's own events. Those of actors are bounded by their outboxes' windows. */
+const MAX_UNCONFIRMED_BYTES = 8 * 2 ** 20;
+
+interface Unconfirmed extends Outgoing {
+  events: readonly Published[];
+  keepUnsent: KeepUnsent | undefined;
+}
+
+/** What a process says to other programs on core NATS, and what its own subscribers hear from them. */
+export class NatsBroker implements Broker {
+  readonly #publisher: Publisher<Unconfirmed>;
+
+  constructor(
+    private readonly link: NatsLink,
+    private readonly program: Program,
+  ) {
+    this.#publisher = new Publisher({
+      clock: program.deps.clock,
+      elapsedMs: () => performance.now(),
+      patienceMs: PATIENCE_MS,
+      advice: 'The agents here have the event, but the server may not. Publish it again with the same id.',
+      attempt: (messages) => this.#attempt(messages),
+      onRoom: () => program.admission.pump(),
+    });
+    void link.connection
+      .closed()
+      .then(() => this.#publisher.close(new CallboardError('NATS_UNAVAILABLE', 'the connection to NATS is closed.')));
+  }
+
+  get connected(): boolean {
+    return this.link.connected;
+  }
+
+  get congested(): boolean {
+    return this.#publisher.bytes >= MAX_UNCONFIRMED_BYTES;
+  }
+
+  checkSize(json: string): void {
+    const most = (this.link.connection.info?.max_payload ?? Infinity) - HEADER_ALLOWANCE_BYTES;
+    if (json.length * 3 <= most || Buffer.byteLength(json) <= most) return;
+    throw new CallboardError(
+      'LIMIT_EXCEEDED',
+      `the event has more than the ${most} bytes that the NATS server takes (max_payload).`,
+    );
+  }
+
+  publish(events: readonly Published[], own: boolean, keepUnsent?: KeepUnsent): Promise<void> {
+    const bytes = own ? events.reduce((sum, { json }) => sum + json.length, 0) : 0;
+    return this.#publisher.add({ events, bytes, own, keepUnsent });
+  }
+
+  subscribe(pattern: string, onEvent: (incoming: IncomingEvent) => void): () => void {
+    const { name, telemetry } = this.program.deps;
+    const tracing = telemetry.traceRatio !== undefined;
+    const prefix = partitionedPrefix(name);
+    const notEvents = [internalPrefix(name), '$', '_INBOX.'].filter((start) => !pattern.startsWith(start));
+    const listen = (partitioned: boolean): Subscription =>
+      this.link.tap(partitioned ? `${prefix}*.${pattern}` : pattern, (frame) => {
+        // A wildcard also matches the inboxes to which JetStream delivers stored messages, under their first subjects.
+        if (frame.has(STREAM_DELIVERY, frame.replyAt, frame.replyEnd)) return;
+        const full = frame.subject;
+        if (full.startsWith(prefix) !== partitioned || notEvents.some((start) => full.startsWith(start))) return;
+        const { subject } = this.program.routes.of(full);
+        const trace = tracing
+          ? traceInHeaders(frame.buffer.toString('latin1', frame.headersAt, frame.bodyAt))
+          : undefined;
+        const events = eventsIn(frame);
+        const bytes = Math.ceil((frame.end - frame.headersAt) / events.length) + subject.length;
+        for (const decode of events) onEvent({ decode, subject, trace, bytes });
+      });
+    const subscriptions = this.link.connection.isClosed() ? [] : [listen(false), listen(true)];
+    return () => {
+      for (const subscription of subscriptions) subscription.unsubscribe();
+    };
+  }
+
+  catchUp(): Promise<void> {
+    return this.link.catchUp();
+  }
+
+  close(): Promise<void> {
+    return this.link.close();
+  }
+
+  /** nats.js forgets what it had not sent when a connection breaks, so only a round trip confirms the events. */
+  async #attempt(messages: Unconfirmed[]): Promise<{ left: Unconfirmed[]; error: unknown } | undefined> {
+    const { link } = this;
+    const failure = () => ({
+      left: messages,
+      error: new CallboardError('NATS_UNAVAILABLE', 'the connection to NATS is down.'),
+    });
+    if (!link.connected || link.connection.isClosed()) return failure();
+    const kept: unknown[] = [];
+    for (const message of messages) {
+      message.events = message.events.filter((event) => {
+        const refusal = this.#send(event);
+        if (refusal !== undefined) kept.push(message.keepUnsent?.(refusal, event.json));
+        return refusal === undefined;
+      });
+    }
+    return Promise.all([link.connection.flush(), ...kept]).then(() => undefined, failure);
+  }
+
+  /** Returns why NATS cannot take the event, if it cannot. */
+  #send(event: Published): string | undefined {
+    const { subject, json } = event;
+    try {
+      this.link.connection.publish(subject, json, { headers: this.#headersOf(event) });
+      return undefined;
+    } catch (error) {
+      return `NATS cannot take the event for ${quote(subject)}, of ${Buffer.byteLength(json)} bytes: ${messageOf(error)}.`;
+    }
+  }
+
+  #headersOf({ subject, trace, copy }: Published): MsgHdrs {
+    const headers = natsClient().headers();
+    if (copy) headers.set(COPY_HEADER, `${this.program.deps.name} ${subject}`);
+    headers.set('Content-Type', 'application/cloudevents+json');
+    if (trace !== undefined) headers.set('traceparent', trace);
+    return headers;
+  }
+}
+
+/** A function for each event in a message, which returns it or throws why it is malformed. */
+function eventsIn({ buffer, headersAt, bodyAt, end }: Frame): (() => CloudEvent)[] {
+  const throwing = (error: unknown) => (): never => {
+    throw error;
+  };
+  try {
+    const decoded = decodeMessage(buffer, headersAt, bodyAt, end);
+    if (!Array.isArray(decoded)) return [() => decoded];
+    return decoded.map((member) => ('event' in member ? () => member.event : throwing(member.error)));
+  } catch (error) {
+    return [throwing(error)];
+  }
+}

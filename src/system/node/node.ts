@@ -1,0 +1,290 @@
+import type { Output } from '../../actor/mail.js';
+import { announcement } from '../../actor/outputs.js';
+import { splitActorId } from '../../agent/keys.js';
+import { buildManifest, type Manifest } from '../../agent/manifest.js';
+import type { CallboardError } from '../../base/errors.js';
+import { type NodeView, oldestFirst } from '../../cluster/node-view.js';
+import { Gate } from '../../gate/gate.js';
+import type { GateSettings } from '../../gate/gate-call.js';
+import type { BarrierReport } from '../../partition/barrier.js';
+import { partitionOf } from '../../router/partition-of.js';
+import type { Blame } from '../../shard/host/blame.js';
+import type { RunOptions } from '../../shard/host/commands.js';
+import { type CommandOptions, Commands, partitionMoved } from '../../shard/host/commands.js';
+import { Dispatcher } from '../../shard/host/dispatcher.js';
+import type { Death, LaunchShard } from '../../shard/host/shard-thread.js';
+import { Ledger, type Stats } from '../../shard/host/stats.js';
+import { type ShardListener, SupervisedShard } from '../../shard/host/supervised-shard.js';
+import type { Answer, Group, ShardCommand, ShardSettings } from '../../shard/messages.js';
+import type { Store } from '../../store/store.js';
+import type { Backend } from './backend.js';
+import type { Published } from './broker.js';
+import { type Quiet, untilIdle } from './idle.js';
+import type { Input } from './input.js';
+import { Program, type ProgramDeps } from './program.js';
+import { Relay } from './relay.js';
+import { Sender } from './sender.js';
+import { recordSpans } from './spans.js';
+import { Traffic } from './traffic.js';
+
+export interface NodeDeps extends Omit<ProgramDeps, 'partitions' | 'telemetry'> {
+  settings: ShardSettings;
+  shards: number;
+  /** Makes the node's input. The node has no shards yet when this is called. */
+  input(node: Node): Input;
+  store: Store;
+  launch: LaunchShard;
+  blame: Blame;
+  gate: GateSettings;
+}
+
+/**
+ * The host's side of a running system: its shards, and the traffic to, from and between them. It has no I/O of its own.
+ * Events reach it through its input, and its state is kept in its store.
+ */
+export class Node implements Backend, ShardListener {
+  readonly program: Program;
+  readonly sender: Sender;
+  readonly input: Input;
+  readonly dispatcher: Dispatcher;
+  readonly ledger = new Ledger();
+  readonly commands: Commands;
+  readonly relay: Relay;
+  readonly gate: Gate;
+  readonly shards: SupervisedShard[];
+  readonly #traffic = new Traffic();
+  readonly #startedAt: string;
+
+  constructor(readonly deps: NodeDeps) {
+    const { clock } = deps;
+    const { partitions } = deps.settings;
+    this.program = new Program({ ...deps, partitions, telemetry: deps.gate.telemetry });
+    this.#startedAt = new Date(clock.now()).toISOString();
+    this.dispatcher = new Dispatcher(this.program.routes, partitions, deps.shards, clock);
+    this.commands = new Commands(this.dispatcher, (partition) => this.shardOf(partition)!, clock);
+    this.relay = new Relay({
+      deliver: (block) => this.input.deliver(block),
+      settle: (partition, upTo) => this.shardOf(partition)?.post({ type: 'settle', partition, upTo }),
+      traffic: this.#traffic,
+    });
+    this.gate = new Gate(
+      deps.gate,
+      {
+        step: (step) => this.commands.run(partitionOf(step.call.key, partitions), { op: 'stepCall', step }),
+        signal: (signals) =>
+          this.commands.run(partitionOf(signals.call.key, partitions), { op: 'signalCall', ...signals }),
+        owns: ({ key }) => this.input.owns(partitionOf(key, partitions)),
+      },
+      (hops) => this.#traffic.note([{ hops }]),
+    );
+    this.input = deps.input(this);
+    this.sender = new Sender(this.program, this.input);
+    this.shards = this.dispatcher.lanes.map((lane, index) => {
+      const own = this.input.partitions.filter((partition) => partition % deps.shards === index);
+      for (const partition of own) this.dispatcher.laneOf[partition] = lane;
+      return new SupervisedShard(index, own, lane, { ...deps, hints: this.dispatcher.hints, listener: this });
+    });
+  }
+
+  get id(): string {
+    return this.program.id;
+  }
+
+  async open(): Promise<void> {
+    await Promise.all(this.shards.map((shard) => shard.open()));
+    await this.input.open();
+  }
+
+  /** Timers and stored outputs wait for this, so that the program can subscribe before anything is published. */
+  start(): void {
+    for (const shard of this.shards) shard.enter('start');
+    this.deps.clock.soon(() => {
+      for (const { name, version, subscribe, description } of this.deps.agents) {
+        this.#announce('agent.ready', name, { agent: name, version, subscribe, description, node: this.id });
+      }
+    });
+  }
+
+  run<Result>(partition: number, command: ShardCommand, options: RunOptions = {}): Promise<Result> {
+    return this.input.run(partition, command, options) as Promise<Result>;
+  }
+
+  /** Runs a command in one of this node's own partitions. */
+  async runHere(partition: number, command: ShardCommand, options: CommandOptions): Promise<unknown> {
+    if (command.op !== 'barrier') return this.commands.run(partition, command, options);
+    const { outputs, resumed, arrivals } = await this.commands.run<BarrierReport>(partition, command, options);
+    await this.relay.untilSettled(partition, outputs);
+    await this.gate.untilQuiet();
+    if (!this.dispatcher.laneOf[partition]) throw this.program.stopped ?? partitionMoved(partition);
+    const deepest = command.since?.node === this.id ? this.#traffic.deepestSince(command.since.moment) : Infinity;
+    return { resumed, arrivals, deepest, at: { node: this.id, moment: this.#traffic.moment } } satisfies Quiet;
+  }
+
+  /**
+   * Gives the program's subscribers and asks the outputs that are for them, and NATS the `events` among these. Resolves
+   * when NATS has them, and the subscribers have room for more.
+   */
+  publish(outputs: readonly Output[], events: readonly Published[]): Promise<unknown> | undefined {
+    const { broker, asks, subscriptions } = this.program;
+    const published = events.length > 0 ? broker?.publish(events, false, this.keepUnsent) : undefined;
+    for (const output of outputs) {
+      if (output.kind === 'answer') asks.answer(output.node, output.text);
+      if (output.kind !== 'event') continue;
+      this.ledger.emitted++;
+      subscriptions.publish(output.subject, output.json, output.trace);
+    }
+    const room = events.length > 0 ? subscriptions.untilRoom() : undefined;
+    return room ? Promise.all([published, room]) : published;
+  }
+
+  /** Makes a dead letter of an event that NATS cannot take. */
+  readonly keepUnsent = (
+    reason: string,
+    json: string,
+    partition = this.dispatcher.laneOf.findIndex(Boolean),
+  ): Promise<void> => this.commands.run(partition, { op: 'keepUnsent', reason, json });
+
+  idle(waitsForBackoff = true): Promise<void> {
+    return untilIdle(this.program, this.input, waitsForBackoff);
+  }
+
+  stats(): Stats {
+    return this.ledger.stats(
+      this.dispatcher.foreseen,
+      this.shards.reduce((sum, { active }) => sum + active, 0),
+    );
+  }
+
+  problems(): string[] {
+    const shards = this.shards
+      .filter(({ healthy }) => !healthy)
+      .map(({ index, storeError }) => storeError?.message ?? `shard ${index} is starting`);
+    return this.program.problems([...shards, ...this.input.problems()]);
+  }
+
+  view(): NodeView {
+    const { unread } = this.input;
+    return {
+      id: this.id,
+      self: true,
+      startedAt: this.#startedAt,
+      agents: Object.fromEntries(this.deps.agents.map(({ name, version }) => [name, version])),
+      shards: this.shards.map(({ index, partitions, healthy }) => ({ index, partitions, healthy })),
+      stats: this.stats(),
+      ...(unread !== undefined && { unread }),
+    };
+  }
+
+  nodes(): NodeView[] {
+    return oldestFirst([this.view(), ...(this.input.peers?.() ?? [])]);
+  }
+
+  manifest(): Promise<Manifest> {
+    const { name, agents, gate } = this.deps;
+    return buildManifest({ name, agents, tools: gate.tools, agentId: gate.agentId });
+  }
+
+  reloadPolicy(): Promise<void> {
+    return this.deps.gate.policy.reload();
+  }
+
+  async drain(): Promise<void> {
+    if (this.input.offline) return;
+    this.program.stop();
+    await this.input.stopIntake?.();
+    for (const shard of this.shards) shard.enter('quiesce');
+    await this.input.finish();
+    await this.program.subscriptions.untilCalled();
+    await Promise.all(this.shards.map((shard) => shard.stop()));
+  }
+
+  async destroy(): Promise<void> {
+    this.input.close();
+    const stopped = this.program.stop();
+    const error = this.shards.find(({ storeError }) => storeError)?.storeError ?? stopped;
+    const destroyed = this.shards.map((shard) => shard.destroy());
+    this.gate.close();
+    for (const lane of this.dispatcher.lanes) lane.abandon(error);
+    this.commands.close(error);
+    for (const partition of this.program.partitions) this.relay.close(partition, error);
+    await Promise.all([...destroyed, this.program.close(error)]);
+  }
+
+  opened(partition: number, { held, settled }: { held: number; settled: number }, first: boolean): void {
+    if (first) this.ledger.recovered += held;
+    this.relay.opened(partition, settled);
+  }
+
+  closed(partition: number, held: number): void {
+    this.left(held);
+    this.letGo(partition);
+  }
+
+  left(held: number): void {
+    this.ledger.recovered -= held;
+  }
+
+  committed(whole: Group, shard: number): void {
+    const group = this.input.committed?.(whole) ?? whole;
+    const { telemetry } = this.deps.gate;
+    recordSpans(telemetry, group, this.commands);
+    for (const { level, fields, message } of group.logs) this.deps.logger[level](fields, message);
+    telemetry.group(group.measures, shard, group.lastArrivedAt > 0 ? this.deps.clock.now() - group.lastArrivedAt : -1);
+    this.ledger.add(group.counts);
+    this.program.admission.update(group.pressures);
+    for (const block of group.blocks) this.relay.relay(block);
+    for (const id of group.cancelled) this.gate.cancel(id);
+    this.gate.noticeAll(group.calls);
+    this.commands.answer(group.answers);
+    this.program.admission.pump();
+  }
+
+  stalled(shard: SupervisedShard, cause: CallboardError): void {
+    this.input.stalled?.(shard, cause);
+  }
+
+  timerDue(): void {
+    this.input.timerDue?.();
+  }
+
+  answered(answer: Answer): void {
+    this.commands.answer([answer]);
+  }
+
+  replaced({ index, partitions }: SupervisedShard, death?: Death): void {
+    this.commands.repeatReads(partitions, death);
+    if (!death) return;
+    const { reason } = death;
+    this.ledger.shardRestarts++;
+    this.#announce('shard.restarted', `${this.id}/${index}`, { node: this.id, shard: index, reason });
+  }
+
+  shardOf(partition: number): SupervisedShard | undefined {
+    return this.shards.find(({ lane }) => lane === this.dispatcher.laneOf[partition]);
+  }
+
+  /** Ends all that this thread does for a partition. */
+  letGo(partition: number): void {
+    const moved = partitionMoved(partition);
+    this.dispatcher.laneOf[partition] = undefined;
+    this.gate.abandon(({ key }) => partitionOf(key, this.deps.settings.partitions) === partition, moved);
+    this.commands.abandon(partition, moved);
+    this.relay.close(partition, moved);
+    this.program.admission.forget(
+      (id) => partitionOf(splitActorId(id).key, this.deps.settings.partitions) === partition,
+    );
+    this.input.released?.(partition);
+  }
+
+  #announce(name: string, about: string, data: object): void {
+    if (this.program.stopped) return;
+    const output = announcement(
+      { newId: this.program.newId, time: this.deps.clock.now(), settings: this.deps.settings },
+      name,
+      about,
+      data,
+      0,
+    );
+    this.input.submit(output).catch(() => {});
+  }
+}

@@ -1,0 +1,79 @@
+import type { Agent } from '../../agent/define-agent.js';
+import { type Clock, uniqueName } from '../../base/clock.js';
+import { CallboardError } from '../../base/errors.js';
+import type { Logger } from '../../base/log.js';
+import { Admission } from '../../router/admission.js';
+import { Routes } from '../../router/routes.js';
+import type { Telemetry } from '../../telemetry/telemetry.js';
+import { Asks } from './asks.js';
+import type { Broker } from './broker.js';
+import type { EventHandler } from './subscriber.js';
+import { Subscriptions } from './subscriptions.js';
+
+export interface ProgramDeps {
+  /** The system's name. */
+  name: string;
+  agents: readonly Agent[];
+  partitions: number;
+  clock: Clock;
+  logger: Logger;
+  telemetry: Telemetry;
+  /** Makes the way to other programs, if there is one. */
+  broker?: ((program: Program) => Broker) | undefined;
+  /** Who waits for replies, and who listens to events. Those that are given are the giver's to close, and so can outlast a crash. */
+  asks?: Asks | undefined;
+  subscriptions?: Subscriptions | undefined;
+}
+
+/** The host program's side of a system, the same in a node and a client: its producers, its asks and its subscribers. */
+export class Program {
+  /** This process's name in the system, to which replies are addressed. */
+  readonly id: string;
+  /** The numbers of all the system's partitions. */
+  readonly partitions: number[];
+  readonly routes: Routes;
+  readonly admission = new Admission();
+  readonly asks: Asks;
+  readonly subscriptions: Subscriptions;
+  readonly broker: Broker | undefined;
+  /** Set once the system takes no more events. */
+  stopped: CallboardError | undefined;
+  #ids = 0;
+
+  constructor(readonly deps: ProgramDeps) {
+    const { name, agents, partitions, clock, logger, telemetry } = deps;
+    this.id = uniqueName(clock);
+    this.partitions = Array.from({ length: partitions }, (_, partition) => partition);
+    this.routes = new Routes(agents, partitions, name);
+    this.asks = deps.asks ?? new Asks(this.id, clock);
+    this.subscriptions = deps.subscriptions ?? new Subscriptions({ clock, logger, telemetry });
+    this.broker = deps.broker?.(this);
+  }
+
+  readonly newId = (): string => `${this.id}-${(++this.#ids).toString(36)}`;
+
+  /** For the events of this process, and those of others on NATS. Returns a function that unsubscribes. */
+  subscribe(pattern: string, handler: EventHandler): () => void {
+    return this.subscriptions.add(pattern, handler, this.broker);
+  }
+
+  /** Why the program's events cannot be taken, given what the rest of the process reports. */
+  problems(others: string[]): string[] {
+    if (this.stopped) return ['the system is stopping'];
+    return this.broker?.connected === false ? [...others, 'the connection to NATS is down'] : others;
+  }
+
+  /** Takes no more events. The producers that already wait are let through. */
+  stop(): CallboardError {
+    this.stopped ??= new CallboardError('STOPPED', 'the system is stopped, and takes no more work.');
+    this.admission.open();
+    return this.stopped;
+  }
+
+  /** Fails the asks that wait, and leaves NATS. */
+  async close(error: Error): Promise<void> {
+    if (!this.deps.asks) this.asks.close(error);
+    if (!this.deps.subscriptions) this.subscriptions.close();
+    await this.broker?.close();
+  }
+}

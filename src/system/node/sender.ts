@@ -1,0 +1,142 @@
+import type { Output } from '../../actor/mail.js';
+import { START } from '../../actor/start.js';
+import { DEFAULT_ASK_TIMEOUT_MS } from '../../agent/ask.js';
+import type { Agent } from '../../agent/define-agent.js';
+import { actorId, checkKey, routingKey } from '../../agent/keys.js';
+import { unknownAgent } from '../../agent/load-agents.js';
+import { checkNoPayloadBeside, type PlainEvent, toEnvelope } from '../../agent/plain.js';
+import { checkSubject } from '../../agent/subjects.js';
+import { CallboardError, quote } from '../../base/errors.js';
+import type { CloudEvent, EventInput } from '../../event/cloud-event.js';
+import { completeEvent } from '../../event/complete.js';
+import { encodeJson } from '../../event/encode.js';
+import { toJsonValue } from '../../event/encode-value.js';
+import { checkSize, MAX_MESSAGE_BYTES } from '../../event/limits.js';
+import { Routes } from '../../router/routes.js';
+import type { AskOptions, SendOptions } from '../operations/system.js';
+import type { Asking } from './asks.js';
+import type { InputWriter } from './input.js';
+import type { Program } from './program.js';
+
+/** With `start`, the event's place is taken by the actor's input. */
+export interface MailOptions extends SendOptions, Partial<Omit<Asking, 'signal'>> {
+  start?: true;
+  /** The event is a CloudEvent already, even if the agent is plain. */
+  enveloped?: true;
+}
+
+const NO_OPTIONS = {};
+
+/** Takes the host program's events in. One with a bad attribute or bad data is accepted, and becomes a dead letter. */
+export class Sender {
+  readonly #agents: Map<string, Agent>;
+  readonly #defaults: { id: () => string; source: string };
+
+  constructor(
+    private readonly program: Program,
+    private readonly input: InputWriter,
+  ) {
+    this.#agents = new Map(program.deps.agents.map((agent) => [agent.name, agent]));
+    this.#defaults = { id: program.newId, source: `/${program.deps.name}` };
+  }
+
+  checkActor(agent: string, key: string): void {
+    if (!this.#agents.has(agent)) throw unknownAgent(agent, this.#agents.keys());
+    checkKey(agent, key);
+  }
+
+  send(agent: string, key: string, given: unknown, options: MailOptions = NO_OPTIONS): Promise<void> {
+    this.checkActor(agent, key);
+    const { id, replyTo, start, enveloped } = options;
+    const { plain } = this.#agents.get(agent)!;
+    const written = start
+      ? { type: START, data: given }
+      : plain && !enveloped
+        ? toEnvelope(given as PlainEvent)
+        : (given as EventInput);
+    const whole = this.#complete(written, id);
+    if (replyTo && (id !== undefined || written.id != null)) replyTo.repeatable = true;
+    const text = JSON.stringify({ agent, key, event: toJsonValue(whole, 'event'), replyTo, start });
+    checkSize(start ? 'the input' : 'the event', text.length, MAX_MESSAGE_BYTES);
+    return this.#admit(
+      { kind: 'letter', key, text, counted: true, hops: 0 },
+      whole.type,
+      () => [actorId(agent, key)],
+      options,
+    );
+  }
+
+  publish(subject: string, given: EventInput, options: SendOptions = NO_OPTIONS): Promise<void> {
+    checkSubject(subject);
+    const event = this.#complete(given, options.id);
+    const json = encodeJson(event);
+    checkSize('the event', json.length, MAX_MESSAGE_BYTES);
+    this.program.broker?.checkSize(json);
+    if (this.program.broker?.connected === false && !this.program.stopped) {
+      throw new CallboardError('NATS_UNAVAILABLE', 'the connection to NATS is down. Publish the event again later.');
+    }
+    const key = routingKey(event);
+    return this.#admit(
+      { kind: 'event', subject, key, json, hops: 0 },
+      event.type,
+      () => this.#receivers(subject, key),
+      options,
+    );
+  }
+
+  ask(agent: string, key: string, given: unknown, options: AskOptions & { start?: true } = {}): Promise<unknown> {
+    const { timeoutMs = DEFAULT_ASK_TIMEOUT_MS, signal } = options;
+    checkTimeout(timeoutMs);
+    const who = `agent "${agent}", key ${quote(key)}`;
+    return this.program.asks.ask(who, timeoutMs, signal, (asking) =>
+      this.send(agent, key, given, { ...options, ...asking }),
+    );
+  }
+
+  #complete(given: EventInput, id: string | undefined): CloudEvent {
+    const event = checkNoPayloadBeside(completeEvent(given, this.#defaults));
+    if (id === undefined) return event;
+    if (typeof id !== 'string' || id === '') {
+      throw new CallboardError(
+        'INVALID_OPTION',
+        `the option \`id\` must be a string that is not empty, not ${quote(id)}.`,
+      );
+    }
+    event.id = id;
+    return event;
+  }
+
+  /** A key function is the agent's own code, which only a shard may run. All such events of an agent share one queue. */
+  #receivers(subject: string, usualKey: string): string[] {
+    const route = this.program.routes.of(subject);
+    if (route.agents.length === 0) return [''];
+    return route.agents.map((name) => {
+      const agent = this.#agents.get(name)!;
+      const key = agent.key === undefined ? usualKey : Routes.keyIn(agent, route.subject);
+      return key === undefined ? name : actorId(name, key);
+    });
+  }
+
+  #admit(output: Output, type: string, actorIds: () => string[], { signal, onAccepted }: MailOptions): Promise<void> {
+    const { program, input } = this;
+    if (program.stopped) throw program.stopped;
+    input.checkAccepting();
+    signal?.throwIfAborted();
+    output.trace = program.deps.telemetry.activeTrace();
+    return program.admission.admit({
+      actorIds,
+      type,
+      signal,
+      capacity: () => input.capacityFor(output),
+      submit() {
+        onAccepted?.();
+        return input.submit(output);
+      },
+    });
+  }
+}
+
+function checkTimeout(timeoutMs: number): void {
+  if (Number.isFinite(timeoutMs) && timeoutMs > 0) return;
+  throw new CallboardError('INVALID_OPTION', `ask: timeoutMs must be a positive number, not ${quote(timeoutMs)}.`);
+}

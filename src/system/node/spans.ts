@@ -1,0 +1,55 @@
+import type { Output, Traced } from '../../actor/mail.js';
+import { RUNTIME_TOKEN } from '../../agent/subjects.js';
+import { partitionOfId } from '../../partition/meta.js';
+import type { Commands } from '../../shard/host/commands.js';
+import type { Group } from '../../shard/messages.js';
+import { type ApprovalSpan, callAttributes, type Telemetry } from '../../telemetry/telemetry.js';
+import { isSampled, traceIdOf } from '../../telemetry/trace-context.js';
+
+/** Makes the spans of a group's turns, and puts what those turns caused beneath them. */
+export function recordSpans(telemetry: Telemetry, { spans, blocks, calls }: Group, commands: Commands): void {
+  if (telemetry.traceRatio === undefined) return;
+  const traces = new Map<string, string | undefined>();
+  for (const span of spans) {
+    if ('call' in span) {
+      recordApproval(telemetry, span);
+      continue;
+    }
+    const trace = telemetry.turn(span);
+    traces.set(span.ref, trace);
+    for (const fields of span.logged) fields.traceId = traceIdOf(trace);
+  }
+  const adopt = (item: Traced): void => {
+    if (item.span !== undefined) item.trace = traces.get(item.span) ?? item.trace;
+  };
+  calls.forEach(adopt);
+  for (const { outputs } of blocks) {
+    for (const output of outputs) {
+      const begins = output.trace === undefined;
+      adopt(output);
+      if (output.kind !== 'event' || output.trace === undefined) continue;
+      if (begins && output.subject === `${RUNTIME_TOKEN}.audit.note`) traceNote(output, commands);
+      // A subscriber that sees only the event can then join the trace. One that the machine gave is never rewritten.
+      if (isSampled(output.trace) && !hasTrace(output.json)) {
+        output.json = `${output.json.slice(0, -1)},"traceparent":"${output.trace}"}`;
+      }
+    }
+  }
+}
+
+const hasTrace = (json: string): boolean => json.includes('"traceparent"') && 'traceparent' in JSON.parse(json);
+
+function recordApproval(telemetry: Telemetry, { call, parent, startMs, outcome, approver }: ApprovalSpan): void {
+  telemetry
+    .span(`approval ${call.tool}`, parent, callAttributes(call), startMs)
+    .end({ 'callboard.approval.outcome': outcome, 'callboard.approver': approver });
+}
+
+function traceNote(output: Output & { kind: 'event' }, commands: Commands): void {
+  const event = JSON.parse(output.json);
+  const { id } = event.data;
+  const traceId = traceIdOf(output.trace)!;
+  output.json = JSON.stringify({ ...event, data: { ...event.data, traceId } });
+  // It fails only when the system stops, and then the record stands without the id.
+  commands.run(partitionOfId(id), { op: 'traceAudit', id, traceId }).catch(() => {});
+}

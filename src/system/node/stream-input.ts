@@ -1,0 +1,317 @@
+import type { CallNotice } from '../../actor/calls.js';
+import { noCounts } from '../../actor/counts.js';
+import type { Output } from '../../actor/mail.js';
+import { splitActorId } from '../../agent/keys.js';
+import { within } from '../../base/clock.js';
+import type { CodeVersion } from '../../cluster/assignment.js';
+import { encodeBundleEntry } from '../../cluster/bundle.js';
+import { CommandServer } from '../../cluster/command-server.js';
+import type { ClusterDeps } from '../../cluster/deps.js';
+import { Feed } from '../../cluster/feed.js';
+import type { LeaseHolder } from '../../cluster/lease.js';
+import type { NodeView } from '../../cluster/node-view.js';
+import { Ownership } from '../../cluster/ownership.js';
+import { NEGLECT_LEASES, type Roster } from '../../cluster/roster.js';
+import { Trimmer } from '../../cluster/trimmer.js';
+import type { OutputBlock } from '../../partition/outbox.js';
+import type { Capacity } from '../../router/admission.js';
+import { partitionOf } from '../../router/partition-of.js';
+import { type CommandOptions, partitionMoved, type RunOptions } from '../../shard/host/commands.js';
+import type { SupervisedShard } from '../../shard/host/supervised-shard.js';
+import type { Group, ShardCommand } from '../../shard/messages.js';
+import type { LogStore } from '../../store/jetstream/log-store.js';
+import type { StoredLog } from '../../store/store.js';
+import type { Published } from './broker.js';
+import type { Input } from './input.js';
+import type { Node } from './node.js';
+import { StreamWriter } from './stream-writer.js';
+
+export interface Membership {
+  code: CodeVersion;
+  /** The node's store. Its logs are also the leases of the partitions. */
+  store: LogStore;
+  skipLostInput: boolean;
+  /** Resolves when the server has the node's subscriptions. Rejects if it refused one. */
+  subscribed(): Promise<void>;
+  /** Makes the input stream take this code's subjects. Resolves to whether it had to be changed. */
+  capture(): Promise<boolean>;
+  /** Called before a partition is opened whose owners keep vanishing. Resolves to whether the shards must start afresh. */
+  takeCare(): Promise<boolean>;
+}
+
+/** How long a partition that is only being shared out holds back new calls, for the running ones to end. */
+const CALLS_WAIT_MS = 1000;
+const OUTPUTS_WAIT_MS = 250;
+/** The last node to stop works off the stream for this long. The rest is safe there. */
+const LAST_DRAIN_MS = 5000;
+const VANISHED_TO_TAKE_CARE = 2;
+const TICKS_PER_LEASE = 16;
+
+/** The input of a node that shares the partitions with others: a JetStream stream, read for the partitions it has leased. */
+export class StreamInput implements Input, LeaseHolder {
+  readonly partitions = [];
+  readonly #writer: StreamWriter;
+  readonly #roster: Roster;
+  readonly ownership: Ownership;
+  readonly feed: Feed;
+  readonly #trimmer: Trimmer;
+  /** The partitions that another node has taken, until their shard has let them go. */
+  readonly #lost = new Map<number, Promise<void>>();
+  /** For each partition that is about to move, the calls that the gate has not been given. */
+  readonly #withheld = new Map<number, CallNotice[]>();
+  #changeIsDue = false;
+  #cancelTick: (() => void) | undefined;
+
+  constructor(
+    private readonly node: Node,
+    private readonly cluster: ClusterDeps,
+    private readonly membership: Membership,
+  ) {
+    this.#writer = new StreamWriter(node.program, cluster, (read, stale) => void server.serveRead(read, stale));
+    this.#roster = this.#writer.roster;
+    const server: CommandServer = new CommandServer(this.#writer.direct, {
+      run: (partition, command, options) => this.node.runHere(partition, command, options),
+      prepareRead: (partition, stale) => this.#prepareRead(partition, stale),
+    });
+    this.feed = new Feed(cluster, this.node.dispatcher, {
+      skipLostInput: membership.skipLostInput,
+      owns: (partition) => this.owns(partition),
+      onCommand: (command, point) => void server.serveChange(command, point),
+    });
+    this.ownership = new Ownership(cluster, this.#roster, membership.code, membership.store, this);
+    this.#trimmer = new Trimmer(cluster);
+  }
+
+  get id(): string {
+    return this.node.id;
+  }
+
+  get unread(): number {
+    return this.feed.backlog ?? 0;
+  }
+
+  get offline(): boolean {
+    return !this.cluster.bus.connected;
+  }
+
+  async open(): Promise<void> {
+    await this.membership.subscribed();
+    await this.#writer.open(() => this.#join());
+    if (this.ownership.hasOutdatedPeers()) {
+      // Old code would pass over the events on subjects that only this code knows. They are captured once it has none.
+      for (const shard of this.node.shards) shard.enter('start');
+      await this.#roster.until(() => !this.ownership.hasOutdatedPeers(), NEGLECT_LEASES * this.cluster.leaseMs);
+    }
+    const changed = await this.membership.capture();
+    this.feed.mayFilter = this.node.deps.agents.every(({ key }) => key === undefined);
+    if (changed || this.#roster.peers().length > 0) this.feed.restart();
+    const holds = this.node.dispatcher.laneOf.some(Boolean);
+    await this.#roster.until(
+      () => !holds || (this.feed.backlog ?? this.feed.problem) !== undefined,
+      this.cluster.leaseMs,
+    );
+    const problem = this.ownership.problem() ?? this.feed.problem;
+    if (problem && problem.code !== 'INCOMPATIBLE_STATE') {
+      for (const shard of this.node.shards) shard.enter('quiesce');
+      await within(this.cluster.clock, this.cluster.leaseMs, this.ownership.leave());
+      throw problem;
+    }
+  }
+
+  checkAccepting(): void {
+    this.#writer.checkAccepting();
+  }
+
+  capacityFor(): Capacity {
+    return this.#writer.capacityFor();
+  }
+
+  submit(output: Output): Promise<void> {
+    return this.#writer.submit(output);
+  }
+
+  run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown> {
+    return this.#writer.run(partition, command, options);
+  }
+
+  flush(): Promise<void> {
+    return this.#writer.flush();
+  }
+
+  problems(): string[] {
+    const own = [this.ownership.problem()?.message, this.feed.problem?.message];
+    return [...own.filter((problem) => problem !== undefined), ...this.#writer.problems()];
+  }
+
+  peers(): NodeView[] {
+    return this.#writer.peers();
+  }
+
+  view(): NodeView {
+    return this.node.view();
+  }
+
+  committed(group: Group): Group {
+    const kept = this.#lost.size === 0 ? group : withoutLost(group, this.#lost, this.cluster.partitions);
+    // Mail whose count was dropped is still in its mailboxes.
+    this.node.ledger.recovered += group.counts.held - kept.counts.held;
+    for (const [partition, cursor] of kept.cursors) this.membership.store.logs.get(partition)!.log.next.cursor = cursor;
+    const calls = kept.calls.filter((call) => !this.#withhold(call));
+    this.feed.resume();
+    return { ...kept, calls };
+  }
+
+  close(): void {
+    this.#cancelTick?.();
+    this.ownership.close();
+    this.feed.close();
+    this.#writer.close();
+  }
+
+  async prepare(vanished: number): Promise<void> {
+    if (vanished < VANISHED_TO_TAKE_CARE || !(await this.membership.takeCare())) return;
+    await Promise.all(this.node.shards.map((shard) => shard.restart()));
+  }
+
+  takeOver(partition: number, log: StoredLog): void {
+    const shard = this.node.shards.reduce((best, one) => (one.partitions.length < best.partitions.length ? one : best));
+    this.node.dispatcher.laneOf[partition] = shard.lane;
+    shard.add(partition, log);
+    this.feed.add(partition, log.cursor!);
+  }
+
+  async handOver(partition: number, patient: boolean): Promise<boolean> {
+    const { clock } = this.cluster;
+    const its = ({ key }: CallNotice): boolean => partitionOf(key, this.cluster.partitions) === partition;
+    const withheld: CallNotice[] = [];
+    this.#withheld.set(partition, withheld);
+    await this.#roster.until(() => !this.node.gate.isBusy(its), patient ? Infinity : CALLS_WAIT_MS);
+    const quiet = !this.node.gate.isBusy(its);
+    if (quiet) {
+      // What is not settled is published again by the next owner, which is safe but better spared.
+      await within(
+        clock,
+        OUTPUTS_WAIT_MS,
+        this.node.relay.untilSettled(partition).catch(() => {}),
+      );
+      await this.#holder(partition)?.remove(partition);
+    }
+    this.#withheld.delete(partition);
+    if (!quiet && this.node.dispatcher.laneOf[partition]) for (const call of withheld) this.node.gate.notice(call);
+    return quiet;
+  }
+
+  evict(partition: number): Promise<void> {
+    const shard = this.#holder(partition);
+    if (shard && !this.#lost.has(partition)) {
+      this.node.letGo(partition);
+      this.#lost.set(
+        partition,
+        shard.remove(partition).then(() => void this.#lost.delete(partition)),
+      );
+    }
+    return this.#lost.get(partition) ?? Promise.resolve();
+  }
+
+  leasesChanged(): void {
+    if (this.#changeIsDue) return;
+    this.#changeIsDue = true;
+    this.cluster.clock.soon(() => {
+      this.#changeIsDue = false;
+      this.#roster.announce();
+    });
+  }
+
+  #join(): Promise<void> {
+    const joined = this.ownership.join();
+    this.#tick();
+    return joined;
+  }
+
+  owns(partition: number): boolean {
+    return this.ownership.leases[partition]!.cursor !== undefined;
+  }
+
+  async finish(): Promise<void> {
+    await this.#writer.bundles.untilEmpty();
+    const isLast = (): boolean => this.#roster.peers().every(({ leaving }) => leaving);
+    if (isLast() && this.node.program.partitions.every((one) => this.owns(one)) && !this.feed.problem) {
+      let ended = false;
+      void Promise.allSettled([this.node.idle(false)]).then(() => {
+        ended = true;
+      });
+      await this.#roster.until(() => ended || !isLast(), LAST_DRAIN_MS);
+    }
+    await this.ownership.leave();
+  }
+
+  timerDue(): void {
+    void this.feed.advance();
+  }
+
+  released(partition: number): void {
+    this.feed.remove(partition);
+  }
+
+  async deliver({ partition: origin, first, outputs }: OutputBlock): Promise<void> {
+    const receipts = new Set<Promise<void>>();
+    const events: Published[] = [];
+    for (const [index, output] of outputs.entries()) {
+      if (output.kind === 'answer' && output.node !== this.id)
+        this.#writer.direct.send(output.node, { result: output.text });
+      if (output.kind === 'answer') continue;
+      const posted = this.#writer.entryOf(output) !== undefined;
+      const text = encodeBundleEntry({ ...output, origin, number: first + index });
+      const refusal = this.#writer.bundles.refusalOf(text);
+      if (refusal) {
+        receipts.add(this.node.keepUnsent(`an actor's output is too large: ${refusal}`, text.split('\n')[1]!, origin));
+        continue;
+      }
+      if (posted) receipts.add(this.#writer.bundles.post(this.node.program.routes.partitionFor(output), text, false));
+      if (output.kind === 'event') events.push({ ...output, copy: posted });
+    }
+    await Promise.all([...receipts, this.node.publish(outputs, events)]);
+  }
+
+  /** News of a running call is not kept back: given after that call's end, it would be taken for one that was cut short. */
+  #withhold(call: CallNotice): boolean {
+    const withheld = this.#withheld.get(partitionOf(call.key, this.cluster.partitions));
+    if (withheld === undefined || this.node.gate.isBusy(({ id }) => id === call.id)) return false;
+    withheld.push(call);
+    return true;
+  }
+
+  async #prepareRead(partition: number, stale: boolean): Promise<CommandOptions> {
+    const { laneOf } = this.node.dispatcher;
+    const runsHere = (): boolean => laneOf[partition] !== undefined && (stale || this.owns(partition));
+    // The others hear of a claim before the partition is loaded, and a lease may be in doubt for a moment.
+    if (!runsHere()) await this.#roster.until(() => runsHere() || !this.ownership.leases[partition]?.engaged);
+    if (!runsHere()) throw partitionMoved(partition);
+    return stale ? { stale } : { time: await this.feed.catchUp(partition) };
+  }
+
+  #tick(): void {
+    this.#cancelTick = this.cluster.clock.after(this.cluster.leaseMs / TICKS_PER_LEASE, () => this.#tick());
+    void this.ownership.review();
+    this.#roster.announce();
+    if (this.feed.hasRoom()) this.feed.tell();
+    if (this.owns(0)) void this.#trimmer.trim(this.#roster.cursors);
+  }
+
+  #holder(partition: number): SupervisedShard | undefined {
+    return this.node.shards.find(({ partitions }) => partitions.includes(partition));
+  }
+}
+
+/** A lost partition's commit was refused, so nothing of it may take effect. Counts are the whole shard's, and go too. */
+function withoutLost(group: Group, lost: ReadonlyMap<number, unknown>, partitions: number): Group {
+  const kept = (partition: number): boolean => !lost.has(partition);
+  return {
+    ...group,
+    counts: group.commits.every(({ partition }) => kept(partition)) ? group.counts : noCounts(),
+    blocks: group.blocks.filter(({ partition }) => kept(partition)),
+    calls: group.calls.filter(({ key }) => kept(partitionOf(key, partitions))),
+    cursors: group.cursors.filter(([partition]) => kept(partition)),
+    pressures: group.pressures.filter(({ actorId }) => kept(partitionOf(splitActorId(actorId).key, partitions))),
+  };
+}

@@ -1,0 +1,117 @@
+import type { Output } from '../../actor/mail.js';
+import { CallboardError } from '../../base/errors.js';
+import { type BundleEntry, encodeBundleEntry, type RemoteCommand } from '../../cluster/bundle.js';
+import { BundleWriter } from '../../cluster/bundle-writer.js';
+import type { ClusterDeps } from '../../cluster/deps.js';
+import { DirectMessages } from '../../cluster/direct-messages.js';
+import type { NodeView } from '../../cluster/node-view.js';
+import { RemoteCommands } from '../../cluster/remote-commands.js';
+import { Roster } from '../../cluster/roster.js';
+import type { Capacity } from '../../router/admission.js';
+import { ANY_PARTITION } from '../../router/routes.js';
+import type { RunOptions } from '../../shard/host/commands.js';
+import { isRead, type ShardCommand } from '../../shard/messages.js';
+import type { Published } from './broker.js';
+import type { InputWriter } from './input.js';
+import type { Program } from './program.js';
+
+/** A call to a partition that has had no owner for this many leases is refused. */
+const HOPELESS_LEASES = 8;
+
+/** A process's way to the partitions of a cluster, wherever they run. A node and a client each have one. */
+export class StreamWriter implements InputWriter {
+  readonly roster: Roster;
+  readonly bundles: BundleWriter;
+  readonly direct: DirectMessages;
+  readonly #remote: RemoteCommands;
+
+  /** `onRead` is given the reads that others send to this process, if it is a node. */
+  constructor(
+    private readonly program: Program,
+    private readonly cluster: ClusterDeps,
+    onRead?: (read: RemoteCommand, stale: boolean) => void,
+  ) {
+    const { id, admission, asks } = program;
+    this.roster = new Roster(cluster);
+    this.bundles = new BundleWriter(cluster, () => admission.pump());
+    this.direct = new DirectMessages(cluster, id, (message) => {
+      if ('read' in message) onRead?.(message.read, message.stale);
+      else if ('answer' in message) this.#remote.answer(message.answer);
+      else asks.answer(id, message.result);
+    });
+    const { bundles, direct, roster } = this;
+    const hopeless = (partition: number) => this.#hopeless(partition);
+    this.#remote = new RemoteCommands(cluster, id, { bundles, direct, roster, hopeless });
+  }
+
+  /** Greets the nodes, and gives them a moment to say which partitions they have. A node joins them meanwhile. */
+  async open(join?: () => Promise<void>): Promise<void> {
+    this.roster.announce({ greets: true });
+    await join?.();
+    await this.roster.until(() => this.roster.orphans().length === 0, this.cluster.leaseMs / 8);
+  }
+
+  capacityFor(): Capacity {
+    return this.bundles;
+  }
+
+  /** A commit that fails holds nobody up: the stream keeps the event. */
+  checkAccepting(): void {}
+
+  submit(output: Output): Promise<void> {
+    const { routes, broker, subscriptions } = this.program;
+    const item = this.entryOf(output);
+    const text = item && encodeBundleEntry(item);
+    const refusal = text && this.bundles.refusalOf(text);
+    if (refusal) return Promise.reject(new CallboardError('LIMIT_EXCEEDED', `the event is too large: ${refusal}`));
+    const posted = text ? this.bundles.post(routes.partitionFor(output), text, true) : Promise.resolve();
+    if (output.kind !== 'event') return posted;
+    return posted
+      .then(() => broker?.publish([{ ...output, copy: item !== undefined } satisfies Published], true))
+      .then(() =>
+        subscriptions.publish(output.subject, output.json, output.trace) ? subscriptions.untilRoom() : undefined,
+      );
+  }
+
+  run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown> {
+    const run = () => this.#remote.run(partition, command, options);
+    const mayGo = (): boolean => !this.roster.orphans().includes(partition) || this.#hopeless(partition) !== undefined;
+    // Left in the stream for want of a node, a change would take effect long after its caller was told that it failed.
+    return !isRead(command) && !mayGo() ? this.roster.until(mayGo).then(run) : run();
+  }
+
+  /** The server stores a stream's messages in order, so an empty bundle is stored after all that it had been sent. */
+  flush(): Promise<void> {
+    return this.bundles.post(ANY_PARTITION, '', true);
+  }
+
+  problems(): string[] {
+    const orphans = this.roster.orphans();
+    const unowned =
+      orphans.length === 0 ? [] : `no node runs ${orphans.length} of the ${this.cluster.partitions} partitions`;
+    return [this.bundles.problem ?? [], unowned].flat();
+  }
+
+  peers(): NodeView[] {
+    return this.roster.peers().map(({ view }) => ({ ...view, self: false }));
+  }
+
+  close(): void {
+    const error = new CallboardError('STOPPED', 'the system is stopped.');
+    this.roster.close();
+    this.bundles.close(error);
+    this.#remote.close(error);
+  }
+
+  /** What goes into the input stream for an output, if an agent may be waiting for it. */
+  entryOf(output: Output): BundleEntry | undefined {
+    if (output.kind === 'answer') return undefined;
+    return output.kind === 'event' && this.program.routes.of(output.subject).agents.length === 0 ? undefined : output;
+  }
+
+  #hopeless(partition: number): CallboardError | undefined {
+    if (this.roster.orphanedMs(partition) < HOPELESS_LEASES * this.cluster.leaseMs) return undefined;
+    const why = this.program.problems(this.problems()).join('; ');
+    return new CallboardError('NATS_UNAVAILABLE', `no node answers for partition ${partition}: ${why}.`);
+  }
+}

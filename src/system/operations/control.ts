@@ -1,0 +1,87 @@
+import { setMaxListeners } from 'node:events';
+import type { Server, Socket } from 'node:net';
+import { createInterface } from 'node:readline';
+import { type Deferred, deferred } from '../../base/deferred.js';
+import { CallboardError, type ErrorCode, messageOf } from '../../base/errors.js';
+import { decodeValue } from '../../event/decode-value.js';
+import { encodeValue } from '../../event/encode-value.js';
+import { connectToOwner } from '../../store/folder-lock.js';
+import { eachOperation, faceOf, methodOf, optionsIndex } from './face.js';
+import type { OperationName, Operations } from './operation.js';
+
+// The command line reaches a running embedded system on its data folder's socket, which only the system's own user can
+// open. Each line is a request or a response, as `encodeValue` text.
+
+type Request = { id: number; method: OperationName; args: unknown[] };
+type Response = { id: number } & ({ result: unknown } | { code: ErrorCode; message: string });
+
+/** What can be done to a system from another process. */
+export type RemoteSystem = Operations & { close(): Promise<void> };
+
+function eachLine(socket: Socket, onLine: (line: string) => void): void {
+  createInterface({ input: socket, crlfDelay: Infinity })
+    .on('line', onLine)
+    .on('error', () => socket.destroy());
+}
+
+// `readline` ends a line at these too, and JSON leaves them as they are.
+const lineOf = (value: unknown): string =>
+  `${encodeValue(value, 'message').replace(/[\u2028\u2029]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`)}\n`;
+
+export function serveControl(server: Server, system: Operations): void {
+  const operations = new Map(eachOperation());
+  async function respond({ id, method, args }: Request, left: AbortSignal): Promise<Response> {
+    try {
+      const operation = operations.get(method);
+      if (!operation) throw new CallboardError('NOT_FOUND', 'the running system has no such command. Upgrade it.');
+      // A read may wait for weeks or search for minutes, and is of no use once its client has left.
+      if (operation.effect === 'reads' && operation.options?.signal) {
+        const at = optionsIndex(operation);
+        args[at] = { ...(args[at] as object), signal: left };
+      }
+      return { id, result: await methodOf(system, method)(...args) };
+    } catch (error) {
+      return { id, code: error instanceof CallboardError ? error.code : 'INVALID_OPTION', message: messageOf(error) };
+    }
+  }
+  server.on('connection', (socket) => {
+    const left = new AbortController();
+    setMaxListeners(0, left.signal);
+    socket.on('close', () => left.abort());
+    eachLine(socket, async (line) => {
+      try {
+        socket.write(lineOf(await respond(decodeValue<Request>(line), left.signal)));
+      } catch {
+        socket.destroy();
+      }
+    });
+  });
+}
+
+/** The system that is running on a data folder, if there is one. */
+export async function connectControl(dataDir: string): Promise<RemoteSystem | undefined> {
+  const socket = await connectToOwner(dataDir);
+  if (!socket) return undefined;
+  const waiting = new Map<number, Deferred<unknown>>();
+  const gone = (): CallboardError =>
+    new CallboardError('STOPPED', `the system on ${dataDir} stopped before it answered.`);
+  let lastId = 0;
+  eachLine(socket, (line) => {
+    const response = decodeValue<Response>(line);
+    if ('code' in response) waiting.get(response.id)?.reject(new CallboardError(response.code, response.message));
+    else waiting.get(response.id)?.resolve(response.result);
+    waiting.delete(response.id);
+  });
+  socket.on('close', () => {
+    for (const answer of waiting.values()) answer.reject(gone());
+  });
+  const remote = faceOf((_, method) => async (...args) => {
+    if (socket.destroyed) throw gone();
+    const line = lineOf({ id: ++lastId, method, args } satisfies Request);
+    const answer = deferred<unknown>();
+    waiting.set(lastId, answer);
+    socket.write(line);
+    return answer.promise;
+  });
+  return { ...remote, close: async () => void socket.destroy() };
+}

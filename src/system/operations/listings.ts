@@ -1,0 +1,100 @@
+import { decodeValue } from '../../event/decode-value.js';
+import type { Listing } from '../../partition/listings.js';
+import type { Slice } from '../../partition/slice.js';
+import type { Backend } from '../node/backend.js';
+import type { ListOptions } from './system.js';
+
+const DEFAULT_LIMIT = 1000;
+/** A page ends with the item that takes it to this size. */
+export const MAX_PAGE_BYTES = 32 * 2 ** 20;
+/** What all the partitions that are asked at one time may answer with, and may read to find it. */
+const MAX_ROUND_BYTES = 2 * 2 ** 20;
+const MAX_ROUND_SCAN_BYTES = 4 * 2 ** 20;
+
+/** The part of a backend that reads need. A store that no system is running on can give it too. */
+export interface Readable extends Pick<Backend, 'run'> {
+  readonly program: Pick<Backend['program'], 'partitions'>;
+  readonly sender: Pick<Backend['sender'], 'checkActor'>;
+}
+
+/** One partition's part in a page. */
+interface Source extends Slice {
+  partition: number;
+  /** The index of its next item. */
+  next: number;
+  /** How many items it has given to the page, and their size. */
+  given: number;
+  givenBytes: number;
+}
+
+const headOf = ({ items, next, rest }: Source): string | undefined => items[next]?.[0] ?? rest?.order;
+
+/**
+ * Merges the partitions' lists into one page. An item joins it only when no partition can have an earlier one, so going on
+ * from the last item skips nothing. A partition whose slice is used up is asked for another, so a page is short only at the
+ * end of the list or at `MAX_PAGE_BYTES`. With no limit at all, the caller has asked for the whole list and gets it.
+ */
+export async function readPage<Item>(
+  from: Readable,
+  listing: Listing,
+  { limit = DEFAULT_LIMIT, after = '', stale, signal }: ListOptions = {},
+  among = from.program.partitions,
+): Promise<Item[]> {
+  signal?.throwIfAborted();
+  const reverse = 'newest' in listing && listing.newest;
+  const even = limit / among.length;
+  const share = {
+    // Keys spread at random, so an even share and two standard deviations are nearly always enough.
+    limit: Math.min(limit, Math.ceil(even + 2 * Math.sqrt(even)) + 1),
+    maxBytes: MAX_ROUND_BYTES / among.length,
+    maxScanBytes: MAX_ROUND_SCAN_BYTES / among.length,
+  };
+  const sources = await Promise.all(
+    among.map(async (partition): Promise<Source> => {
+      const slice = await from.run<Slice>(partition, { ...listing, ...share, after }, { stale });
+      return { ...slice, partition, next: 0, given: 0, givenBytes: 0 };
+    }),
+  );
+  const page: Item[] = [];
+  for (let bytes = 0; page.length < limit && (bytes < MAX_PAGE_BYTES || limit === Infinity); ) {
+    const source = earliest(sources, reverse);
+    if (!source) break;
+    const text = source.items[source.next++]?.[1];
+    if (text !== undefined) {
+      const size = Buffer.byteLength(text);
+      page.push(decodeValue<Item>(text));
+      bytes += size;
+      source.given++;
+      source.givenBytes += size;
+      continue;
+    }
+    signal?.throwIfAborted();
+    // Slices double for a partition that has most of the list, and what is fetched in vain stays below what was used.
+    const request = {
+      after: source.rest!.after,
+      limit: Math.min(Math.max(share.limit, source.given), limit - page.length),
+      maxBytes: Math.min(Math.max(share.maxBytes, source.givenBytes), MAX_ROUND_BYTES),
+      maxScanBytes: MAX_ROUND_SCAN_BYTES,
+      continued: true,
+    };
+    // The first slice has waited for all that was accepted before the call, so this one need not.
+    const { items, rest } = await from.run<Slice>(source.partition, { ...listing, ...request }, { stale: true });
+    Object.assign(source, { items, rest, next: 0 });
+  }
+  return page;
+}
+
+function earliest(sources: readonly Source[], reverse: boolean): Source | undefined {
+  let found: Source | undefined;
+  let least = '';
+  for (const source of sources) {
+    const head = headOf(source);
+    // What a partition has added since its first slice is left for the next page. Another partition, which is not asked
+    // again, may have added an earlier item meanwhile, and going on from this one would skip it.
+    if (head === undefined || (source.last !== undefined && head > source.last)) continue;
+    if (found && (reverse ? head < least : head > least)) continue;
+    found = source;
+    least = head;
+  }
+  return found;
+}

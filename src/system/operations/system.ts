@@ -1,0 +1,228 @@
+import type { AnyStateMachine, ContextFrom, InputFrom, OutputFrom, StateValue, StateValueFrom } from 'xstate';
+import type { input, ZodType } from 'zod';
+import type { AuditRecord } from '../../actor/audit-record.js';
+import type { ActorSummary, ActorView } from '../../actor/view.js';
+import type { EventSchemas, InputsOf, PlainInputsOf } from '../../agent/agent-types.js';
+import type { Approval, ApprovalDecision } from '../../agent/approval.js';
+import type { Agent } from '../../agent/define-agent.js';
+import type { Manifest } from '../../agent/manifest.js';
+import type { PlainEvent } from '../../agent/plain.js';
+import type { NodeView } from '../../cluster/node-view.js';
+import type { EventInput } from '../../event/cloud-event.js';
+import type { AuditFilter } from '../../partition/audit-search.js';
+import type { DeadLetter } from '../../partition/dead-letters.js';
+import type { Stats } from '../../shard/host/stats.js';
+import type { EventHandler } from '../node/subscriber.js';
+
+/** The type of an agents module that nothing is known about. */
+export type AnyAgents = Record<string, Agent>;
+
+type AgentsIn<Module> = Extract<Module[keyof Module], { name: string; machine: AnyStateMachine; events: EventSchemas }>;
+
+export type AgentName<Module> = AgentsIn<Module>['name'];
+
+type Named<Module, Name> = string extends AgentName<Module> ? Agent : Extract<AgentsIn<Module>, { name: Name }>;
+
+type MachineOf<Module, Name> = Named<Module, Name>['machine'];
+
+// A union, and not one conditional type: only so does TypeScript let a typed system pass for a `System`.
+export type EventFor<Module, Name> =
+  | InputsOf<Named<Module, Name> extends { plain: true } ? Record<never, never> : Named<Module, Name>['events']>
+  | PlainEventFor<Module, Name>;
+
+type PlainEventFor<Module, Name> =
+  string extends AgentName<Module>
+    ? PlainEvent | { type: string }
+    : Named<Module, Name> extends { plain: true }
+      ? PlainInputsOf<MachineOf<Module, Name>, Named<Module, Name>['events']>
+      : never;
+
+export type InputFor<Module, Name> =
+  string extends AgentName<Module>
+    ? unknown
+    : Named<Module, Name> extends { input: infer Schema extends ZodType }
+      ? input<Schema>
+      : InputFrom<MachineOf<Module, Name>>;
+
+export type OutputFor<Module, Name> = string extends AgentName<Module> ? unknown : OutputFrom<MachineOf<Module, Name>>;
+
+/** The input may be left out if the machine takes `undefined`, or the `{ key }` that stands in for it. */
+type StartArguments<Input> = undefined extends Input
+  ? [options?: StartOptions<Input>]
+  : { key: string } extends Input
+    ? [options?: StartOptions<Input>]
+    : [options: StartOptions<Input> & { input: Input }];
+
+export type ViewOf<Module, Name> =
+  string extends AgentName<Module>
+    ? ActorView<StateValue, Record<string, unknown>>
+    : ActorView<StateValueFrom<MachineOf<Module, Name>>, ContextFrom<MachineOf<Module, Name>>, OutputFor<Module, Name>>;
+
+/** The options of `system.send` and `system.publish`. */
+export interface SendOptions {
+  /** The event's id, such as a client's idempotency key. A repeat of it is dropped, and a repeated ask gets the first answer. */
+  id?: string | undefined;
+  /** Gives up waiting for room. If the call rejects with its reason, the event was not accepted. */
+  signal?: AbortSignal | undefined;
+}
+
+/** The options of `system.ask`. */
+export interface AskOptions extends SendOptions {
+  /** By default 30 seconds. */
+  timeoutMs?: number | undefined;
+}
+
+/** The options of `system.start`. */
+export interface StartOptions<Input = unknown> extends Omit<AskOptions, 'id'> {
+  /** The machine's input. Without it, the machine gets `{ key }`. */
+  input?: Input;
+}
+
+/** The options of `system.result`. */
+export interface ResultOptions {
+  /** By default it waits for as long as the actor takes. */
+  timeoutMs?: number | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/** How fresh a read must be. By default it reflects every event that was accepted before it, and so waits for them. */
+export interface ReadOptions {
+  /** Answers at once from the last commit, however many events are waiting. */
+  stale?: boolean | undefined;
+}
+
+/** The options of `system.inspect`. */
+export interface InspectOptions extends ReadOptions {
+  /** Adds timers, calls and mail. */
+  details?: boolean | undefined;
+}
+
+/**
+ * One page of dead letters, approvals or audit records. A page ends at 32 MiB, so it may be short though there is more: only
+ * an empty one is the end.
+ */
+export interface ListOptions extends ReadOptions {
+  /** By default 1,000. `Infinity` gathers the whole list in this process's memory, whatever its size. */
+  limit?: number | undefined;
+  /** The `id` of the last item of the page before. */
+  after?: string | undefined;
+  /** Gives up a long search. */
+  signal?: AbortSignal | undefined;
+}
+
+/** One page of actors. */
+export interface ActorsOptions<Name extends string = string> extends ListOptions {
+  agent?: Name | undefined;
+  /** The `key` of the last row of the page before. Without `agent`, its agent and key, as `door/lobby`. */
+  after?: string | undefined;
+}
+
+/** Which audit records to list. A record must match every field that is given. */
+export interface AuditOptions extends ListOptions, Omit<AuditFilter, 'since' | 'until'> {
+  since?: Date | string | undefined;
+  until?: Date | string | undefined;
+  /** Newest first. */
+  newest?: boolean | undefined;
+}
+
+export interface Readiness {
+  /** It can take events and commit them. */
+  ready: boolean;
+  /** Why not. */
+  problems: string[];
+}
+
+/** A running system. Give `createSystem` the type of the agents module, and names, events and contexts are typed. */
+export interface System<Module = AnyAgents> {
+  /**
+   * Sends an event to one actor. Resolves once it cannot be lost, and waits while the system is full.
+   *
+   * @example
+   * await system.send('door', 'lobby', { type: 'door.requested', data: { badge: 'b1' } });
+   */
+  send<Name extends AgentName<Module>>(
+    agent: Name,
+    key: string,
+    event: EventFor<Module, Name>,
+    options?: SendOptions,
+  ): Promise<void>;
+  /** As `send`, to every agent that subscribes to the subject, and to NATS if the system has it. */
+  publish(subject: string, event: EventInput, options?: SendOptions): Promise<void>;
+  /**
+   * Sends an event, and resolves with the data of the actor's `reply`. Rejects with `NOT_HANDLED` if no transition takes
+   * the event, with its code if it becomes a dead letter, and with `TIMEOUT` if no reply comes.
+   */
+  ask<Name extends AgentName<Module>>(
+    agent: Name,
+    key: string,
+    event: EventFor<Module, Name>,
+    options?: AskOptions,
+  ): Promise<unknown>;
+  /**
+   * Starts an actor, and resolves when that is committed. Again with equal input it does nothing; with other input it
+   * rejects with `CONFLICT`.
+   *
+   * @example
+   * await system.start('order', 'o1', { input: { items } });
+   */
+  start<Name extends AgentName<Module>>(
+    agent: Name,
+    key: string,
+    ...options: StartArguments<InputFor<Module, Name>>
+  ): Promise<void>;
+  /**
+   * The machine's `output`, now or when the actor finishes. Rejects with `NOT_FOUND` if there is no such actor.
+   *
+   * @example
+   * const receipt = await system.result('order', 'o1', { timeoutMs: 60_000 });
+   */
+  result<Name extends AgentName<Module>>(
+    agent: Name,
+    key: string,
+    options?: ResultOptions,
+  ): Promise<OutputFor<Module, Name>>;
+  /** Tries a failed actor's turn again now, and lets a stopped one go on. `inspect` shows what came of it. */
+  resume(agent: AgentName<Module>, key: string): Promise<void>;
+  /** Calls the handler for what is published while it listens. Returns a function that unsubscribes. */
+  subscribe(subject: string, handler: EventHandler): () => void;
+  /** An actor's committed state, or `undefined` if there is no such actor. */
+  inspect<Name extends AgentName<Module>>(
+    agent: Name,
+    key: string,
+    options?: InspectOptions,
+  ): Promise<ViewOf<Module, Name> | undefined>;
+  /** A page of actors, sorted by agent and key. It may be short; only an empty one is the end. */
+  actors(options?: ActorsOptions<AgentName<Module>>): Promise<ActorSummary[]>;
+  /** Resolves when all that was accepted so far is handled and committed, but for timers and postponed or parked mail. */
+  idle(): Promise<void>;
+  stats(): Promise<Stats>;
+  readiness(): Promise<Readiness>;
+  /** The live nodes, each with its shards, partitions and stats. Without JetStream there is one. */
+  nodes(): Promise<NodeView[]>;
+  /** Each agent's id, subjects, event schemas, enabled tools, channels and statechart, as plain JSON. */
+  manifest(): Promise<Manifest>;
+  readonly deadLetters: {
+    /** Oldest first. */
+    list(options?: ListOptions): Promise<DeadLetter[]>;
+    /**
+     * Delivers the event again and removes the dead letter, in one commit. If it fails again, there is a new one. An
+     * `OVERTAKEN` event could undo a later one, and is refused with `CONFLICT` unless `force` is set.
+     */
+    replay(id: string, options?: { force?: boolean | undefined }): Promise<void>;
+    discard(id: string): Promise<void>;
+  };
+  readonly approvals: {
+    /** The calls that wait for a person, oldest first. */
+    list(options?: ListOptions): Promise<Approval[]>;
+    /** Decides once. Rejects with `NOT_FOUND` if the call no longer waits. After an approval the policy is asked again. */
+    decide(id: string, decision: ApprovalDecision): Promise<void>;
+  };
+  readonly audit: {
+    /** Oldest first. */
+    list(options?: AuditOptions): Promise<AuditRecord[]>;
+  };
+  /** Reads the policy's file again now. If that is broken it rejects, and the old policy stays in force. */
+  reloadPolicy(): Promise<void>;
+  /** Finishes what was accepted, commits, and lets the process exit. After `timeoutMs`, by default 30 seconds, it stops anyway. */
+  stop(options?: { timeoutMs?: number }): Promise<void>;
+}
