@@ -176,7 +176,7 @@ export class Partition implements PartitionServices {
     this.#charge(actor);
   }
 
-  /** Ends the group: whatever has changed goes into one commit. */
+  /** Ends the group: whatever has changed goes into one commit. With `foldBytes` of 0 it folds, even if nothing has. */
   save(changes: Changes, foldBytes: number): void {
     const { commits, blocks, pressures } = changes;
     this.delivery.turns.saveAll();
@@ -187,7 +187,7 @@ export class Partition implements PartitionServices {
     this.audit.trim();
     if (this.outbox.ready) blocks.push(...this.outbox.save());
     this.loops.noteBacklog(this.outbox.backlogBytes, this.env.time);
-    if (!this.#metaChanged && !this.records.changed) return;
+    if (!this.#metaChanged && !this.records.changed && !(foldBytes === 0 && this.records.unfolded)) return;
     this.#metaChanged = false;
     this.meta.outputs = this.outbox.last;
     this.records.table('meta').put('meta', JSON.stringify(this.meta));

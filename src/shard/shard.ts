@@ -321,8 +321,11 @@ export class Shard {
     this.#requests.runInspections();
     this.#set.watermark.moveCursors();
     const foldBytes = Math.min(this.deps.settings.budget.unfoldedBytes / this.#partitions.length, MAX_FOLD_BYTES);
-    for (const partition of this.#partitions) partition.save(changes, foldBytes);
-    this.#passivate();
+    const periodEnds = env.time >= this.#passivatedAt + this.deps.settings.passivateAfterMs;
+    // A partition that was idle for a whole period folds, so that its last commits leave the heap with its actors.
+    for (const partition of this.#partitions)
+      partition.save(changes, periodEnds && partition.actors.used === 0 ? 0 : foldBytes);
+    this.#passivate(periodEnds);
     const group = {
       ...changes,
       ...env.observer.take(),
@@ -345,13 +348,12 @@ export class Shard {
   }
 
   /** An actor leaves memory on the second of these in which it was not used, so each may have half of the allowance. */
-  #passivate(): void {
-    const { passivateAfterMs, maxActiveActors, budget } = this.deps.settings;
+  #passivate(periodEnds: boolean): void {
+    const { maxActiveActors, budget } = this.deps.settings;
     const all = this.#partitions.map(({ actors }) => actors);
     const used = all.reduce((sum, actors) => sum + actors.used, 0);
     const usedBytes = all.reduce((sum, actors) => sum + actors.usedBytes, 0);
-    const due = this.#env.time >= this.#passivatedAt + passivateAfterMs;
-    if (!due && used * 2 < maxActiveActors && usedBytes < budget.activeBytes) return;
+    if (!periodEnds && used * 2 < maxActiveActors && usedBytes < budget.activeBytes) return;
     this.#passivatedAt = this.#env.time;
     for (const actors of all) actors.passivate();
   }

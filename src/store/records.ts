@@ -68,6 +68,11 @@ export class Records {
     return false;
   }
 
+  /** Whether a fold would free memory. */
+  get unfolded(): boolean {
+    return this.folded !== undefined && this.#logBytes > 0;
+  }
+
   /** The next commit, with a fold if the log has passed `foldBytes`. `committed` must be called before there is another. */
   takeCommit(cursor = 0, foldBytes = MAX_FOLD_BYTES, othersFold = false): Commit {
     const tables = [...this.#tables.values()];
