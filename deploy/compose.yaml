@@ -14,7 +14,7 @@ services:
       CALLBOARD_TIME_ZONE: ${TZ:-UTC}
       OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: http://jaeger:4318/v1/traces
     ports: ["127.0.0.1:8080:8080"]
-    # The tokens. The actors are in JetStream.
+    # The tokens, and the node's cache. The actors are in JetStream.
     volumes: ["callboard:/var/lib/callboard"]
     read_only: true
     tmpfs: [/tmp]
