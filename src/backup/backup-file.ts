@@ -10,8 +10,9 @@ import { TABLES } from '../store/records.js';
 import { STORE_FORMAT } from '../store/store.js';
 import { type Contents, type Heading, type Piece, Tally } from './contents.js';
 
-// A backup is gzip, whose checksum finds damage, of lines: a heading in JSON; then `#` and a partition's number before
-// its records, which are as in a commit; `>` and an unread event; and last `.` and the number of pieces.
+// A backup is lines of text in gzip, whose checksum detects damage. The first line is a heading in JSON. `#` and a
+// number begin a partition's records, which are written as in a commit. `>` begins an unread event. The last line is
+// `.` and the count of records and events.
 
 const KIND = 'callboard backup';
 const VERSION = 1;
@@ -56,7 +57,7 @@ export async function writeBackup(file: string, { heading, pieces }: Contents): 
   }
 }
 
-/** Its pieces end with an error if the file turns out to be damaged or cut short. */
+/** Reads the heading. Iterating over the pieces throws if the file turns out to be damaged or cut short. */
 export async function readBackup(file: string): Promise<Contents> {
   const lines = linesOf(file);
   try {

@@ -6,7 +6,7 @@ import type { Commit } from '../store/store.js';
 import type { StoredRecord, Unread } from './contents.js';
 
 const COMMIT_BYTES = 512 * 1024;
-/** For all partitions together. An import that changes their number fills them all at once. */
+/** The most that is buffered for all partitions together. An import that repartitions fills them all at once. */
 const UNWRITTEN_BYTES = 8 * 2 ** 20;
 const BLOCK_BYTES = 256 * 1024;
 
@@ -25,7 +25,7 @@ export class CommitWriter {
     this.#partitions = Array.from({ length: partitions }, () => ({ text: '', number: 0 }));
   }
 
-  /** It is written last, because `carry` changes it. */
+  /** A partition's meta record is held back until `finish`, because `carry` changes its count of outputs. */
   #metaOf(partition: number): Meta {
     const own = this.#partitions[partition]!;
     own.meta ??= newMeta();
@@ -40,7 +40,7 @@ export class CommitWriter {
       await this.#flush(partition);
   }
 
-  /** Makes it an output of the first partition, which relays it when the system starts. Resolves to its number there. */
+  /** Adds the piece to partition 0's outbox, to be relayed when the system starts. Resolves to its output number. */
   async carry(piece: { unread: Unread } | { unsent: Unread }): Promise<number> {
     const text = JSON.stringify('unsent' in piece ? piece.unsent : forAgentsOnly(piece.unread));
     const number = this.#metaOf(0).outputs + this.#block.push(text);
@@ -75,7 +75,7 @@ export class CommitWriter {
   }
 }
 
-/** An unread event has been published already. Only the agents are still to get it. */
+/** An unread event was already published on NATS, so it becomes a `message`, which only the agents receive. */
 function forAgentsOnly(unread: Unread): Output {
   if (unread.kind !== 'event') return unread;
   const { subject, json, trace, hops } = unread;

@@ -11,7 +11,7 @@ export interface Heading {
   deployment?: Deployment | undefined;
 }
 
-/** `table` is its letter. A later record replaces an earlier one with the same key. */
+/** `table` is a value of `TABLES`. A later record replaces an earlier one with the same key. */
 export interface StoredRecord {
   partition: number;
   table: string;
@@ -25,13 +25,13 @@ export function* recordsOf(records: Records): Iterable<StoredRecord> {
     for (const [key, value] of records.table(name).all()) yield { partition, table: TABLES[name], key, value };
 }
 
-/** An event from outside that was accepted, and that its actor has not yet had. */
+/** Input that the system had accepted, and that had not yet reached its actor. */
 export type Unread = Extract<Output, { kind: 'event' | 'letter' | 'message' }>;
 
-/** A backup has each partition's records together, and then the unread. */
+/** One element of a backup. The partitions' records come first, one partition at a time, then the unread input. */
 export type Piece = StoredRecord | { unread: Unread };
 
-/** What an import writes. `unsent` is an actor's output whose partition is no more. Its sender's later ones must follow it. */
+/** What an import writes. `unsent` is an output of a former partition, and must arrive before any new output. */
 export interface Imported {
   heading: Heading;
   pieces: AsyncIterable<Piece | { unsent: Unread }>;
@@ -44,7 +44,7 @@ export interface Contents {
 
 const COUNTED = ['actors', 'calls', 'deadLetters', 'audit'] as const;
 
-/** What an operator would look for in a backup. */
+/** Counts what a backup holds, for the summary that `export` and `import` print. */
 export class Tally {
   readonly counts = { actors: 0, calls: 0, deadLetters: 0, audit: 0, unread: 0 };
 

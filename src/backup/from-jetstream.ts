@@ -12,7 +12,7 @@ import { addressable } from '../system/open-client.js';
 import { type Contents, type Piece, recordsOf, type StoredRecord } from './contents.js';
 import { unreadInput } from './unread-input.js';
 
-/** The numbers of a partition's outputs. `first` is the lowest in its outbox, if that has any. */
+/** `first` is the lowest output number in a partition's outbox, if any. `last` is the highest that it has used. */
 interface Numbers {
   first: number | undefined;
   last: number;
@@ -25,7 +25,7 @@ const outboxRecord = (partition: number, first: number, outputs: readonly Output
   value: JSON.stringify(outputs),
 });
 
-/** A stopped cluster. The logs of one that runs are not of one instant, so it is refused. */
+/** Reads a stopped cluster. A running one is refused, because its logs cannot all be read at one instant. */
 export async function jetStreamContents(cluster: SystemStreams, skipLostInput: boolean): Promise<Contents> {
   const deps = await cluster.findStreams();
   const { partitions, names } = deps;
@@ -63,10 +63,11 @@ export async function jetStreamContents(cluster: SystemStreams, skipLostInput: b
         yield { unread };
         continue;
       }
-      // An actor's output goes back to its outbox under its own number, by which a receiver knows a repeat.
+      // An actor's unread output goes back into its outbox with its old number, by which a receiver detects a repeat.
       const own = numbers[origin]!;
       if (own.first === undefined) {
-        // `idle` waits for the last number to settle.
+        // `idle` waits until the partition's last output number is settled, so an outbox that gets outputs back must
+        // end with that number. If the real output is unread too, it replaces this placeholder.
         yield outboxRecord(origin, own.last, [NO_OUTPUT]);
         own.first = own.last + 1;
       }

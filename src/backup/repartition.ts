@@ -1,6 +1,6 @@
-// Changes the number of a backup's partitions, one record at a time. No id changes. A record that names its actor goes to
-// that actor's new partition. Duplicate marks and signatures are hashes, which name nobody, so each goes to all the heirs
-// of its partition: the new partitions that can have any of its keys.
+// Changes the number of a backup's partitions, one record at a time. No id changes. A record that names its actor goes
+// to that actor's new partition. Duplicate marks and signatures are hashes, which name no actor, so each goes to all
+// the heirs of its old partition: the new partitions that can have any of that partition's keys.
 import { ANSWER, SWEEP } from '../actor/expiries.js';
 import { splitActorId } from '../agent/keys.js';
 import { decodeValue } from '../event/decode-value.js';
@@ -22,7 +22,7 @@ export function repartition(contents: Contents, partitions = contents.heading.pa
     let hasOwnRecords = false;
     for await (const piece of contents.pieces) {
       if ('unread' in piece) {
-        // The first partition's own record must come before anything is added to its outbox.
+        // Partition 0's meta record must come before unread input, which may join its outbox and be counted in it.
         if (!hasOwnRecords) yield* layout.ownRecords();
         hasOwnRecords = true;
         yield piece;
@@ -42,7 +42,7 @@ export function repartition(contents: Contents, partitions = contents.heading.pa
 class Heir {
   markRecords = 0;
   readonly salts = new Set<string>();
-  /** By the key of its record, the highest floor of each signer. */
+  /** By record key, each signer's highest floor in the old partitions. See `partition/signed-mail.ts`. */
   readonly floors = new Map<string, number>();
 
   constructor(readonly partition: number) {}
@@ -60,7 +60,7 @@ class NewLayout {
 
   constructor(from: number, to: number) {
     this.#all = Array.from({ length: to }, (_, partition) => new Heir(partition));
-    // A key's partition is its hash modulo their number, so the old and the new one agree modulo any common divisor.
+    // A partition is a key's hash modulo the count, so its old and new partitions agree modulo any common divisor.
     const divisor = gcd(from, to);
     this.#heirs = Array.from({ length: from }, (_, old) =>
       this.#all.filter(({ partition }) => partition % divisor === old % divisor),
@@ -97,7 +97,7 @@ class NewLayout {
         return [{ ...record, partition: heir.partition }];
       }
       case TABLES.marks:
-        // They all join the first generation, with no age, and so are kept for a whole window from the first start.
+        // All marks join generation 0, with no age, so they are kept for a whole duplicate window from the first start.
         if (key === AGES) return [];
         return this.#heirs[record.partition]!.map((heir) => ({
           ...record,
@@ -107,7 +107,7 @@ class NewLayout {
       case TABLES.signatures:
         return this.#signature(record);
       case TABLES.deadlines:
-        // A partition sets its own wake again when it is opened, which gives that one a deadline.
+        // The `SWEEP` wake's deadline is dropped, because a partition sets that wake again when it is opened.
         return afterFirst(' ', value) === SWEEP ? [] : this.#withActor(record, afterFirst(' ', value));
       case TABLES.meta:
         this.#metas[record.partition] = JSON.parse(value);
@@ -117,10 +117,10 @@ class NewLayout {
     }
   }
 
-  /** The records that sum up the old partitions, once those have all been placed. */
+  /** Each new partition's meta record, salts and floors. Call it once all the old records have been placed. */
   *ownRecords(): Iterable<StoredRecord> {
     const metas = this.#metas.filter((meta) => meta !== undefined);
-    // New ids must differ from all the old, whose partitions' numbers are used again.
+    // An id is a stamp and a partition's number. Those numbers are reused, so new stamps must exceed every old one.
     const stamp = Math.max(0, ...metas.map((meta) => meta.stamp));
     const auditLeadMs = Math.max(0, ...metas.map((meta) => meta.auditLeadMs ?? 0));
     const agreed = Object.entries(metas[0]?.timersOf ?? {}).filter(([agent, digest]) =>
@@ -141,7 +141,7 @@ class NewLayout {
     return this.#all[partitionOf(key, this.#all.length)]!;
   }
 
-  /** The keys of the oldest kept answers have no actor's id. */
+  /** Moves a record to its actor's partition. An old kept answer's key names no actor, so it goes to every heir. */
   #withActor(record: StoredRecord, id: string): StoredRecord[] {
     if (!id.includes('/')) return this.#copies(record);
     return [{ ...record, partition: this.#heirOf(splitActorId(id).key).partition }];

@@ -3,10 +3,8 @@ import { join } from 'node:path';
 import { defaultCacheRoot } from '../store/jetstream/cache-folder.js';
 import { type Database, databaseFile, openFile } from '../store/lmdb-files.js';
 
-/** Gives what `use` makes with a database of its own, which is removed afterwards. It holds what the heap could not. */
-export async function* withScratch<BundleEntry>(
-  use: (database: Database) => AsyncIterable<BundleEntry>,
-): AsyncIterable<BundleEntry> {
+/** Runs `use` with a temporary database, for data that may not fit in the heap, and removes it afterwards. */
+export async function* withScratch<Value>(use: (database: Database) => AsyncIterable<Value>): AsyncIterable<Value> {
   const folder = mkdtempSync(join(defaultCacheRoot(), 'import-'));
   const database = openFile(databaseFile(folder), { sync: false });
   try {

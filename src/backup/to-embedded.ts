@@ -19,7 +19,7 @@ export async function importToEmbedded({ heading: { partitions }, pieces }: Impo
     lock.server.on('connection', (socket) => socket.destroy());
     beginImport(database!, dataDir);
     const store = new LmdbStore(database!, dataDir);
-    // Each is a fold, so that the first start has no log to hold in memory.
+    // Each commit is written as a fold, so that the first start has no log to hold in memory.
     const writer = new CommitWriter(partitions, (commit) =>
       store.commit([{ ...commit, fold: commit.bytes, cursor: 0 }]),
     );

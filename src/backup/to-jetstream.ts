@@ -23,16 +23,17 @@ export async function importToJetStream({ heading, pieces }: Imported, cluster: 
   const input = new InputWriter(cluster, layout);
   for await (const piece of pieces) {
     if ('table' in piece) await writer.put(piece);
-    // The stream puts it ahead of all new outputs, and the outbox gets it published. Receivers know the two by one number.
+    // An unsent output goes to the input stream, to arrive ahead of all new outputs, and to the outbox, to be published
+    // on NATS. Both copies have the same number, so a receiving partition takes only one.
     else if ('unsent' in piece) await input.add({ ...piece.unsent, origin: 0, number: await writer.carry(piece) });
-    // One that no message can hold becomes a dead letter, as any such output does.
+    // Unread input that is too large for a message goes to the outbox, and becomes a dead letter when relayed.
     else if (!(await input.add(piece.unread))) await writer.carry(piece);
   }
   await input.flush();
   await writer.finish();
   await Promise.all(logs.map((log) => patiently(() => log.release())));
   if (deployment) {
-    // Only now, so that what producers publish from here on comes after the backup's own input.
+    // The agents' subjects are captured last, so that newly published events come after the backup's own input.
     await cluster.capture(deployment.agents, layout);
     await patiently(() => registry.register(deployment));
   }
@@ -55,7 +56,7 @@ async function claimLog(cluster: SystemStreams, layout: Layout, partition: numbe
 
 /** Puts unread events back in an input stream, in bundles that every partition reads, and so in one order. */
 class InputWriter {
-  #items: string[] = [];
+  #entries: string[] = [];
   #bytes = 0;
 
   constructor(
@@ -63,23 +64,23 @@ class InputWriter {
     private readonly layout: Layout,
   ) {}
 
-  /** Resolves to false if it is too large. */
-  async add(item: BundleEntry): Promise<boolean> {
+  /** Resolves to false, and adds nothing, if the entry is too large for a message. */
+  async add(entry: BundleEntry): Promise<boolean> {
     const { maxBytes } = this.cluster.streams;
-    const text = encodeBundleEntry(item);
+    const text = encodeBundleEntry(entry);
     const bytes = Buffer.byteLength(text);
     if (bytes > maxBytes) return false;
-    if (this.#bytes + bytes > maxBytes || this.#items.length === MAX_BUNDLE_ENTRIES) await this.flush();
-    this.#items.push(text);
+    if (this.#bytes + bytes > maxBytes || this.#entries.length === MAX_BUNDLE_ENTRIES) await this.flush();
+    this.#entries.push(text);
     this.#bytes += bytes;
     return true;
   }
 
   async flush(): Promise<void> {
-    if (this.#items.length === 0) return;
+    if (this.#entries.length === 0) return;
     const { streams, names } = this.cluster;
-    const message = { subject: names.mail(ANY_PARTITION), payload: this.#items.join(''), id: crypto.randomUUID() };
-    [this.#items, this.#bytes] = [[], 0];
+    const message = { subject: names.mail(ANY_PARTITION), payload: this.#entries.join(''), id: crypto.randomUUID() };
+    [this.#entries, this.#bytes] = [[], 0];
     await patiently(() => streams.append({ stream: this.layout.inputStream, ...message }));
   }
 }

@@ -29,8 +29,8 @@ export interface UnreadOptions {
 const WINDOW_BYTES = 8 * 2 ** 20;
 
 /**
- * What the input stream holds beyond its receivers' cursors, in order. An event whose receivers only the agents' code
- * can name is kept if any partition has not passed it; the others' duplicate marks drop it.
+ * What the input stream holds beyond its receivers' cursors, in order. If only the agents' code can name an event's
+ * receivers, it is kept unless all partitions have passed it. Duplicate marks drop it where it was already delivered.
  */
 export async function* unreadInput(
   deps: ClusterDeps,
@@ -40,17 +40,18 @@ export async function* unreadInput(
   const [least, most] = [Math.min(...cursors), Math.max(...cursors)];
   const isUnread = (offset: number, receiver: () => number): boolean =>
     offset > most || offset > (cursors[receiver()] ?? least);
-  const ofItem = (item: Unread): number => {
-    if (item.kind === 'letter') return partitionOf(item.key, partitions);
-    const route = routes.of(item.subject);
-    return item.kind === 'event' && route.defaultKeys ? partitionOf(item.key, partitions) : route.partition;
+  const partitionOfEntry = (entry: Unread): number => {
+    if (entry.kind === 'letter') return partitionOf(entry.key, partitions);
+    const route = routes.of(entry.subject);
+    return entry.kind === 'event' && route.defaultKeys ? partitionOf(entry.key, partitions) : route.partition;
   };
   for await (const message of messagesFrom(deps, nextSequence(least), skipLostInput)) {
     const { sequence, subject, bytes, bodyAt } = message;
     if (subject.startsWith(names.mailPrefix)) {
-      // A command that no node has read was never confirmed to whoever gave it.
-      for (const [index, item] of itemsIn(bytes.toString('utf8', bodyAt)).entries())
-        if (item.kind !== 'command' && isUnread(offsetOfEntry(sequence, index), () => ofItem(item))) yield item;
+      // Unread commands are left out: their senders were never told that they had taken effect.
+      for (const [index, entry] of entriesIn(bytes.toString('utf8', bodyAt)).entries())
+        if (entry.kind !== 'command' && isUnread(offsetOfEntry(sequence, index), () => partitionOfEntry(entry)))
+          yield entry;
       continue;
     }
     const route = routes.of(subject);
@@ -62,8 +63,8 @@ export async function* unreadInput(
   }
 }
 
-/** Nodes, too, pass over a message that is no bundle. */
-function itemsIn(text: string): BundleEntry[] {
+/** A malformed bundle has no entries, because nodes skip it too. */
+function entriesIn(text: string): BundleEntry[] {
   try {
     return decodeBundle(text);
   } catch {
@@ -82,7 +83,7 @@ function receiverOf({ bytes, bodyAt }: Message, route: Route, partitions: number
   }
 }
 
-/** Up to the stream's end as it is when this begins. */
+/** The input stream's messages from `from` up to the end that the stream has when the reading begins. */
 async function* messagesFrom(deps: ClusterDeps, from: number, skipLostInput: boolean): AsyncIterable<Message> {
   const { streams, inputStream } = deps;
   const { last } = await streams.span(inputStream);

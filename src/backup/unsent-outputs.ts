@@ -6,8 +6,8 @@ import type { StoredRecord, Unread } from './contents.js';
 const WRITE_BYTES = 4 * 2 ** 20;
 
 /**
- * The outputs in a backup's outboxes, sorted on disk. A backup of JetStream has them in no order, and some of them twice,
- * because it puts back those that only the input stream still had.
+ * The outputs in a backup's outboxes, sorted on disk. A backup of JetStream has them in no order, and some twice,
+ * because the export puts back into the outboxes those that only the input stream still had.
  */
 export class UnsentOutputs {
   readonly #unwritten: StoredRecord[] = [];
@@ -22,9 +22,9 @@ export class UnsentOutputs {
   }
 
   /**
-   * Those that a receiver may still lack, in each origin's order. `received` has, for each partition, the number of the last
-   * output that it had from each origin. Only the agents' code knows an event's receivers, so every event is given, and
-   * the duplicate marks drop it where it has been.
+   * The outputs that a receiver may still lack, in each origin's order. `received[partition][origin]` is the number of
+   * the last output that the partition had from that origin. Only the agents' code knows an event's receivers, so every
+   * event is yielded, and the duplicate marks drop it where it was already delivered.
    */
   *remaining(received: readonly (readonly number[])[]): Iterable<Unread> {
     this.#write();
@@ -32,7 +32,7 @@ export class UnsentOutputs {
       for (const { key, value } of this.database.getRange(logRange(origin))) {
         for (const [index, output] of (JSON.parse(value.toString()) as Output[]).entries()) {
           if (output.kind === 'event' || output.kind === 'message') yield output;
-          // What else is no letter is an answer to a process of the old system.
+          // Besides mail for one actor ('letter'), only answers remain. They are for the old system's processes.
           if (output.kind !== 'letter') continue;
           const receiver = partitionOf(output.key, received.length);
           if (logNumberOf(key) + index > (received[receiver]![origin] ?? 0)) yield output;

@@ -4,13 +4,13 @@ export interface Clock {
   now(): number;
   /** Calls back once after about this long, perhaps earlier for a very long delay. Returns a function that cancels. */
   after(delayMs: number, callback: () => void): () => void;
-  /** Calls back once the I/O that is ready now has had its turn. */
+  /** Calls back after the I/O that is already waiting has been handled, as `setImmediate` does. */
   soon(callback: () => void): void;
   /** A number from 0 up to 1. */
   random(): number;
 }
 
-/** Node fires a longer timeout at once. */
+/** The longest delay that `setTimeout` takes. Node fires a timeout with a longer delay at once. */
 export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 export const realClock: Clock = {
@@ -32,7 +32,7 @@ export function sleep(clock: Clock, delayMs: number): Promise<void> {
   return new Promise((resolve) => clock.after(delayMs, resolve));
 }
 
-/** Resolves to whether the work ended in time. It goes on regardless. */
+/** Resolves to whether the work ended in time. A timeout does not cancel the work. */
 export function within(clock: Clock, timeoutMs: number, work: Promise<unknown>): Promise<boolean> {
   return new Promise((resolve, reject) => {
     const cancel = clock.after(timeoutMs, () => resolve(false));
@@ -40,7 +40,7 @@ export function within(clock: Clock, timeoutMs: number, work: Promise<unknown>):
   });
 }
 
-/** Settles as the work does, or rejects with the error of `late` when the time is up. The work goes on regardless. */
+/** Settles as the work does, or rejects with `late()` when the time is up. A timeout does not cancel the work. */
 export function orTimeout<Result>(
   clock: Clock,
   timeoutMs: number,
@@ -53,7 +53,7 @@ export function orTimeout<Result>(
   });
 }
 
-/** A delay that doubles with each attempt (the first is 0), less up to half, so that those who wait do not move in step. */
+/** A delay that doubles with each attempt (from 0). Up to half is cut at random, so that retries spread out. */
 export function backoffMs(clock: Clock, attempt: number, firstMs: number, maxMs: number): number {
   return Math.ceil(Math.min(firstMs * 2 ** attempt, maxMs) * (1 - clock.random() / 2));
 }

@@ -4,7 +4,7 @@ export interface Deferred<Value = void> {
   reject(error: unknown): void;
 }
 
-/** A promise that is settled from outside. Its rejection is not an error when nobody waits for it. */
+/** A promise with its `resolve` and `reject`. If nobody awaits it, a rejection is not reported as unhandled. */
 export function deferred<Value = void>(): Deferred<Value> {
   const result = {} as Deferred<Value>;
   result.promise = new Promise<Value>((resolve, reject) => {

@@ -62,12 +62,11 @@ export class CallboardError extends Error {
   }
 }
 
-/** By name and not by class, because an agents module may have its own copy of this package. */
+/** Tests the name and not the class, because an agents module may have its own copy of this package. */
 export function isCallboardError(thrown: unknown): thrown is CallboardError {
   return thrown instanceof Error && thrown.name === 'CallboardError';
 }
 
-/** The message of anything thrown. */
 export function messageOf(thrown: unknown): string {
   try {
     if (thrown instanceof Error) return String(thrown.message);
@@ -77,7 +76,7 @@ export function messageOf(thrown: unknown): string {
   }
 }
 
-/** A user's value for a message: escaped, so that it stays on its line, and shortened. */
+/** Formats a user's value for an error message: shortened, and escaped so that it stays on one line. */
 export function quote(value: unknown): string {
   // An error, a function's name or a symbol can bring line breaks of its own.
   const text =

@@ -1,4 +1,4 @@
-/** A file of this package. This module lies two folders below the package's root, in the source and after bundling alike. */
+/** Resolves a path from the package's root, which is two folders above this module both in src and in dist. */
 export function inPackage(path: string): URL {
   return new URL(`../../${path}`, import.meta.url);
 }

@@ -1,6 +1,6 @@
 import { CallboardError, quote } from './errors.js';
 
-/** The wall clock in the system's time zone. Compiled Rego has no `time.*` built-ins to work it out with. */
+/** The time in the system's time zone. Policies are given it, because compiled Rego has no `time.*` built-ins. */
 export interface LocalTime {
   /** 0 to 23. */
   hour: number;
@@ -14,7 +14,8 @@ export interface LocalTime {
 
 /** Reads the wall clock of a time zone, by default the machine's. */
 export function localTimeIn(timeZone: string | undefined): { timeZone: string; at(ms: number): LocalTime } {
-  // The first format of a process takes as long as loading this package. A zone that is given is checked at once.
+  // A process's first `DateTimeFormat` takes as long to make as this package takes to load, so it is made on first use.
+  // Only a zone that the user gave is tried at once, so that a wrong name fails early.
   let made = timeZone === undefined ? undefined : formatIn(timeZone);
   const format = (): Intl.DateTimeFormat => {
     made ??= formatIn(undefined);
@@ -22,7 +23,7 @@ export function localTimeIn(timeZone: string | undefined): { timeZone: string; a
   };
   let name = timeZone;
   const nameOfZone = (): string => {
-    // A `TZ` that Node cannot name leaves this undefined.
+    // The resolved `timeZone` is undefined when `TZ` holds a zone that Node has no name for.
     name ??= format().resolvedOptions().timeZone ?? process.env.TZ ?? 'UTC';
     return name;
   };
@@ -49,7 +50,7 @@ export function localTimeIn(timeZone: string | undefined): { timeZone: string; a
       return nameOfZone();
     },
     at(ms) {
-      // Formatting costs as much as a whole decision.
+      // Formatting costs as much as a whole policy decision, so the result is reused within the same second.
       if (Math.floor(ms / 1000) !== second) {
         latest = read(ms);
         second = Math.floor(ms / 1000);

@@ -25,7 +25,7 @@ export function standardLogger(least: LogLevel = 'info'): Logger {
   });
 }
 
-/** The logger that a `logger` option means: itself, the least level for standard error, or `false` for none. */
+/** Resolves the `logger` option, which is a logger, the lowest level to write to standard error, or `false`. */
 export function loggerFor(option: Logger | LogLevel | false = 'info'): Logger {
   return typeof option === 'string' ? standardLogger(option) : option || silentLogger;
 }

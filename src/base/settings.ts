@@ -1,5 +1,5 @@
-// The build copies the few parts of `zod/mini` that are used into dist. Importing the package would add about 60 ms to the
-// start of the host, before it can start its shards.
+// The build copies the few parts of `zod/mini` that are used into dist. Importing the package would add about 60 ms to
+// the start of the host, before it can start its shards.
 import * as z from 'zod/mini';
 import { CallboardError, type ErrorCode, quote } from './errors.js';
 
@@ -25,7 +25,7 @@ export const rules = {
   function: custom((value) => typeof value === 'function', 'a function'),
   object: custom(isRecord, 'an object'),
   array: rule(z.array(z.unknown()), 'an array'),
-  /** Also for a setting that may hold a secret, because a value that is refused is shown. Its owner checks it. */
+  /** Also for a setting that may hold a secret, since errors show a refused value. The code using it checks it. */
   anything: rule(z.unknown(), 'anything'),
 };
 

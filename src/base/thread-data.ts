@@ -1,12 +1,13 @@
 import { getEnvironmentData, setEnvironmentData } from 'node:worker_threads';
 
-// What the host learns while it imports the agents module, for the threads that import it later. It is kept in Node's
-// environment data, which every copy of this package shares.
+// While the host imports the agents module, it can share what it learns (such as an MCP server's tools) with the
+// threads that import the module later. Node's environment data holds the values, so every copy of this package sees
+// them.
 
 const COUNT = 'callboard.bequests';
 const EARLY = 'callboard.early';
 
-/** Grows with each bequest. A thread that started before one does not have it. */
+/** How many values have been shared with threads. A thread has only those that were shared before it started. */
 export const sharedCount = (): number => (getEnvironmentData(COUNT) as number | undefined) ?? 0;
 
 export function shareWithThreads(key: string, value: object): void {
@@ -16,7 +17,7 @@ export function shareWithThreads(key: string, value: object): void {
 
 export const sharedByHost = (key: string): unknown => getEnvironmentData(key);
 
-/** Whether this thread imports the agents at the same time as the host. It is replaced if the host makes a bequest. */
+/** Whether this thread imports the agents while the host does. It is replaced if the host then shares a value. */
 export const isEarly = (): boolean => getEnvironmentData(EARLY) === true;
 
 export function markEarly(): void {

@@ -3,8 +3,8 @@ import { stat } from 'node:fs/promises';
 const POLL_MS = 250;
 
 /**
- * Calls back when the files have changed and come to rest, and returns a function that stops. It polls, because
- * `fs.watch` loses a file that is replaced and never sees a link swapped further up the path, as Kubernetes does.
+ * Calls back when the files have changed and then stayed the same for one poll. Returns a function that stops watching.
+ * `fs.watch` would lose a file that is replaced, and miss a link swapped further up the path, as Kubernetes does.
  */
 export async function watchFiles(paths: string[], changed: () => Promise<void>): Promise<() => void> {
   let reported = await stateOf(paths);

@@ -4,7 +4,7 @@ import { markOf } from '../actor/mark.js';
 export interface CodeVersion {
   /** By agent. */
   versions: Record<string, number>;
-  /** The same for nodes whose agents have the same names, versions, subjects and kinds of key. Later code has a higher one. */
+  /** Higher for code that first ran later. Equal if the agents' names, versions, subjects and kinds of key match. */
   rank: number;
 }
 
@@ -13,23 +13,23 @@ export function olderAgent(mine: CodeVersion['versions'], theirs: CodeVersion['v
   return Object.keys(mine).find((agent) => Object.hasOwn(theirs, agent) && theirs[agent]! > mine[agent]!);
 }
 
-/** The nodes with the newest code. Only they are given partitions, so that no event meets code that does not know it. */
-export function leadersAmong<Presence extends CodeVersion>(members: readonly Presence[]): Presence[] {
-  const current = members.filter((one) => !members.some((other) => olderAgent(one.versions, other.versions)));
-  const candidates = current.length > 0 ? current : members;
+/** The nodes with the newest code. Only they get partitions, so that no event meets code that does not know it. */
+export function leadersAmong<Node extends CodeVersion>(nodes: readonly Node[]): Node[] {
+  const current = nodes.filter((one) => !nodes.some((other) => olderAgent(one.versions, other.versions)));
+  const candidates = current.length > 0 ? current : nodes;
   const highest = Math.max(...candidates.map(({ rank }) => rank));
   return candidates.filter(({ rank }) => rank === highest);
 }
 
-/** A node, and the name of its cache. Shares go by that name, so a node that restarts gets what its cache has. */
+/** Partitions are assigned by the name of a node's cache, so that a restarted node gets those it has cached. */
 export interface Candidate {
   node: string;
   cache: string;
 }
 
 /**
- * Suggests an owner for each partition: rendezvous hashing, with shares that differ by at most one. Nodes that see the
- * same members come to the same answer. It decides nothing: a claim in the partition's log does.
+ * Suggests an owner for each partition by rendezvous hashing, with shares that differ by at most one. Nodes that see
+ * the same candidates come to the same answer. Only a claim in the partition's log makes a node the owner.
  */
 export function assign(nodes: readonly Candidate[], partitions: number): (string | undefined)[] {
   const owners: (string | undefined)[] = Array.from({ length: partitions }, () => undefined);

@@ -14,7 +14,7 @@ const WINDOW_BYTES = 4 * 2 ** 20;
 /** Longer than a cluster takes to elect a leader or a server to restart. */
 const PATIENCE_MS = 30_000;
 
-/** Writes this process's items to the input stream in bundles, in order for each partition. */
+/** Writes this process's outputs and commands to the input stream in bundles, in order for each partition. */
 export class BundleWriter implements Capacity {
   readonly #publisher: Publisher<Posted>;
   #closed = false;
@@ -28,12 +28,12 @@ export class BundleWriter implements Capacity {
       elapsedMs: deps.elapsedMs,
       patienceMs: PATIENCE_MS,
       advice: 'The call may or may not have taken effect. Send an event again with the same id.',
-      attempt: (items) => this.#attempt(items),
+      attempt: (entries) => this.#attempt(entries),
       onRoom,
     });
   }
 
-  /** Why the stream takes nothing, while it does not. */
+  /** Why writes to the input stream are failing, for as long as they are being retried. */
   get problem(): string | undefined {
     return this.#publisher.problem;
   }
@@ -42,24 +42,24 @@ export class BundleWriter implements Capacity {
     return this.#publisher.bytes < WINDOW_BYTES;
   }
 
-  /** Why an encoded item cannot be posted, if it cannot. */
+  /** Why an encoded entry is too large to post, or `undefined` if it fits. */
   refusalOf(text: string): string | undefined {
     const { maxBytes } = this.deps.streams;
     if (text.length * 3 <= maxBytes || Buffer.byteLength(text) <= maxBytes) return undefined;
     return `with its address it has ${Buffer.byteLength(text)} bytes, and the NATS server takes ${maxBytes} (max_payload).`;
   }
 
-  /** Resolves when the stream has the item. */
+  /** Resolves when the stream has the entry. `own` marks one that the program sent, which may be given up. */
   post(partition: number, text: string, own: boolean): Promise<void> {
     return this.#publisher.add({ partition, text, bytes: Buffer.byteLength(text), own });
   }
 
-  /** Resolves when all that was posted so far has been dealt with. */
+  /** Resolves when every entry that was posted so far has been stored or given up. */
   untilEmpty(): Promise<void> {
     return this.#publisher.untilEmpty();
   }
 
-  /** The same, but it does not wait for a stream that keeps refusing, as the program's own items do not. */
+  /** Like `untilEmpty`, but if the stream keeps refusing, it resolves when the program's own entries are given up. */
   untilOwnSent(): Promise<void> {
     return this.#publisher.untilOwnSent();
   }
@@ -71,14 +71,14 @@ export class BundleWriter implements Capacity {
 
   async #attempt(all: Posted[]): Promise<{ left: Posted[]; error: unknown } | undefined> {
     const byPartition = new Map<number, Posted[]>();
-    // An item for every partition keeps its place among the others only if they all go one way.
+    // An entry that all partitions read stays in order with the other entries only if they all go on the same subject.
     const together = all.some(({ partition }) => partition === ANY_PARTITION);
-    for (const item of all) {
-      const partition = together ? ANY_PARTITION : item.partition;
-      if (byPartition.get(partition)?.push(item) === undefined) byPartition.set(partition, [item]);
+    for (const entry of all) {
+      const partition = together ? ANY_PARTITION : entry.partition;
+      if (byPartition.get(partition)?.push(entry) === undefined) byPartition.set(partition, [entry]);
     }
     const outcomes = await Promise.allSettled(
-      Array.from(byPartition, ([partition, items]) => this.#write(partition, items)),
+      Array.from(byPartition, ([partition, entries]) => this.#write(partition, entries)),
     );
     const failure = outcomes.find((outcome) => outcome.status === 'rejected');
     if (!failure) return undefined;
@@ -86,19 +86,19 @@ export class BundleWriter implements Capacity {
     return { left: [...byPartition.values()].flat(), error: failure.reason };
   }
 
-  /** Removes from `items` what the stream has stored. */
-  async #write(partition: number, items: Posted[]): Promise<void> {
+  /** Appends the entries in bundles, and removes each stored one from `entries`, so that a retry sends the rest. */
+  async #write(partition: number, entries: Posted[]): Promise<void> {
     const { streams, names, inputStream: stream } = this.deps;
-    while (items.length > 0 && !this.#closed) {
+    while (entries.length > 0 && !this.#closed) {
       let [count, bytes, payload] = [0, 0, ''];
-      for (const item of items) {
-        bytes += item.bytes;
+      for (const entry of entries) {
+        bytes += entry.bytes;
         if (count === MAX_BUNDLE_ENTRIES || (count > 0 && bytes > streams.maxBytes)) break;
-        payload += item.text;
+        payload += entry.text;
         count++;
       }
       await streams.append({ stream, subject: names.mail(partition), payload });
-      items.splice(0, count);
+      entries.splice(0, count);
     }
   }
 }

@@ -1,7 +1,7 @@
 import type { Output } from '../actor/mail.js';
 
-// Nodes reach each other's partitions through the input stream, so that everything for one partition is in one order.
-// A bundle is one message of it. Each item is two lines: JSON that describes it, and its text, which has no line break.
+// Nodes reach each other's partitions through the input stream, so that everything for one partition is in one order. A
+// bundle is one message of that stream. Each entry is two lines: JSON that describes it, and then its text.
 
 /** `text` is a `ShardCommand` as `encodeValue` text. */
 export interface RemoteCommand {
@@ -13,33 +13,33 @@ export interface RemoteCommand {
   text: string;
 }
 
-/** For a partition's output: that partition, and the output's number. */
+/** On an actor's output, `origin` is the partition that sent it, and `number` is its number in that outbox. */
 export type BundleEntry = (Exclude<Output, { kind: 'answer' }> & { origin?: number; number?: number }) | RemoteCommand;
 
 const TEXT_FIELDS = { event: 'json', letter: 'text', message: 'body', command: 'text' } as const;
 
-export function encodeBundleEntry(item: BundleEntry): string {
-  const { [TEXT_FIELDS[item.kind]]: text, span, ...about } = item as unknown as Record<string, unknown>;
+export function encodeBundleEntry(entry: BundleEntry): string {
+  const { [TEXT_FIELDS[entry.kind]]: text, span, ...about } = entry as unknown as Record<string, unknown>;
   return `${JSON.stringify(about)}\n${text}\n`;
 }
 
-/** Throws if it is no bundle. */
+/** Throws if the text is not a well-formed bundle. */
 export function decodeBundle(bundle: string): BundleEntry[] {
   const lines = bundle.split('\n');
   if (lines.pop() !== '' || lines.length % 2 !== 0) throw new Error('it is cut short');
-  const items: BundleEntry[] = [];
+  const entries: BundleEntry[] = [];
   for (let at = 0; at < lines.length; at += 2) {
-    const item = JSON.parse(lines[at]!);
-    if (!isWellFormed(item)) throw new Error(`item ${at / 2 + 1} is malformed`);
-    item[TEXT_FIELDS[item.kind as BundleEntry['kind']]] = lines[at + 1];
-    items.push(item);
+    const entry = JSON.parse(lines[at]!);
+    if (!isWellFormed(entry)) throw new Error(`item ${at / 2 + 1} is malformed`);
+    entry[TEXT_FIELDS[entry.kind as BundleEntry['kind']]] = lines[at + 1];
+    entries.push(entry);
   }
-  return items;
+  return entries;
 }
 
-function isWellFormed(item: Record<string, unknown> | null): boolean {
-  const are = (type: string, ...fields: string[]): boolean => fields.every((field) => typeof item![field] === type);
-  switch (item?.kind) {
+function isWellFormed(entry: Record<string, unknown> | null): boolean {
+  const are = (type: string, ...fields: string[]): boolean => fields.every((field) => typeof entry![field] === type);
+  switch (entry?.kind) {
     case 'letter':
       return are('string', 'key') && are('number', 'hops');
     case 'event':
@@ -47,7 +47,7 @@ function isWellFormed(item: Record<string, unknown> | null): boolean {
     case 'message':
       return are('string', 'subject') && are('object', 'headers') && are('number', 'hops');
     case 'command':
-      return are('number', 'partition', 'id') && /^\w+$/.test(String(item.from));
+      return are('number', 'partition', 'id') && /^\w+$/.test(String(entry.from));
     default:
       return false;
   }

@@ -19,7 +19,7 @@ function widened(a: readonly string[], b: readonly string[]): string[] {
   return tokens;
 }
 
-/** Patterns that match all that these do, and of which no two overlap, as a stream's must not. */
+/** Widens overlapping patterns into one until no two overlap, because a stream's subjects must not overlap. */
 export function mergePatterns(patterns: readonly string[]): string[] {
   const merged: string[][] = [];
   for (const pattern of patterns) {

@@ -15,7 +15,7 @@ const CHANGES: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'resume',
 ]);
 
-/** What a command server needs of its node. Each rejects with `STOPPED` if the partition is not here, or leaves. */
+/** What a command server needs of its node. Both reject with `STOPPED` if the partition is elsewhere, or moves. */
 export interface CommandHost {
   run(partition: number, command: ShardCommand, options: CommandOptions): Promise<unknown>;
   /** Resolves when a read may go to the partition's shard, with the options that it needs there. */

@@ -22,14 +22,14 @@ export interface Layout {
   startsAfter: number;
 }
 
-/** What the pieces of a cluster's node share. With other streams, bus and clock they run in the simulator. */
+/** The deps that the pieces of a cluster's node share. The simulator passes its own streams, bus and clock. */
 export interface ClusterDeps extends Layout {
   streams: Streams;
   readShelf: ReadShelf;
   bus: Bus;
   names: Names;
   clock: Clock;
-  /** A clock that is never set. Leases run on it. */
+  /** Monotonic time, which changes to the wall clock do not affect. Leases are timed with it. */
   elapsedMs(): number;
   leaseMs: number;
   logger: Logger;

@@ -3,15 +3,15 @@ import type { Answer } from '../shard/messages.js';
 import type { RemoteCommand } from './bundle.js';
 import type { ClusterDeps } from './deps.js';
 
-/** A read for a partition's owner; the answer to a command; or a `CallResult` for a `system.ask`, as `encodeValue` text. */
+/** A read for a partition's owner, a command's answer, or an ask's `CallResult` as `encodeValue` text. */
 export type DirectMessage = { read: RemoteCommand; stale: boolean } | { answer: Answer } | { result: string };
 
 /**
- * Takes messages straight to one node or client, on core NATS and so at most once. A long one goes in parts, each after a
- * line `<sender> <part> <deps>`.
+ * Sends messages straight to one node or client, on core NATS and so at most once. A message goes in as many parts as
+ * its size needs, and each part begins with the line `<sender> <part> <count>`.
  */
 export class DirectMessages {
-  /** By sender. Its parts come in order, or not at all. */
+  /** By sender, the parts so far of an unfinished message. Parts arrive in order; if one is lost, so is the message. */
   readonly #partial = new Map<string, Buffer[]>();
 
   constructor(

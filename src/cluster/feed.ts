@@ -12,34 +12,34 @@ import { MAX_BUNDLE_ENTRIES, nextSequence, offsetAfter, offsetOfEntry } from './
 export interface FeedSettings {
   /** Read on where retention has removed messages that a partition had not yet had. */
   skipLostInput: boolean;
-  /** Whether no other node can have taken the partition. */
+  /** Whether this node's lease is recent enough that no other node can have taken the partition. */
   owns(partition: number): boolean;
   onCommand(command: RemoteCommand, point: StreamPoint): void;
 }
 
-/** The stream keeps the rest. */
+/** Reading pauses while any lane holds this much. Further input waits in the stream. */
 const LANE_BYTES = 12 * 2 ** 20;
-/** The least time between two questions to the server for the sake of timers. */
+/** The least time between two requests for the stream's end that `advance` makes. */
 const ADVANCE_GAP_MS = 10;
 
 /** Reads the input stream into the shards' lanes, from the earliest cursor of this node's partitions. */
 export class Feed implements StreamSink {
-  /** Why it cannot read, if someone must act. */
+  /** Why the stream cannot be read, if an operator must act. */
   problem: CallboardError | undefined;
   /** The messages that are still to come, if that is known. */
   backlog: number | undefined;
   /** Whether the stream's subjects say which partition a message is for, so that the server may filter. */
   mayFilter = false;
-  /** By partition: the position up to which it had been fed when the present reading began. */
+  /** By partition: the offset up to which it had been fed when the present reading began. */
   readonly #fed = new Map<number, number>();
   readonly #point: StreamPoint = { offset: 0, arrivedAt: 0 };
-  /** For each of the stream's subjects that only one partition needs. */
+  /** The partition of each input subject that only one partition needs. */
   readonly #partitionOfSubject = new Map<string, number>();
   readonly #mailPrefix: Buffer;
   readonly #copyPrefix: Buffer;
   #reading: Reading | undefined;
   #advancing = false;
-  /** When a timer last became due, unless `advance` has seen to it. */
+  /** When a shard last reported a due timer. `advance` clears it as it handles the report. */
   #dueAt: number | undefined;
   #now = 0;
 
@@ -84,8 +84,8 @@ export class Feed implements StreamSink {
   }
 
   /**
-   * Resolves when the partition's lane has all that the stream holds for it now, with the time by which that is so: no
-   * event that arrived earlier is still to come. Rejects if the partition leaves first.
+   * Resolves when the partition's lane has all that the stream now holds for it. The result is a watermark: no event
+   * that arrived before that time is still to come. Rejects if the partition leaves this node first.
    */
   async catchUp(partition: number): Promise<number> {
     const time = this.deps.clock.now();
@@ -94,8 +94,8 @@ export class Feed implements StreamSink {
   }
 
   /**
-   * Lets the timers fire that are due now. That the stream seemed empty a moment ago is not enough for that, because an
-   * event that it stored before a deadline may still be on the network. So the server is asked where the stream ends.
+   * Moves the watermark to the present, so that due timers can fire. The server is asked where the stream ends, because
+   * even if the stream seems empty, an event that was stored before a timer's deadline may still be on the network.
    */
   async advance(): Promise<void> {
     const { clock } = this.deps;
@@ -103,7 +103,7 @@ export class Feed implements StreamSink {
     if (this.#advancing) return;
     this.#advancing = true;
     while (this.#dueAt !== undefined) {
-      // A message that was stored later is proof enough, and under load there is one.
+      // Once a message stored after the due time has been read, nothing earlier can come. That is usual under load.
       const proven = this.#point.arrivedAt >= this.#dueAt;
       const time = proven ? this.#dueAt : clock.now();
       this.#dueAt = undefined;
@@ -113,7 +113,7 @@ export class Feed implements StreamSink {
     this.#advancing = false;
   }
 
-  /** Tells the shards how far the stream is read. That moves their cursors, and lets timers fire up to `time`. */
+  /** Gives the shards the offset read so far, which moves their cursors, and `time` as their watermark. */
   tell(time = this.#point.arrivedAt): void {
     if (this.#reading) this.dispatcher.addWatermark({ offset: this.#point.offset, arrivedAt: time });
   }
@@ -145,10 +145,10 @@ export class Feed implements StreamSink {
 
   missing({ first, last }: SequenceRange, atStart: boolean): boolean {
     const { inputStream, bound, logger } = this.deps;
-    // A partition's next owner may have read on, and let the stream be trimmed. Its lease will tell.
+    // If a lease is uncertain, a new owner may have read these messages and had them trimmed. Wait until that is known.
     if (![...this.#fed.keys()].every((partition) => this.settings.owns(partition))) return false;
     const gone = `messages ${first} to ${last} were removed from the stream ${inputStream} before they were read`;
-    // Only someone else's stream has a reason to drop messages from its middle.
+    // A gap in the middle is normal only in a stream that someone else manages. In the system's own it is lost input.
     if ((bound && !atStart) || this.settings.skipLostInput) {
       logger.error({ reason: gone }, 'went on without some input');
       return true;
@@ -195,11 +195,11 @@ export class Feed implements StreamSink {
   #takeBundle(frame: Frame, sequence: number): void {
     const point = this.#point;
     try {
-      const items = decodeBundle(frame.body.toString());
-      if (items.length > MAX_BUNDLE_ENTRIES) throw new Error('it has too many items');
-      for (const [index, item] of items.entries()) {
+      const entries = decodeBundle(frame.body.toString());
+      if (entries.length > MAX_BUNDLE_ENTRIES) throw new Error('it has too many items');
+      for (const [index, entry] of entries.entries()) {
         point.offset = offsetOfEntry(sequence, index);
-        this.#takeEntry(item);
+        this.#takeEntry(entry);
       }
     } catch (error) {
       const about = { subject: frame.subject, sequence, reason: messageOf(error) };
@@ -207,9 +207,9 @@ export class Feed implements StreamSink {
     }
   }
 
-  #takeEntry(item: BundleEntry): void {
-    if (item.kind !== 'command') void this.dispatcher.addOutput(item, item.origin, item.number, this.#point);
-    else if (this.#point.offset > (this.#fed.get(item.partition) ?? Infinity))
-      this.settings.onCommand(item, this.#point);
+  #takeEntry(entry: BundleEntry): void {
+    if (entry.kind !== 'command') void this.dispatcher.addOutput(entry, entry.origin, entry.number, this.#point);
+    else if (this.#point.offset > (this.#fed.get(entry.partition) ?? Infinity))
+      this.settings.onCommand(entry, this.#point);
   }
 }

@@ -3,7 +3,7 @@ import type { Api } from '../nats/api.js';
 import type { ReadShelf } from '../store/format-1-shelves.js';
 import type { Names } from './names.js';
 
-/** Reads a block of dead letters that release 0.1.0 stored. A piece's subject is its block and its first byte. */
+/** Reads a block of format 1's dead letters. It is in pieces, whose subjects name the block and their first byte. */
 export function shelfReader(api: Api, names: Names): ReadShelf {
   const stream = names.stream('DEAD');
   return async ({ name, bytes }) => {

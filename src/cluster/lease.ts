@@ -13,34 +13,37 @@ import { offsetAfter } from './offset.js';
 /** The node that runs the partitions whose leases it gets. */
 export interface LeaseHolder {
   readonly id: string;
-  /** `vanished` counts the owners in a row that were lost soon after their claim. */
+  /** Called after a claim, before loading. `vanished` counts the owners in a row that were lost soon after theirs. */
   prepare(vanished: number): Promise<void>;
   takeOver(partition: number, log: StoredLog): void;
-  /** Resolves when the partition has made its last commit; or, unless `patient`, to false if a tool is still running. */
+  /**
+   * Stops running the partition, and resolves to true after its last commit. If `patient`, it waits for running tools
+   * however long they take. Otherwise it gives up after a short wait, and resolves to false.
+   */
   handOver(partition: number, patient: boolean): Promise<boolean>;
-  /** Another node has the partition. Nothing more may come of it here. */
+  /** Drops a partition that another node may have taken. Its remaining work here must have no effect. */
   evict(partition: number): Promise<void>;
   leasesChanged(): void;
 }
 
 const BEATS_PER_LEASE = 5;
-/** The share of a lease in which its holder starts tools. The rest allows for clocks that run at different rates. */
+/** The part of a lease in which its holder counts on it, as to start tools. The rest allows for clock drift. */
 const SURE_SHARE = 0.8;
-/** An owner that lasts this long was not killed by the first thing that it did. */
+/** An owner that lasts this long was not killed by the partition's pending input, so it resets `vanished`. */
 const SETTLED_MS = 5000;
 const REFUSED_RETRY_MS = 1000;
 
 /** One node's dealings with one partition's log: watching it, claiming it, keeping it and letting it go. */
 export class Lease {
-  /** Why it cannot be claimed, if someone must act. */
+  /** Why the partition cannot be claimed or released, if an operator must act. */
   problem: CallboardError | undefined;
-  /** When the tenant moved in, while it is there. */
+  /** When the lease holder took the partition over, or `undefined` if it is not running the partition. */
   heldSince: number | undefined;
   #log: PartitionLog | undefined;
   #seen: { sequence: number; at: number } | undefined;
   #step: Promise<void> | undefined;
   #notBefore = 0;
-  #movedIn = false;
+  #tookOver = false;
   #beating = false;
   #tidying = false;
   #closed = false;
@@ -53,7 +56,7 @@ export class Lease {
     private readonly holder: LeaseHolder,
   ) {}
 
-  /** The cursor in the log, if no other node can have claimed the partition. */
+  /** The cursor in the log, or `undefined` unless the lease is so recent that no other node can have claimed it. */
   get cursor(): number | undefined {
     const log = this.#log;
     const sure = log && !log.ended && this.deps.elapsedMs() - log.renewedAt < this.deps.leaseMs * SURE_SHARE;
@@ -82,13 +85,13 @@ export class Lease {
     return this.heldSince === undefined ? this.#next(() => this.#acquire()) : Promise.resolve();
   }
 
-  /** Takes the next step towards not having it. */
+  /** Takes the next step towards releasing the partition. For `patient`, see `LeaseHolder.handOver`. */
   leave(patient: boolean): Promise<void> {
     if (!this.#log) this.#seen = this.problem = undefined;
     return this.#log ? this.#next(() => this.#release(patient)) : (this.#step ?? Promise.resolve());
   }
 
-  /** To be called several times in a beat. */
+  /** Renews the lease with a heartbeat if one is due. Call it several times in each heartbeat interval. */
   keep(): void {
     const log = this.#log;
     const now = this.deps.elapsedMs();
@@ -110,7 +113,7 @@ export class Lease {
     if (this.#log) this.#log.ended = true;
   }
 
-  /** Not awaited: it may take longer than the time to the next heartbeat. */
+  /** Tidying is not awaited, because it may take longer than the time to the next heartbeat. */
   #tidy(): void {
     const cached = this.store.logs.get(this.partition);
     if (!cached || this.heldSince === undefined || this.#tidying) return;
@@ -127,7 +130,7 @@ export class Lease {
     if (this.#closed || this.deps.elapsedMs() < this.#notBefore) return this.#step ?? Promise.resolve();
     this.#step ??= work()
       .catch((error) => {
-        // A rival could not have written either, so what was seen of its silence proves nothing about its health.
+        // The failure may have kept the owner from writing too, so its silence so far must not count against its lease.
         this.#seen = undefined;
         this.#report(error, 'could not claim or release a partition');
         if (isPassing(error)) return;
@@ -152,12 +155,15 @@ export class Lease {
     if (!stored || log.ended) return this.#vacate();
     this.problem = undefined;
     this.heldSince = deps.elapsedMs();
-    this.#movedIn = true;
+    this.#tookOver = true;
     holder.takeOver(partition, stored);
     holder.leasesChanged();
   }
 
-  /** What is gone from the log is no damage if a rival has taken and compacted it meanwhile. */
+  /**
+   * Loads the partition, or resolves to `undefined` if a rival has claimed it. A rival's compaction makes the log look
+   * damaged, so after such an error a heartbeat tests whether this node is still the owner.
+   */
   async #load(log: PartitionLog): Promise<StoredLog | undefined> {
     try {
       const cached = this.store.add(this.partition, log);
@@ -173,7 +179,7 @@ export class Lease {
     }
   }
 
-  /** The log, if its owner has released it or has been silent for a whole lease on this node's own clock. */
+  /** The log, if it is free or its owner has been silent for a whole lease by this node's own clock. */
   async #claimable(): Promise<PartitionLog | undefined> {
     const { streams, names, startsAfter, elapsedMs } = this.deps;
     const address = names.log(this.partition);
@@ -222,8 +228,8 @@ export class Lease {
   }
 
   async #vacate(): Promise<void> {
-    if (this.#movedIn) await this.holder.evict(this.partition);
-    this.#movedIn = false;
+    if (this.#tookOver) await this.holder.evict(this.partition);
+    this.#tookOver = false;
     await this.store.remove(this.partition);
     this.#log = this.#seen = undefined;
     this.holder.leasesChanged();

@@ -3,11 +3,11 @@ import type { MarkerPlace, MarkerStore } from '../shard/host/crash-markers.js';
 import type { ClusterDeps } from './deps.js';
 import { patiently, type SystemStreams } from './system-streams.js';
 
-/** Marking costs a round trip for each turn. The turn that kills is among the first after the last commit. */
+/** How long turns are marked. Each costs a round trip, and a fatal turn comes soon after the last commit. */
 const CAREFUL_MS = 10_000;
 const KEPT_NS = 3600e9;
 
-/** Crash markers in a stream, because a dead node's partitions go to other machines. Each shard's last mark stays there. */
+/** Keeps each shard's last crash marker in a stream, because a dead node's partitions go to other machines. */
 export class MarkerStream implements MarkerStore {
   readonly #owner: string;
 

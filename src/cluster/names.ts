@@ -3,8 +3,8 @@ import type { LogAddress } from '../store/jetstream/log-reading.js';
 
 /**
  * A node gives an emitted event to the cluster's agents in a bundle, and publishes it for other programs too. The input
- * stream may capture that copy, so it carries this as its first header, and nodes pass over it. The header's value names
- * the system and the subject, so that it means nothing once another program forwards the event.
+ * stream may capture that copy, so the copy has this as its first header, and nodes skip it. The header's value names
+ * the system and the subject, so that the event is not skipped if another program forwards it elsewhere.
  */
 export const COPY_HEADER = 'Callboard-Copy';
 
@@ -28,7 +28,7 @@ export class Names {
     return { stream: this.stream('META'), subject: `${this.#internal}meta` };
   }
 
-  /** The same stream in a system that began in format 1. A node of release 0.1.0 does not start without the other subject. */
+  /** The meta stream after an upgrade from format 1. Its changed subject keeps release 0.1.0 from starting. */
   get upgradedMeta(): LogAddress {
     return { ...this.meta, subject: `${this.meta.subject}.upgraded` };
   }
@@ -37,7 +37,7 @@ export class Names {
     return `${this.#internal}mail.`;
   }
 
-  /** Where bundles go: those for one partition, or with a negative number those that every partition reads. */
+  /** The subject of the bundles for one partition or, given a negative number, of those that all partitions read. */
   mail(partition: number): string {
     return `${this.mailPrefix}${partition < 0 ? 'all' : partition}`;
   }
@@ -56,7 +56,7 @@ export class Names {
     return `${this.#internal}presence`;
   }
 
-  /** Where a node or a client takes reads and replies. */
+  /** The subject on which a node or a client receives direct messages. */
   direct(node: string): string {
     return `${this.#internal}reply.${node}`;
   }

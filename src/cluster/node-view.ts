@@ -3,7 +3,7 @@ import type { Stats } from '../shard/host/stats.js';
 /** One process that runs agents, as operators see it. */
 export interface NodeView {
   id: string;
-  /** It is this process. */
+  /** Whether the node is this process. */
   self: boolean;
   /** In RFC 3339. */
   startedAt: string;

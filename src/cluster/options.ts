@@ -4,7 +4,7 @@ import { integer, matching, type Rule, rules } from '../base/settings.js';
 export interface JetStreamOptions {
   /** For the streams that the system makes. By default 3 on a cluster of servers, else 1. */
   replicas?: number | undefined;
-  /** An existing stream to read the events from. It counts on the system's first start, and is never trimmed. */
+  /** An existing stream to read the events from. The system's first start fixes the choice. It is never trimmed. */
   inputStream?: string | undefined;
   /** How long a node may be silent before another takes its partitions. By default 4 seconds. */
   leaseMs?: number | undefined;

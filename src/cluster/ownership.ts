@@ -13,7 +13,7 @@ const REST_LEASES = 15;
 /** Decides which partitions this node seeks, and which it gives up. */
 export class Ownership {
   readonly leases: readonly Lease[];
-  /** A partition that the node which should have it has left alone is anybody's, for a while. */
+  /** By partition, until when this node seeks it though it is assigned to another, which has failed to claim it. */
   readonly #adoptedUntil = new Map<number, number>();
   #phase: 'new' | 'member' | 'leaving' = 'new';
   #restsUntil = 0;
@@ -32,7 +32,7 @@ export class Ownership {
     );
   }
 
-  /** Resolves when it has what partitions it can get without waiting for another node. */
+  /** Joins the roster. Resolves when this node has the partitions that it can get without waiting for another. */
   join(): Promise<void> {
     this.#phase = 'member';
     this.roster.self = () => this.#self();
@@ -106,10 +106,10 @@ export class Ownership {
   }
 
   #leaders(): string[] {
-    // A node of an older format can claim nothing, so a share for it would have no owner.
+    // A node of an older format cannot claim any log, so partitions assigned to it would stay without an owner.
     const peers = this.roster.peers().filter(({ format }) => format === STORE_FORMAT);
-    const members = [{ ...this.code, leaving: this.#leaving, view: this.holder }, ...peers];
-    return leadersAmong(members.filter(({ leaving }) => !leaving)).map(({ view }) => view.id);
+    const presences = [{ ...this.code, leaving: this.#leaving, view: this.holder }, ...peers];
+    return leadersAmong(presences.filter(({ leaving }) => !leaving)).map(({ view }) => view.id);
   }
 
   #owners(leaders: string[]): (string | undefined)[] {

@@ -5,7 +5,7 @@ import { apiCode, STREAM_EXISTS, STREAM_NOT_FOUND, SUBJECTS_OVERLAP } from '../n
 import type { LogAddress } from '../store/jetstream/log-reading.js';
 import { isCaptured, mergePatterns } from './capture.js';
 
-/** Marks an input stream that its system trims, so that no other binds to it. */
+/** The description of an input stream that its own system trims. Other systems refuse to bind to such a stream. */
 export const OWN_INPUT = 'The input of a callboard system, which trims it';
 const CLUSTER_REPLICAS = 3;
 
@@ -33,7 +33,7 @@ export class Provisioner {
     throw unusable(stream, 'does not exist. Restore it; or, to start afresh, remove all the streams of this system.');
   }
 
-  /** The stream as it is, or else newly made. When full it refuses messages, and never drops old ones. */
+  /** Finds the stream, or creates it. By default a new stream refuses messages when full, and drops no old ones. */
   async ensure(name: string, subjects: string[], more: Partial<StreamConfig> = {}): Promise<StreamInfo> {
     const config = { name, subjects, storage: 'file', discard: 'new', num_replicas: this.replicas, ...more } as const;
     const create = (): Promise<StreamInfo> =>
@@ -68,7 +68,7 @@ export class Provisioner {
 
   /** Makes the stream take these subjects too. Resolves to whether it had to be changed. */
   async capture(stream: string, patterns: readonly string[]): Promise<boolean> {
-    // Two nodes may change it at once, so it is read again until it is right.
+    // Another node's update may overwrite this one, so the subjects are read again until they cover the patterns.
     for (let changed = false; ; changed = true) {
       const present = (await this.require(stream)).config.subjects ?? [];
       if (patterns.every((pattern) => isCaptured(pattern, present))) return changed;

@@ -46,7 +46,10 @@ export function agentInfosOf(agents: readonly Agent[]): AgentInfo[] {
 
 const same = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
 
-/** A system's own stream: its layout, of which the first that was written counts, each upgrade of its format, and each code that it has run. */
+/**
+ * Reads and writes a system's META stream, which records its layout, each upgrade of its format, and each deployment
+ * that it has run. If several nodes propose a layout, the first that was written counts.
+ */
 export class Registry {
   readonly #entries: Entry[] = [];
 
@@ -55,12 +58,12 @@ export class Registry {
     private readonly names: Names,
   ) {}
 
-  /** Where entries go, once the system has the present format. */
+  /** Where new entries are appended. For a system that began in format 1, it is valid only after the upgrade. */
   get address(): LogAddress {
     return this.#layoutEntry()?.format === 1 ? this.names.upgradedMeta : this.names.meta;
   }
 
-  /** A system that has never started will have the present one. */
+  /** The system's stored format or, if it has never started, the format of this release. */
   get format(): number {
     const upgrades = this.#entries.flatMap((entry) => ('upgradedTo' in entry ? entry.upgradedTo : []));
     return Math.max(this.#layoutEntry()?.format ?? STORE_FORMAT, ...upgrades);
@@ -100,7 +103,7 @@ export class Registry {
     return this.#add({ upgradedTo: STORE_FORMAT });
   }
 
-  /** Resolves to whether this is the stream's first entry. If so, no node starts before `finishImport`. */
+  /** Resolves to whether this import wrote the stream's first entry. If so, no node starts before `finishImport`. */
   async beginImport(id: string): Promise<boolean> {
     await this.refresh();
     if (this.#entries.length === 0) await this.#add({ importing: id });
@@ -111,7 +114,7 @@ export class Registry {
     return this.#add({ layout, format: STORE_FORMAT, keyHash: KEY_HASH, imported: true });
   }
 
-  /** Throws if an agent finds its keys in another way than the same version of it did. Its events would go to other actors. */
+  /** Throws if an agent's kind of key has changed but its version has not. Its events would go to other actors. */
   checkKeys(agents: readonly AgentInfo[]): void {
     const earlier = this.#deployments().flatMap((deployment) => deployment.agents);
     for (const { name, version, key } of agents) {

@@ -18,13 +18,13 @@ export interface CommandWays {
   bundles: BundleWriter;
   direct: DirectMessages;
   roster: Roster;
-  /** Why nobody is going to answer for this partition, if that is so. */
+  /** The error to fail with if no node is going to answer for this partition, else `undefined`. */
   hopeless(partition: number): CallboardError | undefined;
 }
 
 /**
- * Commands to any partition of a cluster. A change goes through the input stream, in order with the events. A read goes
- * straight to the partition's owner. An answer is lost with the node that had it, so each is sent until one comes.
+ * Sends commands to any partition of a cluster. A change goes through the input stream, in order with the events. A
+ * read goes straight to the owner. A node may die before it answers, so a command is repeated until it is answered.
  */
 export class RemoteCommands {
   readonly #unanswered = new Map<
@@ -62,7 +62,7 @@ export class RemoteCommands {
       const owner = roster.ownerOf(partition);
       if (owner !== undefined) direct.send(owner, { read: request, stale });
     };
-    // What this process has sent, without waiting for the stream to accept it, comes before the read too.
+    // A fresh read must see what this process sent before it, even if the caller did not await those sends.
     if (!stale) await bundles.untilOwnSent();
     return this.#repeat(request, toOwner, toOwner);
   }
@@ -78,7 +78,7 @@ export class RemoteCommands {
     for (const { answer } of this.#unanswered.values()) answer.reject(error);
   }
 
-  /** Sends a command at growing intervals, until it is answered or nobody is going to answer. `toOwner` is for a new owner. */
+  /** Calls `send` at growing intervals until there is an answer or no hope, and `toOwner` if the owner changes. */
   async #repeat({ id, partition }: RemoteCommand, send: () => unknown, toOwner?: () => void): Promise<unknown> {
     const answer = deferred<unknown>();
     let cancel = (): void => {};

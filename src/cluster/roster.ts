@@ -4,29 +4,29 @@ import type { CodeVersion } from './assignment.js';
 import type { ClusterDeps } from './deps.js';
 import type { NodeView } from './node-view.js';
 
-/** What a node says of itself, several times in a lease. */
+/** What a node announces about itself, several times in each lease period. */
 export interface Presence extends CodeVersion {
   view: NodeView;
   /** The stored format that it writes. A node of format 1 does not say. */
   format?: number;
   /** The name of its cache. A node of format 1 has none. */
   cache?: string;
-  /** It takes no more partitions. */
+  /** The node is stopping or its cache has failed, so it takes no more partitions. */
   leaving: boolean;
   /** The partitions whose lease it holds, each with the cursor that its log has. */
   holds: [partition: number, cursor: number][];
 }
 
-/** `greets` asks the others to speak at once. A client greets as no member. */
+/** `member` is the sender's presence, which a client lacks. `greets` asks all nodes to announce theirs at once. */
 type Notice = { member?: Presence; greets?: true; gone?: true };
 
 const POLL_MS = 10;
 /** A failover takes less than this many leases. */
 export const NEGLECT_LEASES = 3;
 
-/** Who is alive, and has which partition. It is a hint for sharing them out, and nothing that is stored depends on it. */
+/** Which nodes are alive, and which partitions each has. It only guides assignment: nothing stored depends on it. */
 export class Roster {
-  /** This node's own entry, while it is a member. */
+  /** Gives this node's own presence. It is unset on a client, and before a node joins or after it closes. */
   self: (() => Presence) | undefined;
   onChange: (() => void) | undefined;
   /** Called when a node says that it has a partition that it did not have before. */
@@ -35,7 +35,7 @@ export class Roster {
   readonly cursors: number[];
   readonly #owners = new Map<number, string>();
   readonly #ownedAt = new Map<number, number>();
-  readonly #peers = new Map<string, { member: Presence; heardAt: number }>();
+  readonly #peers = new Map<string, { presence: Presence; heardAt: number }>();
   readonly #startedAt: number;
   #closed = false;
 
@@ -54,13 +54,14 @@ export class Roster {
   peers(): Presence[] {
     const { elapsedMs, leaseMs } = this.deps;
     for (const [id, { heardAt }] of this.#peers) if (elapsedMs() - heardAt > leaseMs / 2) this.#peers.delete(id);
-    return Array.from(this.#peers.values(), ({ member }) => member);
+    return Array.from(this.#peers.values(), ({ presence }) => presence);
   }
 
   announce(notice: Omit<Notice, 'member'> = {}): void {
-    const member = this.self?.();
-    if (member) this.#note(member);
-    if (member || notice.greets) this.deps.bus.publish(this.deps.names.presence, JSON.stringify({ member, ...notice }));
+    const presence = this.self?.();
+    if (presence) this.#note(presence);
+    if (presence || notice.greets)
+      this.deps.bus.publish(this.deps.names.presence, JSON.stringify({ member: presence, ...notice }));
   }
 
   /** Resolves when each peer has spoken again, or is taken for dead. */
@@ -80,7 +81,7 @@ export class Roster {
     return this.deps.elapsedMs() - (this.#ownedAt.get(partition) ?? this.#startedAt);
   }
 
-  /** Those that have had no owner since this node started, or for longer than a failover takes. */
+  /** The partitions that have had no owner since this node started, or for longer than a failover takes. */
   orphans(): number[] {
     const late = (partition: number): boolean => this.orphanedMs(partition) > NEGLECT_LEASES * this.deps.leaseMs;
     return [...this.cursors.keys()].filter((partition) => !this.#ownedAt.has(partition) || late(partition));
@@ -112,16 +113,19 @@ export class Roster {
     }
   }
 
-  #take({ member, greets, gone }: Notice): void {
+  #take({ member: presence, greets, gone }: Notice): void {
     if (greets) this.announce();
-    if (!member) return;
+    if (!presence) return;
     const state = (one?: Presence): string => `${one?.leaving} ${one?.holds.map(([partition]) => partition)}`;
-    const { id } = member.view;
-    const changed = state(member) !== state(this.#peers.get(id)?.member);
-    this.#note(member);
+    const { id } = presence.view;
+    const changed = state(presence) !== state(this.#peers.get(id)?.presence);
+    this.#note(presence);
     if (gone) this.#peers.delete(id);
     else
-      this.#peers.set(id, { member: { ...member, versions: { ...member.versions } }, heardAt: this.deps.elapsedMs() });
+      this.#peers.set(id, {
+        presence: { ...presence, versions: { ...presence.versions } },
+        heardAt: this.deps.elapsedMs(),
+      });
     if (changed || gone) this.onChange?.();
   }
 }

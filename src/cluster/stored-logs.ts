@@ -25,12 +25,12 @@ export class StoredLogs {
     return readEnd(streams, address, offsetAfter(startsAfter));
   }
 
-  /** What `read` gives of a partition's records, which are copied for it to a temporary folder. */
-  async *read<BundleEntry>(
+  /** Copies a partition's records to a temporary cache, and yields what `read` makes of them. */
+  async *read<Value>(
     partition: number,
     end: () => Promise<LogEnd | undefined>,
-    read: (records: Records) => Iterable<BundleEntry>,
-  ): AsyncIterable<BundleEntry> {
+    read: (records: Records) => Iterable<Value>,
+  ): AsyncIterable<Value> {
     const folder = mkdtempSync(join(defaultCacheRoot(), 'reading-'));
     const cache = new LmdbCache(folder, partition);
     const records = (): Records => new Records(partition, { number: 0, commits: [] }, cache.records);
@@ -55,7 +55,7 @@ export class StoredLogs {
       );
   }
 
-  /** A live owner may finish a snapshot, and purge the log's beginning, while it is being read. */
+  /** Retries, because a live owner may finish a snapshot and purge the log's beginning while it is being read. */
   async #fill(cache: LmdbCache, partition: number, readEnd: () => Promise<LogEnd | undefined>): Promise<void> {
     const { streams, names } = this.deps;
     for (let attempt = 1; ; attempt++) {
@@ -69,7 +69,10 @@ export class StoredLogs {
   }
 }
 
-/** A node that was killed has released nothing. It is known to be dead when its lease has run out in silence. */
+/**
+ * Waits until every unreleased lease has run out, because silence is the only proof that its owner is dead. `check` is
+ * called repeatedly meanwhile, and must throw if an owner writes to its log.
+ */
 export async function outlastLeases(
   deps: ClusterDeps,
   ends: (LogEnd | undefined)[],

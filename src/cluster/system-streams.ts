@@ -22,7 +22,7 @@ const REQUEST_TIMEOUT_MS = 2000;
 /** Servers that have just started need some seconds to elect their leaders. */
 const START_PATIENCE_MS = 30_000;
 
-/** Repeats the work while JetStream is merely not answering. */
+/** Repeats the work while it fails with `NATS_UNAVAILABLE`, for up to `START_PATIENCE_MS`. */
 export async function patiently<Result>(work: () => Promise<Result>): Promise<Result> {
   for (const deadline = performance.now() + START_PATIENCE_MS; ; await sleep(realClock, 100)) {
     try {
@@ -33,7 +33,7 @@ export async function patiently<Result>(work: () => Promise<Result>): Promise<Re
   }
 }
 
-/** One system's place on a JetStream server. */
+/** Finds, creates and upgrades the streams of one system on a JetStream server. */
 export class SystemStreams {
   readonly names: Names;
   readonly registry: Registry;
@@ -67,12 +67,12 @@ export class SystemStreams {
     return new SystemStreams(new NatsStreams(link, manager), name, options);
   }
 
-  /** The parts of a system that has started before. */
+  /** The deps of a system that has started before. */
   find(): Promise<ClusterDeps> {
     return this.findStreams(true);
   }
 
-  /** The same, or of one that has only been imported, and whose agents are therefore not known. */
+  /** Like `find`, but unless `withAgents` it also accepts an imported system whose agents are not yet known. */
   async findStreams(withAgents = false): Promise<ClusterDeps> {
     const { names, registry, provisioner } = this;
     if (await patiently(() => provisioner.find(names.meta.stream))) await patiently(() => registry.refresh());
@@ -81,7 +81,7 @@ export class SystemStreams {
     throw new CallboardError('NOT_FOUND', `no system named "${names.system}" has run on this NATS server. ${advice}`);
   }
 
-  /** The parts of the system, whose streams are made if this is its first start, or upgraded if their format is old. */
+  /** The deps of the system. Creates its streams on the first start, and upgrades them if their format is old. */
   async establish(agents: readonly AgentInfo[], wanted: number | undefined): Promise<ClusterDeps> {
     const { names, registry, provisioner } = this;
     const { inputStream } = this.options;
@@ -113,7 +113,7 @@ export class SystemStreams {
     return deps;
   }
 
-  /** Makes the streams for a backup, and bars nodes from them. The input takes none of the agents' subjects yet. */
+  /** Creates the streams for an import, and bars nodes from them. The agents' subjects are not captured yet. */
   async prepareImport(agents: readonly AgentInfo[], partitions: number): Promise<Layout> {
     const { names, registry, provisioner } = this;
     const taken = (stream: string): CallboardError =>
@@ -125,7 +125,7 @@ export class SystemStreams {
     for (const stream of [...own, ...this.#logs(partitions).map((log) => log.stream)])
       if ((await patiently(() => provisioner.find(stream)))?.state.last_seq) throw taken(stream);
     const layout = await patiently(() => this.#create([], partitions));
-    // What would refuse the import at its end is found before anything is written.
+    // These checks come before anything is written, so that the import does not fail on them at its very end.
     for (const log of [names.meta, ...this.#logs(partitions)])
       provisioner.checkLog(await patiently(() => provisioner.ensure(log.stream, [log.subject])), log);
     await provisioner.checkNoRival(layout.inputStream, this.#subjectsOf(agents, 0));
@@ -141,8 +141,8 @@ export class SystemStreams {
   }
 
   /**
-   * Release 0.1.0 looks for the format only in the first layout, which cannot be changed. What keeps it from starting is
-   * the stream's new subject; and if somebody puts the old one back, the logs still keep it from every partition.
+   * Release 0.1.0 reads the format only from the first layout entry, which cannot be changed. So the meta stream gets a
+   * new subject, which keeps 0.1.0 from starting. If the old subject is put back, the upgraded logs still refuse it.
    */
   async #upgrade(deps: ClusterDeps): Promise<void> {
     const { names, registry, provisioner } = this;
@@ -170,7 +170,7 @@ export class SystemStreams {
       );
     provisioner.checkInput(input, bound);
     await Promise.all(this.#logs(partitions).map(({ stream, subject }) => provisioner.ensure(stream, [subject])));
-    // What a shared stream held before is history, which must not open doors now.
+    // The system skips what a bound stream already holds, because acting on old events could have real effects.
     const startsAfter = bound ? input.state.last_seq : Math.max(input.state.first_seq - 1, 0);
     return { partitions, inputStream, bound, startsAfter };
   }
@@ -182,7 +182,7 @@ export class SystemStreams {
   #subjectsOf(agents: readonly AgentInfo[], partitions: number): string[] {
     const { names } = this;
     const plain = agents.flatMap(({ name, subscribe }) => {
-      // The runtime's own events reach agents in bundles.
+      // The runtime's own events reach agents in bundles, so the stream need not capture their subjects.
       const patterns = subscribe.filter((pattern) => !pattern.startsWith(`${RUNTIME_TOKEN}.`));
       for (const pattern of patterns) checkCapturable(name, pattern, names.system);
       return patterns;

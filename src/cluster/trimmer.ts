@@ -5,7 +5,7 @@ import { nextSequence } from './offset.js';
 
 const TRIM_MS = 2000;
 
-/** Removes from the input stream what every partition has passed. One node does it, though more would do no harm. */
+/** Removes from the input stream what every partition has passed. One node does it, but more would do no harm. */
 export class Trimmer {
   #dueAt = 0;
   #needed = 0;
@@ -22,7 +22,8 @@ export class Trimmer {
       const stuck = needed === this.#needed;
       if (!stuck) await streams.purge(stream, needed);
       this.#needed = needed;
-      // A node behind a filter sees nothing of the others' messages. One that is for all takes its cursors past them.
+      // A node that reads with a filter never sees other partitions' messages, so its cursors can stall and hold up the
+      // trimming. An empty bundle for all partitions moves those cursors on.
       if (stuck && needed < nextSequence(Math.max(...cursors)))
         await streams.append({ stream, subject: names.mail(ANY_PARTITION), payload: '' });
     } catch (error) {

@@ -7,9 +7,9 @@ import { offsetAfter } from './offset.js';
 import { outlastLeases } from './stored-logs.js';
 
 /**
- * Ends each partition's log with an entry of the present format, after which no node of an older release can claim it,
- * or write to it as its owner. Nothing is changed while such a node is running. `closeEntrance` keeps more from starting.
- * It can be repeated after an interruption, and several nodes can do it at once.
+ * Ends each partition's log with an entry of the present format, after which no node of an older release can claim it
+ * or write to it. If such a node is running, this throws and changes nothing. `closeEntrance` must keep more from
+ * starting. The upgrade can be repeated after an interruption, and several nodes can run it at once.
  */
 export async function upgradeLogs(deps: ClusterDeps, closeEntrance: () => Promise<void>): Promise<void> {
   const { streams, names, elapsedMs } = deps;
@@ -23,7 +23,7 @@ export async function upgradeLogs(deps: ClusterDeps, closeEntrance: () => Promis
   await closeEntrance();
   for (const [partition, end] of ends.entries()) {
     if (!isOutdated(end)) continue;
-    // As any append, it is refused if the log has grown since its end was read.
+    // Like any append, this release entry is refused if the log has grown since its end was read.
     await new PartitionLog(end, { streams, address: names.log(partition), elapsedMs, onDeposed() {} }).release();
     if (isOutdated(await endOf(partition))) throw oldNodeRuns(names.system);
   }

@@ -33,7 +33,7 @@ export class Api {
 
   async info(stream: string): Promise<StreamInfo> {
     const info = await this.try(`describe the stream ${stream}`, () => this.manager.streams.info(stream));
-    // A replica may answer while there is no leader, with what may be an old state.
+    // While the stream has no leader a replica may answer, and its state may be out of date.
     if (info.cluster?.replicas?.length && !info.cluster.leader)
       throw new CallboardError('NATS_UNAVAILABLE', `the stream ${stream} has no leader.`);
     return info;

@@ -14,7 +14,7 @@ export const natsClient = (): typeof import('@nats-io/transport-node') => loadDe
 const SERVER = /^((nats|tls):\/\/)?(.*@)?([\w.-]+|\[[\da-f:.]+\])(:\d+)?\/?$/i;
 const CREDENTIALS = /^([a-z]+:\/\/)?(.*)@/;
 
-/** nats.js ignores a user, password or token in a URL. They are moved to its options, and so kept out of messages too. */
+/** nats.js ignores credentials in a URL, so they are moved to its options. That also keeps them out of errors. */
 function withoutCredentialsInUrls(given: NatsOptions): NodeConnectionOptions & { servers: string[] } {
   const refuse = (): never => {
     const wanted =
@@ -32,7 +32,7 @@ function withoutCredentialsInUrls(given: NatsOptions): NodeConnectionOptions & {
     .map((part) => querystring.unescape(part));
   const credentials = pass.length > 0 ? { user: user!, pass: pass.join(':') } : user ? { token: user } : {};
   const { port, ...rest } = options;
-  // nats.js would take the scheme for decoration, and talk in the clear to a server that allows it.
+  // nats.js ignores the `tls:` scheme, and would talk in the clear to a server that allows it.
   const tls = servers.some((server) => server.startsWith('tls:')) ? { tls: {} } : {};
   return {
     ...credentials,

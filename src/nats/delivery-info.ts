@@ -3,14 +3,14 @@ import type { Frame } from './frame.js';
 const [DOT, ZERO] = [46, 48];
 const DIGITS_BELOW_MS = 6;
 
-/** What JetStream says of a message in its reply subject: `$JS.ACK.….<consumer>.<deliveries>.` and these, in order. */
+/** Parses a JetStream reply subject: `$JS.ACK.….<consumer>.<deliveries>.`, then the four fields below in order. */
 export class DeliveryInfo {
   sequence = 0;
   /** Counts this consumer's messages, so a gap is a message that was lost on the way. */
   number = 0;
   timeMs = 0;
   unread = 0;
-  /** What comes before the numbers differs between servers, but not between one consumer's messages. */
+  /** Where the numbers begin. The prefix differs between servers, but is the same in all of a consumer's messages. */
   #numbersAt = 0;
   #at = 0;
 

@@ -1,4 +1,4 @@
-/** One NATS message, as places in a buffer. It holds only during the call that it is given to. */
+/** One NATS message, as indexes into a buffer. The object is reused, so it is valid only during the callback. */
 export class Frame {
   buffer: Buffer = Buffer.alloc(0);
   subjectAt = 0;
@@ -19,7 +19,7 @@ export class Frame {
     return this.buffer.subarray(this.bodyAt, this.end);
   }
 
-  /** Whether the bytes at this place are `expected`. */
+  /** Whether the bytes from `at` to `end` begin with `expected`. */
   has(expected: Uint8Array, at: number, end: number): boolean {
     if (end - at < expected.length) return false;
     const { buffer } = this;

@@ -6,15 +6,15 @@ const [G, H, M, S] = [71, 72, 77, 83];
 export type Tap = (frame: Frame) => void;
 
 /**
- * Cuts what a NATS server sends into protocol messages. Those of a tapped subscription are handed over in place, with
- * no object or copy made. Everything else goes to `pass`, whole and in order.
+ * Cuts the bytes that a NATS server sends into protocol messages. If a subscription has a tap, the tap is called with
+ * each of its messages, with no object or copy made. Everything else goes to `pass`, whole and in order.
  */
 export class Framer {
   readonly #frame = new Frame();
   /** Where each argument of a `MSG` or `HMSG` line begins and ends. */
   readonly #bounds = new Int32Array(10);
-  /** The start of a message that a chunk ended in, and how many more bytes it needs: 0 while its line is unfinished. */
-  #deps: Buffer[] = [];
+  /** The bytes so far of a message that spans chunks, and how many it lacks: 0 while its first line is unfinished. */
+  #pieces: Buffer[] = [];
   #missing = 0;
 
   constructor(
@@ -25,15 +25,15 @@ export class Framer {
 
   parse(chunk: Buffer): void {
     let at = 0;
-    while (this.#deps.length > 0 && at < chunk.length) {
+    while (this.#pieces.length > 0 && at < chunk.length) {
       const wanted = this.#missing > 0 ? at + this.#missing : chunk.indexOf(NEWLINE, at) + 1 || Infinity;
-      this.#deps.push(chunk.subarray(at, wanted));
+      this.#pieces.push(chunk.subarray(at, wanted));
       if (wanted > chunk.length) {
         if (this.#missing > 0) this.#missing = wanted - chunk.length;
         return;
       }
       at = wanted;
-      this.#scan(Buffer.concat(this.#deps.splice(0)), 0);
+      this.#scan(Buffer.concat(this.#pieces.splice(0)), 0);
     }
     this.#scan(chunk, at);
   }
@@ -46,7 +46,7 @@ export class Framer {
       if (end > at && end <= buffer.length) {
         at = end;
       } else {
-        this.#deps.push(buffer.subarray(at));
+        this.#pieces.push(buffer.subarray(at));
         this.#missing = Math.max(end - buffer.length, 0);
         return;
       }
@@ -70,7 +70,7 @@ export class Framer {
       if (at + 1 >= length) return 0;
       if (buffer[at + 1] === NEWLINE) break;
       bounds[count++] = at;
-      // The server lets other control characters into a subject, so the quick test for the usual bytes is not enough.
+      // A subject may contain control characters, so a byte at or below SPACE needs the full test of `endsArgument`.
       while (at + 1 < length && (buffer[at]! > SPACE || !endsArgument(buffer, at))) at++;
       bounds[count++] = at;
     }

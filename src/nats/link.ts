@@ -37,7 +37,7 @@ export class NatsLink {
     return this.#taps.subscribe(natsClient().createInbox(this.inboxPrefix), tap, onRefusal);
   }
 
-  /** At most once. */
+  /** Delivers at most once: the message is dropped while the connection is down. */
   publish(subject: string, payload: string | Uint8Array): void {
     if (this.connected && !this.connection.isClosed()) this.connection.publish(subject, payload);
   }
@@ -48,7 +48,7 @@ export class NatsLink {
     if (this.#refusal) throw this.#refusal;
   }
 
-  /** Resolves when the server has all that was sent, and all that it had sent by then is here; or the connection is down. */
+  /** Resolves after a round trip, when all earlier messages have arrived both ways, or if the connection is down. */
   async catchUp(): Promise<void> {
     if (this.connected) await this.connection.flush().catch(() => {});
   }
@@ -64,7 +64,7 @@ export class NatsLink {
         this.logger.warn({ server: status.server }, 'lost the connection to NATS');
         this.onStatus?.();
       } else if (status.type === 'reconnect') {
-        // Not before the server has the subscriptions again.
+        // The link counts as connected only after a flush, which proves that the server has the subscriptions again.
         this.connected = await this.connection.flush().then(
           () => true,
           () => false,

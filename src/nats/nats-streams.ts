@@ -9,7 +9,7 @@ const HEADER_BYTES = 256;
 const MAX_PAYLOAD_BYTES = 2 * 2 ** 20;
 const DELETES_AT_ONCE = 128;
 
-/** JetStream itself. */
+/** The `Streams` of a real JetStream server. */
 export class NatsStreams extends Api implements Streams {
   readonly maxBytes = Math.min(this.connection.info!.max_payload, MAX_PAYLOAD_BYTES) - HEADER_BYTES;
   readonly #client = this.manager.jetstream();
@@ -40,12 +40,12 @@ export class NatsStreams extends Api implements Streams {
     return new PullReader(this, stream, options, sink);
   }
 
-  /** A 2.9 replica that restarts repeats a purge, and then removes all that the stream held at the time. */
+  /** A 2.9 replica that restarts repeats a partial purge as a full one, and loses messages that were to be kept. */
   async #purgesWrongly(stream: string): Promise<boolean> {
     return this.predates210 && (await this.info(stream)).config.num_replicas > 1;
   }
 
-  /** Removes messages one by one, after any earlier call for the stream. The last one stays. */
+  /** Deletes messages one by one, once any earlier call for the stream has ended. The stream's last message stays. */
   #deleteBelow(stream: string, below: number): Promise<void> {
     const remove = (sequence: number): Promise<unknown> =>
       this.manager.streams

@@ -5,21 +5,21 @@ import { isPassing } from './streams.js';
 
 /** A message that waits to be confirmed. */
 export interface Outgoing {
-  /** What it counts for in the publisher's `bytes`. */
+  /** The message's size, which is added to the publisher's `bytes`. */
   bytes: number;
-  /** The program sent it, and can be told that it failed. An actor's output has nobody to tell, and is never given up. */
+  /** True if the program sent it and can be told of a failure. False for an actor's output, which is never given up. */
   own: boolean;
 }
 
 export interface PublisherDeps<Message> {
   clock: Clock;
-  /** A clock that is never set. */
+  /** Monotonic time, which changes to the wall clock do not affect. */
   elapsedMs(): number;
   /** How long the program's own messages are tried while NATS is unavailable. */
   patienceMs: number;
   /** What to tell the program, after the cause, when its messages are given up. */
   advice: string;
-  /** Sends the messages in order. Resolves to those that the server has not confirmed, and why; or to nothing. */
+  /** Sends the messages in order. Resolves to the unconfirmed ones and the error, or to nothing if all succeeded. */
   attempt(messages: Message[]): Promise<{ left: Message[]; error: unknown } | undefined>;
   /** Called when `bytes` has fallen. */
   onRoom(): void;
@@ -38,7 +38,7 @@ class Round<Message> {
  * so a repeat never overtakes a later message.
  */
 export class Publisher<Message extends Outgoing> {
-  /** Why the server takes nothing, while it does not. */
+  /** The last attempt's error, for as long as a round is being retried. */
   problem: string | undefined;
   #next: Round<Message> | undefined;
   #sending: Round<Message> | undefined;
@@ -66,7 +66,7 @@ export class Publisher<Message extends Outgoing> {
     await (this.#next ?? this.#sending)?.outputs.promise;
   }
 
-  /** The same, or when the program's own messages among them are given up. It never rejects. */
+  /** Like `untilEmpty`, but also resolves when the program's own messages are given up. It never rejects. */
   async untilOwnSent(): Promise<void> {
     await (this.#next ?? this.#sending)?.own.promise.catch(() => {});
   }
@@ -85,7 +85,7 @@ export class Publisher<Message extends Outgoing> {
       this.#sending = undefined;
       round.own.resolve();
       round.outputs.resolve();
-      // With no round waiting, a message that `onRoom` adds starts a sender of its own.
+      // If no round is waiting, a message that `onRoom` adds starts a new `#sendAll`, so this one must end.
       const more = this.#next !== undefined;
       this.deps.onRoom();
       if (!more) return;

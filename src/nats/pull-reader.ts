@@ -17,7 +17,10 @@ const HEARTBEAT_MS = 500;
 /** This many heartbeats with nothing heard mean that the consumer, or the server that had it, is gone. */
 const MAX_SILENT_BEATS = 5;
 const RETRY_MS = 200;
-/** A replica can skip messages that the leader has. Only those that the leader does not have are missing. */
+/**
+ * A consumer on a replica can skip messages that the leader has. So the start of a gap, about this many messages, is
+ * looked up on the leader before the gap is reported as missing.
+ */
 const GAP_SAMPLES = 8;
 
 /** One consumer on the server. Whatever goes wrong with it, the reader makes another. */
@@ -27,14 +30,14 @@ interface Consumer {
   info: DeliveryInfo;
   filtered: boolean;
   received: number;
-  /** Asked for, and neither delivered nor given back. */
+  /** How many messages were requested, and have been neither delivered nor cancelled by the end of their request. */
   asked: number;
   silentBeats: number;
   /** The sequence that a `catchUp` waited for at the last heartbeat. */
   awaited?: number;
 }
 
-/** Reads a stream in order. It acknowledges nothing: the committed cursor is the truth. */
+/** Reads a stream in order. It acknowledges nothing, because the committed cursors say what has been handled. */
 export class PullReader implements Reading {
   #next: number;
   #consumer: Consumer | undefined;
@@ -87,7 +90,7 @@ export class PullReader implements Reading {
     this.#drop();
   }
 
-  /** Goes on with a new consumer. `gapEnd` is the last of some sequences that the old one passed over. */
+  /** Replaces the consumer. If the old one skipped some sequences, `gapEnd` is the last of them. */
   #interrupt(gapEnd = 0): void {
     if (!this.#consumer) return;
     this.#drop();
@@ -173,18 +176,21 @@ export class PullReader implements Reading {
     this.sink.unread(num_pending);
   }
 
-  /** The last message that there is to wait for. Only the stream's leader answers for that; a consumer may be on a replica. */
+  /** The last sequence that `catchUp` waits for. The stream's leader is asked, as a consumer's replica may lag. */
   async #findLast(needless: (subject: string) => boolean): Promise<number> {
     const info = await this.api.info(this.stream);
     const { last } = spanOf(info);
-    // Behind a filter the stream's own last message may never come, so each subject that matters is asked for its last.
+    // A filtered consumer may never get the stream's last message, so the last on each needed subject is looked up.
     const filters = last < this.#next ? undefined : this.#filters(info);
     if (!filters) return last;
     const subjects = filters.filter((subject) => !needless(subject));
     return Math.max(...(await Promise.all(subjects.map((subject) => this.api.lastOn(this.stream, subject)))));
   }
 
-  /** Behind a filter, messages that retention removes leave no gap to notice. So only a stream with no limits gets one. */
+  /**
+   * The subjects to filter the consumer by, if any. A filtered consumer sees gaps all the time, so it could not notice
+   * messages that retention has removed. A stream whose limits drop messages is therefore read without a filter.
+   */
   #filters({ config }: StreamInfo): string[] | undefined {
     const { needless } = this.options;
     const limited = config.max_age > 0 || config.max_msgs_per_subject > 0 || config.discard !== 'new';
@@ -209,7 +215,7 @@ export class PullReader implements Reading {
     } else if (info.sequence > this.#next && !consumer.filtered) {
       this.#interrupt(info.sequence - 1);
     } else if (info.sequence >= this.#next) {
-      // An earlier one comes from a replica that was behind, and started at its own end.
+      // A lower sequence is a repeat and is dropped. It comes from a replica that was behind, and began at its own end.
       this.#next = info.sequence + 1;
       this.sink.take(frame, info.sequence, info.timeMs);
       this.#catchUps.check();
@@ -235,7 +241,7 @@ export class PullReader implements Reading {
     this.resume();
   }
 
-  /** A heartbeat comes only when there is nothing to send, which the last message's own count may not have said. */
+  /** A heartbeat means that the server has nothing to send, even if the last message said that more were unread. */
   #heartbeat(consumer: Consumer): void {
     const { awaited = Infinity } = this.#catchUps;
     // A message that was awaited at the last heartbeat too is not coming: it was deleted, or this replica lacks it.

@@ -11,12 +11,12 @@ export const NO_SUCH_MESSAGE = [10043, 10057];
 export const STREAM_NOT_FOUND = 10059;
 export const STREAM_EXISTS = 10058;
 export const SUBJECTS_OVERLAP = 10065;
-/** The cluster is electing a leader, or has too few servers up, or is behind with its work. */
+/** Errors that pass by themselves: the servers are electing a leader, too few are up, or they are behind. */
 const PASSING = [10004, 10005, 10008, 10009, 10012, 10040, 10118, 10167];
-/** The limits of the server, the account and the stream, and a write that the disk refused. */
+/** Errors for a limit of the server, the account or the stream, and for a write that the disk refused. */
 const FULL = [10002, 10023, 10028, 10047, 10077];
 
-/** What went wrong, as `Streams` promises it: `NATS_UNAVAILABLE` for what may pass by itself. */
+/** Converts an error to what `Streams` promises: `NATS_UNAVAILABLE` if a retry may help, else `STORE_FAILED`. */
 export function refusalOf(error: unknown, doing: string): CallboardError {
   if (error instanceof CallboardError) return error;
   const code = apiCode(error);
@@ -26,7 +26,7 @@ export function refusalOf(error: unknown, doing: string): CallboardError {
   if (/permissions violation/i.test(reason)) return refused("Give this node's NATS user that permission.");
   if (FULL.includes(code)) return refused("JetStream's storage is full or failing: free some, or raise its limit.");
   if (code === 0 || PASSING.includes(code)) {
-    // The library's name for any request that nobody answers, as happens while a stream has no leader.
+    // nats.js says "not enabled" for any request that nobody answers, as happens while a stream has no leader.
     const why = /not enabled/.test(reason) ? 'no stream answers' : reason;
     return new CallboardError('NATS_UNAVAILABLE', `JetStream did not ${doing}: ${why}.`);
   }

@@ -12,7 +12,7 @@ export interface Append {
   stream: string;
   subject: string;
   payload: Uint8Array | string;
-  /** Only if this is the stream's last sequence. The last sequence of a subject is not safe in a cluster. */
+  /** Appends only if this is the stream's last sequence. Expecting a subject's sequence is unsafe with replicas. */
   after?: number;
   /** A repeat under this id is not stored again. */
   id?: string;
@@ -22,7 +22,7 @@ export interface StreamSink {
   /** `timeMs` is when the server stored the message. */
   take(frame: Frame, sequence: number, timeMs: number): void;
   hasRoom(): boolean;
-  /** Told, after each run of messages and each interruption, how many are still to come; `undefined` if that is unknown. */
+  /** Told how many messages remain, after each run of messages. After an interruption the count is `undefined`. */
   unread(count: number | undefined): void;
   /** The stream no longer has these sequences. Return true to read on beyond them, or false to be asked again later. */
   missing(span: SequenceRange, atStart: boolean): boolean;
@@ -40,16 +40,16 @@ export interface Reading {
   /** To be called when the sink has room again. */
   resume(): void;
   /**
-   * Resolves to true when the sink has been given all that the stream holds at the time of the call, or to false when the
-   * reading is stopped first. It need not wait for the messages on `needless` subjects.
+   * Resolves to true when the sink has been given all that the stream holds at the time of the call, or to false when
+   * the reading is stopped first. It need not wait for the messages on `needless` subjects.
    */
   catchUp(needless: (subject: string) => boolean): Promise<boolean>;
   stop(): void;
 }
 
 /**
- * What a cluster needs of JetStream. The simulator has another. A call that rejects with `NATS_UNAVAILABLE` may or may
- * not have taken effect, and is worth repeating; any other rejection is a refusal that will last until someone acts.
+ * What a cluster needs of JetStream; the simulator implements it too. A call that rejects with `NATS_UNAVAILABLE` may
+ * or may not have taken effect, and is worth repeating. Any other rejection will last until an operator acts.
  */
 export interface Streams {
   /** The most bytes in one payload. */
@@ -69,7 +69,7 @@ export const isPassing = (error: unknown): boolean =>
 /** How much `readSpan` reads ahead of whoever takes it. */
 const READ_AHEAD_BYTES = 4 * 2 ** 20;
 
-/** Copies of the messages in a span, as many at a time as have come. Throws if one is gone, or at the first interruption. */
+/** Yields copies of a range's messages, in batches as they arrive. Throws if one is gone or the reading fails. */
 export async function* readSpan(
   streams: Streams,
   stream: string,

@@ -1,14 +1,14 @@
 import type { NatsConnection, Subscription } from '@nats-io/transport-node';
 import { Framer, type Tap } from './framer.js';
 
-/** The part of nats.js that reads the socket. It is not public, which is why the dependency is held to one minor version. */
+/** The part of nats.js that reads the socket. It is not public, so the dependency is held to one minor version. */
 interface Protocol {
   parser: { parse(chunk: Buffer): void };
 }
 
 /**
- * Subscriptions whose messages bypass nats.js, whose parser costs more for each than a whole turn does. The library still
- * keeps the connection, and subscribes again after a reconnect. Make this before the connection has any subscription.
+ * Subscriptions that bypass the parser of nats.js, which costs more for each message than an actor's turn. nats.js
+ * still keeps the connection, and subscribes again after a reconnect. Create this before any subscription is made.
  */
 export class Taps {
   readonly #taps = new Map<number, Tap>();

@@ -5,7 +5,7 @@ import { loadDependency } from '../base/lazy.js';
 /** Checks a NATS server's certificate against the host that Node names, or else the configured ones. */
 export function checkServerHost(host: string, configured: readonly string[], peer: PeerCertificate): Error | undefined {
   const { checkServerIdentity } = loadDependency<typeof import('node:tls')>('node:tls');
-  // nats.js does not tell Node an IP address that it dialled, and Node then supposes "localhost".
+  // When nats.js dials an IP address it gives Node no host name, and Node then assumes "localhost".
   const hosts = host === 'localhost' ? configured.filter((one) => one === host || isIP(one)) : [host];
   if (hosts.some((one) => checkServerIdentity(one, peer) === undefined)) return undefined;
   return new Error(

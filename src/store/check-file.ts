@@ -1,6 +1,6 @@
 // LMDB maps its file into memory and trusts it. If the file was cut short, the first read of a missing page ends the
-// process with SIGBUS, and if it has no bytes, LMDB takes it for a new database. So the file is first checked here, with
-// ordinary reads. The offsets are those of `MDB_meta`, `MDB_page_header` and `MDB_node` in the library's mdb.c.
+// process with SIGBUS, and if it has no bytes, LMDB takes it for a new database. So the file is first checked here,
+// with ordinary reads. The offsets are those of `MDB_meta`, `MDB_page_header` and `MDB_node` in the library's mdb.c.
 
 import { closeSync, existsSync, fstatSync, openSync, readFileSync, readSync } from 'node:fs';
 import { endianness } from 'node:os';
@@ -17,7 +17,7 @@ const NODE = { flags: 4, keyBytes: 6, key: 8 };
 const [OVERFLOW_VALUE, TREE_VALUE] = [1, 2];
 const OVERFLOW = { first: 0, pages: 16 };
 
-/** On other machines the same fields lie elsewhere, and only an empty file is found. */
+/** The offsets above are for 64-bit little-endian machines. On any other, only an empty file is detected. */
 const HAS_KNOWN_LAYOUT = process.arch.includes('64') && endianness() === 'LE';
 
 export interface FileState {
@@ -26,8 +26,8 @@ export interface FileState {
 }
 
 /**
- * Throws `STORE_FAILED` if an LMDB file is empty, cut short or not LMDB's. A file that does not exist passes. It changes
- * nothing, and another process may be writing meanwhile.
+ * Throws `STORE_FAILED` if an LMDB file is empty, cut short or not LMDB's. A file that does not exist passes. It
+ * changes nothing, and another process may be writing meanwhile.
  */
 export function checkFile(file: string): FileState {
   if (!existsSync(file)) return { needsRollback: false };
@@ -58,9 +58,10 @@ function check(file: string, fd: number): FileState {
   if (header.length < 2 * pageBytes) throw cutShort();
 
   const { meta, needsRollback } = commitToOpen(header, pageBytes);
-  // After the header, because a writer grows the file before it names the new pages there.
+  // The size is read after the header, because a writer grows the file before it names new pages in the header.
   const pages = Math.floor(fstatSync(fd).size / pageBytes);
-  // LMDB never writes a page that was freed in the commit that took it, so a whole file may end before its last page.
+  // LMDB never writes a page that one commit both allocated and freed, so an intact file may end before `lastPage`.
+  // Such a file passes if it has every page that the trees use.
   if (numberAt(meta, META.lastPage) < pages || holdsTrees(fd, meta, pageBytes, pages)) return { needsRollback };
   // A running system may have reused pages while they were being read here. It checked the file when it started.
   if (!header.equals(readStart(fd, header.length))) return { needsRollback: false };
@@ -68,8 +69,8 @@ function check(file: string, fd: number): FileState {
 }
 
 /**
- * Picks as `mdb_pick_meta` does. The first two pages describe the two newest commits. With `overlappingSync`, those are
- * written before their pages are flushed, and the middle of the first page describes the last commit that was.
+ * Picks the commit that LMDB will open, as `mdb_pick_meta` does. The first two pages describe the two newest commits,
+ * which with `overlappingSync` may be unflushed. The middle of the first page describes the last flushed commit.
  */
 function commitToOpen(header: Buffer, pageBytes: number): FileState & { meta: Buffer } {
   const idOf = (meta: Buffer): number => numberAt(meta, META.id);
@@ -83,7 +84,7 @@ function commitToOpen(header: Buffer, pageBytes: number): FileState & { meta: Bu
   return { meta, needsRollback: idOf(meta) < idOf(newest) };
 }
 
-/** The id that LMDB records for the present boot. Where it is unknown, LMDB is asked to roll back, and decides itself. */
+/** The id that LMDB records for this boot. If it is unknown here, `rollBack` is called and LMDB itself decides. */
 function bootId(): number | undefined {
   try {
     return Number.parseInt(readFileSync('/proc/sys/kernel/random/boot_id', 'latin1'), 16);
@@ -118,7 +119,7 @@ function holdsTrees(fd: number, meta: Buffer, pageBytes: number, pages: number):
     }
     return true;
   } catch (error) {
-    // An offset that points outside its page: this is no page of a tree.
+    // An offset pointed outside its page, so the page does not belong to a tree.
     if (error instanceof RangeError) return false;
     throw error;
   }
@@ -126,7 +127,7 @@ function holdsTrees(fd: number, meta: Buffer, pageBytes: number, pages: number):
 
 const numberAt = (bytes: Buffer, at: number): number => Number(bytes.readBigUInt64LE(at));
 
-/** Fewer bytes where the file ends. */
+/** Reads the file's first `length` bytes, or all of a shorter file. */
 function readStart(fd: number, length: number): Buffer {
   const bytes = Buffer.alloc(Math.min(length, fstatSync(fd).size));
   return bytes.subarray(0, readSync(fd, bytes, 0, bytes.length, 0));

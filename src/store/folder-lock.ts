@@ -7,14 +7,14 @@ import { CallboardError } from '../base/errors.js';
 import { readJsonFile, writeJsonFile } from './json-file.js';
 import type { Database } from './lmdb-files.js';
 
-// The owner of a data folder listens on a local socket, which the file `owner` names. The system closes the socket
-// however the process ends. A process id would not do: it is used again after a restart, and in a container always.
+// The owner of a data folder listens on a local socket, which the file `owner` names. The operating system closes the
+// socket however the process ends. A process id would not do as a lock: ids are reused, in a container at every start.
 
 const MAX_SOCKET_PATH_BYTES = 100;
 
 interface Owner {
   pid: number;
-  /** Its name in the data folder, which containers may mount in different places. */
+  /** The socket's file name. It is not a full path, because containers may mount the folder in different places. */
   socket: string;
 }
 
@@ -24,7 +24,7 @@ const readOwner = (dataDir: string): Owner | undefined => readJsonFile<Owner>(ow
 
 const socketFile = (dataDir: string, { socket }: Owner): string => resolve(dataDir, basename(socket));
 
-/** A socket's path is cut off, with no error, at about a hundred bytes. A longer one is reached through a link. */
+/** A socket's path is silently cut off at about 100 bytes, so a longer one is reached through a temporary link. */
 async function atSocket<Result>(
   dataDir: string,
   owner: Owner,

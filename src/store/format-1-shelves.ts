@@ -1,30 +1,30 @@
-// In format 1 a cluster kept its records in memory, so a partition moved its oldest dead letters to the stream NAME_DEAD,
-// in blocks called shelves. It kept a note of each block, which alone says which of the block's letters still exist.
+// In format 1 a cluster kept its records in memory, so a partition moved its oldest dead letters to the stream
+// NAME_DEAD, in blocks called shelves. Only a block's `Shelf` record says which of its dead letters still exist.
 import { forEachLine } from './lines.js';
 import { type Records, TABLES } from './records.js';
 
 interface Shelf {
-  /** The id of its last letter. */
+  /** The id of the block's last dead letter. */
   name: string;
   bytes: number;
-  /** The places in the block of the letters that were replayed or discarded. */
+  /** The indexes, within the block, of the dead letters that were replayed or discarded. */
   gone: number[];
 }
 
 export type ReadShelf = (shelf: Pick<Shelf, 'name' | 'bytes'>) => Promise<Uint8Array>;
 export type Change = [table: string, key: string, value: string | null];
 
-/** An output that goes to nobody, and keeps the numbers of the outputs around it. */
+/** A placeholder that goes to nobody. Outputs are numbered without gaps, so one cannot simply be left out. */
 export const NO_OUTPUT = { kind: 'answer', node: 'nobody', text: '{}', hops: 0 } as const;
 
 /**
- * The changes that make each shelved letter a record again. Each list must be committed whole and in order; after an
- * interruption, the rest can be had by calling this again.
+ * Yields the changes that make each shelved dead letter a record again. Each list must be committed whole and in order.
+ * After an interruption, calling this again yields the rest.
  */
 export async function* takeBackShelves(records: Records, readShelf: ReadShelf): AsyncIterable<Change[]> {
   const meta = records.table('meta').get('meta');
   if (meta === undefined || JSON.parse(meta).indexed) return;
-  // A block went to its stream through the outbox, and may not have left yet.
+  // Blocks were sent to NAME_DEAD through the outbox, so some may still be there and not in the stream.
   const unsent = new Map<string, string>();
   const cleaned: Change[] = [];
   for (const [key, text] of records.table('outbox').walk()) {
@@ -38,7 +38,7 @@ export async function* takeBackShelves(records: Records, readShelf: ReadShelf): 
     const letters: Change[] = [];
     const block = unsent.has(name) ? Buffer.from(unsent.get(name)!) : await readShelf(shelf);
     forEachLine(block, (...letter) => letters.push(letter));
-    yield [...letters.filter((_, place) => !shelf.gone.includes(place)), [TABLES.shelves, name, null]];
+    yield [...letters.filter((_, index) => !shelf.gone.includes(index)), [TABLES.shelves, name, null]];
   }
   if (cleaned.length > 0) yield cleaned;
 }

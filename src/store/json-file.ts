@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 
-// For the small notes beside the store, which are about running processes. A power cut can leave one empty, and then
-// nothing that it said still holds.
+// These are for the small files beside the store that describe running processes. A power cut can leave such a file
+// empty, but it also ends those processes, so a file that cannot be parsed counts as absent.
 
 export function readJsonFile<Value>(file: string): Value | undefined {
   const text = existsSync(file) ? readFileSync(file, 'utf8') : '';

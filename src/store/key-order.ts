@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 
-// LMDB takes keys of 1,978 bytes. A longer one is stored under its hash, with the key itself in front of the value.
+// LMDB takes keys of up to 1,978 bytes. A long key is stored as its hash, with the key itself in front of the value.
 export const MAX_PLAIN_KEY_LENGTH = 600;
 export const HASHED = '\x7f\t';
 
@@ -13,8 +13,8 @@ export const BEFORE_LONG_KEYS = HASHED;
 const BEYOND_D7FF = /[\ud800-\uffff]/;
 
 /**
- * A string that JavaScript sorts as LMDB sorts the key. LMDB compares UTF-8, where a character beyond U+FFFF comes last.
- * JavaScript compares UTF-16, where the surrogates of such a character come before U+E000, so they trade places here.
+ * A string that JavaScript sorts as LMDB sorts the key. LMDB compares UTF-8, where characters beyond U+FFFF come last.
+ * JavaScript compares UTF-16, where their surrogates come before U+E000 to U+FFFF, so those two ranges are swapped.
  */
 export function orderOf(key: string): string {
   const name = storedName(key);

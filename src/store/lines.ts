@@ -22,7 +22,7 @@ export function encodeLines(groups: readonly Iterable<string>[]): Uint8Array {
     }
   }
   pieces.push(Buffer.from(text));
-  // Not `Buffer.concat`: a slice of the pool would take the whole pool to the host.
+  // `Buffer.concat` may return a slice of Node's shared pool, and posting that to the host would take the whole pool.
   const bytes = new Uint8Array(pieces.reduce((sum, { length }) => sum + length, 0));
   let at = 0;
   for (const piece of pieces) {
@@ -32,7 +32,7 @@ export function encodeLines(groups: readonly Iterable<string>[]): Uint8Array {
   return bytes;
 }
 
-/** Visits where each line begins, where its key ends and where it ends. A delete has no value, so the last two are equal. */
+/** Calls `visit` with the bounds of each line. A delete has no value, so its `keyEnd` equals its `end`. */
 export function forEachLineIn(buffer: Buffer, visit: (start: number, keyEnd: number, end: number) => void): void {
   for (let start = 0; start < buffer.length; ) {
     let keyEnd = start;
@@ -49,7 +49,7 @@ export function forEachLine(
   visit: (table: string, key: string, value: string | null) => void,
 ): void {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
-  // Each part is decoded by itself: a slice of one large string would keep the whole of it in memory.
+  // Each key and value is decoded by itself, because a slice of one large string would keep all of it in memory.
   forEachLineIn(buffer, (start, keyEnd, end) => {
     const value = keyEnd === end ? null : buffer.toString('utf8', keyEnd + 1, end);
     visit(String.fromCharCode(buffer[start]!), buffer.toString('utf8', start + 1, keyEnd), value);

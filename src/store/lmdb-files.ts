@@ -9,7 +9,7 @@ import { checkFile } from './check-file.js';
 
 export type Database = RootDatabase<Buffer, Buffer>;
 
-/** With a transaction, reads of ranges are of one instant. */
+/** Options for a read. All the reads that are given one transaction see the store at the same instant. */
 export interface ReadView {
   transaction?: Transaction;
 }
@@ -20,7 +20,7 @@ const MAX_READERS = 1024;
 
 export const databaseFile = (dataDir: string): string => join(dataDir, 'store.mdb');
 
-/** Refuses a damaged file. */
+/** Opens the file, and creates it or rolls it back first if need be. Throws if it is damaged. */
 export function openDatabase(file: string, { readOnly = false, sync = true } = {}): Database {
   if (!readOnly && !existsSync(file)) createFile(file);
   if (checkFile(file).needsRollback) rollBack(file);
@@ -63,7 +63,7 @@ function rollBack(file: string): void {
   }
 }
 
-/** With no check: for a file that this process has open already, or that is new and may be lost. */
+/** Opens without `checkFile`. Use it for a file that this process has open already, or a new one that may be lost. */
 export function openFile(path: string, { readOnly = false, sync = true } = {}): Database {
   return loadDependency<typeof import('lmdb')>('lmdb').open<Buffer, Buffer>({
     path,
@@ -71,10 +71,10 @@ export function openFile(path: string, { readOnly = false, sync = true } = {}): 
     encoding: 'binary',
     keyEncoding: 'binary',
     readOnly,
-    // Only address space. The library keeps each map that the file outgrows, and their pages count again as resident.
-    // Windows would make the file itself this large.
+    // A large map costs only address space. A small one would be outgrown, and the library keeps each old map, whose
+    // pages then count twice as resident. Windows is left out because it would make the file itself this large.
     ...(process.platform !== 'win32' && { mapSize: MAP_BYTES }),
-    // A commit is on the disk when its promise resolves; with `sync` off it is with the system, and follows at once.
+    // With `sync`, a commit resolves once it is on the disk. Without, it resolves first and is flushed right after.
     overlappingSync: !sync,
     // With this on, a failed commit also rejects a promise of the library's own, which ends the process.
     eventTurnBatching: false,

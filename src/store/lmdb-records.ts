@@ -5,7 +5,7 @@ import { type Database, openFile, RECORD, type ReadView } from './lmdb-files.js'
 import type { FoldedRecords, OpenFolded } from './store.js';
 
 const HASHED_BYTES = Buffer.from(HASHED);
-/** No UTF-8 holds this byte. */
+/** UTF-8 never contains this byte, so a prefix followed by it sorts after every key with that prefix. */
 const BEYOND_TEXT = Buffer.of(0xff);
 const [TAB, NEWLINE] = [Buffer.from('\t'), Buffer.from('\n')];
 
@@ -16,7 +16,7 @@ function recordKey(partition: number, table: string, key: string): Buffer {
   return bytes;
 }
 
-/** Puts and deletes a commit's records. It is for `writeTo`. */
+/** Puts and deletes a commit's records. Call it inside the callback of `writeTo`. */
 export function writeRecords(database: Database, partition: number, lines: Uint8Array): void {
   const buffer = Buffer.from(lines.buffer, lines.byteOffset, lines.byteLength);
   forEachLineIn(buffer, (start, keyEnd, end) => {
@@ -33,7 +33,7 @@ export interface Chunk {
   next: string | undefined;
 }
 
-/** About `maxBytes` of records, from the `next` of another chunk or, with '', from the first. */
+/** Reads about `maxBytes` of records. `from` is the previous chunk's `next`, or '' for the first chunk. */
 export function readChunk(database: Database, partition: number, from: string, maxBytes: number): Chunk {
   const pieces: Buffer[] = [];
   const range = {
@@ -51,9 +51,9 @@ export function readChunk(database: Database, partition: number, from: string, m
 }
 
 /**
- * `getBinaryFast` is typed as giving a Buffer, but never gives an ordinary one. A small value is at the start of a shared
- * Buffer whose `length` is overwritten, while its `byteLength` is not. From 16 MiB it is a plain Uint8Array over the
- * file's map, whose `toString` lists numbers. `get` and `getRange` copy either kind into a true Buffer.
+ * Decodes a result of `getBinaryFast`, which is typed as a Buffer but is never an ordinary one. A small value is at the
+ * start of a shared Buffer whose `length` is overwritten, while its `byteLength` is not. From 16 MiB it is a plain
+ * Uint8Array, whose `toString` lists numbers. `get` and `getRange` need none of this: they return copies.
  */
 function textOf(bytes: Uint8Array): string {
   const buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -88,7 +88,7 @@ export function foldedRecordsOf(database: Database, view: ReadView = {}): Folded
   };
 }
 
-/** The files that one shard reads. The partitions of an embedded store share theirs. */
+/** The LMDB files that one shard reads. Each is opened once, because an embedded store's partitions share one. */
 export class FoldedFiles {
   readonly #open = new Map<string, { database: Database; users: number }>();
 

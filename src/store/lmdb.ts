@@ -17,9 +17,9 @@ import { type Commit, STORE_FORMAT, type Store, type StoredLog } from './store.j
 interface Meta {
   format: number;
   partitions: number;
-  /** The store is not yet a whole system. */
+  /** Set while an import is unfinished, so that no system starts on the store. */
   importing?: true;
-  /** The first partition's outputs up to this number are input that a backup brought. */
+  /** Partition 0's outputs up to this number are undelivered input from an import. See `CommitWriter.carry`. */
   carried?: number;
 }
 
@@ -57,7 +57,7 @@ export function initialize(database: Database, partitions: number, carried = 0):
 
 export const carriedInput = (database: Database): number => metaOf(database)?.carried ?? 0;
 
-/** Until `initialize`, no system opens the store. What an interrupted import left is removed. */
+/** Clears what an interrupted import left, and marks the store so that no system opens it until `initialize`. */
 export function beginImport(database: Database, dataDir: string): void {
   const meta = metaOf(database);
   if (meta && !meta.importing)

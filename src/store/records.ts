@@ -2,7 +2,7 @@ import { encodeLines, forEachLine } from './lines.js';
 import type { Commit, FoldedRecords, StoredLog } from './store.js';
 import { type Meter, Table } from './table.js';
 
-/** The letter that begins each kind of record's line. They are part of the stored format. */
+/** The character that begins the lines of each table's records. These are part of the stored format. */
 export const TABLES = {
   actors: 'a',
   recentCalls: 'b',
@@ -24,7 +24,7 @@ export const TABLES = {
   deadlines: 'w',
 } as const;
 
-/** How long a log may grow before a fold, beyond twice the size of any records that are held in memory. */
+/** How large a log may grow before a fold. If all records are in memory, twice their size is allowed on top. */
 export const MAX_FOLD_BYTES = 2 * 2 ** 20;
 const IN_MEMORY_FOLD_BYTES = 256 * 1024;
 // Each commit costs something to keep and to read back, however small it is.
@@ -73,16 +73,18 @@ export class Records {
     return this.folded !== undefined && this.#logBytes > 0;
   }
 
-  /** The next commit, with a fold if the log has passed `foldBytes`. `committed` must be called before there is another. */
+  /** The next commit, with a fold if the log has passed `foldBytes`. Call `committed` before taking another. */
   takeCommit(cursor = 0, foldBytes = MAX_FOLD_BYTES, othersFold = false): Commit {
     const tables = [...this.#tables.values()];
     const bytes = encodeLines(tables.filter(({ changed }) => changed).map((table) => table.takeChanges()));
     const commit: Commit = { partition: this.partition, number: ++this.#number, bytes, cursor };
     this.#logBytes += bytes.length + COMMIT_OVERHEAD_BYTES;
-    // Where a fold writes every record, it waits until half the log is dead, so each byte is rewritten about once.
+    // With no `folded` records on disk, a fold writes every record. It then waits until half of the log is obsolete, so
+    // that each byte is rewritten about once.
     const heldBytes = tables.reduce((sum, table) => sum + table.heldBytes, 0);
     const mostBytes = this.folded ? foldBytes : Math.min(foldBytes, IN_MEMORY_FOLD_BYTES) + 2 * heldBytes;
-    // Partitions fill at the same rate, and folding them all at once would need room for a second copy of each.
+    // Partitions fill at the same rate, and folding them all at once would need memory for a second copy of each. So if
+    // another partition folds in this group (`othersFold`), this one waits until its log is twice the limit.
     this.#folding = this.#logBytes > mostBytes * (othersFold ? 2 : 1);
     if (!this.#folding) return commit;
     this.#logBytes = heldBytes;

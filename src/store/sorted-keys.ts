@@ -2,7 +2,7 @@ import { orderOf } from './key-order.js';
 
 /** A list of keys, in the store's order, that is cheap to add to: new keys are merged in only when it is next read. */
 export class SortedKeys {
-  /** Both have the `orderOf` each key, which is nearly always the key itself. */
+  /** Both lists hold `orderOf(key)`, which is nearly always the key. `#unusual` maps the rest back to their keys. */
   #sorted: string[] = [];
   #added: string[] = [];
   readonly #unusual = new Map<string, string>();
@@ -11,7 +11,7 @@ export class SortedKeys {
     for (const key of keys) this.add(key);
   }
 
-  /** Whether so much was added since the last read that it is as cheap to make a new one then. */
+  /** Whether so many keys were added since the last read that rebuilding the list is as cheap as merging them. */
   get outgrown(): boolean {
     return this.#added.length > this.#sorted.length + 1024;
   }
@@ -22,7 +22,7 @@ export class SortedKeys {
     this.#added.push(order);
   }
 
-  /** The keys beyond `from`, in order or in reverse. */
+  /** The keys after `key` in order or, with `reverse`, those before it in reverse order. */
   *beyond(key: string, reverse: boolean): Generator<string, undefined> {
     if (this.#added.length > 0) this.#sorted = merged(this.#sorted, this.#added.splice(0).sort());
     const [keys, from] = [this.#sorted, orderOf(key)];
@@ -38,7 +38,7 @@ export class SortedKeys {
   }
 }
 
-/** Each key once. Most keys are ids that only grow, and those are added to `old` itself with no copy. */
+/** Merges sorted lists without duplicates. Most keys are rising ids, which are appended to `old` with no copy. */
 function merged(old: string[], added: string[]): string[] {
   const appends = (old.at(-1) ?? '') <= added[0]!;
   const keys = appends ? old : [];

@@ -8,9 +8,9 @@ export interface Commit {
   number: number;
   /** Puts and deletes, as `lines.ts` writes them. */
   bytes: Uint8Array;
-  /** The net effect of all commits since the last fold, with this one. The shard forgets them once it is stored. */
+  /** The net effect of all commits since the last fold, including this one. Once it is stored, they can be dropped. */
   fold?: Uint8Array | undefined;
-  /** The position in a durable input stream up to which it reaches, or 0. */
+  /** The offset in a cluster's input stream up to which this commit has handled the input, or 0. */
   cursor: number;
 }
 
@@ -20,7 +20,7 @@ export interface StoredLog {
   number: number;
   /** The commits since the last fold, oldest first. */
   commits: Uint8Array[];
-  /** The LMDB file that has the folded records. Without one, `commits` has everything, and so does each fold. */
+  /** The LMDB file with the folded records. Without one, `commits` holds every record, and so must each fold. */
   file?: string | undefined;
   cursor?: number;
 }
@@ -33,7 +33,7 @@ export interface StoredLog {
  */
 export interface Store {
   load(partition: number): Promise<StoredLog>;
-  /** Resolves when the commits are safe. After a rejection they may or may not be there; the caller writes them again. */
+  /** Resolves when the commits are stored. After a rejection they may or may not be, and the caller repeats them. */
   commit(commits: readonly Commit[]): Promise<void>;
   close(): Promise<void>;
 }

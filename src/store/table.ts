@@ -3,10 +3,10 @@ import { line } from './lines.js';
 import { SortedKeys } from './sorted-keys.js';
 import type { FoldedRecords } from './store.js';
 
-/** `null` is a record that was deleted, and that the folded records may still have. */
+/** Changes by key. `null` marks a deleted record, and hides any value that the folded records still have. */
 type Layer = Map<string, string | null>;
 
-/** Has all the records of a table in a form of its own, and can give them again for a fold. */
+/** An object that holds all of a table's records in a form of its own, and can list them for a fold. */
 export interface RecordSource {
   /** About the size of their keys and values. */
   readonly storedBytes: number;
@@ -25,14 +25,14 @@ const WALK_KEYS = 256;
 export class Table {
   #heldBytes = 0;
   #recordSource: RecordSource | undefined;
-  /** Committed since the last fold; without folded records to read from, everything that is committed. */
+  /** The changes committed since the last fold or, if there are no folded records to read, all committed records. */
   #recent: Layer = new Map();
-  /** In the commit that is being stored. */
+  /** The changes in the commit that is being stored. */
   #committing: Layer | undefined;
   #changed: Layer = new Map();
-  /** The keys of those layers, while the table is being read in order. */
+  /** The sorted keys of the three layers above. It is built when the table is first read in order. */
   #order: SortedKeys | undefined;
-  /** The table whose `#order` serves this one. */
+  /** The table whose `#order` is used: this one or, for a view from `asCommitted`, the original. */
   #source: Table = this;
 
   constructor(
@@ -51,7 +51,10 @@ export class Table {
     return this.#recordSource?.storedBytes ?? this.#heldBytes;
   }
 
-  /** Spares the heap a second copy of the records. From here on the table takes changes, but must not be read. */
+  /**
+   * If the store keeps all records in memory, takes them from `recordSource` for each fold, which spares the heap a
+   * second copy. After this call the table takes changes, but must not be read.
+   */
   readFrom(recordSource: RecordSource): void {
     if (this.folded) return;
     this.#recordSource = recordSource;
@@ -81,7 +84,7 @@ export class Table {
     this.#keep(key, value);
   }
 
-  /** The table as the last commit left it. It is only to be read, and only until this one next changes. */
+  /** A read-only view of the table as the last commit left it. It is valid only until this table next changes. */
   asCommitted(): Table {
     const view = new Table(this.letter, this.partition, this.folded);
     view.#recent = this.#recent;
@@ -124,8 +127,8 @@ export class Table {
   }
 
   /**
-   * Every record, in no order, for work that takes many commits: the table may change between any two. A record that is
-   * there all along comes at least once, as it is at that moment.
+   * Every record, in no order, for work that spans many commits: the table may change between any two records. A record
+   * that exists throughout is yielded at least once, with the value that it has at that moment.
    */
   *walk(): Generator<[key: string, value: string]> {
     let keys = this.#heldKeys();

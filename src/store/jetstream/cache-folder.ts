@@ -9,7 +9,7 @@ import { type Database, openDatabase } from '../lmdb-files.js';
 import type { Caches } from './cache.js';
 import { LmdbCache } from './lmdb-cache.js';
 
-/** Where `/tmp` is in memory, this is on a disk, and outlasts a reboot. */
+/** Preferred to `/tmp`, which may be in memory. This folder is on a disk, and survives a reboot. */
 const LASTING_TMP = '/var/tmp';
 
 /** The folder for caches when the user names none. It is private, because they hold every actor's state. */
@@ -39,7 +39,7 @@ interface Taken {
   lock: FolderLock;
 }
 
-/** A node's caches: the first of its system's folders, numbered from 0, that no other node on the machine has. */
+/** The folder of a node's caches: the first of `SYSTEM-0`, `SYSTEM-1` and so on that no other node has locked. */
 export class CacheFolder implements Caches {
   readonly name: string;
   #taken: Promise<Taken>;
@@ -58,7 +58,7 @@ export class CacheFolder implements Caches {
   }
 
   async open(partition: number): Promise<LmdbCache> {
-    // If the folder was removed, another node may have made it again, and two must never write to one file.
+    // If the folder was removed, another node may have made it again. Lock one afresh, so that they never share a file.
     this.#taken = this.#taken.then((taken) => {
       if (taken.lock.held()) return taken;
       taken.lock.release();

@@ -2,7 +2,7 @@ import type { Chunk } from '../lmdb-records.js';
 import type { FoldedRecords } from '../store.js';
 import type { LogState } from './log-entry.js';
 
-/** Tells one entry of a log from every other, also from one with the same sequence in a log of the same name. */
+/** Identifies a log entry. `writer` tells it from one with the same sequence in a recreated or restored stream. */
 export interface EntryId {
   sequence: number;
   writer: string;
@@ -15,18 +15,18 @@ export const entryId = (sequence: number, { node, epoch }: LogState): EntryId =>
 
 /** A local copy of one partition's records. The log is the truth, so a cache may be lost or be stale at any time. */
 export interface Cache {
-  /** What a shard opens to read it. */
+  /** The path of the LMDB file, which shards open to read the records. */
   readonly file: string;
   readonly records: FoldedRecords;
-  /** The last entry of the log that it reflects, unless it is empty. */
+  /** The last log entry that has been applied to the cache, or `undefined` if the cache is empty. */
   readonly upTo: EntryId | undefined;
   /** About the size of its records. */
   readonly bytes: number;
-  /** False if somebody has removed or replaced its file. It still works then, but no shard can open it. */
+  /** False if the file was removed or replaced. The host's open handle still works, but no shard can open the file. */
   readonly intact: boolean;
   /** Takes in all of these commits, or none. */
   apply(commits: readonly Uint8Array[], upTo: EntryId): Promise<void>;
-  /** About `maxBytes` of records, from the `next` of another chunk or, with '', from the first. */
+  /** Reads about `maxBytes` of records. `from` is the previous chunk's `next`, or '' for the first chunk. */
   chunk(from: string, maxBytes: number): Chunk;
   clear(): Promise<void>;
   close(): Promise<void>;
@@ -34,7 +34,7 @@ export interface Cache {
 
 /** One node's caches. */
 export interface Caches {
-  /** A name that the next node to have these caches has too, so that it is given the partitions that are in them. */
+  /** A name that stays with the caches across restarts, so that their next node is assigned the same partitions. */
   readonly name: string;
   open(partition: number): Promise<Cache>;
   close(): Promise<void>;

@@ -13,28 +13,28 @@ export interface SnapshotSizes {
 }
 
 export const SNAPSHOT_SIZES: SnapshotSizes = { slackBytes: 256 * 1024, chunkBytes: 512 * 1024 };
-/** For each byte of commits, this many of a snapshot are written, so that it ends before the log has grown by much. */
+/** Snapshot bytes written for each byte of commits, so that a snapshot ends before the log has grown by much. */
 const SNAPSHOT_PACE = 2;
 const IDLE_CHUNKS = 8;
-/** A restart reads at most this many heartbeats. */
+/** How many entries an idle log may run ahead of its cache's `upTo`. It bounds the heartbeats that a restart reads. */
 const MAX_UNNOTED_ENTRIES = 256;
 
 /**
  * A partition's log together with its cache, on the node that owns it.
  *
  * It keeps the log short with snapshots. A snapshot writes every record to the log again, in chunks that go between the
- * commits, and each chunk has its records as they are at that point of the log. So whoever reads from the first chunk on
- * needs no rule but to apply everything in order, and a snapshot that is never finished does no harm.
+ * commits, and each chunk has its records as they are at that point of the log. So whoever reads from the first chunk
+ * on needs no rule but to apply everything in order, and a snapshot that is never finished does no harm.
  */
 export class CachedLog {
-  /** Since when the cache could not be written, as on a full disk, while that lasts. */
+  /** When writes to the cache began to fail, as on a full disk. The next write that succeeds clears it. */
   cacheFailsSince: number | undefined;
   #cache: Cache | undefined;
   /** The commits that the log has and the cache has not. */
   #unfolded: Uint8Array[] = [];
-  /** The last commit that is in the cache or among those. */
+  /** The number of the last commit that is in the cache or in `#unfolded`. */
   #number = 0;
-  /** A commit failed, and the log may have it or get it. A chunk after it would bring back what it has replaced. */
+  /** A failed commit may be in the log, or yet reach it. A snapshot chunk written after it would undo its changes. */
   #unsure = false;
   #snapshot: { sequence: number; bytes: number; next: string } | undefined;
   /** Loads, commits and chunks happen one at a time. */
@@ -77,13 +77,13 @@ export class CachedLog {
       else this.#unfolded.push(commit.bytes);
       this.#number = commit.number;
       this.#unsure = false;
-      // Nobody waits for this but the partition's next commit. If it fails, it goes on after the next fold.
+      // Only the partition's next commit waits for the compaction. If that fails, it resumes after the next fold.
       if (commit.fold) this.#one.use(() => this.#compact(commitBytes * SNAPSHOT_PACE)).catch(() => {});
       return true;
     });
   }
 
-  /** The upkeep that folds bring about in a busy partition, for one that is idle. */
+  /** Updates the cache and continues the snapshot of an idle partition. In a busy one, each fold does this. */
   tidy(): Promise<void> {
     return this.#one.use(async () => {
       if (!this.#cache?.upTo || this.#unsure || this.log.ended || this.#closed.signal.aborted) return;
@@ -114,7 +114,7 @@ export class CachedLog {
     [this.#cache, this.#unfolded, this.#number, this.#unsure] = [cache, [], state.number, false];
   }
 
-  /** With these, the cache has all that the log has. */
+  /** Applies `commits`, which must be all that the cache lacks, and marks the cache as being at the log's end. */
   async #fold(commits: readonly Uint8Array[]): Promise<void> {
     await this.#apply(this.#cache!, commits, entryId(this.log.sequence, this.log.state));
     this.#unfolded = [];
@@ -130,7 +130,7 @@ export class CachedLog {
     throw error;
   };
 
-  /** Writes about this much of a snapshot, if one is under way or due. */
+  /** Writes about `maxBytes` of a snapshot, if one is under way or due. */
   async #compact(maxBytes: number): Promise<void> {
     const { log, sizes } = this;
     const cache = this.#cache!;
@@ -140,13 +140,13 @@ export class CachedLog {
     for (let bytes = 0; this.#snapshot && bytes < maxBytes; ) {
       const snapshot: { sequence: number; bytes: number; next: string } = this.#snapshot;
       const { lines, next } = cache.chunk(snapshot.next, sizes.chunkBytes);
-      // A last chunk that fails may still have moved the floor, so it is not written again.
+      // A failed append of the last chunk may still have moved the log's floor, so that chunk is never retried here.
       if (next === undefined) this.#snapshot = undefined;
       if (this.#closed.signal.aborted || !(await log.rewrite(lines, next === undefined ? snapshot : undefined))) return;
       snapshot.next = next ?? '';
       bytes += lines.length;
     }
-    // A cache that ends before the floor could not be checked against the log, and would be thrown away.
+    // Move the cache's `upTo` past the new floor. An entry below it is purged, and the cache would be thrown away.
     await this.#fold([]);
   }
 }

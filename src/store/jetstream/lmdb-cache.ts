@@ -12,8 +12,8 @@ const PAGE_FILL = 2 / 3;
 const inodeOf = (file: string): number | undefined => statSync(file, { throwIfNoEntry: false })?.ino;
 
 /**
- * One partition's cache, in a file of its own, so that it can be thrown away at once whatever its size. A new file gets a
- * new name, because a shard may still have the old one open.
+ * One partition's cache, in a file of its own, so that it can be thrown away at once whatever its size. A new file gets
+ * a new name, because a shard may still have the old one open.
  */
 export class LmdbCache implements Cache {
   file = '';
@@ -29,7 +29,7 @@ export class LmdbCache implements Cache {
     try {
       if (found) this.#open(found, openDatabase);
     } catch {
-      // A damaged cache is a lost one.
+      // A damaged cache is treated as missing: it is replaced below, and filled again from the log.
     }
     if (this.file === '') this.#begin();
     else this.#removeOthers();
@@ -86,7 +86,7 @@ export class LmdbCache implements Cache {
   }
 
   #open(file: string, open: typeof openFile): void {
-    // After a power cut it opens at the last write that reached the disk, and is then merely stale.
+    // A cache needs no sync. After a power cut it opens at the last flushed write, and is then merely stale.
     this.#database = open(file, { sync: false });
     const upTo = this.#database.get(META_KEY);
     this.upTo = upTo && JSON.parse(upTo.toString());

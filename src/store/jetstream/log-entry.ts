@@ -2,33 +2,33 @@ import { CallboardError } from '../../base/errors.js';
 import { checkFormat } from '../format.js';
 import { STORE_FORMAT } from '../store.js';
 
-/** A partition's standing. Every entry of its log repeats it, so the last one is all that a contender reads. */
+/** The state of a partition's log. Every entry repeats it, so a node that wants to claim reads only the last. */
 export interface LogState {
   /** Counts the claims. */
   epoch: number;
-  /** The owner. */
+  /** The id of the node that owns the partition, or owned it last. */
   node: string;
   /** How long the owner may be silent before another node takes over. */
   leaseMs: number;
   /** The number of the last commit. */
   number: number;
-  /** The place in the input up to which the commits reach. */
+  /** The offset in the input stream up to which the partition has committed. */
   cursor: number;
   /** The sequence at which the last whole snapshot begins. Nothing before it is needed. */
   floor: number;
-  /** About the size of the entries from `floor` on. Format 1 does not say. */
+  /** About the size of the entries from `floor` on. It is absent in format 1. */
   bytes?: number;
-  /** By agent, the highest version that has owned it. */
+  /** By agent, the highest version that any owner of the partition has run. */
   versions: Record<string, number>;
-  /** How many owners in a row have vanished soon after their claim. */
+  /** How many owners in a row went silent soon after their claim. A high count suggests an event that kills nodes. */
   vanished: number;
 }
 
-/** In the first line of an entry, as JSON. A commit's bytes follow it, spread over as many entries as they need. */
+/** The JSON in an entry's first line. A commit's bytes follow it, spread over as many entries as they need. */
 export interface LogHeader extends LogState {
-  /** `init` makes the first sequence, which some servers cannot make conditional. It says nothing else. */
+  /** `init` only fills sequence 1, because some servers cannot make an append conditional on an empty stream. */
   kind: 'init' | 'claim' | 'beat' | 'commit' | 'release';
-  /** Counted from 1. */
+  /** For a commit: which of its `parts` this entry holds, counted from 1. */
   part?: number;
   parts?: number;
 }
@@ -39,7 +39,7 @@ export interface LogEntry {
   bytes: Buffer;
 }
 
-// In format 1 the header is the whole line. Code that knows no other finds no `epoch` in this one, and refuses the log.
+// In format 1 the header is the whole line. Nesting it here hides `epoch` from old nodes, which then refuse the log.
 export function encodeEntry(header: LogHeader, bytes: Uint8Array = new Uint8Array()): Buffer {
   return Buffer.concat([Buffer.from(`${JSON.stringify({ format: STORE_FORMAT, header })}\n`), bytes]);
 }

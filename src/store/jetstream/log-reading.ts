@@ -10,13 +10,12 @@ export interface LogAddress {
   subject: string;
 }
 
-/** The end of a log. */
 export interface LogEnd {
   sequence: number;
   state: LogState;
-  /** It is new or released, so no lease has to run out. */
+  /** The log is new or was released, so it can be claimed without waiting for a lease to run out. */
   free: boolean;
-  /** That of its last entry. A log that nobody has claimed has none. */
+  /** The format of the last entry. A log that nobody has claimed has none. */
   format?: number;
 }
 
@@ -66,13 +65,13 @@ export async function fillCache(
   await cache.apply([], entryId(last, state));
 }
 
-/** The streams may have been removed and made again, or restored, or be those of another server. */
+/** Whether the cache's last entry is in this log. The stream may be recreated, restored or on another server. */
 async function isOfLog({ sequence, writer }: EntryId, streams: Streams, stream: string): Promise<boolean> {
   const entry = await streams.get(stream, sequence);
   return entry !== undefined && entryId(sequence, decodeEntry(stream, entry).header).writer === writer;
 }
 
-/** A commit that lacks a part was never acknowledged, and is left out. */
+/** Applies the entries' commits to the cache. One that lacks a part was never acknowledged, and is left out. */
 async function copyCommits(
   cache: Pick<Cache, 'apply'>,
   entries: ReturnType<typeof readSpan>,

@@ -32,7 +32,7 @@ export class LogStore implements Store {
     throw new CallboardError('STORE_FAILED', `partition ${partition} is no longer this node's.`);
   }
 
-  /** A commit to a partition that another node has taken is dropped. Its log has told the node by then. */
+  /** Drops a commit to a partition that another node has taken. By then `onDeposed` has told this node of the loss. */
   async commit(commits: readonly Commit[]): Promise<void> {
     const outcomes = await Promise.allSettled(commits.map((commit) => this.logs.get(commit.partition)?.commit(commit)));
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;

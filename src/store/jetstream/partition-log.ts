@@ -8,7 +8,7 @@ import type { LogAddress, LogEnd } from './log-reading.js';
 export interface LogDeps {
   streams: Streams;
   address: LogAddress;
-  /** A clock that is never set. */
+  /** Monotonic time, which changes to the wall clock do not affect. */
   elapsedMs(): number;
   /** Called once, when another node turns out to have the partition. */
   onDeposed(): void;
@@ -23,10 +23,10 @@ interface UnconfirmedAppend {
 
 const ENTRY_OVERHEAD_BYTES = 256;
 
-/** One node's hold on one partition's log, from its claim on. Once deposed or released, it writes nothing. */
+/** Writes one partition's log for one node, from its claim on. Once deposed or released, it writes nothing. */
 export class PartitionLog {
   state: LogState;
-  /** The standing that the next entry will have. A cursor can move with no commit, when no event was for this partition. */
+  /** Log state for the next entry. The cursor can move without a commit, when no event was for this partition. */
   readonly next: Pick<LogState, 'cursor' | 'vanished'>;
   /** When the last entry that is known to be in the log was sent. The lease runs from then. */
   renewedAt = -Infinity;
@@ -85,8 +85,8 @@ export class PartitionLog {
   }
 
   /**
-   * Appends a chunk of a snapshot: records as they are now, as a commit that keeps the last one's number. With the last
-   * chunk, `began` is how the log ended before the first, and all that came before that can go.
+   * Appends a snapshot chunk, as a commit that repeats the last commit's number. With the last chunk, pass `began`: the
+   * log's sequence and size before the first chunk. The floor then moves to that chunk, and older entries are purged.
    */
   rewrite(lines: Uint8Array, began?: { sequence: number; bytes: number }): Promise<boolean> {
     return this.#exclusively(async () => {
@@ -111,7 +111,7 @@ export class PartitionLog {
     });
   }
 
-  /** `whole` gives what only the last part says, from the size that the log has by then. */
+  /** Appends a commit in parts. `whole` is given the log's new size, and returns the changes for the last header. */
   async #appendLines(lines: Uint8Array, whole: (bytes: number) => Partial<LogState> | undefined): Promise<void> {
     const room = this.deps.streams.maxBytes - JSON.stringify(this.state).length - ENTRY_OVERHEAD_BYTES;
     const parts = Math.max(Math.ceil(lines.length / room), 1);
@@ -147,7 +147,7 @@ export class PartitionLog {
     this.ended ||= header.kind === 'release';
   }
 
-  /** After a conflict: whether the entry that is in the way is this very one, whose acknowledgement was lost. */
+  /** After a refused append: whether the log's next entry is this payload, stored by a try whose reply was lost. */
   async #isNext(payload: Buffer): Promise<boolean> {
     const { streams, address } = this.deps;
     const next = await streams.get(address.stream, this.#sequence + 1);
