@@ -37,7 +37,7 @@ export function encodeActor(actor: Actor): string {
     if (children) rest += `,${children}`;
   }
   const text = `[${actor.agent.definition.version},${actor.position!.stored},${rest}]`;
-  // Counting also makes the text one flat string, which takes half the memory of its parts.
+  // Counting the bytes also makes V8 flatten the string, which then takes half the memory of its pieces.
   const bytes = Buffer.byteLength(text);
   if (bytes <= MAX_ACTOR_BYTES) return text;
   throw new CallboardError(
@@ -52,7 +52,7 @@ export function decodeActor(text: string, findRef?: FindRef): ActorRecord {
   return record;
 }
 
-/** Format 1 kept only the latest ask, and no children: each call stood for the invoke that made it. */
+/** Converts a format 1 record, which has only the latest ask and no members: each call named its invoke instead. */
 function fromFormat1(record: ActorRecord): void {
   const extras = record[3] as Extras & { replyTo?: ReplyAddress };
   const { replyTo } = extras;

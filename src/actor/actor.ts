@@ -10,20 +10,20 @@ import type { RunningAgent } from './running-agent.js';
 
 export interface Timer {
   id: string;
-  /** The deadline. An `after` that has fired stays, with `null`, so that a deploy can tell it from a new one. */
+  /** The deadline. A fired `after` is kept with `null`, so that a deploy does not start it as a new timer. */
   at: number | null;
   /** Absent for an `after`, whose event's type is its id. */
   event?: ChartEvent;
-  /** The members that set it and that get its event. Each is absent for the root. */
+  /** The numbers of the member that set the timer and of the member that gets its event. Absent for the root. */
   from?: number;
   to?: number;
-  /** Another timer with its id was set or has fired since. XState then loses hold of it, and nothing cancels it. */
+  /** Another timer with the same id was set or fired later. As in XState, this one can no longer be cancelled. */
   loose?: true;
-  /** The id of the ask that led to it. */
+  /** The id of the ask that led to this timer. */
   ask?: string;
-  /** It is the deadline of this ask, or of this call's approval. */
+  /** Set if the timer is the deadline of an ask or of a call's approval: the id of that ask or call. */
   call?: string;
-  /** It is an approval's. */
+  /** The deadline is that of an approval, not of an ask. */
   approval?: true;
 }
 
@@ -31,13 +31,13 @@ export interface Timer {
 export interface Call {
   id: string;
   src: string;
-  /** The number of the member that stands for it. */
+  /** The number of the member that represents the call in the actor's tree. */
   child: number;
-  /** It is a callback or an observable, for which no state waits. */
+  /** The call is a callback or an observable. It runs until it is stopped, and the actor does not wait for it. */
   lasting?: true;
-  /** For one of XState's own logics: its name when the call was stored, from which that of its tool is made. */
+  /** If the call runs an XState logic and not a tool: the logic's stored name, from which the gate's name is made. */
   name?: string;
-  /** The id of the ask that led to it. */
+  /** The id of the ask that led to this call. */
   ask?: string;
 }
 
@@ -50,7 +50,7 @@ export interface Started {
 /** What a turn has to store beside the actor's record. */
 export type PendingWrite =
   | { call: CallRecord }
-  /** An event, as `encodeValue` text, for a call that lasts. */
+  /** An event, as `encodeValue` text, that the actor sends to one of its callbacks. */
   | { callId: string; event: string }
   | ({ note: AuditEntry; hops: number } & Traced)
   /** An answer to keep for repeats of its ask. */
@@ -65,7 +65,7 @@ export class Actor {
   timers: Timer[] | undefined = undefined;
   calls: Call[] | undefined = undefined;
   tree: Tree | undefined = undefined;
-  /** Those that it has taken and not yet answered. */
+  /** The asks that the actor has taken and not yet answered. */
   asks: ReplyAddress[] | undefined = undefined;
   started: Started | undefined = undefined;
   doneAt: number | undefined = undefined;
@@ -73,31 +73,31 @@ export class Actor {
   remembered: { count: number; slots: number } | undefined = undefined;
 
   // What turns have done since the record was last written.
-  /** The last one's line in the journal, to run them again if a later turn fails. */
+  /** The journal line of the latest unsaved turn. The journal runs those turns again if a later one fails. */
   journal: number | undefined = undefined;
   journalIgnored = 0;
   outputs: Output[] | undefined = undefined;
   requests: PendingWrite[] | undefined = undefined;
   toRemember: string[] | undefined = undefined;
 
-  /** `calls` as its record has them. */
+  /** The value of `calls` in the stored record. Comparing the two shows which calls have been stopped. */
   savedCalls: Call[] | undefined = undefined;
-  /** The ids of the invokes that it waits for. */
+  /** The ids of the invokes that the actor is waiting for. */
   waits: string[] | undefined = undefined;
   recent: CloudEvent[] | undefined = undefined;
   mailbox: Mailbox | undefined = undefined;
-  /** Why this code cannot run it. */
+  /** Set if the actor is parked: why the deployed code cannot run its stored state. */
   parked: string | undefined = undefined;
   wakeAt = Infinity;
   recordBytes = 0;
 
-  // The stem of its marks, for the source of its last event.
+  // A cache for `mark`: the source of the last event, and the partial hash of this actor's id and that source.
   source: string | undefined = undefined;
   mark0 = 0;
   mark1 = 0;
   mark2 = 0;
 
-  // Its share of the shard's time, since `busySince`.
+  // How much of the shard's time the actor's turns have taken since `busySince`.
   busySince = 0;
   busyMs = 0;
   busyTurns = 0;
@@ -132,15 +132,15 @@ export class Actor {
     if (timer) this.timers = without(this.timers!, timer);
   }
 
-  /** For when this timer is set or fires. */
+  /** To be called when a timer is set or fires. Marks a pending timer with the same id as `loose`. */
   loosenNamesake({ id, from }: Timer): void {
     if (id === '' || this.timers === undefined) return;
-    const held = this.timers.find((timer) => timer.id === id && timer.from === from && !timer.loose);
-    if (held === undefined || held.at === null) return;
-    // XState can enter a state that it has not left. Its first timer goes on, but no longer stands for the `after`.
-    if (held.event === undefined) this.timers.push({ ...held, at: null });
-    held.event ??= { type: id };
-    held.loose = true;
+    const namesake = this.timers.find((timer) => timer.id === id && timer.from === from && !timer.loose);
+    if (namesake === undefined || namesake.at === null) return;
+    // XState can enter a state that it has not left. The old `after` timer runs on, as an ordinary delayed event.
+    if (namesake.event === undefined) this.timers.push({ ...namesake, at: null });
+    namesake.event ??= { type: id };
+    namesake.loose = true;
   }
 
   removeCall(call: Call): void {

@@ -40,10 +40,10 @@ export type FinishListener = (output: string) => void;
 
 /** Moves the actors of one partition between their records and memory. */
 export class Actors {
-  /** How many were used since `passivate` was last called, and the size of their records. */
+  /** How many actors were used since `passivate` was last called, and the size of their records. */
   used = 0;
   usedBytes = 0;
-  /** By actor id. They are not stored: whoever waits asks the next shard again. */
+  /** By actor id. Listeners are not stored: if the shard dies, the host repeats the wait on its replacement. */
   readonly listeners = new Map<string, Set<FinishListener>>();
   #used: ByAgent;
   #unused: ByAgent;
@@ -122,7 +122,7 @@ export class Actors {
     for (const listener of listeners ?? []) listener(output!);
   }
 
-  /** Makes it as if it had never started, but for its mail. It must have no unsaved turns. */
+  /** Resets the actor as if it had never started, but keeps its mail. The actor must have no unsaved turns. */
   remove(actor: Actor): void {
     this.table.delete(actor.id);
     this.partition.recent.forget(actor.id, actor.remembered);
@@ -130,10 +130,10 @@ export class Actors {
     this.#saveRequests(actor, []);
   }
 
-  /** An actor's record as this code would have it, with no change to the store. Throws if it would be parked. */
+  /** Upgrades a record to the deployed code without storing it. Throws if the actor would be parked. */
   peek(agent: RunningAgent, key: string, id: string, text: string): Upgraded {
     const { env } = this.partition;
-    // `migrate` and the context's factory are the user's code, and may never return.
+    // `migrate` and the context factory are user code that may never return, so they are watched as a turn is.
     const verdict = env.watch.begin(agent.index, markOf(id, '', 'load'));
     try {
       if (verdict) throw new Error(`in a state that could not be loaded: ${verdict}`);
@@ -160,7 +160,10 @@ export class Actors {
     if (typeof at === 'number' && at < actor.wakeAt) this.setWake(actor, at);
   }
 
-  /** The records of the calls that the unsaved turns have made or sent events to. One that was stopped with none never runs. */
+  /**
+   * The records of the calls that the unsaved turns have made or sent events to. A call that was made and stopped
+   * within those turns is left out, and so never runs, unless it was sent events.
+   */
   #changedCalls(actor: Actor): CallRecord[] {
     const { calls } = this.partition;
     const running = new Set(actor.calls?.map(({ id }) => id));
@@ -181,7 +184,7 @@ export class Actors {
     const { calls, audit, answers } = this.partition;
     const running = new Set(actor.calls?.map(({ id }) => id));
     for (const call of changed) calls.put(call);
-    // What has been stopped goes to the gate ahead of what takes its place.
+    // The gate hears of stopped calls before it hears of the calls that replace them.
     for (const id of new Set([...(actor.savedCalls ?? []), ...changed].map((call) => call.id))) {
       if (!running.has(id)) calls.cancel(id);
     }
@@ -203,7 +206,7 @@ export class Actors {
     }
   }
 
-  /** A promise that has started is not run again, so its name no longer matters. */
+  /** Gives a call the new tool name of its logic. A started promise never runs again, so it keeps the old name. */
   #rename({ agent }: Actor, { id, name, lasting }: Call): void {
     const tool = toolName(agent.name, name!, {});
     this.partition.calls.amend(
@@ -225,7 +228,7 @@ export class Actors {
       actor = new Actor(agent, key, actorId(agent.name, key));
       actor.mailbox = this.partition.mailboxes.of(actor.id);
       const text = this.table.get(actor.id);
-      // Most actors that are not in memory are new, and this spares them a second search of the store.
+      // Most actors that are not in memory are new and have no wake, so this saves a second lookup in the store.
       if (text !== undefined || actor.mailbox) actor.wakeAt = this.wakes.of(actor.id);
       this.#load(actor, text);
     }

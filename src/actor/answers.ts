@@ -17,16 +17,16 @@ interface PartitionServices {
   actors: { save(actor: Actor): void };
 }
 
-/** Until its ask is answered, who else has asked the same; then the answer. */
+/** What is kept for a repeatable ask: first the repeats that wait for its answer, and then the answer. */
 type Kept = { at: number } & ({ waiting: ReplyAddress[] } | { outcome: Outcome });
 
-/** An ask that ends without a reply. An actor that asked finds the `code` in its error, or else in that error's `cause`. */
+/** The outcome of an ask that gets no reply. `code` is in the error's `cause`; `NOT_HANDLED` is also its own code. */
 export function refusal(code: DeadLetterCode, message: string): Outcome {
   const error = toolError(code === 'NOT_HANDLED' ? code : 'TOOL_EXCEPTION', message, 'ask', '');
   return { error: { ...error, cause: { code, message } } };
 }
 
-/** Sends answers. That of an ask whose id its sender chose is kept, for as long as a repeat of it would be dropped. */
+/** Sends answers to asks. If the sender chose the event's id, the answer is kept for the duplicate window. */
 export class Answers {
   readonly #openedAt: number;
 
@@ -44,7 +44,7 @@ export class Answers {
     this.#put(to.keptAs, { at: this.partition.env.time, waiting: [] });
   }
 
-  /** Gives a repeat of an ask the answer to the first, now or when there is one. */
+  /** Gives a repeated ask the answer to the original, at once or as soon as there is one. */
   repeat(actor: Actor, event: CloudEvent, to: ReplyAddress, hops: number): void {
     const key = keyOf(actor, event);
     const kept = this.#get(key);
@@ -68,7 +68,7 @@ export class Answers {
     this.keep(to, outcome, hops);
   }
 
-  /** For an answer that is on its way to the first who asked. */
+  /** Stores the answer to a repeatable ask and sends it to waiting repeats. The caller answers the original. */
   keep({ keptAs }: ReplyAddress, outcome: Outcome, hops: number): void {
     if (keptAs === undefined) return;
     const kept = this.#get(keptAs);
@@ -77,8 +77,8 @@ export class Answers {
   }
 
   /**
-   * Does a command's work unless it was done under this id before. A command from another process comes again if its answer
-   * is lost, and must then succeed again, though what it named is used up.
+   * Does a command's work unless it was already done under this id. Another process sends a command again if the answer
+   * was lost. The repeat must succeed too, although the dead letter or approval that it names is gone.
    */
   once(id: string, work: () => void): void {
     const key = markText(markOf('', 'command', id));
@@ -91,7 +91,7 @@ export class Answers {
     const { time, settings } = this.partition.env;
     const kept = this.#get(key);
     if (kept === undefined || kept.at + settings.duplicateWindowMs > time) return;
-    // Time in which the system was down does not count for a repeat.
+    // Downtime must not count against the window, so nothing expires until the partition has been open that long.
     const justOpened = this.#openedAt + settings.duplicateWindowMs > time;
     if (justOpened || ('waiting' in kept && kept.waiting.some(({ until }) => until > time))) this.#put(key, kept);
     else this.table.delete(key);
@@ -112,13 +112,13 @@ export class Answers {
   }
 }
 
-/** The cause of a refusal may have gone since. */
+/** Says that an error is the stored answer to an earlier ask, because its cause may have been fixed since. */
 function asRepeated(outcome: Outcome): Outcome {
   if (!('error' in outcome)) return outcome;
   const message = `this repeats the \`id\` of an earlier ask, and is not tried again. That one's answer: ${outcome.error.message}`;
   return { error: { ...outcome.error, message } };
 }
 
-/** It ends in the actor's id, by which an import finds the answer's partition. */
+/** The key ends in the actor's id, so that an import can tell which partition the answer belongs to. */
 const keyOf = (actor: Actor, { signedBy = '', source, id }: CloudEvent): string =>
   `${markText(markOf(actor.id, `${signedBy} ${source}`, id))}/${actor.id}`;

@@ -4,10 +4,10 @@ import type { Actor } from './actor.js';
 import type { ReplyAddress } from './mail.js';
 
 const MAX_OPEN_ASKS = 10_000;
-/** An ask's deadline is by its sender's clock, so it stays answerable for a while after it. */
+/** An ask's deadline comes from its sender's clock, which may differ, so the ask stays answerable this much longer. */
 const CLOCK_SKEW_MS = 60_000;
 
-/** In place of an ask's id, for a call that an ask led to which has had its answer. Its replies go to nobody else. */
+/** Replaces the ask id on a call whose ask is answered, so that the call's result cannot answer a different ask. */
 export const ANSWERED = '';
 
 export const askId = (ask: ReplyAddress): string => `${'node' in ask ? ask.node : ''}:${ask.call}`;
@@ -25,7 +25,7 @@ export function openAsk(actor: Actor, ask: ReplyAddress, time: number): void {
   actor.asks = [...others, ask];
 }
 
-/** A timer or a callback may go on for ever, so one that this ask began is free from now on to answer others. */
+/** Removes an ask. Timers and callbacks that it led to may run for ever, so they become free to answer other asks. */
 export function closeAsk(actor: Actor, ask: ReplyAddress): void {
   actor.asks = actor.asks!.length === 1 ? undefined : actor.asks!.filter((other) => other !== ask);
   if (actor.timers === undefined && actor.calls === undefined) return;
@@ -38,7 +38,7 @@ export function closeAsk(actor: Actor, ask: ReplyAddress): void {
   }
 }
 
-/** `repeatMs` is how long an ask whose id its sender chose may come again. */
+/** `repeatMs` is how long after its deadline a repeatable ask is kept, because its sender may still repeat it. */
 export function forgetExpiredAsks(actor: Actor, time: number, repeatMs: number): void {
   const kept = actor.asks!.filter(({ until, keptAs }) => until + (keptAs ? repeatMs : CLOCK_SKEW_MS) > time);
   actor.asks = kept.length > 0 ? kept : undefined;
@@ -52,18 +52,18 @@ export function findAsk(actor: Actor, id: unknown): ReplyAddress | undefined {
 }
 
 /**
- * The asks that may be meant by a reply in a turn that no ask led to. `type` is that of the turn's event, and `origin`
- * that of the event that led to it.
+ * The asks that a `reply` could be meant for, in a turn that no ask led to. `type` is the type of the turn's event, and
+ * `origin` is the type of the event that led to the turn.
  */
 function candidates({ asks = [], calls = [], timers = [] }: Actor, type: unknown, origin: unknown): ReplyAddress[] {
-  // An ask's own call will bring its answer, and so will its own timer, if that is like the one that has fired.
+  // An ask with a running call, or a pending timer of the type that just fired, will get its answer from that.
   const twins = timers.filter(({ id, at, event }) => at !== null && (event?.type ?? id) === type);
   const atWork = new Set([...calls.filter(({ lasting }) => !lasting), ...twins].map(({ ask }) => ask));
-  // An event of the ask's own type is another request, whose sender wanted no answer.
+  // An event of the same type as an ask is a separate request, so the reply to it is not meant for that ask.
   return asks.filter((ask) => !atWork.has(askId(ask)) && (ask.type === undefined || ask.type !== origin));
 }
 
-/** For a turn that no ask led to. */
+/** The ask that a `reply` answers in a turn that no ask led to. Throws if several open asks are possible. */
 export function onlyAsk(actor: Actor, time: number, type: unknown, origin: unknown): ReplyAddress | undefined {
   const asks = candidates(actor, type, origin);
   const open = asks.filter(({ until }) => until > time);

@@ -15,7 +15,6 @@ import type { PartitionServices } from './partition-services.js';
 import type { Schedule } from './schedule.js';
 import type { Thrown } from './thrown.js';
 
-/** The partition that has a call. */
 interface Partition extends PartitionServices {
   delivery: Delivery;
   schedule: Schedule;
@@ -26,7 +25,7 @@ export type Entry = Pick<AuditEntry, 'kind' | 'outcome'> & Partial<AuditEntry>;
 /** What the gate has decided to do with a call. It happens, with its audit records, in one commit. */
 export type Move =
   | { to: 'awaiting'; reason: string | undefined; expiresInMs: number }
-  /** `latestCall` is the actor's last call that the policy knew of. */
+  /** `latestCall` is the id of the actor's most recent call among those that the policy was shown. */
   | { to: 'started'; latestCall: string | undefined }
   | { to: 'ready' }
   /** `output` is `encodeValue` text. `trace` is the span of the run. */
@@ -42,18 +41,18 @@ export interface CallStep {
 
 type CallNames = Pick<CallRecord, 'id' | 'agent' | 'key'>;
 
-/** What a running call has done since it was last heard. */
+/** What a running call has sent to its actor since its last report. */
 export interface CallSignals {
   call: CallNames & Pick<CallRecord, 'attempts'>;
   signals: Signal[];
-  /** It has received the events of its inbox before this number. */
+  /** The call has received all events of its inbox with numbers below this one. */
   received: number;
 }
 
 /** A call that took this long shows that its actor is not in a tight loop, so the hop count begins again. */
 const SLOW_CALL_MS = 1000;
 
-/** The call's actor, after what was overdue. If an unsaved turn has stopped the call, that turn is saved. */
+/** Loads a call's actor and runs what was due by `at`. If an unsaved turn stopped the call, saves that turn. */
 function actorOf(
   { env, actors, schedule, delivery }: Partition,
   { id, agent, key }: CallNames,
@@ -67,7 +66,7 @@ function actorOf(
   return actor;
 }
 
-/** Returns the call as it now is, if the gate has more to do with it. A step that is out of date changes nothing. */
+/** Applies a step unless it is out of date. Returns the updated call if the gate has more to do with it. */
 export function takeStep(
   partition: Partition,
   { call: known, move, entries }: CallStep,
@@ -129,7 +128,7 @@ export function takeStep(
   }
 }
 
-/** Gives the actor what its call has sent. One that has been stopped, or started again, is no longer heard. */
+/** Gives the actor what its call has sent. Signals from a stopped call, or from an earlier attempt, are dropped. */
 export function takeSignals(
   partition: Partition,
   { call: known, signals, received }: CallSignals,
@@ -141,7 +140,7 @@ export function takeSignals(
   if (!actor || call?.attempts !== known.attempts) return;
   calls.received(call, received);
   if (signals.length === 0) return;
-  // Each begins a chain of its own, as an event from outside does.
+  // Signals start new work, as an event from outside does, and `idle` learns that from these counters.
   env.arrivals++;
   delivery.resumed++;
   const lasting = actor.calls?.some((each) => each.id === call.id && each.lasting);
@@ -180,7 +179,7 @@ function awaitApproval(
     approval: { reason: move.reason, requestedAt: env.time, expiresAt },
   };
   calls.put(call);
-  // As one of the actor's own timers, the expiry is in order with its events.
+  // The expiry is one of the actor's own timers, so that it is ordered with the actor's events.
   actor.timers = [...(actor.timers ?? []), { id: call.id, at: expiresAt, call: call.id, approval: true }];
   actors.save(actor);
   actors.wakeBy(actor, expiresAt);

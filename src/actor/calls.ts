@@ -19,27 +19,27 @@ export interface CallRecord extends Traced {
   tool: string;
   /** As `encodeValue` text, so nothing can change it between a decision and the run. */
   input: string;
-  /** What the tool's schema made of it, if that differs. It is kept, because a default may be random, or the time. */
+  /** The input after the tool's schema, if that differs. It is stored because a default may be random, or the time. */
   checked?: string | undefined;
   /** The input as records may show it. The gate, which knows the secrets, supplies it. */
   shown?: unknown;
-  /** For one of XState's own logics, which is handed `self`: the member that stands for it, and that member's parent. */
+  /** If the call runs an XState logic, which is given `self`: the logic's member, and that member's parent. */
   members?: [self: RefAddress, parent: RefAddress];
-  /** For such a logic that may look at its parent: that machine's position and context, as `encodeValue` text. */
+  /** For an XState logic that may read its parent: the parent's position and context, as `encodeValue` text. */
   parentState?: string;
-  /** The machine named the tool to `callTool`. */
+  /** The machine chose the tool by name at run time, through `callTool`. */
   chosen?: true;
-  /** For a call that lasts: the events, as `encodeValue` text, that it has yet to receive. They are numbered from `first`. */
+  /** For a callback: the events, as `encodeValue` text, that it has yet to receive, numbered from `first`. */
   inbox?: Inbox | undefined;
-  /** It has been stopped, and ends when it has received its inbox. */
+  /** The actor has stopped the call, which ends once it has received the rest of its inbox. */
   closing?: true;
-  /** For a logic that may look for a `systemId`. */
+  /** For a logic that may look up a `systemId`: the member that each one names. */
   systemIds?: Map<string, RefAddress>;
   event: CausingEvent | undefined;
   hops: number;
   /** `ready` is a call that failed and may be tried again. */
   phase: 'requested' | 'awaiting' | 'ready' | 'started';
-  /** Counts its changes, so that a step which was decided on an older record is refused. */
+  /** Counts the record's changes, so that a step decided on an older version is refused. */
   version: number;
   /** When it entered this phase. */
   since: number;
@@ -59,10 +59,10 @@ export interface PastCall {
   input: unknown;
 }
 
-/** A call that the gate must see to, with its actor's recent calls as `encodeValue` text. */
+/** A call that the gate must act on, with its actor's recent calls as `encodeValue` text. */
 export type CallNotice = CallRecord & {
   recent: string;
-  /** For each event that this commit added to its inbox, its rank among those sent to all calls. */
+  /** For each event that this commit added to the inbox: its order among the events sent to all calls. */
   ranks?: number[] | undefined;
 };
 
@@ -82,7 +82,7 @@ export function approvalOf({ id, agent, key, tool, shown, approval }: CallRecord
 export function withStarted(recent: PastCall[], { id, tool, shown }: CallRecord, timeMs: number): PastCall[] {
   const input = encodeValue(shown, 'input').length <= MAX_RECENT_INPUT_LENGTH ? shown : null;
   const calls = [...recent.filter((past) => past.id !== id), { id, tool, timeMs, input }];
-  // The limit is for each tool, so that many calls of one cannot hide those of another from a rate limit.
+  // The limit is per tool, so that many calls of one tool cannot hide another tool's calls from a rate limit.
   const same = calls.filter((past) => past.tool === tool);
   if (same.length > MAX_RECENT_PER_TOOL) calls.splice(calls.indexOf(same[0]!), 1);
   return calls;
@@ -135,7 +135,7 @@ export class Calls {
     if (!this.#ranks.get(id)?.push(rank)) this.#ranks.set(id, [rank]);
   }
 
-  /** The call with these events added to its inbox, which is still to be put. */
+  /** Returns a copy of the call with these events added to its inbox. The caller must still `put` it. */
   withEvents(call: CallRecord, added: readonly string[]): CallRecord {
     const events = [...(call.inbox?.events ?? []), ...added];
     if (events.reduce((bytes, event) => bytes + event.length, 0) > MAX_INBOX_BYTES) {
@@ -145,7 +145,7 @@ export class Calls {
     return { ...call, inbox: { first: call.inbox?.first ?? 0, events } };
   }
 
-  /** The call has received the events before this number. */
+  /** Drops the events numbered below `upTo` from the inbox, because the call has received them. */
   received(call: CallRecord, upTo: number): void {
     const { inbox } = call;
     if (inbox && upTo > inbox.first)
@@ -161,7 +161,7 @@ export class Calls {
     this.notify(id);
   }
 
-  /** Its state was left. A callback still gets what was sent to it before, unless it would need approval for that. */
+  /** Ends a call whose state was left. A callback first gets the rest of its inbox, unless it awaits approval. */
   cancel(id: string, atOnce = false): void {
     const call = this.get(id);
     if (!call) return;
@@ -202,7 +202,7 @@ export class Calls {
     else this.#recent.delete(actor);
   }
 
-  /** Sees to it that recent calls expire where they are not listed for that, as in format 1. It yields after each. */
+  /** Schedules the expiry of all recent calls, which format 1 did not do. Yields after each actor. */
   *index(): Generator<void> {
     for (const [actor] of this.#recent.walk()) yield this.expireRecent(actor);
   }

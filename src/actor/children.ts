@@ -1,4 +1,4 @@
-// An actor's children, as they lie in its record.
+// The stored form of an actor's children.
 import type { RefAddress } from '../event/actor-ref.js';
 import { encodeValue, refsIn } from '../event/encode-value.js';
 import type { StoredPosition } from '../statechart/chart.js';
@@ -7,7 +7,7 @@ import type { Children, Member } from '../statechart/member.js';
 import { ROOT, type Tree } from '../statechart/tree.js';
 import type { Actor } from './actor.js';
 
-/** Members by number. One that its parent lists under another name than its id comes with that name. */
+/** Members by number. A member that its parent lists under a name other than its id is paired with that name. */
 export type ChildList = (number | [name: string, number: number])[];
 
 export interface StoredChild {
@@ -15,7 +15,7 @@ export interface StoredChild {
   id: string;
   src: string;
   kind?: LogicKind;
-  /** If its logic was given as an object. */
+  /** A fingerprint of the logic, if that was given inline as an object. It finds the logic again after a deploy. */
   print?: Print;
   parent: number;
   /** Absent while it runs. */
@@ -23,7 +23,7 @@ export interface StoredChild {
   invoked?: true;
   syncSnapshot?: true;
   systemId?: string;
-  /** It holds its `systemId`. */
+  /** The `systemId` is registered, and leads to this member. */
   registered?: true;
   /** Absent for a call or a machine that is active. */
   snapshot?: LogicSnapshot;
@@ -47,7 +47,7 @@ function listed(children: Children): ChildList {
   return Object.entries(children).map(([name, { id, number }]) => (name === String(id) ? number : [name, number]));
 }
 
-/** The same by name, where each is found by its number. */
+/** Resolves a list to pairs of name and child. `find` looks a child up by its number. */
 export function named<Child extends { id: string }>(
   list: ChildList,
   find: (number: number) => Child,
@@ -56,8 +56,8 @@ export function named<Child extends { id: string }>(
 }
 
 /**
- * The text of the actor's tree, or nothing if it has no more need of one. Children that have ended, and that nothing
- * refers to, leave the tree here. `ownText` is the rest of the actor's record.
+ * Encodes the actor's tree, or returns `undefined` if the actor no longer needs one. Ended children that nothing refers
+ * to are removed here. `ownText` is the rest of the actor's record, which is searched for such references.
  */
 export function encodeTree(actor: Actor, ownText: string): string | undefined {
   const tree = actor.tree!;
@@ -123,13 +123,14 @@ function encodeMember(member: Member, tree: Tree): string {
     try {
       add('input', member.input);
     } catch {
-      // The machine has kept none of what cannot be stored, or its context would have been refused just now.
+      // An input that cannot be stored is left out. That loses nothing that the machine kept, or encoding its context
+      // would have thrown above.
     }
   }
   return `${text}}`;
 }
 
-/** The ids of the root's invokes that the actor waits for: each is a call or an ask, or has one among its children. */
+/** The ids of the root's invokes that the actor waits for: each is a call or an ask, or has one below it. */
 export function waitsOf({ calls, tree }: Pick<Actor, 'calls' | 'tree'>): string[] | undefined {
   if (calls === undefined) return undefined;
   const waits = new Set<string>();
@@ -141,7 +142,7 @@ export function waitsOf({ calls, tree }: Pick<Actor, 'calls' | 'tree'>): string[
   return waits.size > 0 ? [...waits] : undefined;
 }
 
-/** Where each `systemId` leads, for calls. */
+/** The member that each `systemId` names, in a form that can be stored with a call. */
 export function systemIdsOf({ bySystemId }: Tree): Map<string, RefAddress> {
   return new Map(Array.from(bySystemId, ([systemId, { number, id }]) => [systemId, [number, id]]));
 }

@@ -1,6 +1,6 @@
 /** What happened to deliveries in one group of turns. The host adds them up as it commits. */
 export interface Counts {
-  /** Deliveries that the host could not foresee: a batch's members, a replayed dead letter, a timer that failed. */
+  /** Deliveries that the host did not count on arrival, such as those of a batch message or a replayed dead letter. */
   unforeseen: number;
   /** Deliveries that reached a partition. */
   reached: number;

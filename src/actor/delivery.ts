@@ -16,7 +16,7 @@ import { firstUnexamined, isWanted, tick, timeLeft } from './postponing.js';
 import { START } from './start.js';
 import { type Taken, TurnRunner } from './turn-runner.js';
 
-/** An actor as it was while it waited. */
+/** A waiting actor's state just before it takes an event. */
 interface Waiting {
   position: Position;
   waits: string[];
@@ -28,11 +28,14 @@ const BUSY_MS = 20;
 // Storing an event and reading it back costs more than a cheap turn does, so cheap turns are never put off.
 const BUSY_MS_PER_TURN = 0.1;
 
-/** Does with an actor's mail what its state of life says: at once, or later from its mailbox. */
+/** Handles an actor's mail as `CONDUCT` says for its state: on arrival, or later from its mailbox. */
 export class Delivery {
   readonly turns: TurnRunner;
   readonly own: OwnEvents;
-  /** How often work began again from its own depth: a postponed event was taken, or a slow or lasting call was heard. */
+  /**
+   * Counts the work that does not continue the hop count of the latest turns: a postponed event that is taken, a slow
+   * call's result, or a call's signal. `idle` follows work by its hop count, so it starts over when this grows.
+   */
   resumed = 0;
 
   constructor(private readonly partition: PartitionServices) {
@@ -40,7 +43,7 @@ export class Delivery {
     this.own = new OwnEvents(partition, this.turns);
   }
 
-  /** With `saveLater` the actor may be saved with its group. */
+  /** Has the actor take, store or refuse mail. With `saveLater`, saving the actor may wait until the group ends. */
   offer(actor: Actor, event: CloudEvent, mail: Mail, saveLater: boolean): void {
     const { env } = this.partition;
     const life = lifeOf(actor);
@@ -49,7 +52,7 @@ export class Delivery {
     // A second start changes nothing, so it need not wait.
     if ((free && !busy) || (event.type === START && actor.exists)) {
       mail.takenAt = env.time;
-      // The initial state of a new actor may wait.
+      // A new actor may start in a state that waits for a call, and so postpone the very event that started it.
       if (this.turns.take(actor, event, mail, saveLater) === 'postponed') this.#hold(actor, mail.read(), mail);
     } else if (CONDUCT[life].mail === 'refuse') {
       this.#refuseFor(life, actor, event, mail);
@@ -61,7 +64,7 @@ export class Delivery {
     }
   }
 
-  /** Counts a turn's time against its actor. One that takes more than its share has its mail put behind the others'. */
+  /** Adds a turn's time to its actor's total. While other input is queued, a slow actor's mail goes to its mailbox. */
   charge(actor: Actor, elapsedMs: number): void {
     actor.busyTurns++;
     if (elapsedMs === 0) return;
@@ -97,7 +100,7 @@ export class Delivery {
     }
   }
 
-  /** Whether its mailbox has something that it can deal with now. */
+  /** Whether the actor's mailbox has mail that the actor can deal with now. */
   hasWork(actor: Actor): boolean {
     const mailbox = actor.mailbox!;
     const { mail, results } = conductOf(actor);
@@ -106,7 +109,7 @@ export class Delivery {
     return mail !== 'hold' && !mailbox.empty;
   }
 
-  /** Makes the oldest event a dead letter if it was postponed for too long. Otherwise sees to a wake for that time. */
+  /** Refuses the oldest event if it was postponed too long, and returns true. Otherwise sets a wake to check again. */
   expirePostponed(actor: Actor): boolean {
     const { env, actors } = this.partition;
     const mailbox = actor.mailbox!;
@@ -117,12 +120,12 @@ export class Delivery {
       actors.wakeBy(actor, env.time + lookInMs);
       return false;
     }
-    const held = mailbox.at(mailbox.state.head)!;
-    if (!('event' in held)) return false;
+    const stored = mailbox.at(mailbox.state.head)!;
+    if (!('event' in stored)) return false;
     mailbox.remove(mailbox.state.head);
     const { maxPostponeMs } = actor.agent.definition.mailbox;
     const reason = `it was postponed for more than ${maxPostponeMs} ms while the actor waited for a call`;
-    this.refuse(actor, held.event, held, 'POSTPONED_TOO_LONG', reason);
+    this.refuse(actor, stored.event, stored, 'POSTPONED_TOO_LONG', reason);
     return true;
   }
 
@@ -133,7 +136,7 @@ export class Delivery {
     );
   }
 
-  /** Why no more can be kept for an actor that cannot take it, if that is so. */
+  /** Why no more mail may be stored for this actor, or `undefined` if there is room. */
   whyFull({ mailbox }: Actor): string | undefined {
     const { env } = this.partition;
     const { actorMailBytes, shardMailBytes } = env.settings.budget;
@@ -154,10 +157,10 @@ export class Delivery {
   #refuseStoredMail(life: Life, actor: Actor, mailbox: Mailbox): boolean {
     const keepsResults = CONDUCT[life].results === 'hold';
     for (let place = mailbox.state.head; keepsResults ? mailbox.size > 0 : !mailbox.empty; place++) {
-      const held = mailbox.at(place);
-      if (!held || (keepsResults && !('event' in held))) continue;
+      const stored = mailbox.at(place);
+      if (!stored || (keepsResults && !('event' in stored))) continue;
       mailbox.remove(place);
-      if ('event' in held) this.#refuseFor(life, actor, held.event, held);
+      if ('event' in stored) this.#refuseFor(life, actor, stored.event, stored);
       return true;
     }
     return false;
@@ -187,16 +190,16 @@ export class Delivery {
     const { waitedMs } = mailbox.state;
     const more = { ...(replyTo && { replyTo }), ...(trace && { trace }), ...(waitedMs && { waitedMs }) };
     mailbox.push({ event, arrivedAt, hops, ...more, mark0, mark1, mark2 }, overflow === 'keep-latest');
-    // A waiting actor looks at new mail at once: it may be a cancel, which must neither wait nor push out other mail.
+    // A waiting actor looks at new mail at once, because a cancel must neither wait nor push other mail out.
     if (life === 'waiting' && !mailboxes.ready.has(mailbox)) this.takeStoredMail(actor);
     if (this.hasWork(actor)) mailboxes.ready.add(mailbox);
     for (let place = mailbox.state.head; overflow !== 'wait' && mailbox.size > size; place++) {
-      const held = mailbox.at(place);
-      if (held && 'event' in held) this.#drop(mailbox, place);
+      const stored = mailbox.at(place);
+      if (stored && 'event' in stored) this.#drop(mailbox, place);
     }
   }
 
-  /** An event with bad data is refused on arrival, while its bytes are at hand, and before it can push out a good one. */
+  /** Checks data before an event is stored, while its raw bytes are at hand and before it can push out a good event. */
   #isValid(actor: Actor, mail: Mail): boolean {
     const { env, deadLetters } = this.partition;
     try {
@@ -220,46 +223,47 @@ export class Delivery {
     if (replyTo) this.partition.answers.give(replyTo, refusal('BUSY', reason), hops + 1);
   }
 
-  /** Gives the actor the mail at a place or, if a timer fell due before that came, the timer instead. */
+  /** Gives the actor the mail at `place`. If a timer was due before that mail arrived, fires the timer instead. */
   #takeAt(actor: Actor, mailbox: Mailbox, place: number): Taken | undefined {
-    const held = mailbox.at(place)!;
-    if (this.own.fireDue(actor, held.arrivedAt)) return undefined;
-    if ('result' in held) {
-      this.own.takeNews(actor, held, place);
+    const stored = mailbox.at(place)!;
+    if (this.own.fireDue(actor, stored.arrivedAt)) return undefined;
+    if ('result' in stored) {
+      this.own.takeNews(actor, stored, place);
       return undefined;
     }
-    const text = encodeValue(held.event, 'event');
-    const mail = mailOf(() => decodeValue<CloudEvent>(text), held.arrivedAt, held, held);
-    const taken = this.turns.take(actor, held.event, mail, false);
+    const text = encodeValue(stored.event, 'event');
+    const mail = mailOf(() => decodeValue<CloudEvent>(text), stored.arrivedAt, stored, stored);
+    const taken = this.turns.take(actor, stored.event, mail, false);
     if (taken !== 'postponed') mailbox.remove(place);
     return taken;
   }
 
-  /** Looks at the next mail that the waiting actor has not yet passed over. */
+  /** Takes or postpones the next mail that the waiting actor has not yet examined. */
   #sortNext(actor: Actor, mailbox: Mailbox): boolean {
     const { state } = mailbox;
     const wanted = (type: string): boolean => isWanted(actor, type);
     const place = firstUnexamined(actor, mailbox);
-    const held = mailbox.at(place);
-    if (held && wanted(typeOf(held))) {
+    const stored = mailbox.at(place);
+    if (stored && wanted(typeOf(stored))) {
       const before = { position: actor.position!, waits: actor.waits!, children: actor.tree!.children };
       if (place < state.postponed) this.resumed++;
       const taken = this.#takeAt(actor, mailbox, place);
-      if (taken === 'taken' && state.head < place) this.#refuseOvertaken(actor, before, place, typeOf(held));
+      if (taken === 'taken' && state.head < place) this.#refuseOvertaken(actor, before, place, typeOf(stored));
       if (taken !== 'postponed') return true;
     }
     const types = [...state.types.keys()];
     const passesAll = !types.some(wanted);
     state.examined = passesAll ? state.tail : Math.min(place + 1, state.tail);
-    for (const type of passesAll ? types : held ? [typeOf(held)] : []) state.examinedTypes?.add(type);
+    for (const type of passesAll ? types : stored ? [typeOf(stored)] : []) state.examinedTypes?.add(type);
     state.postponed = Math.max(state.postponed, state.examined);
     this.expirePostponed(actor);
     return place < state.tail;
   }
 
   /**
-   * What was postponed must not act after a later event that has ended its wait, or that its region has missed because
-   * another region took it: an old unlock after a newer lock.
+   * Makes dead letters of postponed events that a later event has overtaken, so that an old unlock cannot follow a
+   * newer lock. The later event overtakes them if it ended the wait that postponed them, or if the waiting region would
+   * have handled it afterwards but another region took it.
    */
   #refuseOvertaken(actor: Actor, before: Waiting, place: number, type: string): void {
     const mailbox = actor.mailbox!;
@@ -272,10 +276,10 @@ export class Delivery {
     const overtaken = (each: string): boolean => ended.some((id) => position.handledAfter(id, each));
     if (![...mailbox.state.types.keys()].some(overtaken)) return;
     for (let at = mailbox.state.head; at < place; at++) {
-      const held = mailbox.at(at);
-      if (!held || !('event' in held) || !overtaken(held.event.type)) continue;
+      const stored = mailbox.at(at);
+      if (!stored || !('event' in stored) || !overtaken(stored.event.type)) continue;
       mailbox.remove(at);
-      this.refuse(actor, held.event, held, 'OVERTAKEN', reason);
+      this.refuse(actor, stored.event, stored, 'OVERTAKEN', reason);
     }
   }
 }

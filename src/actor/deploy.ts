@@ -7,9 +7,9 @@ import type { RunningAgent } from './running-agent.js';
 import type { Wakes } from './wakes.js';
 
 /**
- * Stored actors are fitted to new code when they are next used, and an idle one may never be. So when an agent's timers
- * or its version have changed, this wakes the actors that may be owed a new timer. `seen` has, by agent, a digest of the
- * code for which that was last done. It yields after each actor.
+ * Stored actors are upgraded when they are next used, which for an idle actor may be never. So when an agent's timers
+ * or version have changed, this wakes the actors that may need a new timer. `seen` holds, by agent, a digest of the
+ * code for which this was last done. Yields after each actor.
  */
 export function* wakeForNewTimers(
   env: Environment,
@@ -26,7 +26,7 @@ export function* wakeForNewTimers(
       .digest('base64url')
       .slice(0, 11);
     if (seen[agent.name] === digests[agent.name]) continue;
-    // If this is interrupted, the code before must look again too, should it come back.
+    // If this pass is interrupted and the old code is deployed again, that code must make its own pass too.
     delete seen[agent.name];
     if (afters.length > 0) owed.set(agent.name, agent);
   }
@@ -46,7 +46,7 @@ function mayLackTimer({ definition, chart }: RunningAgent, [version, position, ,
     const { afters, redirects } = chart.root.restore(position);
     return redirects || afters.some(({ id }) => !extras?.timers?.some((timer) => timer.id === id));
   } catch {
-    // It will be parked, and no timer of its can fire.
+    // The actor will be parked, so none of its timers can fire.
     return false;
   }
 }

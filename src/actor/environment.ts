@@ -19,9 +19,9 @@ export interface PartitionSettings extends ObserverSettings {
   budget: MemoryBudget;
 }
 
-/** Lets the supervisor see which turn is running, and stop one that has killed a shard from running again. */
+/** Lets the host see which turn is running, and keep a turn that has killed a shard from running again. */
 export interface TurnWatch {
-  /** Returns why this turn must fail without running, if it must. */
+  /** Returns a verdict, the reason why this turn must fail without running, or `undefined` if it may run. */
   begin(agentIndex: number, mark: Mark): string | undefined;
   end(): void;
 }
@@ -46,11 +46,11 @@ export interface Environment {
   awaited: boolean;
   counts: Counts;
   deliveries: number;
-  /** How often work began that no other turn caused: events from outside, and timers. */
+  /** For `idle`: counts events from outside and timers, the work that no other turn caused. */
   arrivals: number;
   /** The size of all the mail in mailboxes. */
   heldBytes: number;
-  /** The last stamp given to a record that is listed in order. */
+  /** The last stamp (milliseconds times 1000, plus a counter) that `orderedId` used in any of the partitions. */
   stamp: number;
   newId(): string;
 }

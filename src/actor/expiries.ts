@@ -2,25 +2,25 @@ import type { Table } from '../store/table.js';
 import type { Environment } from './environment.js';
 import type { Wakes } from './wakes.js';
 
-/** The wake that is the partition's own. No actor has this id. */
+/** The id of the wake at which the partition sweeps its expired records. No actor has this id. */
 export const SWEEP = '/';
-/** The kinds of a kept answer and of an actor's recent calls. Any other is an agent's name, for its finished actors. */
+/** Kinds of expiry: a kept answer, and recent calls. Any other kind is an agent's name, for its finished actors. */
 export const ANSWER = '~';
 export const RECENT_CALLS = '!';
 export const RECENT_CALLS_MS = 3_600_000;
 
-/** Whoever reads a record checks its time, so removal need not be prompt, and is done in batches. */
+/** Readers check a record's age themselves, so removal need not be prompt and is done in batches. */
 const SWEEP_EVERY_MS = 60_000;
 const SWEEP_AT_ONCE = 2000;
 
-/** Lists records that are kept for a time, oldest first. It is in the store, so that they cost no memory meanwhile. */
+/** An index of the records that expire, oldest first. It is in the store, so that it costs no memory. */
 export class Expiries {
   constructor(
     private readonly table: Table,
     private readonly wakes: Wakes,
     private readonly partition: { env: Environment; orderedId(): string },
   ) {
-    // This code may keep them for less long than the last did.
+    // Newly deployed code may keep records for less time than the old code did, so sweep at once.
     if (wakes.of(SWEEP) < Infinity) wakes.set(SWEEP, partition.env.time);
   }
 
@@ -29,7 +29,7 @@ export class Expiries {
     this.#sweepBy(this.partition.env.time + Math.max(this.#keptMs(kind), SWEEP_EVERY_MS));
   }
 
-  /** Hands over what is due. */
+  /** Calls `remove` for each record that has expired, and schedules the next sweep. */
   sweep(remove: (kind: string, id: string) => void): void {
     const { time, agents } = this.partition.env;
     const due: [kind: string, key: string, id: string][] = [];
@@ -58,7 +58,7 @@ export class Expiries {
     return kind === ANSWER ? settings.duplicateWindowMs : agents.get(kind)!.definition.retainMs;
   }
 
-  /** What is kept for ever still has a wake, so that later code with a shorter `retainMs` looks at it. */
+  /** The wake is finite even if records are kept for ever, so that later code with a shorter `retainMs` sweeps. */
   #sweepBy(at: number): void {
     const finite = Math.min(at, Number.MAX_SAFE_INTEGER);
     if (finite < this.wakes.of(SWEEP)) this.wakes.set(SWEEP, finite);

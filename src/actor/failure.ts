@@ -6,7 +6,7 @@ export type DeadLetterCode = ErrorCode | 'MISROUTED';
 
 /** Why an event could not be applied. */
 export interface Failure {
-  /** How far it had got, which is where a replay takes it up. A `timer` is also whatever a call sends its actor. */
+  /** How far the event got, which is where a replay resumes. `timer` also covers whatever a call sends its actor. */
   stage: 'routing' | 'actor' | 'timer';
   code: DeadLetterCode;
   reason: string;
@@ -17,7 +17,7 @@ export interface Failure {
   raw?: RawMessage | undefined;
   /** For a `timer`: the member that it was for, if not the root. */
   member?: number | undefined;
-  /** For a `timer`: the actor still has it, so a replay only resumes the actor. */
+  /** For a `timer`: the actor still has the timer or result, so a replay only resumes the actor. */
   kept?: true | undefined;
 }
 

@@ -8,7 +8,7 @@ import { incompatible, pair } from './pairing.js';
 
 const AFTER = 'xstate.after.';
 
-/** An event that is there only to have the machine's `always` transitions tried. */
+/** An event whose only purpose is to make the machine try its `always` transitions. */
 const DEPLOYED = 'xstate.deployed';
 
 const ownedBy = (member: number) => (member === ROOT ? {} : { from: member, to: member });
@@ -82,10 +82,10 @@ export function fitTimers(
   return fitted;
 }
 
-/** The timers, with one that takes this member out of a state in which it cannot rest. */
+/** Adds a timer that fires at once, for a member whose state has gained an `always` transition in a deploy. */
 export function withNudge(timers: Timer[], member: number, changes: string[]): Timer[] {
   if (timers.some(({ id, to = ROOT }) => id === DEPLOYED && to === member)) return timers;
   changes.push('will take the `always` that their state now has');
-  // Its deadline is before that of any mail.
+  // The deadline of 0 puts the timer ahead of all mail.
   return [...timers, { id: DEPLOYED, at: 0, event: { type: DEPLOYED }, ...ownedBy(member) }];
 }

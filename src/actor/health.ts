@@ -29,22 +29,25 @@ export function afterFailure(before: Health | undefined, rules: Supervision, tim
 
 /** Why an actor is failed, and when the turn of its timer or result is next tried. */
 export interface Failed extends Described {
-  /** The type of that turn's event. */
+  /** The type of the event whose turn failed. */
   type: string;
-  /** The place of the result in the mailbox. Without one, it is the actor's earliest timer. */
+  /** The place in the mailbox of the result that failed. Absent if it was the actor's earliest timer that failed. */
   place?: number | undefined;
   since: number;
   attempts: number;
   retryAt: number;
-  /** How often an operator has resumed it. Each time, a turn that once killed its shard gets another try. */
+  /**
+   * How often an operator has resumed the actor. The count is part of the turn's mark, so each resume gives another try
+   * to a turn that was condemned for killing its shard.
+   */
   resumes: number;
-  /** The next try begins a new chain of calls. */
+  /** The next try resets the hop count, so that a turn that failed on `maxHops` can succeed. */
   afresh?: boolean;
 }
 
 const MAX_RETRY_MS = 3_600_000;
 
-/** What has failed for long is unlikely to mend by itself, so the wait grows on, to a tenth of that time. */
+/** When to retry. An old failure seldom mends itself, so the wait may grow to a tenth of its age, up to an hour. */
 export function nextRetry({ since, attempts }: Failed, rules: Supervision, time: number, clock: Clock): number {
   const longestMs = Math.max(rules.maxBackoffMs, rules.backoffMs, Math.min((time - since) / 10, MAX_RETRY_MS));
   return time + backoffMs(clock, attempts - 1, rules.backoffMs, longestMs);

@@ -1,7 +1,7 @@
 import type { Mail, MailSource } from './mail.js';
 import type { Mark } from './mark.js';
 
-/** A turn that no mail set off, with the way to run it again. */
+/** A turn that was not caused by mail, with a function that runs it again. */
 export interface Repeatable extends Mark {
   takenAt: number;
   again(): void;
@@ -11,8 +11,8 @@ const [PREVIOUS, PLACE, TAKEN_AT, MARK, WIDTH] = [0, 1, 2, 3, 6];
 const NONE = -1;
 
 /**
- * The mail of a group's unsaved turns, chained by actor. Most of it is kept as numbers that say where to find it again:
- * an object for each turn would live just long enough for the collector to copy it twice.
+ * The mail of a group's unsaved turns, as a linked list for each actor. Most of it is kept as numbers that locate it in
+ * its batch: an object for each turn would live just long enough for the garbage collector to copy it twice.
  */
 export class Journal {
   #numbers = new Float64Array(64 * WIDTH);
@@ -20,7 +20,7 @@ export class Journal {
   #size = 0;
   readonly #mark: Mark = { mark0: 0, mark1: 0, mark2: 0 };
 
-  /** Returns the line of this turn. `previous` is that of its actor's turn before. */
+  /** Records a turn and returns its line number. `previous` is the line of the same actor's turn before it. */
   add(mail: Mail | Repeatable, previous = NONE): number {
     const line = this.#size++;
     const at = line * WIDTH;
@@ -41,7 +41,7 @@ export class Journal {
     return line;
   }
 
-  /** It holds until the next call. */
+  /** The returned object is reused by the next call. */
   markAt(line: number): Mark {
     const at = line * WIDTH + MARK;
     this.#mark.mark0 = this.#numbers[at]! | 0;

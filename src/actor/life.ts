@@ -3,12 +3,12 @@ import type { Actor } from './actor.js';
 /**
  * An actor's life. It is in exactly one of these states, which follows from what is stored for it.
  *
- * - `ready`: nothing holds it up. So is an actor that has not started yet. A state that invokes a call or an ask makes it
+ * - `ready`: nothing holds it up, or it has not started yet. A state that invokes a call or an ask makes it
  *   `waiting`, too many failed turns make it `backingOff`, and a top-level final state makes it `done`.
  * - `waiting`: until the call or the ask ends, or its state is left.
  * - `backingOff`: until its time has passed.
- * - `failed`: the turn of a timer or of a call's result threw, or an error had no handler. That timer or result is kept,
- *   and its turn is tried again with backoff, when new code arrives, and when an operator resumes the actor.
+ * - `failed`: the turn of a timer or of a call's result threw, or an error had no handler. That timer or result is
+ *   kept, and its turn is tried again with backoff, when new code arrives, and when an operator resumes the actor.
  * - `stopped`: by the strategy `stop`, until it is resumed or one of its dead letters is replayed.
  * - `parked`: this code cannot run its stored state, until code that can is deployed.
  * - `done`: until `retainMs` has passed. Then it is removed, and its key is free again.

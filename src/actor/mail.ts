@@ -10,9 +10,9 @@ export type ReplyAddress = {
   until: number;
   /** The sender chose the event's id, and so may send it again. */
   repeatable?: true;
-  /** The key under which the actor's partition then keeps the answer. */
+  /** For a repeatable ask: the key under which the actor's partition keeps the answer. */
   keptAs?: string;
-  /** The type of its event, while it is open. */
+  /** The type of the ask's event. It is set when the actor takes the ask. */
   type?: string;
 } & ({ node: string } | { agent: string; key: string });
 
@@ -26,9 +26,9 @@ export interface CausingEvent {
 }
 
 export interface Traced {
-  /** Its place in a trace. */
+  /** A W3C `traceparent`: the span that this belongs under. */
   trace?: string | undefined;
-  /** The `ref` of the turn that made it. Within the same group, the host puts that turn's span in place of `trace`. */
+  /** The `ref` of the span of the turn that made this. After the commit, the host sets `trace` to that span. */
   span?: string | undefined;
 }
 
@@ -59,7 +59,7 @@ export interface Mail extends Cause, Mark {
   /** A new copy of the event as it arrived. A machine may have changed the one that it was given. */
   read(): CloudEvent;
   raw(): RawMessage | undefined;
-  /** What can make this mail again from its `place` alone, but for its mark and `takenAt`; if anything can. */
+  /** An object that can rebuild this mail from `place` alone (all but its mark and `takenAt`), if there is one. */
   source?(): MailSource | undefined;
   readonly place?: number;
 }
@@ -89,12 +89,16 @@ export type AddressedMail = { agent: string; key: string } & (
   | { result: CallResult }
 );
 
-/** What leaves a partition, after the commit of the turn that made it. */
+/**
+ * What leaves a partition, after the commit of the turn that made it. The `key` of an `event` picks its partition if
+ * its agents use the default key.
+ */
 export type Output = {
   hops: number;
-} & Traced /** `key` picks the partition of an event whose agents use the default key. */ &
+} & Traced &
   (
     | { kind: 'event'; subject: string; key: string; json: string }
+    /** Mail for one actor, not a dead letter. `text` is an `AddressedMail`; it is `counted` if it is an event. */
     | { kind: 'letter'; key: string; text: string; counted: boolean }
     /** For a `system.ask`. `text` is a `CallResult`. */
     | { kind: 'answer'; node: string; text: string }

@@ -15,13 +15,13 @@ export type StoredMail = Cause &
     waitedMs?: number;
   } & ({ event: CloudEvent } | { result: News });
 
-/** Stands for the type of a result. No event has an empty type. */
+/** Takes the place of an event type for news from a call. No real event has an empty type. */
 export const RESULT = '';
 
-export const typeOf = (held: StoredMail): string => ('event' in held ? held.event.type : RESULT);
+export const typeOf = (stored: StoredMail): string => ('event' in stored ? stored.event.type : RESULT);
 
 export interface MailboxState {
-  /** Mail has the places from `head` up to `tail`. One that was taken out of turn leaves a gap. */
+  /** Mail is numbered with places from `head` up to `tail`. Mail that is taken out of order leaves a gap. */
   head: number;
   tail: number;
   bytes: number;
@@ -31,19 +31,19 @@ export interface MailboxState {
   latest: Map<string, number>;
   /** Mail before this place was passed over while the actor waited for a call. */
   postponed: number;
-  /** Mail before this place is of no use in the position and the waits that `examinedIn` names. */
+  /** Mail before this place stays postponed as long as the actor has the position and waits in `examinedIn`. */
   examined: number;
   examinedIn: string;
-  /** Their types, and perhaps others. */
+  /** The types of the mail before `examined`. It may include more. */
   examinedTypes?: Set<string>;
   health: Health | undefined;
   stopped: boolean;
   failed?: Failed | undefined;
-  /** How long it has had postponed mail while the system ran. Each event's time limit is on this clock. */
+  /** A clock that runs only while mail is postponed and the system is up. `maxPostponeMs` is measured on it. */
   waitedMs?: number;
-  /** When `waitedMs` was last brought up to date. It is absent while that clock stands, as it does after a restart. */
+  /** When `waitedMs` was last updated. Absent while that clock is stopped, as it is after a restart. */
   waitedAt?: number | undefined;
-  /** Names the opening of its partition in which it was last used. */
+  /** An id that changes whenever the partition is opened. An older one shows the first load since a restart. */
   run?: string;
 }
 
@@ -102,14 +102,14 @@ export class Mailbox {
     return this.state.health?.backoffUntil ?? 0;
   }
 
-  push(held: StoredMail, keepLatest: boolean): void {
-    const text = encodeValue(held, 'mail');
-    if (keepLatest && 'event' in held) this.state.latest.set(readingOf(held.event), this.state.tail);
+  push(stored: StoredMail, keepLatest: boolean): void {
+    const text = encodeValue(stored, 'mail');
+    if (keepLatest && 'event' in stored) this.state.latest.set(readingOf(stored.event), this.state.tail);
     this.table.put(this.#key(this.state.tail++), text);
-    this.#count(held, text, 1);
+    this.#count(stored, text, 1);
   }
 
-  /** The place of the waiting event that this one makes stale. */
+  /** For `keep-latest`: the place of the stored event with the same type and source, which this event replaces. */
   placeOfReading(event: CloudEvent): number | undefined {
     return this.state.latest.get(readingOf(event));
   }
@@ -126,27 +126,26 @@ export class Mailbox {
     return place;
   }
 
-  /** Takes out the mail at a place, and returns it. */
   remove(place: number): StoredMail {
     const { state } = this;
     const text = this.table.get(this.#key(place))!;
-    const held = decodeValue<StoredMail>(text);
+    const stored = decodeValue<StoredMail>(text);
     this.table.delete(this.#key(place));
-    this.#count(held, text, -1);
-    if (state.latest.size > 0 && 'event' in held && this.placeOfReading(held.event) === place) {
-      state.latest.delete(readingOf(held.event));
+    this.#count(stored, text, -1);
+    if (state.latest.size > 0 && 'event' in stored && this.placeOfReading(stored.event) === place) {
+      state.latest.delete(readingOf(stored.event));
     }
     if (state.types.size === 0) state.head = state.tail;
     state.head = this.firstFrom(state.head);
-    return held;
+    return stored;
   }
 
   #key(place: number): string {
     return `${place}/${this.actorId}`;
   }
 
-  #count(held: StoredMail, text: string, change: 1 | -1): void {
-    const type = typeOf(held);
+  #count(stored: StoredMail, text: string, change: 1 | -1): void {
+    const type = typeOf(stored);
     const count = (this.state.types.get(type) ?? 0) + change;
     if (count === 0) this.state.types.delete(type);
     else this.state.types.set(type, count);

@@ -11,14 +11,14 @@ export interface Pressure {
   actorId: string;
   /** Events beyond the mailbox's size: 0 when it is just full, negative when there is room again. */
   excess: number;
-  /** What the actor would take at once, in spite of that. */
+  /** Descriptors of the events that the waiting actor takes at once, and that are admitted despite a full mailbox. */
   urgent: readonly string[];
 }
 
-/** How many mailboxes may be ready before more are read back, after the partition is opened. */
+/** After a partition opens, `reopen` pauses while this many mailboxes are ready. */
 const MAX_REOPENED = 1000;
 
-/** Counts the mail in a partition whose own record does not say, as in format 1. */
+/** Counts the mail of a partition whose meta record has no totals, as in format 1. */
 export function countMail(records: Records, env: Environment): MailTotals {
   const totals = { mailboxes: 0, events: 0, bytes: 0 };
   for (const [actorId, stored] of records.table('mailboxes').all()) {
@@ -30,9 +30,9 @@ export function countMail(records: Records, env: Environment): MailTotals {
   return totals;
 }
 
-/** The mailboxes of one partition. One is in memory with its actor, and while it has mail that can soon be taken. */
+/** The mailboxes of one partition. A mailbox stays in memory while its actor does, or while its mail can run soon. */
 export class Mailboxes {
-  /** Those whose actors may be able to take mail, in the order in which they get to try. */
+  /** The mailboxes whose actors may be able to take mail, in the order in which they get to try. */
   readonly ready = new Set<Mailbox>();
   readonly #loaded = new Map<string, Mailbox>();
   readonly #changed = new Set<Actor>();
@@ -49,7 +49,7 @@ export class Mailboxes {
     env.heldBytes += totals.bytes;
   }
 
-  /** Gives each stored mailbox a try with the code that runs now. It yields after each, or false to be left for later. */
+  /** Loads every stored mailbox, so that the deployed code tries its mail. Yields after each, or `false` to pause. */
   *reopen(): Generator<false | undefined> {
     for (const [actorId] of this.#table.walk()) {
       this.of(actorId);
@@ -58,7 +58,7 @@ export class Mailboxes {
     }
   }
 
-  /** Those that are in memory. No other has mail that could be taken without a timer, a call or new code. */
+  /** The mailboxes in memory. Mail in any other can be taken only after a timer, a call's result or a deploy. */
   all(): Iterable<Mailbox> {
     return this.#loaded.values();
   }
@@ -80,7 +80,7 @@ export class Mailboxes {
     return actor.mailbox;
   }
 
-  /** Drops from memory those that nothing needs there. Every mailbox must be saved. */
+  /** Drops from memory the mailboxes of inactive actors, unless their mail can run soon. All must be saved first. */
   passivate(isActive: (actorId: string) => boolean): void {
     for (const [actorId, mailbox] of this.#loaded) {
       const runsSoon = this.ready.has(mailbox) || (mailbox.backoffUntil > 0 && !mailbox.empty);
@@ -122,12 +122,12 @@ export class Mailboxes {
     const mailbox = new Mailbox(actorId, stored, this.records.table('heldMail'), this.env, this.totals);
     const { state } = mailbox;
     this.#loaded.set(actorId, mailbox);
-    // It is not known what the host has heard of it.
+    // The host may still think that the mailbox is full. Assuming so makes `save` tell the host if it is not.
     mailbox.full = !mailbox.empty;
     if (state.run === this.#run) return mailbox;
     state.run = this.#run;
     state.waitedAt = undefined;
-    // This may be new code, with which the turn succeeds.
+    // The partition was reopened, perhaps with new code that fixes the failure, so retry at once.
     if (state.failed) Object.assign(state.failed, { retryAt: 0, afresh: true });
     if (state.failed || !mailbox.empty) this.ready.add(mailbox);
     return mailbox;

@@ -5,8 +5,8 @@ export interface Mark {
   mark2: number;
 }
 
-// Each step is a bijection of the three lanes, so two inputs that differ in one word never meet. Stored marks depend on
-// every constant here.
+// Each step is a bijection of the state (a, b, c), so two inputs that differ in only one word never collide. Stored
+// marks depend on every constant here.
 function absorb(from: Mark, text: string, into: Mark): void {
   let a = from.mark0;
   let b = from.mark1;

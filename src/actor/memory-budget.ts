@@ -1,6 +1,6 @@
 const MIB = 2 ** 20;
 
-/** How a shard shares out its heap. Each size is of text, which takes a few times as much once it is decoded. */
+/** How a shard divides its heap. Sizes are of encoded text, which takes a few times as much once it is decoded. */
 export interface MemoryBudget {
   /** The changes and outputs of one group. */
   groupBytes: number;
@@ -10,19 +10,19 @@ export interface MemoryBudget {
   activeBytes: number;
   /** The outputs of one turn. */
   turnBytes: number;
-  /** With this much waiting in its outboxes, turns go at the pace at which outputs leave. */
+  /** When its outboxes hold more than this, the shard takes turns only as fast as outputs leave. */
   outboxBytes: number;
   /** The mail for one actor that cannot take it, and for all such actors of the shard. */
   actorMailBytes: number;
   shardMailBytes: number;
-  /** With this much mail put off for slow actors, the shard takes no input. That slows producers, but starves other actors. */
+  /** With this much runnable mail in mailboxes, the shard stops taking input, even input for other actors. */
   putOffMailBytes: number;
   /** The dead letters, and the audit records, of each partition. The oldest go to make room. */
   deadLetterBytes: number;
   auditBytes: number;
 }
 
-/** Where state is not `durable` it is all in the heap, so what would otherwise grow the store has a limit too. */
+/** Without `durable`, all state is in the heap, so mail, dead letters and audit records need tight limits too. */
 export function memoryBudget(heapMb: number, durable: boolean): MemoryBudget {
   const heap = heapMb * MIB;
   return {

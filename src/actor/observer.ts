@@ -9,7 +9,7 @@ export interface ObserverSettings {
   measures: boolean;
 }
 
-/** Reading a fine clock twice costs a tenth of a cheap turn, so one in this many is timed. It is prime, to follow no pattern. */
+/** Timing costs a tenth of a cheap turn, so only one turn in this many is timed. A prime avoids periodic bias. */
 const TIMED_EVERY = 61;
 
 type Waited = { requestedAt: number; by?: string };
@@ -63,7 +63,7 @@ export class Observer {
     return span;
   }
 
-  /** A log line's fields, with the trace's id. Where this turn begins the trace, the host fills that in. */
+  /** Adds the trace id to a log line's fields. If this turn begins the trace, the host fills the id in later. */
   withTraceId(fields: Record<string, unknown>, cause: Cause | undefined): Record<string, unknown> {
     const traced = { ...fields, traceId: traceIdOf(cause?.trace) };
     if (cause && cause.trace === undefined && cause === this.#latest?.cause) this.#latest.span.logged.push(traced);

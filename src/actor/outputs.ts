@@ -25,7 +25,7 @@ export function sourceOf(agent: string, key: string): string {
   return `/agents/${agent}/${encodeURIComponent(key.toWellFormed())}`;
 }
 
-/** The text, or `LIMIT_EXCEEDED`. */
+/** Returns the text, or throws `LIMIT_EXCEEDED` if it is too large. */
 export function withinSize(what: string, text: string, maxBytes = MAX_EVENT_BYTES): string {
   if (text.length * 3 <= maxBytes || Buffer.byteLength(text) <= maxBytes) return text;
   throw new CallboardError(
@@ -64,7 +64,7 @@ export function announcement(
 ): Output {
   const type = `${RUNTIME_TOKEN}.${name}`;
   const event = { specversion: '1.0', id: env.newId(), source: `/${env.settings.name}`, type, time: isoOf(env.time) };
-  // The subject is the key of the supervising actor, so it must be a valid attribute and a valid key.
+  // The subject becomes the key of any actor that subscribes, so it must be a valid attribute and a valid key.
   const subject = about
     .replace(/[\p{Cc}\p{Noncharacter_Code_Point}]/gu, '?')
     .slice(0, 1024)
@@ -72,13 +72,13 @@ export function announcement(
   return { kind: 'event', subject: type, key: subject, json: JSON.stringify({ ...event, subject, data }), hops };
 }
 
-export function mailOutput(letter: AddressedMail, hops: number): Output {
-  const counted = 'event' in letter;
-  const text = JSON.stringify(toJsonValue(letter, 'letter'));
-  return { kind: 'letter', key: letter.key, text: withinSize('the message to another actor', text), counted, hops };
+export function mailOutput(mail: AddressedMail, hops: number): Output {
+  const counted = 'event' in mail;
+  const text = JSON.stringify(toJsonValue(mail, 'letter'));
+  return { kind: 'letter', key: mail.key, text: withinSize('the message to another actor', text), counted, hops };
 }
 
-/** Takes the result of an ask to whoever asked. */
+/** The output that carries an ask's outcome to whoever asked. */
 export function replyOutput(to: ReplyAddress, outcome: Outcome, hops: number): Output {
   const { call } = to;
   const result = 'error' in outcome ? { call, error: { ...outcome.error, callId: call } } : { call, ...outcome };
@@ -92,8 +92,8 @@ export function replyOutput(to: ReplyAddress, outcome: Outcome, hops: number): O
 }
 
 /**
- * Signs an agent's event if a receiver lists that agent. An output may cross NATS to another node, where its route proves
- * nothing, so it gets no exemption.
+ * Signs an agent's event if some receiver lists that agent in `signedBy`. Events between agents need a signature too,
+ * because an output may cross NATS to another node, which cannot tell where it came from.
  */
 export function signOutput(env: Environment, sender: string, event: CloudEvent, to: Destination): CloudEvent {
   const { signatures } = env;

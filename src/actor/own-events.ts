@@ -19,7 +19,7 @@ import type { OwnTurn, TurnRunner } from './turn-runner.js';
 
 type StoredNews = StoredMail & { result: News };
 
-/** Gives an actor the events that it set up for itself: its timers, and what its calls send it. They are never postponed. */
+/** Gives an actor the events that it caused itself: its timers, and news from its calls. These are never postponed. */
 export class OwnEvents {
   constructor(
     private readonly partition: PartitionServices,
@@ -36,7 +36,7 @@ export class OwnEvents {
     return true;
   }
 
-  /** Mail that came before a deadline goes before its timer, unless it is postponed. */
+  /** Whether the timer may fire. Mail that arrived before its deadline goes first, unless that mail is postponed. */
   mayFire(actor: Actor, { at }: Timer): boolean {
     const { mailbox } = actor;
     if (conductOf(actor).timers !== 'fire') return false;
@@ -44,11 +44,12 @@ export class OwnEvents {
     return (mailbox.at(firstUnexamined(actor, mailbox))?.arrivedAt ?? Infinity) >= at!;
   }
 
-  /** Gives the actor news of a call now, or keeps that in its mailbox, behind whatever must go first. */
+  /** Gives the actor news of a call now, or stores it in the mailbox if the actor is held up or something is first. */
   hear(actor: Actor, result: News, cause: Cause, arrivedAt: number, saveLater = true): void {
     const { hops, trace, origin } = cause;
     const overdue = (actor.nextTimer?.at ?? Infinity) <= arrivedAt;
-    // Saving costs as much as the whole tree, so the results of many children share one. A span must show how that went.
+    // A save encodes the whole tree, so the results of many children share one save. With tracing each turn is saved at
+    // once, because its span must show whether the save failed.
     const unsaved =
       saveLater &&
       !overdue &&
@@ -58,28 +59,29 @@ export class OwnEvents {
     if (!unsaved) this.turns.save(actor);
     const { results } = conductOf(actor);
     if (results === 'drop') return;
-    const held = { result, arrivedAt, hops, trace, origin, ...markOf(actor.id, '', result.call) };
-    if (results === 'hold' || overdue || actor.mailbox?.state.types.has(RESULT)) this.#hold(actor, held);
-    else this.takeNews(actor, held, undefined, unsaved);
+    const stored = { result, arrivedAt, hops, trace, origin, ...markOf(actor.id, '', result.call) };
+    if (results === 'hold' || overdue || actor.mailbox?.state.types.has(RESULT)) this.#hold(actor, stored);
+    else this.takeNews(actor, stored, undefined, unsaved);
     this.#lookAtMail(actor);
   }
 
-  /** `place` is where it lies in the mailbox, if it does. News of a call that has been stopped does nothing. */
+  /** Runs the turn for news of a call, unless the call was stopped. `place` is set if the news is in the mailbox. */
   takeNews(actor: Actor, given: StoredNews, place?: number, saveLater = false): void {
     const call = actor.calls?.find(({ id }) => id === given.result.call);
-    // The machine may change in place what it is given.
+    // Keep a copy for running the turn again, because the machine may change the result in place.
     const text = place === undefined ? encodeValue(given.result, 'result') : '';
     const again = (): void => this.hear(actor, decodeValue(text), given, given.arrivedAt, false);
     const own = call && this.#turnFor(actor, call, given);
     const error = own && this.turns.takeOwn(actor, own, saveLater ? again : undefined);
-    // An earlier turn may have failed when it ran again, and that one goes first.
+    // The failure ran the unsaved turns again. If one of those failed too, it must stay ahead of this news.
     if (error && saveLater && actor.mailbox !== undefined) {
       again();
       return;
     }
-    // A callback's events come from the world, as mail does, and a bad one must not hold up the actor.
+    // A callback's events come from outside, like mail. A bad one becomes a dead letter and does not block the actor.
     const ends = !('sent' in given.result || 'emitted' in given.result || 'context' in given.result);
-    // A restart would make a call again that has had its effect.
+    // The actor becomes `failed` and keeps the news for a retry, unless its strategy is to restart. A successful result
+    // is always kept, because a restart would repeat a call that has already had its effect.
     if (error && (ends || !call!.lasting) && ('output' in given.result || !this.turns.supervisor.restartsNow(actor))) {
       this.turns.supervisor.keptFailed(
         actor,
@@ -98,9 +100,9 @@ export class OwnEvents {
   retry(actor: Actor): void {
     const mailbox = this.partition.mailboxes.edit(actor);
     const { place, afresh } = mailbox.state.failed!;
-    const held = place === undefined ? undefined : (mailbox.at(place) as StoredNews);
+    const stored = place === undefined ? undefined : (mailbox.at(place) as StoredNews);
     const timer = actor.nextTimer;
-    if (held) this.takeNews(actor, afresh ? { ...held, hops: 0 } : held, place);
+    if (stored) this.takeNews(actor, afresh ? { ...stored, hops: 0 } : stored, place);
     // A deploy may have taken the timer away.
     else if (timer && timer.at! <= this.partition.env.time && !timer.call) this.#fire(actor, timer);
     else mailbox.state.failed = undefined;
@@ -206,21 +208,21 @@ export class OwnEvents {
     return listener === undefined ? undefined : turnOf(news.pending, act, listener, 'pending');
   }
 
-  /** Returns its place. */
-  #hold(actor: Actor, held: StoredNews): number {
+  /** Stores the news in the mailbox, and returns its place. */
+  #hold(actor: Actor, stored: StoredNews): number {
     const mailbox = this.partition.mailboxes.edit(actor);
-    mailbox.push(held, false);
+    mailbox.push(stored, false);
     return mailbox.state.tail - 1;
   }
 
-  /** The deadline of an ask, or of an approval, becomes the call's result. */
+  /** Ends an ask or an approval whose deadline has passed, and gives the actor an error as the result. */
   #expire(actor: Actor, timer: Timer): void {
     const { calls, env, actors } = this.partition;
     const id = timer.call!;
     const call = calls.get(id);
     actor.removeTimer(timer);
     actors.save(actor);
-    // It was approved, or has even ended, while the actor was parked, and its timer could not be removed.
+    // The call was approved, and may have ended, while the actor was parked and this timer could not be removed.
     if (call ? call.approval?.by !== undefined : timer.approval) return;
     if (call) {
       calls.remove(id);

@@ -1,11 +1,11 @@
 import { CallboardError } from '../base/errors.js';
 
-/** `problem` follows the words "these actors are". */
+/** `problem` must complete the sentence "these actors are ...". */
 export function incompatible(problem: string): CallboardError {
   return new CallboardError('INCOMPATIBLE_STATE', problem);
 }
 
-/** Pairs off what is stored with what the machine has, by the first of the tests that leaves no choice. */
+/** Matches stored items to those of the new code. Tests are tried in order, and only a one-to-one match counts. */
 export function pair<Old, New>(olds: Old[], news: New[], tests: ((old: Old, next: New) => boolean)[]): Map<Old, New> {
   const pairs = new Map<Old, New>();
   for (const test of tests) {

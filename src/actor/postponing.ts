@@ -18,13 +18,13 @@ export function isWanted(actor: Actor, type: string): boolean {
   return type === RESULT || actor.position!.handles(type) || !mayPostpone(actor, type);
 }
 
-/** The first place that the actor has not passed over in its present states and waits. */
+/** The place of the first mail that the actor has not already postponed in its present position and waits. */
 export function firstUnexamined(actor: Actor, mailbox: Mailbox): number {
   const { state } = mailbox;
   if (actor.waits === undefined) return state.head;
   const situation = `${actor.position!.stored}${JSON.stringify(actor.waits)}`;
   if (state.examinedIn !== situation) {
-    // Another region may change its state with every event, and mostly that makes no postponed mail wanted.
+    // Another region may change state on every event. Start over only if that makes a postponed type wanted.
     const stands = state.examinedTypes && ![...state.examinedTypes].some((type) => isWanted(actor, type));
     if (!stands) Object.assign(state, { examined: 0, examinedTypes: new Set() });
     state.examinedIn = situation;
@@ -33,7 +33,7 @@ export function firstUnexamined(actor: Actor, mailbox: Mailbox): number {
   return state.examined;
 }
 
-/** Brings the mailbox's clock up to date, and lets it run on only if mail is being postponed. */
+/** Updates the mailbox's `waitedMs` clock, and keeps the clock running only if mail is being postponed. */
 export function tick(mailbox: Mailbox, waiting: boolean, time: number): void {
   const { state } = mailbox;
   const { waitedAt } = state;

@@ -14,14 +14,13 @@ export class RecentEvents {
     return actor.recent;
   }
 
-  /** `text` is the event as `encodeValue` wrote it. */
   add(actor: Actor, text: string): void {
     actor.toRemember ??= [];
     actor.toRemember.push(text);
     actor.recent &&= [...actor.recent, decodeValue<CloudEvent>(text)].slice(-actor.agent.definition.remember);
   }
 
-  /** Updates the actor's own record, which must be encoded next. The function that it returns writes the ring. */
+  /** Updates `actor.remembered`, so call it before encoding the actor. The returned function writes the ring. */
   prepareSave(actor: Actor): () => void {
     const slots = actor.agent.definition.remember;
     const before = actor.remembered;

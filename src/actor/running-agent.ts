@@ -18,7 +18,7 @@ export class RunningAgent {
   readonly chart: Chart;
   /** A field of the input that a `plain` machine cannot start without. */
   readonly readsInput: string | undefined;
-  /** The size of the record that was last saved for any of its actors, and how many others were put off since. */
+  /** The size of the last record saved for any of its actors, and a count that picks the turns that refresh it. */
   recordBytes = 0;
   unsampled = 0;
   readonly #schemas = new Map<string, ZodType>();
@@ -35,7 +35,7 @@ export class RunningAgent {
     this.#protobuf = new Map(Object.entries(definition.protobuf));
   }
 
-  /** The event's body, decoded but not checked. The fields of a plain event with no body are its extension attributes. */
+  /** The event's body, decoded but not checked. For a plain event with no body, its extension attributes. */
   dataOf(event: CloudEvent): unknown {
     if (event.data instanceof Uint8Array) return decodeBody(event, this.#protobuf.get(event.type));
     return event.data === undefined && this.definition.plain ? extensionsOf(event) : event.data;
@@ -77,7 +77,7 @@ export class RunningAgent {
     return result.data;
   }
 
-  /** zod's own advice, to call `parseAsync`, is not the user's to follow. */
+  /** Replaces zod's error, whose advice to call `parseAsync` the user cannot follow. */
   #cannotWait(event: CloudEvent | undefined): CallboardError {
     const problem = `the schema of ${nameOf(event)} has an \`async\` check, but a turn cannot wait`;
     return new CallboardError('INVALID_DATA', `agent "${this.name}": ${problem}. Move that check into a tool.`);
@@ -103,8 +103,8 @@ export class RunningAgent {
 const nameOf = (event: CloudEvent | undefined): string => (event ? quote(event.type) : 'the input');
 
 /**
- * An event starts an actor with the input `{ key }`. Where `createActor` would throw for want of input, such an actor
- * would run on with `undefined` in its context.
+ * Finds a field of the input that the machine cannot start without. An event starts an actor with the input `{ key }`,
+ * so a machine on which `createActor` would throw for lack of input would instead run with `undefined` in its context.
  */
 function neededField(chart: Chart): string | undefined {
   const contextFrom = (input: unknown): unknown[] | undefined => {

@@ -4,14 +4,14 @@ import { conductOf, lifeOf } from './life.js';
 import type { Cause, News } from './mail.js';
 import type { PartitionServices } from './partition-services.js';
 
-/** Does what has fallen due for an actor, and sees that it is woken for what falls due next. */
+/** Runs what has fallen due for an actor, and sets its wake for whatever falls due next. */
 export class Schedule {
   constructor(
     private readonly partition: PartitionServices,
     private readonly delivery: Delivery,
   ) {}
 
-  /** Does the one thing that is due at this time. */
+  /** Runs one retry or one timer that is due at this time. */
   wake(actor: Actor, at: number): void {
     if (!this.#retryDue(actor, at)) this.delivery.own.fireDue(actor, at);
     this.rewake(actor);
@@ -21,7 +21,8 @@ export class Schedule {
   catchUp(actor: Actor, arrivedAt: number): void {
     if (actor.wakeAt > arrivedAt || actor.parked !== undefined) return;
     this.#retryDue(actor, arrivedAt);
-    // A timer that one of these sets has no deadline before now. Leaving those ends a loop of `after: 0`.
+    // A timer that one of these turns sets is due now at the earliest. So after as many turns as there were timers,
+    // only deadlines before now may fire. Otherwise a loop of `after: 0` would never end.
     let overdue = actor.timers?.length ?? 0;
     const { env } = this.partition;
     while (this.delivery.own.fireDue(actor, --overdue >= 0 ? arrivedAt : Math.min(arrivedAt, env.time - 1)));
@@ -49,7 +50,7 @@ export class Schedule {
     this.rewake(actor);
   }
 
-  /** Ends what has run out in the actor's mailbox, and sets its wake to exactly the next thing that is due. */
+  /** Ends expired backoffs and postponements, and sets the actor's wake to exactly the next thing that is due. */
   rewake(actor: Actor): void {
     const { actors, mailboxes, env } = this.partition;
     const mailbox = actor.mailbox && mailboxes.edit(actor);
@@ -63,7 +64,7 @@ export class Schedule {
     if (this.delivery.hasWork(actor)) mailboxes.ready.add(mailbox);
   }
 
-  /** A timer that waits for earlier mail needs no wake: it is looked at with each piece, and after the last. */
+  /** A timer that waits for earlier mail needs no wake: it is checked before each piece of mail, and after the last. */
   #nextDue(actor: Actor): number {
     if (lifeOf(actor) === 'failed') return actor.mailbox!.state.failed!.retryAt;
     const timer = actor.nextTimer;

@@ -1,4 +1,4 @@
-// How an actor comes to be, and with what input.
+// Which mail may start an actor, and with what input.
 import { isDeepStrictEqual } from 'node:util';
 import { isPlainObject } from '../agent/plain.js';
 import { CallboardError, quote } from '../base/errors.js';
@@ -11,7 +11,7 @@ import type { Mail } from './mail.js';
 /** The type of the mail that `start` and `startActor` send, with the input as its data. No other sender may use it. */
 export const START = 'xstate.init';
 
-/** What the machine is given. */
+/** The `input` that the machine is given. */
 export function inputOf(started: Started | undefined, key: string): unknown {
   return started ? decodeValue(started.checked ?? started.given) : { key };
 }
@@ -51,7 +51,7 @@ function notStarted(agent: Actor['agent'], type: string): CallboardError {
   return new CallboardError('NOT_STARTED', `agent "${agent.name}": ${problem}. Use \`start\` first${ways}.`);
 }
 
-/** JSON drops such fields, so the same input has them or not by the way that it came. */
+/** JSON drops `undefined` fields, so equal inputs may differ in them, depending on how each was sent. */
 function withoutUndefined(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withoutUndefined);
   if (!isPlainObject(value)) return value;

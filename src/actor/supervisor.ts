@@ -43,7 +43,7 @@ export class Supervisor {
     }
   }
 
-  /** The same for an event that came from the actor's own timer or call, and so was never counted as accepted. */
+  /** As `eventFailed`, for an event from the actor's own timer or call. The host never counted such an event. */
   ownEventFailed(actor: Actor, failure: Omit<Failure, 'stage'>, cause: Cause): void {
     this.partition.env.counts.unforeseen++;
     this.partition.env.counts.reached++;
@@ -51,15 +51,16 @@ export class Supervisor {
   }
 
   /**
-   * Whether a timer or an error whose turn failed is given up, with the state, for a restart. During a backoff it is not:
-   * the initial state may make the same call again, and only mail is held back by that.
+   * Whether to restart the actor when the turn of a timer or of a call's error fails, instead of retrying that turn. It
+   * is not restarted during a backoff: that holds back only mail, so an initial state that makes the same call would
+   * loop.
    */
   restartsNow(actor: Actor): boolean {
     const backingOff = (actor.mailbox?.backoffUntil ?? 0) > this.partition.env.time;
     return actor.agent.definition.supervision.strategy === 'restart' && !backingOff && this.#canBegin(actor);
   }
 
-  /** Makes the actor `failed`, or keeps it so. It still has the timer, or has the result at `place` in its mailbox. */
+  /** Makes the actor `failed`, or keeps it so. The timer, or the result at `place` in the mailbox, is kept to retry. */
   keptFailed(actor: Actor, error: Described, event: ChartEvent, cause: Cause, place?: number): void {
     const { env, actors, mailboxes } = this.partition;
     const { supervision } = actor.agent.definition;
@@ -117,10 +118,10 @@ export class Supervisor {
     return true;
   }
 
-  /** Tries the initial transition in a turn that is then undone. */
+  /** Whether the initial transition would succeed. It is tried in a turn that is then undone. */
   #canBegin(actor: Actor): boolean {
     const { input, startOn } = actor.agent.definition;
-    // One that never started has no input to begin again with.
+    // An actor that never started has no input to restart with.
     if (!actor.exists && (input || startOn || actor.agent.chart.root.takesInput)) return false;
     let began = false;
     this.#begin(actor, (turn) => {

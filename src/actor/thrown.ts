@@ -5,13 +5,13 @@ import { messageOf } from '../base/errors.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue, toJsonValue } from '../event/encode-value.js';
 
-/** As `encodeValue` text, with each error or other instance in it as an {@link Instance}. */
+/** The thrown value as `encodeValue` text, with each error or other class instance in it as an {@link Instance}. */
 export type Thrown = string;
 
 const INSTANCE = 'callboard.instance';
 
 interface Instance {
-  /** Its class, and those that this extends. */
+  /** The ids of its class and of all its superclasses. */
   [INSTANCE]: string[];
   isError: boolean;
   fields: Record<string, unknown>;
@@ -22,11 +22,11 @@ interface Instance {
 const MAX_BYTES = 256 * 1024;
 const MAX_DEPTH = 8;
 
-/** Two classes may share a name, so their code counts too. */
+/** Two classes may share a name, so the id includes a hash of the source code. */
 const classId = (made: { name: string }): string =>
   `${made.name} ${createHash('sha256').update(String(made)).digest('base64url').slice(0, 8)}`;
 
-/** A client library's error may hold its socket. Whatever cannot be stored is left out, since the rest still tells. */
+/** Whatever cannot be stored, such as a socket in a client library's error, is left out. The rest is still useful. */
 export function describeThrown(thrown: unknown): Thrown {
   for (let depth = MAX_DEPTH; depth > 0; depth >>= 1) {
     const text = encodeValue(describe(thrown, depth, new Set(), true), 'error');
@@ -35,7 +35,7 @@ export function describeThrown(thrown: unknown): Thrown {
   return encodeValue(new Error(messageOf(thrown).slice(0, 4096)), 'error');
 }
 
-/** An instance that is no error is looked into only if it is `wanted`: thrown itself, or the cause. */
+/** An unstorable instance that is not an error is described only if `wanted`: it was thrown, or is a `cause`. */
 function describe(value: unknown, depth: number, above: ReadonlySet<unknown>, wanted = false): unknown {
   if (typeof value === 'function' || typeof value === 'symbol') return undefined;
   if (typeof value !== 'object' || value === null) return value;
@@ -79,7 +79,7 @@ function isStorable(value: object): boolean {
 
 const BUILT_IN = [AggregateError, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError];
 
-/** `classesOf` is told the classes of each error. */
+/** Rebuilds a thrown value, and fills `classesOf` with the class ids of each instance in it. */
 export function reviveThrown(thrown: Thrown, classesOf = new Map<unknown, string[]>()): unknown {
   function revive(value: unknown): unknown {
     if (Array.isArray(value)) return value.map(revive);
@@ -92,7 +92,7 @@ export function reviveThrown(thrown: Thrown, classesOf = new Map<unknown, string
     if (isError)
       made = is(DOMException) ? new DOMException() : Reflect.construct(Error, [], BUILT_IN.find(is) ?? Error);
     for (const [name, item] of [...Object.entries(hidden), ...Object.entries(fields)]) {
-      // A context can keep only what an error enumerates, and the usual fields.
+      // A context stores only an error's enumerable and standard fields, so those that were enumerable must stay so.
       const enumerable = !isError || Object.hasOwn(fields, name);
       Object.defineProperty(made, name, { value: revive(item), enumerable, writable: true, configurable: true });
     }
@@ -103,9 +103,9 @@ export function reviveThrown(thrown: Thrown, classesOf = new Map<unknown, string
 }
 
 /**
- * Runs a turn with the thrown value. No class can cross threads or a restart, yet machines choose their way with
- * `event.error instanceof NotFound`. Every error class inherits that test from `Error`, so for this one turn it also
- * knows an error by the classes that it had, and gives it back its methods.
+ * Runs a turn with the thrown value. A class cannot cross threads or survive a restart, yet machines branch on
+ * `event.error instanceof NotFound`. Every error class inherits `Symbol.hasInstance` from `Error`, so for this turn it
+ * is replaced by a test that recognises an error by its recorded classes, and restores its prototype.
  */
 export function withThrown(thrown: Thrown, turn: (thrown: unknown) => void): void {
   const classesOf = new Map<unknown, string[]>();

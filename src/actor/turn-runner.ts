@@ -20,7 +20,7 @@ import { Turn } from './turn.js';
 /** What became of mail that an actor was given. `postponed` mail is untouched, and still to be dealt with. */
 export type Taken = 'taken' | 'ignored' | 'postponed' | 'failed';
 
-/** A turn that no mail sets off. */
+/** A turn that is not caused by mail: a timer, news of a call, or a restart. */
 export interface OwnTurn {
   /** For its span, and for the report of its failure. */
   event: ChartEvent | undefined;
@@ -31,13 +31,13 @@ export interface OwnTurn {
 
 const SAMPLE_EVERY = 64;
 
-/** With no stack, which would show only the runtime. */
+/** The error of a turn that has a verdict against it. It has no stack, which would show only the runtime. */
 const condemned = (verdict: string): Error =>
   Object.assign(new CallboardError('TURN_FAILED', verdict), { stack: undefined });
 
 /**
- * Runs turns so that a failed one leaves no trace. Nothing is copied beforehand: the actor goes back to its record, and
- * the turns since then run again from their mail.
+ * Runs turns so that a failed one leaves no trace. Nothing is copied beforehand: after a failure the actor goes back to
+ * its stored record, and its unsaved turns run again from the journal.
  */
 export class TurnRunner {
   readonly supervisor: Supervisor;
@@ -45,7 +45,7 @@ export class TurnRunner {
   readonly #turn: Turn;
   readonly #journal = new Journal();
 
-  /** `redeliver` gives an actor mail again, to be saved at once. */
+  /** `redeliver` offers an actor the same mail again, and saves the actor straight after that turn. */
   constructor(
     private readonly partition: PartitionServices,
     private readonly redeliver: (actor: Actor, mail: Mail) => void,
@@ -55,8 +55,8 @@ export class TurnRunner {
   }
 
   /**
-   * Gives the actor one event, and starts it first if it is new. With `saveLater` the actor may be saved with its
-   * group, and the mail is kept until then in case a later turn fails.
+   * Gives the actor one event, and starts it first if it is new. With `saveLater`, saving the actor may wait until the
+   * group ends, and the mail stays in the journal until then in case a later turn fails.
    */
   take(actor: Actor, event: CloudEvent, mail: Mail, saveLater: boolean): Taken {
     if (event.type === START && actor.exists) return this.#startAgain(actor, event, mail);
@@ -74,8 +74,8 @@ export class TurnRunner {
       const memory = actor.agent.definition.remember > 0 && event.type !== START && encodeValue(event, 'event');
       const taken = this.#run(actor, event, mail, span, started);
       if (memory && taken !== 'postponed') recent.add(actor, memory);
-      // An actor that waits treats mail differently, so the turn that makes it wait must be known to stand.
-      // So must one that has a span.
+      // A save can still fail and undo the turn. So save at once if the turn makes the actor wait, which changes how
+      // later mail is treated, or if it has a span, which must show the outcome.
       if (
         saveLater &&
         span === undefined &&
@@ -105,8 +105,8 @@ export class TurnRunner {
   }
 
   /**
-   * Runs a turn. If it fails, the actor is as before, and this says why. With `again`, which must repeat the turn, the
-   * actor may be saved with its group; without, it must have no unsaved turns.
+   * Runs a turn. If it fails, the actor is left as before and the error is returned. With `again`, which must repeat
+   * the turn, saving may wait until the group ends. Without it, the actor must have no unsaved turns.
    */
   takeOwn(actor: Actor, { event, cause, mark, act }: OwnTurn, again?: () => void): Described | undefined {
     const { env, actors } = this.partition;
@@ -137,12 +137,12 @@ export class TurnRunner {
       this.#redo(actor);
       return describeError(error, 'TURN_FAILED');
     }
-    // Whatever comes next must find it finished.
+    // An actor becomes `done` only when it is saved, and the next event must find it so.
     if (actor.position?.done) this.save(actor);
     return undefined;
   }
 
-  /** Writes the actor's record, if it has unsaved turns. One of them may turn out to have left a value that cannot be stored. */
+  /** Saves the actor's unsaved turns. If the state cannot be stored, runs them again one by one to find the culprit. */
   save(actor: Actor): void {
     if (actor.journal === undefined) return;
     const { env, actors } = this.partition;
@@ -190,7 +190,7 @@ export class TurnRunner {
 
   #notTaken(actor: Actor, { type }: CloudEvent, { replyTo }: Mail): Taken {
     const open = replyTo !== undefined && actor.asks?.includes(replyTo) === true;
-    // The initial state of a new actor may have answered it.
+    // The initial state of a new actor may already have answered the ask.
     if (replyTo !== undefined && !open) return 'taken';
     if (actor.waits !== undefined && mayPostpone(actor, type)) {
       if (open) closeAsk(actor, replyTo);
@@ -205,7 +205,7 @@ export class TurnRunner {
   }
 
   #startAgain(actor: Actor, event: CloudEvent, mail: Mail): Taken {
-    // The first start stands only once it is saved.
+    // The first start may yet fail when it is saved, so save before comparing this start with it.
     if (actor.journal !== undefined) {
       this.save(actor);
       this.redeliver(actor, mail);
@@ -221,7 +221,7 @@ export class TurnRunner {
     return 'ignored';
   }
 
-  /** Mail that the machine never saw. Whoever called `start` is told why, and so needs no dead letter. */
+  /** Refuses mail that the machine never saw. A caller of `start` gets the error, so that makes no dead letter. */
   #refuse(actor: Actor, mail: Mail, error: unknown): void {
     const event = mail.read();
     const described = describeError(error, 'INVALID_DATA');
@@ -242,7 +242,7 @@ export class TurnRunner {
     this.partition.env.observer.count(agent.name, 'turns');
   }
 
-  /** The size of a turn's changes is known only once they are saved, so some are saved at once, to judge the rest by. */
+  /** Whether to save this turn at once as a sample, whose size is the estimate for the agent's unsaved records. */
   #samples({ journal, agent }: Actor): boolean {
     return journal === undefined && ++agent.unsampled % SAMPLE_EVERY === 0;
   }

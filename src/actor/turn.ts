@@ -33,19 +33,19 @@ const MAX_NAME_LENGTH = 512;
 /** What an output or a call takes in memory beside its text. */
 const OUTPUT_OVERHEAD_BYTES = 128;
 
-/** Steps a machine, and turns what it asks for into the actor's timers, calls and outputs. One serves every turn. */
+/** Steps a machine, and makes timers, calls and outputs of its effects. One instance is reused for every turn. */
 export class Turn implements Effects, TurnScope {
   entered: ((stateId: string) => void) | undefined = undefined;
   #actor!: Actor;
   #cause!: Cause;
   /** What set the turn off: a CloudEvent, or the event of a timer or a call. */
   #event: ChartEvent | undefined;
-  /** The id of the ask that led to it. */
+  /** The id of the ask that led to this turn. */
   #ask: string | undefined;
-  /** The data of replies whose ask can be told only when the turn has stopped the calls that it will stop. */
+  /** Replies that name no ask. They are matched at the end of the turn, when it is known which calls still run. */
   #unaddressed: unknown[] | undefined;
   #span: TurnSpan | undefined;
-  /** The size of its outputs and of its calls' inputs. */
+  /** The size of this turn's outputs and of its calls' inputs. */
   #bytes = 0;
   #wallClock: ReturnType<typeof localTimeIn> | undefined;
   readonly #slot = turnSlot();
@@ -99,7 +99,7 @@ export class Turn implements Effects, TurnScope {
     if (actor.calls !== undefined || actor.waits !== undefined) actor.waits = waitsOf(actor);
   }
 
-  /** Makes this ask the one that leads to what follows. */
+  /** Opens an ask. The turn's replies, timers and calls then belong to it. */
   takeAsk(ask: ReplyAddress): void {
     ask.type = this.#event!.type;
     openAsk(this.#actor, ask, this.env.time);
@@ -109,7 +109,7 @@ export class Turn implements Effects, TurnScope {
   answer(to: ReplyAddress, outcome: Outcome): void {
     const hops = this.#cause.hops + 1;
     this.#output(replyOutput(to, outcome, hops));
-    // The machine may yet change the data in place.
+    // The kept answer is a copy, because the machine may still change the data in place.
     if (to.keptAs) this.#request({ answered: to, outcome: decodeValue(encodeValue(outcome, 'reply')), hops });
     if (!this.#actor.asks?.includes(to)) return;
     if (this.#ask === askId(to)) this.#ask = ANSWERED;
@@ -129,7 +129,7 @@ export class Turn implements Effects, TurnScope {
     if (this.#ask) timer.ask = this.#ask;
     if (this.#actor.timers !== undefined && id) {
       this.#actor.loosenNamesake(timer);
-      // All that this can still find is an `after` that has fired.
+      // A pending timer with this id is loose by now, so this removes only an `after` that has already fired.
       this.cancel(id, from);
     }
     this.#addTimer(timer);
@@ -213,7 +213,7 @@ export class Turn implements Effects, TurnScope {
       const to = findAsk(actor, options ? options.to : this.#ask);
       if (to) this.answer(to, { output: data });
     } else if (actor.asks !== undefined) {
-      // The machine may yet change the data in place.
+      // The data is copied, because the machine may still change it in place.
       this.#unaddressed = [...(this.#unaddressed ?? []), decodeValue(encodeValue(data, 'reply'))];
     }
   }
@@ -254,7 +254,7 @@ export class Turn implements Effects, TurnScope {
     if (to) this.answer(to, { output: data });
   }
 
-  /** An event is written as its receiver takes it. A plain machine may give any receiver fields in place of `data`. */
+  /** Wraps a plain event as a CloudEvent if the receiver is plain, or if a plain sender gave no `data`. */
   #envelopeFor(agent: string, given: EventInput | PlainEvent): EventInput {
     const fields =
       this.env.agents.get(agent)?.definition.plain ||
@@ -314,7 +314,7 @@ export class Turn implements Effects, TurnScope {
   #origin(): CausingEvent | undefined {
     if (this.#cause.origin || !this.#event) return this.#cause.origin;
     const { id = '', source = '', type, time } = this.#event as Partial<CloudEvent> & ChartEvent;
-    // From the mail as it arrived: a machine can change its event, or raise one made of a sender's data.
+    // The signer is read from the mail as it arrived, because a machine can change its event or make one up.
     const identity = this.#actor.agent.definition.signedBy && (this.#cause as Partial<Mail>).read?.().signedBy;
     return {
       id: String(id),

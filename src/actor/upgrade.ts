@@ -14,12 +14,12 @@ import { incompatible, pair } from './pairing.js';
 import type { RunningAgent } from './running-agent.js';
 import { inputOf } from './start.js';
 
-/** A stored actor, fitted to the present code. One that is done is left as it is, with no position. */
+/** A stored actor, fitted to the deployed code. An actor that is done is left as it is, with no position. */
 export interface Upgraded extends Extras {
   position?: Position;
   context: unknown;
   tree?: Tree | undefined;
-  /** What had to change, each to follow the words "these actors". Absent when nothing did. */
+  /** What had to change, each completing the sentence "these actors ...". Absent if nothing did. */
   changes?: string[];
   /** `calls` as the record has them. */
   storedCalls?: Extras['calls'];
@@ -34,7 +34,7 @@ interface StoredMachine {
   children?: ChildList | undefined;
 }
 
-/** Fits an actor's record to the present code. Throws `INCOMPATIBLE_STATE` where that would lose or invent something. */
+/** Fits an actor's record to the deployed code. Throws `INCOMPATIBLE_STATE` if that would lose or invent state. */
 export function upgrade(agent: RunningAgent, key: string, text: string, time: number): Upgraded {
   const { chart, definition } = agent;
   let tree: Tree | undefined;
@@ -89,12 +89,15 @@ function restore(logic: MachineLogic, stored: StoredPosition, next: StoredState 
   try {
     return logic.restore({ ...stored, value: next.value });
   } catch {
-    // `migrate` cannot reach history, so a memory of states that have gone must not make it fail.
+    // `migrate` cannot change history, so history that names removed states is dropped instead of failing.
     return logic.restore({ value: next.value });
   }
 }
 
-/** A deploy runs no transition, so nothing would take the machine on from a state that is done, or work out its output. */
+/**
+ * Throws if the upgrade leaves a machine in a final state that needs an `onDone` or an `output`. A deploy runs no
+ * transition, so neither would ever happen.
+ */
 function checkNotDone({ hasOutput }: MachineLogic, position: Position, isRoot: boolean, moved: boolean): void {
   const done = moved && position.doneState();
   if (done) throw incompatible(`migrated to the end of \`${done}\`, whose \`onDone\` only a transition can set off`);
@@ -132,7 +135,7 @@ class Fitting {
     }
   }
 
-  /** What `migrate` is given. */
+  /** A stored machine in the form that `migrate` is given. */
   stateOf({ position, context, children = [] }: StoredMachine): StoredState {
     const machines = named(children, (number) => this.#stored.get(number)!)
       .filter(([, child]) => child.position && !child.phase)
@@ -156,7 +159,7 @@ class Fitting {
     return { position, context, children: this.#fitChildren(self, logic, stored.children, next) };
   }
 
-  /** A call that is yet to start, or starts again, finds its logic by name. Returns those for which that has changed. */
+  /** Updates the logic names by which calls that start or restart find their tools. Returns the renamed calls. */
   renameCalls(): Call[] {
     return this.calls.filter((call) => {
       const name = call.name && this.tree!.members.get(call.child)!.logic!.name;
@@ -172,7 +175,7 @@ class Fitting {
     try {
       initial = initialContext() as Record<string, unknown>;
     } catch (error) {
-      // The new code may want input that older actors were never given. `migrate` has had its say on their context.
+      // The new code may need input that older actors never had. `migrate` is then responsible for their context.
       if (this.migrated) return;
       throw incompatible(`stored with an input on which the \`context\` function fails: ${messageOf(error)}`);
     }
@@ -194,7 +197,8 @@ class Fitting {
       [
         (child, invoke) =>
           child.id === invoke.id && child.src === invoke.src && !isInline(child.src) && sameKind(child, invoke),
-        // Unless it was given, the id of an invoke is its place, as the `src` of an inline logic is.
+        // Across a change of inline `src`, match only ids that the user gave. A generated id merely says where the
+        // invoke stands in the machine, and may belong to another invoke in the new code.
         (child, invoke) =>
           child.id === invoke.id &&
           !child.src.endsWith(`.${child.id}`) &&
@@ -224,7 +228,7 @@ class Fitting {
     if (idle) throw incompatible(`migrated into \`${idle.stateId}\`, whose invoke \`${idle.src}\` was never started`);
   }
 
-  /** Only a migration may stop a running child. */
+  /** Stops a running child that the new code has no place for. Without a migration, it throws instead. */
   #lose(child: StoredChild, problem: string): void {
     if (!this.migrated) throw incompatible(problem);
     this.changes.push(`will stop waiting for \`${child.src}\``);
@@ -292,7 +296,7 @@ class Fitting {
     }
   }
 
-  /** A machine that has ended holds nothing up. If its states are gone, it is kept as data. */
+  /** A child machine that has ended never parks its actor. If the new code lacks its states, it is kept as data. */
   #keepEnded(member: Member, { position, context, output, children }: StoredChild): void {
     member.children = this.#fitChildren(member, member.logic, children);
     try {

@@ -64,7 +64,7 @@ export function storedStatus(record: ActorRecord, mailbox: MailboxState | undefi
   return mailbox?.failed ? 'failed' : 'active';
 }
 
-/** All that can be told without the agent's code, which leaves out tags and whether the actor is parked. */
+/** The part of a view that needs no agent code: all but the tags, and whether the actor is parked. */
 export function viewOf(
   record: ActorRecord,
   mailbox: MailboxState | undefined,

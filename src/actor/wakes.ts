@@ -6,7 +6,7 @@ import { markOf, markText } from './mark.js';
 interface Wake {
   actorId: string;
   at: number;
-  /** In the table of deadlines. */
+  /** The wake's key in the table of deadlines. */
   key: string;
   index: number;
 }
@@ -20,8 +20,8 @@ const keyOf = (actorId: string, at: number): string =>
   sortable(Math.max(Math.floor(at), 0)) + markText(markOf(actorId, '', ''));
 
 /**
- * When each actor must next be looked at, whether or not it is in memory. A wake may be earlier than needed, never later:
- * a timer that every event pushes back then costs nothing here.
+ * When each actor must next be looked at, whether or not it is in memory. A wake may be earlier than needed, but never
+ * later. So a timer that every event pushes back needs no write here until its old deadline comes.
  *
  * Each wake is stored twice, by its actor and by its deadline. Only the next ones are in memory, as a binary heap.
  */
@@ -30,7 +30,7 @@ export class Wakes {
   readonly #byDeadline: Table;
   #heap: Wake[] = [];
   readonly #inHeap = new Map<string, Wake>();
-  /** The heap has every wake up to this key, but for those that are suspended. */
+  /** The heap has every wake up to this key, except those that are suspended. */
   #loadedTo = '';
 
   constructor(records: Pick<Records, 'table'>) {
@@ -65,7 +65,7 @@ export class Wakes {
     if (this.#heap.length > 2 * WINDOW) this.#shrink();
   }
 
-  /** Passes over a wake. It comes back when the partition is next opened, if not before. */
+  /** Takes a wake out of the heap but not the store. It returns when the partition is next opened, or earlier. */
   suspend(actorId: string): void {
     const wake = this.#inHeap.get(actorId);
     if (!wake) return;
@@ -76,7 +76,7 @@ export class Wakes {
     this.#settle(last);
   }
 
-  /** Stores by deadline the wakes that are stored only by actor, as in format 1. It yields after each. */
+  /** Adds every wake to the table of deadlines, which format 1 did not have. Yields after each. */
   *index(): Generator<void> {
     for (const [actorId, at] of this.#byActor.walk()) yield this.set(actorId, Number(at));
   }

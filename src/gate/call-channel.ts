@@ -7,11 +7,11 @@ import { decodeValue, type FindRef } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import type { ChartEvent } from '../statechart/chart.js';
 
-/** A callback cannot be made to wait, so past this much that its actor has yet to commit, it fails. */
+/** A callback cannot be slowed down, so it fails once this much of what it sent is waiting to be committed. */
 const MAX_UNSENT_BYTES = 64 * 2 ** 20;
 const MAX_BATCH_BYTES = 2 ** 20;
 
-/** The way between one run of a call and its actor, in both directions. Each keeps its order. */
+/** Carries events both ways between one run of a call and its actor, in order in each direction. */
 export class CallChannel {
   /** Rejects if the call sends what cannot be carried. */
   readonly broken = deferred<never>();
@@ -24,7 +24,7 @@ export class CallChannel {
   #receiver: ((text: string) => void) | undefined;
   #open = true;
 
-  /** `commit` resolves when the actor has the signals. `received` is the number of the next event that the call needs. */
+  /** `commit` resolves when the actor has the signals. `received` is the number of the call's next inbox event. */
   constructor(private readonly commit: (signals: Signal[], received: number) => Promise<void>) {}
 
   send(to: number | string, event: ChartEvent): void {
@@ -73,7 +73,7 @@ export class CallChannel {
     if (last) await this.#sending;
   }
 
-  /** Takes nothing more. What was sent before still arrives. */
+  /** Accepts nothing more from the call. What it sent before still arrives. */
   close(): Promise<void> {
     this.#open = false;
     return this.drained();
@@ -106,7 +106,7 @@ export class CallChannel {
   }
 
   async #sendBatch(): Promise<void> {
-    // What is sent in one go travels together.
+    // Wait one microtask, so that signals sent in the same synchronous run share a commit.
     await undefined;
     let count = 0;
     let bytes = 0;

@@ -27,7 +27,7 @@ export interface Deciding {
 
 const GUARD_TIMEOUT_MS = 5000;
 
-/** The policy and each guard get their own, and the next call's are not theirs to change. */
+/** The policy and each guard get their own copy of a past input, so that none can change what another sees. */
 const copyOf = (value: unknown): unknown => (typeof value === 'object' && value ? structuredClone(value) : value);
 
 export function policyInput(

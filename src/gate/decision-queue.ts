@@ -3,12 +3,12 @@ import { Slots } from '../base/slots.js';
 import { decodeValue } from '../event/decode-value.js';
 
 /**
- * The calls of one actor that are at the gate. The policy must see each earlier start, or a limit could be passed, and a
- * start is refused if it did not. So they are decided one at a time, each knowing of the starts that are still on their
- * way to the store. Deciding them all at once would have every start refuse all the others.
+ * The calls of one actor that are at the gate. To enforce a rate limit the policy must see every earlier start, so the
+ * partition refuses a start that was decided without one. If calls were decided at once, each start would void the
+ * others. So they are decided one at a time, and each is shown the starts that are not yet committed.
  */
 export class DecisionQueue {
-  /** How many calls are using it. */
+  /** How many gate calls are using the queue. */
   users = 0;
   /** Resolves when the callbacks that the actor has stopped so far have had their last events, and are gone. */
   closing: Promise<unknown> | undefined;
@@ -23,7 +23,7 @@ export class DecisionQueue {
     this.closing = closing;
   }
 
-  /** `decide` is given the actor's recent calls. If it starts the call, it says so before it returns. */
+  /** Runs `decide` with the actor's recent calls. If it starts the call, it must call `started` before it returns. */
   decideNext<Result>(call: CallNotice, decide: (recent: PastCall[]) => Promise<Result>): Promise<Result> {
     return this.#one.use(() => {
       this.#recent ??= decodeValue<PastCall[]>(call.recent);
@@ -32,11 +32,11 @@ export class DecisionQueue {
   }
 
   /**
-   * Returns a function to call if the store refuses this start, with the call as it then is. Those that counted on it
-   * are refused too.
+   * Adds a start to the recent calls before it is committed. Returns a function to call, with the updated call, if the
+   * partition refuses the start. Later starts that were decided on the strength of this one are then refused too.
    */
   started(recent: PastCall[], call: CallNotice, time: number): (fresh: CallNotice | undefined) => void {
-    // A refusal may have come while the policy was asked.
+    // An earlier start was refused while the policy was asked, so this decision is out of date.
     if (recent !== this.#recent) return () => {};
     const guess = this.#guesses;
     this.#recent = withStarted(recent, call, time);

@@ -43,22 +43,22 @@ export interface CallStore {
 }
 
 const DEFAULT_APPROVAL_MS = 15 * 60_000;
-/** Beyond its retries, how often a call may start again after a crash. It may be what kills the process. */
+/** How often a call may restart after a crash, beyond its retries. The limit is for a call that causes the crash. */
 const MAX_RECOVERIES = 5;
 const MAX_BACKOFF_MS = 30_000;
 
-/** One call's way through the gate, from one committed step to the next. */
+/** Takes one call through the gate, from one committed step to the next. */
 export class GateCall {
   readonly #tool: ToolDefinition | undefined;
   #redaction: Redaction;
-  /** Made when one of XState's own logics is about to run. */
+  /** Made when an XState logic is about to run. */
   #channel: CallChannel | undefined;
-  /** The call as the actor last changed it, which may be newer than its last step. */
+  /** The latest notice of the call from its actor, which may be newer than `call`. */
   #told: CallNotice | undefined;
   /** Resolves when a callback that has been stopped has received its last event. */
   readonly #closed = deferred();
   readonly #running = deferred();
-  /** It is a callback or an observable that is running, and that nobody need wait for. */
+  /** The call is a running callback or observable. It may never end, so the gate does not count it as busy. */
   lasting = false;
 
   constructor(
@@ -76,7 +76,7 @@ export class GateCall {
   /** Resolves when the call has ended, or waits for a person. `inSlot` bounds how many calls of the tool run. */
   async run(inSlot: (tool: ToolDefinition, work: () => Promise<boolean>) => Promise<boolean>): Promise<void> {
     const tool = this.#tool;
-    // It may take the place of one of those, and need the port that that one holds.
+    // A new callback may replace one that is stopping and need its resources, such as a port, so it waits.
     if (tool?.lasting && this.queue.closing) await this.queue.closing;
     if (this.call.phase === 'started' && !this.#mayRunAgain()) {
       await this.#fail('OUTCOME_UNKNOWN', 'the system stopped while the tool ran, so it may or may not have acted');
@@ -94,7 +94,7 @@ export class GateCall {
     return this.#tool?.lasting === true && !this.#told?.closing;
   }
 
-  /** Takes what the actor has had for the call since. */
+  /** Takes a newer notice of the call, with any new events for it and whether it has been stopped. */
   receive(told: CallNotice): void {
     this.#told = told;
     this.#channel?.offer(told.inbox);
@@ -151,14 +151,14 @@ export class GateCall {
     const { attempts } = this.call;
     const { decidedAt, committed } = await this.queue.decideNext(this.call, async (recent) => {
       const decision = await this.#decide(input, recent);
-      // It is not awaited here, so that the actor's next call need not wait for the commit.
+      // The commit is not awaited here, so that the actor's next call can be decided meanwhile.
       return { decidedAt: clock.now(), committed: this.#act(decision, recent) };
     });
     if (!(await committed)) return false;
     if (this.call.attempts === attempts) return true;
     if (this.cancelled.aborted) return false;
     if (expired(decidedAt)) return this.#fail('EXPIRED', tooLate);
-    // Committing again finds out whether the partition is still this node's.
+    // The lease is in doubt, so do not run the tool. Another commit shows whether this node still has the partition.
     if (!this.store.owns(this.call)) return this.#step({ to: 'ready' }, []);
     if (!shadow) return this.#execute(tool, input());
     if (tool.lasting) return this.#stayQuiet();
@@ -168,7 +168,7 @@ export class GateCall {
     return false;
   }
 
-  /** Commits what was decided. Returns whether the call goes on, which it also does if it must be decided again. */
+  /** Commits the decision. Returns true if the call has started or must be decided again. */
   async #act(decision: Decision, recent: PastCall[]): Promise<boolean> {
     if (decision.effect === 'deny') return this.#deny(decision);
     const decided = this.#entry(decision);
@@ -195,7 +195,7 @@ export class GateCall {
     return this.#stopped();
   }
 
-  /** Ends a call that lasted until its actor stopped it. One that was cancelled has no record left. */
+  /** Ends a callback or observable that its actor has stopped. A cancelled call has no record left to update. */
   async #stopped(): Promise<false> {
     if (this.cancelled.aborted) return false;
     const entry = { kind: 'result', outcome: 'cancelled', reason: STATE_LEFT } as const;
@@ -203,7 +203,7 @@ export class GateCall {
     return false;
   }
 
-  /** A function that makes a copy of the checked input, so neither the policy nor a guard can change what the tool gets. */
+  /** Checks the input. Returns a function that copies it, so that no policy or guard can change what the tool gets. */
   async #checkedInput(tool: ToolDefinition): Promise<() => unknown> {
     const { input, checked: earlier } = this.call;
     const text = await checkInput(tool, input);
@@ -315,7 +315,7 @@ export class GateCall {
     });
   }
 
-  /** A call that a person has approved is allowed by a policy that still asks for approval. */
+  /** The audit entry of a decision. Once a person has approved the call, `require_approval` counts as `allow`. */
   #entry({ effect, reason, revision }: Decision): Entry {
     const outcome = effect === 'require_approval' && this.call.approval?.by !== undefined ? 'allow' : effect;
     return { kind: 'decision', outcome, reason: reason && this.#redaction.scrub(reason), policyRevision: revision };

@@ -14,20 +14,23 @@ interface Active {
   next?: CallNotice;
 }
 
-/** Every tool call passes here. It keeps nothing of its own: after a crash, the partitions tell it of their calls again. */
+/** Every tool call passes here. It stores nothing: after a crash, the partitions notify it of their calls again. */
 export class Gate {
   readonly #active = new Map<string, Active>();
   /** By actor id. */
   readonly #queues = new Map<string, DecisionQueue>();
   readonly #slots = new Map<ToolDefinition, Slots>();
-  /** A call that queued in the pool instead would run long after the policy's consent, and with its timeout running. */
+  /**
+   * Limits the calls of isolated tools to the number of threads. A call that queued in the pool instead would run long
+   * after the policy allowed it, and would use up its timeout while it waited.
+   */
   readonly #threads: Slots;
   #closed = false;
 
   constructor(
     readonly settings: GateSettings,
     private readonly store: CallStore,
-    /** Told the hop count of each call that begins or ends a passage. */
+    /** Told the hop count of each call as it enters the gate, and again as it leaves. */
     private readonly onTraffic: (hops: number) => void,
   ) {
     this.#threads = new Slots(settings.isolatedThreads);
@@ -82,8 +85,8 @@ export class Gate {
   }
 
   /**
-   * Resolves when the calls that are running now have ended, wait for a person or, if they last, have been heard.
-   * One that was cancelled is not waited for.
+   * Resolves when each call now at the gate has ended or waits for a person. For a callback or observable it is enough
+   * that it runs and its actor has what it has sent so far. Cancelled calls are not waited for.
    */
   async untilQuiet(among: (call: CallNotice) => boolean = () => true): Promise<void> {
     await Promise.all(

@@ -31,7 +31,7 @@ export interface GateOptions {
 }
 
 export const GATE_RULES: Record<keyof GateOptions, Rule> = {
-  // Its value is never shown: a URL may hold a password.
+  // Not checked here, because an error would show the value, and a URL may hold a password.
   policy: rules.anything,
   guards: arrayOf(rules.function),
   services: rules.object,

@@ -7,13 +7,12 @@ import { encodeValue } from '../event/encode-value.js';
 import { MAX_EVENT_BYTES } from '../event/limits.js';
 import type { Hosting } from '../statechart/hosted.js';
 
-/** `hosting` is for one of XState's own logics. */
+/** `hosting` is given only to an XState logic. */
 export type RunContext = Omit<ToolContext, 'services'> & { hosting?: Hosting };
 
 /** Runs a tool's code, wherever that happens. */
 export type ToolRunner = (tool: ToolDefinition, input: unknown, context: RunContext) => unknown;
 
-/** `output` is `encodeValue` text. */
 export type Attempt =
   { output: string } | { code: CallErrorCode; message: string; mayRetry: boolean; thrown?: { error: unknown } };
 
@@ -28,7 +27,7 @@ export async function checkInput(tool: ToolDefinition, input: string): Promise<s
   throw new Error(`the input does not match the tool's schema: ${issues.join('; ')}`);
 }
 
-/** One attempt at a call. It ends at the tool's timeout even if the tool does not. A call that lasts has none. */
+/** One attempt at a call. It ends at the tool's timeout even if the tool runs on. A `lasting` tool has no timeout. */
 export async function attempt(
   run: (signal: AbortSignal) => unknown,
   tool: ToolDefinition,
@@ -57,7 +56,7 @@ export async function attempt(
   } finally {
     stopTimer();
     cancelled.removeEventListener('abort', onCancel);
-    // One that the gate has failed is still running.
+    // If the gate failed a callback or observable, its code is still running and must be stopped.
     if (tool.lasting) abort.abort();
   }
 }
@@ -73,7 +72,7 @@ function thrown(error: unknown): Attempt {
   };
 }
 
-/** The tool has acted, so a result that cannot be kept must not look like a call that failed and is safe to repeat. */
+/** Encodes a tool's result. If that fails the tool has still acted, so the call must not look safe to repeat. */
 function stored(value: unknown): Attempt {
   try {
     const output = encodeValue(value, 'output');

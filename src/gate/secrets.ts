@@ -55,15 +55,15 @@ export interface Redaction {
 }
 
 /**
- * `input` is what the machine gave, and `checked` what the schema made of it, both as `encodeValue` text. Nothing is known
- * about the input of an unknown tool, so all of it is hidden.
+ * `input` is what the machine gave, and `checked` what the schema made of it, both as `encodeValue` text. Nothing is
+ * known about the input of an unknown tool, so all of it is hidden.
  */
 export function redact(tool: ToolDefinition | undefined, input: string, checked?: string): Redaction {
   const secret = tool?.secret ?? true;
   const copies = (checked === undefined ? [input] : [checked, input]).map((text) => decodeValue(text));
   const hidden: unknown[] = secret === true ? copies : [];
   if (secret !== true) for (const copy of copies) for (const path of secret) hide(copy, path.split('.'), hidden);
-  // Shorter ones would match by chance, and garble the message.
+  // Secrets under three characters are not scrubbed from messages: they would match by chance and garble the text.
   const texts = (tool ? hidden : [])
     .flatMap(textsIn)
     .filter((text) => text.length >= 3)

@@ -13,7 +13,7 @@ import { CallboardError, quote } from '../base/errors.js';
 import { type Hosting, runLasting, runPromise } from '../statechart/hosted.js';
 import type { OtherLogic } from '../statechart/logic.js';
 
-/** One of XState's own logics, as a tool. The gate adds `hosting` to its context. */
+/** Wraps one of XState's own logics (a promise, callback or observable) as a tool. The gate gives it `hosting`. */
 function toolOf(name: string, logic: OtherLogic, throwsAsIs: boolean): ToolDefinition {
   const lasting = logic.kind === 'lasting';
   const run: ToolDefinition['run'] = (_input, context) =>
@@ -31,10 +31,10 @@ function checkAsked(agent: string, { tool, asks }: AnyTool, agents: readonly Age
 
 /** The tools that each agent can call. Building it also refuses any machine that cannot be durable. */
 export class Tools {
-  /** By agent, what its machines name without an implementation. */
+  /** By agent, the actions and delays that its machines name but do not implement. */
   readonly unimplemented = new Map<string, string[]>();
   readonly #byName = new Map<string, ToolDefinition>();
-  /** A logic that is only listed in `actors` is not `certain` to be started. It can be called, but is not advertised. */
+  /** A logic that is only listed in `actors` is not `certain` to start. It can be called, but is not advertised. */
   readonly #byAgent = new Map<string, Map<string, { tool: ToolDefinition; certain: boolean }>>();
   readonly #disabled: ReadonlySet<string>;
 
@@ -78,7 +78,7 @@ export class Tools {
     return [...this.#byName.keys()];
   }
 
-  /** `undefined` if the agent has no such tool. A call that `callTool` chose by name can have only an advertised one. */
+  /** `undefined` if the agent has no such tool. A call `chosen` by name with `callTool` finds only advertised tools. */
   find(agent: string, name: string, chosen = false): ToolDefinition | undefined {
     const found = this.#byAgent.get(agent)?.get(name);
     return found && (!chosen || (found.certain && !found.tool.lasting)) ? found.tool : undefined;
@@ -94,7 +94,7 @@ export class Tools {
   }
 }
 
-/** The tools that have run and hold something to let go of when the system stops. */
+/** The tools that have run and that hold resources to release when the system stops. */
 export class UsedTools {
   readonly #closers = new Set<() => unknown>();
 
@@ -102,7 +102,7 @@ export class UsedTools {
     if (close) this.#closers.add(close);
   }
 
-  /** One that fails must not keep the rest of the system open. */
+  /** Errors are ignored, so that one failing tool cannot keep the rest of the system open. */
   async close(): Promise<void> {
     const closers = [...this.#closers];
     this.#closers.clear();

@@ -22,15 +22,16 @@ export const idAt = (ms: number): string => sortable(Math.max(Math.floor(ms), 0)
 export const timeOfId = (id: string): number => Math.floor(Number.parseInt(id, 36) / 1000);
 
 /**
- * The records whose ids allow them to match: the oldest after `after`, or the newest before it. An id never lies before its
- * record's time, and at most `auditLeadMs` after it.
+ * The records whose ids are in the filter's range, from `after` on: oldest first, or with `newest` backwards. The time
+ * in an id is never before its record's time, and at most `auditLeadMs` after it.
  */
 export function* auditRange(
   table: Table,
   { filter, after, newest }: { filter: AuditFilter; after: string; newest: boolean },
   { auditLeadMs = 0, repartitionedAt = 0 }: { auditLeadMs?: number; repartitionedAt?: number },
 ): Generator<[id: string, text: string]> {
-  // A call's id begins with its time and its partition, as the ids of its records do, unless an import has moved it since.
+  // A call's id starts with its time and partition, as audit ids do. That bounds the search, unless an import has
+  // repartitioned the store since.
   const [calledAt = '', maker] = filter.callId?.split('-') ?? [];
   const partition = calledAt > sortable(repartitionedAt) && maker;
   const least = [calledAt, filter.since === undefined ? '' : idAt(filter.since)].sort()[1]!;
@@ -45,7 +46,7 @@ export function* auditRange(
   }
 }
 
-/** Gives back a record's text if it matches. Most are ruled out by their text, without decoding. */
+/** Makes a function that returns a record's text if it matches. Most records are ruled out without decoding. */
 export function auditMatcher(filter: AuditFilter): (text: string) => string | undefined {
   const needles = [filter.agent, filter.key, filter.tool, filter.callId, filter.about].flatMap((text) =>
     text ? asStored(text) : [],

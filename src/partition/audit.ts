@@ -38,13 +38,13 @@ export class Audit {
     this.outbox.add({ ...announcement(this.env, `audit.${entry.kind}`, about, JSON.parse(text), hops), trace, span });
   }
 
-  /** For a record from the turn that began its trace: only the host, after the commit, knows that trace's id. */
+  /** Completes a record made by the turn that began a trace. The host creates that trace's id only after the commit. */
   setTraceId(id: string, traceId: string): void {
     const text = this.table.get(id);
     if (text) this.table.put(id, encodeValue({ ...decodeValue<AuditRecord>(text), traceId }, 'audit record'));
   }
 
-  /** Removes what is too old or, of records that are kept in memory, too much. */
+  /** Removes records that are past their retention and, if they are kept in memory, the oldest beyond the budget. */
   trim(): void {
     const { time, settings } = this.env;
     const { auditBytes } = settings.budget;

@@ -5,7 +5,7 @@ import type { Partition } from './partition.js';
 export interface BarrierReport {
   /** The number of the partition's last output. */
   outputs: number;
-  /** How many postponed events it has taken. Each may have begun new work. */
+  /** The partition's `Delivery.resumed`. If it has grown, new work may have begun. */
   resumed: number;
   arrivals: number;
 }
@@ -27,7 +27,7 @@ export class Barrier {
     const { delivery, env, mailboxes, wakes, outbox } = this.partition;
     if (timersRun && this.partition.recovering) return undefined;
     this.#backlog = (this.#backlog ?? this.#mail()).filter(([mailbox, tail]) => {
-      // Where timers no longer run a backoff never ends, so the barrier is left to the partition's next owner.
+      // A stopping shard fires no timers, so a backoff never ends. The barrier is then left to the next owner.
       const backsOff = mailbox.backoffUntil > (timersRun ? env.time : 0);
       const willRun = mailboxes.ready.has(mailbox) || (this.waitsForBackoff && backsOff);
       return mailbox.state.head < tail && willRun;

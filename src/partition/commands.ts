@@ -81,7 +81,7 @@ function resume({ schedule }: Partition, actor: Actor): void {
   schedule.resume(actor);
 }
 
-/** It has no subject to be replayed on: the agents here have had it already. */
+/** Makes a dead letter of an event that NATS refused. It has no subject, as a replay would reach the agents twice. */
 function keepUnsent({ env, deadLetters }: Partition, reason: string, json: string): void {
   env.counts.unforeseen++;
   env.counts.reached++;
@@ -116,7 +116,7 @@ function replay(partition: Partition, { id, force }: Command & { op: 'replayDead
   partition.delivery.turns.save(actor);
   if (letter.stage === 'timer' && !letter.kept) checkInDate(actor, letter);
   deadLetters.remove(letter.id);
-  // An actor that has failed by itself is not helped by more mail, so only a stop or a backoff ends here.
+  // A replay ends a stop or a backoff. A `failed` actor is resumed only by the dead letter of its kept turn.
   if (letter.kept || lifeOf(actor) !== 'failed') partition.schedule.resume(actor);
   if (letter.kept) return;
   partition.schedule.catchUp(actor, env.time);
@@ -127,15 +127,15 @@ function replay(partition: Partition, { id, force }: Command & { op: 'replayDead
   env.counts.unforeseen++;
   env.counts.reached++;
   const text = encodeValue(event, 'event');
-  // Its sender has been told of the dead letter, and waits no longer.
+  // The sender was told of the dead letter and no longer waits, so the ask gets a new id and has already expired.
   const replyTo = letter.replyTo && { ...letter.replyTo, call: letter.id, until: env.time };
   if (replyTo?.keptAs) answers.expect(actor, event, replyTo);
-  // A mark of its own: the first one may be condemned for having killed a shard.
+  // The replay gets a new mark, because the original mark may be condemned for having killed a shard.
   const mail = mailOf(() => decodeValue(text), env.time, { hops: 0, replyTo }, markOf(actor.id, 'replay', letter.id));
   partition.delivery.offer(actor, event, mail, false);
 }
 
-/** A timer's or a call's event names only its state, which the actor may have left and entered again since. */
+/** Throws if the replay is stale. The event names only a state, which the actor may have left and entered again. */
 function checkInDate(actor: Actor, { id, event }: StoredDeadLetter): void {
   const again =
     actor.timers?.some((timer) => timer.id === event!.type && timer.at !== null) ||

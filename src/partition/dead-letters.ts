@@ -28,7 +28,7 @@ export interface DeadLetter {
 }
 
 export interface StoredDeadLetter extends DeadLetter, Pick<Failure, 'stage' | 'member' | 'kept'> {
-  /** If it was an ask. The reply to its replay is then no other ask's, and a repeat gets that reply. */
+  /** Set if the event was an ask, so that the reply to a replay answers no other ask, and is kept for repeats. */
   replyTo?: ReplyAddress;
 }
 
@@ -81,7 +81,7 @@ export class DeadLetters {
     this.table.delete(id);
   }
 
-  /** With no store to grow, the oldest must go for memory to stay bounded. */
+  /** Without `durable`, dead letters are in the heap, so the oldest are removed to keep within the budget. */
   evictExcess(): void {
     const maxBytes = this.env.settings.budget.deadLetterBytes;
     if (this.table.heldBytes <= maxBytes) return;

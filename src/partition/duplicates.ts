@@ -3,19 +3,19 @@ import type { Mark } from '../actor/mark.js';
 import type { RecordSource, Table } from '../store/table.js';
 import { MarkSet } from './mark-set.js';
 
-/** No number of deliveries makes the window shorter than this. */
+/** A mark is kept for at least this long, however many deliveries follow it. */
 const MIN_DUPLICATE_WINDOW_MS = 120_000;
 export const DUPLICATE_WINDOW_DELIVERIES = 1_000_000;
 
-/** Marks are forgotten a generation at a time, so at most one part in this many is kept beyond the window. */
+/** Marks are forgotten a generation at a time, so one outlives the window by at most one part in this many. */
 const GENERATIONS_PER_WINDOW = 8;
 // A commit with few marks adds them to the last record, so that a slow trickle does not leave a record for each.
 const MIN_RECORD_MARKS = 16;
 const STORED_MARK_BYTES = 16;
 const STORED_KEY_BYTES = 8;
-/** The record of each generation's age. Every other key is a generation's number, a dot and an index. */
+/** The key of the record of all generations' ages. Every other key is a generation's number, a dot and an index. */
 export const AGES = 'ages';
-/** An age that is stored late only keeps marks for longer. */
+/** How often ages are stored. A stale age is harmless: it only keeps marks for longer. */
 const AGES_INTERVAL_MS = 1000;
 
 /** The marks of one stretch of time. It ends where the next begins. */
@@ -23,7 +23,7 @@ interface Generation {
   number: number;
   /** On the partition's own clock, which stands still while the system is down. */
   beganAtMs: number;
-  /** The shard's count of deliveries when it began, or was loaded. */
+  /** The shard's count of deliveries when the generation began, or was loaded. */
   beganAtDelivery: number;
   /** How many of its marks are stored. */
   size: number;
@@ -32,8 +32,8 @@ interface Generation {
 }
 
 /**
- * The marks of recent deliveries. A mark is kept for two minutes, and beyond that until `duplicateWindowMs` or a million
- * deliveries have passed. Time in which the system was down does not count: that is when producers send again.
+ * The marks of recent deliveries. A mark is kept for two minutes, and beyond that until `duplicateWindowMs` or a
+ * million deliveries have passed. Downtime does not count, because producers resend right after it.
  */
 export class Duplicates implements RecordSource {
   readonly #marks = new MarkSet();
@@ -65,7 +65,7 @@ export class Duplicates implements RecordSource {
     return this.#marks.has(mark0, mark1, mark2);
   }
 
-  /** Whether the first generation is still kept. An import that changes the number of partitions puts all marks there. */
+  /** Whether generation 0 is still kept. An import that changes the number of partitions puts all marks there. */
   get keepsFirstGeneration(): boolean {
     return this.#generations[0]!.number === 0;
   }
@@ -112,7 +112,7 @@ export class Duplicates implements RecordSource {
       bytes += text.length;
     }
     this.#marks.resize(bytes / STORED_MARK_BYTES);
-    // The newest has no record until it has a mark.
+    // The newest generation has no record until it has a mark, so it may be known only from the ages.
     numbers.add(Math.max(0, ...numbers, ...Object.keys(ages).map(Number)));
     for (const number of [...numbers].sort((a, b) => a - b)) {
       // Format 1 has no ages, so its marks are kept for a whole window from now.
@@ -132,7 +132,7 @@ export class Duplicates implements RecordSource {
     return generation;
   }
 
-  /** Whether this share of a window has passed since a generation began. `marks` have come to this partition since. */
+  /** Whether this share of a window has passed since a generation began. `marks` counts the marks added since then. */
   #hasPassed(share: number, { beganAtMs, beganAtDelivery }: Generation, marks: number): boolean {
     const ageMs = this.#uptimeMs - beganAtMs;
     if (ageMs < share * MIN_DUPLICATE_WINDOW_MS) return false;
@@ -147,7 +147,7 @@ export class Duplicates implements RecordSource {
     this.#addRecord(generation, rewritten);
   }
 
-  /** Notes a record of all the marks that are not yet saved, and of `rewritten` that are. */
+  /** Accounts for a new record that holds all the unsaved marks, and `rewritten` marks that were already saved. */
   #addRecord(generation: Generation, rewritten: number): void {
     const added = this.#marks.size - this.#savedMarks;
     generation.records.push(rewritten + added);

@@ -61,10 +61,10 @@ function approvalIn(text: string, time: number): string | undefined {
   return waits ? encodeValue(approvalOf(call), 'approval') : undefined;
 }
 
-/** The records that may be this agent's: its own range, and then all whose keys are so long that they are kept apart. */
+/** The records that may be this agent's: its range of keys, and then all long keys, which are stored apart. */
 function* actorsFrom(table: Table, agent: string | undefined, after: string): Generator<[id: string, text: string]> {
   if (agent === undefined || orderOf(after) > BEFORE_LONG_KEYS) return yield* table.ordered(after);
-  // No agent's name has a "~", and "." is the character before "/", so this is just before the actor with the empty key.
+  // Start just before the agent's actor with the empty key: no agent's name has a "~", and "." sorts right before "/".
   for (const record of table.ordered(after || `${agent}.~`)) {
     if (!orderOf(record[0]).startsWith(`${agent}/`)) break;
     yield record;

@@ -6,11 +6,11 @@ const PAGE_MARKS = 2 ** PAGE_BITS;
 const MIN_BUCKETS = 64;
 
 /**
- * A set of 96-bit marks that forgets the oldest first. It lies in typed arrays, outside the heap.
+ * A set of 96-bit marks that forgets the oldest first. It is kept in typed arrays, outside the heap.
  *
  * Marks are numbered as they come, and each bucket is a chain from its newest mark to its oldest. A search ends at a
- * number that has been forgotten, so forgetting touches no chain, however many marks go. Nearly every mark is new, and
- * its bucket's bits show that in one read of memory, with no search.
+ * number that has been forgotten, so forgetting touches no chain. Each bucket also has a 32-bit Bloom filter, which
+ * shows in one read of memory that a mark is new, as nearly all are.
  */
 export class MarkSet {
   size = 0;
@@ -19,7 +19,7 @@ export class MarkSet {
   readonly #pages: Int32Array[] = [];
   /** How many marks at the start of the first page are forgotten. */
   #skipped = 0;
-  /** Two words each: the number of its newest mark, and two bits for each mark since it was last empty. */
+  /** Two words for each bucket: the number of its newest mark, and its Bloom filter (two bits set for each mark). */
   #buckets = new Int32Array(MIN_BUCKETS * 2);
   /** The size at which it needs more buckets. */
   #room = MIN_BUCKETS;
@@ -53,7 +53,7 @@ export class MarkSet {
   resize(marks: number): void {
     const count = 2 ** Math.ceil(Math.log2(Math.max(marks, MIN_BUCKETS)));
     this.#buckets = new Int32Array(count * 2);
-    // Partitions fill at the same rate. A mark's bits serve as chance, so that they do not all grow in the same moment.
+    // Partitions fill at the same rate. Bits of a mark add jitter, so that they do not all resize at once.
     this.#room = count + Math.floor((count * ((this.#pages[0]?.[2] ?? 0) & 255)) / 512);
     for (let index = 0, place = this.#skipped; index < this.size; index++, place++)
       this.#link(this.#pages[place >>> PAGE_BITS]!, wordOf(place), index);
@@ -89,7 +89,7 @@ export class MarkSet {
   }
 
   #isInChain(newest: number, a: number, b: number, c: number): boolean {
-    // After a wrap, a stale number can name a mark of another chain. Each step must go to an older one, so it still ends.
+    // Once numbers wrap, a stale one can point into another chain. Each step must go to an older mark, so this ends.
     for (let number = newest, limit = this.size; ; ) {
       const index = (number - this.#first) | 0;
       if (index < 0 || index >= limit) return false;

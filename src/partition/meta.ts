@@ -5,20 +5,20 @@ import type { Records } from '../store/records.js';
 export interface Meta {
   /** The number of its last output. */
   outputs: number;
-  /** The last stamp that it gave out. */
+  /** The last stamp that `orderedId` used. */
   stamp: number;
-  /** Records with stamps up to this one were made under another number of partitions, so their ids do not say where they are. */
+  /** Records with stamps up to this one predate a repartitioning, so their ids may name the wrong partition. */
   repartitionedAt?: number;
   /**
-   * The most by which the time in an audit record's id has been ahead of the record's own. Ids only rise, so they stay ahead
-   * when the clock is set back, and a search by time must read that much further.
+   * The most by which the time in an audit record's id has been ahead of the record's own time. Ids only rise, so they
+   * run ahead after the clock is set back, and a search by time must read that much further.
    */
   auditLeadMs?: number;
   /** For each partition, the number of the last output that came here from it. */
   received: number[];
-  /** By agent, a digest of the code whose new timers its stored actors have been woken for. */
+  /** By agent, a digest of the code for which `wakeForNewTimers` last finished. */
   timersOf?: Record<string, string>;
-  /** Its wakes are all stored by deadline too, and its recent calls will all expire. */
+  /** The indexes that format 1 lacked are complete: wakes by deadline, and the expiries of recent calls. */
   indexed?: true;
   mail?: MailTotals;
 }

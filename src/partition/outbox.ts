@@ -11,7 +11,7 @@ export interface OutputBlock {
   outputs: Output[];
 }
 
-/** How much the host is given to relay at one time. The rest stays in the store. */
+/** The window: how much output the host is given to relay at one time. The rest waits in the store. */
 const WINDOW_BYTES = 2 * 2 ** 20;
 const MAX_BLOCK_OUTPUTS = 2048;
 /** A block ends with the output that takes it past this. */
@@ -19,13 +19,13 @@ const BLOCK_BYTES = 512 * 1024;
 
 /** Keeps a partition's outputs until the host says that their receivers have them. */
 export class Outbox {
-  /** The size of what waits behind the window, as far as it was added since the partition was opened. */
+  /** The size of the outputs that wait behind the window. Those from before the partition opened are not counted. */
   backlogBytes = 0;
   #open: Output[] = [];
   /** The blocks that the host has been given. */
   readonly #relaying = new Queue<{ first: number; last: number; bytes: number }>();
   #relayingBytes = 0;
-  /** The first number of the oldest block that waits behind those, if any does. */
+  /** The number of the first output that waits behind the window, if any does. */
   #waiting: number | undefined;
 
   constructor(
@@ -62,7 +62,7 @@ export class Outbox {
     this.last++;
   }
 
-  /** Puts the new outputs in the next commit, and returns what the host may relay once that is safe. */
+  /** Puts the new outputs in the next commit, and returns the blocks that the host may relay after that commit. */
   save(): OutputBlock[] {
     const blocks: OutputBlock[] = [];
     const relay = (first: number, outputs: Output[], bytes: number): void => {

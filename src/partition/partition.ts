@@ -34,7 +34,7 @@ export interface Changes {
   cancelled: string[];
 }
 
-/** A small partition is wholly recovered before its first turn. */
+/** This many steps of recovery run as the partition opens, so a small one is recovered before its first turn. */
 const FIRST_RECOVERY_STEPS = 1000;
 
 /**
@@ -57,7 +57,7 @@ export class Partition implements PartitionServices {
   readonly deadLetters: DeadLetters;
   readonly delivery: Delivery;
   readonly schedule: Schedule;
-  /** It has had all that a durable input stream holds for it, up to this position. */
+  /** The offset in a cluster's input stream up to which the partition has taken all of its input. */
   cursor = 0;
   #metaChanged = false;
   #signed: SignedMail | undefined;
@@ -94,7 +94,7 @@ export class Partition implements PartitionServices {
     return this.#recovery !== undefined;
   }
 
-  /** Takes a step of that work. Returns false if there is none to take now. */
+  /** Takes one step of recovery. Returns false if there is none to take now. */
   recover(): boolean {
     const step = this.#recovery?.next();
     if (step?.done) this.#recovery = undefined;
@@ -140,7 +140,7 @@ export class Partition implements PartitionServices {
     this.#charge(actor);
   }
 
-  /** Sees to the earliest wake, which must be due. */
+  /** Handles the earliest wake, which must be due. */
   wakeNext(): void {
     const { wakes, actors, expiries, answers, calls } = this;
     const { earliestAt: at, earliestActorId: id } = wakes;
@@ -148,7 +148,7 @@ export class Partition implements PartitionServices {
       expiries.sweep((kind, due) => {
         if (kind === ANSWER) answers.expire(due);
         else if (kind === RECENT_CALLS) calls.expireRecent(due);
-        // A finished actor that is past its time is removed by being looked at.
+        // Loading a finished actor removes it if its `retainMs` has passed.
         else actors.byId(due);
       });
       return;
@@ -158,7 +158,7 @@ export class Partition implements PartitionServices {
       wakes.suspend(id);
       return;
     }
-    // An actor in memory does not know of a wake that a deploy gave it, nor a new one of that which its forerunner left.
+    // `wakeAt` may be out of date: a deploy sets wakes directly, and a removed actor may have left one for its key.
     actor.wakeAt = wakes.of(id);
     this.schedule.wake(actor, at);
   }
@@ -176,7 +176,7 @@ export class Partition implements PartitionServices {
     this.#charge(actor);
   }
 
-  /** Ends the group: whatever has changed goes into one commit. With `foldBytes` of 0 it folds, even if nothing has. */
+  /** Ends the group: all changes go into one commit. A `foldBytes` of 0 forces a fold, even if nothing has changed. */
   save(changes: Changes, foldBytes: number): void {
     const { commits, blocks, pressures } = changes;
     this.delivery.turns.saveAll();
@@ -209,8 +209,8 @@ export class Partition implements PartitionServices {
   }
 
   /**
-   * What has to be done after the partition is opened, and takes time in proportion to what it holds. It yields after
-   * each small step, so that turns and commits can go between; or false, to be left alone for a while.
+   * The work after opening whose cost grows with the size of the partition. It yields after each small step, so that
+   * turns and commits can run in between. Yielding `false` asks for a pause.
    */
   *#recoverySteps(): Generator<unknown> {
     const { meta, env, records, wakes } = this;

@@ -128,7 +128,7 @@ function summaryOf(
   }
 }
 
-/** What loading the record under this code would change in its view; or `undefined` if the actor has expired. */
+/** The fields of the view that loading the record would change, or `undefined` if the actor has expired. */
 function fit(
   { env, actors }: Partition,
   id: string,

@@ -13,19 +13,20 @@ import type { Records } from '../store/records.js';
 import type { Table } from '../store/table.js';
 import type { Duplicates } from './duplicates.js';
 
-/** In each partition. Past it, the signatures that expire first are forgotten, and their like is refused. */
+/** For each partition. Beyond it the signatures that expire first are forgotten, and their signers' floors rise. */
 export const MAX_LIVE_SIGNATURES = 50_000;
 const PRUNE_EVERY_MS = 60_000;
 
-// These sort after the keys of signatures, which begin with their time.
+// These keys sort after those of signatures, which begin with the time of expiry. A signer's floor is the latest expiry
+// among its forgotten signatures. Events that expire by then are refused, as they could be replays.
 export const STATE = '~state';
 export const FLOOR = '~floor';
 
-// A signature's record does not say whose it is, so an import that changes the number of partitions copies it to each
-// partition that may have its actor.
-/** The record of the salts with which the former partitions made their marks. */
+// A signature's record does not name its actor, so an import that changes the number of partitions copies the record to
+// every partition that may have that actor.
+/** The key of the salts with which the partitions made their marks before such an import. */
 export const FORMER_SALTS = '~salts';
-/** Begins the value of a copy. Copies do not count as live, or they would crowd out signatures that are still needed. */
+/** Prefixes the value of a copied record. Copies do not count as live, or they would crowd out needed signatures. */
 export const COPIED = '*';
 
 const digest = (...parts: string[]): string =>
@@ -42,8 +43,8 @@ export function checkSigner({ agent }: Actor, id: string | undefined): void {
 }
 
 /**
- * The way in for the events of agents with `signedBy`. Other traffic can flush the duplicate marks, so each signature
- * is also remembered until it expires.
+ * Admits the events of agents with `signedBy`. Heavy traffic can push marks out of the duplicate window, which would
+ * let a signed event be replayed, so each signature is also remembered until it expires.
  */
 export class SignedMail {
   readonly #table: Table;
@@ -58,7 +59,7 @@ export class SignedMail {
     this.#formerSalts = JSON.parse(this.#table.get(FORMER_SALTS) ?? '[]');
   }
 
-  /** The mail, with its signer in the event; nothing for a dead letter. What is refused leaves no mark. */
+  /** Verifies an event and sets its `signedBy`. If refused, it becomes a dead letter and leaves no mark. */
   admit(actor: Actor, event: CloudEvent, mail: Mail): Mail | 'repeat' | undefined {
     const { env, deadLetters, duplicates } = this.partition;
     const raw = mail.raw();
@@ -74,11 +75,11 @@ export class SignedMail {
       this.#checkFloor(signer);
     } catch (error) {
       const { code } = describeError(error, 'INVALID_SIGNATURE');
-      // At this stage a replay comes through here again, and so cannot let in what was refused.
+      // The stage `routing` makes a replay pass this check again, so a replay cannot let a refused event in.
       deadLetters.add({ stage: 'routing', code, reason: messageOf(error), agent, key: actor.key, event, raw }, mail);
       return undefined;
     }
-    // A mark is no cryptographic hash. The salt keeps a sender to another agent from making one that collides.
+    // A mark is not a cryptographic hash. The secret salt keeps an attacker from crafting an event that collides.
     const salted = (salt: string) => markOf(actor.id, `${salt} ${signer.id} ${event.source}`, event.id);
     if (!duplicates.keepsFirstGeneration && this.#formerSalts.splice(0).length > 0) this.#table.delete(FORMER_SALTS);
     const unseen =
@@ -113,7 +114,7 @@ export class SignedMail {
     return true;
   }
 
-  /** A signer's floor rises to the last of its signatures that is forgotten, so none of them can come again. */
+  /** Forgets expired signatures, or more if `full`. Each signer's floor rises so that none of them can be replayed. */
   #prune(arrivedAt: number, full: boolean): void {
     const keepFrom = sortable(Math.max(Math.floor(arrivedAt) - PRUNE_EVERY_MS, 0));
     const excess = full ? MAX_LIVE_SIGNATURES / 5 : 0;

@@ -1,7 +1,7 @@
 import { orderOf } from '../store/key-order.js';
 
-// A listing is gathered from slices: pieces of one partition's list that are small in count, in bytes and in the work of
-// finding them. So no listing can fill a shard's heap or hold up its turns, whatever the partition holds.
+// A listing is gathered from slices: pieces of one partition's list that are small in count, in bytes and in the work
+// of finding them. So no listing can fill a shard's heap or hold up its turns, whatever the partition holds.
 
 /** Where a slice begins, and how large it may be. */
 export interface SliceRequest {
@@ -11,7 +11,7 @@ export interface SliceRequest {
   maxBytes: number;
   /** How much may be read in search of items. */
   maxScanBytes: number;
-  /** The page has had a slice from this partition, and needs its next item even if that is over `maxBytes`. */
+  /** This is not the page's first slice from the partition, so it must hold an item even if that exceeds `maxBytes`. */
   continued?: boolean;
 }
 
@@ -24,7 +24,7 @@ export interface Slice {
   last?: string;
 }
 
-/** What reading a record costs beyond its text, in bytes of text that would take as long. */
+/** The fixed cost of reading a record, expressed as the bytes of text that would take as long to read. */
 const RECORD_COST_BYTES = 256;
 
 /** `show` gives a record's item, or `undefined` to pass over it. */

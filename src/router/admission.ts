@@ -10,7 +10,7 @@ export interface Capacity {
 
 /** One `send` or `publish`. */
 export interface Submission {
-  /** The actors that it is for, as far as the host can tell. It is called only when something has to wait. */
+  /** The actors that the event is for, as far as the host can tell. Called only when something has to wait. */
   actorIds(): string[];
   type: string;
   capacity(): Capacity;
@@ -28,8 +28,8 @@ interface Waiter {
 }
 
 /**
- * Holds producers back at the edge while a shard or a mailbox is full. Each actor's events keep their order, and actors
- * take turns, so a flood for one does not delay the others.
+ * Holds producers back while a shard or a mailbox is full. Each actor's events keep their order, and actors are let
+ * through in rotation, so a flood for one does not delay the others.
  */
 export class Admission {
   readonly #queues = new Map<string, Queue<Waiter>>();
@@ -40,7 +40,7 @@ export class Admission {
   #open = false;
   #pumped: Deferred | undefined;
 
-  /** Resolves when those that wait now for capacity have been let through. It does not wait for a full mailbox. */
+  /** Resolves when the submissions now waiting for capacity are let through. It does not wait for a full mailbox. */
   async untilAdmitted(): Promise<void> {
     const last = Array.from(this.#queues.values(), (queue) => queue.at(queue.size - 1)!);
     for (const waiter of last) {
@@ -118,7 +118,7 @@ export class Admission {
     }
   }
 
-  /** Turns away all that wait to be accepted, and lets go those that are stored and wait only for room. */
+  /** Rejects all submissions that are not yet accepted, and releases senders whose events are already stored. */
   refuse(error: Error): void {
     for (const queue of this.#queues.values()) {
       for (let waiter = queue.shift(); waiter; waiter = queue.shift()) {
@@ -142,7 +142,7 @@ export class Admission {
     return submission.submit().then(() => (this.#full.size === 0 ? undefined : this.#untilRoom(submission)));
   }
 
-  /** Events that were on their way when a mailbox filled are stored, but their senders wait as the others do. */
+  /** An event that was in flight when its mailbox filled is stored, but its sender must still wait for room. */
   #untilRoom({ actorIds, signal, type }: Submission): Promise<void> | undefined {
     const id = actorIds().find((candidate) => (this.#full.get(candidate)?.excess ?? 0) > 0);
     if (id === undefined || this.#open || signal?.aborted) return undefined;

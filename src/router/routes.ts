@@ -5,7 +5,7 @@ import { covers, RUNTIME_TOKEN } from '../agent/subjects.js';
 import type { Frame } from '../nats/frame.js';
 import { partitionedPrefix, partitionOf } from './partition-of.js';
 
-/** In place of a partition: only the body can say, so every shard gets the message. */
+/** Means that only the message's body can tell the partition, so every shard gets the message. */
 export const ANY_PARTITION = -1;
 
 /** Where the messages on one subject go. */
@@ -26,14 +26,14 @@ const MAX_CACHED_ROUTES = 100_000;
 
 /** The agents' subscriptions. */
 export class Routes {
-  /** What to subscribe to on NATS: the agents' patterns that no other covers, and the same behind a partition. */
+  /** The NATS subscriptions: the agents' patterns, bare and with a partition prefix, less those that another covers. */
   readonly patterns: readonly string[];
   readonly #patternTokens: string[][];
   readonly #subscriptions: { agent: Agent; patterns: string[][] }[];
   readonly #prefix: string;
   readonly #agentLists = new Map<string, string[]>();
   readonly #cache = new Map<string, Route>();
-  /** By a hash of the subject's bytes, which spares making a string of them for each message. */
+  /** Routes by a hash of the subject's bytes, which saves making a string for each message. */
   readonly #byBytes = new Map<number, { bytes: Uint8Array; route: Route }>();
 
   constructor(
@@ -46,7 +46,7 @@ export class Routes {
       agent,
       patterns: agent.subscribe.map((pattern) => pattern.split('.')),
     }));
-    // The runtime's events reach agents from within, so that no other system's, and no forged one, can pass for them.
+    // The runtime's own events are never taken from NATS, where they could be forged or come from another system.
     const plain = [...new Set(agents.flatMap((agent) => agent.subscribe))].filter(
       (pattern) => !pattern.startsWith(`${RUNTIME_TOKEN}.`),
     );

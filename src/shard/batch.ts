@@ -1,22 +1,22 @@
 import type { MailSource } from '../actor/mail.js';
 import { ANY_PARTITION } from '../router/routes.js';
 
-/** A message as NATS carries it; a `AddressedMail`; a `Command`. The last two are text. */
+/** Kinds of entry: a message as NATS carries it, an `AddressedMail` as text, and a `CommandRequest` as text. */
 export const MESSAGE = 0;
 export const ADDRESSED = 1;
 export const COMMAND = 2;
-/** How far the host has read a durable input stream: no event that was stored before `arrivedAt` is still to come. */
+/** Says how far the host has read the input stream: no event that was stored before `arrivedAt` is still to come. */
 export const WATERMARK = 3;
 
 export const NO_ORIGIN = -1;
 const NO_BYTES = new Uint8Array();
 
-/** What the host says about one piece of a shard's input. */
+/** The header of one entry in a batch of a shard's input. */
 export class EntryHeader {
   kind = MESSAGE;
   /** Somebody waits for its commit. */
   awaited = false;
-  /** The host has counted its deliveries as accepted: one for each agent. */
+  /** The host has already counted the entry's deliveries as accepted, one for each agent. */
   foreseen = false;
   partition = ANY_PARTITION;
   /** For another partition's output: that partition, and the output's number. */
@@ -24,9 +24,9 @@ export class EntryHeader {
   number = 0;
   hops = 0;
   arrivedAt = 0;
-  /** Its place in a durable input stream, or 0. */
+  /** The entry's offset in a cluster's input stream, or 0 if it did not come from there. */
   offset = 0;
-  /** For a message that every shard gets: its place in the table where they tell each other whose it is. */
+  /** For a message that every shard gets: its index in the table of owner hints (`owner-hints.ts`). */
   slot = 0;
   agents: readonly string[] = [];
 }
@@ -56,7 +56,7 @@ export class BatchWriter {
     this.#reserve(payloadAt + payload.length * (typeof payload === 'string' ? 3 : 1));
     const buffer = this.#buffer;
     const view = this.#view;
-    // For so few bytes a loop is quicker than a call.
+    // For so few bytes a loop is faster than `buffer.set`.
     for (let index = 0; index < subject.length; index++) buffer[at + HEADER_BYTES + index] = subject[index]!;
     let length = payload.length;
     if (typeof payload === 'string') length = buffer.write(payload, payloadAt);
@@ -102,15 +102,15 @@ export class BatchWriter {
   }
 }
 
-/** Stands on one entry of a batch at a time. */
+/** A cursor over the entries of a batch. Its header fields are those of the current entry. */
 export class BatchReader extends EntryHeader {
   readonly buffer: Buffer;
-  /** Where the entry begins, and where its headers, its body and the next entry do. */
+  /** Where the entry begins, and where its NATS headers, its body and the next entry begin. */
   at = 0;
   headersAt = 0;
   bodyAt = 0;
   end: number;
-  /** Shared by the mail of all its entries. */
+  /** Rebuilds the mail of any entry of this batch, for the journal. It is made on first use. */
   source: MailSource | undefined = undefined;
   readonly #view: DataView;
 

@@ -17,7 +17,7 @@ export function rawMessage(entry: BatchReader): RawMessage {
   };
 }
 
-/** An event that did not come as a message of its own, as the JSON of one. */
+/** Makes a raw message, in JSON, for an event that did not arrive as a message of its own. */
 export function rawEvent(event: CloudEvent, subject?: string): RawMessage {
   let text: string;
   try {
@@ -28,7 +28,7 @@ export function rawEvent(event: CloudEvent, subject?: string): RawMessage {
   return { subject, bytes: new TextEncoder().encode(text) };
 }
 
-/** Where in a trace an entry stands: the sender's own span if the message names it, else where its event began. */
+/** An entry's trace context: the message's `traceparent` header if it has one, or else the event's own attribute. */
 export function traceOf(entry: BatchReader, event?: CloudEvent): string | undefined {
   const { buffer, headersAt, bodyAt } = entry;
   const hop = bodyAt > headersAt ? traceInHeaders(buffer.toString('latin1', headersAt, bodyAt)) : undefined;
@@ -47,7 +47,7 @@ export class EntryMail implements Mail {
   mark2 = 0;
   readonly #reader: BatchReader;
   readonly place: number;
-  /** For a member of a batch message, which would cost the whole batch to decode again. */
+  /** The event's text if it is one of a CloudEvents batch, so that reading it again need not decode them all. */
   readonly #text: string | undefined;
 
   constructor(entry: BatchReader, text?: string) {

@@ -33,7 +33,7 @@ function checkType({ type }: CloudEvent): void {
   }
 }
 
-/** The codecs' limit, for data that no codec has read. */
+/** Applies the codecs' limit on nesting to addressed mail, which does not pass through a codec. */
 function checkDepth(value: unknown, levelsLeft = MAX_DEPTH): void {
   if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return;
   if (levelsLeft === 0) throw tooDeep();
@@ -43,10 +43,10 @@ function checkDepth(value: unknown, levelsLeft = MAX_DEPTH): void {
 
 /** Decodes a shard's input, finds each event's actors, and hands it to those of their partitions that are here. */
 export class Intake {
-  /** For each partition: whether it takes the present entry, once that has been asked. */
+  /** By partition: whether the present entry, an actor's output, is new to it. `receive` can be asked only once. */
   readonly #admitted: (boolean | undefined)[] = [];
   readonly #mark: Mark = { mark0: 0, mark1: 0, mark2: 0 };
-  /** Whether the host's count of the present entry's deliveries stands. */
+  /** Whether the host has counted the present entry's deliveries, and counted them correctly. */
   #foreseen = false;
 
   constructor(
@@ -57,30 +57,30 @@ export class Intake {
 
   takeAddressedMail(entry: BatchReader): void {
     this.#begin(entry);
-    let letter: AddressedMail;
+    let addressed: AddressedMail;
     try {
-      letter = decodeValueIn<AddressedMail>(entry.buffer, entry.bodyAt, entry.end);
-      checkKey(letter.agent, letter.key);
+      addressed = decodeValueIn<AddressedMail>(entry.buffer, entry.bodyAt, entry.end);
+      checkKey(addressed.agent, addressed.key);
     } catch (error) {
       this.#refuse(entry, `the message to an actor cannot be read: ${causeOf(error)}`, {
         bytes: rawMessage(entry).bytes,
       });
       return;
     }
-    const agent = this.env.agents.get(letter.agent);
-    if ('result' in letter) {
+    const agent = this.env.agents.get(addressed.agent);
+    if ('result' in addressed) {
       const partition = this.#here(entry.partition, entry);
       if (agent && partition && this.#admits(partition, entry)) {
         partition.schedule.hear(
-          partition.actors.get(agent, letter.key),
-          letter.result,
+          partition.actors.get(agent, addressed.key),
+          addressed.result,
           { hops: entry.hops, trace: traceOf(entry) },
           entry.arrivedAt,
         );
       }
       return;
     }
-    const { key, event, replyTo } = letter;
+    const { key, event, replyTo } = addressed;
     const partition = this.#receiver(entry.partition, entry);
     if (!partition) return;
     const mail = new EntryMail(entry);
@@ -89,17 +89,17 @@ export class Intake {
     try {
       checkSize('the event', entry.end - entry.bodyAt - key.length - ADDRESS_BYTES, MAX_EVENT_BYTES);
       checkDepth(validateEvent(event).data);
-      if (!(letter.start && event.type === START)) checkType(event);
+      if (!(addressed.start && event.type === START)) checkType(event);
     } catch (error) {
-      this.#deadLetter(partition, error, { agent: letter.agent, key, event, raw: rawEvent(event) }, mail);
+      this.#deadLetter(partition, error, { agent: addressed.agent, key, event, raw: rawEvent(event) }, mail);
       return;
     }
     if (agent) partition.deliver(agent, key, event, mail);
     else
       this.#deadLetter(
         partition,
-        this.#unknown(letter.agent),
-        { stage: 'actor', agent: letter.agent, key, event },
+        this.#unknown(addressed.agent),
+        { stage: 'actor', agent: addressed.agent, key, event },
         mail,
       );
   }
@@ -149,10 +149,10 @@ export class Intake {
     }
   }
 
-  /** `text` is the event, if it is a member of a batch. */
+  /** `text` is the encoded event, if it is one of a CloudEvents batch. */
   #route(entry: BatchReader, decoded: CloudEvent, text: string | undefined): void {
     const names = entry.agents;
-    // A machine may change the event that it is given, so its key is read first, and only one agent gets this copy.
+    // A machine may change its event, so the key is read first, and only the first agent gets the decoded object.
     const usualKey = ownKey(decoded);
     let unused: CloudEvent | undefined = decoded;
     for (const name of names) {
@@ -217,7 +217,7 @@ export class Intake {
     return this.#admitted[partition.number]!;
   }
 
-  /** The partition, if it is in this shard and has not passed the entry's place in the stream. */
+  /** The partition, if it is in this shard and its cursor has not passed the entry's offset. */
   #here(number: number, { offset }: BatchReader): Partition | undefined {
     const partition = this.partitions[number];
     return offset > 0 && partition !== undefined && offset <= partition.cursor ? undefined : partition;
@@ -235,14 +235,15 @@ export class Intake {
     return undefined;
   }
 
-  /** Every shard comes to the same dead letter for a message that has no actor. One partition keeps it. */
-  #partition(entry: BatchReader): number {
+  /** The partition that keeps an entry's dead letter. If every shard gets the entry, only partition 0 keeps it. */
+  #deadLetterPartition(entry: BatchReader): number {
     return Math.max(entry.partition, 0);
   }
 
-  /** The message is not one event for each agent, as the host supposed. Its deliveries are counted here instead. */
+  /** Undoes the host's count of one delivery for each agent, when a message proves to be a batch or unreadable. */
   #withdrawForecast(entry: BatchReader): void {
-    if (this.#foreseen && this.partitions[this.#partition(entry)]) this.env.counts.unforeseen -= entry.agents.length;
+    if (this.#foreseen && this.partitions[this.#deadLetterPartition(entry)])
+      this.env.counts.unforeseen -= entry.agents.length;
     this.#foreseen = false;
   }
 
@@ -253,12 +254,12 @@ export class Intake {
     about: Partial<Failure> = {},
     code?: Failure['code'],
   ): void {
-    const partition = this.#receiver(this.#partition(entry), entry);
+    const partition = this.#receiver(this.#deadLetterPartition(entry), entry);
     if (!partition || this.#refusedBefore(partition, entry, about)) return;
     this.#deadLetter(partition, error, { ...about, raw }, undefined, code);
   }
 
-  /** A producer's repeat of an event that has no actor is dropped as any other is. A replay has an origin. */
+  /** Drops a producer's repeat of a refused event as a duplicate. A replay has an origin, and so is not dropped. */
   #refusedBefore(partition: Partition, entry: BatchReader, { agent, event }: Partial<Failure>): boolean {
     if (agent === undefined || event === undefined || entry.origin !== NO_ORIGIN) return false;
     const { source, id } = event as CloudEvent;

@@ -14,7 +14,7 @@ export interface ShardSettings extends PartitionSettings {
   partitions: number;
   /** How long a group that nobody waits for may gather. */
   lingerMs: number;
-  /** Deadlines follow the wall clock, which can jump, and which runs on while the machine sleeps. */
+  /** The longest sleep. Deadlines follow the wall clock, which can jump, and runs on while the computer sleeps. */
   maxSleepMs: number;
   passivateAfterMs: number;
   /** How many actors one shard keeps decoded, at most. */
@@ -39,10 +39,10 @@ const READS: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'listDeadLetters',
 ]);
 
-/** A read asks for no change. So it travels beside the events, and is kept neither in a lane nor in a stream. */
+/** A read changes nothing, so it is posted straight to the shard and kept in neither a lane nor a stream. */
 export const isRead = ({ op }: ShardCommand): boolean => READS.has(op);
 
-/** A point in one node's traffic. */
+/** A value of one node's `Traffic.moment`. `idle` uses it to ask what has passed that node since. */
 export interface Moment {
   node: string;
   moment: number;
@@ -62,13 +62,12 @@ export interface Read {
   partition: number;
   command: ShardCommand;
   /**
-   * It runs once the shard has taken its lane up to `after`, sees the timers that were due at `time`, and is answered with
-   * the next commit. Without this it is answered at once, from the last commit.
+   * A fresh read runs once the shard has taken its lane up to `after`. It sees the timers that were due at `time`, and
+   * is answered with the next commit. Without `fresh`, the read is answered at once from the last commit.
    */
   fresh: { after: Progress; time: number } | undefined;
 }
 
-/** `text` is `encodeValue` text. */
 export type Answer = { id: number } & ({ text: string } | { code: ErrorCode; message: string });
 
 export interface LogLine {
@@ -79,7 +78,7 @@ export interface LogLine {
 
 /** The turns since the last group. Nothing in it may take effect until its commits are safe. */
 export interface Group extends Changes {
-  /** A turn that is never committed leaves no trace in the log either. */
+  /** Log lines wait for the commit too, so that a turn that is never committed logs nothing. */
   logs: LogLine[];
   progress: Progress;
   counts: Counts;
@@ -91,17 +90,17 @@ export interface Group extends Changes {
   lastArrivedAt: number;
   /** The number of actors in memory. */
   active: number;
-  /** Each partition's place in a durable input stream, whether or not it has a commit. */
+  /** Each partition's cursor in the input stream, whether or not the partition has a commit in this group. */
   cursors: [partition: number, cursor: number][];
   /** The partitions for which this is the last group, each with the number of events in its mailboxes. */
   closed: [partition: number, held: number][];
 }
 
 export type ToShard =
-  /** With `fromBatch`, the partition waits for that batch, where the host has gone back in the stream for it. */
+  /** The partition takes no input before the batch `fromBatch`, from which the host rereads the stream for it. */
   | { type: 'open'; partition: number; log: StoredLog; fromBatch: number }
   | { type: 'close'; partition: number }
-  /** Answered once the partitions before it are open. Earlier shards have committed the lane up to `progress`. */
+  /** Answered once the partitions sent before it are open. Earlier shards committed the lane up to `progress`. */
   | { type: 'ready'; progress: Progress }
   /** Until this, and after `quiesce`, no timer fires. */
   | { type: 'start' }
@@ -110,20 +109,20 @@ export type ToShard =
   | { type: 'read'; read: Read }
   | { type: 'committed' }
   | { type: 'credentials'; credentials: Credentials }
-  /** In a test or a replay, in place of credentials. */
+  /** For a test or a replay, in place of credentials: accept what signatures claim without verifying them. */
   | { type: 'believe'; agentIdPrefix: string }
   /** The partition's outputs up to this number are with their receivers. */
   | { type: 'settle'; partition: number; upTo: number }
   | { type: 'stop' };
 
 export type FromShard =
-  /** `held` is the number of events in its mailboxes; `settled` that of its last output that needs no relay. */
+  /** `held` counts the events in its mailboxes. Its outputs up to the number `settled` need no relay. */
   | { type: 'opened'; partition: number; held: number; settled: number }
   | { type: 'ready' }
   | { type: 'group'; group: Group }
   /** A timer is due, but may not fire until the shard has every event that was stored before its deadline. */
   | { type: 'timerDue' }
-  /** To a stale read. */
+  /** The answer to a stale read. */
   | { type: 'answer'; answer: Answer }
   | ({ type: 'log' } & LogLine)
   | { type: 'stopped' };

@@ -1,11 +1,11 @@
-// Every shard gets a message whose key is only in its body. The first to decode it writes here whose it is, and the
-// others then skip it undecoded. A shard that finds nothing decodes for itself, so no race changes the outcome.
+// A message whose key is only in its body goes to every shard. The first to decode it writes its partition here, and
+// shards without that partition then skip it. A shard that finds no hint decodes the message, so races are harmless.
 
 /** More than all the lanes can hold, so a slot is never used again while a shard may still look at it. */
 const SLOTS = 2 ** 22;
 
 export const UNKNOWN = 0;
-/** It concerns several partitions. Any other value is one more than its partition. */
+/** Reserved for a message that concerns several partitions. Any other value is a partition's number plus one. */
 export const SEVERAL = 255;
 
 export function createOwnerHints(): Uint8Array {

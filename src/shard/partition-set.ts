@@ -8,11 +8,11 @@ import { Watermark } from './watermark.js';
 
 /** The partitions of one shard. In a cluster they come and go while it runs. */
 export class PartitionSet {
-  /** Those that take input. */
+  /** The partitions that take input. */
   readonly active: Partition[] = [];
   readonly byNumber: (Partition | undefined)[];
   readonly watermark = new Watermark(this.active);
-  /** In the order of their first batches. */
+  /** Open partitions that take no input until the shard reaches their `fromBatch`, earliest first. */
   #waiting: { partition: Partition; fromBatch: number }[] = [];
   readonly #closing = new Set<number>();
   readonly #files = new WeakMap<Partition, { close(): void } | undefined>();
@@ -41,7 +41,7 @@ export class PartitionSet {
     return this.byNumber[number] ?? this.#waiting.find(({ partition }) => partition.number === number)?.partition;
   }
 
-  /** To be called before each entry of a batch is taken. */
+  /** Activates the partitions that wait for this batch. To be called before an entry of the batch is taken. */
   reach(batch: number): void {
     while (this.#waiting.length > 0 && this.#waiting[0]!.fromBatch <= batch) {
       this.watermark.rewind();
@@ -49,7 +49,7 @@ export class PartitionSet {
     }
   }
 
-  /** The partition goes with the next group. */
+  /** The partition is removed when the next group is cut. */
   close(number: number): void {
     this.#closing.add(number);
   }

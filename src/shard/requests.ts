@@ -15,7 +15,7 @@ import type { Answer, CommandRequest, Read, ShardCommand } from './messages.js';
 
 type FreshRead = Read & { fresh: object };
 
-/** A stale read touches nothing of the shard's, so even an error of the runtime's own need only refuse it. */
+/** A stale read changes nothing, so even an unexpected error only fails the read and need not end the shard. */
 export function answerStale(partition: Partition, { id, command }: Pick<Read, 'id' | 'command'>): Answer {
   try {
     const found =
@@ -31,11 +31,11 @@ export function answerStale(partition: Partition, { id, command }: Pick<Read, 'i
 /** Runs the host's commands, and gathers their answers for the next group. */
 export class Requests {
   #answers: Answer[] = [];
-  /** Those whose place in the lane the shard has yet to reach, in order. */
+  /** The reads that wait for the shard to reach their point in the lane, in order. */
   readonly #reads = new Queue<FreshRead>();
   #barriers: { id: number; partition: Partition; barrier: Barrier }[] = [];
   #inspections: { partition: Partition; mayRun(): boolean; run(): void }[] = [];
-  /** Those who wait for an actor's output, by their own name. */
+  /** The `result` commands that wait for an actor to finish, by waiter id. */
   readonly #waiters = new Map<string, { partition: Partition; giveUp(): void }>();
 
   constructor(private readonly group: Meter) {}
@@ -45,7 +45,6 @@ export class Requests {
     return this.#barriers.length > 0 || this.#inspections.length > 0;
   }
 
-  /** Keeps a read until its place in the lane is reached. */
   queue(read: FreshRead): void {
     this.#reads.push(read);
   }
@@ -149,7 +148,7 @@ export class Requests {
   #answer(id: number, work: () => unknown): void {
     try {
       const text = encodeValue(work(), 'answer');
-      // However many reads come at once, their answers fill only one group at a time.
+      // Answers count towards the group's size, so that a flood of reads is spread over several groups.
       this.group.bytes += text.length;
       this.#answers.push({ id, text });
     } catch (error) {

@@ -28,18 +28,21 @@ export interface ShardDeps {
   post(message: FromShard): void;
 }
 
-/** New input, timers and waiting mail each get this long in turn, or this many steps if the clock stands still. */
+/** The time slice for each kind of work: recovery, input, timers, stored mail. Steps bound it on a virtual clock. */
 const SLICE_MS = 4;
 const SLICE_STEPS = 4096;
-/** Under load, a group that somebody waits for gathers for this long; any group, for this much input. */
+/** Under load, an awaited group gathers for this long. Any group is cut once it has taken `GROUP_BYTES` of input. */
 const BUSY_GROUP_MS = 20;
 const GROUP_BYTES = 8 * 2 ** 20;
-/** Behind a queue, a group gathers for as long as its events have waited anyway, up to this. Each actor is saved once. */
+/**
+ * When a shard is behind, a group gathers for as long as its events have already waited, up to this. That adds little
+ * to their latency, and an actor with many turns in the group is saved only once.
+ */
 const BEHIND_GROUP_MS = 250;
-/** Turns wait for an outbox only while it is being emptied: its receivers may themselves be waiting for this shard. */
+/** Turns wait for a full outbox only this long after it last shrank, as its receivers may be waiting for this shard. */
 const OUTBOX_PATIENCE_MS = 100;
 
-/** Runs a set of partitions: takes turns, and cuts them into groups for the host to commit, one at a time. */
+/** Runs a set of partitions: runs their turns, and cuts the changes into groups that the host commits one by one. */
 export class Shard {
   readonly #env: Environment;
   readonly #set: PartitionSet;
@@ -50,7 +53,7 @@ export class Shard {
   readonly #logs: LogLine[] = [];
   #progress: Progress = { batch: 0, byte: 0 };
   #phase: 'opening' | 'running' | 'quiet' | 'stopping' = 'opening';
-  /** When the first thing since the last group happened. */
+  /** When the first work of the next group was done. Absent if there has been none. */
   #groupSince: number | undefined;
   #groupBytes = 0;
   #lastArrivedAt = 0;
@@ -169,7 +172,7 @@ export class Shard {
     const stalled = this.#env.heldBytes > putOffMailBytes && this.#runnableBytes() > putOffMailBytes;
     const steps = this.#pausedUntil() > 0 ? [] : [this.#recover, this.#takeInput, this.#wake, this.#takeStoredMail];
     let more = steps.length > 0 && (this.#firstStep > 0 || this.#partitions.some(({ recovering }) => recovering));
-    // Work that fills a group must not starve the rest, so the next group begins where this one had to stop.
+    // When a group fills, the next one starts with the next kind of work, so that no kind starves the others.
     while (this.#firstStep < steps.length && !this.#full) {
       const step = steps[this.#firstStep++]!;
       if ((step === this.#takeInput && stalled) || this.#slice(step)) more = true;
@@ -181,12 +184,12 @@ export class Shard {
     else this.#setAlarm();
   }
 
-  /** Whether the next group may grow no more. No turn runs then until it is cut. */
+  /** Whether the next group has reached its size limit. No turn runs until it is cut. */
   get #full(): boolean {
     return this.#env.group.bytes >= this.deps.settings.budget.groupBytes;
   }
 
-  /** Until when turns wait for outputs to leave, or 0. */
+  /** The time until which turns are paused to let the outboxes drain, or 0 if they are not paused. */
   #pausedUntil(): number {
     const until = this.#settledAt + OUTBOX_PATIENCE_MS;
     const backlogBytes = this.#partitions.reduce((sum, { outbox }) => sum + outbox.backlogBytes, 0);
@@ -230,7 +233,7 @@ export class Shard {
   }
 
   #takeCommand(entry: BatchReader): void {
-    // A shard that replaces a dead one may begin with a command.
+    // A replacement shard may start on a command with no offset, for which `#takeInput` activates no partition.
     this.#set.reach(entry.batch.number);
     const partition = this.#set.byNumber[entry.partition];
     const time = Math.min(entry.arrivedAt, this.#set.watermark.horizon);
@@ -347,7 +350,10 @@ export class Shard {
     this.deps.post({ type: 'group', group });
   }
 
-  /** An actor leaves memory on the second of these in which it was not used, so each may have half of the allowance. */
+  /**
+   * An actor leaves memory at the end of the first whole period in which it was not used. Memory thus holds the actors
+   * of two periods, so a period ends early once it has used half of `maxActiveActors`.
+   */
   #passivate(periodEnds: boolean): void {
     const { maxActiveActors, budget } = this.deps.settings;
     const all = this.#partitions.map(({ actors }) => actors);

@@ -14,7 +14,7 @@ export const CELL_BYTES = 6 * Int32Array.BYTES_PER_ELEMENT;
 
 export const createCell = (): Int32Array => new Int32Array(new SharedArrayBuffer(CELL_BYTES));
 
-/** A number that changes whenever the shard gets anywhere. */
+/** A counter that changes whenever the shard makes progress. The watchdog polls it. */
 export const stepOf = (cell: Int32Array): number => cell[STEP]!;
 
 export function turnIn(cell: Int32Array): TurnInProgress | undefined {
@@ -31,8 +31,8 @@ export function outsideTurn(cell: Int32Array, work: () => void): void {
 }
 
 /**
- * Names the running turn in memory that the host shares. A `marker` is called whenever a turn begins or ends, to name it
- * where it outlasts the process.
+ * Writes the running turn's mark to memory shared with the host. `marker`, if set, is called whenever a turn begins or
+ * ends, to record the mark somewhere that outlasts the process.
  */
 export class TurnCell implements TurnWatch {
   constructor(

@@ -2,10 +2,10 @@ import { closeSync, openSync, writeSync } from 'node:fs';
 import { markText } from '../actor/mark.js';
 import { CELL_BYTES, outsideTurn, type TurnCell, turnIn } from './turn-cell.js';
 
-/** Where to name each turn before it runs, and for how long: in a file, or through the host, which counts what it has stored. */
+/** Where and how long to record each turn's mark: in a file, or through the host, which counts them in `stored`. */
 export type MarkerTask = { forMs: number } & ({ path: string } | { stored: Int32Array });
 
-/** To the host: the mark of the turn that waits to run, or nothing when it has ended. */
+/** To the host: the mark of the turn that waits to run, or '' when the turn has ended. */
 export interface MarkerMessage {
   type: 'marker';
   mark: string;

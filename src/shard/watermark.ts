@@ -1,17 +1,17 @@
 import type { Partition } from '../partition/partition.js';
 import { type BatchReader, WATERMARK } from './batch.js';
 
-/** How far a shard has got in a durable input stream. Without one, it is always caught up. */
+/** How far a shard has read a cluster's input stream. Outside a cluster the shard is always caught up. */
 export class Watermark {
-  /** No timer later than this may fire, because the stream may still hold an event that came before it. */
+  /** The watermark's time. No later timer may fire, because the stream may still hold an event from before it. */
   horizon = Infinity;
-  /** The host has been told that a timer waits for the horizon, and has not said since how far it has read. */
+  /** The shard has posted `timerDue`, and no `WATERMARK` entry has come since. */
   asked = false;
   #offset = 0;
 
   constructor(private readonly partitions: readonly Partition[]) {}
 
-  /** To be called before a partition joins the others. The host has gone back in the stream for it. */
+  /** To be called before a partition becomes active, because the host rereads the stream from that one's cursor. */
   rewind(): void {
     this.moveCursors();
     this.horizon = 0;
@@ -25,7 +25,7 @@ export class Watermark {
     this.#offset = offset;
   }
 
-  /** The stream is read without gaps from before every cursor, so each partition has had all that was for it. */
+  /** Moves each cursor up to the last offset. Reading began before every cursor and has no gaps, so none misses any. */
   moveCursors(): void {
     for (const partition of this.partitions) partition.cursor = Math.max(partition.cursor, this.#offset);
   }

@@ -23,19 +23,19 @@ export interface ShardTask {
 
 const BEAT_MS = 1000;
 
-/** A thread's first task. If it fails, the shard's own import fails in the same way. */
+/** A thread's first task. Its failure can be ignored, because the shard's own import then fails in the same way. */
 export async function load(agentsFile: string): Promise<void> {
   process.setSourceMapsEnabled(true);
   await importAgents(agentsFile);
 }
 
-/** The same, while the host is still importing the agents. */
+/** As `load`, for a thread that starts while the host is still importing the agents. */
 export function preload(agentsFile: string): Promise<void> {
   markEarly();
   return load(agentsFile);
 }
 
-/** A shard's whole life: one Piscina task. It rejects if the runtime itself fails, and the supervisor starts another. */
+/** A shard's whole life, as one Piscina task. It rejects if the runtime fails, and the host then starts another. */
 export default async function runShard(task: ShardTask): Promise<void> {
   const { port, settings, hints, marker } = task;
   const post = (message: FromShard): void => {
@@ -46,7 +46,7 @@ export default async function runShard(task: ShardTask): Promise<void> {
       texts.map(({ buffer }) => buffer as ArrayBuffer),
     );
   };
-  // A turn is synchronous, so what an agent's code throws later cannot have harmed any state.
+  // Turns are synchronous, so an error that agent code throws outside one cannot have harmed state. Only log it.
   const survive = (error: unknown): void => {
     const fields = { reason: messageOf(error), stack: (error as Error | undefined)?.stack };
     post({
@@ -65,7 +65,7 @@ export default async function runShard(task: ShardTask): Promise<void> {
   setInterval(() => watch.beat(), BEAT_MS).unref();
 
   await new Promise<void>((stopped, failed) => {
-    // After a fault of the runtime's own, nothing more may run: the shard's memory cannot be trusted.
+    // After an error in the runtime itself nothing more may run, because the shard's memory cannot be trusted.
     let ended = false;
     const guarded = (work: () => void) => (): void => {
       try {

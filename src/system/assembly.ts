@@ -55,7 +55,6 @@ export class Assembly {
   }
 }
 
-/** The public face of a node or a client. */
 export function systemOf(backend: Backend, stop: System['stop']): System {
   return {
     ...faceOf(({ run }) => run.bind(undefined, backend)),

@@ -23,10 +23,10 @@ export async function clusterSetup(
   { closers }: Assembly,
 ): Promise<Setup> {
   const manifest = await buildManifest({ name, agents, tools: gate.tools, agentId: gate.agentId });
-  const listings = agentInfosOf(agents);
+  const agentInfos = agentInfosOf(agents);
   const cluster = await SystemStreams.on(link, name, jetstream);
-  const deps = await cluster.establish(listings, partitions);
-  const code = await patiently(() => cluster.registry.register({ agents: listings, manifest }));
+  const deps = await cluster.establish(agentInfos, partitions);
+  const code = await patiently(() => cluster.registry.register({ agents: agentInfos, manifest }));
   const store = new LogStore(await CacheFolder.open(name, dataDir));
   closers.push(() => store.close());
   const blame = new Blame();
@@ -36,7 +36,7 @@ export async function clusterSetup(
     store,
     skipLostInput: jetstream?.skipLostInput ?? false,
     subscribed: () => link.ready(),
-    capture: () => cluster.capture(listings),
+    capture: () => cluster.capture(agentInfos),
     takeCare: () =>
       markers.takeCare().catch((error) => {
         deps.logger.error({ reason: messageOf(error) }, 'cannot look for an event that kills the process');

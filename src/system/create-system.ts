@@ -36,7 +36,7 @@ export async function createSystem<Module = AnyAgents>(given: SystemOptions): Pr
   return system as unknown as System<Module>;
 }
 
-/** A bundle has this code but not the files that worker threads and native modules need. */
+/** Whether a bundler has copied this code without the files that worker threads and native modules need. */
 function isBundled(): boolean {
   return import.meta.url === undefined || !existsSync(workerUrl());
 }

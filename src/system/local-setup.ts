@@ -18,7 +18,7 @@ import { serveControl } from './operations/control.js';
 import { DEFAULT_DATA_DIR, type ResolvedOptions } from './options.js';
 import type { Setup } from './start-node.js';
 
-/** For a node that has every partition, in the embedded store or in memory. With a link it also uses core NATS. */
+/** For a node that has every partition, in the embedded store or in memory. With `link` it also uses core NATS. */
 export async function localSetup(options: ResolvedOptions, { closers }: Assembly, link?: NatsLink): Promise<Setup> {
   const common = {
     input: (node) => (link ? new CoreInput(node, link) : new LocalInput(node)),

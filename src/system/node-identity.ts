@@ -5,7 +5,7 @@ import { natsTls } from '../identity/nats-tls.js';
 import { type NatsOptions, withTls } from '../nats/connection.js';
 import type { SystemOptions } from './options.js';
 
-/** Loads the node's identity, and sets the options that follow from it. One that the caller loaded is the caller's to close. */
+/** Loads the node's identity, and sets the options that follow from it. A given `Identity` is not closed here. */
 export async function applyIdentity(
   options: Pick<SystemOptions, 'identity' | 'trustDomain' | 'nats'>,
   logger: Logger,

@@ -16,10 +16,10 @@ const unknownHere = (): never => {
   throw new CallboardError('INVALID_OPTION', "a client does not have the agents' key functions.");
 };
 
-/** Addressing an actor takes only these fields, and never calls a key function. */
-export function addressable({ key, ...listing }: AgentInfo): Agent {
-  if (key === 'default') return listing as Agent;
-  return { ...listing, key: key === 'function' ? unknownHere : key } as Agent;
+/** A partial `Agent`, which is enough for a client: addressing an actor never calls a key function. */
+export function addressable({ key, ...info }: AgentInfo): Agent {
+  if (key === 'default') return info as Agent;
+  return { ...info, key: key === 'function' ? unknownHere : key } as Agent;
 }
 
 /** A client knows the agents as the last node to start described them. */

@@ -78,7 +78,7 @@ export const OPTION_RULES: Record<keyof SystemOptions, Rule> = {
   ),
   workers: integer(1, MAX_PARTITIONS),
   dataDir: rules.text,
-  // Its value is never shown: it may hold a password.
+  // Not checked here, because an error would show the value, which may hold a password.
   nats: rules.anything,
   identity: rules.object,
   jetstream: rules.object,

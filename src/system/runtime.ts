@@ -15,12 +15,12 @@ import { applyIdentity } from './node-identity.js';
 import type { ResolvedOptions } from './options.js';
 import { toolRunner } from './tool-runner.js';
 
-/** What a node runs, wherever it runs: the agents, the threads for their turns, and the gate for their tools. */
+/** What every node has, in any mode: the agents, the threads for their turns, and the gate for their tools. */
 export interface Runtime {
   agents: readonly Agent[];
   pools: ShardPools;
   gate: GateSettings;
-  /** Tells each shard that is launched whose signatures to believe. */
+  /** Wraps a launcher so that each shard gets the credentials with which to sign and verify events. */
   trusting(launch: LaunchShard): LaunchShard;
 }
 

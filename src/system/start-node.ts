@@ -7,11 +7,11 @@ import type { System } from './operations/system.js';
 import { type ResolvedOptions, shardSettings } from './options.js';
 import type { Runtime } from './runtime.js';
 
-/** Where a node runs: its input and its store, and what follows from them. */
+/** What differs between the modes: a node's input and store, and what follows from them. */
 export interface Setup extends Pick<NodeDeps, 'input' | 'store' | 'broker' | 'blame'> {
   settings: { partitions: number; durable: boolean };
   markers?: CrashMarkers | undefined;
-  /** The first partition's outputs up to this number are input that a backup brought. */
+  /** Partition 0's outputs up to this number are unhandled input that was imported from a backup. */
   carried?: number | undefined;
   /** Lets other processes on this machine reach the system. */
   serve?(system: System): void;
@@ -46,7 +46,7 @@ export async function startNode(
   closers.push(gate.telemetry.observe(() => node.stats()));
   await pools.close();
   node.start();
-  // Input that a backup brought is older than whatever the program or an actor is about to send.
+  // Input from a backup is older than anything that the program or an actor is about to send, so it goes first.
   if (carried) await node.relay.putFirst(0, carried);
   return { node, system };
 }

@@ -2,7 +2,7 @@ import { markText } from '../../actor/mark.js';
 import type { Death } from './shard-thread.js';
 
 const MAX_REMEMBERED = 10_000;
-/** A process that is killed from outside is in some turn too, and may be in the same slow one twice. */
+/** A process killed from outside is also in some turn, maybe the same slow one twice, so two deaths prove nothing. */
 export const STRIKES_TO_CONDEMN = 3;
 
 function remember<Value>(map: Map<string, Value>, key: string, value: Value): void {
@@ -12,7 +12,7 @@ function remember<Value>(map: Map<string, Value>, key: string, value: Value): vo
 
 /** Decides which turns must not run again. */
 export class Blame {
-  /** By mark, the reason that the turn's dead letter will give. */
+  /** The condemned turns by mark, each with the reason that its dead letter will give. */
   readonly verdicts = new Map<string, string>();
   readonly #suspects = new Map<string, true>();
 

@@ -8,16 +8,15 @@ import type { Dispatcher, StreamPoint } from './dispatcher.js';
 import type { Death } from './shard-thread.js';
 import type { SupervisedShard } from './supervised-shard.js';
 
-/** How a command is run. */
 export interface RunOptions {
   /** For a read: it waits for nothing, and is answered from the last commit. */
   stale?: boolean | undefined;
 }
 
 export interface CommandOptions extends RunOptions, Pick<CommandRequest, 'once'> {
-  /** For a change that came through a cluster's input stream: its place there. */
+  /** For a change that came through a cluster's input stream: its offset there, and when it was stored. */
   point?: StreamPoint | undefined;
-  /** For a read: the time by which the lane has every event that had arrived. By default now. */
+  /** For a read: the lane has every event that arrived up to this time. By default now. */
   time?: number | undefined;
 }
 
@@ -26,7 +25,7 @@ interface Unanswered {
   command: ShardCommand;
   options: CommandOptions;
   answer: Deferred<unknown>;
-  /** For a read: how many shards it may have killed. */
+  /** For a read: how many shards have died outside a turn while it was unanswered. */
   deaths: number;
 }
 
@@ -37,8 +36,8 @@ export function partitionMoved(partition: number): CallboardError {
 }
 
 /**
- * Commands to this node's partitions. Each sees every event that was sent before it: a change because it travels in the
- * lane with them, and a read because it names the place in the lane that the shard must have reached.
+ * Commands to this node's partitions. Each sees every event that was sent before it. A change does so by travelling in
+ * the lane behind them. A read names the point in the lane that the shard must reach first.
  */
 export class Commands {
   readonly #unanswered = new Map<number, Unanswered>();
@@ -75,12 +74,12 @@ export class Commands {
     }
   }
 
-  /** Reads were in the old shard's memory alone, so its successor needs them again. One that may be what kills shards is refused. */
+  /** Sends unanswered reads to a replacement shard, as no lane keeps them. Refuses one that may be killing shards. */
   repeatReads(partitions: readonly number[], death: Death | undefined): void {
     for (const [id, waiting] of this.#unanswered) {
       const { partition, command, answer } = waiting;
       if (!isRead(command) || !partitions.includes(partition)) continue;
-      // A death in a turn is blamed on that turn. A wait does no work, and may outlast any number of shards.
+      // A death in a turn is blamed on that turn. A command that only waits does no work, so it is never blamed.
       const waits = command.op === 'barrier' || command.op === 'result' || command.op === 'forgetWaiter';
       if (death && !death.turn && !waits && ++waiting.deaths >= MAX_READ_DEATHS) {
         const problem = `the shard of partition ${partition} died ${MAX_READ_DEATHS} times during this read, so it is not tried again`;
@@ -90,7 +89,10 @@ export class Commands {
     }
   }
 
-  /** Rejects the program's own commands to these partitions. The gate's steps and a stop go on waiting, and a stale read needs no commit. */
+  /**
+   * Rejects the waiting commands to these partitions, whose store has stalled. Some go on waiting: the gate's commands,
+   * `result`, the barrier of a stopping system, and stale reads, which need no commit.
+   */
   refuse(partitions: readonly number[], error: Error): void {
     for (const [id, { partition, command, options, answer }] of this.#unanswered) {
       const patient =

@@ -1,24 +1,24 @@
 import type { Blame } from './blame.js';
 
 /**
- * Where a shard names each turn before it runs: in a file, which it writes itself, or through the host, for which it
- * then waits. An empty mark says that the turn has ended.
+ * Where a shard records each turn's mark before running it: in a file that the shard writes itself, or through the
+ * host, which the shard then waits for. An empty mark says that the turn has ended.
  */
 export type MarkerPlace = { path: string } | { record(mark: string): Promise<unknown> };
 
-/** The same, and for how long. */
+/** A `MarkerPlace`, and how long the shard is to keep recording there. */
 export type Marker = MarkerPlace & { forMs: number };
 
 /** Keeps markers where whoever takes over from a dead process finds them: its data folder, or a cluster's stream. */
 export interface MarkerStore {
-  /** By mark, how often a process has died during that turn; and for how long marking is worth its cost now. */
+  /** `strikes` counts, by mark, how often a process died during that turn. `forMs` is how long to record marks now. */
   read(): Promise<{ strikes: ReadonlyMap<string, number>; forMs: number }>;
   placeFor(shard: number): MarkerPlace;
 }
 
 /**
- * Finds an event that kills the whole process, as one huge allocation does. After such a death, shards for a while name
- * each turn before they run it. A turn that was the last to be named in several deaths is not run again.
+ * Finds an event that kills the whole process, as one huge allocation does. For a while after such a death, shards
+ * record each turn's mark before they run it. A turn that was the last one recorded in several deaths is not run again.
  */
 export class CrashMarkers {
   #carefulUntil = 0;
@@ -29,7 +29,7 @@ export class CrashMarkers {
     private readonly blame: Blame,
   ) {}
 
-  /** To be called when a process has died. Resolves to whether marking begins, which only a shard that starts later does. */
+  /** To be called when a process has died. Resolves to true if this began marking, in shards that start from now on. */
   async takeCare(): Promise<boolean> {
     if (this.#beginning) return this.#beginning.then(() => false);
     if (performance.now() < this.#carefulUntil) return false;

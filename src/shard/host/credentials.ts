@@ -5,7 +5,7 @@ import type { LaunchShard } from './shard-thread.js';
 
 const signedAgent = (agents: readonly Agent[]): Agent | undefined => agents.find(({ signedBy }) => signedBy);
 
-/** Gives each shard the node's credentials before its first event, and again after each rotation, if any agent needs them. */
+/** If any agent has `signedBy`, gives each shard the credentials before its first event and after each rotation. */
 export function withCredentials(
   launch: LaunchShard,
   agents: readonly Agent[],

@@ -10,7 +10,7 @@ import { Lane } from './lane.js';
 const NO_AGENTS: readonly string[] = [];
 const DONE = Promise.resolve();
 
-/** Where in a durable input stream a piece of input stands, and when it was stored. */
+/** The offset of a piece of input in a cluster's input stream, and the time at which it was stored. */
 export interface StreamPoint {
   offset: number;
   arrivedAt: number;
@@ -20,7 +20,7 @@ export interface StreamPoint {
 export class Dispatcher {
   readonly lanes: Lane[];
   readonly hints = createOwnerHints();
-  /** By partition. There is no lane for one that another node has. */
+  /** By partition. A partition that another node owns has no lane. */
   readonly laneOf: (Lane | undefined)[];
   /** The deliveries that were counted as accepted here, before any shard saw them. */
   foreseen = 0;
@@ -37,7 +37,7 @@ export class Dispatcher {
     this.laneOf = Array.from({ length: partitions }, () => undefined);
   }
 
-  /** The lane that a message for this partition has to wait for: if it goes to all, the fullest. */
+  /** The lane whose room a message for this partition depends on. For a message to every shard, that is the fullest. */
   laneFor(partition: number): Lane {
     const own = partition === ANY_PARTITION ? undefined : this.laneOf[partition];
     if (own !== undefined) return own;
@@ -57,7 +57,7 @@ export class Dispatcher {
     );
   }
 
-  /** An event from this process, or an output of the partition `origin`. Resolves when its receivers have committed it. */
+  /** Adds an event from this process, or an output of the partition `origin`. Resolves when it is committed. */
   addOutput(output: Output, origin = NO_ORIGIN, number = 0, point?: StreamPoint): Promise<void> {
     if (output.kind === 'answer') return DONE;
     const partition = this.routes.partitionFor(output);
@@ -115,7 +115,10 @@ export class Dispatcher {
     return header;
   }
 
-  /** What comes from a stream may be another node's, or be read twice, so only the partition that takes it counts it. */
+  /**
+   * Counts the entry's deliveries as accepted. An entry from the input stream may be another node's, or be read twice,
+   * so it is counted only by the partition that takes it.
+   */
   #foresee(deliveries: number): void {
     if (this.#header.offset > 0) return;
     this.#header.foreseen = deliveries > 0;
@@ -144,7 +147,7 @@ export class Dispatcher {
     return Promise.all(this.lanes.map((lane) => this.#receipt(lane))).then(() => {});
   }
 
-  /** An actor's output has nobody to send it again, so its receipt outlasts a failing store. */
+  /** Nobody would resend an actor's output, so its promise waits out a failing store. A producer's is rejected. */
   #receipt(lane: Lane | undefined): Promise<void> {
     if (lane === undefined) return DONE;
     return this.#header.origin === NO_ORIGIN ? lane.acknowledged() : lane.committed();

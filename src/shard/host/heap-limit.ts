@@ -16,12 +16,12 @@ function heapFlag(): { name: string; mb: number } | undefined {
     Number([...flags.matchAll(new RegExp(`${name.slice(1)}="?(\\d+)`, 'g'))].at(-1)?.[1] ?? 0);
   const limitMb = Math.floor(getHeapStatistics().heap_size_limit / 2 ** 20);
   const mb = valueFor('--max-old-space-size');
-  // A program may have set NODE_OPTIONS since it started, for its children. V8's own limit then disagrees.
+  // A program may have changed NODE_OPTIONS for its child processes, so the flag counts only if V8's limit agrees.
   if (mb > 0 && mb <= limitMb && limitMb <= mb + MAX_YOUNG_MB) return { name: '--max-old-space-size', mb };
   return valueFor('--max-heap-size') === limitMb ? { name: '--max-heap-size', mb: limitMb } : undefined;
 }
 
-/** The heap that each shard really has. `setting` is what a user must change to have another. */
+/** The heap that each shard really has. `setting` names the option or flag that changes it. */
 export interface HeapLimit {
   mb: number;
   setting: string;

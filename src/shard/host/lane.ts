@@ -22,7 +22,7 @@ interface Kept {
 
 const BATCH_BYTES = 128 * 1024;
 const MIN_SHARED_BYTES = 4096;
-/** What a shard may have in hand. Credit returns on commit. */
+/** The most uncommitted input that a shard is sent. Further batches wait in the lane until some is committed. */
 const CREDIT_BYTES = 16 * 2 ** 20;
 /** An entry weighs at least this, so that a limit in bytes bounds the number of entries too. */
 const MIN_WEIGHT = 64;
@@ -75,7 +75,7 @@ export class Lane {
     return this.#openCommitted.promise;
   }
 
-  /** The same for a producer, which can be told by `refuse` to stop waiting. */
+  /** As `committed`, but for a producer: `refuse` rejects this promise. */
   acknowledged(): Promise<void> {
     this.#openAcknowledged ??= deferred();
     return this.#openAcknowledged.promise;

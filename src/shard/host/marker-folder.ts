@@ -7,10 +7,10 @@ import { STRIKES_TO_CONDEMN } from './blame.js';
 import type { MarkerPlace, MarkerStore } from './crash-markers.js';
 
 const MAX_SUSPECTS = 1000;
-/** Marking costs two system calls a turn, so without a suspect it ends once the system has run for this long. */
+/** Marking costs two system calls a turn, so it ends after this long unless some turn is already a suspect. */
 const CAREFUL_MS = 120_000;
 
-/** Crash markers in the embedded store's folder. Theirs exists while a system runs, so finding it means that one died. */
+/** Crash markers in a subfolder of the data folder. A clean stop removes it, so finding it at start means a crash. */
 export class MarkerFolder implements MarkerStore {
   /** The last run did not stop cleanly. */
   readonly crashed: boolean;
@@ -31,7 +31,7 @@ export class MarkerFolder implements MarkerStore {
     rmSync(this.#folder, { recursive: true, force: true });
   }
 
-  /** The next run writes to the same files, so what they name is added to a tally. */
+  /** Moves the marks in the marker files into a stored tally, because this run will overwrite those files. */
   async read(): ReturnType<MarkerStore['read']> {
     const file = join(this.#folder, 'strikes.json');
     const strikes = new Map<string, number>(readJsonFile<[string, number][]>(file));

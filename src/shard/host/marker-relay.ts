@@ -1,4 +1,4 @@
-/** Stores the marks that a shard posts, in order, and lets each turn run once its own is safe. */
+/** Stores the marks that a shard posts, in order, and wakes the shard when the mark of its next turn is stored. */
 export class MarkerRelay {
   readonly stored = new Int32Array(new SharedArrayBuffer(4));
   #next: string | undefined;
@@ -6,14 +6,14 @@ export class MarkerRelay {
 
   constructor(private readonly record: (mark: string) => Promise<unknown>) {}
 
-  /** The end of a turn is left out when the next turn is already here. */
+  /** The empty mark that ends a turn is skipped if the next turn's mark is already here. */
   async take(mark: string): Promise<void> {
     this.#next = mark;
     if (this.#busy) return;
     this.#busy = true;
     for (let next: string | undefined = mark; next !== undefined; next = this.#next) {
       this.#next = undefined;
-      // A mark that cannot be stored only delays the finding of a culprit.
+      // The turn runs even if its mark cannot be stored. That only delays finding a turn that kills the process.
       await this.record(next).catch(() => {});
       if (next === '') continue;
       Atomics.add(this.stored, 0, 1);

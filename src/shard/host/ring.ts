@@ -4,8 +4,8 @@ import { Queue } from '../../base/queue.js';
 const RING_BYTES = 32 * 2 ** 20;
 
 /**
- * Memory that a shard shares, for batches. A buffer of its own for each would be copied on the way, and would count
- * towards a full collection in both threads. Pieces are given back in the order in which they were taken.
+ * A ring buffer for batches, in memory shared with the shard. A separate buffer for each batch would be copied on the
+ * way, and would hasten a full garbage collection in both threads. Pieces are given back in the order they were taken.
  */
 export class Ring {
   #memory: SharedArrayBuffer | undefined;
@@ -17,7 +17,7 @@ export class Ring {
     const start = this.#pieces.at(0)?.byteOffset;
     let at = start === undefined ? 0 : this.#end;
     const wrapped = start !== undefined && at <= start;
-    // Going round early keeps the memory in use small.
+    // Wrapping around as soon as there is ample room at the start keeps the number of touched pages small.
     if (!wrapped && start !== undefined && (at + size > RING_BYTES || start > 2 * (at - start + size))) at = 0;
     if (at + size > (start !== undefined && at <= start ? start : RING_BYTES)) return undefined;
     this.#memory ??= new SharedArrayBuffer(RING_BYTES);

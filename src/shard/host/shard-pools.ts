@@ -28,12 +28,12 @@ export class ShardPools {
     readonly agentsFile: string,
     readonly heap: HeapLimit,
   ) {
-    // Each of that system's shards could start another, without end.
+    // This is a shard whose agents module calls `createSystem`. Each new shard would do the same, without end.
     if (this.#Piscina.workerData === SHARD) throw startsItself('calls createSystem');
     passOnLoader();
   }
 
-  /** Has threads load the agents while the host does. If that fails, the shard's own task fails in the same way. */
+  /** Starts threads that load the agents while the host does. A failure to load shows again in the shard's own task. */
   startEarly(count: number): void {
     while (this.#early.length < count) this.#early.push(this.#start('preload'));
   }
@@ -42,7 +42,7 @@ export class ShardPools {
     return (sharedCount() === this.#sharedCount && this.#early.shift()) || this.#start('load');
   }
 
-  /** To be awaited before a thread is ended: Node 20 aborts the process if that happens within `require` of an ES module. */
+  /** Await this before ending a thread: Node 20 aborts the process if a thread ends while requiring an ES module. */
   async untilLoaded(pool: Piscina): Promise<void> {
     await within(realClock, MAX_LOADING_MS, this.#loading.get(pool)!);
   }

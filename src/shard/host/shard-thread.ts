@@ -3,10 +3,10 @@ import type { TurnInProgress } from '../turn-cell.js';
 
 /** How a shard ended, when it was not asked to. */
 export interface Death {
-  /** A phrase that follows "the turn" or "the shard". */
+  /** Completes the sentence "the turn ..." or "the shard ...". */
   reason: string;
   turn: TurnInProgress | undefined;
-  /** The turn alone can have caused it. */
+  /** Only the turn can have caused the death, so it is condemned without a second try. */
   certain: boolean;
   error?: unknown;
 }

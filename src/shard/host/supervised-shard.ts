@@ -12,19 +12,19 @@ import type { Death, LaunchShard, ShardThread } from './shard-thread.js';
 export interface ShardListener {
   /** `first` is false when the partition is opened again, by a shard that replaces a dead one. */
   opened(partition: number, state: { held: number; settled: number }, first: boolean): void;
-  /** The shard has let the partition go. `held` events wait in its mailboxes. */
+  /** The shard has let the partition go. `held` is the number of events in its mailboxes. */
   closed(partition: number, held: number): void;
-  /** This many events waited in the mailboxes of partitions that were let go while their shard was dead. */
+  /** Corrects the count of stored mail by the events of partitions that were let go while their shard was dead. */
   left(held: number): void;
   /** The group's commits are safe. */
   committed(group: Group, shard: number): void;
-  /** Commits have failed for some seconds, and callers should not be kept waiting. They are still tried. */
+  /** Commits have failed for some seconds, so callers should not be kept waiting. The commits are still retried. */
   stalled(shard: SupervisedShard, cause: CallboardError): void;
-  /** A timer waits to hear that the input has no earlier event. */
+  /** A timer is due, but cannot fire until the shard's watermark has passed its deadline. */
   timerDue(): void;
   /** The answer to a stale read, which waits for no commit. */
   answered(answer: Answer): void;
-  /** A new thread has taken the old one's place. There is no `death` if that was asked for. */
+  /** A new thread has replaced the old one. There is no `death` after a deliberate `restart`. */
   replaced(shard: SupervisedShard, death?: Death): void;
 }
 
@@ -43,13 +43,13 @@ export interface SupervisorDeps {
 interface Holding {
   fromBatch: number;
   opened: boolean;
-  /** Set once it is to go. */
+  /** Set once the partition is being removed. Resolves after its last commit. */
   closed?: Deferred;
 }
 
 const PATIENCE_MS = 3000;
 
-/** One shard through all its lives: it commits the shard's groups, and replaces it from the store when it dies. */
+/** Supervises one shard: commits its groups, and starts a new thread from the store whenever the old one dies. */
 export class SupervisedShard {
   /** Why commits are failing, while they are. */
   storeError: CallboardError | undefined;
@@ -66,7 +66,7 @@ export class SupervisedShard {
   #commit: Promise<void> = Promise.resolve();
   #deathsWithoutProgress = 0;
   #destroyed = false;
-  /** The events in its mailboxes: as the listener has been told, and as the present thread found them. */
+  /** The number of events in mailboxes: as reported to the listener, and as the present thread found on opening. */
   readonly #held = { told: 0, found: 0 };
 
   constructor(
@@ -116,7 +116,7 @@ export class SupervisedShard {
     return holding?.closed?.promise ?? Promise.resolve();
   }
 
-  /** Starts it afresh from the store, with the verdicts and markers that hold now. */
+  /** Replaces the thread with a new one, which gets the current verdicts and crash markers. */
   async restart(): Promise<void> {
     const thread = this.#thread;
     if (!thread) return;
@@ -149,7 +149,7 @@ export class SupervisedShard {
   async #launch(): Promise<void> {
     const { launch, store, settings, hints, blame } = this.deps;
     const logs = new Map<Holding, StoredLog>();
-    // Partitions may come and go while others are read.
+    // Partitions may be added or removed while logs are loading, so repeat until every one has its log.
     let unread = [...this.#holdings];
     while (unread.length > 0) {
       await Promise.all(unread.map(async ([partition, holding]) => logs.set(holding, await store.load(partition))));
@@ -158,7 +158,7 @@ export class SupervisedShard {
     if (this.#destroyed || this.#phase === 'stop') return;
     const thread = launch({
       index: this.index,
-      // A shard that something kills between turns must commit before that can happen again.
+      // If shards keep dying between turns, commit without lingering, so that each makes progress before it dies.
       settings: this.#deathsWithoutProgress > 1 ? { ...settings, lingerMs: 0 } : settings,
       hints,
       verdicts: blame.verdicts,
@@ -218,7 +218,7 @@ export class SupervisedShard {
     this.#ready.resolve();
   }
 
-  /** A commit that fails may or may not have happened, so the only safe course is to make it again until it has. */
+  /** A failed commit may still have happened, so the only safe course is to repeat it until it succeeds. */
   async #commitGroup(thread: ShardThread, group: Group): Promise<void> {
     const { store, clock, logger, listener } = this.deps;
     const startedAt = clock.now();
@@ -265,7 +265,7 @@ export class SupervisedShard {
       { shard: this.index, reason: death.reason, inTurn: death.turn !== undefined, stack },
       'replacing a shard',
     );
-    // Blame is progress of its own: the next shard will get further.
+    // A death in a turn needs no backoff: that turn is blamed, so a later shard will get past it.
     if (await this.#relaunch(death.turn ? 0 : undefined)) listener.replaced(this, death);
   }
 

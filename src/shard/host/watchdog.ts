@@ -3,17 +3,17 @@ import { stepOf, turnIn } from '../turn-cell.js';
 import type { HeapLimit } from './heap-limit.js';
 import type { Death } from './shard-thread.js';
 
-/** How long a shard may be silent outside a turn. Opening a large partition is the longest honest silence. */
+/** How long a shard may be silent outside a turn. The longest legitimate silence is opening a large partition. */
 const MAX_SILENCE_MS = 120_000;
 
-/** Less than this could be the ordinary work of the other threads. */
+/** Growth in memory below this could be the ordinary work of the other threads. */
 const MIN_GROWTH_MB = 256;
 
 const residentMb = (): number => process.memoryUsage.rss() / 2 ** 20;
 
 /**
- * Calls `onStuck` once if a shard stays in one turn for longer than its agent allows, or while memory runs away. Returns
- * a function that stops.
+ * Calls `onStuck` once if a shard stays in one turn for longer than its agent allows, or if memory grows too much
+ * during one turn. Returns a function that stops watching.
  */
 export function watchShard(
   cell: Int32Array,
@@ -29,12 +29,12 @@ export function watchShard(
   let stuckMs = 0;
   let startMb = 0;
   const timer = setInterval(() => {
-    // Ticks are counted, not time: while the whole process is paused there are none, and no turn is to blame.
+    // This counts ticks, not elapsed time, so that a pause of the whole process is not blamed on a turn.
     stuckMs = stepOf(cell) === step ? stuckMs + intervalMs : 0;
     step = stepOf(cell);
     const turn = turnIn(cell);
     const limitMs = (turn && agents[turn.agentIndex]?.supervision.turnTimeoutMs) ?? MAX_SILENCE_MS;
-    // The least so far, because a shard that was just replaced is still giving its memory back.
+    // The baseline is the lowest reading in this turn, because a replaced shard may still be releasing memory.
     const nowMb = turn ? residentMb() : 0;
     startMb = stuckMs === 0 || startMb === 0 ? nowMb : Math.min(startMb, nowMb);
     const late = stuckMs >= limitMs;

@@ -9,7 +9,7 @@ export interface Asking {
   replyTo: ReplyAddress;
   /** Withdraws the event if it still waits to be accepted. */
   signal: AbortSignal;
-  /** To be called when it can no longer be withdrawn. */
+  /** To be called when the event can no longer be withdrawn. */
   onAccepted(): void;
 }
 
@@ -67,7 +67,7 @@ export class Asks {
     }
   }
 
-  /** A reply to an ask of an earlier run finds nobody waiting. */
+  /** Replies addressed to another node id, such as that of an earlier run, are ignored. */
   answer(node: string, text: string): void {
     if (node !== this.node) return;
     const result = decodeValue<CallResult>(text);

@@ -14,13 +14,13 @@ export interface Backend {
   run<Result>(partition: number, command: ShardCommand, options?: RunOptions): Promise<Result>;
   idle(): Promise<void>;
   stats(): Stats | Promise<Stats>;
-  /** Why it cannot take events and commit them. */
+  /** Why the system cannot take events and commit them. Empty if it can. */
   problems(): string[];
   nodes(): NodeView[];
   manifest(): Promise<Manifest>;
   reloadPolicy(): Promise<void>;
   /** Takes no more events, and finishes what it has. */
   drain(): Promise<void>;
-  /** Ends at once. What is unfinished is refused to those who wait for it. */
+  /** Ends at once. Callers that wait for unfinished work get an error. */
   destroy(): Promise<void>;
 }

@@ -10,12 +10,12 @@ import type { IncomingEvent } from './broker.js';
 const MEMORY_BYTES = 32 * 2 ** 20;
 const LENGTH_BYTES = 4;
 
-/** The events that wait for one subscriber, in order. What memory may not hold goes to a temporary file with no name. */
+/** The events that wait for one subscriber, in order. Beyond `MEMORY_BYTES` they go to an unlinked temporary file. */
 export class Backlog {
   /** The size of all that waits. */
   bytes = 0;
   readonly #memory = new Queue<IncomingEvent>();
-  /** Its events come after those in memory. Each is its length, and then `encodeValue` text. */
+  /** The file's events come after those in memory. Each is stored as its length and then `encodeValue` text. */
   #file: { fd: number; readAt: number; writeAt: number } | undefined;
 
   /** Throws if the event is malformed, or the file cannot be written. */
@@ -43,7 +43,7 @@ export class Backlog {
     if (!this.#file) {
       const path = join(tmpdir(), `callboard-${randomUUID()}`);
       this.#file = { fd: openSync(path, 'wx+', 0o600), readAt: 0, writeAt: 0 };
-      // The system then frees its space when it is closed, even by a crash.
+      // Once unlinked, the file's space is freed when it is closed, even by a crash.
       unlinkSync(path);
     }
     const file = this.#file;

@@ -4,7 +4,7 @@ export interface Published {
   subject: string;
   json: string;
   trace?: string | undefined;
-  /** A cluster's agents get the event by another way, and must pass over this copy in their input stream. */
+  /** The cluster's agents get the event in a bundle, so they must skip this copy if the input stream captures it. */
   copy?: boolean;
 }
 
@@ -13,25 +13,25 @@ export interface IncomingEvent {
   /** Returns the event, or throws why it is malformed. */
   decode(): CloudEvent;
   subject: string;
-  /** That of the message's header. */
+  /** The `traceparent` header of the message. */
   trace: string | undefined;
   /** About its size, and at least 1. */
   bytes: number;
 }
 
-/** Is given an event that the server cannot take, and the reason. Resolves when it is kept. */
+/** Makes a dead letter of an event that the server cannot take. Resolves when the dead letter is committed. */
 export type KeepUnsent = (reason: string, json: string) => Promise<void>;
 
-/** The world beyond this process, if there is one: a NATS server. */
+/** The message broker through which this process reaches other programs: a NATS server. */
 export interface Broker {
   readonly connected: boolean;
   /** The program's own events are backed up, so that producers should wait. */
   readonly congested?: boolean;
   /** Throws at once if the server would refuse an event of this size. */
   checkSize(json: string): void;
-  /** Resolves when the server has the events. A producer's `own` are given up after a few seconds without a server. */
+  /** Resolves when the server has the events. With `own` (the program's events), a few seconds' outage rejects. */
   publish(events: readonly Published[], own: boolean, keepUnsent?: KeepUnsent): Promise<void>;
-  /** For what others publish. Returns a function that unsubscribes. */
+  /** Subscribes to what other processes publish. Returns a function that unsubscribes. */
   subscribe(pattern: string, onEvent: (incoming: IncomingEvent) => void): () => void;
   /** Resolves when what the server had for this node at the time of the call has been taken in. */
   catchUp(): Promise<void>;

@@ -38,7 +38,7 @@ export class Client implements Backend {
     return untilIdle(this.program, this.#writer, true);
   }
 
-  /** The sum of the live nodes'. */
+  /** The sum of the live nodes' stats. */
   async stats(): Promise<Stats> {
     await this.#writer.roster.refresh();
     const sum = new Ledger().stats(0, 0);

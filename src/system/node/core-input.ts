@@ -8,7 +8,7 @@ import type { Node } from './node.js';
 const CORE_BUFFER_BYTES = 64 * 2 ** 20;
 const REPORT_DROPS_MS = 5000;
 
-/** A local input that also takes the agents' subjects from core NATS. The node's own events still reach them directly. */
+/** A local input that also takes the agents' subjects from core NATS. The node's own events reach agents directly. */
 export class CoreInput extends LocalInput {
   #intake: Subscription[] = [];
   #reportDropsAt = 0;

@@ -4,22 +4,22 @@ import type { Program } from './program.js';
 
 /** What a partition says once it has dealt with the work that it had, and its outputs are with their receivers. */
 export interface Quiet {
-  /** The most hops of any output or call on its node since the moment that it was asked about. */
+  /** The highest hop count of any output or call on the partition's node since the barrier's `since`. */
   deepest: number;
-  /** The total of postponed events taken. */
+  /** A total that grows whenever a hop count restarts, as when a postponed event is taken. */
   resumed: number;
   /** A total that grows with each event from outside and each timer. */
   arrivals: number;
   at: Moment;
 }
 
-/** Postponed events are followed through this many rounds with new traffic, which could feed them for ever. */
+/** Postponed events are followed for at most this many rounds with new traffic, which could supply them for ever. */
 const MAX_BUSY_ROUNDS = 32;
 
 /**
  * Resolves when the events accepted so far, and all that follows from them, are handled. Each round waits for the work
- * that exists when it starts, and so gets one hop further. New traffic cannot keep it waiting: once no output is as
- * deep as the round, none can descend from the first.
+ * that exists when it starts, so after round n whatever still follows from those events has at least n hops. When a
+ * round sees nothing with that many, the rest is newer traffic, which is not waited for.
  */
 export async function untilIdle(program: Program, input: InputWriter, waitsForBackoff: boolean): Promise<void> {
   const { broker, admission, partitions } = program;
@@ -37,7 +37,7 @@ export async function untilIdle(program: Program, input: InputWriter, waitsForBa
     const grew = (total: 'arrivals' | 'resumed'): boolean =>
       round.some((one, index) => one[total] !== last[index]![total]);
     if (grew('arrivals')) busyRounds++;
-    // A postponed event starts again from its own depth.
+    // Resumed work, such as a postponed event, may have fewer hops than this round, so the count starts over.
     if (grew('resumed') && busyRounds <= MAX_BUSY_ROUNDS) hops = 0;
     else if (round.every(({ deepest }) => deepest < hops)) return program.subscriptions.untilCalled();
     last = round;

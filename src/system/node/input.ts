@@ -17,7 +17,7 @@ export interface InputWriter {
   submit(output: Output): Promise<void>;
   /** Runs a command in a partition, wherever that is. */
   run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown>;
-  /** Resolves when the input has accepted what others had sent to it, without waiting, by the time of the call. */
+  /** Resolves when the input has stored all that others had already published to it without awaiting a receipt. */
   flush?(): Promise<void>;
   /** Why it cannot take events now. */
   problems(): string[];
@@ -40,13 +40,13 @@ export interface Input extends InputWriter {
   owns(partition: number): boolean;
   /** The node is stopping: takes in what has already arrived, and then no more. */
   stopIntake?(): Promise<void>;
-  /** The work between the last event that is accepted and the last commit. */
+  /** During a stop: does the work that remains between accepting the last event and making the last commit. */
   finish(): Promise<void>;
   /** A shard's commits have failed for some seconds. */
   stalled?(shard: SupervisedShard, cause: CallboardError): void;
-  /** Is told of each committed group first, and returns the part of it that may take effect on this node. */
+  /** Sees each committed group before the node does, and returns the part of it that may take effect here. */
   committed?(group: Group): Group;
-  /** A timer is due, and waits to hear that no event from before its deadline is still on its way to the shard. */
+  /** A timer is due, and its shard needs a new watermark before it can fire. */
   timerDue?(): void;
   /** The node no longer has the partition. */
   released?(partition: number): void;

@@ -11,10 +11,10 @@ import type { ShardCommand } from '../../shard/messages.js';
 import type { Input } from './input.js';
 import type { Node } from './node.js';
 
-/** How much a shard may have uncommitted before `send` waits. More would only lengthen the queue that others join. */
+/** How much a shard may have uncommitted before `send` waits. More would only add latency for other senders. */
 const SEND_WINDOW_BYTES = 4 * 2 ** 20;
 
-/** The input of a node that has every partition. An event goes straight to its shard, and is accepted once committed. */
+/** The input of a node that has every partition. An event goes straight to its shard, and is accepted on commit. */
 export class LocalInput implements Input {
   readonly partitions: readonly number[];
   readonly #capacities = new Map<Lane, Capacity>();
@@ -71,7 +71,7 @@ export class LocalInput implements Input {
     return true;
   }
 
-  /** Nothing but the commit makes an event safe here, so those who wait for one are told. */
+  /** Here an event is safe only once committed, so callers that wait for a commit get the store's error. */
   stalled({ lane, partitions }: SupervisedShard, cause: CallboardError): void {
     const advice = 'This call may still take effect if the store recovers. Send an event again with the same id.';
     const error = new CallboardError(cause.code, `${cause.message} ${advice}`, { cause });

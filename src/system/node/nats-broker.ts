@@ -15,7 +15,7 @@ import type { Program } from './program.js';
 const HEADER_ALLOWANCE_BYTES = 256;
 const STREAM_DELIVERY = Buffer.from('$JS.ACK.');
 const PATIENCE_MS = 3000;
-/** Of the program's own events. Those of actors are bounded by their outboxes' windows. */
+/** Limits the program's own events. The events of actors are already bounded by their outboxes' windows. */
 const MAX_UNCONFIRMED_BYTES = 8 * 2 ** 20;
 
 interface Unconfirmed extends Outgoing {
@@ -23,7 +23,7 @@ interface Unconfirmed extends Outgoing {
   keepUnsent: KeepUnsent | undefined;
 }
 
-/** What a process says to other programs on core NATS, and what its own subscribers hear from them. */
+/** Publishes this process's events on core NATS, and gives its subscribers what other programs publish there. */
 export class NatsBroker implements Broker {
   readonly #publisher: Publisher<Unconfirmed>;
 
@@ -73,7 +73,7 @@ export class NatsBroker implements Broker {
     const notEvents = [internalPrefix(name), '$', '_INBOX.'].filter((start) => !pattern.startsWith(start));
     const listen = (partitioned: boolean): Subscription =>
       this.link.tap(partitioned ? `${prefix}*.${pattern}` : pattern, (frame) => {
-        // A wildcard also matches the inboxes to which JetStream delivers stored messages, under their first subjects.
+        // Skip JetStream's deliveries. A wildcard also matches their inboxes, and they show their original subjects.
         if (frame.has(STREAM_DELIVERY, frame.replyAt, frame.replyEnd)) return;
         const full = frame.subject;
         if (full.startsWith(prefix) !== partitioned || notEvents.some((start) => full.startsWith(start))) return;

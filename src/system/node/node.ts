@@ -95,7 +95,7 @@ export class Node implements Backend, ShardListener {
     await this.input.open();
   }
 
-  /** Timers and stored outputs wait for this, so that the program can subscribe before anything is published. */
+  /** Timers and stored outputs wait for this call, so that the program can subscribe before anything is published. */
   start(): void {
     for (const shard of this.shards) shard.enter('start');
     this.deps.clock.soon(() => {
@@ -121,7 +121,7 @@ export class Node implements Backend, ShardListener {
   }
 
   /**
-   * Gives the program's subscribers and asks the outputs that are for them, and NATS the `events` among these. Resolves
+   * Gives answers to the waiting asks and events to the program's subscribers, and publishes `events` on NATS. Resolves
    * when NATS has them, and the subscribers have room for more.
    */
   publish(outputs: readonly Output[], events: readonly Published[]): Promise<unknown> | undefined {

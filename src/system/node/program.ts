@@ -18,14 +18,14 @@ export interface ProgramDeps {
   clock: Clock;
   logger: Logger;
   telemetry: Telemetry;
-  /** Makes the way to other programs, if there is one. */
+  /** Makes the connection to other programs, if there is one. */
   broker?: ((program: Program) => Broker) | undefined;
-  /** Who waits for replies, and who listens to events. Those that are given are the giver's to close, and so can outlast a crash. */
+  /** If these are given, `close` leaves them open, so that asks and subscribers can outlast a simulated crash. */
   asks?: Asks | undefined;
   subscriptions?: Subscriptions | undefined;
 }
 
-/** The host program's side of a system, the same in a node and a client: its producers, its asks and its subscribers. */
+/** The host program's side of a system, in a node or a client: its producers, its asks and its subscribers. */
 export class Program {
   /** This process's name in the system, to which replies are addressed. */
   readonly id: string;
@@ -52,12 +52,12 @@ export class Program {
 
   readonly newId = (): string => `${this.id}-${(++this.#ids).toString(36)}`;
 
-  /** For the events of this process, and those of others on NATS. Returns a function that unsubscribes. */
+  /** Subscribes to this process's events, and to those of others on NATS. Returns a function that unsubscribes. */
   subscribe(pattern: string, handler: EventHandler): () => void {
     return this.subscriptions.add(pattern, handler, this.broker);
   }
 
-  /** Why the program's events cannot be taken, given what the rest of the process reports. */
+  /** Why events cannot be accepted: `others`, the problems found elsewhere, combined with the program's own. */
   problems(others: string[]): string[] {
     if (this.stopped) return ['the system is stopping'];
     return this.broker?.connected === false ? [...others, 'the connection to NATS is down'] : others;

@@ -3,7 +3,7 @@ import type { OutputBlock } from '../../partition/outbox.js';
 import type { Traffic } from './traffic.js';
 
 interface Origin {
-  /** The number of the last output that was handed on, and of the last that its receivers have. */
+  /** The number of the last output handed to the input, and of the last output that its receivers have. */
   relayed: number;
   settled: number;
   /** Blocks settle in order. */
@@ -38,10 +38,10 @@ export class Relay {
       return;
     }
     const origin = this.#origins.get(partition);
-    // The node may have ended while an earlier block was delivered.
+    // The partition is gone if the node stopped while an earlier block was being delivered.
     if (!origin) return;
     const last = first + outputs.length - 1;
-    // A shard that replaces a dead one offers again what is already on its way.
+    // A replacement shard offers again the blocks that are already on their way. Those are not delivered twice.
     const delivered = last > origin.relayed ? this.deps.deliver(block) : undefined;
     origin.relayed = Math.max(origin.relayed, last);
     this.deps.traffic.note(outputs);
@@ -52,11 +52,11 @@ export class Relay {
       for (const { upTo, reached } of origin.waiters) if (upTo <= origin.settled) reached.resolve();
       origin.waiters = origin.waiters.filter(({ upTo }) => upTo > origin.settled);
     });
-    // Delivery fails only when the node stops. The outputs stay in the store for the next one.
+    // Delivery fails only when the node stops. The outputs stay in the store for the partition's next owner.
     origin.chain.catch(() => {});
   }
 
-  /** Resolves when the receivers have the partition's outputs up to this number; by default, all that were handed on. */
+  /** Resolves when the receivers have the partition's outputs up to this number; by default, all relayed so far. */
   async untilSettled(partition: number, upTo?: number): Promise<void> {
     const origin = this.#origins.get(partition);
     if (!origin || origin.settled >= (upTo ?? origin.relayed)) return;

@@ -18,7 +18,7 @@ import type { Asking } from './asks.js';
 import type { InputWriter } from './input.js';
 import type { Program } from './program.js';
 
-/** With `start`, the event's place is taken by the actor's input. */
+/** With `start`, what is sent is the actor's input instead of an event. */
 export interface MailOptions extends SendOptions, Partial<Omit<Asking, 'signal'>> {
   start?: true;
   /** The event is a CloudEvent already, even if the agent is plain. */
@@ -27,7 +27,7 @@ export interface MailOptions extends SendOptions, Partial<Omit<Asking, 'signal'>
 
 const NO_OPTIONS = {};
 
-/** Takes the host program's events in. One with a bad attribute or bad data is accepted, and becomes a dead letter. */
+/** Accepts the host program's events. An event with a bad attribute or bad data is accepted, as a dead letter. */
 export class Sender {
   readonly #agents: Map<string, Agent>;
   readonly #defaults: { id: () => string; source: string };
@@ -106,7 +106,7 @@ export class Sender {
     return event;
   }
 
-  /** A key function is the agent's own code, which only a shard may run. All such events of an agent share one queue. */
+  /** The admission queues of an event. Only a shard may run a key function, so such an agent has a single queue. */
   #receivers(subject: string, usualKey: string): string[] {
     const route = this.program.routes.of(subject);
     if (route.agents.length === 0) return [''];

@@ -6,7 +6,7 @@ import type { Group } from '../../shard/messages.js';
 import { type ApprovalSpan, callAttributes, type Telemetry } from '../../telemetry/telemetry.js';
 import { isSampled, traceIdOf } from '../../telemetry/trace-context.js';
 
-/** Makes the spans of a group's turns, and puts what those turns caused beneath them. */
+/** Records the spans of a group's turns, and makes each the parent of the calls and outputs that its turn made. */
 export function recordSpans(telemetry: Telemetry, { spans, blocks, calls }: Group, commands: Commands): void {
   if (telemetry.traceRatio === undefined) return;
   const traces = new Map<string, string | undefined>();
@@ -29,7 +29,7 @@ export function recordSpans(telemetry: Telemetry, { spans, blocks, calls }: Grou
       adopt(output);
       if (output.kind !== 'event' || output.trace === undefined) continue;
       if (begins && output.subject === `${RUNTIME_TOKEN}.audit.note`) traceNote(output, commands);
-      // A subscriber that sees only the event can then join the trace. One that the machine gave is never rewritten.
+      // This lets a subscriber that sees only the event join the trace. A machine's own `traceparent` is kept.
       if (isSampled(output.trace) && !hasTrace(output.json)) {
         output.json = `${output.json.slice(0, -1)},"traceparent":"${output.trace}"}`;
       }
@@ -50,6 +50,6 @@ function traceNote(output: Output & { kind: 'event' }, commands: Commands): void
   const { id } = event.data;
   const traceId = traceIdOf(output.trace)!;
   output.json = JSON.stringify({ ...event, data: { ...event.data, traceId } });
-  // It fails only when the system stops, and then the record stands without the id.
+  // The command fails only when the system stops. The audit record then stays without a trace id.
   commands.run(partitionOfId(id), { op: 'traceAudit', id, traceId }).catch(() => {});
 }

@@ -35,19 +35,19 @@ export interface Membership {
   subscribed(): Promise<void>;
   /** Makes the input stream take this code's subjects. Resolves to whether it had to be changed. */
   capture(): Promise<boolean>;
-  /** Called before a partition is opened whose owners keep vanishing. Resolves to whether the shards must start afresh. */
+  /** Starts crash markers for a partition whose owners keep dying. Resolves to whether the shards must restart. */
   takeCare(): Promise<boolean>;
 }
 
-/** How long a partition that is only being shared out holds back new calls, for the running ones to end. */
+/** In a rebalance, how long a partition holds back new calls and waits for its running calls to end. */
 const CALLS_WAIT_MS = 1000;
 const OUTPUTS_WAIT_MS = 250;
-/** The last node to stop works off the stream for this long. The rest is safe there. */
+/** The last node to stop keeps working through the stream for this long. What is left stays safe in the stream. */
 const LAST_DRAIN_MS = 5000;
 const VANISHED_TO_TAKE_CARE = 2;
 const TICKS_PER_LEASE = 16;
 
-/** The input of a node that shares the partitions with others: a JetStream stream, read for the partitions it has leased. */
+/** The input of a cluster's node: a JetStream stream, read for the partitions whose leases the node holds. */
 export class StreamInput implements Input, LeaseHolder {
   readonly partitions = [];
   readonly #writer: StreamWriter;
@@ -98,7 +98,8 @@ export class StreamInput implements Input, LeaseHolder {
     await this.membership.subscribed();
     await this.#writer.open(() => this.#join());
     if (this.ownership.hasOutdatedPeers()) {
-      // Old code would pass over the events on subjects that only this code knows. They are captured once it has none.
+      // Old code would skip events on subjects that only this code knows, so the stream starts to capture those
+      // subjects only when no outdated node holds a partition.
       for (const shard of this.node.shards) shard.enter('start');
       await this.#roster.until(() => !this.ownership.hasOutdatedPeers(), NEGLECT_LEASES * this.cluster.leaseMs);
     }
@@ -153,7 +154,7 @@ export class StreamInput implements Input, LeaseHolder {
 
   committed(group: Group): Group {
     const kept = this.#lost.size === 0 ? group : withoutLost(group, this.#lost, this.cluster.partitions);
-    // Mail whose count was dropped is still in its mailboxes.
+    // If `withoutLost` dropped the counts, the change in stored mail still happened, so it is booked as recovered.
     this.node.ledger.recovered += group.counts.held - kept.counts.held;
     for (const [partition, cursor] of kept.cursors) this.membership.store.logs.get(partition)!.log.next.cursor = cursor;
     const calls = kept.calls.filter((call) => !this.#withhold(call));
@@ -188,7 +189,7 @@ export class StreamInput implements Input, LeaseHolder {
     await this.#roster.until(() => !this.node.gate.isBusy(its), patient ? Infinity : CALLS_WAIT_MS);
     const quiet = !this.node.gate.isBusy(its);
     if (quiet) {
-      // What is not settled is published again by the next owner, which is safe but better spared.
+      // The next owner publishes unsettled outputs again. That is safe, but a short wait usually avoids it.
       await within(
         clock,
         OUTPUTS_WAIT_MS,
@@ -273,7 +274,10 @@ export class StreamInput implements Input, LeaseHolder {
     await Promise.all([...receipts, this.node.publish(outputs, events)]);
   }
 
-  /** News of a running call is not kept back: given after that call's end, it would be taken for one that was cut short. */
+  /**
+   * Holds back the notice of a call whose partition is about to move, and returns whether it did. A running call's
+   * notice is never held back: if it reached the gate after the call ended, it would look like an interrupted call.
+   */
   #withhold(call: CallNotice): boolean {
     const withheld = this.#withheld.get(partitionOf(call.key, this.cluster.partitions));
     if (withheld === undefined || this.node.gate.isBusy(({ id }) => id === call.id)) return false;
@@ -284,7 +288,7 @@ export class StreamInput implements Input, LeaseHolder {
   async #prepareRead(partition: number, stale: boolean): Promise<CommandOptions> {
     const { laneOf } = this.node.dispatcher;
     const runsHere = (): boolean => laneOf[partition] !== undefined && (stale || this.owns(partition));
-    // The others hear of a claim before the partition is loaded, and a lease may be in doubt for a moment.
+    // Other nodes hear of a claim before the partition is loaded, and a lease may be briefly in doubt, so wait.
     if (!runsHere()) await this.#roster.until(() => runsHere() || !this.ownership.leases[partition]?.engaged);
     if (!runsHere()) throw partitionMoved(partition);
     return stale ? { stale } : { time: await this.feed.catchUp(partition) };
@@ -303,7 +307,7 @@ export class StreamInput implements Input, LeaseHolder {
   }
 }
 
-/** A lost partition's commit was refused, so nothing of it may take effect. Counts are the whole shard's, and go too. */
+/** Removes a lost partition's part of a group, as its commit was refused. Counts cannot be split, so all may go. */
 function withoutLost(group: Group, lost: ReadonlyMap<number, unknown>, partitions: number): Group {
   const kept = (partition: number): boolean => !lost.has(partition);
   return {

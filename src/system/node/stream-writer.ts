@@ -15,10 +15,10 @@ import type { Published } from './broker.js';
 import type { InputWriter } from './input.js';
 import type { Program } from './program.js';
 
-/** A call to a partition that has had no owner for this many leases is refused. */
+/** A command is refused once its partition has had no owner for this many lease periods. */
 const HOPELESS_LEASES = 8;
 
-/** A process's way to the partitions of a cluster, wherever they run. A node and a client each have one. */
+/** Sends events and commands to a cluster's partitions, wherever they run. A node and a client each have one. */
 export class StreamWriter implements InputWriter {
   readonly roster: Roster;
   readonly bundles: BundleWriter;
@@ -44,7 +44,7 @@ export class StreamWriter implements InputWriter {
     this.#remote = new RemoteCommands(cluster, id, { bundles, direct, roster, hopeless });
   }
 
-  /** Greets the nodes, and gives them a moment to say which partitions they have. A node joins them meanwhile. */
+  /** Greets the nodes, and gives them a moment to say which partitions they have. A node passes `join` to join them. */
   async open(join?: () => Promise<void>): Promise<void> {
     this.roster.announce({ greets: true });
     await join?.();
@@ -55,19 +55,19 @@ export class StreamWriter implements InputWriter {
     return this.bundles;
   }
 
-  /** A commit that fails holds nobody up: the stream keeps the event. */
+  /** Failing commits do not stop a cluster from accepting events, because the stream keeps them. */
   checkAccepting(): void {}
 
   submit(output: Output): Promise<void> {
     const { routes, broker, subscriptions } = this.program;
-    const item = this.entryOf(output);
-    const text = item && encodeBundleEntry(item);
+    const entry = this.entryOf(output);
+    const text = entry && encodeBundleEntry(entry);
     const refusal = text && this.bundles.refusalOf(text);
     if (refusal) return Promise.reject(new CallboardError('LIMIT_EXCEEDED', `the event is too large: ${refusal}`));
     const posted = text ? this.bundles.post(routes.partitionFor(output), text, true) : Promise.resolve();
     if (output.kind !== 'event') return posted;
     return posted
-      .then(() => broker?.publish([{ ...output, copy: item !== undefined } satisfies Published], true))
+      .then(() => broker?.publish([{ ...output, copy: entry !== undefined } satisfies Published], true))
       .then(() =>
         subscriptions.publish(output.subject, output.json, output.trace) ? subscriptions.untilRoom() : undefined,
       );
@@ -76,11 +76,12 @@ export class StreamWriter implements InputWriter {
   run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown> {
     const run = () => this.#remote.run(partition, command, options);
     const mayGo = (): boolean => !this.roster.orphans().includes(partition) || this.#hopeless(partition) !== undefined;
-    // Left in the stream for want of a node, a change would take effect long after its caller was told that it failed.
+    // Wait for the partition to have an owner. A change that was left in the stream could take effect long after its
+    // caller was told that it failed.
     return !isRead(command) && !mayGo() ? this.roster.until(mayGo).then(run) : run();
   }
 
-  /** The server stores a stream's messages in order, so an empty bundle is stored after all that it had been sent. */
+  /** The server stores messages in order, so once an empty bundle is stored, so is all that it was sent before. */
   flush(): Promise<void> {
     return this.bundles.post(ANY_PARTITION, '', true);
   }
@@ -103,7 +104,7 @@ export class StreamWriter implements InputWriter {
     this.#remote.close(error);
   }
 
-  /** What goes into the input stream for an output, if an agent may be waiting for it. */
+  /** The bundle entry for an output, or `undefined` if no agent receives the output. */
   entryOf(output: Output): BundleEntry | undefined {
     if (output.kind === 'answer') return undefined;
     return output.kind === 'event' && this.program.routes.of(output.subject).agents.length === 0 ? undefined : output;

@@ -17,18 +17,18 @@ export interface SubscriberDeps {
 }
 
 const MIB = 2 ** 20;
-/** The calls of one handler whose promises have not settled, and their events. */
+/** Limits on one handler's calls whose promises have not settled: their number, and the size of their events. */
 const MAX_OPEN_CALLS = 1000;
 const MAX_OPEN_BYTES = 32 * MIB;
 /**
- * Past `bytes` of backlog, those who bring more events are held back, but only while some call has ended within
- * `patienceMs`. A handler that awaits `send` or `ask` may be waiting for the very outputs that are held back.
+ * With more than `bytes` of backlog, publishers are held back, but only while some call has ended within `patienceMs`.
+ * The wait is bounded because a handler that awaits `send` or `ask` may need the very outputs that are held back.
  */
 const FIRST_HOLD = { bytes: 8 * MIB, patienceMs: 1000 };
 const LAST_HOLD = { bytes: 768 * MIB, patienceMs: 30_000 };
 const MAX_BACKLOG_BYTES = 1024 * MIB;
 
-/** Calls one handler with its events, in order, and keeps those back for which it has too many calls open. */
+/** Calls one handler with its events, in order. While too many calls are unfinished, events wait in a backlog. */
 export class Subscriber {
   readonly #backlog = new Backlog();
   readonly #throttled: Logger;
@@ -72,7 +72,7 @@ export class Subscriber {
     }
   }
 
-  /** Resolves when more events may be brought. */
+  /** Resolves when publishers may go on. */
   async untilRoom(): Promise<void> {
     await this.#until(() => !this.behind, FIRST_HOLD.patienceMs);
     if (!this.behind) return;
@@ -110,11 +110,11 @@ export class Subscriber {
   #wake(): void {
     const moved = this.#moved;
     this.#moved = undefined;
-    // Calls end in crowds, and one look after all of them is enough.
+    // Many calls tend to end together, so waiters are woken once, after all of them.
     if (moved) this.deps.clock.soon(moved.resolve);
   }
 
-  /** A handler's failure is its own. An event that is malformed is left to the dead letters. */
+  /** A handler's error is only logged. So is a malformed event, which a subscribing agent keeps as a dead letter. */
   #call({ decode, subject, trace, bytes }: IncomingEvent): void {
     const { logger, telemetry } = this.deps;
     const report = (error: unknown): void =>

@@ -18,10 +18,10 @@ export class Subscriptions {
       throw new CallboardError('INVALID_OPTION', 'subscribe: the handler must be a function.');
     const subscriber = new Subscriber(handler, this.deps);
     this.#all.set(subscriber, pattern.split('.'));
-    const stopBroker = broker?.subscribe(pattern, (heard) => subscriber.give(heard));
+    const unsubscribe = broker?.subscribe(pattern, (incoming) => subscriber.give(incoming));
     return () => {
       this.#all.delete(subscriber);
-      stopBroker?.();
+      unsubscribe?.();
       subscriber.close();
     };
   }

@@ -2,7 +2,7 @@
 export class Traffic {
   /** Counts up with each note. */
   moment = 0;
-  /** Deepest first. A note makes every shallower one before it needless. */
+  /** Highest hop count first. A new note removes all earlier ones with no more hops, as it answers for them. */
   readonly #peaks: { hops: number; moment: number }[] = [];
 
   note(outputs: readonly { hops: number }[]): void {

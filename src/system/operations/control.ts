@@ -24,7 +24,7 @@ function eachLine(socket: Socket, onLine: (line: string) => void): void {
     .on('error', () => socket.destroy());
 }
 
-// `readline` ends a line at these too, and JSON leaves them as they are.
+// U+2028 and U+2029 are escaped, because `readline` ends a line at them and JSON leaves them as they are.
 const lineOf = (value: unknown): string =>
   `${encodeValue(value, 'message').replace(/[\u2028\u2029]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`)}\n`;
 

@@ -11,8 +11,8 @@ export const eachOperation = (): [OperationName, Operation<Call>][] =>
 export const optionsIndex = ({ params = {} }: Operation<Call>): number => Object.keys(params).length;
 
 /**
- * A face is an object with a method for each operation: one way to call a system. Each method checks its options, and then
- * does what `own` has under its name, or else what `callOf` makes of its entry in the table.
+ * Makes a face: an object with a method for each operation, which is one way to call a system. Each method checks its
+ * options, and then calls the function of that name in `own`, or else the one that `callOf` returns for the operation.
  */
 export function faceOf(
   callOf: (operation: Operation<Call>, name: OperationName) => Call | undefined,
@@ -36,7 +36,7 @@ export function methodOf(face: Operations, name: OperationName): Call {
   return (...args) => (second ? members[first]![second]!(...args) : members[first]!(...args));
 }
 
-/** It rejects and never throws, as an `async` function would, but without two more promises for each event. */
+/** Adds the check of options. Like an `async` function it never throws, but it saves two promises for each event. */
 function checking(name: string, operation: Operation<Call>, call: Call): Call {
   const { options, required, hot } = operation;
   const at = optionsIndex(operation);

@@ -7,7 +7,7 @@ import type { ListOptions } from './system.js';
 const DEFAULT_LIMIT = 1000;
 /** A page ends with the item that takes it to this size. */
 export const MAX_PAGE_BYTES = 32 * 2 ** 20;
-/** What all the partitions that are asked at one time may answer with, and may read to find it. */
+/** The total size of the slices in one round of requests, and the total that partitions may scan to fill them. */
 const MAX_ROUND_BYTES = 2 * 2 ** 20;
 const MAX_ROUND_SCAN_BYTES = 4 * 2 ** 20;
 
@@ -30,9 +30,9 @@ interface Source extends Slice {
 const headOf = ({ items, next, rest }: Source): string | undefined => items[next]?.[0] ?? rest?.order;
 
 /**
- * Merges the partitions' lists into one page. An item joins it only when no partition can have an earlier one, so going on
- * from the last item skips nothing. A partition whose slice is used up is asked for another, so a page is short only at the
- * end of the list or at `MAX_PAGE_BYTES`. With no limit at all, the caller has asked for the whole list and gets it.
+ * Merges the partitions' lists into one page. An item is added only when no partition can have an earlier one, so the
+ * next page can start from the last item and skip nothing. A used-up slice is followed by another, so a page is short
+ * only at the end of the list or at `MAX_PAGE_BYTES`. A `limit` of `Infinity` lifts that bound too.
  */
 export async function readPage<Item>(
   from: Readable,
@@ -69,7 +69,7 @@ export async function readPage<Item>(
       continue;
     }
     signal?.throwIfAborted();
-    // Slices double for a partition that has most of the list, and what is fetched in vain stays below what was used.
+    // Ask for as much as the partition has given so far. Slices thus double, and at most half is fetched in vain.
     const request = {
       after: source.rest!.after,
       limit: Math.min(Math.max(share.limit, source.given), limit - page.length),
@@ -89,8 +89,8 @@ function earliest(sources: readonly Source[], reverse: boolean): Source | undefi
   let least = '';
   for (const source of sources) {
     const head = headOf(source);
-    // What a partition has added since its first slice is left for the next page. Another partition, which is not asked
-    // again, may have added an earlier item meanwhile, and going on from this one would skip it.
+    // Items added to a partition since its first slice are left for the next page. Another partition may have gained an
+    // earlier item meanwhile, which the next page would skip if this page ended after it.
     if (head === undefined || (source.last !== undefined && head > source.last)) continue;
     if (found && (reverse ? head < least : head > least)) continue;
     found = source;

@@ -10,13 +10,13 @@ export type Method = (...args: never[]) => Promise<unknown>;
 export interface Operation<Call extends Method = Method> {
   /** Its arguments before the options, in order, under the names that they have in an HTTP request. */
   params?: Record<string, Rule>;
-  /** Its last argument. */
+  /** The fields of its last argument, the options object. */
   options?: Record<string, Rule>;
   /** The options that must be given. */
   required?: readonly string[];
-  /** It is called for each event, so only over HTTP are its arguments held to their rules. `run` checks what it uses. */
+  /** It is called for every event, so its rules are checked only over HTTP. `run` checks what it uses. */
   hot?: true;
-  /** One that `consumes` uses up what it names, so a repeat of it rejects with `NOT_FOUND`. */
+  /** An operation that `consumes` removes the record that it names, so a repeat rejects with `NOT_FOUND`. */
   effect: 'reads' | 'changes' | 'consumes';
   /** It may rightly take long, so the HTTP service does not end it. */
   waits?: true;
@@ -24,7 +24,7 @@ export interface Operation<Call extends Method = Method> {
   stored?: true;
   /** What a caller over HTTP needs. Of several rights, any one is enough. */
   right: Right | readonly Right[];
-  /** Its route. One without has a route of another form, which is written by hand. */
+  /** Its HTTP route. An operation without one has a route that is written by hand. */
   http?: `${'GET' | 'POST'} /api/${string}`;
   /** Over HTTP the result is this field of an object, because it may be `undefined`. */
   field?: string;

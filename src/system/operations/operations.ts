@@ -29,9 +29,9 @@ const PAGE = {
 const TIME = custom((value) => !Number.isNaN(msOf(value as string)), 'a Date, or a time in RFC 3339');
 
 /**
- * Every operation of a system, declared once. The methods of an embedded system, a client and the test system, the control
- * socket, the HTTP routes and the command line's clients are all made from this table. To add one, give `System` its
- * method, and add its entry here.
+ * Every operation of a system, declared once. The methods of an embedded system, a client and the test system, the
+ * control socket, the HTTP routes and the command line's clients are all made from this table. To add an operation,
+ * give `System` its method, and add its entry here.
  */
 export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } = {
   // The sender has options for the runtime's own use, so it is handed only those that are the user's.
@@ -162,7 +162,7 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
     options: PAGE,
     effect: 'reads',
     stored: true,
-    // Nobody should have to decide what they cannot read.
+    // Whoever may approve calls must be able to list them.
     right: ['view', 'approve'],
     http: 'GET /api/approvals',
     run: (from: Readable, page) => readPage(from, { op: 'listApprovals' }, page),
@@ -217,7 +217,7 @@ function onActor<Result>(from: Readable, command: ShardCommand & { agent: string
   return from.run<Result>(partitionFor(from, command.key), command, options);
 }
 
-/** An id names the partition that made its record, but an import that changes the number of partitions moves records. */
+/** Tries the partition named in the record's id, and then all others, as an import may have moved the record. */
 async function onRecord(from: Readable, command: ShardCommand & { id: string }, missing: (id: unknown) => Error) {
   const { partitions } = from.program;
   const maker = partitionOfId(command.id);

@@ -22,8 +22,8 @@ export async function* eachItem<Item extends Row>(list: List<Item>, range: Range
     const limit = Math.min(wanted, PAGE_ITEMS);
     const page = await list({ ...range, limit, after });
     yield* page;
-    // A short page that is far below the bound in bytes has reached the end. To ask on until one is empty would never stop
-    // in a list that keeps growing.
+    // A short page far below the byte limit is the end of the list. Waiting for an empty page instead would never end
+    // on a list that keeps growing.
     if (page.length < limit && encodeValue(page, 'page').length < MAX_PAGE_BYTES / 8) return;
     wanted -= page.length;
     after = afterOf(page.at(-1)!, range);

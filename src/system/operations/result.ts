@@ -7,7 +7,7 @@ import { partitionOf } from '../../router/partition-of.js';
 import type { Backend } from '../node/backend.js';
 import type { ResultOptions } from './system.js';
 
-/** An actor that another is starting with `startActor` may still be on its way. */
+/** How long to wait before reporting a missing actor, because another actor's `startActor` may be on its way. */
 const START_WAIT_MS = 1000;
 
 /** How to wait for one actor's output, and to look at it meanwhile, from this node. */
@@ -43,7 +43,7 @@ export async function awaitResult(
   const onAbort = (): void => outcome.reject(signal!.reason);
   let state = '';
   const look = async (): Promise<void> => {
-    // A look that is refused because shards died during it says nothing about the actor, and the wait goes on.
+    // `LIMIT_EXCEEDED` means that shards died during the read. That says nothing about the actor, so keep waiting.
     const view = await source
       .look()
       .catch((error) => (error?.code === 'LIMIT_EXCEEDED' ? null : Promise.reject(error)));
@@ -54,7 +54,7 @@ export async function awaitResult(
     clock.after(Math.min(START_WAIT_MS, (timeoutMs ?? Infinity) / 2), () => look().catch(outcome.reject)),
   ];
   const until = clock.now() + (timeoutMs ?? Infinity);
-  // A very long delay may call back early.
+  // A timer with a very long delay may fire early, so `expire` checks the time and sets another.
   const expire = (): void => {
     const late = `agent "${agent}", key ${quote(key)} did not finish within ${timeoutMs} ms (timeoutMs).${state}`;
     if (clock.now() < until) timers.push(clock.after(until - clock.now(), expire));
