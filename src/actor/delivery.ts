@@ -140,8 +140,10 @@ export class Delivery {
   whyFull({ mailbox }: Actor): string | undefined {
     const { env } = this.partition;
     const { actorMailBytes, shardMailBytes } = env.settings.budget;
-    if ((mailbox?.state.bytes ?? 0) <= actorMailBytes && env.heldBytes <= shardMailBytes) return undefined;
-    return `the mail that waits for this actor, or for its shard, has passed its limit of ${actorMailBytes} bytes`;
+    const over = (whose: string, most: number) =>
+      `the mail that waits for ${whose} has passed its limit of ${most} bytes`;
+    if ((mailbox?.state.bytes ?? 0) > actorMailBytes) return over('this actor', actorMailBytes);
+    return env.heldBytes > shardMailBytes ? over("the actors of this actor's shard", shardMailBytes) : undefined;
   }
 
   #refuseFor(life: Life, actor: Actor, event: CloudEvent, cause: Cause): void {

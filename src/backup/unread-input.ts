@@ -109,7 +109,8 @@ async function* messagesFrom(deps: ClusterDeps, from: number, skipLostInput: boo
       },
       missing(span, atStart) {
         const gone = `messages ${span.first} to ${span.last} were removed from the stream ${inputStream} before they were read`;
-        if (atStart && !skipLostInput)
+        // As for a node: only someone else's stream has a reason to drop messages from its middle.
+        if ((atStart || !deps.bound) && !skipLostInput)
           failure = new CallboardError('STORE_FAILED', `${gone}. To go on without them, give --skip-lost-input.`);
         reached = span.last;
         news.resolve();

@@ -30,7 +30,7 @@ export function decodeBundle(bundle: string): BundleEntry[] {
   const entries: BundleEntry[] = [];
   for (let at = 0; at < lines.length; at += 2) {
     const entry = JSON.parse(lines[at]!);
-    if (!isWellFormed(entry)) throw new Error(`item ${at / 2 + 1} is malformed`);
+    if (!isWellFormed(entry)) throw new Error(`entry ${at / 2 + 1} is malformed`);
     entry[TEXT_FIELDS[entry.kind as BundleEntry['kind']]] = lines[at + 1];
     entries.push(entry);
   }

@@ -196,7 +196,7 @@ export class Feed implements StreamSink {
     const point = this.#point;
     try {
       const entries = decodeBundle(frame.body.toString());
-      if (entries.length > MAX_BUNDLE_ENTRIES) throw new Error('it has too many items');
+      if (entries.length > MAX_BUNDLE_ENTRIES) throw new Error('it has too many entries');
       for (const [index, entry] of entries.entries()) {
         point.offset = offsetOfEntry(sequence, index);
         this.#takeEntry(entry);

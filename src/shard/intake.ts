@@ -20,7 +20,7 @@ import { partitionOf } from '../router/partition-of.js';
 import { ANY_PARTITION, Routes } from '../router/routes.js';
 import { type BatchReader, NO_ORIGIN } from './batch.js';
 import { EntryMail, rawEvent, rawMessage, traceOf } from './entry-mail.js';
-import { SEVERAL, UNKNOWN } from './owner-hints.js';
+import { UNKNOWN } from './owner-hints.js';
 
 const ADDRESS_BYTES = 256;
 
@@ -107,7 +107,7 @@ export class Intake {
   takeMessage(entry: BatchReader): void {
     if (entry.partition === ANY_PARTITION) {
       const hint = this.hints[entry.slot]!;
-      if (hint !== UNKNOWN && hint !== SEVERAL && this.partitions[hint - 1] === undefined) return;
+      if (hint !== UNKNOWN && this.partitions[hint - 1] === undefined) return;
     }
     this.#begin(entry);
     let decoded: CloudEvent | BatchMember[];

@@ -4,9 +4,8 @@
 /** More than all the lanes can hold, so a slot is never used again while a shard may still look at it. */
 const SLOTS = 2 ** 22;
 
+/** Any other value is a partition's number plus one. */
 export const UNKNOWN = 0;
-/** Reserved for a message that concerns several partitions. Any other value is a partition's number plus one. */
-export const SEVERAL = 255;
 
 export function createOwnerHints(): Uint8Array {
   return new Uint8Array(new SharedArrayBuffer(SLOTS));
