@@ -224,8 +224,9 @@ export class ClusterSimulation {
       if ((['wakes', 'heldMail', 'calls', 'outbox'] as const).every((table) => this.#disk.rows(table).length === 0))
         return member;
       assert(round < 100, 'the work never ends');
-      // A skip can cost a node its leases. A partition that has just been opened keeps its answers for up to two windows.
-      if (round % 25 === 24) await timeline.advance(2 * (this.#scene.plan.settings.duplicateWindowMs + LEASE_MS));
+      // A skip can cost a node its leases. A partition that has just been opened keeps its answers for up to two windows,
+      // and each sweep may come a minute late.
+      if (round % 25 === 24) await timeline.advance(3 * this.#scene.plan.settings.duplicateWindowMs + LEASE_MS);
       else this.#clock.skipTo(this.#clock.now() + FOREVER_MS);
     }
   }
