@@ -93,6 +93,8 @@ export class Lease {
 
   /** Renews the lease with a heartbeat if one is due. Call it several times in each heartbeat interval. */
   keep(): void {
+    // The partition is claimed again once the lease has run out, and then gets a new cache.
+    if (this.heldSince !== undefined && this.store.logs.get(this.partition)?.cacheIsCorrupt) this.abandon();
     const log = this.#log;
     const now = this.deps.elapsedMs();
     if (!log || log.renewedAt === -Infinity || this.#beating) return;

@@ -32,7 +32,8 @@ export interface StoredLog {
  * a commit brings a fold, which the store writes to records with keys of their own.
  */
 export interface Store {
-  load(partition: number): Promise<StoredLog>;
+  /** With `afresh`, a store that reads through a cache throws that away first. */
+  load(partition: number, afresh?: boolean): Promise<StoredLog>;
   /** Resolves when the commits are stored. After a rejection they may or may not be, and the caller repeats them. */
   commit(commits: readonly Commit[]): Promise<void>;
   close(): Promise<void>;

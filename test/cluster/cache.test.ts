@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { System } from 'callboard';
 import { beforeEach, describe, expect, it } from 'vitest';
@@ -34,6 +34,57 @@ async function runOnce(dataDir: string, bytes: number): Promise<void> {
   await fill(node, bytes);
   await node.stop();
 }
+
+/** Zeroes a block in the middle of each copy of this text. */
+function corrupt(file: string, text: string): void {
+  const bytes = readFileSync(file);
+  for (let at = bytes.indexOf(text); at >= 0; at = bytes.indexOf(text, at + 1)) bytes.fill(0, at + 8192, at + 12_288);
+  writeFileSync(file, bytes);
+}
+
+describe('a corrupt cache', () => {
+  const start = '"text":"xxxx';
+
+  it('is made again when shards keep dying of it', async () => {
+    const dataDir = scratchFolder();
+    await runOnce(dataDir, 50_000);
+    corrupt(fileIn(dataDir), start);
+    const node = await nodeIn(dataDir);
+    await Promise.all(keys.map((key) => node.send('crowd', key, { type: 'sleep' })));
+    await node.idle();
+    expect(await sizesIn(node)).toEqual([50_000]);
+    expect(await node.stats()).toMatchObject({ deadLettered: 0, shardRestarts: expect.toSatisfy((n) => n >= 3) });
+  });
+
+  it('is kept out of the snapshot that would replace the log', async () => {
+    const dataDir = scratchFolder();
+    await runOnce(dataDir, 50_000);
+    const file = fileIn(dataDir);
+    corrupt(file, start);
+    const node = await rig.node({ agents, dataDir, partitions: 1, jetstream: { leaseMs: 1000 } });
+    for (const n of upTo(40))
+      await node.send('crowd', 'other', { type: 'grow', data: 500_000 + n }).then(() => node.idle());
+    expect(fileIn(dataDir)).not.toBe(file);
+    await node.stop();
+    expect(await sizesIn(await nodeIn(scratchFolder()))).toEqual([50_000]);
+  });
+
+  it('is thrown away by a node that keeps crashing', async () => {
+    const dataDir = scratchFolder();
+    await runOnce(dataDir, 50_000);
+    const file = fileIn(dataDir);
+    const options = { agents, nats: rig.server.url, dataDir, jetstream: { leaseMs: 500 }, hold: true };
+    for (const _ of upTo(3)) {
+      const doomed = startProgram(nodeCommand('host.js', options));
+      await eventually(() => expect(doomed.lines).toContain('started'));
+      expect(fileIn(dataDir)).toBe(file);
+      doomed.child.kill('SIGKILL');
+      await doomed.ended;
+    }
+    expect(await sizesIn(await nodeIn(dataDir))).toEqual([50_000]);
+    expect(fileIn(dataDir)).not.toBe(file);
+  });
+});
 
 describe('a node that starts again', () => {
   it('goes on with the cache that it has', async () => {

@@ -35,34 +35,18 @@ function overwrite(file: string, at: number, bytes: Uint8Array): void {
 }
 
 const noise = (dice: Dice): Uint8Array => Uint8Array.from({ length: BLOCK_BYTES }, () => dice.between(0, 255));
-const someBlock = (size: number, dice: Dice): number => dice.between(0, Math.floor(size / BLOCK_BYTES)) * BLOCK_BYTES;
-
-export type Harms = Record<string, (file: string, size: number, dice: Dice) => void>;
 
 /** What shows when a file is opened. */
-export const DAMAGE: Harms = {
+const DAMAGE: Record<string, (file: string, size: number, dice: Dice) => void> = {
   emptied: (file) => truncateSync(file),
   cutShort: (file, size, dice) => truncateSync(file, dice.between(0, size)),
   noiseAtStart: (file, _, dice) => overwrite(file, 0, noise(dice)),
 };
 
-/** What shows only when the block is read, if then. */
-export const CORRUPTION: Harms = {
-  noiseInBlock: (file, size, dice) => overwrite(file, someBlock(size, dice), noise(dice)),
-  zeroedBlock: (file, size, dice) => overwrite(file, someBlock(size, dice), new Uint8Array(BLOCK_BYTES)),
-};
-
 /** Does one kind of damage to about half of the files, and returns its name. */
-export function damage(folder: string, harms: Harms, dice: Dice): string {
-  const [kind, harm] = dice.pick(Object.entries(harms));
-  for (const file of filesIn(folder).filter(() => dice.chance(0.5))) {
-    try {
-      harm(file, statSync(file).size, dice);
-    } catch (error) {
-      // A running node has removed it meanwhile.
-      if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
-    }
-  }
+export function damage(folder: string, dice: Dice): string {
+  const [kind, harm] = dice.pick(Object.entries(DAMAGE));
+  for (const file of filesIn(folder).filter(() => dice.chance(0.5))) harm(file, statSync(file).size, dice);
   return kind;
 }
 

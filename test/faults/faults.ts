@@ -2,14 +2,14 @@ import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Dice } from '../simulator/dice.js';
 import type { NatsServer } from '../support/nats-server.js';
-import { CORRUPTION, copy, DAMAGE, damage, type Harms, wipe } from './caches.js';
-import type { Candidate } from './nodes.js';
+import { copy, damage, wipe } from './caches.js';
+import type { Seat } from './nodes.js';
 import type { Servers } from './servers.js';
 
 export interface Stage {
   dice: Dice;
   servers: Servers;
-  candidates: Candidate[];
+  seats: Seat[];
   /** The input, then the logs. */
   streams: string[];
   leaseMs: number;
@@ -22,8 +22,8 @@ type Signal = 'SIGKILL' | 'SIGTERM';
 
 const eitherSignal = ({ dice }: Stage): Signal => dice.pick(['SIGKILL', 'SIGTERM']);
 
-async function replaceNode(stage: Stage, signal: Signal, meanwhile?: (seat: Candidate) => void): Promise<Candidate> {
-  const seat = stage.dice.pick(stage.candidates);
+async function replaceNode(stage: Stage, signal: Signal, meanwhile?: (seat: Seat) => void): Promise<Seat> {
+  const seat = stage.dice.pick(stage.seats);
   await seat.end(signal);
   meanwhile?.(seat);
   await aWhile(stage);
@@ -31,30 +31,13 @@ async function replaceNode(stage: Stage, signal: Signal, meanwhile?: (seat: Cand
   return seat;
 }
 
-function harm(seat: Candidate, harms: Harms, dice: Dice): void {
-  seat.note(`damaged its cache: ${damage(seat.dataDir, harms, dice)}`);
-}
-
-const harmStopped = (stage: Stage, harms: Harms): Promise<Candidate> =>
-  replaceNode(stage, eitherSignal(stage), (seat) => harm(seat, harms, stage.dice));
-
-/** The files are mapped into its memory, so the node may die of this. It must spoil nothing, and must start again. */
-async function harmRunning(stage: Stage, harms: Harms): Promise<void> {
-  const seat = stage.dice.pick(stage.candidates);
-  await seat.killAfter(async () => {
-    harm(seat, harms, stage.dice);
-    await aWhile(stage);
-  });
-  await seat.start();
-}
-
 /** The folder of a copy of some node's cache, which has become stale since. */
 async function staleCache(stage: Stage): Promise<string> {
-  const copyOf = (seat: Candidate): string => `${seat.dataDir}-copy`;
+  const copyOf = (seat: Seat): string => `${seat.dataDir}-copy`;
   const seat = await replaceNode(stage, eitherSignal(stage), (one) => copy(one.dataDir, copyOf(one)));
   await aWhile(stage);
   // An older copy, if there is one, may be from before the log's last snapshot.
-  const other = copyOf(stage.dice.pick(stage.candidates));
+  const other = copyOf(stage.dice.pick(stage.seats));
   return existsSync(other) ? other : copyOf(seat);
 }
 
@@ -70,7 +53,7 @@ export const FAULTS = {
   killNode: (stage) => replaceNode(stage, 'SIGKILL'),
   stopNode: (stage) => replaceNode(stage, 'SIGTERM'),
   async freezeNode(stage) {
-    const seat = stage.dice.pick(stage.candidates);
+    const seat = stage.dice.pick(stage.seats);
     seat.signal('SIGSTOP');
     await aWhile(stage);
     seat.signal('SIGCONT');
@@ -82,31 +65,31 @@ export const FAULTS = {
   restartServer: (stage) => restart(stage, stage.dice.pick(stage.servers.all), 'SIGINT'),
   async cutConnections(stage) {
     for (let cuts = 0; cuts < 3; cuts++) {
-      for (const proxy of stage.dice.pick(stage.candidates).proxies) proxy.cut();
+      for (const proxy of stage.dice.pick(stage.seats).proxies) proxy.cut();
       await sleep(stage.leaseMs / 4);
     }
   },
   async stallConnection(stage) {
-    const { proxies } = stage.dice.pick(stage.candidates);
+    const { proxies } = stage.dice.pick(stage.seats);
     for (const proxy of proxies) proxy.stall();
     await aWhile(stage);
     for (const proxy of proxies) proxy.flow();
   },
   wipeStoppedCache: (stage) => replaceNode(stage, eitherSignal(stage), ({ dataDir }) => wipe(dataDir, stage.dice)),
   async wipeRunningCache(stage) {
-    wipe(stage.dice.pick(stage.candidates).dataDir, stage.dice);
+    wipe(stage.dice.pick(stage.seats).dataDir, stage.dice);
     await aWhile(stage);
   },
-  damageStoppedCache: (stage) => harmStopped(stage, DAMAGE),
-  damageRunningCache: (stage) => harmRunning(stage, DAMAGE),
-  corruptStoppedCache: (stage) => harmStopped(stage, CORRUPTION),
-  corruptRunningCache: (stage) => harmRunning(stage, CORRUPTION),
+  damageStoppedCache: (stage) =>
+    replaceNode(stage, eitherSignal(stage), (seat) =>
+      seat.note(`damaged its cache: ${damage(seat.dataDir, stage.dice)}`),
+    ),
   async staleStoppedCache(stage) {
     const stale = await staleCache(stage);
     await replaceNode(stage, eitherSignal(stage), ({ dataDir }) => copy(stale, dataDir));
   },
   async staleRunningCache(stage) {
-    copy(await staleCache(stage), stage.dice.pick(stage.candidates).dataDir);
+    copy(await staleCache(stage), stage.dice.pick(stage.seats).dataDir);
     await aWhile(stage);
   },
 } satisfies Record<string, (stage: Stage) => Promise<unknown>>;

@@ -6,7 +6,7 @@ import { CuttableProxy } from './proxy.js';
 import type { Servers } from './servers.js';
 
 /** A place for one node's process, which reaches the servers through proxies of its own. */
-export class Candidate {
+export class Seat {
   /** Why a process ended that was not told to. */
   readonly surprises: string[] = [];
   #child: ChildProcess | undefined;
@@ -19,11 +19,11 @@ export class Candidate {
     private readonly options: object,
   ) {}
 
-  static async create(servers: Servers, folder: string, index: number, options: object): Promise<Candidate> {
+  static async create(servers: Servers, folder: string, index: number, options: object): Promise<Seat> {
     const proxies = await Promise.all(servers.all.map(({ port }) => CuttableProxy.to(port)));
     const nats = { servers: proxies.map(({ url }) => url), ignoreClusterUpdates: true };
     const dataDir = join(folder, `node-${index}`);
-    return new Candidate(proxies, `${dataDir}.log`, dataDir, { ...options, nats, dataDir });
+    return new Seat(proxies, `${dataDir}.log`, dataDir, { ...options, nats, dataDir });
   }
 
   /** Resolves when the node is ready, or has ended. */
@@ -51,14 +51,6 @@ export class Candidate {
     const child = this.#child;
     this.#child = undefined;
     if (child?.kill(signal)) await once(child, 'exit');
-  }
-
-  /** Kills the node after the work, during which it may also end by itself. */
-  async killAfter(work: () => Promise<void>): Promise<void> {
-    const { length } = this.surprises;
-    await work();
-    await this.end('SIGKILL');
-    this.surprises.length = length;
   }
 
   note(line: string): void {

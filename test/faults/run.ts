@@ -7,7 +7,7 @@ import { realClock, within } from '../../src/base/clock.js';
 import { Dice } from '../simulator/dice.js';
 import { FAULTS, type Fault, type Stage, schedule } from './faults.js';
 import { compare } from './model.js';
-import { Candidate } from './nodes.js';
+import { Seat } from './nodes.js';
 import { Producers, WAYS } from './producers.js';
 import { persist, Servers } from './servers.js';
 
@@ -35,12 +35,12 @@ export async function runFaults(settings: Settings) {
   writeFileSync(callsFile, '');
   const servers = await Servers.start(folder);
   const options = { callsFile, partitions, jetstream: { leaseMs } };
-  const candidates = await Promise.all(
-    Array.from({ length: settings.nodes }, (_, index) => Candidate.create(servers, folder, index, options)),
+  const seats = await Promise.all(
+    Array.from({ length: settings.nodes }, (_, index) => Seat.create(servers, folder, index, options)),
   );
   let client: System | undefined;
   try {
-    await Promise.all(candidates.map((seat) => seat.start()));
+    await Promise.all(seats.map((seat) => seat.start()));
     const system = await connectSystem({
       nats: servers.all.map(({ url }) => url).join(),
       jetstream: { leaseMs },
@@ -52,7 +52,7 @@ export async function runFaults(settings: Settings) {
     const keys = Array.from({ length: settings.keys }, (_, index) => `k${index}`);
     const producers = new Producers(servers, system, keys, partitions);
     const struck = await strike(
-      { dice: new Dice(seed), servers, candidates, streams, leaseMs },
+      { dice: new Dice(seed), servers, seats, streams, leaseMs },
       producers,
       settings,
       folder,
@@ -70,7 +70,7 @@ export async function runFaults(settings: Settings) {
     const { violations, calls } = compare(producers.rounds, keys, actors as never, runs);
     violations.push(
       ...letters.map(({ agent, key, reason }) => `a dead letter for ${agent}/${key}: ${reason}`),
-      ...candidates.flatMap(({ surprises }) => surprises),
+      ...seats.flatMap(({ surprises }) => surprises),
     );
     if (!calls.succeeded) violations.push('no call succeeded');
     if (violations.length === 0) rmSync(folder, { recursive: true });
@@ -80,7 +80,7 @@ export async function runFaults(settings: Settings) {
   } catch (cause) {
     throw new Error(`${(cause as Error).message}\nThe logs are in ${folder}.`, { cause });
   } finally {
-    await Promise.all([client?.stop({ timeoutMs: 0 }), ...candidates.map((seat) => seat.close())]);
+    await Promise.all([client?.stop({ timeoutMs: 0 }), ...seats.map((seat) => seat.close())]);
     await servers.stop();
   }
 }

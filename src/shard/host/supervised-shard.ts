@@ -48,6 +48,7 @@ interface Holding {
 }
 
 const PATIENCE_MS = 3000;
+const DEATHS_TO_DROP_CACHES = 3;
 
 /** Supervises one shard: commits its groups, and starts a new thread from the store whenever the old one dies. */
 export class SupervisedShard {
@@ -149,10 +150,14 @@ export class SupervisedShard {
   async #launch(): Promise<void> {
     const { launch, store, settings, hints, blame } = this.deps;
     const logs = new Map<Holding, StoredLog>();
+    // A record that cannot be read kills each new shard in the same way. The fault may lie in a cache alone.
+    const afresh = this.#deathsWithoutProgress === DEATHS_TO_DROP_CACHES;
     // Partitions may be added or removed while logs are loading, so repeat until every one has its log.
     let unread = [...this.#holdings];
     while (unread.length > 0) {
-      await Promise.all(unread.map(async ([partition, holding]) => logs.set(holding, await store.load(partition))));
+      await Promise.all(
+        unread.map(async ([partition, holding]) => logs.set(holding, await store.load(partition, afresh))),
+      );
       unread = [...this.#holdings].filter(([, holding]) => !logs.has(holding));
     }
     if (this.#destroyed || this.#phase === 'stop') return;

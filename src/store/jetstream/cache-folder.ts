@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { accessSync, constants, lstatSync, mkdirSync, rmSync } from 'node:fs';
+import { accessSync, constants, lstatSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { CallboardError, messageOf } from '../../base/errors.js';
@@ -11,6 +11,8 @@ import { LmdbCache } from './lmdb-cache.js';
 
 /** Preferred to `/tmp`, which may be in memory. This folder is on a disk, and survives a reboot. */
 const LASTING_TMP = '/var/tmp';
+const CRASHES_TO_DROP_CACHES = 3;
+const CRASH_PERIOD_MS = 3_600_000;
 
 /** The folder for caches when the user names none. It is private, because they hold every actor's state. */
 export function defaultCacheRoot(): string {
@@ -68,7 +70,9 @@ export class CacheFolder implements Caches {
   }
 
   async close(): Promise<void> {
-    (await this.#taken.catch(() => undefined))?.lock.release();
+    const taken = await this.#taken.catch(() => undefined);
+    if (taken?.lock.held()) rmSync(startsFile(taken.path), { force: true });
+    taken?.lock.release();
   }
 }
 
@@ -105,6 +109,7 @@ async function tryToTake(path: string): Promise<Taken | undefined> {
     lock.server.on('connection', (socket) => socket.destroy());
     const name = String(readJsonFile(join(path, 'name')) ?? randomBytes(6).toString('hex'));
     writeJsonFile(join(path, 'name'), name);
+    noteStart(path);
     return { path, name, lock };
   } catch (error) {
     if (error instanceof CallboardError && error.code === 'STORE_LOCKED') return undefined;
@@ -112,4 +117,16 @@ async function tryToTake(path: string): Promise<Taken | undefined> {
   } finally {
     await mutex?.close();
   }
+}
+
+/** The times of the starts since the last clean stop. */
+const startsFile = (folder: string): string => join(folder, 'starts');
+
+/** LMDB ends the process when it meets some corrupt pages. So a node that keeps crashing begins with no cache. */
+function noteStart(folder: string): void {
+  const now = Date.now();
+  const crashed = [readJsonFile<number[]>(startsFile(folder)) ?? []].flat().filter((at) => at > now - CRASH_PERIOD_MS);
+  const drops = crashed.length >= CRASHES_TO_DROP_CACHES;
+  for (const name of drops ? readdirSync(folder) : []) if (name.startsWith('partition-')) rmSync(join(folder, name));
+  writeJsonFile(startsFile(folder), drops ? [now] : [...crashed, now]);
 }

@@ -24,6 +24,8 @@ export interface Cache {
   readonly bytes: number;
   /** False if the file was removed or replaced. The host's open handle still works, but no shard can open the file. */
   readonly intact: boolean;
+  /** Its bytes turned out to be corrupt, so its file was removed. Nothing that is read from it can be trusted. */
+  readonly corrupt?: boolean;
   /** Takes in all of these commits, or none. */
   apply(commits: readonly Uint8Array[], upTo: EntryId): Promise<void>;
   /** Reads about `maxBytes` of records. `from` is the previous chunk's `next`, or '' for the first chunk. */

@@ -1,6 +1,8 @@
+import { isUtf8 } from 'node:buffer';
 import { randomBytes } from 'node:crypto';
 import { readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { CallboardError, messageOf } from '../../base/errors.js';
 import { type Database, META_KEY, openDatabase, openFile, writeTo } from '../lmdb-files.js';
 import { type Chunk, foldedRecordsOf, readChunk, writeRecords } from '../lmdb-records.js';
 import type { FoldedRecords } from '../store.js';
@@ -18,6 +20,7 @@ const inodeOf = (file: string): number | undefined => statSync(file, { throwIfNo
 export class LmdbCache implements Cache {
   file = '';
   upTo: EntryId | undefined;
+  corrupt = false;
   #database!: Database;
   #inode: number | undefined;
 
@@ -53,13 +56,23 @@ export class LmdbCache implements Cache {
     await writeTo(database, `the cache in ${this.folder}`, () => {
       for (const lines of commits) writeRecords(database, this.partition, lines);
       database.put(META_KEY, Buffer.from(JSON.stringify(upTo)));
+    }).catch((error) => {
+      // LMDB's own codes are negative. Those of the operating system, as for a full disk, are not.
+      throw error.cause?.code < 0 ? this.#condemn(error.cause) : error;
     });
     this.upTo = upTo;
   }
 
   chunk(from: string, maxBytes: number): Chunk {
-    this.#database.resetReadTxn();
-    return readChunk(this.#database, this.partition, from, maxBytes);
+    try {
+      this.#database.resetReadTxn();
+      const chunk = readChunk(this.#database, this.partition, from, maxBytes);
+      // A snapshot replaces the log, so it must not take in a block that the disk has zeroed or filled with noise.
+      if (chunk.lines.includes(0) || !isUtf8(chunk.lines)) throw new Error('a record is not text');
+      return chunk;
+    } catch (error) {
+      throw this.#condemn(error);
+    }
   }
 
   async clear(): Promise<void> {
@@ -69,6 +82,13 @@ export class LmdbCache implements Cache {
 
   close(): Promise<void> {
     return this.#database.close();
+  }
+
+  #condemn(cause: unknown): CallboardError {
+    this.corrupt = true;
+    rmSync(this.file, { force: true });
+    const problem = `the cache ${this.file} is corrupt, and will be made again from the log: ${messageOf(cause)}`;
+    return new CallboardError('STORE_FAILED', `${problem}. Check the disk.`, { cause });
   }
 
   #files(): string[] {
