@@ -12,6 +12,7 @@ import type { Answers } from './answers.js';
 import type { AuditTrail } from './audit-record.js';
 import type { CallRecord, Calls } from './calls.js';
 import { systemIdsOf, waitsOf } from './children.js';
+import type { Deploys } from './deploy.js';
 import type { Environment } from './environment.js';
 import type { Expiries } from './expiries.js';
 import type { Output } from './mail.js';
@@ -25,6 +26,7 @@ import type { Wakes } from './wakes.js';
 
 interface PartitionServices {
   env: Environment;
+  meta: { deploys?: Deploys };
   mailboxes: Mailboxes;
   calls: Calls;
   answers: Answers;
@@ -137,7 +139,7 @@ export class Actors {
     const verdict = env.watch.begin(agent.index, markOf(id, '', 'load'));
     try {
       if (verdict) throw new Error(`in a state that could not be loaded: ${verdict}`);
-      return upgrade(agent, key, text, env.time);
+      return upgrade(agent, key, text, this.partition.meta.deploys![agent.name]!.at);
     } finally {
       env.watch.end();
     }

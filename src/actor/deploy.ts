@@ -6,36 +6,37 @@ import type { Environment } from './environment.js';
 import type { RunningAgent } from './running-agent.js';
 import type { Wakes } from './wakes.js';
 
+/** By agent: a digest of its version and timers, when a partition first ran that code, and whether `wakeForNewTimers` is done. */
+export type Deploys = Record<string, { digest: string; at: number; woken?: true }>;
+
+const timersOf = ({ chart }: RunningAgent): unknown[] =>
+  chart.machines.flatMap((machine) => [...machine.afters, ...machine.redirects]);
+
+/** Notes the time for each agent whose code is new, because its new timers count from it. Returns whether any is. */
+export function noteDeploys({ agents, time }: Environment, deploys: Deploys): boolean {
+  const changed = [...agents.values()].filter((agent) => {
+    const code = JSON.stringify([agent.definition.version, timersOf(agent)]);
+    const digest = createHash('sha256').update(code).digest('base64url').slice(0, 11);
+    if (deploys[agent.name]?.digest === digest) return false;
+    deploys[agent.name] = { digest, at: time };
+    return true;
+  });
+  return changed.length > 0;
+}
+
 /**
  * Stored actors are upgraded when they are next used, which for an idle actor may be never. So when an agent's timers
- * or version have changed, this wakes the actors that may need a new timer. `seen` holds, by agent, a digest of the
- * code for which this was last done. Yields after each actor.
+ * or version have changed, this wakes the actors that may need a new timer. Yields after each actor.
  */
-export function* wakeForNewTimers(
-  env: Environment,
-  table: Table,
-  wakes: Wakes,
-  seen: Record<string, string>,
-): Generator<void> {
-  const digests: Record<string, string> = {};
-  const owed = new Map<string, RunningAgent>();
-  for (const agent of env.agents.values()) {
-    const afters = agent.chart.machines.flatMap((machine) => [...machine.afters, ...machine.redirects]);
-    digests[agent.name] = createHash('sha256')
-      .update(JSON.stringify([agent.definition.version, afters]))
-      .digest('base64url')
-      .slice(0, 11);
-    if (seen[agent.name] === digests[agent.name]) continue;
-    // If this pass is interrupted and the old code is deployed again, that code must make its own pass too.
-    delete seen[agent.name];
-    if (afters.length > 0) owed.set(agent.name, agent);
-  }
+export function* wakeForNewTimers(env: Environment, table: Table, wakes: Wakes, deploys: Deploys): Generator<void> {
+  const fresh = [...env.agents.values()].filter(({ name }) => !deploys[name]!.woken);
+  const owed = new Map(fresh.filter((agent) => timersOf(agent).length > 0).map((agent) => [agent.name, agent]));
   for (const [id, text] of owed.size > 0 ? table.walk() : []) {
     const agent = owed.get(splitActorId(id).agent);
     if (agent && mayLackTimer(agent, decodeActor(text)) && wakes.of(id) > env.time) wakes.set(id, env.time);
     yield;
   }
-  Object.assign(seen, digests);
+  for (const { name } of fresh) deploys[name]!.woken = true;
 }
 
 function mayLackTimer({ definition, chart }: RunningAgent, [version, position, , extras, tree]: ActorRecord): boolean {

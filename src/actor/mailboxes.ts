@@ -21,7 +21,7 @@ const MAX_REOPENED = 1000;
 /** Counts the mail of a partition whose meta record has no totals, as in format 1. */
 export function countMail(records: Records, env: Environment): MailTotals {
   const totals = { mailboxes: 0, events: 0, bytes: 0 };
-  for (const [actorId, stored] of records.table('mailboxes').all()) {
+  for (const [actorId, stored] of records.table('mailboxes').ordered()) {
     const { size, state } = new Mailbox(actorId, stored, records.table('heldMail'), env, totals);
     totals.mailboxes++;
     totals.events += size;

@@ -22,7 +22,7 @@ export interface StoredRecord {
 export function* recordsOf(records: Records): Iterable<StoredRecord> {
   const { partition } = records;
   for (const name of Object.keys(TABLES) as (keyof typeof TABLES)[])
-    for (const [key, value] of records.table(name).all()) yield { partition, table: TABLES[name], key, value };
+    for (const [key, value] of records.table(name).ordered()) yield { partition, table: TABLES[name], key, value };
 }
 
 /** Input that the system had accepted, and that had not yet reached its actor. */

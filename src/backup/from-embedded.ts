@@ -1,6 +1,6 @@
 import { CallboardError } from '../base/errors.js';
 import { readLog, storedPartitions } from '../store/lmdb.js';
-import type { Database } from '../store/lmdb-files.js';
+import { type Database, plainFile } from '../store/lmdb-files.js';
 import { foldedRecordsOf } from '../store/lmdb-records.js';
 import { Records } from '../store/records.js';
 import { type Contents, type Piece, recordsOf } from './contents.js';
@@ -13,7 +13,7 @@ export function embeddedContents(database: Database, dataDir: string): Contents 
     database.resetReadTxn();
     const snapshot = { transaction: database.useReadTransaction() };
     try {
-      const folded = { ...foldedRecordsOf(database, snapshot), refresh() {} };
+      const folded = { ...foldedRecordsOf(plainFile(database, snapshot)), refresh() {} };
       for (let partition = 0; partition < count; partition++)
         yield* recordsOf(new Records(partition, readLog(database, partition, snapshot), folded));
     } finally {

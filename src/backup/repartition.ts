@@ -123,12 +123,12 @@ class NewLayout {
     // An id is a stamp and a partition's number. Those numbers are reused, so new stamps must exceed every old one.
     const stamp = Math.max(0, ...metas.map((meta) => meta.stamp));
     const auditLeadMs = Math.max(0, ...metas.map((meta) => meta.auditLeadMs ?? 0));
-    const agreed = Object.entries(metas[0]?.timersOf ?? {}).filter(([agent, digest]) =>
-      metas.every(({ timersOf }) => timersOf?.[agent] === digest),
+    const agreed = Object.entries(metas[0]?.deploys ?? {}).filter(([agent, { digest, woken }]) =>
+      metas.every(({ deploys }) => deploys?.[agent]?.digest === digest && deploys[agent].woken === woken),
     );
-    const timersOf = Object.fromEntries(agreed);
+    const deploys = Object.fromEntries(agreed);
     for (const { partition, salts, floors } of this.#all) {
-      const meta: Meta = { ...newMeta(), stamp, repartitionedAt: stamp, auditLeadMs, timersOf };
+      const meta: Meta = { ...newMeta(), stamp, repartitionedAt: stamp, auditLeadMs, deploys };
       if (metas.every(({ indexed }) => indexed)) meta.indexed = true;
       yield { partition, table: TABLES.meta, key: 'meta', value: JSON.stringify(meta) };
       const table = TABLES.signatures;

@@ -9,7 +9,7 @@ import { mailboxIn, storedView } from '../partition/reading.js';
 import type { SliceRequest } from '../partition/slice.js';
 import type { ShardCommand } from '../shard/messages.js';
 import { LmdbStore, storedPartitions } from '../store/lmdb.js';
-import { type Database, databaseFile, openDatabase } from '../store/lmdb-files.js';
+import { type Database, databaseFile, openDatabase, plainFile } from '../store/lmdb-files.js';
 import { foldedRecordsOf } from '../store/lmdb-records.js';
 import { Records } from '../store/records.js';
 import type { Backend } from '../system/node/backend.js';
@@ -53,6 +53,7 @@ export class StoredSystem implements Readable {
   readonly program: Readable['program'];
   /** A store does not know which agents there are. */
   readonly sender = { checkActor() {} };
+  readonly input = this;
   readonly #database: Database;
   readonly #loaded = new Map<number, Promise<Records>>();
 
@@ -83,7 +84,7 @@ export class StoredSystem implements Readable {
   /** Each actor's id and record. */
   async *records(): AsyncIterable<[id: string, text: string]> {
     for (const partition of this.program.partitions) {
-      yield* (await this.#load(partition)).table('actors').all();
+      yield* (await this.#load(partition)).table('actors').ordered();
     }
   }
 
@@ -94,6 +95,6 @@ export class StoredSystem implements Readable {
   async #load(partition: number): Promise<Records> {
     const log = await new LmdbStore(this.#database, this.dataDir).load(partition);
     // A running system may fold at any moment. Without a refresh, the log and the records are of one snapshot.
-    return new Records(partition, log, { ...foldedRecordsOf(this.#database), refresh() {} });
+    return new Records(partition, log, { ...foldedRecordsOf(plainFile(this.#database)), refresh() {} });
   }
 }

@@ -16,14 +16,13 @@ const PATIENCE_MS = 30_000;
 
 /** Writes this process's outputs and commands to the input stream in bundles, in order for each partition. */
 export class BundleWriter implements Capacity {
-  readonly #publisher: Publisher<Posted>;
-  #closed = false;
+  readonly publisher: Publisher<Posted>;
 
   constructor(
     private readonly deps: ClusterDeps,
     onRoom: () => void,
   ) {
-    this.#publisher = new Publisher({
+    this.publisher = new Publisher({
       clock: deps.clock,
       elapsedMs: deps.elapsedMs,
       patienceMs: PATIENCE_MS,
@@ -33,13 +32,8 @@ export class BundleWriter implements Capacity {
     });
   }
 
-  /** Why writes to the input stream are failing, for as long as they are being retried. */
-  get problem(): string | undefined {
-    return this.#publisher.problem;
-  }
-
   hasRoom(): boolean {
-    return this.#publisher.bytes < WINDOW_BYTES;
+    return this.publisher.bytes < WINDOW_BYTES;
   }
 
   /** Why an encoded entry is too large to post, or `undefined` if it fits. */
@@ -51,22 +45,7 @@ export class BundleWriter implements Capacity {
 
   /** Resolves when the stream has the entry. `own` marks one that the program sent, which may be given up. */
   post(partition: number, text: string, own: boolean): Promise<void> {
-    return this.#publisher.add({ partition, text, bytes: Buffer.byteLength(text), own });
-  }
-
-  /** Resolves when every entry that was posted so far has been stored or given up. */
-  untilEmpty(): Promise<void> {
-    return this.#publisher.untilEmpty();
-  }
-
-  /** Like `untilEmpty`, but if the stream keeps refusing, it resolves when the program's own entries are given up. */
-  untilOwnSent(): Promise<void> {
-    return this.#publisher.untilOwnSent();
-  }
-
-  close(error: Error): void {
-    this.#closed = true;
-    this.#publisher.close(error);
+    return this.publisher.add({ partition, text, bytes: Buffer.byteLength(text), own });
   }
 
   async #attempt(all: Posted[]): Promise<{ left: Posted[]; error: unknown } | undefined> {
@@ -89,7 +68,7 @@ export class BundleWriter implements Capacity {
   /** Appends the entries in bundles, and removes each stored one from `entries`, so that a retry sends the rest. */
   async #write(partition: number, entries: Posted[]): Promise<void> {
     const { streams, names, inputStream: stream } = this.deps;
-    while (entries.length > 0 && !this.#closed) {
+    while (entries.length > 0 && !this.publisher.closed) {
       let [count, bytes, payload] = [0, 0, ''];
       for (const entry of entries) {
         bytes += entry.bytes;

@@ -1,8 +1,7 @@
 import { type Deferred, deferred } from '../base/deferred.js';
 import { CallboardError } from '../base/errors.js';
-import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
-import type { RunOptions } from '../shard/host/commands.js';
+import { type RunOptions, settle } from '../shard/host/commands.js';
 import { type Answer, isRead, type ShardCommand } from '../shard/messages.js';
 import { encodeBundleEntry, type RemoteCommand } from './bundle.js';
 import type { BundleWriter } from './bundle-writer.js';
@@ -63,14 +62,12 @@ export class RemoteCommands {
       if (owner !== undefined) direct.send(owner, { read: request, stale });
     };
     // A fresh read must see what this process sent before it, even if the caller did not await those sends.
-    if (!stale) await bundles.untilOwnSent();
+    if (!stale) await bundles.publisher.untilOwnSent();
     return this.#repeat(request, toOwner, toOwner);
   }
 
   answer(answer: Answer): void {
-    const waiting = this.#unanswered.get(answer.id)?.answer;
-    if ('text' in answer) waiting?.resolve(decodeValue(answer.text));
-    else waiting?.reject(new CallboardError(answer.code, answer.message));
+    settle(this.#unanswered.get(answer.id)?.answer, answer);
   }
 
   close(error: Error): void {

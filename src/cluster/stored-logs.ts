@@ -33,7 +33,7 @@ export class StoredLogs {
   ): AsyncIterable<Value> {
     const folder = mkdtempSync(join(defaultCacheRoot(), 'reading-'));
     const cache = new LmdbCache(folder, partition);
-    const records = (): Records => new Records(partition, { number: 0, commits: [] }, cache.records);
+    const records = (): Records => new Records(partition, { number: 0, commits: [] }, cache.upTo && cache.records);
     try {
       await this.#fill(cache, partition, end);
       for await (const changes of takeBackShelves(records(), this.deps.readShelf))
@@ -51,7 +51,7 @@ export class StoredLogs {
       yield* this.read(
         partition,
         () => this.end(partition),
-        (records) => records.table('actors').all(),
+        (records) => records.table('actors').ordered(),
       );
   }
 

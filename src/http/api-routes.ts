@@ -111,7 +111,12 @@ export function apiRoutes(system: System, history: History, waitMs: number): Rou
   const routes = eachOperation().flatMap(([name, operation]) => {
     if (!operation.http) return [];
     const route = routeOf(operation, methodOf(system, name), varied[name]);
-    if (route.method === 'GET') return answers.share(route);
+    if (route.method === 'GET') {
+      // A long key does not fit in a URL, because Node takes 16 KiB of headers. So these reads also take a body.
+      const http = operation.http.replace('GET', 'POST') as typeof operation.http;
+      const byPost = operation.stored ? [routeOf({ ...operation, http }, methodOf(system, name), varied[name])] : [];
+      return [answers.share(route), ...byPost];
+    }
     // An operator expects to see what a button did. Events come too often for each to end the sharing.
     return operation.effect !== 'reads' && operation.right !== 'publish' ? answers.outdate(route) : route;
   });

@@ -42,7 +42,7 @@ export class Publisher<Message extends Outgoing> {
   problem: string | undefined;
   #next: Round<Message> | undefined;
   #sending: Round<Message> | undefined;
-  #closed: Error | undefined;
+  closed: Error | undefined;
 
   constructor(private readonly deps: PublisherDeps<Message>) {}
 
@@ -53,7 +53,7 @@ export class Publisher<Message extends Outgoing> {
 
   /** Resolves when the server has the message. Those of one round share their promise. */
   add(message: Message): Promise<void> {
-    if (this.#closed) return Promise.reject(this.#closed);
+    if (this.closed) return Promise.reject(this.closed);
     if (!this.#next && !this.#sending) this.deps.clock.soon(() => void this.#sendAll());
     this.#next ??= new Round();
     this.#next.messages.push(message);
@@ -72,13 +72,13 @@ export class Publisher<Message extends Outgoing> {
   }
 
   close(error: Error): void {
-    this.#closed = error;
+    this.closed = error;
     for (const round of [this.#sending, this.#next])
       for (const receipt of [round?.own, round?.outputs]) receipt?.reject(error);
   }
 
   async #sendAll(): Promise<void> {
-    for (let round = this.#next; round && !this.#closed; round = this.#next) {
+    for (let round = this.#next; round && !this.closed; round = this.#next) {
       this.#next = undefined;
       this.#sending = round;
       await this.#send(round);
@@ -95,7 +95,7 @@ export class Publisher<Message extends Outgoing> {
   async #send(round: Round<Message>): Promise<void> {
     const { clock, elapsedMs, patienceMs } = this.deps;
     const startedAt = elapsedMs();
-    for (let attempt = 0; round.messages.length > 0 && !this.#closed; attempt++) {
+    for (let attempt = 0; round.messages.length > 0 && !this.closed; attempt++) {
       const failure = await this.deps.attempt(round.messages);
       if (!failure) break;
       const { left, error } = failure;

@@ -107,7 +107,7 @@ export class Duplicates implements RecordSource {
     const ages: Record<string, number> = JSON.parse(this.#ages ?? '{}');
     const numbers = new Set<number>();
     let bytes = 0;
-    for (const [key, text] of this.table.all()) {
+    for (const [key, text] of this.table.ordered()) {
       if (key !== AGES) numbers.add(Number.parseInt(key, 10));
       bytes += text.length;
     }

@@ -1,3 +1,4 @@
+import type { Deploys } from '../actor/deploy.js';
 import type { MailTotals } from '../actor/mailbox.js';
 import type { Records } from '../store/records.js';
 
@@ -16,8 +17,7 @@ export interface Meta {
   auditLeadMs?: number;
   /** For each partition, the number of the last output that came here from it. */
   received: number[];
-  /** By agent, a digest of the code for which `wakeForNewTimers` last finished. */
-  timersOf?: Record<string, string>;
+  deploys?: Deploys;
   /** The indexes that format 1 lacked are complete: wakes by deadline, and the expiries of recent calls. */
   indexed?: true;
   mail?: MailTotals;

@@ -3,7 +3,7 @@ import { Actors } from '../actor/actors.js';
 import { Answers } from '../actor/answers.js';
 import { type CallNotice, Calls } from '../actor/calls.js';
 import { Delivery } from '../actor/delivery.js';
-import { wakeForNewTimers } from '../actor/deploy.js';
+import { noteDeploys, wakeForNewTimers } from '../actor/deploy.js';
 import type { Environment } from '../actor/environment.js';
 import { ANSWER, Expiries, RECENT_CALLS, SWEEP } from '../actor/expiries.js';
 import type { Mail } from '../actor/mail.js';
@@ -70,6 +70,9 @@ export class Partition implements PartitionServices {
   ) {
     this.number = records.partition;
     this.meta = metaIn(records);
+    this.meta.deploys ??= {};
+    // A partition that has never committed has no actor to give a timer.
+    this.#metaChanged = noteDeploys(env, this.meta.deploys) && records.table('meta').get('meta') !== undefined;
     this.outbox = new Outbox(records.partition, records.table('outbox'), this.meta.outputs);
     this.wakes = new Wakes(records);
     this.meta.mail ??= countMail(records, env);
@@ -219,8 +222,7 @@ export class Partition implements PartitionServices {
       yield* this.calls.index();
       meta.indexed = true;
     }
-    meta.timersOf ??= {};
-    yield* wakeForNewTimers(env, records.table('actors'), wakes, meta.timersOf);
+    yield* wakeForNewTimers(env, records.table('actors'), wakes, meta.deploys!);
     yield* this.mailboxes.reopen();
   }
 

@@ -90,10 +90,10 @@ export interface Group extends Changes {
   lastArrivedAt: number;
   /** The number of actors in memory. */
   active: number;
-  /** Each partition's cursor in the input stream, whether or not the partition has a commit in this group. */
-  cursors: [partition: number, cursor: number][];
-  /** The partitions for which this is the last group, each with the number of events in its mailboxes. */
-  closed: [partition: number, held: number][];
+  /** Each partition's cursor and the number of events in its mailboxes, whether or not it has a commit. */
+  partitions: { partition: number; cursor: number; held: number }[];
+  /** The partitions for which this is the last group. */
+  closed: number[];
 }
 
 export type ToShard =

@@ -3,7 +3,6 @@ import { Loops } from '../partition/loops.js';
 import { Partition } from '../partition/partition.js';
 import { Records } from '../store/records.js';
 import type { OpenFolded, StoredLog } from '../store/store.js';
-import type { Group } from './messages.js';
 import { Watermark } from './watermark.js';
 
 /** The partitions of one shard. In a cluster they come and go while it runs. */
@@ -27,7 +26,7 @@ export class PartitionSet {
   }
 
   open(number: number, log: StoredLog, fromBatch: number): Partition {
-    const folded = log.file === undefined ? undefined : this.openFolded(log.file);
+    const folded = log.file === undefined ? undefined : this.openFolded(log.file, log.checked);
     const partition = new Partition(new Records(number, log, folded, this.env.group), this.env, this.#loops);
     this.#files.set(partition, folded);
     partition.cursor = log.cursor ?? 0;
@@ -55,8 +54,9 @@ export class PartitionSet {
   }
 
   /** Removes the partitions that are closing. To be called when they are saved. */
-  takeClosed(forget: (partition: Partition) => void): Group['closed'] {
-    const closed = Array.from(this.#closing, (number): [number, number] => {
+  takeClosed(forget: (partition: Partition) => void): number[] {
+    const closed = [...this.#closing];
+    for (const number of closed) {
       const partition = this.find(number)!;
       if (this.byNumber[number]) this.active.splice(this.active.indexOf(partition), 1);
       this.byNumber[number] = undefined;
@@ -64,8 +64,7 @@ export class PartitionSet {
       this.env.heldBytes -= partition.mailboxes.totals.bytes;
       this.#files.get(partition)?.close();
       forget(partition);
-      return [number, partition.held];
-    });
+    }
     this.#closing.clear();
     return closed;
   }

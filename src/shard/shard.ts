@@ -339,7 +339,7 @@ export class Shard {
       answers: this.#requests.takeAnswers(this.#phase === 'running'),
       congested: this.#partitions.some(({ outbox }) => outbox.behind),
       active: this.#partitions.reduce((sum, { actors }) => sum + actors.inMemory, 0),
-      cursors: this.#partitions.map(({ number, cursor }): [number, number] => [number, cursor]),
+      partitions: this.#partitions.map(({ number, cursor, held }) => ({ partition: number, cursor, held })),
       closed: this.#set.takeClosed((partition) => this.#requests.forget(partition)),
     };
     env.counts = noCounts();

@@ -2,6 +2,7 @@ import type { MessagePort } from 'node:worker_threads';
 import { runAgents } from '../actor/running-agent.js';
 import { agentsOf, importAgents } from '../agent/load-agents.js';
 import { realClock } from '../base/clock.js';
+import { deferred } from '../base/deferred.js';
 import { messageOf } from '../base/errors.js';
 import { markEarly } from '../base/thread-data.js';
 import { FoldedFiles } from '../store/lmdb-records.js';
@@ -59,45 +60,49 @@ export default async function runShard(task: ShardTask): Promise<void> {
   process.on('uncaughtException', survive).on('unhandledRejection', survive);
 
   const agents = runAgents(agentsOf(await importAgents(task.agentsFile)));
-  const files = new FoldedFiles();
   const watch = new TurnCell(task.cell, task.verdicts, undefined);
   const stopMarking = marker && startMarking(marker, watch, task.cell, (message) => port.postMessage(message));
   setInterval(() => watch.beat(), BEAT_MS).unref();
 
-  await new Promise<void>((stopped, failed) => {
-    // After an error in the runtime itself nothing more may run, because the shard's memory cannot be trusted.
-    let ended = false;
-    const guarded = (work: () => void) => (): void => {
-      try {
-        if (!ended) work();
-      } catch (error) {
-        ended = true;
-        failed(error);
-      }
-    };
-    const shard = new Shard({
-      agents,
-      settings,
-      watch,
-      hints,
-      openFolded: files.open,
-      clock: {
-        ...realClock,
-        soon: (callback) => realClock.soon(guarded(callback)),
-        after: (delayMs, callback) => realClock.after(delayMs, guarded(callback)),
-      },
-      post(message) {
-        post(message);
-        if (message.type !== 'stopped') return;
-        ended = true;
-        stopped();
-      },
-    });
-    port.on('message', (message: ToShard) => {
-      watch.beat();
-      guarded(() => shard.receive(message))();
-    });
+  // After an error in the runtime or its store, nothing more may run or leave: the shard's memory cannot be trusted.
+  const life = deferred();
+  let ended = false;
+  const fail = (error: unknown): void => {
+    ended = true;
+    life.reject(error);
+  };
+  const guarded = (work: () => void) => (): void => {
+    try {
+      if (!ended) work();
+    } catch (error) {
+      fail(error);
+    }
+  };
+  const files = new FoldedFiles(fail);
+  const shard = new Shard({
+    agents,
+    settings,
+    watch,
+    hints,
+    openFolded: files.open,
+    clock: {
+      ...realClock,
+      soon: (callback) => realClock.soon(guarded(callback)),
+      after: (delayMs, callback) => realClock.after(delayMs, guarded(callback)),
+    },
+    post(message) {
+      if (ended) return;
+      post(message);
+      if (message.type !== 'stopped') return;
+      ended = true;
+      life.resolve();
+    },
   });
+  port.on('message', (message: ToShard) => {
+    watch.beat();
+    guarded(() => shard.receive(message))();
+  });
+  await life.promise;
   stopMarking?.();
   await files.close();
 }

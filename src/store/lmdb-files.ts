@@ -14,6 +14,36 @@ export interface ReadView {
   transaction?: Transaction;
 }
 
+/** Ordered keys and values in an LMDB file. Writes must be made inside the callback of `writeTo`. */
+export interface KeyValues {
+  /** The result is valid only until the next read. */
+  get(key: Buffer): Buffer | undefined;
+  /** From `start` up to `end`, which is left out. */
+  range(start: Buffer, end: Buffer, reverse: boolean): Iterable<{ key: Buffer; value: Buffer }>;
+  put(key: Buffer, value: Buffer): unknown;
+  remove(key: Buffer): unknown;
+  /** Lets reads see the latest write. */
+  refresh(): void;
+}
+
+/**
+ * A result of `getBinaryFast` is typed as a Buffer, but is never an ordinary one. A small value is at the start of a
+ * shared Buffer whose `length` is overwritten, while its `byteLength` is not. From 16 MiB it is a plain Uint8Array, whose
+ * `toString` lists numbers. `get` and `getRange` need none of this: they return copies.
+ */
+export const sizedBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+
+export const plainFile = (database: Database, view: ReadView = {}): KeyValues => ({
+  get(key) {
+    const bytes = database.getBinaryFast(key);
+    return bytes && sizedBuffer(bytes);
+  },
+  range: (start, end, reverse) => database.getRange({ start, end, reverse, ...view }),
+  put: (key, value) => database.put(key, value),
+  remove: (key) => database.remove(key),
+  refresh: () => database.resetReadTxn(),
+});
+
 const MAP_BYTES = 16 * 2 ** 30;
 /** Each of up to 128 shards holds a reader or a few, as do the host and the command line. LMDB's default is 126. */
 const MAX_READERS = 1024;

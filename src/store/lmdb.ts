@@ -8,6 +8,7 @@ import {
   logNumberOf,
   logRange,
   META_KEY,
+  plainFile,
   type ReadView,
   writeTo,
 } from './lmdb-files.js';
@@ -100,7 +101,7 @@ export class LmdbStore implements Store {
           database.put(logKey(partition, number), bytes as Buffer);
           continue;
         }
-        writeRecords(database, partition, fold);
+        writeRecords(plainFile(database), partition, fold);
         for (const key of database.getKeys(logRange(partition))) database.remove(key);
         database.put(foldNumberKey(partition), Buffer.from(String(number)));
       }

@@ -22,6 +22,8 @@ export interface StoredLog {
   commits: Uint8Array[];
   /** The LMDB file with the folded records. Without one, `commits` holds every record, and so must each fold. */
   file?: string | undefined;
+  /** The file is a cache, with checksums. */
+  checked?: boolean;
   cursor?: number;
 }
 
@@ -32,8 +34,7 @@ export interface StoredLog {
  * a commit brings a fold, which the store writes to records with keys of their own.
  */
 export interface Store {
-  /** With `afresh`, a store that reads through a cache throws that away first. */
-  load(partition: number, afresh?: boolean): Promise<StoredLog>;
+  load(partition: number): Promise<StoredLog>;
   /** Resolves when the commits are stored. After a rejection they may or may not be, and the caller repeats them. */
   commit(commits: readonly Commit[]): Promise<void>;
   close(): Promise<void>;
@@ -44,11 +45,9 @@ export interface FoldedRecords {
   get(partition: number, table: string, key: string): string | undefined;
   /** The table's records with keys beyond `from`, in order or in reverse. */
   scan(partition: number, table: string, from: string, reverse?: boolean): Iterable<[key: string, value: string]>;
-  /** The table's records whose keys begin with a short prefix, in no order. */
-  within(partition: number, table: string, prefix: string): Iterable<[key: string, value: string]>;
   /** Makes the latest fold visible. */
   refresh(): void;
 }
 
 /** Opens the `file` of a `StoredLog` for a shard. */
-export type OpenFolded = (file: string) => FoldedRecords & { close(): void };
+export type OpenFolded = (file: string, checked?: boolean) => FoldedRecords & { close(): void };

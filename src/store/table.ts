@@ -92,20 +92,6 @@ export class Table {
     return view;
   }
 
-  /** Every record whose key begins with `prefix`, in no order. The table must not change meanwhile. */
-  *all(prefix = ''): Generator<[key: string, value: string]> {
-    const layers = this.#layers();
-    for (const [depth, layer] of layers.entries()) {
-      const above = layers.slice(0, depth);
-      for (const [key, value] of layer) {
-        if (value !== null && key.startsWith(prefix) && !above.some((newer) => newer.has(key))) yield [key, value];
-      }
-    }
-    for (const record of this.folded?.within(this.partition, this.letter, prefix) ?? []) {
-      if (!layers.some((layer) => layer.has(record[0]))) yield record;
-    }
-  }
-
   /** The records with keys beyond `from`, in order or in reverse. */
   *ordered(from = '', reverse = false): Generator<[key: string, value: string]> {
     const layers = this.#layers();

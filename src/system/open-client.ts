@@ -45,6 +45,6 @@ export async function openClient(
   const client = new Client(program, deps, manifest);
   closers.push(() => client.destroy());
   await link.ready();
-  await client.open();
+  await client.input.open();
   return assembly.systemOf(client);
 }

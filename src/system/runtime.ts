@@ -47,5 +47,5 @@ export async function loadRuntime(
     watch: true,
   });
   closers.push(() => gate.policy.close());
-  return { agents, pools, gate, trusting: (launch) => withCredentials(launch, agents, identity) };
+  return { agents, pools, gate, trusting: (launch) => withCredentials(launch, agents, identity, closers) };
 }

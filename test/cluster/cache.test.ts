@@ -13,9 +13,12 @@ beforeEach(() => rig.reset());
 const agents = fixture('sizes.js');
 const keys = upTo(60).map((n) => `k${n}`);
 const nodeIn = (dataDir: string, partitions = 1) => rig.node({ agents, dataDir, partitions });
-const fileIn = (dataDir: string): string => {
+const fileIn = (dataDir: string, partition = 0): string => {
   const folder = join(dataDir, 'cache/callboard-0');
-  return join(folder, readdirSync(folder).find((name) => /^partition-0-.*mdb$/.test(name))!);
+  return join(
+    folder,
+    readdirSync(folder).find((name) => name.startsWith(`partition-${partition}-`) && name.endsWith('.mdb'))!,
+  );
 };
 
 /** Enough to be folded into the cache. */
@@ -35,32 +38,55 @@ async function runOnce(dataDir: string, bytes: number): Promise<void> {
   await node.stop();
 }
 
-/** Zeroes a block in the middle of each copy of this text. */
-function corrupt(file: string, text: string): void {
+type Harm = (bytes: Buffer, at: number) => void;
+
+/** Harms the file at each copy of this text. */
+function corrupt(file: string, text: string, harm: Harm): void {
   const bytes = readFileSync(file);
-  for (let at = bytes.indexOf(text); at >= 0; at = bytes.indexOf(text, at + 1)) bytes.fill(0, at + 8192, at + 12_288);
+  expect(bytes.includes(text)).toBe(true);
+  for (let at = bytes.indexOf(text); at >= 0; at = bytes.indexOf(text, at + 1)) harm(bytes, at);
   writeFileSync(file, bytes);
 }
 
 describe('a corrupt cache', () => {
   const start = '"text":"xxxx';
+  const zeroesBlock: Harm = (bytes, at) => bytes.fill(0, at + 8192, at + 12_288);
 
-  it('is made again when shards keep dying of it', async () => {
+  it.each<[string, string, Harm]>([
+    ['a value with another letter', start, (bytes, at) => bytes.write('y', at + 20)],
+    ['a value with a zeroed block', start, zeroesBlock],
+    ['a key with another letter', 'acrowd/k33', (bytes, at) => bytes.write('j', at + 7)],
+    ['a zeroed page of keys', 'acrowd/k33', (bytes, at) => bytes.fill(0, at - (at % 4096), at - (at % 4096) + 4096)],
+  ])('with %s is made again before a turn builds on it', async (_, text, harm) => {
     const dataDir = scratchFolder();
     await runOnce(dataDir, 50_000);
-    corrupt(fileIn(dataDir), start);
+    const file = fileIn(dataDir);
+    corrupt(file, text, harm);
     const node = await nodeIn(dataDir);
     await Promise.all(keys.map((key) => node.send('crowd', key, { type: 'sleep' })));
     await node.idle();
-    expect(await sizesIn(node)).toEqual([50_000]);
-    expect(await node.stats()).toMatchObject({ deadLettered: 0, shardRestarts: expect.toSatisfy((n) => n >= 3) });
+    const texts = (await node.actors()).map(({ context }) => context.text === 'x'.repeat(50_000));
+    expect([texts, (await node.stats()).deadLettered]).toEqual([keys.map(() => true), 0]);
+    expect(fileIn(dataDir)).not.toBe(file);
+  });
+
+  it("is not taken for another partition's", async () => {
+    const dataDir = scratchFolder();
+    const node = await nodeIn(dataDir, 2);
+    await fill(node, 100_000);
+    await node.stop();
+    const [first, second] = [fileIn(dataDir), fileIn(dataDir, 1)];
+    const bytes = readFileSync(first);
+    cpSync(second, first);
+    writeFileSync(second, bytes);
+    expect(await sizesIn(await nodeIn(dataDir, 2))).toEqual([100_000]);
   });
 
   it('is kept out of the snapshot that would replace the log', async () => {
     const dataDir = scratchFolder();
     await runOnce(dataDir, 50_000);
     const file = fileIn(dataDir);
-    corrupt(file, start);
+    corrupt(file, start, zeroesBlock);
     const node = await rig.node({ agents, dataDir, partitions: 1, jetstream: { leaseMs: 1000 } });
     for (const n of upTo(40))
       await node.send('crowd', 'other', { type: 'grow', data: 500_000 + n }).then(() => node.idle());

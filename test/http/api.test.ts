@@ -20,6 +20,20 @@ it.each(['Büro 3/door:1', '..', '', '__proto__', 'a&b=c#d?'])('sends to, and in
   expect((await api('actors?agent=echo')).json).toContainEqual(expect.objectContaining({ key }));
 });
 
+it('inspects, and pages past, a key that is too long for a URL', async () => {
+  const key = '倉'.repeat(4096);
+  await api('send', { agent: 'echo', key, event: { type: 'echo.said' } });
+  expect((await api('inspect', { agent: 'echo', key })).json).toMatchObject({ context: { count: 1 } });
+  expect(await api('actors', { agent: 'echo', after: key })).toMatchObject({ status: 200, json: [] });
+});
+
+it.each(['dead-letters', 'approvals', 'audit'])(
+  'does not end the list of %s at an `after` that is no id',
+  async (list) => {
+    expect(await api(`${list}?after=zzz`)).toMatchObject({ status: 400, json: { code: 'INVALID_OPTION' } });
+  },
+);
+
 it('asks, and says when there is no reply', async () => {
   const ask = (type: string, timeoutMs?: number) =>
     api('ask', { agent: 'echo', key: 'k', event: { type, data: 0 }, timeoutMs });

@@ -19,7 +19,7 @@ function partition(commits: Uint8Array[] = []) {
     const event: any = { id: String(id), source: '/', svidsignature: { id: signer, expiresAt } };
     return typeof guard.admit(actor, event, { arrivedAt, raw: () => undefined } as any) === 'object';
   };
-  return { records, refused, admits, size: () => [...records.table('signatures').all()].length };
+  return { records, refused, admits, size: () => [...records.table('signatures').ordered()].length };
 }
 
 it('drops a replay that the duplicate marks have forgotten, also after a restart', () => {

@@ -111,7 +111,10 @@ describe('Duplicates', () => {
         duplicates = new Duplicates(records.table('marks'), env);
       },
       stored: () =>
-        [...load().table('marks').all()].reduce((sum, [key, text]) => sum + (key === 'ages' ? 0 : text.length / 16), 0),
+        [...load().table('marks').ordered()].reduce(
+          (sum, [key, text]) => sum + (key === 'ages' ? 0 : text.length / 16),
+          0,
+        ),
     };
     return rig;
   }

@@ -21,10 +21,12 @@ function trail(count: number) {
   const from: Readable = {
     program: { partitions },
     sender: { checkActor() {} },
-    async run(partition, command: any) {
-      const slice = readSlice({ records: all[partition]!, time: 0, meta: newMeta(), summarize: String }, command);
-      slices.push({ slice, continued: command.continued === true });
-      return slice as never;
+    input: {
+      async run(partition, command: any) {
+        const slice = readSlice({ records: all[partition]!, time: 0, meta: newMeta(), summarize: String }, command);
+        slices.push({ slice, continued: command.continued === true });
+        return slice;
+      },
     },
   };
   return {

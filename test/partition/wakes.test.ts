@@ -39,7 +39,7 @@ it('gives every wake once, earliest first, after any changes', () => {
     const taken = drain(wakes);
     expect(taken.map(([, at]) => at).join()).toBe([...model.values()].sort((a, b) => a - b).join());
     expect(taken.filter(([id, at]) => model.get(id) !== at)).toEqual([]);
-    expect([...records.table('wakes').all(), ...records.table('deadlines').all()]).toEqual([]);
+    expect([...records.table('wakes').ordered(), ...records.table('deadlines').ordered()]).toEqual([]);
   });
   fc.assert(agrees, { seed: 1, numRuns: 25 });
 });

@@ -34,7 +34,6 @@ export function readerOf(latest: () => Rows): FoldedRecords {
       all(partition, table)
         .filter(([key]) => (reverse ? key < from : key > from))
         .sort(([a], [b]) => (a < b === reverse ? 1 : -1)),
-    within: (partition, table, prefix) => all(partition, table).filter(([key]) => key.startsWith(prefix)),
     refresh: () => {
       rows = latest();
     },

@@ -25,13 +25,13 @@ export function storeContract(create: () => Promise<OpenStore>): void {
     onTestFinished(close);
     async function recordsOf(partition: number) {
       const log = await current.store.load(partition);
-      return new Records(partition, log, log.file === undefined ? undefined : files.open(log.file));
+      return new Records(partition, log, log.file === undefined ? undefined : files.open(log.file, log.checked));
     }
     return {
       recordsOf,
       commit: (...commits: Commit[]) => current.store.commit(commits),
       load: (partition: number) => current.store.load(partition),
-      contents: async (partition: number) => Object.fromEntries((await recordsOf(partition)).table('actors').all()),
+      contents: async (partition: number) => Object.fromEntries((await recordsOf(partition)).table('actors').ordered()),
       async restart() {
         if (!current.reopen) return;
         await close();
@@ -167,7 +167,7 @@ export function storeContract(create: () => Promise<OpenStore>): void {
           inFlight = true;
         }
         for (const key of keys) expect(records.table('actors').get(key)).toBe(model.actors.get(key));
-        expect(sorted(records.table('actors').all())).toEqual(sorted(model.actors));
+        expect(sorted(records.table('actors').ordered())).toEqual(sorted(model.actors));
         const later = sorted(model.deadLetters).filter(([key]) => key > '1');
         expect([...records.table('deadLetters').ordered('1')]).toEqual(later);
         const inOrder = [...model.actors].sort(([a], [b]) => (orderOf(a) < orderOf(b) ? -1 : 1));

@@ -30,7 +30,6 @@ it.each([true, false])('a table acts as a map at each stage of a fold (folded re
               .filter(([name]) => name < from)
               .reverse()
           : byKey(stored).filter(([name]) => name > from),
-      within: (_partition, _table, prefix) => byKey(stored).filter(([name]) => name.startsWith(prefix)),
       refresh() {},
     };
     const table = new Table('a', 0, keyed ? folded : undefined);
@@ -62,8 +61,7 @@ it.each([true, false])('a table acts as a map at each stage of a fold (folded re
       expect(table.asCommitted().get(after)).toBe(safe.get(after));
       expect([...table.asCommitted().ordered(after)]).toEqual(byKey(safe).filter(([name]) => name > after));
       expect(table.get(after)).toBe(model.get(after));
-      expect(byKey(table.all())).toEqual(byKey(model));
-      expect(byKey(table.all(after))).toEqual(byKey(model).filter(([name]) => name.startsWith(after)));
+      expect(byKey(table.ordered())).toEqual(byKey(model));
       expect([...table.ordered(after)]).toEqual(byKey(model).filter(([name]) => name > after));
       expect([...table.ordered(after, true)].reverse()).toEqual(byKey(model).filter(([name]) => name < after));
     }

@@ -76,3 +76,22 @@ it('ends a loop that doubles at each hop, and no chain beside it', { timeout }, 
   expect((await system.deadLetters.list({ limit: 1 }))[0]).toMatchObject({ key: 'cell', code: 'LIMIT_EXCEEDED' });
   expect((await system.stats()).shardRestarts).toBe(0);
 });
+
+it("counts a deploy's new timer from the deploy, though the system stops before it reaches the actor", {
+  timeout,
+}, async () => {
+  const options = { dataDir: scratchFolder(), partitions: 1 };
+  const keys = upTo(20_000).map((n) => `k${n}`);
+  const before = await embedded(options);
+  await Promise.all(keys.map((key) => before.send('crowd', key, { type: 'grow', data: 1 })));
+  await before.stop();
+  const agents = fixture('sizes-with-timer.js');
+  await (await embedded({ ...options, agents })).stop();
+  const stoppedAt = Date.now();
+  const later = await embedded({ ...options, agents });
+  const views = await Promise.all(
+    ['k1', 'k9999', 'k20000'].map((key) => later.inspect('crowd', key, { details: true })),
+  );
+  const deadlines = new Set(views.map((view) => Date.parse(view!.timers![0]!.at)));
+  expect([...deadlines]).toEqual([expect.toSatisfy((at) => at <= stoppedAt + 3_600_000)]);
+});

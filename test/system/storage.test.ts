@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { databaseFile, META_KEY, openDatabase } from '../../src/store/lmdb-files.js';
+import { databaseFile, META_KEY, openDatabase, plainFile } from '../../src/store/lmdb-files.js';
 import { foldedRecordsOf } from '../../src/store/lmdb-records.js';
 import { eventually, scratchFolder, startSystem, upTo } from '../support/systems.js';
 import { contextOf, fixture, seenBy, startHost } from './support.js';
@@ -80,7 +80,7 @@ it.each([true, false])('reads passivated actors back from folded records (sync: 
   await system.stop();
 
   const database = openDatabase(databaseFile(dataDir), { readOnly: true });
-  const folded = [0, 1].flatMap((partition) => [...foldedRecordsOf(database).scan(partition, 'a', '')]);
+  const folded = [0, 1].flatMap((partition) => [...foldedRecordsOf(plainFile(database)).scan(partition, 'a', '')]);
   await database.close();
   expect(folded.length).toBeGreaterThanOrEqual(keys.length);
 

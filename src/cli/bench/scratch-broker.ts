@@ -4,7 +4,7 @@ import { NatsBroker } from '../../system/node/nats-broker.js';
 import type { Program } from '../../system/node/program.js';
 
 /** Publishes below the scratch system's name, so that what its agents emit costs as much, but feeds no other system. */
-export class ScratchOutside extends NatsBroker {
+export class ScratchBroker extends NatsBroker {
   readonly #name: string;
 
   constructor(link: NatsLink, program: Program) {

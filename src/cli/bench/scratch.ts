@@ -21,7 +21,7 @@ import { startNode } from '../../system/start-node.js';
 import { warn } from '../output.js';
 import { coreEntrance, type Entrance, embeddedEntrance, jetStreamEntrance } from './entrance.js';
 import { type FailureGroup, tallyFailures } from './failures.js';
-import { ScratchOutside } from './scratch-broker.js';
+import { ScratchBroker } from './scratch-broker.js';
 import { unattended } from './unattended.js';
 
 export type StoreKind = 'embedded' | 'memory' | 'jetstream' | 'core';
@@ -85,7 +85,7 @@ async function siteOnNats(
   runtime: Runtime,
   link: NatsLink,
 ): Promise<Setup> {
-  const broker: Setup['broker'] = (program) => new ScratchOutside(link, program);
+  const broker: Setup['broker'] = (program) => new ScratchBroker(link, program);
   if (!options.durable) return { ...(await localSetup(options, assembly)), broker };
   assembly.closers.push(() => removeStreams(options));
   const agents = runtime.agents.map((agent) => ({ ...agent, subscribe: [] }));

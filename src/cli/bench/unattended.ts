@@ -1,5 +1,6 @@
 import type { Approval } from '../../agent/approval.js';
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
+import { untilIdle } from '../../system/node/idle.js';
 import type { Node } from '../../system/node/node.js';
 import type { System } from '../../system/operations/system.js';
 
@@ -29,7 +30,7 @@ export function unattended(node: Node, system: System): System {
       for (let round = 0, before = -1; asked !== before && round < MAX_IDLE_ROUNDS; round++) {
         before = asked;
         await Promise.all(deciding);
-        await node.idle(false);
+        await untilIdle(node, false);
       }
     },
   };

@@ -10,6 +10,7 @@ import { closing, type ReadableSystem, reachToRead, type Whereabouts } from '../
 
 interface InspectOptions extends Whereabouts {
   limit: number;
+  after?: string;
   stale?: boolean;
   json?: boolean;
 }
@@ -21,15 +22,25 @@ export async function inspect(agent: string | undefined, key: string | undefined
   return EXIT.ok;
 }
 
-async function listActors(system: ReadableSystem, agent: string | undefined, { limit, stale, json }: InspectOptions) {
-  const { items: actors, more } = await firstItems((page) => system.actors({ ...page, stale }), { agent, limit });
+async function listActors(system: ReadableSystem, agent: string | undefined, options: InspectOptions) {
+  const { limit, after, stale, json } = options;
+  const { items: actors, more } = await firstItems((page) => system.actors({ ...page, stale }), {
+    agent,
+    limit,
+    after,
+  });
   const stats = await system.stats?.();
   if (json) return printJson({ running: stats !== undefined, stats, actors, more });
   print([
     stats ? statsLine(stats) : 'No system is running. This is what its store holds.',
     '',
     ...(actors.length > 0 ? actorTable(actors) : [`There are no actors${agent ? ` of agent ${quote(agent)}` : ''}.`]),
-    ...(more ? ['', `There are more than these ${figure(limit)}. Raise --limit, or give an agent and a key.`] : []),
+    ...(more
+      ? [
+          '',
+          `There are more than these ${figure(limit)}. Raise --limit, go on with --after, or give an agent and a key.`,
+        ]
+      : []),
   ]);
 }
 

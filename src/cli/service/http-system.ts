@@ -9,12 +9,6 @@ import { awaitResult } from '../../system/operations/result.js';
 import type { Readiness } from '../../system/operations/system.js';
 import { errorOf, ServiceClient, type ServiceFlags } from './client.js';
 
-function queryOf(fields: object): string {
-  const present = Object.entries(fields).filter(([, value]) => value !== undefined);
-  const texts = present.map(([name, value]) => [name, value instanceof Date ? value.toJSON() : String(value)]);
-  return `?${new URLSearchParams(Object.fromEntries(texts))}`;
-}
-
 /** A running service as a system. An approver is whom the token stands for, whatever `by` says. */
 export function httpSystem(flags: ServiceFlags): RemoteSystem {
   const client = new ServiceClient(flags);
@@ -27,7 +21,7 @@ export function httpSystem(flags: ServiceFlags): RemoteSystem {
       if (pattern.includes(`:${name}`)) path = path.replace(`:${name}`, encodeURIComponent(args[at] as string));
       else fields[name] = args[at];
     }
-    const value = await (method === 'GET' ? client.call(path + queryOf(fields)) : client.call(path, fields));
+    const value = await client.call(path, method === 'GET' && !operation.stored ? undefined : fields);
     return operation.field ? (value as Record<string, unknown>)[operation.field] : value;
   }
 
@@ -64,7 +58,11 @@ export function httpSystem(flags: ServiceFlags): RemoteSystem {
       return awaitResult(realClock, { agent, key }, { wait, look: () => face.inspect(agent, key) }, options);
     },
     async inspect(agent, key, options) {
-      const answer = await client.request(`/api/inspect${queryOf({ agent, key, ...options })}`);
+      const answer = await client.request(
+        '/api/inspect',
+        JSON.stringify({ agent, key, ...options }),
+        'application/json',
+      );
       if (answer.status === 200) return answer.value as never;
       if (answer.status === 404 && 'key' in (answer.value as object)) return undefined;
       throw errorOf(answer);

@@ -35,6 +35,7 @@ export function addInspect(program: Command): void {
     .argument('[key]', 'show this one actor, with its output or failure, children, timers, calls and mail')
     .addOption(dataDir())
     .addOption(limit('actors'))
+    .option('--after <key>', 'begin after this key; without an agent, after AGENT/KEY')
     .addOption(stale())
     .addOption(json())
     .addHelpText('after', examples('callboard inspect', 'callboard inspect door lobby --json'))

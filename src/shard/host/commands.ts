@@ -31,6 +31,11 @@ interface Unanswered {
 
 const MAX_READ_DEATHS = 3;
 
+export function settle(waiting: Deferred<unknown> | undefined, answer: Answer): void {
+  if ('text' in answer) waiting?.resolve(decodeValue(answer.text));
+  else waiting?.reject(new CallboardError(answer.code, answer.message));
+}
+
 export function partitionMoved(partition: number): CallboardError {
   return new CallboardError('STOPPED', `partition ${partition} has moved to another node.`);
 }
@@ -67,10 +72,8 @@ export class Commands {
 
   answer(answers: readonly Answer[]): void {
     for (const answer of answers) {
-      const waiting = this.#unanswered.get(answer.id)?.answer;
+      settle(this.#unanswered.get(answer.id)?.answer, answer);
       this.#unanswered.delete(answer.id);
-      if ('text' in answer) waiting?.resolve(decodeValue(answer.text));
-      else waiting?.reject(new CallboardError(answer.code, answer.message));
     }
   }
 

@@ -1,7 +1,7 @@
 import type { Agent } from '../../agent/define-agent.js';
 import { CallboardError } from '../../base/errors.js';
 import type { Identity } from '../../identity/identity.js';
-import type { LaunchShard } from './shard-thread.js';
+import type { LaunchShard, ShardThread } from './shard-thread.js';
 
 const signedAgent = (agents: readonly Agent[]): Agent | undefined => agents.find(({ signedBy }) => signedBy);
 
@@ -10,6 +10,7 @@ export function withCredentials(
   launch: LaunchShard,
   agents: readonly Agent[],
   identity: Identity | undefined,
+  closers: (() => unknown)[],
 ): LaunchShard {
   const signed = signedAgent(agents);
   if (!signed) return launch;
@@ -17,24 +18,14 @@ export function withCredentials(
     const advice = 'Add `identity` (--spiffe or --svid-* on the command line), whose bundles say whom to trust.';
     throw new CallboardError('INVALID_OPTION', `agent "${signed.name}" takes only signed events. ${advice}`);
   }
+  const threads: ShardThread[] = [];
+  const give = (thread: ShardThread): void => thread.post({ type: 'credentials', credentials: identity.credentials() });
+  closers.push(identity.onRotation(() => threads.forEach(give)));
   return (given) => {
-    const thread = launch({
-      ...given,
-      onDeath(death) {
-        stop();
-        given.onDeath(death);
-      },
-    });
-    const post = (): void => thread.post({ type: 'credentials', credentials: identity.credentials() });
-    const stop = identity.onRotation(post);
-    post();
-    return {
-      post: (message) => thread.post(message),
-      destroy() {
-        stop();
-        return thread.destroy();
-      },
-    };
+    const thread = launch(given);
+    threads[given.index] = thread;
+    give(thread);
+    return thread;
   };
 }
 

@@ -37,7 +37,6 @@ export interface Stats {
 
 /** Adds up what the commits report. */
 export class Ledger {
-  recovered = 0;
   overflowed = 0;
   emitted = 0;
   unheard = 0;
@@ -48,17 +47,18 @@ export class Ledger {
     for (const name of Object.keys(counts) as (keyof Counts)[]) this.#total[name] += counts[name];
   }
 
-  stats(foreseen: number, activeActors: number): Stats {
+  /** `inMailboxes` is what the partitions hold now. Whatever of it did not arrive in this process was recovered. */
+  stats(foreseen = 0, activeActors = 0, inMailboxes = 0): Stats {
     const { unforeseen, reached, held, dropped, ...rest } = this.#total;
-    const { recovered, overflowed, emitted, unheard, shardRestarts } = this;
+    const { overflowed, emitted, unheard, shardRestarts } = this;
     return {
       accepted: foreseen + unforeseen + overflowed,
-      recovered,
+      recovered: inMailboxes - held,
       ...rest,
       dropped: dropped + overflowed,
-      pending: foreseen + unforeseen - reached + recovered + held,
+      pending: foreseen + unforeseen - reached + inMailboxes,
       overflowed,
-      inMailboxes: recovered + held,
+      inMailboxes,
       emitted,
       unheard,
       shardRestarts,

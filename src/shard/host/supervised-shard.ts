@@ -10,12 +10,10 @@ import type { Death, LaunchShard, ShardThread } from './shard-thread.js';
 
 /** What a shard's supervisor tells the node. */
 export interface ShardListener {
-  /** `first` is false when the partition is opened again, by a shard that replaces a dead one. */
-  opened(partition: number, state: { held: number; settled: number }, first: boolean): void;
-  /** The shard has let the partition go. `held` is the number of events in its mailboxes. */
-  closed(partition: number, held: number): void;
-  /** Corrects the count of stored mail by the events of partitions that were let go while their shard was dead. */
-  left(held: number): void;
+  /** The partition's outputs up to the number `settled` need no relay. */
+  opened(partition: number, settled: number): void;
+  /** The shard has let the partition go. */
+  letGo(partition: number): void;
   /** The group's commits are safe. */
   committed(group: Group, shard: number): void;
   /** Commits have failed for some seconds, so callers should not be kept waiting. The commits are still retried. */
@@ -42,13 +40,13 @@ export interface SupervisorDeps {
 /** A partition that a shard has. */
 interface Holding {
   fromBatch: number;
-  opened: boolean;
+  /** The number of events in its mailboxes, as last committed. */
+  held: number;
   /** Set once the partition is being removed. Resolves after its last commit. */
   closed?: Deferred;
 }
 
 const PATIENCE_MS = 3000;
-const DEATHS_TO_DROP_CACHES = 3;
 
 /** Supervises one shard: commits its groups, and starts a new thread from the store whenever the old one dies. */
 export class SupervisedShard {
@@ -67,8 +65,6 @@ export class SupervisedShard {
   #commit: Promise<void> = Promise.resolve();
   #deathsWithoutProgress = 0;
   #destroyed = false;
-  /** The number of events in mailboxes: as reported to the listener, and as the present thread found on opening. */
-  readonly #held = { told: 0, found: 0 };
 
   constructor(
     readonly index: number,
@@ -76,11 +72,15 @@ export class SupervisedShard {
     readonly lane: Lane,
     private readonly deps: SupervisorDeps,
   ) {
-    for (const partition of partitions) this.#holdings.set(partition, { fromBatch: 0, opened: false });
+    for (const partition of partitions) this.#holdings.set(partition, { fromBatch: 0, held: 0 });
   }
 
   get partitions(): number[] {
     return [...this.#holdings.keys()].sort((a, b) => a - b);
+  }
+
+  get held(): number {
+    return [...this.#holdings.values()].reduce((sum, { held }) => sum + held, 0);
   }
 
   /** Whether it is running, with all its partitions open and a store that works. */
@@ -102,7 +102,7 @@ export class SupervisedShard {
   /** Gives the shard another partition. It takes the input that is added to the lane from now on. */
   add(partition: number, log: StoredLog): void {
     const fromBatch = this.lane.cut();
-    this.#holdings.set(partition, { fromBatch, opened: false });
+    this.#holdings.set(partition, { fromBatch, held: 0 });
     this.post({ type: 'open', partition, log, fromBatch });
   }
 
@@ -112,7 +112,7 @@ export class SupervisedShard {
     if (holding && !holding.closed) {
       holding.closed = deferred();
       if (this.#thread) this.post({ type: 'close', partition });
-      else void this.#commit.then(() => this.#closed(partition, 0));
+      else void this.#commit.then(() => this.#closed(partition));
     }
     return holding?.closed?.promise ?? Promise.resolve();
   }
@@ -150,14 +150,10 @@ export class SupervisedShard {
   async #launch(): Promise<void> {
     const { launch, store, settings, hints, blame } = this.deps;
     const logs = new Map<Holding, StoredLog>();
-    // A record that cannot be read kills each new shard in the same way. The fault may lie in a cache alone.
-    const afresh = this.#deathsWithoutProgress === DEATHS_TO_DROP_CACHES;
     // Partitions may be added or removed while logs are loading, so repeat until every one has its log.
     let unread = [...this.#holdings];
     while (unread.length > 0) {
-      await Promise.all(
-        unread.map(async ([partition, holding]) => logs.set(holding, await store.load(partition, afresh))),
-      );
+      await Promise.all(unread.map(async ([partition, holding]) => logs.set(holding, await store.load(partition))));
       unread = [...this.#holdings].filter(([, holding]) => !logs.has(holding));
     }
     if (this.#destroyed || this.#phase === 'stop') return;
@@ -171,7 +167,6 @@ export class SupervisedShard {
       onDeath: (death) => this.#replace(death),
     });
     this.#thread = thread;
-    this.#held.found = 0;
     for (const [partition, holding] of this.#holdings) {
       if (!holding.closed)
         thread.post({ type: 'open', partition, log: logs.get(holding)!, fromBatch: holding.fromBatch });
@@ -191,19 +186,15 @@ export class SupervisedShard {
   }
 
   #opened({ partition, held, settled }: FromShard & { type: 'opened' }): void {
-    const holding = this.#holdings.get(partition)!;
-    this.deps.listener.opened(partition, { held, settled }, !holding.opened);
-    this.#held.found += held;
-    if (!holding.opened) this.#held.told += held;
-    holding.opened = true;
+    this.#holdings.get(partition)!.held = held;
+    this.deps.listener.opened(partition, settled);
   }
 
-  #closed(partition: number, held: number): void {
+  #closed(partition: number): void {
     const closed = this.#holdings.get(partition)?.closed;
     if (!closed) return;
     this.#holdings.delete(partition);
-    this.#held.told -= held;
-    this.deps.listener.closed(partition, held);
+    this.deps.listener.letGo(partition);
     closed.resolve();
   }
 
@@ -216,8 +207,6 @@ export class SupervisedShard {
   #run(thread: ShardThread): void {
     this.#running = true;
     this.#hasRun = true;
-    this.deps.listener.left(this.#held.told - this.#held.found);
-    this.#held.told = this.#held.found;
     if (this.#phase) thread.post({ type: this.#phase });
     this.lane.connect((batch) => thread.post({ type: 'batch', batch }));
     this.#ready.resolve();
@@ -248,12 +237,12 @@ export class SupervisedShard {
     if (group.counts.reached > 0 || group.counts.timersFired > 0 || group.counts.held !== 0)
       this.#deathsWithoutProgress = 0;
     this.active = group.active;
-    this.#held.told += group.counts.held;
+    for (const { partition, held } of group.partitions) this.#holdings.get(partition)!.held = held;
     this.lane.congested = group.congested;
     if (thread === this.#thread) thread.post({ type: 'committed' });
     this.lane.retire(group.progress);
     listener.committed(group, this.index);
-    for (const [partition, held] of group.closed) this.#closed(partition, held);
+    for (const partition of group.closed) this.#closed(partition);
   }
 
   async #replace(death: Death): Promise<void> {
@@ -278,7 +267,7 @@ export class SupervisedShard {
   async #relaunch(earlierFailures: number | undefined): Promise<boolean> {
     const { clock, logger } = this.deps;
     await this.#commit;
-    for (const partition of this.partitions) this.#closed(partition, 0);
+    for (const partition of this.partitions) this.#closed(partition);
     if (this.#phase === 'stop') this.#stopped.resolve();
     const wanted = (): boolean => !this.#destroyed && this.#phase !== 'stop';
     for (let failures = earlierFailures ?? this.#deathsWithoutProgress++; wanted(); failures++) {

@@ -52,14 +52,14 @@ export class CachedLog {
     return this.#cache?.corrupt === true;
   }
 
-  /** Brings the cache up to the end of the log or, with `afresh`, makes it again. After a rejection, call it again. */
-  load(afresh = false): Promise<StoredLog> {
+  /** Brings the cache up to the end of the log. After a rejection, call it again. */
+  load(): Promise<StoredLog> {
     return this.#one.use(async () => {
       const { log } = this;
       this.#closed.signal.throwIfAborted();
-      if (this.#cache?.intact && !this.#unsure && !afresh) await this.#fold(this.#unfolded);
-      else await this.#reload(afresh);
-      return { number: this.#number, cursor: log.next.cursor, commits: [], file: this.#cache!.file };
+      if (this.#cache?.intact && !this.#unsure) await this.#fold(this.#unfolded);
+      else await this.#reload();
+      return { number: this.#number, cursor: log.next.cursor, commits: [], file: this.#cache!.file, checked: true };
     });
   }
 
@@ -102,14 +102,13 @@ export class CachedLog {
     return this.#one.use(async () => this.#cache?.close());
   }
 
-  async #reload(afresh: boolean): Promise<void> {
+  async #reload(): Promise<void> {
     const { streams, address } = this.log.deps;
     await this.#cache?.close();
     this.#cache = undefined;
     const cache = await this.caches.open(this.partition).catch(this.#cacheFailed);
     const { sequence, state } = this.log;
     try {
-      if (afresh) await cache.clear();
       const target = { upTo: cache.upTo, clear: () => cache.clear(), apply: this.#apply.bind(this, cache) };
       await fillCache(target, streams, address.stream, { sequence, state }, this.#closed.signal);
     } catch (error) {

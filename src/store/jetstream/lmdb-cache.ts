@@ -1,8 +1,7 @@
-import { isUtf8 } from 'node:buffer';
 import { randomBytes } from 'node:crypto';
 import { readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { CallboardError, messageOf } from '../../base/errors.js';
+import { CheckedFile } from '../checked-file.js';
 import { type Database, META_KEY, openDatabase, openFile, writeTo } from '../lmdb-files.js';
 import { type Chunk, foldedRecordsOf, readChunk, writeRecords } from '../lmdb-records.js';
 import type { FoldedRecords } from '../store.js';
@@ -20,22 +19,31 @@ const inodeOf = (file: string): number | undefined => statSync(file, { throwIfNo
 export class LmdbCache implements Cache {
   file = '';
   upTo: EntryId | undefined;
-  corrupt = false;
   #database!: Database;
+  #checked!: CheckedFile;
+  /** Where `upTo` is stored. It names the partition, so another partition's file counts as empty. */
+  readonly #upToKey: Buffer;
   #inode: number | undefined;
 
   constructor(
     private readonly folder: string,
     private readonly partition: number,
   ) {
+    this.#upToKey = Buffer.of(...META_KEY, partition);
     const found = this.#files().find((file) => file.endsWith('.mdb'));
     try {
       if (found) this.#open(found, openDatabase);
+      const upTo = found && this.#checked.get(this.#upToKey);
+      if (upTo) this.upTo = JSON.parse(upTo.toString());
     } catch {
       // A damaged cache is treated as missing: it is replaced below, and filled again from the log.
     }
-    if (this.file === '') this.#begin();
-    else this.#removeOthers();
+    if (this.upTo) this.#removeOthers();
+    else this.#begin();
+  }
+
+  get corrupt(): boolean {
+    return this.#checked.corrupt;
   }
 
   get bytes(): number {
@@ -48,47 +56,33 @@ export class LmdbCache implements Cache {
   }
 
   get records(): FoldedRecords {
-    return foldedRecordsOf(this.#database);
+    return foldedRecordsOf(this.#checked);
   }
 
   async apply(commits: readonly Uint8Array[], upTo: EntryId): Promise<void> {
-    const database = this.#database;
-    await writeTo(database, `the cache in ${this.folder}`, () => {
-      for (const lines of commits) writeRecords(database, this.partition, lines);
-      database.put(META_KEY, Buffer.from(JSON.stringify(upTo)));
+    const file = this.#checked;
+    await writeTo(this.#database, `the cache in ${this.folder}`, () => {
+      if (!this.upTo) file.putEnds();
+      for (const lines of commits) writeRecords(file, this.partition, lines);
+      file.put(this.#upToKey, Buffer.from(JSON.stringify(upTo)));
     }).catch((error) => {
       // LMDB's own codes are negative. Those of the operating system, as for a full disk, are not.
-      throw error.cause?.code < 0 ? this.#condemn(error.cause) : error;
+      throw error.cause?.code < 0 ? file.condemn(error.cause) : error;
     });
     this.upTo = upTo;
   }
 
   chunk(from: string, maxBytes: number): Chunk {
-    try {
-      this.#database.resetReadTxn();
-      const chunk = readChunk(this.#database, this.partition, from, maxBytes);
-      // A snapshot replaces the log, so it must not take in a block that the disk has zeroed or filled with noise.
-      if (chunk.lines.includes(0) || !isUtf8(chunk.lines)) throw new Error('a record is not text');
-      return chunk;
-    } catch (error) {
-      throw this.#condemn(error);
-    }
+    this.#checked.refresh();
+    return readChunk(this.#checked, this.partition, from, maxBytes);
   }
 
   async clear(): Promise<void> {
-    await this.close();
     this.#begin();
   }
 
   close(): Promise<void> {
     return this.#database.close();
-  }
-
-  #condemn(cause: unknown): CallboardError {
-    this.corrupt = true;
-    rmSync(this.file, { force: true });
-    const problem = `the cache ${this.file} is corrupt, and will be made again from the log: ${messageOf(cause)}`;
-    return new CallboardError('STORE_FAILED', `${problem}. Check the disk.`, { cause });
   }
 
   #files(): string[] {
@@ -97,6 +91,8 @@ export class LmdbCache implements Cache {
   }
 
   #begin(): void {
+    this.#database?.close().catch(() => {});
+    this.upTo = undefined;
     this.#open(join(this.folder, `partition-${this.partition}-${randomBytes(6).toString('hex')}.mdb`), openFile);
     this.#removeOthers();
   }
@@ -108,8 +104,7 @@ export class LmdbCache implements Cache {
   #open(file: string, open: typeof openFile): void {
     // A cache needs no sync. After a power cut it opens at the last flushed write, and is then merely stale.
     this.#database = open(file, { sync: false });
-    const upTo = this.#database.get(META_KEY);
-    this.upTo = upTo && JSON.parse(upTo.toString());
+    this.#checked = new CheckedFile(this.#database, file);
     this.#inode = inodeOf(file);
     this.file = file;
   }

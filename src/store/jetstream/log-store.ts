@@ -26,9 +26,9 @@ export class LogStore implements Store {
     await cached?.close();
   }
 
-  async load(partition: number, afresh?: boolean): Promise<StoredLog> {
+  async load(partition: number): Promise<StoredLog> {
     const log = this.logs.get(partition);
-    if (log) return log.load(afresh);
+    if (log) return log.load();
     throw new CallboardError('STORE_FAILED', `partition ${partition} is no longer this node's.`);
   }
 

@@ -1,8 +1,7 @@
 import type { Manifest } from '../../agent/manifest.js';
 import type { NodeView } from '../../cluster/node-view.js';
-import type { RunOptions } from '../../shard/host/commands.js';
 import type { Stats } from '../../shard/host/stats.js';
-import type { ShardCommand } from '../../shard/messages.js';
+import type { InputWriter } from './input.js';
 import type { Program } from './program.js';
 import type { Sender } from './sender.js';
 
@@ -10,9 +9,7 @@ import type { Sender } from './sender.js';
 export interface Backend {
   readonly program: Program;
   readonly sender: Sender;
-  /** Runs a command in a partition, after every event that was accepted before it. */
-  run<Result>(partition: number, command: ShardCommand, options?: RunOptions): Promise<Result>;
-  idle(): Promise<void>;
+  readonly input: InputWriter;
   stats(): Stats | Promise<Stats>;
   /** Why the system cannot take events and commit them. Empty if it can. */
   problems(): string[];

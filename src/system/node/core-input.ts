@@ -20,7 +20,7 @@ export class CoreInput extends LocalInput {
     super(node);
   }
 
-  override async open(): Promise<void> {
+  async open(): Promise<void> {
     this.#intake = this.node.program.routes.patterns.map((pattern, index) =>
       this.link.tap(pattern, (frame) => this.#take(frame, index)),
     );

@@ -1,6 +1,5 @@
 import type { Moment } from '../../shard/messages.js';
-import type { InputWriter } from './input.js';
-import type { Program } from './program.js';
+import type { Backend } from './backend.js';
 
 /** What a partition says once it has dealt with the work that it had, and its outputs are with their receivers. */
 export interface Quiet {
@@ -21,13 +20,13 @@ const MAX_BUSY_ROUNDS = 32;
  * that exists when it starts, so after round n whatever still follows from those events has at least n hops. When a
  * round sees nothing with that many, the rest is newer traffic, which is not waited for.
  */
-export async function untilIdle(program: Program, input: InputWriter, waitsForBackoff: boolean): Promise<void> {
+export async function untilIdle({ program, input }: Backend, waitsForBackoff = true): Promise<void> {
   const { broker, admission, partitions } = program;
   await broker?.catchUp();
   await admission.untilAdmitted();
   await input.flush?.();
   const untilQuiet = (partition: number, since: Moment | undefined) =>
-    input.run(partition, { op: 'barrier', waitsForBackoff, since }, {}) as Promise<Quiet>;
+    input.run(partition, { op: 'barrier', waitsForBackoff, since }) as Promise<Quiet>;
   const runRound = (before?: Quiet[]): Promise<Quiet[]> =>
     Promise.all(partitions.map((partition, index) => untilQuiet(partition, before?.[index]?.at)));
   let last = await runRound();

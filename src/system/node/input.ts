@@ -10,19 +10,19 @@ import type { Group, ShardCommand } from '../../shard/messages.js';
 /** The end of an input that a program writes to. A client of a cluster has only this end. */
 export interface InputWriter {
   /** Throws if no event can be accepted now. */
-  checkAccepting(): void;
+  checkAccepting?(): void;
   /** What must have room before the event is submitted. */
   capacityFor(output: Output): Capacity;
   /** Hands on an event from this process. Resolves when it cannot be lost. */
   submit(output: Output): Promise<void>;
-  /** Runs a command in a partition, wherever that is. */
-  run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown>;
+  /** Runs a command in a partition, wherever that is, after every event that was accepted before it. */
+  run(partition: number, command: ShardCommand, options?: RunOptions): Promise<unknown>;
   /** Resolves when the input has stored all that others had already published to it without awaiting a receipt. */
   flush?(): Promise<void>;
   /** Why it cannot take events now. */
-  problems(): string[];
+  problems?(): string[];
   /** Refuses all that is unfinished. */
-  close(): void;
+  close?(): void;
 }
 
 /**
@@ -33,7 +33,7 @@ export interface Input extends InputWriter {
   /** The partitions that the node has from its start. */
   readonly partitions: readonly number[];
   /** Begins to feed the shards, which are running by now. */
-  open(): Promise<void>;
+  open?(): Promise<void>;
   /** Takes a partition's committed outputs to their receivers. Resolves when they cannot be lost. */
   deliver(block: OutputBlock): Promise<void>;
   /** Whether no other node can have taken the partition. */

@@ -8,6 +8,7 @@ import type { RunOptions } from '../../shard/host/commands.js';
 import type { Lane } from '../../shard/host/lane.js';
 import type { SupervisedShard } from '../../shard/host/supervised-shard.js';
 import type { ShardCommand } from '../../shard/messages.js';
+import { untilIdle } from './idle.js';
 import type { Input } from './input.js';
 import type { Node } from './node.js';
 
@@ -31,8 +32,6 @@ export class LocalInput implements Input {
     }
   }
 
-  async open(): Promise<void> {}
-
   checkAccepting(): void {
     for (const { storeError } of this.node.shards) if (storeError) throw storeError;
   }
@@ -54,7 +53,7 @@ export class LocalInput implements Input {
     });
   }
 
-  run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown> {
+  run(partition: number, command: ShardCommand, options: RunOptions = {}): Promise<unknown> {
     return this.node.runHere(partition, command, options);
   }
 
@@ -80,15 +79,9 @@ export class LocalInput implements Input {
     this.node.commands.refuse(partitions, error);
   }
 
-  problems(): string[] {
-    return [];
-  }
-
   finish(): Promise<void> {
-    return this.node.idle(false);
+    return untilIdle(this.node, false);
   }
-
-  close(): void {}
 
   /** With no subscriber and no NATS, a subject that no agent takes is most likely misspelt. */
   #checkHeard(subject: string): void {

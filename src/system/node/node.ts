@@ -9,7 +9,6 @@ import type { GateSettings } from '../../gate/gate-call.js';
 import type { BarrierReport } from '../../partition/barrier.js';
 import { partitionOf } from '../../router/partition-of.js';
 import type { Blame } from '../../shard/host/blame.js';
-import type { RunOptions } from '../../shard/host/commands.js';
 import { type CommandOptions, Commands, partitionMoved } from '../../shard/host/commands.js';
 import { Dispatcher } from '../../shard/host/dispatcher.js';
 import type { Death, LaunchShard } from '../../shard/host/shard-thread.js';
@@ -19,7 +18,7 @@ import type { Answer, Group, ShardCommand, ShardSettings } from '../../shard/mes
 import type { Store } from '../../store/store.js';
 import type { Backend } from './backend.js';
 import type { Published } from './broker.js';
-import { type Quiet, untilIdle } from './idle.js';
+import type { Quiet } from './idle.js';
 import type { Input } from './input.js';
 import { Program, type ProgramDeps } from './program.js';
 import { Relay } from './relay.js';
@@ -92,7 +91,7 @@ export class Node implements Backend, ShardListener {
 
   async open(): Promise<void> {
     await Promise.all(this.shards.map((shard) => shard.open()));
-    await this.input.open();
+    await this.input.open?.();
   }
 
   /** Timers and stored outputs wait for this call, so that the program can subscribe before anything is published. */
@@ -103,10 +102,6 @@ export class Node implements Backend, ShardListener {
         this.#announce('agent.ready', name, { agent: name, version, subscribe, description, node: this.id });
       }
     });
-  }
-
-  run<Result>(partition: number, command: ShardCommand, options: RunOptions = {}): Promise<Result> {
-    return this.input.run(partition, command, options) as Promise<Result>;
   }
 
   /** Runs a command in one of this node's own partitions. */
@@ -144,22 +139,16 @@ export class Node implements Backend, ShardListener {
     partition = this.dispatcher.laneOf.findIndex(Boolean),
   ): Promise<void> => this.commands.run(partition, { op: 'keepUnsent', reason, json });
 
-  idle(waitsForBackoff = true): Promise<void> {
-    return untilIdle(this.program, this.input, waitsForBackoff);
-  }
-
   stats(): Stats {
-    return this.ledger.stats(
-      this.dispatcher.foreseen,
-      this.shards.reduce((sum, { active }) => sum + active, 0),
-    );
+    const total = (count: 'active' | 'held'): number => this.shards.reduce((sum, shard) => sum + shard[count], 0);
+    return this.ledger.stats(this.dispatcher.foreseen, total('active'), total('held'));
   }
 
   problems(): string[] {
     const shards = this.shards
       .filter(({ healthy }) => !healthy)
       .map(({ index, storeError }) => storeError?.message ?? `shard ${index} is starting`);
-    return this.program.problems([...shards, ...this.input.problems()]);
+    return this.program.problems([...shards, ...(this.input.problems?.() ?? [])]);
   }
 
   view(): NodeView {
@@ -199,7 +188,7 @@ export class Node implements Backend, ShardListener {
   }
 
   async destroy(): Promise<void> {
-    this.input.close();
+    this.input.close?.();
     const stopped = this.program.stop();
     const error = this.shards.find(({ storeError }) => storeError)?.storeError ?? stopped;
     const destroyed = this.shards.map((shard) => shard.destroy());
@@ -210,18 +199,8 @@ export class Node implements Backend, ShardListener {
     await Promise.all([...destroyed, this.program.close(error)]);
   }
 
-  opened(partition: number, { held, settled }: { held: number; settled: number }, first: boolean): void {
-    if (first) this.ledger.recovered += held;
+  opened(partition: number, settled: number): void {
     this.relay.opened(partition, settled);
-  }
-
-  closed(partition: number, held: number): void {
-    this.left(held);
-    this.letGo(partition);
-  }
-
-  left(held: number): void {
-    this.ledger.recovered -= held;
   }
 
   committed(whole: Group, shard: number): void {

@@ -120,7 +120,7 @@ export class Sender {
   #admit(output: Output, type: string, actorIds: () => string[], { signal, onAccepted }: MailOptions): Promise<void> {
     const { program, input } = this;
     if (program.stopped) throw program.stopped;
-    input.checkAccepting();
+    input.checkAccepting?.();
     signal?.throwIfAborted();
     output.trace = program.deps.telemetry.activeTrace();
     return program.admission.admit({

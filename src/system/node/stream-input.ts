@@ -1,6 +1,5 @@
 import type { CallNotice } from '../../actor/calls.js';
 import { noCounts } from '../../actor/counts.js';
-import type { Output } from '../../actor/mail.js';
 import { splitActorId } from '../../agent/keys.js';
 import { within } from '../../base/clock.js';
 import type { CodeVersion } from '../../cluster/assignment.js';
@@ -11,17 +10,17 @@ import { Feed } from '../../cluster/feed.js';
 import type { LeaseHolder } from '../../cluster/lease.js';
 import type { NodeView } from '../../cluster/node-view.js';
 import { Ownership } from '../../cluster/ownership.js';
-import { NEGLECT_LEASES, type Roster } from '../../cluster/roster.js';
+import { NEGLECT_LEASES } from '../../cluster/roster.js';
 import { Trimmer } from '../../cluster/trimmer.js';
 import type { OutputBlock } from '../../partition/outbox.js';
-import type { Capacity } from '../../router/admission.js';
 import { partitionOf } from '../../router/partition-of.js';
-import { type CommandOptions, partitionMoved, type RunOptions } from '../../shard/host/commands.js';
+import { type CommandOptions, partitionMoved } from '../../shard/host/commands.js';
 import type { SupervisedShard } from '../../shard/host/supervised-shard.js';
-import type { Group, ShardCommand } from '../../shard/messages.js';
+import type { Group } from '../../shard/messages.js';
 import type { LogStore } from '../../store/jetstream/log-store.js';
 import type { StoredLog } from '../../store/store.js';
 import type { Published } from './broker.js';
+import { untilIdle } from './idle.js';
 import type { Input } from './input.js';
 import type { Node } from './node.js';
 import { StreamWriter } from './stream-writer.js';
@@ -48,10 +47,8 @@ const VANISHED_TO_TAKE_CARE = 2;
 const TICKS_PER_LEASE = 16;
 
 /** The input of a cluster's node: a JetStream stream, read for the partitions whose leases the node holds. */
-export class StreamInput implements Input, LeaseHolder {
+export class StreamInput extends StreamWriter implements Input, LeaseHolder {
   readonly partitions = [];
-  readonly #writer: StreamWriter;
-  readonly #roster: Roster;
   readonly ownership: Ownership;
   readonly feed: Feed;
   readonly #trimmer: Trimmer;
@@ -64,21 +61,20 @@ export class StreamInput implements Input, LeaseHolder {
 
   constructor(
     private readonly node: Node,
-    private readonly cluster: ClusterDeps,
+    cluster: ClusterDeps,
     private readonly membership: Membership,
   ) {
-    this.#writer = new StreamWriter(node.program, cluster, (read, stale) => void server.serveRead(read, stale));
-    this.#roster = this.#writer.roster;
-    const server: CommandServer = new CommandServer(this.#writer.direct, {
+    super(node.program, cluster);
+    this.server = new CommandServer(this.direct, {
       run: (partition, command, options) => this.node.runHere(partition, command, options),
       prepareRead: (partition, stale) => this.#prepareRead(partition, stale),
     });
     this.feed = new Feed(cluster, this.node.dispatcher, {
       skipLostInput: membership.skipLostInput,
       owns: (partition) => this.owns(partition),
-      onCommand: (command, point) => void server.serveChange(command, point),
+      onCommand: (command, point) => void this.server!.serveChange(command, point),
     });
-    this.ownership = new Ownership(cluster, this.#roster, membership.code, membership.store, this);
+    this.ownership = new Ownership(cluster, this.roster, membership.code, membership.store, this);
     this.#trimmer = new Trimmer(cluster);
   }
 
@@ -94,20 +90,20 @@ export class StreamInput implements Input, LeaseHolder {
     return !this.cluster.bus.connected;
   }
 
-  async open(): Promise<void> {
+  override async open(): Promise<void> {
     await this.membership.subscribed();
-    await this.#writer.open(() => this.#join());
+    await super.open(() => this.#join());
     if (this.ownership.hasOutdatedPeers()) {
       // Old code would skip events on subjects that only this code knows, so the stream starts to capture those
       // subjects only when no outdated node holds a partition.
       for (const shard of this.node.shards) shard.enter('start');
-      await this.#roster.until(() => !this.ownership.hasOutdatedPeers(), NEGLECT_LEASES * this.cluster.leaseMs);
+      await this.roster.until(() => !this.ownership.hasOutdatedPeers(), NEGLECT_LEASES * this.cluster.leaseMs);
     }
     const changed = await this.membership.capture();
     this.feed.mayFilter = this.node.deps.agents.every(({ key }) => key === undefined);
-    if (changed || this.#roster.peers().length > 0) this.feed.restart();
+    if (changed || this.roster.peers().length > 0) this.feed.restart();
     const holds = this.node.dispatcher.laneOf.some(Boolean);
-    await this.#roster.until(
+    await this.roster.until(
       () => !holds || (this.feed.backlog ?? this.feed.problem) !== undefined,
       this.cluster.leaseMs,
     );
@@ -119,33 +115,9 @@ export class StreamInput implements Input, LeaseHolder {
     }
   }
 
-  checkAccepting(): void {
-    this.#writer.checkAccepting();
-  }
-
-  capacityFor(): Capacity {
-    return this.#writer.capacityFor();
-  }
-
-  submit(output: Output): Promise<void> {
-    return this.#writer.submit(output);
-  }
-
-  run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown> {
-    return this.#writer.run(partition, command, options);
-  }
-
-  flush(): Promise<void> {
-    return this.#writer.flush();
-  }
-
-  problems(): string[] {
+  override problems(): string[] {
     const own = [this.ownership.problem()?.message, this.feed.problem?.message];
-    return [...own.filter((problem) => problem !== undefined), ...this.#writer.problems()];
-  }
-
-  peers(): NodeView[] {
-    return this.#writer.peers();
+    return [...own.filter((problem) => problem !== undefined), ...super.problems()];
   }
 
   view(): NodeView {
@@ -154,19 +126,18 @@ export class StreamInput implements Input, LeaseHolder {
 
   committed(group: Group): Group {
     const kept = this.#lost.size === 0 ? group : withoutLost(group, this.#lost, this.cluster.partitions);
-    // If `withoutLost` dropped the counts, the change in stored mail still happened, so it is booked as recovered.
-    this.node.ledger.recovered += group.counts.held - kept.counts.held;
-    for (const [partition, cursor] of kept.cursors) this.membership.store.logs.get(partition)!.log.next.cursor = cursor;
+    for (const { partition, cursor } of kept.partitions)
+      this.membership.store.logs.get(partition)!.log.next.cursor = cursor;
     const calls = kept.calls.filter((call) => !this.#withhold(call));
     this.feed.resume();
     return { ...kept, calls };
   }
 
-  close(): void {
+  override close(): void {
     this.#cancelTick?.();
     this.ownership.close();
     this.feed.close();
-    this.#writer.close();
+    super.close();
   }
 
   async prepare(vanished: number): Promise<void> {
@@ -186,7 +157,7 @@ export class StreamInput implements Input, LeaseHolder {
     const its = ({ key }: CallNotice): boolean => partitionOf(key, this.cluster.partitions) === partition;
     const withheld: CallNotice[] = [];
     this.#withheld.set(partition, withheld);
-    await this.#roster.until(() => !this.node.gate.isBusy(its), patient ? Infinity : CALLS_WAIT_MS);
+    await this.roster.until(() => !this.node.gate.isBusy(its), patient ? Infinity : CALLS_WAIT_MS);
     const quiet = !this.node.gate.isBusy(its);
     if (quiet) {
       // The next owner publishes unsettled outputs again. That is safe, but a short wait usually avoids it.
@@ -219,7 +190,7 @@ export class StreamInput implements Input, LeaseHolder {
     this.#changeIsDue = true;
     this.cluster.clock.soon(() => {
       this.#changeIsDue = false;
-      this.#roster.announce();
+      this.roster.announce();
     });
   }
 
@@ -234,14 +205,14 @@ export class StreamInput implements Input, LeaseHolder {
   }
 
   async finish(): Promise<void> {
-    await this.#writer.bundles.untilEmpty();
-    const isLast = (): boolean => this.#roster.peers().every(({ leaving }) => leaving);
+    await this.bundles.publisher.untilEmpty();
+    const isLast = (): boolean => this.roster.peers().every(({ leaving }) => leaving);
     if (isLast() && this.node.program.partitions.every((one) => this.owns(one)) && !this.feed.problem) {
       let ended = false;
-      void Promise.allSettled([this.node.idle(false)]).then(() => {
+      void Promise.allSettled([untilIdle(this.node, false)]).then(() => {
         ended = true;
       });
-      await this.#roster.until(() => ended || !isLast(), LAST_DRAIN_MS);
+      await this.roster.until(() => ended || !isLast(), LAST_DRAIN_MS);
     }
     await this.ownership.leave();
   }
@@ -258,17 +229,16 @@ export class StreamInput implements Input, LeaseHolder {
     const receipts = new Set<Promise<void>>();
     const events: Published[] = [];
     for (const [index, output] of outputs.entries()) {
-      if (output.kind === 'answer' && output.node !== this.id)
-        this.#writer.direct.send(output.node, { result: output.text });
+      if (output.kind === 'answer' && output.node !== this.id) this.direct.send(output.node, { result: output.text });
       if (output.kind === 'answer') continue;
-      const posted = this.#writer.entryOf(output) !== undefined;
+      const posted = this.entryOf(output) !== undefined;
       const text = encodeBundleEntry({ ...output, origin, number: first + index });
-      const refusal = this.#writer.bundles.refusalOf(text);
+      const refusal = this.bundles.refusalOf(text);
       if (refusal) {
         receipts.add(this.node.keepUnsent(`an actor's output is too large: ${refusal}`, text.split('\n')[1]!, origin));
         continue;
       }
-      if (posted) receipts.add(this.#writer.bundles.post(this.node.program.routes.partitionFor(output), text, false));
+      if (posted) receipts.add(this.bundles.post(this.node.program.routes.partitionFor(output), text, false));
       if (output.kind === 'event') events.push({ ...output, copy: posted });
     }
     await Promise.all([...receipts, this.node.publish(outputs, events)]);
@@ -289,7 +259,7 @@ export class StreamInput implements Input, LeaseHolder {
     const { laneOf } = this.node.dispatcher;
     const runsHere = (): boolean => laneOf[partition] !== undefined && (stale || this.owns(partition));
     // Other nodes hear of a claim before the partition is loaded, and a lease may be briefly in doubt, so wait.
-    if (!runsHere()) await this.#roster.until(() => runsHere() || !this.ownership.leases[partition]?.engaged);
+    if (!runsHere()) await this.roster.until(() => runsHere() || !this.ownership.leases[partition]?.engaged);
     if (!runsHere()) throw partitionMoved(partition);
     return stale ? { stale } : { time: await this.feed.catchUp(partition) };
   }
@@ -297,9 +267,9 @@ export class StreamInput implements Input, LeaseHolder {
   #tick(): void {
     this.#cancelTick = this.cluster.clock.after(this.cluster.leaseMs / TICKS_PER_LEASE, () => this.#tick());
     void this.ownership.review();
-    this.#roster.announce();
+    this.roster.announce();
     if (this.feed.hasRoom()) this.feed.tell();
-    if (this.owns(0)) void this.#trimmer.trim(this.#roster.cursors);
+    if (this.owns(0)) void this.#trimmer.trim(this.roster.cursors);
   }
 
   #holder(partition: number): SupervisedShard | undefined {
@@ -315,7 +285,7 @@ function withoutLost(group: Group, lost: ReadonlyMap<number, unknown>, partition
     counts: group.commits.every(({ partition }) => kept(partition)) ? group.counts : noCounts(),
     blocks: group.blocks.filter(({ partition }) => kept(partition)),
     calls: group.calls.filter(({ key }) => kept(partitionOf(key, partitions))),
-    cursors: group.cursors.filter(([partition]) => kept(partition)),
+    partitions: group.partitions.filter(({ partition }) => kept(partition)),
     pressures: group.pressures.filter(({ actorId }) => kept(partitionOf(splitActorId(actorId).key, partitions))),
   };
 }

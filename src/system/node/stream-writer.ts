@@ -1,7 +1,8 @@
 import type { Output } from '../../actor/mail.js';
 import { CallboardError } from '../../base/errors.js';
-import { type BundleEntry, encodeBundleEntry, type RemoteCommand } from '../../cluster/bundle.js';
+import { type BundleEntry, encodeBundleEntry } from '../../cluster/bundle.js';
 import { BundleWriter } from '../../cluster/bundle-writer.js';
+import type { CommandServer } from '../../cluster/command-server.js';
 import type { ClusterDeps } from '../../cluster/deps.js';
 import { DirectMessages } from '../../cluster/direct-messages.js';
 import type { NodeView } from '../../cluster/node-view.js';
@@ -23,19 +24,19 @@ export class StreamWriter implements InputWriter {
   readonly roster: Roster;
   readonly bundles: BundleWriter;
   readonly direct: DirectMessages;
+  /** Answers the reads that others send to this process, if it is a node. */
+  protected server: CommandServer | undefined;
   readonly #remote: RemoteCommands;
 
-  /** `onRead` is given the reads that others send to this process, if it is a node. */
   constructor(
     private readonly program: Program,
-    private readonly cluster: ClusterDeps,
-    onRead?: (read: RemoteCommand, stale: boolean) => void,
+    protected readonly cluster: ClusterDeps,
   ) {
     const { id, admission, asks } = program;
     this.roster = new Roster(cluster);
     this.bundles = new BundleWriter(cluster, () => admission.pump());
     this.direct = new DirectMessages(cluster, id, (message) => {
-      if ('read' in message) onRead?.(message.read, message.stale);
+      if ('read' in message) this.server?.serveRead(message.read, message.stale);
       else if ('answer' in message) this.#remote.answer(message.answer);
       else asks.answer(id, message.result);
     });
@@ -55,9 +56,6 @@ export class StreamWriter implements InputWriter {
     return this.bundles;
   }
 
-  /** Failing commits do not stop a cluster from accepting events, because the stream keeps them. */
-  checkAccepting(): void {}
-
   submit(output: Output): Promise<void> {
     const { routes, broker, subscriptions } = this.program;
     const entry = this.entryOf(output);
@@ -73,7 +71,7 @@ export class StreamWriter implements InputWriter {
       );
   }
 
-  run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown> {
+  run(partition: number, command: ShardCommand, options: RunOptions = {}): Promise<unknown> {
     const run = () => this.#remote.run(partition, command, options);
     const mayGo = (): boolean => !this.roster.orphans().includes(partition) || this.#hopeless(partition) !== undefined;
     // Wait for the partition to have an owner. A change that was left in the stream could take effect long after its
@@ -90,7 +88,7 @@ export class StreamWriter implements InputWriter {
     const orphans = this.roster.orphans();
     const unowned =
       orphans.length === 0 ? [] : `no node runs ${orphans.length} of the ${this.cluster.partitions} partitions`;
-    return [this.bundles.problem ?? [], unowned].flat();
+    return [this.bundles.publisher.problem ?? [], unowned].flat();
   }
 
   peers(): NodeView[] {
@@ -100,7 +98,7 @@ export class StreamWriter implements InputWriter {
   close(): void {
     const error = new CallboardError('STOPPED', 'the system is stopped.');
     this.roster.close();
-    this.bundles.close(error);
+    this.bundles.publisher.close(error);
     this.#remote.close(error);
   }
 

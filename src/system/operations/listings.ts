@@ -12,7 +12,8 @@ const MAX_ROUND_BYTES = 2 * 2 ** 20;
 const MAX_ROUND_SCAN_BYTES = 4 * 2 ** 20;
 
 /** The part of a backend that reads need. A store that no system is running on can give it too. */
-export interface Readable extends Pick<Backend, 'run'> {
+export interface Readable {
+  readonly input: Pick<Backend['input'], 'run'>;
   readonly program: Pick<Backend['program'], 'partitions'>;
   readonly sender: Pick<Backend['sender'], 'checkActor'>;
 }
@@ -51,7 +52,7 @@ export async function readPage<Item>(
   };
   const sources = await Promise.all(
     among.map(async (partition): Promise<Source> => {
-      const slice = await from.run<Slice>(partition, { ...listing, ...share, after }, { stale });
+      const slice = (await from.input.run(partition, { ...listing, ...share, after }, { stale })) as Slice;
       return { ...slice, partition, next: 0, given: 0, givenBytes: 0 };
     }),
   );
@@ -78,7 +79,11 @@ export async function readPage<Item>(
       continued: true,
     };
     // The first slice has waited for all that was accepted before the call, so this one need not.
-    const { items, rest } = await from.run<Slice>(source.partition, { ...listing, ...request }, { stale: true });
+    const { items, rest } = (await from.input.run(
+      source.partition,
+      { ...listing, ...request },
+      { stale: true },
+    )) as Slice;
     Object.assign(source, { items, rest, next: 0 });
   }
   return page;

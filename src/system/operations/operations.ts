@@ -9,6 +9,7 @@ import { partitionOfId } from '../../partition/meta.js';
 import { partitionOf } from '../../router/partition-of.js';
 import type { RunOptions } from '../../shard/host/commands.js';
 import type { ShardCommand } from '../../shard/messages.js';
+import { untilIdle } from '../node/idle.js';
 import { type Readable, readPage } from './listings.js';
 import type { Methods, Operation, OperationName } from './operation.js';
 import { awaitResult, resultSource } from './result.js';
@@ -22,10 +23,12 @@ const SENDING = { id: rules.text, signal: rules.object };
 const WAITING = { timeoutMs: rule(z.number().check(z.gt(0)), 'a positive number'), signal: rules.object };
 const PAGE = {
   limit: either(integer(1), exactly(Infinity), 'a whole number, at least 1'),
-  after: rules.text,
+  after: custom((id) => partitionOfId(String(id)) >= 0, 'the `id` of the last item of the page before'),
   stale: rules.boolean,
   signal: rules.object,
 };
+const SENDS = { effect: 'changes', waits: true, right: 'publish' } as const;
+const READS_STORE = { effect: 'reads', stored: true, right: 'view' } as const;
 const TIME = custom((value) => !Number.isNaN(msOf(value as string)), 'a Date, or a time in RFC 3339');
 
 /**
@@ -38,10 +41,8 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
   send: {
     params: { ...ACTOR, event: rules.object },
     options: SENDING,
+    ...SENDS,
     hot: true,
-    effect: 'changes',
-    waits: true,
-    right: 'publish',
     http: 'POST /api/send',
     run: ({ sender }, agent, key, event, options) =>
       sender.send(agent, key, event, options && { id: options.id, signal: options.signal }),
@@ -49,20 +50,16 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
   publish: {
     params: { subject: rules.text, event: rules.object },
     options: SENDING,
+    ...SENDS,
     hot: true,
-    effect: 'changes',
-    waits: true,
-    right: 'publish',
     run: ({ sender }, subject, event, options) =>
       sender.publish(subject, event, options && { id: options.id, signal: options.signal }),
   },
   ask: {
     params: { ...ACTOR, event: rules.object },
     options: { ...SENDING, ...WAITING },
+    ...SENDS,
     hot: true,
-    effect: 'changes',
-    waits: true,
-    right: 'publish',
     http: 'POST /api/ask',
     field: 'reply',
     run: ({ sender }, agent, key, event, { id, signal, timeoutMs } = {}) =>
@@ -71,9 +68,7 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
   start: {
     params: ACTOR,
     options: { input: rules.anything, ...WAITING },
-    effect: 'changes',
-    waits: true,
-    right: 'publish',
+    ...SENDS,
     http: 'POST /api/start',
     async run({ sender }, agent, key, { input, signal, timeoutMs } = {}) {
       await sender.ask(agent, key, input, { signal, timeoutMs, start: true });
@@ -102,25 +97,27 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
   inspect: {
     params: ACTOR,
     options: { details: rules.boolean, stale: rules.boolean },
-    effect: 'reads',
-    stored: true,
-    right: 'view',
+    ...READS_STORE,
     http: 'GET /api/inspect',
     run: (from: Readable, agent, key, { details = false, stale } = {}) =>
       onActor(from, { op: 'inspect', agent, key, details }, { stale }),
   },
   actors: {
     options: { agent: rules.text, ...PAGE, after: rules.string },
-    effect: 'reads',
-    stored: true,
-    right: 'view',
+    ...READS_STORE,
     http: 'GET /api/actors',
     run(from: Readable, { agent, after, ...page } = {}) {
       if (agent !== undefined) from.sender.checkActor(agent, '');
       return readPage(from, { op: 'listActors', agent }, { ...page, after: actorAfter(agent, after) });
     },
   },
-  idle: { effect: 'reads', waits: true, right: 'operate', http: 'POST /api/idle', run: (backend) => backend.idle() },
+  idle: {
+    effect: 'reads',
+    waits: true,
+    right: 'operate',
+    http: 'POST /api/idle',
+    run: (backend) => untilIdle(backend),
+  },
   stats: { effect: 'reads', right: 'view', http: 'GET /api/stats', run: async (backend) => backend.stats() },
   readiness: {
     effect: 'reads',
@@ -134,8 +131,7 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
   manifest: { effect: 'reads', right: 'view', http: 'GET /api/manifest', run: (backend) => backend.manifest() },
   'deadLetters.list': {
     options: PAGE,
-    effect: 'reads',
-    stored: true,
+    ...READS_STORE,
     right: ['view', 'operate'],
     http: 'GET /api/dead-letters',
     async run(from: Readable, page) {
@@ -160,8 +156,7 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
   },
   'approvals.list': {
     options: PAGE,
-    effect: 'reads',
-    stored: true,
+    ...READS_STORE,
     // Whoever may approve calls must be able to list them.
     right: ['view', 'approve'],
     http: 'GET /api/approvals',
@@ -192,9 +187,7 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
       until: TIME,
       newest: rules.boolean,
     },
-    effect: 'reads',
-    stored: true,
-    right: 'view',
+    ...READS_STORE,
     http: 'GET /api/audit',
     run(from: Readable, { agent, key, tool, callId, about, since, until, newest = false, ...page } = {}) {
       const filter = { agent, key, tool, callId, about, since: msOf(since), until: msOf(until) };
@@ -214,7 +207,7 @@ const partitionFor = ({ program }: Readable, key: string): number => partitionOf
 
 function onActor<Result>(from: Readable, command: ShardCommand & { agent: string; key: string }, options?: RunOptions) {
   from.sender.checkActor(command.agent, command.key);
-  return from.run<Result>(partitionFor(from, command.key), command, options);
+  return from.input.run(partitionFor(from, command.key), command, options) as Promise<Result>;
 }
 
 /** Tries the partition named in the record's id, and then all others, as an import may have moved the record. */
@@ -222,7 +215,7 @@ async function onRecord(from: Readable, command: ShardCommand & { id: string }, 
   const { partitions } = from.program;
   const maker = partitionOfId(command.id);
   const isIn = (partition: number): Promise<boolean> =>
-    from.run(partition, command).then(
+    from.input.run(partition, command).then(
       () => true,
       (error) => (error.code === 'NOT_FOUND' ? false : Promise.reject(error)),
     );

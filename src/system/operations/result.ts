@@ -16,16 +16,18 @@ export function resultSource(node: Backend, agent: string, key: string) {
   return {
     async wait(signal: AbortSignal): Promise<unknown> {
       const waiter = node.program.newId();
-      const forget = (): void => void node.run(partition, { op: 'forgetWaiter', waiter }).catch(() => {});
+      const forget = (): void => void node.input.run(partition, { op: 'forgetWaiter', waiter }).catch(() => {});
       signal.throwIfAborted();
       signal.addEventListener('abort', forget);
       try {
-        return (await node.run<{ output: unknown } | null>(partition, { op: 'result', agent, key, waiter }))?.output;
+        return ((await node.input.run(partition, { op: 'result', agent, key, waiter })) as { output: unknown } | null)
+          ?.output;
       } finally {
         signal.removeEventListener('abort', forget);
       }
     },
-    look: () => node.run<ActorView | undefined>(partition, { op: 'inspect', agent, key, details: false }),
+    look: () =>
+      node.input.run(partition, { op: 'inspect', agent, key, details: false }) as Promise<ActorView | undefined>,
   };
 }
 
