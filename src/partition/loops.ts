@@ -1,5 +1,5 @@
 /** Producers are held back long before this, so only events that cause more events can fill an outbox this far. */
-const FULL_OUTBOX_BYTES = 8 * 2 ** 20;
+const BACKLOG_BYTES = 8 * 2 ** 20;
 /** A chain that doubles at each hop has to be this long to fill an outbox. */
 export const DEEP_HOPS = 12;
 const MAX_RETURNS = 10_000;
@@ -9,7 +9,7 @@ const WATCH_MS = 2000;
 /**
  * Finds a loop in which each event causes several more. Such a loop would fill the disk long before `maxHops`.
  *
- * A full outbox alone proves nothing: one actor may have told very many others, once. The sign of a loop is that one
+ * A backlog alone proves nothing: one actor may have told very many others, once. The sign of a loop is that one
  * type of event keeps returning to the same agent, in great numbers and with more hops. Only that type is refused.
  */
 export class Loops {
@@ -17,9 +17,10 @@ export class Loops {
   readonly #kinds = new Map<string, { hops: number; returns: number }>();
   #watchUntil = 0;
 
-  noteBacklog(outboxBytes: number, time: number): void {
-    // Once begun, the watch lasts until the outbox is empty, because any remnant of the loop would grow again.
-    if (outboxBytes <= (time < this.#watchUntil ? 0 : FULL_OUTBOX_BYTES)) return;
+  /** `bytes` wait in an outbox, or in the mailboxes of actors that answer one deep event with several. */
+  noteBacklog(bytes: number, time: number): void {
+    // Once begun, the watch lasts until the backlog is gone, because any remnant of the loop would grow again.
+    if (bytes <= (time < this.#watchUntil ? 0 : BACKLOG_BYTES)) return;
     if (time >= this.#watchUntil) this.#kinds.clear();
     this.#watchUntil = time + WATCH_MS;
   }

@@ -171,7 +171,11 @@ export class Partition implements PartitionServices {
     const { mailboxes, actors } = this;
     const mailbox = mailboxes.ready.values().next().value!;
     const actor = actors.byId(mailbox.actorId);
+    const outputs = this.outbox.last;
     if (actor) this.delivery.takeStoredMail(actor);
+    // Where turns are slow, a loop that multiplies piles up in mailboxes, and never fills the outbox.
+    if (this.outbox.last > outputs + 1 && (mailbox.at(mailbox.state.head)?.hops ?? 0) > DEEP_HOPS)
+      this.loops.noteBacklog(mailboxes.totals.bytes, this.env.time);
     mailboxes.ready.delete(mailbox);
     if (actor === undefined || actor.parked !== undefined) return;
     if (this.delivery.hasWork(actor)) mailboxes.ready.add(mailbox);
@@ -238,7 +242,7 @@ export class Partition implements PartitionServices {
     if (mail.hops <= settings.maxHops && !this.loops.isLooping(actor.agent.name, event.type, mail.hops, time))
       return false;
     const limit =
-      mail.hops > settings.maxHops ? `the limit is ${settings.maxHops} (maxHops)` : 'its like have filled an outbox';
+      mail.hops > settings.maxHops ? `the limit is ${settings.maxHops} (maxHops)` : 'its like keep multiplying';
     const reason = `the event is ${mail.hops} hops from the one that began it, and ${limit}. Actors seem to be in a loop.`;
     this.delivery.refuse(actor, event, mail, 'LIMIT_EXCEEDED', reason);
     return true;

@@ -121,6 +121,9 @@ export async function writeTo(database: Database, where: string, write: () => vo
       () => error,
       (reason: unknown) => reason,
     );
+    // With `overlappingSync`, `close` waits for the last commit to be flushed, which a failed one never is. This commit
+    // changes nothing, so it succeeds on a full disk too, and takes the failed one's place.
+    await Promise.allSettled([(async () => database.remove(UNUSED_KEY))()]);
     throw new CallboardError('STORE_FAILED', `cannot write to ${where}: ${reasonOf(cause)}`, { cause });
   }
 }
@@ -140,6 +143,7 @@ const LOG = 2;
 const FOLD_NUMBER = 3;
 export const RECORD = 4;
 
+const UNUSED_KEY = Buffer.of(0xfe);
 export const META_KEY = Buffer.of(META);
 export const foldNumberKey = (partition: number): Buffer => Buffer.of(FOLD_NUMBER, partition);
 

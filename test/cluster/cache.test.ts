@@ -201,7 +201,9 @@ describe('a running node', () => {
     expect(await sizesIn(node)).toEqual([150_000]);
     await untilShared([[node, 2]]);
     limited.child.stdin!.end();
-    expect((await limited.ended).stderr).toContain('cannot write to its cache');
+    const { stderr } = await limited.ended;
+    expect(stderr).toContain('cannot write to its cache');
+    expect(stderr).not.toContain('stopped before all work was done');
   });
 
   it('names the folder that it needs, if it cannot make one', async () => {

@@ -1,7 +1,7 @@
 import type { System, SystemOptions } from 'callboard';
 import { beforeEach, describe, expect, it } from 'vitest';
 import { useServer } from '../cluster/support.js';
-import { eventually, startSystem, upTo } from '../support/systems.js';
+import { eventually, scratchFolder, startSystem, upTo } from '../support/systems.js';
 import { fixture } from './support.js';
 
 const rig = useServer();
@@ -67,10 +67,13 @@ describe('one turn that tells very many actors', () => {
   });
 });
 
-it('ends a loop that doubles at each hop, and no chain beside it', { timeout }, async () => {
+it.each([
+  ['an outbox', 0],
+  ["a slow actor's mailbox", 0.2],
+])('ends a loop that doubles at each hop into %s, and no chain beside it', { timeout }, async (_, ms) => {
   const system = await embedded({ shardHeapMb: 256, partitions: 1 });
   await system.send('crowd', 'relay', { type: 'step', data: { left: 300 } });
-  await system.send('crowd', 'cell', { type: 'split', data: 'x'.repeat(300) });
+  await system.send('crowd', 'cell', { type: 'split', data: { ms, text: 'x'.repeat(500) } });
   await system.idle();
   expect((await system.inspect('crowd', 'relay'))?.context.steps).toBe(300);
   expect((await system.deadLetters.list({ limit: 1 }))[0]).toMatchObject({ key: 'cell', code: 'LIMIT_EXCEEDED' });

@@ -11,7 +11,7 @@ const ROOT = resolve(fileURLToPath(inPackage('')));
 /** What a new project asks npm for: the ranges that this package is tested with, and this package itself. */
 export function versions(): Ranges {
   const own = loadDependency<{ version: string } & Record<`${'d' | 'devD' | 'peerD'}ependencies`, Ranges>>(
-    '../package.json',
+    '../../package.json',
   );
   return {
     ...own.devDependencies,

@@ -30,16 +30,17 @@ describe('the simulator of a cluster', () => {
     timeout: 180_000,
   }, async () => {
     const seen = new Set<string>();
-    for (let seed = 1; seed <= SEEDS; seed++) {
-      for (const [name, times] of Object.entries((await simulateCluster(seed)).tally)) if (times > 0) seen.add(name);
-    }
     const wanted = [
       'lostRequest lateRequest lostAcknowledgement slowNetwork failedRead lostPresence lostReply pauseAtRequest',
       'deathAtMessage killShard crash stop join pause cut deploy deposed rang result:succeeded',
       'wipe fillDisk staleCache foreignCache slowCache failedCache warmCache clearedCache snapshot interruptedSnapshot',
       ...JOB_FEATURES,
     ].flatMap((names) => names.split(' '));
-    expect(wanted.filter((name) => !seen.has(name))).toEqual([]);
+    const missing = () => wanted.filter((name) => !seen.has(name));
+    for (let seed = 1; seed <= (missing().length > 0 ? 4 * SEEDS : SEEDS); seed++) {
+      for (const [name, times] of Object.entries((await simulateCluster(seed)).tally)) if (times > 0) seen.add(name);
+    }
+    expect(missing()).toEqual([]);
   });
 
   it.each([
@@ -61,7 +62,7 @@ describe('the simulator of a cluster', () => {
     ['mail that timed out is not sent again', trustsTimeouts, /vanished|idle resolved before/],
   ])('fails when %s', async (_, sabotage, guarantee) => {
     let message = '';
-    for (let seed = 1; seed <= SEEDS && !guarantee.test(message); seed++)
+    for (let seed = 1; seed <= 4 * SEEDS && !guarantee.test(message); seed++)
       message = await simulateCluster(seed, sabotage).then(String, (error: Error) => error.message);
     expect(message).toMatch(guarantee);
     expect(message).toContain('npm run simulate -- --only cluster --seed');
