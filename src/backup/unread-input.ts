@@ -1,23 +1,14 @@
 import { routingKey } from '../agent/keys.js';
-import { type Deferred, deferred } from '../base/deferred.js';
-import { CallboardError } from '../base/errors.js';
 import { type BundleEntry, decodeBundle } from '../cluster/bundle.js';
 import type { ClusterDeps } from '../cluster/deps.js';
 import { COPY_HEADER } from '../cluster/names.js';
 import { nextSequence, offsetAfter, offsetOfEntry } from '../cluster/offset.js';
 import { decodeMessage } from '../event/decode.js';
 import { decodeHeaderBlock } from '../event/headers.js';
+import { readSpan, type StoredMessage } from '../nats/streams.js';
 import { partitionOf } from '../router/partition-of.js';
 import { ANY_PARTITION, type Route, type Routes } from '../router/routes.js';
 import type { Unread } from './contents.js';
-
-interface Message {
-  sequence: number;
-  subject: string;
-  /** The header block, and from `bodyAt` the body. */
-  bytes: Buffer;
-  bodyAt: number;
-}
 
 export interface UnreadOptions {
   routes: Routes;
@@ -25,8 +16,6 @@ export interface UnreadOptions {
   cursors: readonly number[];
   skipLostInput: boolean;
 }
-
-const WINDOW_BYTES = 8 * 2 ** 20;
 
 /**
  * What the input stream holds beyond its receivers' cursors, in order. If only the agents' code can name an event's
@@ -72,7 +61,7 @@ function entriesIn(text: string): BundleEntry[] {
   }
 }
 
-function receiverOf({ bytes, bodyAt }: Message, route: Route, partitions: number): number {
+function receiverOf({ bytes, bodyAt }: StoredMessage, route: Route, partitions: number): number {
   if (route.partition !== ANY_PARTITION) return route.partition;
   try {
     const event = decodeMessage(bytes, 0, bodyAt, bytes.length);
@@ -83,58 +72,14 @@ function receiverOf({ bytes, bodyAt }: Message, route: Route, partitions: number
   }
 }
 
-/** The input stream's messages from `from` up to the end that the stream has when the reading begins. */
-async function* messagesFrom(deps: ClusterDeps, from: number, skipLostInput: boolean): AsyncIterable<Message> {
-  const { streams, inputStream } = deps;
+/** The input stream's messages from `first` up to the end that the stream has when the reading begins. */
+async function* messagesFrom(deps: ClusterDeps, first: number, skipLostInput: boolean): AsyncIterable<StoredMessage> {
+  const { streams, inputStream, bound } = deps;
   const { last } = await streams.span(inputStream);
-  if (last < from) return;
-  let [waiting, waitingBytes, reached, drained]: [Message[], number, number, boolean] = [[], 0, 0, false];
-  let failure: CallboardError | undefined;
-  let news: Deferred = deferred();
-  const reading = streams.read(
-    inputStream,
-    { from },
-    {
-      take({ subject, buffer, headersAt, bodyAt, end }, sequence) {
-        const bytes = Buffer.from(buffer.subarray(headersAt, end));
-        if (sequence <= last) waiting.push({ sequence, subject, bytes, bodyAt: bodyAt - headersAt });
-        waitingBytes += bytes.length;
-        reached = sequence;
-        news.resolve();
-      },
-      hasRoom: () => waitingBytes < WINDOW_BYTES,
-      unread(count) {
-        drained = count === 0;
-        news.resolve();
-      },
-      missing(span, atStart) {
-        const gone = `messages ${span.first} to ${span.last} were removed from the stream ${inputStream} before they were read`;
-        // As for a node: only someone else's stream has a reason to drop messages from its middle.
-        if ((atStart || !deps.bound) && !skipLostInput)
-          failure = new CallboardError('STORE_FAILED', `${gone}. To go on without them, give --skip-lost-input.`);
-        reached = span.last;
-        news.resolve();
-        return failure === undefined;
-      },
-      failed(error) {
-        failure = error;
-        news.resolve();
-      },
-    },
-  );
-  try {
-    for (let ended = false; !ended; ) {
-      await news.promise;
-      news = deferred();
-      if (failure) throw failure;
-      // Someone may have deleted the last message, which then never comes.
-      ended = reached >= last || (drained && (await streams.get(inputStream, last)) === undefined);
-      const taken = waiting;
-      [waiting, waitingBytes] = [[], 0];
-      reading.resume();
-      yield* taken;
-    }
-  } finally {
-    reading.stop();
-  }
+  const gaps = {
+    // As for a node: only someone else's stream has a reason to drop messages from its middle.
+    allowed: (atStart: boolean) => skipLostInput || (bound && !atStart),
+    advice: 'They were not yet read. To go on without them, give --skip-lost-input.',
+  };
+  for await (const messages of readSpan(streams, inputStream, { first, last }, gaps)) yield* messages;
 }

@@ -1,7 +1,7 @@
 import type { Agent } from '../agent/define-agent.js';
 import type { Manifest } from '../agent/manifest.js';
 import { CallboardError } from '../base/errors.js';
-import { readSpan, type Streams } from '../nats/streams.js';
+import { bodyOf, readSpan, type Streams } from '../nats/streams.js';
 import { checkFormat } from '../store/format.js';
 import type { LogAddress } from '../store/jetstream/log-reading.js';
 import { STORE_FORMAT } from '../store/store.js';
@@ -91,7 +91,7 @@ export class Registry {
     const { stream } = this.address;
     const { last } = await this.streams.span(stream);
     for await (const messages of readSpan(this.streams, stream, { first: this.#entries.length + 1, last }))
-      for (const { sequence, body } of messages) this.#entries[sequence - 1] = JSON.parse(body.toString());
+      for (const message of messages) this.#entries[message.sequence - 1] = JSON.parse(bodyOf(message).toString());
   }
 
   propose(layout: Layout): Promise<void> {

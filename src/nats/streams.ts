@@ -69,14 +69,28 @@ export const isPassing = (error: unknown): boolean =>
 /** How much `readSpan` reads ahead of whoever takes it. */
 const READ_AHEAD_BYTES = 4 * 2 ** 20;
 
-/** Yields copies of a range's messages, in batches as they arrive. Throws if one is gone or the reading fails. */
+export interface StoredMessage {
+  sequence: number;
+  subject: string;
+  /** The header block, and from `bodyAt` the body. */
+  bytes: Buffer;
+  bodyAt: number;
+}
+
+export const bodyOf = ({ bytes, bodyAt }: StoredMessage): Buffer => bytes.subarray(bodyAt);
+
+/**
+ * Yields copies of a range's messages, in batches as they arrive. Throws if the reading fails, or if messages are gone,
+ * unless `gaps.allowed` says to go on without them. `gaps.advice` ends the error's message.
+ */
 export async function* readSpan(
   streams: Streams,
   stream: string,
   { first, last }: SequenceRange,
-): AsyncIterable<{ sequence: number; body: Buffer }[]> {
+  gaps?: { allowed(atStart: boolean): boolean; advice: string },
+): AsyncIterable<StoredMessage[]> {
   if (first > last) return;
-  const waiting: { sequence: number; body: Buffer }[] = [];
+  const waiting: StoredMessage[] = [];
   let [waitingBytes, ended, news] = [0, false, deferred()];
   let failure: CallboardError | undefined;
   const fail = (error: CallboardError): false => {
@@ -84,29 +98,30 @@ export async function* readSpan(
     news.resolve();
     return false;
   };
-  const reading = streams.read(
-    stream,
-    { from: first },
-    {
-      take({ body }, sequence) {
-        if (ended) return;
-        waiting.push({ sequence, body: Buffer.from(body) });
-        waitingBytes += body.length;
-        ended = sequence >= last;
-        news.resolve();
-      },
-      hasRoom: () => !ended && waitingBytes < READ_AHEAD_BYTES,
-      unread() {},
-      missing: (gone) =>
-        fail(
-          new CallboardError(
-            'STORE_FAILED',
-            `messages ${gone.first} to ${gone.last} are gone from the stream ${stream}.`,
-          ),
-        ),
-      failed: fail,
+  const reach = (sequence: number): true => {
+    ended ||= sequence >= last;
+    news.resolve();
+    return true;
+  };
+  const sink: StreamSink = {
+    take({ subject, buffer, headersAt, bodyAt, end }, sequence) {
+      const bytes = Buffer.from(buffer.subarray(headersAt, end));
+      if (sequence <= last) waiting.push({ sequence, subject, bytes, bodyAt: bodyAt - headersAt });
+      waitingBytes += bytes.length;
+      reach(sequence);
     },
-  );
+    hasRoom: () => !ended && waitingBytes < READ_AHEAD_BYTES,
+    unread() {},
+    missing(gone, atStart) {
+      if (gaps?.allowed(atStart)) return reach(gone.last);
+      const problem = `messages ${gone.first} to ${gone.last} are gone from the stream ${stream}.`;
+      return fail(new CallboardError('STORE_FAILED', gaps ? `${problem} ${gaps.advice}` : problem));
+    },
+    failed: fail,
+  };
+  const reading = streams.read(stream, { from: first }, sink);
+  // A reader notices that the stream's last message was deleted only while someone waits for it to catch up.
+  if (gaps) void reading.catchUp(() => false);
   try {
     while (!ended || waiting.length > 0) {
       await news.promise;

@@ -220,12 +220,15 @@ describe('export and import', () => {
   });
 });
 
-it("refuses to export past a message that is gone from the middle of the system's own input", async () => {
+it.each([
+  ['middle', 1],
+  ['end', 0],
+])("refuses to export past a message that is gone from the %s of the system's own input", async (_, back) => {
   await (await rig.node(site)).stop();
   for (const data of upTo(3)) await rig.produce('lists.x', { type: 'add', subject: 'a', data });
   const streams = await rig.streams();
   const { state } = await streams.info('callboard_INPUT');
-  await streams.deleteMessage('callboard_INPUT', state.last_seq - 1);
+  await streams.deleteMessage('callboard_INPUT', state.last_seq - back);
   expect((await onNats('export', newFile())).stderr).toContain('--skip-lost-input');
   expect((await onNats('export', newFile(), '--skip-lost-input')).json()).toMatchObject({ unread: 2 });
 });

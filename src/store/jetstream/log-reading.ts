@@ -1,6 +1,6 @@
 import { CallboardError } from '../../base/errors.js';
 import { Slots } from '../../base/slots.js';
-import { readSpan, type Streams } from '../../nats/streams.js';
+import { bodyOf, readSpan, type Streams } from '../../nats/streams.js';
 import { type Cache, type EntryId, entryId } from './cache.js';
 import { decodeEntry, encodeEntry, type LogState, logStateOf } from './log-entry.js';
 
@@ -84,13 +84,13 @@ async function copyCommits(
     signal?.throwIfAborted();
     const commits: Buffer[] = [];
     let upTo: EntryId | undefined;
-    for (const { sequence, body } of messages) {
-      const { header, bytes } = decodeEntry(stream, body);
+    for (const message of messages) {
+      const { header, bytes } = decodeEntry(stream, bodyOf(message));
       if (header.kind !== 'commit') continue;
       if (header.part === 1) parts = [];
       if (parts.push(bytes) !== header.parts || header.part !== header.parts) continue;
       commits.push(parts.length === 1 ? bytes : Buffer.concat(parts));
-      upTo = entryId(sequence, header);
+      upTo = entryId(message.sequence, header);
     }
     if (upTo) await cache.apply(commits, upTo);
   }
