@@ -4,10 +4,10 @@ export type { AuditRecord } from '../dist/actor/audit-record.js';
 export type { ActorSummary, ActorView, ChildView } from '../dist/actor/view.js';
 export type { Approval } from '../dist/agent/approval.js';
 export type { AgentManifest, Manifest } from '../dist/agent/manifest.js';
+export type { NodeView } from '../dist/cluster/node-view.js';
 export type { Sample } from '../dist/http/history.js';
-export type { NodeView } from '../dist/node/node-view.js';
-export type { Readiness } from '../dist/node/system.js';
 export type { DeadLetter } from '../dist/partition/dead-letters.js';
+export type { Readiness } from '../dist/system/operations/system.js';
 export type { Caller };
 
 /** Its status is 0 if the service did not answer. */
