@@ -71,6 +71,10 @@ export default async function runShard(task: ShardTask): Promise<void> {
     ended = true;
     life.reject(error);
   };
+  const finish = (): void => {
+    ended = true;
+    life.resolve();
+  };
   const guarded = (work: () => void) => (): void => {
     try {
       if (!ended) work();
@@ -93,15 +97,14 @@ export default async function runShard(task: ShardTask): Promise<void> {
     post(message) {
       if (ended) return;
       post(message);
-      if (message.type !== 'stopped') return;
-      ended = true;
-      life.resolve();
+      if (message.type === 'stopped') finish();
     },
   });
   port.on('message', (message: ToShard) => {
     watch.beat();
     guarded(() => shard.receive(message))();
   });
+  port.on('close', finish);
   await life.promise;
   stopMarking?.();
   await files.close();

@@ -1,5 +1,6 @@
 import { MessageChannel, receiveMessageOnPort } from 'node:worker_threads';
 import type { Agent } from '../../agent/define-agent.js';
+import { realClock, within } from '../../base/clock.js';
 import { messageOf } from '../../base/errors.js';
 import type { FromShard } from '../messages.js';
 import { createCell, turnIn } from '../turn-cell.js';
@@ -11,6 +12,12 @@ import { MarkerRelay } from './marker-relay.js';
 import type { ShardPools } from './shard-pools.js';
 import type { Death, LaunchShard } from './shard-thread.js';
 import { watchShard } from './watchdog.js';
+
+/**
+ * A thread that is terminated inside some of LMDB's native calls aborts the process. So a healthy shard gets this long to
+ * notice that its port has closed, and to stop between two steps.
+ */
+const WIND_DOWN_MS = 1000;
 
 export interface ThreadSettings {
   pools: ShardPools;
@@ -39,20 +46,22 @@ export function piscinaShards({ pools, agents, markers }: ThreadSettings): Launc
     const abort = new AbortController();
     let stopping = false;
     let ending: Promise<void> | undefined;
-    const end = (): Promise<void> => {
+    const end = (windDownMs: number): Promise<void> => {
       stopWatching();
       port.close();
-      ending ??= (stopping ? task : pools.untilLoaded(pool)).then(() => {
-        abort.abort();
-        return pool.destroy();
-      });
+      ending ??= (stopping ? task : pools.untilLoaded(pool).then(() => within(realClock, windDownMs, task))).then(
+        () => {
+          abort.abort();
+          return pool.destroy();
+        },
+      );
       return ending;
     };
     const die = (death: Death): void => {
       if (ending) return;
       for (let last = receiveMessageOnPort(port); last; last = receiveMessageOnPort(port)) receive(last.message);
       stopping = false;
-      void end();
+      void end(0);
       onDeath(death);
     };
     const crash = (error: unknown): void =>
@@ -73,6 +82,6 @@ export function piscinaShards({ pools, agents, markers }: ThreadSettings): Launc
       marker: marking && ('path' in marking ? marking : { forMs: marking.forMs, stored: relay!.stored }),
     };
     const task = pool.run(given, { transferList: [port2] as never, signal: abort.signal }).catch(crash);
-    return { post: (message) => port.postMessage(message), destroy: end };
+    return { post: (message) => port.postMessage(message), destroy: () => end(WIND_DOWN_MS) };
   };
 }
