@@ -5,7 +5,7 @@ import type { CallErrorCode } from '../agent/call-error.js';
 import type { ToolDefinition } from '../agent/define-tool.js';
 import { backoffMs } from '../base/clock.js';
 import { deferred } from '../base/deferred.js';
-import { messageOf } from '../base/errors.js';
+import { CallboardError, messageOf } from '../base/errors.js';
 import type { Logger } from '../base/log.js';
 import type { RefAddress } from '../event/actor-ref.js';
 import { decodeValue, nameOfRef } from '../event/decode-value.js';
@@ -340,6 +340,8 @@ export class GateCall {
 
   /** Returns whether the call goes on. */
   async #step(move: Move, entries: Entry[]): Promise<boolean> {
+    // The gate gave this call up when its partition left. Should the partition be back, the call has gone on elsewhere.
+    if (this.cancelled.reason instanceof CallboardError) return false;
     const { input, recent, ranks, inbox, parentState, systemIds, ...known } = this.call;
     const next = await this.store.step({ call: { ...known, shown: this.#redaction.shown }, move, entries });
     const decision = entries.find(({ kind }) => kind === 'decision');
