@@ -58,11 +58,7 @@ export function httpSystem(flags: ServiceFlags): RemoteSystem {
       return awaitResult(realClock, { agent, key }, { wait, look: () => face.inspect(agent, key) }, options);
     },
     async inspect(agent, key, options) {
-      const answer = await client.request(
-        '/api/inspect',
-        JSON.stringify({ agent, key, ...options }),
-        'application/json',
-      );
+      const answer = await client.request('/api/inspect', JSON.stringify({ agent, key, ...options }));
       if (answer.status === 200) return answer.value as never;
       if (answer.status === 404 && 'key' in (answer.value as object)) return undefined;
       throw errorOf(answer);
