@@ -66,7 +66,9 @@ export function policyInput(
 
 /** The policy first, then each guard in order. The strictest decision stands, and the first denial ends it. */
 export async function decide(deps: Deciding, input: () => PolicyInput): Promise<Decision> {
-  let decision: Decision = await deps.policy.decide(input());
+  const { recentCalls, ...facts } = input();
+  const history = { atHand: true, size: recentCalls.length, read: () => recentCalls };
+  let decision: Decision = await deps.policy.decide(facts, history);
   for (const guard of deps.guards) {
     if (decision.effect === 'deny') break;
     const verdict = await askGuard(guard, input(), deps.clock);

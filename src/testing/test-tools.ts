@@ -65,7 +65,7 @@ export class TestTools {
       );
     }
     const decide = policy.decide.bind(policy);
-    policy.decide = (input) => this.#await(decide(input));
+    policy.decide = (facts, history) => this.#await(decide(facts, history));
     const guards = gate.guards.map((guard) =>
       Object.defineProperty<ToolGuard>((call) => this.#await(guard(call)), 'name', { value: guard.name }),
     );

@@ -57,7 +57,7 @@ const releasesOutputsEarly: Sabotage = (deps) => ({
 
 const ignoresDenials: Sabotage = (deps) => {
   const { policy } = deps.gate;
-  const decide: typeof policy.decide = async (input) => ({ ...(await policy.decide(input)), effect: 'allow' });
+  const decide: typeof policy.decide = async (...asked) => ({ ...(await policy.decide(...asked)), effect: 'allow' });
   return { ...deps, gate: { ...deps.gate, policy: { ...policy, decide } } };
 };
 

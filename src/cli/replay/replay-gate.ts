@@ -5,8 +5,9 @@ import type { Logger } from '../../base/log.js';
 import { encodeValue } from '../../event/encode-value.js';
 import type { GateSettings } from '../../gate/gate-call.js';
 import { openGate } from '../../gate/open-gate.js';
-import type { PolicyDecision, PolicyFunction, PolicySource } from '../../gate/policy/decision.js';
+import type { PolicyFunction, PolicySource } from '../../gate/policy/decision.js';
 import { loadPolicy } from '../../gate/policy/load-policy.js';
+import type { Policy } from '../../gate/policy/policy.js';
 import { redact } from '../../gate/secrets.js';
 import { noTelemetry } from '../../telemetry/telemetry.js';
 
@@ -78,11 +79,14 @@ export class ReplayGate {
     };
   }
 
-  #alsoAsk(second: { decide(input: Parameters<PolicyFunction>[0]): Promise<PolicyDecision> }): void {
+  #alsoAsk(second: Policy): void {
     const { policy, tools } = this.settings;
     const decide = policy.decide.bind(policy);
-    policy.decide = async (call) => {
-      const [decision, { effect, reason }] = await Promise.all([decide(call), second.decide(call)]);
+    policy.decide = async (call, history) => {
+      const [decision, { effect, reason }] = await Promise.all([
+        decide({ ...call }, history),
+        second.decide(call, history),
+      ]);
       const { scrub } = redact(tools.find(call.agent, call.tool), encodeValue(call.input, 'input'));
       this.#compared.set(call.callId, { effect, reason: reason && scrub(reason) });
       return decision;

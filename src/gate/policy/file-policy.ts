@@ -54,10 +54,10 @@ export async function filePolicy(path: string, logger: Logger, watch: boolean): 
   });
 
   return {
-    async decide(input) {
+    decide(facts, history) {
       const { evaluate, revision } = current!;
       try {
-        return { ...readDecision(evaluate(inputJson(input))), revision };
+        return { ...readDecision(evaluate(inputJson({ ...facts, recentCalls: history.read() }))), revision };
       } catch (thrown) {
         return { ...failure(thrown), revision };
       }

@@ -1,18 +1,21 @@
 import { orTimeout, realClock } from '../../base/clock.js';
 import { type PolicyFunction, readDecision } from './decision.js';
-import { failure, type Policy, shortHash } from './policy.js';
+import { type Decided, failure, type Policy, shortHash } from './policy.js';
+import { inputFor } from './policy-input.js';
 
 export function functionPolicy(policy: PolicyFunction, timeoutMs: number): Policy {
   const revision = `function-${shortHash(String(policy))}`;
   const late = (): Error => new Error(`it gave no answer within ${timeoutMs} ms`);
+  const decided = (answer: unknown): Decided => Object.assign(readDecision(answer), { revision });
+  const failed = (thrown: unknown): Decided => ({ ...failure(thrown), revision });
   return {
-    async decide(input) {
+    decide(facts, history) {
       try {
-        const answer = policy(input);
+        const answer = policy(inputFor(facts, history));
         const pending = typeof (answer as Partial<PromiseLike<unknown>> | undefined)?.then === 'function';
-        return { ...readDecision(pending ? await orTimeout(realClock, timeoutMs, answer, late) : answer), revision };
+        return pending ? orTimeout(realClock, timeoutMs, answer, late).then(decided).catch(failed) : decided(answer);
       } catch (thrown) {
-        return { ...failure(thrown), revision };
+        return failed(thrown);
       }
     },
     reload: async () => {},

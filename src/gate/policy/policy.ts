@@ -1,11 +1,14 @@
 import { createHash } from 'node:crypto';
 import { CallboardError, messageOf } from '../../base/errors.js';
-import { denial, type PolicyDecision, type PolicyInput } from './decision.js';
+import { denial, type PolicyDecision } from './decision.js';
+import type { Facts, History } from './policy-input.js';
+
+export type Decided = PolicyDecision & { revision: string };
 
 /** A loaded policy, of any kind. */
 export interface Policy {
-  /** Never rejects: an error, a timeout or an unreachable server denies, with the cause as the reason. */
-  decide(input: PolicyInput): Promise<PolicyDecision & { revision: string }>;
+  /** Never throws: an error, a timeout or an unreachable server denies, with the cause as the reason. */
+  decide(facts: Facts, history: History): Decided | Promise<Decided>;
   /** Reads the policy again. If the new one is broken, this rejects and the old one stays in force. */
   reload(): Promise<void>;
   /** Stops watching for changes. */

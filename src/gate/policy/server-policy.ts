@@ -3,7 +3,7 @@ import type { Logger } from '../../base/log.js';
 import { isRecord } from '../../base/settings.js';
 import { denial, readDecision } from './decision.js';
 import { inputJson } from './input-json.js';
-import { failure, type Policy } from './policy.js';
+import { type Decided, failure, type Policy } from './policy.js';
 import { serverAddress } from './server-address.js';
 
 const MAX_ANSWER_BYTES = 2 ** 20;
@@ -29,7 +29,7 @@ export function serverPolicy(source: string, logger: Logger, timeoutMs: number):
     return answer;
   }
 
-  async function ask(body: string): ReturnType<Policy['decide']> {
+  async function ask(body: string): Promise<Decided> {
     try {
       const { result, provenance } = await post(body);
       if (failing) logger.info({ policy: name }, 'the OPA server answers again');
@@ -43,9 +43,9 @@ export function serverPolicy(source: string, logger: Logger, timeoutMs: number):
   }
 
   return {
-    async decide(input) {
+    async decide(facts, history) {
       try {
-        return await ask(`{"input":${inputJson(input)}}`);
+        return await ask(`{"input":${inputJson({ ...facts, recentCalls: history.read() })}}`);
       } catch (thrown) {
         return { ...failure(thrown), revision: NO_REVISION };
       }
