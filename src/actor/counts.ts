@@ -12,7 +12,6 @@ export const noCounts = () => ({
   duplicates: 0,
   dropped: 0,
   deadLettered: 0,
-  deadLettersEvicted: 0,
   /** The change in the number of events in mailboxes. */
   held: 0,
   timersFired: 0,

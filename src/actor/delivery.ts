@@ -23,6 +23,7 @@ interface Waiting {
   children: Children;
 }
 
+const MAX_MAIL_BYTES = 2 ** 30;
 const BUSY_WINDOW_MS = 1000;
 const BUSY_MS = 20;
 // Storing an event and reading it back costs more than a cheap turn does, so cheap turns are never put off.
@@ -138,12 +139,8 @@ export class Delivery {
 
   /** Why no more mail may be stored for this actor, or `undefined` if there is room. */
   whyFull({ mailbox }: Actor): string | undefined {
-    const { env } = this.partition;
-    const { actorMailBytes, shardMailBytes } = env.settings.budget;
-    const over = (whose: string, most: number) =>
-      `the mail that waits for ${whose} has passed its limit of ${most} bytes`;
-    if ((mailbox?.state.bytes ?? 0) > actorMailBytes) return over('this actor', actorMailBytes);
-    return env.heldBytes > shardMailBytes ? over("the actors of this actor's shard", shardMailBytes) : undefined;
+    if ((mailbox?.state.bytes ?? 0) <= MAX_MAIL_BYTES) return undefined;
+    return `the mail that waits for this actor has passed its limit of ${MAX_MAIL_BYTES} bytes`;
   }
 
   #refuseFor(life: Life, actor: Actor, event: CloudEvent, cause: Cause): void {

@@ -48,8 +48,6 @@ export interface Environment {
   deliveries: number;
   /** For `idle`: counts events from outside and timers, the work that no other turn caused. */
   arrivals: number;
-  /** The size of all the mail in mailboxes. */
-  heldBytes: number;
   /** The last stamp (milliseconds times 1000, plus a counter) that `orderedId` used in any of the partitions. */
   stamp: number;
   newId(): string;

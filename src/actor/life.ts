@@ -52,7 +52,3 @@ export const conductOf = (actor: Actor): Conduct => CONDUCT[lifeOf(actor)];
 
 /** An actor's life as users see it. The states that end by themselves are all `active`. */
 export type ActorStatus = 'active' | 'done' | 'failed' | 'stopped' | 'parked';
-
-export function statusOf(life: Life): ActorStatus {
-  return life === 'ready' || life === 'waiting' || life === 'backingOff' ? 'active' : life;
-}

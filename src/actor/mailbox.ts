@@ -151,7 +151,6 @@ export class Mailbox {
     else this.state.types.set(type, count);
     this.state.bytes += change * text.length;
     this.totals.bytes += change * text.length;
-    this.env.heldBytes += change * text.length;
     if (type === RESULT) return;
     this.size += change;
     this.totals.events += change;

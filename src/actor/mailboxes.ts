@@ -46,7 +46,6 @@ export class Mailboxes {
   ) {
     this.#table = records.table('mailboxes');
     this.#run = env.newId();
-    env.heldBytes += totals.bytes;
   }
 
   /** Loads every stored mailbox, so that the deployed code tries its mail. Yields after each, or `false` to pause. */
@@ -86,6 +85,12 @@ export class Mailboxes {
       const runsSoon = this.ready.has(mailbox) || (mailbox.backoffUntil > 0 && !mailbox.empty);
       if (!runsSoon && !isActive(actorId)) this.#loaded.delete(actorId);
     }
+  }
+
+  /** Brings the table up to date, for a read of these actors. */
+  store(actors: Iterable<Actor> = this.#changed): void {
+    for (const actor of actors)
+      if (this.#changed.has(actor)) this.#table.put(actor.id, encodeValue(actor.mailbox!.state, 'mailbox'));
   }
 
   /** Puts the changes in the next commit. */

@@ -12,18 +12,9 @@ export interface MemoryBudget {
   turnBytes: number;
   /** When its outboxes hold more than this, the shard takes turns only as fast as outputs leave. */
   outboxBytes: number;
-  /** The mail for one actor that cannot take it, and for all such actors of the shard. */
-  actorMailBytes: number;
-  shardMailBytes: number;
-  /** With this much runnable mail in mailboxes, the shard stops taking input, even input for other actors. */
-  putOffMailBytes: number;
-  /** The dead letters, and the audit records, of each partition. The oldest go to make room. */
-  deadLetterBytes: number;
-  auditBytes: number;
 }
 
-/** Without `durable`, all state is in the heap, so mail, dead letters and audit records need tight limits too. */
-export function memoryBudget(heapMb: number, durable: boolean): MemoryBudget {
+export function memoryBudget(heapMb: number): MemoryBudget {
   const heap = heapMb * MIB;
   return {
     groupBytes: Math.min(heap / 32, 8 * MIB),
@@ -31,10 +22,5 @@ export function memoryBudget(heapMb: number, durable: boolean): MemoryBudget {
     activeBytes: heap / 32,
     turnBytes: heap / 8,
     outboxBytes: heap / 16,
-    actorMailBytes: durable ? 1024 * MIB : 64 * MIB,
-    shardMailBytes: durable ? Infinity : 256 * MIB,
-    putOffMailBytes: durable ? Infinity : 32 * MIB,
-    deadLetterBytes: durable ? Infinity : 8 * MIB,
-    auditBytes: durable ? Infinity : 16 * MIB,
   };
 }

@@ -9,33 +9,38 @@ import { type Meta, newMeta } from '../partition/meta.js';
 import { COPIED, FLOOR, FORMER_SALTS, STATE } from '../partition/signed-mail.js';
 import { partitionOf } from '../router/partition-of.js';
 import { TABLES } from '../store/records.js';
+import { openScratch } from '../store/scratch.js';
 import type { Contents, Imported, StoredRecord } from './contents.js';
-import { withScratch } from './scratch.js';
 import { UnsentOutputs } from './unsent-outputs.js';
 
 export function repartition(contents: Contents, partitions = contents.heading.partitions): Imported {
   const { heading } = contents;
   if (partitions === heading.partitions) return contents;
-  const pieces = withScratch(async function* (database): Imported['pieces'] {
-    const layout = new NewLayout(heading.partitions, partitions);
-    const outputs = new UnsentOutputs(database);
-    let hasOwnRecords = false;
-    for await (const piece of contents.pieces) {
-      if ('unread' in piece) {
-        // Partition 0's meta record must come before unread input, which may join its outbox and be counted in it.
-        if (!hasOwnRecords) yield* layout.ownRecords();
-        hasOwnRecords = true;
-        yield piece;
-      } else if (piece.table === TABLES.outbox) {
-        outputs.add(piece);
-      } else {
-        yield* layout.place(piece);
+  async function* pieces(): Imported['pieces'] {
+    const { database, close } = await openScratch();
+    try {
+      const layout = new NewLayout(heading.partitions, partitions);
+      const outputs = new UnsentOutputs(database);
+      let hasOwnRecords = false;
+      for await (const piece of contents.pieces) {
+        if ('unread' in piece) {
+          // Partition 0's meta record must come before unread input, which may join its outbox and be counted in it.
+          if (!hasOwnRecords) yield* layout.ownRecords();
+          hasOwnRecords = true;
+          yield piece;
+        } else if (piece.table === TABLES.outbox) {
+          outputs.add(piece);
+        } else {
+          yield* layout.place(piece);
+        }
       }
+      if (!hasOwnRecords) yield* layout.ownRecords();
+      for (const unsent of outputs.remaining(layout.received)) yield { unsent };
+    } finally {
+      await close();
     }
-    if (!hasOwnRecords) yield* layout.ownRecords();
-    for (const unsent of outputs.remaining(layout.received)) yield { unsent };
-  });
-  return { heading: { ...heading, partitions }, pieces };
+  }
+  return { heading: { ...heading, partitions }, pieces: pieces() };
 }
 
 /** What a new partition gathers from the old ones. */

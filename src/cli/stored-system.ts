@@ -1,12 +1,10 @@
 import { existsSync } from 'node:fs';
-import { type ActorSummary, type ActorView, readRecord, storedStatus } from '../actor/view.js';
-import { actorId, splitActorId } from '../agent/keys.js';
+import { actorId } from '../agent/keys.js';
 import { CallboardError, messageOf } from '../base/errors.js';
-import { encodeValue } from '../event/encode-value.js';
 import { type Listing, readSlice } from '../partition/listings.js';
 import { metaIn } from '../partition/meta.js';
-import { mailboxIn, storedView } from '../partition/reading.js';
 import type { SliceRequest } from '../partition/slice.js';
+import { AS_STORED, storedView } from '../partition/stored-actors.js';
 import type { ShardCommand } from '../shard/messages.js';
 import { LmdbStore, storedPartitions } from '../store/lmdb.js';
 import { type Database, databaseFile, openDatabase, plainFile } from '../store/lmdb-files.js';
@@ -34,20 +32,6 @@ export function openToRead(dataDir: string): Database {
   }
 }
 
-function inspect(records: Records, agent: string, key: string): Omit<ActorView, 'tags'> | undefined {
-  const id = actorId(agent, key);
-  const text = records.table('actors').get(id);
-  return text === undefined ? undefined : storedView(records, id, readRecord(key, text), true);
-}
-
-function summaryOf(records: Records, text: string, id: string): string {
-  const who = splitActorId(id);
-  const record = readRecord(who.key, text);
-  const [, { value }, context] = record;
-  const status = storedStatus(record, mailboxIn(records, id));
-  return encodeValue({ ...who, status, value, context } satisfies ActorSummary, 'actor');
-}
-
 /** What an embedded store holds, read as it is: no agent runs, no timer fires and nothing is written. */
 export class StoredSystem implements Readable {
   readonly program: Readable['program'];
@@ -73,12 +57,10 @@ export class StoredSystem implements Readable {
     // A page takes several slices from a partition, and its log is read only for the first.
     if (!this.#loaded.has(partition)) this.#loaded.set(partition, this.#load(partition));
     const records = await this.#loaded.get(partition)!;
-    if (command.op === 'inspect') return inspect(records, command.agent, command.key) as Result;
-    const summarize = (text: string, id: string) => summaryOf(records, text, id);
-    return readSlice(
-      { records, time: Date.now(), meta: metaIn(records), summarize },
-      command as Listing & SliceRequest,
-    ) as Result;
+    if (command.op === 'inspect')
+      return storedView(records, actorId(command.agent, command.key), true, AS_STORED) as Result;
+    const source = { records, time: Date.now(), meta: metaIn(records), fit: AS_STORED };
+    return readSlice(source, command as Listing & SliceRequest) as Result;
   }
 
   /** Each actor's id and record. */

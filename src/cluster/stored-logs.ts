@@ -1,12 +1,11 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { sleep } from '../base/clock.js';
 import { takeBackShelves } from '../store/format-1-shelves.js';
-import { defaultCacheRoot } from '../store/jetstream/cache-folder.js';
 import { LmdbCache } from '../store/jetstream/lmdb-cache.js';
 import { fillCache, type LogEnd, readEnd } from '../store/jetstream/log-reading.js';
 import { encodeLines, line } from '../store/lines.js';
 import { Records } from '../store/records.js';
+import { openScratch } from '../store/scratch.js';
+import { NOTHING_FOLDED } from '../store/store.js';
 import type { ClusterDeps } from './deps.js';
 import { offsetAfter } from './offset.js';
 
@@ -31,9 +30,10 @@ export class StoredLogs {
     end: () => Promise<LogEnd | undefined>,
     read: (records: Records) => Iterable<Value>,
   ): AsyncIterable<Value> {
-    const folder = mkdtempSync(join(defaultCacheRoot(), 'reading-'));
-    const cache = new LmdbCache(folder, partition);
-    const records = (): Records => new Records(partition, { number: 0, commits: [] }, cache.upTo && cache.records);
+    const scratch = await openScratch();
+    const cache = new LmdbCache(scratch.path, partition);
+    const records = (): Records =>
+      new Records(partition, { number: 0, commits: [] }, cache.upTo ? cache.records : NOTHING_FOLDED);
     try {
       await this.#fill(cache, partition, end);
       for await (const changes of takeBackShelves(records(), this.deps.readShelf))
@@ -41,7 +41,7 @@ export class StoredLogs {
       yield* read(records());
     } finally {
       await cache.close();
-      rmSync(folder, { recursive: true, force: true });
+      await scratch.close();
     }
   }
 

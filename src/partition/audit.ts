@@ -44,18 +44,13 @@ export class Audit {
     if (text) this.table.put(id, encodeValue({ ...decodeValue<AuditRecord>(text), traceId }, 'audit record'));
   }
 
-  /** Removes records that are past their retention and, if they are kept in memory, the oldest beyond the budget. */
+  /** Removes records that are past their retention. */
   trim(): void {
     const { time, settings } = this.env;
-    const { auditBytes } = settings.budget;
-    let excessBytes = this.table.heldBytes - auditBytes;
-    if (excessBytes < auditBytes * 0.1 && time < this.#trimmedAt + TRIM_EVERY_MS) return;
+    if (time < this.#trimmedAt + TRIM_EVERY_MS) return;
     const keepFrom = idAt(time - settings.auditRetentionMs);
     const ids: string[] = [];
-    for (const [id, text] of this.table.ordered()) {
-      if ((id >= keepFrom && excessBytes <= 0) || ids.push(id) >= TRIM_AT_ONCE) break;
-      excessBytes -= id.length + text.length;
-    }
+    for (const [id] of this.table.ordered()) if (id >= keepFrom || ids.push(id) >= TRIM_AT_ONCE) break;
     for (const id of ids) this.table.delete(id);
     this.#trimmedAt = ids.length < TRIM_AT_ONCE ? time : -Infinity;
   }

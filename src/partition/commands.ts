@@ -42,19 +42,26 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       return decideApproval(partition, command.id, command.decision);
     case 'traceAudit':
       return audit.setTraceId(command.id, command.traceId);
-    case 'inspect':
-      return inspect(partition, actorOf(partition, command.agent, command.key), command.details, arrivedAt);
+    case 'inspect': {
+      const actor = actorOf(partition, command.agent, command.key);
+      partition.schedule.catchUp(actor, arrivedAt);
+      partition.delivery.turns.save(actor);
+      partition.mailboxes.store([actor]);
+      return inspect(partition, partition.records, command);
+    }
     case 'listActors':
     case 'listApprovals':
     case 'listAudit':
     case 'listDeadLetters':
-      return list(partition, command);
+      partition.delivery.turns.saveAll();
+      partition.mailboxes.store();
+      return list(partition, partition.records, command);
     case 'replayDeadLetter':
       return replay(partition, command);
     case 'keepUnsent':
       return keepUnsent(partition, command.reason, command.json);
     case 'discardDeadLetter':
-      if (!deadLetters.has(command.id)) throw noDeadLetter(command.id);
+      if (!deadLetters.get(command.id)) throw noDeadLetter(command.id);
       return deadLetters.remove(command.id);
   }
 }

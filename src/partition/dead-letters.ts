@@ -68,10 +68,6 @@ export class DeadLetters {
     return id;
   }
 
-  has(id: string): boolean {
-    return this.table.get(id) !== undefined;
-  }
-
   get(id: string): StoredDeadLetter | undefined {
     const text = this.table.get(id);
     return text === undefined ? undefined : decodeValue<StoredDeadLetter>(text);
@@ -79,19 +75,5 @@ export class DeadLetters {
 
   remove(id: string): void {
     this.table.delete(id);
-  }
-
-  /** Without `durable`, dead letters are in the heap, so the oldest are removed to keep within the budget. */
-  evictExcess(): void {
-    const maxBytes = this.env.settings.budget.deadLetterBytes;
-    if (this.table.heldBytes <= maxBytes) return;
-    let excess = this.table.heldBytes - maxBytes * 0.75;
-    for (const [id, text] of [...this.table.ordered()]) {
-      if (excess <= 0) break;
-      excess -= text.length;
-      this.table.delete(id);
-      this.env.counts.deadLettersEvicted++;
-    }
-    this.env.logger.warn({ maxBytes }, 'evicted the oldest dead letters, as `durable` is false');
   }
 }

@@ -1,6 +1,6 @@
 import type { Environment } from '../actor/environment.js';
 import type { Mark } from '../actor/mark.js';
-import type { RecordSource, Table } from '../store/table.js';
+import type { Table } from '../store/table.js';
 import { MarkSet } from './mark-set.js';
 
 /** A mark is kept for at least this long, however many deliveries follow it. */
@@ -12,7 +12,6 @@ const GENERATIONS_PER_WINDOW = 8;
 // A commit with few marks adds them to the last record, so that a slow trickle does not leave a record for each.
 const MIN_RECORD_MARKS = 16;
 const STORED_MARK_BYTES = 16;
-const STORED_KEY_BYTES = 8;
 /** The key of the record of all generations' ages. Every other key is a generation's number, a dot and an index. */
 export const AGES = 'ages';
 /** How often ages are stored. A stale age is harmless: it only keeps marks for longer. */
@@ -35,14 +34,13 @@ interface Generation {
  * The marks of recent deliveries. A mark is kept for two minutes, and beyond that until `duplicateWindowMs` or a
  * million deliveries have passed. Downtime does not count, because producers resend right after it.
  */
-export class Duplicates implements RecordSource {
+export class Duplicates {
   readonly #marks = new MarkSet();
   /** Oldest first. New marks join the last. */
   readonly #generations: Generation[] = [];
   #savedMarks = 0;
   #uptimeMs = 0;
   #lastTime: number;
-  #ages: string | undefined;
   #agesDueAtMs = 0;
 
   constructor(
@@ -51,7 +49,6 @@ export class Duplicates implements RecordSource {
   ) {
     this.#lastTime = env.time;
     this.#load();
-    table.readFrom(this);
   }
 
   /** Remembers a delivery. Returns false if it is a repeat. */
@@ -86,25 +83,8 @@ export class Duplicates implements RecordSource {
     if (ended || this.#uptimeMs >= this.#agesDueAtMs) this.#saveAges();
   }
 
-  get storedBytes(): number {
-    const records = this.#generations.reduce((sum, generation) => sum + generation.records.length, 0);
-    return this.#savedMarks * STORED_MARK_BYTES + records * STORED_KEY_BYTES;
-  }
-
-  *storedRecords(): Iterable<[key: string, value: string]> {
-    if (this.#ages !== undefined) yield [AGES, this.#ages];
-    let from = 0;
-    for (const { number, records } of this.#generations) {
-      for (const [index, size] of records.entries()) {
-        yield [`${number}.${index}`, this.#marks.encode(from, from + size)];
-        from += size;
-      }
-    }
-  }
-
   #load(): void {
-    this.#ages = this.table.get(AGES);
-    const ages: Record<string, number> = JSON.parse(this.#ages ?? '{}');
+    const ages: Record<string, number> = JSON.parse(this.table.get(AGES) ?? '{}');
     const numbers = new Set<number>();
     let bytes = 0;
     for (const [key, text] of this.table.ordered()) {
@@ -163,8 +143,7 @@ export class Duplicates implements RecordSource {
 
   #saveAges(): void {
     const ages = this.#generations.map(({ number, beganAtMs }) => [number, Math.floor(this.#uptimeMs - beganAtMs)]);
-    this.#ages = JSON.stringify(Object.fromEntries(ages));
-    this.table.put(AGES, this.#ages);
+    this.table.put(AGES, JSON.stringify(Object.fromEntries(ages)));
     this.#agesDueAtMs = this.#uptimeMs + AGES_INTERVAL_MS;
   }
 }

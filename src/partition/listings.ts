@@ -7,6 +7,7 @@ import type { Table } from '../store/table.js';
 import { type AuditFilter, auditMatcher, auditRange } from './audit-search.js';
 import type { Meta } from './meta.js';
 import { type Slice, type SliceRequest, sliceOf } from './slice.js';
+import { type Fit, summaryOf } from './stored-actors.js';
 
 /** Which list to read. */
 export type Listing =
@@ -20,17 +21,16 @@ export interface ListSource {
   records: Tables;
   time: number;
   meta: Meta;
-  /** An actor's summary as `encodeValue` text, or `undefined` if it has expired. */
-  summarize(text: string, id: string): string | undefined;
+  fit: Fit;
 }
 
-export function readSlice({ records, time, meta, summarize }: ListSource, request: Listing & SliceRequest): Slice {
+export function readSlice({ records, time, meta, fit }: ListSource, request: Listing & SliceRequest): Slice {
   const { after } = request;
   switch (request.op) {
     case 'listActors': {
       const prefix = request.agent === undefined ? '' : `${request.agent}/`;
       return sliceOf(actorsFrom(records.table('actors'), request.agent, after), request, (text, id) =>
-        id.startsWith(prefix) ? summarize(text, id) : undefined,
+        id.startsWith(prefix) ? summaryOf(records, id, text, fit) : undefined,
       );
     }
     case 'listDeadLetters': {

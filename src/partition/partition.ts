@@ -189,7 +189,6 @@ export class Partition implements PartitionServices {
     this.delivery.turns.saveAll();
     this.duplicates.save();
     this.mailboxes.save(pressures);
-    this.deadLetters.evictExcess();
     this.calls.save(changes);
     this.audit.trim();
     if (this.outbox.ready) blocks.push(...this.outbox.save());

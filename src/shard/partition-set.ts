@@ -14,7 +14,7 @@ export class PartitionSet {
   /** Open partitions that take no input until the shard reaches their `fromBatch`, earliest first. */
   #waiting: { partition: Partition; fromBatch: number }[] = [];
   readonly #closing = new Set<number>();
-  readonly #files = new WeakMap<Partition, { close(): void } | undefined>();
+  readonly #files = new WeakMap<Partition, { close(): void }>();
   readonly #loops = new Loops();
 
   constructor(
@@ -26,7 +26,7 @@ export class PartitionSet {
   }
 
   open(number: number, log: StoredLog, fromBatch: number): Partition {
-    const folded = log.file === undefined ? undefined : this.openFolded(log.file, log.checked);
+    const folded = this.openFolded(log.file, log.checked);
     const partition = new Partition(new Records(number, log, folded, this.env.group), this.env, this.#loops);
     this.#files.set(partition, folded);
     partition.cursor = log.cursor ?? 0;
@@ -61,8 +61,7 @@ export class PartitionSet {
       if (this.byNumber[number]) this.active.splice(this.active.indexOf(partition), 1);
       this.byNumber[number] = undefined;
       this.#waiting = this.#waiting.filter((one) => one.partition !== partition);
-      this.env.heldBytes -= partition.mailboxes.totals.bytes;
-      this.#files.get(partition)?.close();
+      this.#files.get(partition)!.close();
       forget(partition);
     }
     this.#closing.clear();

@@ -7,7 +7,7 @@ import { Barrier } from '../partition/barrier.js';
 import { actorOf, runCommand } from '../partition/commands.js';
 import type { Listing } from '../partition/listings.js';
 import type { Partition } from '../partition/partition.js';
-import { inspectStale, listStale } from '../partition/reading.js';
+import { inspect, list } from '../partition/reading.js';
 import type { SliceRequest } from '../partition/slice.js';
 import type { Meter } from '../store/table.js';
 import { hasReached, type Progress } from './host/lane.js';
@@ -18,10 +18,11 @@ type FreshRead = Read & { fresh: object };
 /** A stale read changes nothing, so even an unexpected error only fails the read and need not end the shard. */
 export function answerStale(partition: Partition, { id, command }: Pick<Read, 'id' | 'command'>): Answer {
   try {
+    const records = partition.records.asCommitted();
     const found =
       command.op === 'inspect'
-        ? inspectStale(partition, command)
-        : listStale(partition, command as Listing & SliceRequest);
+        ? inspect(partition, records, command)
+        : list(partition, records, command as Listing & SliceRequest);
     return { id, text: encodeValue(found, 'answer') };
   } catch (error) {
     return { id, code: error instanceof CallboardError ? error.code : 'STORE_FAILED', message: messageOf(error) };

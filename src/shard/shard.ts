@@ -85,7 +85,6 @@ export class Shard {
       counts: noCounts(),
       deliveries: 0,
       arrivals: 0,
-      heldBytes: 0,
       stamp: 0,
       newId,
       observer: new Observer(settings, newId),
@@ -168,14 +167,11 @@ export class Shard {
       this.#finish();
       return;
     }
-    const { putOffMailBytes } = this.deps.settings.budget;
-    const stalled = this.#env.heldBytes > putOffMailBytes && this.#runnableBytes() > putOffMailBytes;
     const steps = this.#pausedUntil() > 0 ? [] : [this.#recover, this.#takeInput, this.#wake, this.#takeStoredMail];
     let more = steps.length > 0 && (this.#firstStep > 0 || this.#partitions.some(({ recovering }) => recovering));
     // When a group fills, the next one starts with the next kind of work, so that no kind starves the others.
     while (this.#firstStep < steps.length && !this.#full) {
-      const step = steps[this.#firstStep++]!;
-      if ((step === this.#takeInput && stalled) || this.#slice(step)) more = true;
+      if (this.#slice(steps[this.#firstStep++]!)) more = true;
     }
     if (this.#firstStep === steps.length) this.#firstStep = 0;
     more ||= this.#full;
@@ -290,12 +286,6 @@ export class Shard {
     const moved = this.#partitions.some((partition) => partition.recover());
     if (moved) this.#env.time = this.deps.clock.now();
     return moved;
-  }
-
-  #runnableBytes(): number {
-    let bytes = 0;
-    for (const { mailboxes } of this.#partitions) for (const mailbox of mailboxes.ready) bytes += mailbox.state.bytes;
-    return bytes;
   }
 
   /** When the next group is due. Groups grow under load, and latency stays low without it. */

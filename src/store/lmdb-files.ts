@@ -94,7 +94,7 @@ function rollBack(file: string): void {
 }
 
 /** Opens without `checkFile`. Use it for a file that this process has open already, or a new one that may be lost. */
-export function openFile(path: string, { readOnly = false, sync = true } = {}): Database {
+export function openFile(path: string, { readOnly = false, sync = true, noSync = false } = {}): Database {
   return loadDependency<typeof import('lmdb')>('lmdb').open<Buffer, Buffer>({
     path,
     maxReaders: MAX_READERS,
@@ -106,6 +106,7 @@ export function openFile(path: string, { readOnly = false, sync = true } = {}): 
     ...(process.platform !== 'win32' && { mapSize: MAP_BYTES }),
     // With `sync`, a commit resolves once it is on the disk. Without, it resolves first and is flushed right after.
     overlappingSync: !sync,
+    noSync,
     // With this on, a failed commit also rejects a promise of the library's own, which ends the process.
     eventTurnBatching: false,
   });

@@ -69,11 +69,8 @@ export function beginImport(database: Database, dataDir: string): void {
   });
 }
 
-export function readLog(database: Database, partition: number, view: ReadView = {}): StoredLog {
-  const log: StoredLog = {
-    number: Number(database.get(foldNumberKey(partition), view)?.toString() ?? 0),
-    commits: [],
-  };
+export function readLog(database: Database, partition: number, view: ReadView = {}): Omit<StoredLog, 'file'> {
+  const log = { number: Number(database.get(foldNumberKey(partition), view) ?? 0), commits: [] as Uint8Array[] };
   for (const { key, value } of database.getRange({ ...logRange(partition), ...view })) {
     log.number = logNumberOf(key);
     log.commits.push(new Uint8Array(value));
@@ -106,9 +103,5 @@ export class LmdbStore implements Store {
         database.put(foldNumberKey(partition), Buffer.from(String(number)));
       }
     });
-  }
-
-  close(): Promise<void> {
-    return this.database.close();
   }
 }

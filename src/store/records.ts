@@ -24,9 +24,8 @@ export const TABLES = {
   deadlines: 'w',
 } as const;
 
-/** How large a log may grow before a fold. If all records are in memory, twice their size is allowed on top. */
+/** How large a log may grow before a fold. */
 export const MAX_FOLD_BYTES = 2 * 2 ** 20;
-const IN_MEMORY_FOLD_BYTES = 256 * 1024;
 // Each commit costs something to keep and to read back, however small it is.
 const COMMIT_OVERHEAD_BYTES = 256;
 
@@ -41,13 +40,13 @@ export class Records {
 
   constructor(
     readonly partition: number,
-    log: StoredLog,
-    private readonly folded: FoldedRecords | undefined,
+    log: Pick<StoredLog, 'number' | 'commits'>,
+    private readonly folded: FoldedRecords,
     meter?: Meter,
   ) {
     for (const letter of Object.values(TABLES)) this.#tables.set(letter, new Table(letter, partition, folded, meter));
     this.#number = log.number;
-    folded?.refresh();
+    folded.refresh();
     for (const bytes of log.commits) {
       this.#logBytes += bytes.length + COMMIT_OVERHEAD_BYTES;
       forEachLine(bytes, (letter, key, value) => this.#tables.get(letter)!.apply(key, value));
@@ -70,7 +69,7 @@ export class Records {
 
   /** Whether a fold would free memory. */
   get unfolded(): boolean {
-    return this.folded !== undefined && this.#logBytes > 0;
+    return this.#logBytes > 0;
   }
 
   /** The next commit, with a fold if the log has passed `foldBytes`. Call `committed` before taking another. */
@@ -79,20 +78,16 @@ export class Records {
     const bytes = encodeLines(tables.filter(({ changed }) => changed).map((table) => table.takeChanges()));
     const commit: Commit = { partition: this.partition, number: ++this.#number, bytes, cursor };
     this.#logBytes += bytes.length + COMMIT_OVERHEAD_BYTES;
-    // With no `folded` records on disk, a fold writes every record. It then waits until half of the log is obsolete, so
-    // that each byte is rewritten about once.
-    const heldBytes = tables.reduce((sum, table) => sum + table.heldBytes, 0);
-    const mostBytes = this.folded ? foldBytes : Math.min(foldBytes, IN_MEMORY_FOLD_BYTES) + 2 * heldBytes;
     // Partitions fill at the same rate, and folding them all at once would need memory for a second copy of each. So if
     // another partition folds in this group (`othersFold`), this one waits until its log is twice the limit.
-    this.#folding = this.#logBytes > mostBytes * (othersFold ? 2 : 1);
+    this.#folding = this.#logBytes > foldBytes * (othersFold ? 2 : 1);
     if (!this.#folding) return commit;
-    this.#logBytes = heldBytes;
+    this.#logBytes = 0;
     return { ...commit, fold: encodeLines(tables.map((table) => table.takeFold())) };
   }
 
   committed(): void {
-    if (this.#folding) this.folded?.refresh();
+    if (this.#folding) this.folded.refresh();
     for (const table of this.#tables.values()) table.committed(this.#folding);
     this.#folding = false;
   }

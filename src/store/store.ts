@@ -20,8 +20,8 @@ export interface StoredLog {
   number: number;
   /** The commits since the last fold, oldest first. */
   commits: Uint8Array[];
-  /** The LMDB file with the folded records. Without one, `commits` holds every record, and so must each fold. */
-  file?: string | undefined;
+  /** The LMDB file with the folded records. */
+  file: string;
   /** The file is a cache, with checksums. */
   checked?: boolean;
   cursor?: number;
@@ -37,7 +37,6 @@ export interface Store {
   load(partition: number): Promise<StoredLog>;
   /** Resolves when the commits are stored. After a rejection they may or may not be, and the caller repeats them. */
   commit(commits: readonly Commit[]): Promise<void>;
-  close(): Promise<void>;
 }
 
 /** Reads folded records by key, so that shards need not hold them in memory. */
@@ -48,6 +47,8 @@ export interface FoldedRecords {
   /** Makes the latest fold visible. */
   refresh(): void;
 }
+
+export const NOTHING_FOLDED: FoldedRecords = { get: () => undefined, scan: () => [], refresh() {} };
 
 /** Opens the `file` of a `StoredLog` for a shard. */
 export type OpenFolded = (file: string, checked?: boolean) => FoldedRecords & { close(): void };

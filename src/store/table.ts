@@ -6,13 +6,6 @@ import type { FoldedRecords } from './store.js';
 /** Changes by key. `null` marks a deleted record, and hides any value that the folded records still have. */
 type Layer = Map<string, string | null>;
 
-/** An object that holds all of a table's records in a form of its own, and can list them for a fold. */
-export interface RecordSource {
-  /** About the size of their keys and values. */
-  readonly storedBytes: number;
-  storedRecords(): Iterable<[key: string, value: string]>;
-}
-
 /** Adds up the size of what is waiting for a shard's next commit. */
 export interface Meter {
   bytes: number;
@@ -23,9 +16,7 @@ const WALK_KEYS = 256;
 
 /** One kind of record in one partition, as it will be after the next commit. */
 export class Table {
-  #heldBytes = 0;
-  #recordSource: RecordSource | undefined;
-  /** The changes committed since the last fold or, if there are no folded records to read, all committed records. */
+  /** The changes committed since the last fold. */
   #recent: Layer = new Map();
   /** The changes in the commit that is being stored. */
   #committing: Layer | undefined;
@@ -38,7 +29,7 @@ export class Table {
   constructor(
     readonly letter: string,
     private readonly partition: number,
-    private readonly folded: FoldedRecords | undefined,
+    private readonly folded: FoldedRecords,
     private readonly meter: Meter = { bytes: 0 },
   ) {}
 
@@ -46,24 +37,9 @@ export class Table {
     return this.#changed.size > 0;
   }
 
-  /** The size of the records that are held in memory. */
-  get heldBytes(): number {
-    return this.#recordSource?.storedBytes ?? this.#heldBytes;
-  }
-
-  /**
-   * If the store keeps all records in memory, takes them from `recordSource` for each fold, which spares the heap a
-   * second copy. After this call the table takes changes, but must not be read.
-   */
-  readFrom(recordSource: RecordSource): void {
-    if (this.folded) return;
-    this.#recordSource = recordSource;
-    this.#recent = new Map();
-  }
-
   get(key: string): string | undefined {
     const value = this.#held(key);
-    return value === undefined ? this.folded?.get(this.partition, this.letter, key) : (value ?? undefined);
+    return value === undefined ? this.folded.get(this.partition, this.letter, key) : (value ?? undefined);
   }
 
   put(key: string, value: string): void {
@@ -80,8 +56,7 @@ export class Table {
 
   /** Takes in a change that is already in the log. */
   apply(key: string, value: string | null): void {
-    this.#weigh(key, value);
-    this.#keep(key, value);
+    this.#recent.set(key, value);
   }
 
   /** A read-only view of the table as the last commit left it. It is valid only until this table next changes. */
@@ -104,7 +79,7 @@ export class Table {
       key = keys.next().value;
       return typeof value === 'string' ? [[name, value]] : [];
     };
-    for (const record of this.folded?.scan(this.partition, this.letter, from, reverse) ?? []) {
+    for (const record of this.folded.scan(this.partition, this.letter, from, reverse)) {
       const order = orderOf(record[0]);
       while (key !== undefined && (reverse ? orderOf(key) > order : orderOf(key) < order)) yield* held();
       if (!layers.some((layer) => layer.has(record[0]))) yield record;
@@ -125,7 +100,7 @@ export class Table {
         if (value !== undefined) yield [key, value];
       }
       keys = [];
-      for (const [key] of this.folded?.scan(this.partition, this.letter, after) ?? []) {
+      for (const [key] of this.folded.scan(this.partition, this.letter, after)) {
         after = key;
         if (keys.push(key) === WALK_KEYS) break;
       }
@@ -136,38 +111,20 @@ export class Table {
   takeChanges(): Iterable<string> {
     this.#committing = this.#changed;
     this.#changed = new Map();
-    if (!this.folded) for (const [key, value] of this.#committing) this.#weigh(key, value);
     return linesOf(this.letter, this.#committing);
   }
 
   /** The lines of a fold, to be called after `takeChanges`. */
-  takeFold(): Iterable<string> {
-    return linesOf(this.letter, this.#recordSource?.storedRecords() ?? this.#unfolded());
+  *takeFold(): Iterable<string> {
+    for (const [key, value] of this.#recent) if (!this.#committing?.has(key)) yield line(this.letter, key, value);
+    yield* linesOf(this.letter, this.#committing ?? []);
   }
 
   /** To be called when the commit is safe, and before the next is taken. */
   committed(withFold: boolean): void {
-    if (withFold) this.#order = undefined;
-    if (withFold && this.folded) this.#recent = new Map();
-    else if (this.#committing) for (const [key, value] of this.#committing) this.#keep(key, value);
+    if (withFold) [this.#order, this.#recent] = [undefined, new Map()];
+    else if (this.#committing) for (const [key, value] of this.#committing) this.#recent.set(key, value);
     this.#committing = undefined;
-  }
-
-  *#unfolded(): Generator<[key: string, value: string | null]> {
-    for (const record of this.#recent) if (!this.#committing?.has(record[0])) yield record;
-    for (const record of this.#committing ?? []) if (this.folded || record[1] !== null) yield record;
-  }
-
-  #weigh(key: string, value: string | null): void {
-    if (this.folded || this.#recordSource) return;
-    const previous = this.#recent.get(key);
-    if (typeof previous === 'string') this.#heldBytes -= key.length + previous.length;
-    if (value !== null) this.#heldBytes += key.length + value.length;
-  }
-
-  #keep(key: string, value: string | null): void {
-    if (value === null && !this.folded) this.#recent.delete(key);
-    else if (!this.#recordSource) this.#recent.set(key, value);
   }
 
   #held(key: string): string | null | undefined {

@@ -47,7 +47,7 @@ export async function clusterSetup(
     input: (node) => new StreamInput(node, deps, membership),
     broker: (program) => new NatsBroker(link, program),
     store,
-    settings: { partitions: deps.partitions, durable: true },
+    partitions: deps.partitions,
     blame,
     markers,
   };

@@ -9,7 +9,7 @@ import { MarkerFolder } from '../shard/host/marker-folder.js';
 import { type FolderLock, lockFolder } from '../store/folder-lock.js';
 import { carriedInput, initialize, LmdbStore, storedPartitions, upgrade } from '../store/lmdb.js';
 import { type Database, databaseFile, openDatabase } from '../store/lmdb-files.js';
-import { MemoryStore } from '../store/memory.js';
+import { openScratch } from '../store/scratch.js';
 import type { Assembly } from './assembly.js';
 import { CoreInput } from './node/core-input.js';
 import { LocalInput } from './node/local-input.js';
@@ -18,7 +18,7 @@ import { serveControl } from './operations/control.js';
 import { DEFAULT_DATA_DIR, type ResolvedOptions } from './options.js';
 import type { Setup } from './start-node.js';
 
-/** For a node that has every partition, in the embedded store or in memory. With `link` it also uses core NATS. */
+/** For a node that has every partition, in the embedded store or a temporary one. With `link` it also uses core NATS. */
 export async function localSetup(options: ResolvedOptions, { closers }: Assembly, link?: NatsLink): Promise<Setup> {
   const common = {
     input: (node) => (link ? new CoreInput(node, link) : new LocalInput(node)),
@@ -26,8 +26,9 @@ export async function localSetup(options: ResolvedOptions, { closers }: Assembly
     blame: new Blame(),
   } satisfies Partial<Setup>;
   if (!options.durable) {
-    const settings = { partitions: options.partitions ?? DEFAULT_PARTITIONS, durable: false };
-    return { ...common, store: new MemoryStore(), settings };
+    const { path, database, close } = await openScratch();
+    closers.push(close);
+    return { ...common, store: new LmdbStore(database, path), partitions: options.partitions ?? DEFAULT_PARTITIONS };
   }
   const path = resolve(options.dataDir ?? DEFAULT_DATA_DIR);
   const { database, lock, partitions } = await openFolder(path, options, closers).catch((error) => {
@@ -41,7 +42,7 @@ export async function localSetup(options: ResolvedOptions, { closers }: Assembly
   return {
     ...common,
     store: new LmdbStore(database, path),
-    settings: { partitions, durable: true },
+    partitions,
     markers,
     carried: carriedInput(database),
     serve: (system) => serveControl(lock.server, system),

@@ -23,6 +23,7 @@ import type { Identity } from '../identity/identity.js';
 import type { IdentityOptions } from '../identity/options.js';
 import type { NatsOptions } from '../nats/connection.js';
 import { MAX_PARTITIONS } from '../router/partition-of.js';
+import { DEFAULT_HEAP_MB } from '../shard/host/heap-limit.js';
 import type { ShardSettings } from '../shard/messages.js';
 import { noTelemetry, type Telemetry } from '../telemetry/telemetry.js';
 
@@ -39,7 +40,7 @@ export interface SystemOptions extends GateOptions {
   jetstream?: JetStreamOptions | undefined;
   /** The node's SPIFFE identity, for mutual TLS to NATS and for signed events. `{}` uses `SPIFFE_ENDPOINT_SOCKET`. */
   identity?: IdentityOptions | Identity | undefined;
-  /** `false` keeps state in memory and, with `nats`, uses core NATS, which delivers at most once. */
+  /** `false` keeps state only while the process runs and, with `nats`, uses core NATS, which delivers at most once. */
   durable?: boolean | undefined;
   /** `false` lets a commit count before it is on the disk. It then survives a killed process, but not a power cut. */
   sync?: boolean | undefined;
@@ -98,7 +99,6 @@ export const OPTION_RULES: Record<keyof SystemOptions, Rule> = {
 };
 
 export const DEFAULT_DATA_DIR = '.callboard';
-const DEFAULT_HEAP_MB = 1024;
 const MAX_DEFAULT_WORKERS = 8;
 
 export function checkJetStreamOptions(owner: string, { jetstream = {} }: Pick<SystemOptions, 'jetstream'>): void {
@@ -124,7 +124,7 @@ type Tunable = 'name' | 'duplicateWindowMs' | 'maxHops' | 'passivateAfterMs' | '
 
 export function shardSettings(
   options: Pick<SystemOptions, Tunable | 'timeZone' | 'shardHeapMb'>,
-  { partitions, durable }: { partitions: number; durable: boolean },
+  partitions: number,
   { traceRatio, measures }: Telemetry = noTelemetry,
 ): ShardSettings {
   const defaults = {
@@ -139,7 +139,7 @@ export function shardSettings(
     ...withDefaults(defaults, options),
     timeZone: options.timeZone,
     partitions,
-    budget: memoryBudget(options.shardHeapMb ?? DEFAULT_HEAP_MB, durable),
+    budget: memoryBudget(options.shardHeapMb ?? DEFAULT_HEAP_MB),
     traceRatio,
     measures,
     lingerMs: 50,

@@ -9,7 +9,7 @@ import type { Runtime } from './runtime.js';
 
 /** What differs between the modes: a node's input and store, and what follows from them. */
 export interface Setup extends Pick<NodeDeps, 'input' | 'store' | 'broker' | 'blame'> {
-  settings: { partitions: number; durable: boolean };
+  partitions: number;
   markers?: CrashMarkers | undefined;
   /** Partition 0's outputs up to this number are unhandled input that was imported from a backup. */
   carried?: number | undefined;
@@ -22,14 +22,14 @@ export async function startNode(
   options: ResolvedOptions,
   assembly: Assembly,
   { agents, pools, gate, trusting }: Runtime,
-  { input, store, broker, blame, settings, markers, carried, serve }: Setup,
+  { input, store, broker, blame, partitions, markers, carried, serve }: Setup,
 ): Promise<{ node: Node; system: System }> {
   const { logger, closers } = assembly;
   const node = new Node({
     name: options.name,
     agents,
-    settings: shardSettings({ ...options, shardHeapMb: pools.heap.mb }, settings, gate.telemetry),
-    shards: Math.min(options.workers, settings.partitions),
+    settings: shardSettings({ ...options, shardHeapMb: pools.heap.mb }, partitions, gate.telemetry),
+    shards: Math.min(options.workers, partitions),
     launch: trusting(piscinaShards({ pools, agents, markers })),
     input,
     store,

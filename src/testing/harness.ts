@@ -7,7 +7,6 @@ import { DEFAULT_PARTITIONS } from '../router/partition-of.js';
 import { Blame } from '../shard/host/blame.js';
 import { withoutVerifying } from '../shard/host/credentials.js';
 import type { LaunchShard } from '../shard/host/shard-thread.js';
-import { MemoryStore } from '../store/memory.js';
 import type { Store } from '../store/store.js';
 import { systemOf } from '../system/assembly.js';
 import { Node } from '../system/node/node.js';
@@ -15,6 +14,7 @@ import type { Sender } from '../system/node/sender.js';
 import type { System } from '../system/operations/system.js';
 import { shardSettings } from '../system/options.js';
 import { inlineShards } from './inline-shards.js';
+import { MemoryStore } from './memory-store.js';
 import { MortalClock } from './mortal-clock.js';
 import { Observer } from './observer.js';
 import type { ResolvedTestOptions } from './options.js';
@@ -63,7 +63,11 @@ export class Harness {
   /** Kills what runs, if anything, and starts again. Code that cannot run is refused before that. */
   async restart(downtimeMs = 0, agents?: readonly Agent[]): Promise<void> {
     if (agents)
-      this.#code = { agents, launch: inlineShards(agents, this.clock), gateOf: await this.tools.open(agents) };
+      this.#code = {
+        agents,
+        launch: inlineShards(agents, this.clock, this.#store.openFolded),
+        gateOf: await this.tools.open(agents),
+      };
     this.kill();
     this.#stopping = false;
     this.clock.skipTo(this.clock.now() + downtimeMs);
@@ -119,7 +123,7 @@ export class Harness {
     const reach = (moment: string): void => {
       if (clock.alive && !this.#stopping && this.crashesAt(moment)) void this.restart();
     };
-    const settings = shardSettings(this.options, { partitions, durable: true });
+    const settings = shardSettings(this.options, partitions);
     const { gateOf, ...code } = this.#code;
     const gate = gateOf(clock, reach);
     const node = new Node({
@@ -149,7 +153,6 @@ export class Harness {
         if (clock.alive) await this.#store.commit(commits);
         reach(`after commit ${number}`);
       },
-      close: async () => {},
     };
   }
 }

@@ -2,18 +2,18 @@ import { runAgents } from '../actor/running-agent.js';
 import type { Agent } from '../agent/define-agent.js';
 import type { Clock } from '../base/clock.js';
 import type { LaunchShard, ShardLaunch } from '../shard/host/shard-thread.js';
-import { Shard, type ShardDeps } from '../shard/shard.js';
+import { Shard } from '../shard/shard.js';
 import { createCell, TurnCell } from '../shard/turn-cell.js';
-import { FoldedFiles } from '../store/lmdb-records.js';
+import type { OpenFolded } from '../store/store.js';
 
 /**
  * Runs the real shards in this thread. Messages pass through the clock, in order, as they would through a port.
- * `equip` gives a shard its own watch, or folded records to read.
  */
 export function inlineShards(
   definitions: readonly Agent[],
   clock: Clock,
-  equip?: (launch: ShardLaunch) => Partial<Pick<ShardDeps, 'watch' | 'openFolded'>>,
+  openFolded: OpenFolded,
+  cellOf: (launch: ShardLaunch) => Int32Array = createCell,
 ): LaunchShard {
   const agents = runAgents(definitions);
   return (launch) => {
@@ -33,9 +33,8 @@ export function inlineShards(
       settings,
       hints,
       clock: ownClock,
-      watch: new TurnCell(createCell(), verdicts, undefined),
-      openFolded: new FoldedFiles().open,
-      ...equip?.(launch),
+      watch: new TurnCell(cellOf(launch), verdicts, undefined),
+      openFolded,
       post: (message) => ownClock.soon(() => onMessage(message)),
     });
     return {

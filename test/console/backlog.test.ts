@@ -1,14 +1,24 @@
-import { expect, it, onTestFinished } from 'vitest';
+import { beforeEach, expect, it, onTestFinished } from 'vitest';
 import { fromRoot } from '../cli/child.js';
+import { useServer } from '../cluster/support.js';
 import { handlerOf, serve, tokenOf } from '../http/support.js';
 import { startSystem, upTo } from '../support/systems.js';
 import { goTo, openPage, shows } from './browser.js';
 
-it('shows every view while the shard has ten minutes of events waiting', async () => {
-  const system = await startSystem({ agents: fromRoot('test/system/fixtures/slow.js'), workers: 1 });
+const rig = useServer();
+beforeEach(() => rig.reset());
+
+const options = { agents: fromRoot('test/system/fixtures/slow.js'), workers: 1 };
+const EVENTS = 104_000;
+
+it.each([
+  ["in the embedded store's mailboxes", () => startSystem(options), 13],
+  ["in a cluster's input stream", () => rig.node(options), EVENTS],
+])('shows every view while 100,000 events wait %s', { timeout: 180_000 }, async (_, start, keys) => {
+  const system = await start();
   onTestFinished(() => system.stop({ timeoutMs: 0 }));
   await system.send('meter', 'busy', { type: 'work', data: { ms: 0 } });
-  for (const _ of upTo(6000)) system.send('meter', 'busy', { type: 'work', data: { ms: 100 } }).catch(() => {});
+  await Promise.all(upTo(EVENTS).map((n) => system.send('meter', `k${n % keys}`, { type: 'work', data: { ms: 50 } })));
 
   const page = await openPage(`${await serve(handlerOf(system))}/#token=${tokenOf('ana')}`);
   const views = {
@@ -23,5 +33,5 @@ it('shows every view while the shard has ten minutes of events waiting', async (
   }
   await page.getByRole('link', { name: 'busy' }).click();
   await shows(page.getByRole('main'), /"count": \d+/);
-  expect((await system.stats()).pending).toBeGreaterThan(0);
-}, 120_000);
+  expect((await system.stats()).processed).toBeLessThan(EVENTS - 100_000);
+});

@@ -1,13 +1,14 @@
 import { expect, it } from 'vitest';
 import { MAX_LIVE_SIGNATURES, SignedMail } from '../../src/partition/signed-mail.js';
 import { Records } from '../../src/store/records.js';
+import { NOTHING_FOLDED } from '../../src/store/store.js';
 
 const [A, B] = ['spiffe://example.org/a', 'spiffe://example.org/b'];
 const actor: any = { id: 'vault/a', key: 'a', agent: { name: 'vault', definition: { signedBy: [A, B] } } };
 
 /** A partition whose duplicate marks are all flushed, and whose signatures are all genuine. */
 function partition(commits: Uint8Array[] = []) {
-  const records = new Records(0, { number: commits.length, commits }, undefined);
+  const records = new Records(0, { number: commits.length, commits }, NOTHING_FOLDED);
   const refused: string[] = [];
   const guard = new SignedMail({
     records,

@@ -4,13 +4,6 @@ import { promisify } from 'node:util';
 import { expect, it } from 'vitest';
 import { scratchFolder } from '../support/systems.js';
 
-it('keeps no duplicate marks in the heap where records stay in memory', { timeout: 180_000 }, async () => {
-  const file = fileURLToPath(new URL('./marks-heap.ts', import.meta.url));
-  // Their text alone is 48 MB, and a fold of it as much again.
-  const args = ['--import', 'tsx', '--max-old-space-size=40', file];
-  expect((await promisify(execFile)(process.execPath, args)).stdout).toBe('folded 48 MB\n');
-});
-
 it('keeps the heap level while 100,000 actors are activated and passivated five times', {
   timeout: 180_000,
 }, async () => {

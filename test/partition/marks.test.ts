@@ -5,6 +5,7 @@ import { markOf, markText } from '../../src/actor/mark.js';
 import { DUPLICATE_WINDOW_DELIVERIES, Duplicates } from '../../src/partition/duplicates.js';
 import { MarkSet } from '../../src/partition/mark-set.js';
 import { Records } from '../../src/store/records.js';
+import { NOTHING_FOLDED } from '../../src/store/store.js';
 
 describe('a mark', () => {
   it('tells apart deliveries whose parts join to the same text, or differ by a NUL', () => {
@@ -82,10 +83,11 @@ describe('Duplicates', () => {
   const MINUTE_MS = 60_000;
   const markFor = (id: number) => markOf('a/k', '/s', String(id));
 
-  /** A partition whose records stay in memory, as in a cluster. */
+  /** A partition whose folds are kept as lines, ahead of its log. */
   function partition(duplicateWindowMs: number, log: Uint8Array[] = []) {
     const env = { time: 0, deliveries: 0, settings: { duplicateWindowMs } } as Environment;
-    const load = () => new Records(0, { number: 0, commits: log }, undefined);
+    const folds: Uint8Array[] = [];
+    const load = () => new Records(0, { number: 0, commits: [...folds, ...log] }, NOTHING_FOLDED);
     let records = load();
     let duplicates = new Duplicates(records.table('marks'), env);
     const rig = {
@@ -100,7 +102,7 @@ describe('Duplicates', () => {
         records.committed();
         if (fold) rig.folds++;
         if (fold) log.length = 0;
-        log.push(fold ?? bytes);
+        (fold ? folds : log).push(fold ?? bytes);
       },
       foldNext() {
         rig.foldBytes = -Infinity;

@@ -5,6 +5,7 @@ import { newMeta } from '../../src/partition/meta.js';
 import type { Slice } from '../../src/partition/slice.js';
 import { sortable } from '../../src/store/lines.js';
 import { Records } from '../../src/store/records.js';
+import { NOTHING_FOLDED } from '../../src/store/store.js';
 import { MAX_PAGE_BYTES, type Readable, readPage } from '../../src/system/operations/listings.js';
 import { eachItem } from '../../src/system/operations/paging.js';
 import type { ListOptions } from '../../src/system/operations/system.js';
@@ -15,7 +16,7 @@ type Row = { id: string };
 /** Partitions with audit records, which note each slice that they are asked for. */
 function trail(count: number) {
   const partitions = upTo(count).map((number) => number - 1);
-  const all = partitions.map((partition) => new Records(partition, { number: 0, commits: [] }, undefined));
+  const all = partitions.map((partition) => new Records(partition, { number: 0, commits: [] }, NOTHING_FOLDED));
   const slices: { slice: Slice; continued: boolean }[] = [];
   let stamp = 0;
   const from: Readable = {

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { Wakes } from '../../src/actor/wakes.js';
 import { Records } from '../../src/store/records.js';
+import { NOTHING_FOLDED } from '../../src/store/store.js';
 
 const step = fc.record({
   op: fc.constantFrom('set', 'set', 'set', 'set', 'clear', 'pop', 'reopen'),
@@ -11,7 +12,7 @@ const step = fc.record({
   at: fc.nat(5000),
 });
 
-const emptyRecords = () => new Records(0, { number: 0, commits: [] }, undefined);
+const emptyRecords = () => new Records(0, { number: 0, commits: [] }, NOTHING_FOLDED);
 
 function drain(wakes: Wakes): [id: string, at: number][] {
   const taken: [string, number][] = [];

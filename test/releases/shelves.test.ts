@@ -7,6 +7,7 @@ import { expect, it } from 'vitest';
 import { NO_OUTPUT, takeBackShelves } from '../../src/store/format-1-shelves.js';
 import { line } from '../../src/store/lines.js';
 import { Records } from '../../src/store/records.js';
+import { NOTHING_FOLDED } from '../../src/store/store.js';
 import { scratchFolder, startSystem, upTo } from '../support/systems.js';
 import { emptyJetStream, pathOf, unpack } from './stores.js';
 
@@ -50,7 +51,7 @@ it('exports them from a cluster that has not been upgraded', async () => {
 });
 
 it('takes back a block that had not yet left the outbox, and keeps the numbers of the outputs', async () => {
-  const records = new Records(0, { number: 0, commits: [] }, undefined);
+  const records = new Records(0, { number: 0, commits: [] }, NOTHING_FOLDED);
   const text = line('d', 'one', '1') + line('d', 'two', '2');
   const letter = { kind: 'letter', key: 'k', text: '{}' };
   records.table('meta').put('meta', '{}');

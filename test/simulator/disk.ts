@@ -2,7 +2,7 @@ import { TABLES } from '../../src/store/records.js';
 import type { Commit, OpenFolded, StoredLog } from '../../src/store/store.js';
 import { applied, type Rows, readerOf } from './rows.js';
 
-/** What survives a crash. With `keyed`, a fold moves records out of the log, as it does in the embedded store. */
+/** What survives a crash. A fold moves records out of the log, as it does in the embedded store. */
 export class Disk {
   folds = 0;
   onWrite: (() => void) | undefined;
@@ -11,11 +11,9 @@ export class Disk {
   truth: Rows = new Map();
   #folded: Rows = new Map();
 
-  constructor(readonly keyed: boolean) {}
-
   read(partition: number): StoredLog {
     const { number = 0, commits = [] } = this.#logs.get(partition) ?? {};
-    return { number, commits: [...commits], file: this.keyed ? 'store' : undefined };
+    return { number, commits: [...commits], file: 'store' };
   }
 
   write(commit: Commit): void {
@@ -24,9 +22,9 @@ export class Disk {
     if (number <= log.number) return;
     if (number > log.number + 1) throw new Error(`commit ${number} of partition ${partition} follows ${log.number}`);
     if (fold) this.folds++;
-    if (fold && this.keyed) this.#folded = applied(this.#folded, partition, [fold]);
+    if (fold) this.#folded = applied(this.#folded, partition, [fold]);
     this.truth = applied(this.truth, partition, [bytes]);
-    this.#logs.set(partition, { number, commits: fold ? (this.keyed ? [] : [fold]) : [...log.commits, bytes] });
+    this.#logs.set(partition, { number, commits: fold ? [] : [...log.commits, bytes] });
     this.onWrite?.();
   }
 

@@ -96,6 +96,6 @@ export async function judge(process: Process, end: EndOfRun): Promise<Report> {
     assert(rest >= byJobs.least && rest <= byJobs.most, `stats count what happened: ${processed} processed`);
   }
 
-  const folds = { [disk.keyed ? 'keyedFold' : 'fold']: disk.folds };
+  const folds = { fold: disk.folds };
   return reportOf(records, { ...timeline.tally, ...folds, dropped: model.totals.dropped, duplicate: stats.duplicates });
 }

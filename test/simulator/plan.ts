@@ -24,13 +24,12 @@ export const smallBudget = (dice: Dice) => ({
 
 /** What a seed decides before its run begins. One run in ten has no faults, so that nothing in it may be late. */
 export function planFor(dice: Dice) {
-  const keyed = dice.chance(0.5);
   const punctual = dice.chance(0.1);
   const faults: Partial<Faults> = punctual ? {} : dice.some(FAULTS);
   const actions = { ...TRAFFIC, ...(!punctual && dice.some(UPSETS)) } as Record<Action, number>;
   const partitions = dice.pick([1, 2, 5]);
   const tuning = { passivateAfterMs: dice.pick([20, 30_000]), maxActiveActors: dice.pick([1, 1000]) };
-  const usual = shardSettings(tuning, { partitions, durable: true });
+  const usual = shardSettings(tuning, partitions);
   const settings = {
     ...usual,
     budget: { ...usual.budget, ...smallBudget(dice) },
@@ -38,5 +37,5 @@ export function planFor(dice: Dice) {
     maxSleepMs: Infinity,
   };
   const shards = dice.between(1, Math.min(partitions, 3));
-  return { keyed, punctual, faults, actions, layout: { settings, shards } };
+  return { punctual, faults, actions, layout: { settings, shards } };
 }

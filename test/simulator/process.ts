@@ -95,7 +95,6 @@ export class Process {
         this.committing++;
         await this.#commit(commits).finally(() => this.committing--);
       },
-      close: async () => {},
     };
   }
 

@@ -40,7 +40,7 @@ export class Simulation {
     const dice = new Dice(seed);
     const clock = new VirtualClock(START, seed);
     const plan = planFor(dice);
-    const disk = new Disk(plan.keyed);
+    const disk = new Disk();
     const timeline = new Timeline(clock, () => {
       this.#producer.flush();
       this.#jobs?.producer.flush();

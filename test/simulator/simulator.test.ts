@@ -92,7 +92,7 @@ describe('the simulator', () => {
     }
     const wanted = [
       'failedCommit ambiguousCommit slowCommit failedLoad delayedMessage deathAtMessage crashAtCommit crash stop jump',
-      'fold keyedFold duplicate dropped parked backoff rang woke ended OVERTAKEN POSTPONED_TOO_LONG UNSTORABLE_VALUE',
+      'fold duplicate dropped parked backoff rang woke ended OVERTAKEN POSTPONED_TOO_LONG UNSTORABLE_VALUE',
       'approval:approved approval:rejected approval:expired result:retrying result:cancelled result:OUTCOME_UNKNOWN',
       ...JOB_FEATURES,
     ].flatMap((names) => names.split(' '));

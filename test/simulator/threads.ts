@@ -1,7 +1,7 @@
 import type { Agent } from '../../src/agent/define-agent.js';
 import type { Clock } from '../../src/base/clock.js';
 import type { LaunchShard, ShardLaunch } from '../../src/shard/host/shard-thread.js';
-import { createCell, TurnCell, turnIn } from '../../src/shard/turn-cell.js';
+import { createCell, turnIn } from '../../src/shard/turn-cell.js';
 import type { OpenFolded } from '../../src/store/store.js';
 import { inlineShards } from '../../src/testing/inline-shards.js';
 import { MortalClock } from '../../src/testing/mortal-clock.js';
@@ -37,10 +37,7 @@ export function codeOf(
     soon: (callback) => clock.soon(guarded(callback)),
     after: (delayMs, callback) => clock.after(delayMs, guarded(callback)),
   };
-  const launch = inlineShards(agents, watched, (launch) => ({
-    watch: new TurnCell((launch as ShardLaunch & Thread).cell, launch.verdicts, undefined),
-    openFolded: around.disk.openFolded,
-  }));
+  const launch = inlineShards(agents, watched, around.disk.openFolded, (given) => (given as ShardLaunch & Thread).cell);
   return { agents, launch };
 }
 

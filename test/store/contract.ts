@@ -4,10 +4,13 @@ import { orderOf } from '../../src/store/key-order.js';
 import { line } from '../../src/store/lines.js';
 import { FoldedFiles } from '../../src/store/lmdb-records.js';
 import { Records } from '../../src/store/records.js';
-import type { Commit, Store } from '../../src/store/store.js';
+import type { Commit, OpenFolded, Store } from '../../src/store/store.js';
 
 export interface OpenStore {
   store: Store;
+  close?(): Promise<void>;
+  /** By default its records are in an LMDB file. */
+  openFolded?: OpenFolded;
   /** For a store that outlives its process: opens it again, once it is closed. */
   reopen?(): Promise<OpenStore>;
 }
@@ -21,11 +24,11 @@ export function storeContract(create: () => Promise<OpenStore>): void {
   async function open() {
     let current = await create();
     let files = new FoldedFiles();
-    const close = () => files.close().then(() => current.store.close());
+    const close = () => files.close().then(() => current.close?.());
     onTestFinished(close);
     async function recordsOf(partition: number) {
       const log = await current.store.load(partition);
-      return new Records(partition, log, log.file === undefined ? undefined : files.open(log.file, log.checked));
+      return new Records(partition, log, (current.openFolded ?? files.open)(log.file, log.checked));
     }
     return {
       recordsOf,

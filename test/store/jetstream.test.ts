@@ -38,8 +38,8 @@ async function openJetStream(name: string, dataDir: () => string): Promise<OpenS
       load: (partition) => claim(partition).then(() => store.load(partition)),
       commit: (commits) =>
         Promise.all(commits.map(({ partition }) => claim(partition))).then(() => store.commit(commits)),
-      close: () => store.close().then(() => link.close()),
     },
+    close: () => store.close().then(() => link.close()),
     reopen: () => openJetStream(name, dataDir),
   };
 }

@@ -14,7 +14,7 @@ function changesIn(bytes: Uint8Array): Change[] {
 
 const byKey = (records: Iterable<[string, string]>) => [...records].sort(([a], [b]) => (a < b ? -1 : 1));
 
-it.each([true, false])('a table acts as a map at each stage of a fold (folded records: %s)', (keyed) => {
+it('a table acts as a map at each stage of a fold', () => {
   const key = fc.constantFrom('a', 'aa', 'b', 'c', 'd');
   const step = fc.oneof(
     fc.tuple(key, fc.option(fc.json({ maxDepth: 0 }), { freq: 3 })),
@@ -32,7 +32,7 @@ it.each([true, false])('a table acts as a map at each stage of a fold (folded re
           : byKey(stored).filter(([name]) => name > from),
       refresh() {},
     };
-    const table = new Table('a', 0, keyed ? folded : undefined);
+    const table = new Table('a', 0, folded);
     const model = new Map<string, string>();
     const apply = (to: Map<string, string>, name: string, value: string | null) =>
       value === null ? to.delete(name) : to.set(name, value);
@@ -45,7 +45,6 @@ it.each([true, false])('a table acts as a map at each stage of a fold (folded re
         apply(model, ...next);
       } else if (inFlight) {
         const { fold } = inFlight;
-        if (fold && !keyed) expect(byKey(fold.map(([, name, value]) => [name, value!]))).toEqual(byKey(inFlight.model));
         for (const [, name, value] of fold ?? []) apply(stored, name, value);
         table.committed(fold !== undefined);
         safe = inFlight.model;
@@ -56,7 +55,6 @@ it.each([true, false])('a table acts as a map at each stage of a fold (folded re
           model: new Map(model),
           fold: next === 'fold' ? changesIn(encodeLines([table.takeFold()])) : undefined,
         };
-        expect(table.heldBytes).toBe(keyed ? 0 : [...model].flat().join('').length);
       }
       expect(table.asCommitted().get(after)).toBe(safe.get(after));
       expect([...table.asCommitted().ordered(after)]).toEqual(byKey(safe).filter(([name]) => name > after));

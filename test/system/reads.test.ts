@@ -7,7 +7,6 @@ import { silentLogger } from '../../src/base/log.js';
 import { openGate } from '../../src/gate/open-gate.js';
 import { Blame } from '../../src/shard/host/blame.js';
 import type { LaunchShard } from '../../src/shard/host/shard-thread.js';
-import { MemoryStore } from '../../src/store/memory.js';
 import type { Commit } from '../../src/store/store.js';
 import { systemOf } from '../../src/system/assembly.js';
 import { LocalInput } from '../../src/system/node/local-input.js';
@@ -15,6 +14,7 @@ import { Node } from '../../src/system/node/node.js';
 import { shardSettings } from '../../src/system/options.js';
 import { noTelemetry } from '../../src/telemetry/telemetry.js';
 import { inlineShards } from '../../src/testing/inline-shards.js';
+import { MemoryStore } from '../../src/testing/memory-store.js';
 import { eventually } from '../support/systems.js';
 
 const counter = defineAgent({
@@ -46,7 +46,7 @@ async function start() {
   const store = new SlowStore();
   const shared = { clock: realClock, logger: silentLogger };
   const deadly = { reads: 0 };
-  const inline = inlineShards(agents, realClock);
+  const inline = inlineShards(agents, realClock, store.openFolded);
   const launch: LaunchShard = (given) => {
     const thread = inline(given);
     return {
@@ -62,7 +62,7 @@ async function start() {
     ...shared,
     name: 'callboard',
     agents,
-    settings: shardSettings({}, { partitions: 1, durable: true }),
+    settings: shardSettings({}, 1),
     shards: 1,
     input: (self) => new LocalInput(self),
     store,

@@ -10,7 +10,7 @@ beforeEach(() => rig.reset());
 const SMALL = { agents: fixture('sizes.js'), workers: 1, partitions: 2, shardHeapMb: 64 };
 const embedded = (more: Partial<SystemOptions> = {}) => startSystem({ ...SMALL, sync: false, ...more });
 const onJetStream = (more: Partial<SystemOptions> = {}) => rig.node({ ...SMALL, ...more });
-const inMemory = (more: Partial<SystemOptions> = {}) => startSystem({ ...SMALL, durable: false, ...more });
+const temporary = (more: Partial<SystemOptions> = {}) => startSystem({ ...SMALL, durable: false, ...more });
 const timeout = 180_000;
 
 async function expectUnharmed(system: System<any>, stats: object): Promise<void> {
@@ -21,6 +21,7 @@ async function expectUnharmed(system: System<any>, stats: object): Promise<void>
 describe.each([
   ['the embedded store', embedded],
   ['JetStream', onJetStream],
+  ['a temporary store', temporary],
 ])('a shard with a heap of 64 MiB, on %s,', (_, start) => {
   it('takes events that make twice as much state as its heap holds', { timeout }, async () => {
     const system = await start();
@@ -40,7 +41,7 @@ describe.each([
 it.each([
   ['the embedded store', embedded],
   ['JetStream', onJetStream],
-  ['no store', inMemory],
+  ['a temporary store', temporary],
 ])('slows turns that emit twice as much as the heap holds, with %s', { timeout }, async (_, start) => {
   const system = await start();
   let heard = 0;

@@ -4,7 +4,6 @@ import type { Logger } from '../../base/log.js';
 import type { GateSettings } from '../../gate/gate-call.js';
 import { Blame } from '../../shard/host/blame.js';
 import { withoutVerifying } from '../../shard/host/credentials.js';
-import { MemoryStore } from '../../store/memory.js';
 import type { Commit } from '../../store/store.js';
 import { systemOf } from '../../system/assembly.js';
 import { LocalInput } from '../../system/node/local-input.js';
@@ -12,6 +11,7 @@ import { Node } from '../../system/node/node.js';
 import type { System } from '../../system/operations/system.js';
 import { shardSettings } from '../../system/options.js';
 import { inlineShards } from '../../testing/inline-shards.js';
+import { MemoryStore } from '../../testing/memory-store.js';
 import type { VirtualClock } from '../../testing/virtual-clock.js';
 
 class WatchedStore extends MemoryStore {
@@ -45,10 +45,7 @@ export class ScratchSystem {
       agents,
       settings: {
         // With an endless window, whether a repeat is dropped does not hang on when commits happen to fall.
-        ...shardSettings(
-          { duplicateWindowMs: Infinity, timeZone: gate.localTime.at(0).timeZone },
-          { partitions: 1, durable: false },
-        ),
+        ...shardSettings({ duplicateWindowMs: Infinity, timeZone: gate.localTime.at(0).timeZone }, 1),
         lingerMs: Infinity,
         maxSleepMs: Infinity,
         passivateAfterMs: Infinity,
@@ -56,7 +53,7 @@ export class ScratchSystem {
       shards: 1,
       input: (node) => new LocalInput(node),
       store: this.#store,
-      launch: withoutVerifying(inlineShards(agents, this.clock), agents, gate.agentId),
+      launch: withoutVerifying(inlineShards(agents, this.clock, this.#store.openFolded), agents, gate.agentId),
       blame: new Blame(),
       gate,
       clock: this.clock,

@@ -4,7 +4,7 @@ import { getHeapStatistics } from 'node:v8';
 import { CallboardError } from '../../base/errors.js';
 import type { Logger } from '../../base/log.js';
 
-const DEFAULT_HEAP_MB = 1024;
+export const DEFAULT_HEAP_MB = 1024;
 /** The limit that V8 reports includes the young generation, which is seldom larger than this. */
 const MAX_YOUNG_MB = 768;
 

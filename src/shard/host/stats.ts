@@ -21,7 +21,7 @@ export interface Stats {
   overflowed: number;
   /** Those of `pending` that wait in mailboxes. */
   inMailboxes: number;
-  /** Old dead letters that were removed to bound memory, which happens only with `durable: false`. */
+  /** Always 0: dead letters are kept until they are replayed or discarded. */
   deadLettersEvicted: number;
   timersFired: number;
   /** Events that actors and the runtime published. */
@@ -57,6 +57,7 @@ export class Ledger {
       ...rest,
       dropped: dropped + overflowed,
       pending: foreseen + unforeseen - reached + inMailboxes,
+      deadLettersEvicted: 0,
       overflowed,
       inMailboxes,
       emitted,

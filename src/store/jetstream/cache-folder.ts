@@ -1,39 +1,16 @@
 import { randomBytes } from 'node:crypto';
-import { accessSync, constants, lstatSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { CallboardError, messageOf } from '../../base/errors.js';
 import { type FolderLock, lockFolder } from '../folder-lock.js';
 import { readJsonFile, writeJsonFile } from '../json-file.js';
 import { type Database, openDatabase } from '../lmdb-files.js';
+import { temporaryRoot } from '../scratch.js';
 import type { Caches } from './cache.js';
 import { LmdbCache } from './lmdb-cache.js';
 
-/** Preferred to `/tmp`, which may be in memory. This folder is on a disk, and survives a reboot. */
-const LASTING_TMP = '/var/tmp';
 const CRASHES_TO_DROP_CACHES = 3;
 const CRASH_PERIOD_MS = 3_600_000;
-
-/** The folder for caches when the user names none. It is private, because they hold every actor's state. */
-export function defaultCacheRoot(): string {
-  const uid = process.getuid?.();
-  const root = join(
-    process.env.TMPDIR || !isWritable(LASTING_TMP) ? tmpdir() : LASTING_TMP,
-    `callboard-${uid ?? 'cache'}`,
-  );
-  mkdirSync(root, { recursive: true, mode: 0o700 });
-  if (uid === undefined || lstatSync(root).uid === uid) return root;
-  throw new Error(`${root} belongs to another user`);
-}
-
-function isWritable(folder: string): boolean {
-  try {
-    accessSync(folder, constants.W_OK);
-    return true;
-  } catch {
-    return false;
-  }
-}
 
 interface Taken {
   path: string;
@@ -78,7 +55,7 @@ export class CacheFolder implements Caches {
 
 async function takeFree(system: string, dataDir: string | undefined): Promise<Taken> {
   try {
-    const root = dataDir === undefined ? defaultCacheRoot() : resolve(dataDir, 'cache');
+    const root = dataDir === undefined ? temporaryRoot() : resolve(dataDir, 'cache');
     for (let number = 0; ; number++) {
       const taken = await tryToTake(join(root, `${system}-${number}`));
       if (taken) return taken;

@@ -43,7 +43,7 @@ export type Plan = ReturnType<typeof planFor>;
 export function planFor(dice: Dice) {
   const partitions = dice.pick([1, 2, 5]);
   const tuning = { passivateAfterMs: dice.pick([20, 30_000]), maxActiveActors: dice.pick([1, 1000]) };
-  const usual = shardSettings(tuning, { partitions, durable: true });
+  const usual = shardSettings(tuning, partitions);
   return {
     faults: dice.some(FAULTS),
     actions: { ...TRAFFIC, ...dice.some(UPSETS) },

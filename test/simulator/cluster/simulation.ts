@@ -32,7 +32,7 @@ export class ClusterSimulation {
   readonly #clock: VirtualClock;
   readonly #scene: Scene;
   readonly #author: Author;
-  readonly #disk = new Disk(false);
+  readonly #disk = new Disk();
   readonly #witness = new Witness(this.#disk);
   readonly #world = new World(this.#disk);
   readonly #producer: Producer;
