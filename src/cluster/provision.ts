@@ -16,7 +16,7 @@ const unusable = (stream: string, problem: string): CallboardError =>
 export class Provisioner {
   constructor(
     private readonly streams: NatsStreams,
-    private readonly replicas = streams.connection.info?.cluster ? CLUSTER_REPLICAS : 1,
+    private readonly replicas = streams.link.connection.info?.cluster ? CLUSTER_REPLICAS : 1,
   ) {}
 
   find(stream: string): Promise<StreamInfo | undefined> {

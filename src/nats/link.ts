@@ -10,7 +10,7 @@ import { Taps } from './taps.js';
 export class NatsLink {
   connected = true;
   /** Called when the connection is lost, and when it is back. */
-  onStatus: (() => void) | undefined;
+  readonly onInterruption = new Set<() => void>();
   readonly #taps: Taps;
   #refusal: CallboardError | undefined;
 
@@ -62,7 +62,7 @@ export class NatsLink {
       if (status.type === 'disconnect') {
         this.connected = false;
         this.logger.warn({ server: status.server }, 'lost the connection to NATS');
-        this.onStatus?.();
+        for (const listener of this.onInterruption) listener();
       } else if (status.type === 'reconnect') {
         // The link counts as connected only after a flush, which proves that the server has the subscriptions again.
         this.connected = await this.connection.flush().then(
@@ -70,7 +70,7 @@ export class NatsLink {
           () => false,
         );
         this.logger.info({ server: status.server }, 'reconnected to NATS');
-        this.onStatus?.();
+        for (const listener of this.onInterruption) listener();
       } else if (status.type === 'error') {
         this.logger.error({ reason: status.error.message }, 'NATS reported an error');
       }

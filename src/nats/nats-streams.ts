@@ -1,7 +1,17 @@
-import { Api, spanOf } from './api.js';
+import type { JetStreamClient, JetStreamManager, StoredMsg, StreamInfo } from '@nats-io/jetstream';
+import { CallboardError } from '../base/errors.js';
+import type { NatsLink } from './link.js';
 import { PullReader } from './pull-reader.js';
-import { apiCode, NO_SUCH_MESSAGE, WRONG_LAST_SEQUENCE } from './refusal.js';
-import type { Append, Reading, SequenceRange, StreamReadOptions, StreamSink, Streams } from './streams.js';
+import { apiCode, NO_SUCH_MESSAGE, refusalOf, WRONG_LAST_SEQUENCE } from './refusal.js';
+import {
+  type Append,
+  type Reading,
+  type SequenceRange,
+  type StreamReadOptions,
+  type StreamSink,
+  type Streams,
+  spanOf,
+} from './streams.js';
 
 /** Room for the headers of an append. */
 const HEADER_BYTES = 256;
@@ -9,11 +19,43 @@ const HEADER_BYTES = 256;
 const MAX_PAYLOAD_BYTES = 2 * 2 ** 20;
 const DELETES_AT_ONCE = 128;
 
-/** The `Streams` of a real JetStream server. */
-export class NatsStreams extends Api implements Streams {
-  readonly maxBytes = Math.min(this.connection.info!.max_payload, MAX_PAYLOAD_BYTES) - HEADER_BYTES;
-  readonly #client = this.manager.jetstream();
+/** The `Streams` of a real JetStream server. Its errors say whether to try again. */
+export class NatsStreams implements Streams {
+  readonly maxBytes: number;
+  readonly #client: JetStreamClient;
   readonly #deleting = new Map<string, Promise<void>>();
+
+  constructor(
+    readonly link: NatsLink,
+    readonly manager: JetStreamManager,
+  ) {
+    this.maxBytes = Math.min(link.connection.info!.max_payload, MAX_PAYLOAD_BYTES) - HEADER_BYTES;
+    this.#client = manager.jetstream();
+  }
+
+  /** Whether the server is older than 2.10. */
+  get predates210(): boolean {
+    return /^([01]\.|2\.\d\.)/.test(this.link.connection.info?.version ?? '0.');
+  }
+
+  async info(stream: string): Promise<StreamInfo> {
+    const info = await this.try(`describe the stream ${stream}`, () => this.manager.streams.info(stream));
+    // While the stream has no leader a replica may answer, and its state may be out of date.
+    if (info.cluster?.replicas?.length && !info.cluster.leader)
+      throw new CallboardError('NATS_UNAVAILABLE', `the stream ${stream} has no leader.`);
+    return info;
+  }
+
+  async get(stream: string, seq: number): Promise<Uint8Array | undefined> {
+    return (await this.try(`read the stream ${stream}`, () => this.manager.streams.getMessage(stream, { seq })))?.data;
+  }
+
+  /** The last message that matches the subject. */
+  lastOn(stream: string, subject: string): Promise<StoredMsg | null> {
+    return this.try(`read the stream ${stream}`, () =>
+      this.manager.streams.getMessage(stream, { last_by_subj: subject }),
+    );
+  }
 
   append({ stream, subject, payload, after, id }: Append): Promise<number | undefined> {
     const options = { ...(id && { msgID: id }), ...(after !== undefined && { expect: { lastSequence: after } }) };
@@ -32,7 +74,8 @@ export class NatsStreams extends Api implements Streams {
   async purge(stream: string, seq: number): Promise<void> {
     // Some servers take a sequence of 1 to mean everything.
     if (seq <= 1) return;
-    if (await this.#purgesWrongly(stream)) return this.#deleteBelow(stream, seq);
+    // A 2.9 replica that restarts repeats a partial purge as a full one, and loses messages that were to be kept.
+    if (this.predates210 && (await this.info(stream)).config.num_replicas > 1) return this.#deleteBelow(stream, seq);
     await this.try(`trim the stream ${stream}`, () => this.manager.streams.purge(stream, { seq }));
   }
 
@@ -40,9 +83,13 @@ export class NatsStreams extends Api implements Streams {
     return new PullReader(this, stream, options, sink);
   }
 
-  /** A 2.9 replica that restarts repeats a partial purge as a full one, and loses messages that were to be kept. */
-  async #purgesWrongly(stream: string): Promise<boolean> {
-    return this.predates210 && (await this.info(stream)).config.num_replicas > 1;
+  async try<Result>(doing: string, work: () => Promise<Result>): Promise<Result> {
+    try {
+      if (!this.link.connected) throw new Error('the connection to NATS is down');
+      return await work();
+    } catch (error) {
+      throw refusalOf(error, doing);
+    }
   }
 
   /** Deletes messages one by one, once any earlier call for the stream has ended. The stream's last message stays. */

@@ -2,13 +2,12 @@ import type { ConsumerConfig, StreamInfo } from '@nats-io/jetstream';
 import type { Subscription } from '@nats-io/transport-node';
 import { realClock, uniqueName } from '../base/clock.js';
 import { CallboardError } from '../base/errors.js';
-import type { Api } from './api.js';
-import { spanOf } from './api.js';
 import { CatchUps } from './catch-ups.js';
 import { DeliveryInfo } from './delivery-info.js';
 import type { Frame } from './frame.js';
+import type { NatsStreams } from './nats-streams.js';
 import { refusalOf } from './refusal.js';
-import type { Reading, StreamReadOptions, StreamSink } from './streams.js';
+import { type Reading, type StreamReadOptions, type StreamSink, spanOf } from './streams.js';
 
 const NS_PER_MS = 1e6;
 const PULL_MESSAGES = 8192;
@@ -51,19 +50,19 @@ export class PullReader implements Reading {
   readonly #watch = setInterval(() => this.#check(), HEARTBEAT_MS);
 
   constructor(
-    private readonly api: Api,
+    private readonly api: NatsStreams,
     private readonly stream: string,
     private readonly options: StreamReadOptions,
     private readonly sink: StreamSink,
   ) {
     this.#next = options.from;
-    api.onInterruption.add(this.#restart);
+    api.link.onInterruption.add(this.#restart);
     void this.#connect();
   }
 
   resume(): void {
     const consumer = this.#consumer;
-    const { connection, manager } = this.api;
+    const { connection } = this.api.link;
     if (!consumer || connection.isClosed()) return;
     const request = {
       batch: PULL_MESSAGES,
@@ -73,7 +72,7 @@ export class PullReader implements Reading {
     };
     // Two requests at a time, so that the server has the second at hand when the first is met.
     for (; consumer.asked <= PULL_MESSAGES && this.sink.hasRoom(); consumer.asked += PULL_MESSAGES) {
-      const subject = `${manager.getOptions().apiPrefix}.CONSUMER.MSG.NEXT.${this.stream}.${consumer.name}`;
+      const subject = `${this.api.manager.getOptions().apiPrefix}.CONSUMER.MSG.NEXT.${this.stream}.${consumer.name}`;
       connection.publish(subject, JSON.stringify(request), { reply: consumer.inbox.getSubject() });
     }
   }
@@ -86,7 +85,7 @@ export class PullReader implements Reading {
     this.#stopped = true;
     this.#catchUps.stop();
     clearInterval(this.#watch);
-    this.api.onInterruption.delete(this.#restart);
+    this.api.link.onInterruption.delete(this.#restart);
     this.#drop();
   }
 
@@ -184,7 +183,8 @@ export class PullReader implements Reading {
     const filters = last < this.#next ? undefined : this.#filters(info);
     if (!filters) return last;
     const subjects = filters.filter((subject) => !needless(subject));
-    return Math.max(...(await Promise.all(subjects.map((subject) => this.api.lastOn(this.stream, subject)))));
+    const lasts = await Promise.all(subjects.map((subject) => this.api.lastOn(this.stream, subject)));
+    return Math.max(...lasts.map((message) => message?.seq ?? 0));
   }
 
   /**

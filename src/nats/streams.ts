@@ -1,3 +1,4 @@
+import type { StreamInfo } from '@nats-io/jetstream';
 import { deferred } from '../base/deferred.js';
 import { CallboardError } from '../base/errors.js';
 import type { Frame } from './frame.js';
@@ -7,6 +8,11 @@ export interface SequenceRange {
   first: number;
   last: number;
 }
+
+export const spanOf = ({ state }: StreamInfo): SequenceRange => ({
+  first: Math.max(state.first_seq, 1),
+  last: state.last_seq,
+});
 
 export interface Append {
   stream: string;
