@@ -1,7 +1,7 @@
 import type { Output } from '../actor/mail.js';
 import { CallboardError } from '../base/errors.js';
 import { offsetAfter } from '../cluster/offset.js';
-import { outlastLeases, StoredLogs } from '../cluster/stored-logs.js';
+import { outlastLeases, readStored, storedEnd } from '../cluster/stored-logs.js';
 import type { SystemStreams } from '../cluster/system-streams.js';
 import { metaIn } from '../partition/meta.js';
 import { Routes } from '../router/routes.js';
@@ -27,10 +27,9 @@ const outboxRecord = (partition: number, first: number, outputs: readonly Output
 
 /** Reads a stopped cluster. A running one is refused, because its logs cannot all be read at one instant. */
 export async function jetStreamContents(cluster: SystemStreams, skipLostInput: boolean): Promise<Contents> {
-  const deps = await cluster.findStreams();
+  const deps = await cluster.find();
   const { partitions, names } = deps;
-  const logs = new StoredLogs(deps);
-  const readEnds = () => Promise.all(Array.from({ length: partitions }, (_, partition) => logs.end(partition)));
+  const readEnds = () => Promise.all(Array.from({ length: partitions }, (_, partition) => storedEnd(deps, partition)));
   const ends = await readEnds();
   async function checkUnchanged(): Promise<void> {
     if ((await readEnds()).every((end, partition) => end?.sequence === ends[partition]?.sequence)) return;
@@ -46,16 +45,11 @@ export async function jetStreamContents(cluster: SystemStreams, skipLostInput: b
 
   async function* pieces(): AsyncIterable<Piece> {
     const numbers: Numbers[] = [];
-    for (const [partition, end] of ends.entries()) {
-      yield* logs.read(
-        partition,
-        async () => end,
-        (records) => {
-          numbers.push(numbersOf(records));
-          return recordsOf(records);
-        },
-      );
+    function read(records: Records): Iterable<StoredRecord> {
+      numbers.push(numbersOf(records));
+      return recordsOf(records);
     }
+    for (const [partition, end] of ends.entries()) yield* readStored(deps, partition, read, async () => end);
     const cursors = ends.map((end) => end?.state.cursor ?? offsetAfter(deps.startsAfter));
     const routes = new Routes(deployment?.agents.map(addressable) ?? [], partitions, names.system);
     for await (const { origin, number = 0, ...unread } of unreadInput(deps, { routes, cursors, skipLostInput })) {

@@ -1,10 +1,10 @@
 import { CallboardError } from '../base/errors.js';
 import { type BundleEntry, encodeBundleEntry } from '../cluster/bundle.js';
-import type { Layout } from '../cluster/deps.js';
-import { MAX_BUNDLE_ENTRIES, offsetAfter } from '../cluster/offset.js';
+import type { ClusterDeps } from '../cluster/deps.js';
+import { MAX_BUNDLE_ENTRIES } from '../cluster/offset.js';
+import { endOfLog } from '../cluster/stored-logs.js';
 import { patiently, type SystemStreams } from '../cluster/system-streams.js';
 import { ANY_PARTITION } from '../router/routes.js';
-import { readEnd } from '../store/jetstream/log-reading.js';
 import { PartitionLog } from '../store/jetstream/partition-log.js';
 import { CommitWriter } from './commit-writer.js';
 import type { Imported } from './contents.js';
@@ -14,13 +14,14 @@ export async function importToJetStream({ heading, pieces }: Imported, cluster: 
   const { partitions, versions = {}, deployment } = heading;
   const { registry } = cluster;
   const layout = await cluster.prepareImport(deployment?.agents ?? [], partitions);
+  const deps = cluster.depsOf(layout);
   const logs = await Promise.all(
-    Array.from({ length: partitions }, (_, partition) => claimLog(cluster, layout, partition, versions)),
+    Array.from({ length: partitions }, (_, partition) => claimLog(deps, partition, versions)),
   );
   const writer = new CommitWriter(partitions, (commit) =>
-    alone(cluster, () => logs[commit.partition]!.commit({ ...commit, cursor: 0 })),
+    alone(deps, () => logs[commit.partition]!.commit({ ...commit, cursor: 0 })),
   );
-  const input = new InputWriter(cluster, layout);
+  const input = new InputWriter(deps);
   for await (const piece of pieces) {
     if ('table' in piece) await writer.put(piece);
     // An unsent output goes to the input stream, to arrive ahead of all new outputs, and to the outbox, to be published
@@ -40,17 +41,15 @@ export async function importToJetStream({ heading, pieces }: Imported, cluster: 
   await patiently(() => registry.finishImport(layout));
 }
 
-async function alone({ names }: SystemStreams, write: () => Promise<boolean>): Promise<void> {
+async function alone({ names }: ClusterDeps, write: () => Promise<boolean>): Promise<void> {
   if (await patiently(write)) return;
   throw new CallboardError('CONFLICT', `another process writes to the streams ${names.stream('*')} during the import.`);
 }
 
-async function claimLog(cluster: SystemStreams, layout: Layout, partition: number, versions: Record<string, number>) {
-  const { streams, names } = cluster;
-  const address = names.log(partition);
-  const end = await patiently(() => readEnd(streams, address, offsetAfter(layout.startsAfter)));
-  const log = new PartitionLog(end, { streams, address, elapsedMs: () => performance.now(), onDeposed() {} });
-  await alone(cluster, () => log.claim({ node: `import-${crypto.randomUUID()}`, leaseMs: 0, versions, vanished: 0 }));
+async function claimLog(deps: ClusterDeps, partition: number, versions: Record<string, number>): Promise<PartitionLog> {
+  const end = await patiently(() => endOfLog(deps, partition));
+  const log = new PartitionLog(end, { ...deps, address: deps.names.log(partition), onDeposed() {} });
+  await alone(deps, () => log.claim({ node: `import-${crypto.randomUUID()}`, leaseMs: 0, versions }));
   return log;
 }
 
@@ -59,14 +58,11 @@ class InputWriter {
   #entries: string[] = [];
   #bytes = 0;
 
-  constructor(
-    private readonly cluster: SystemStreams,
-    private readonly layout: Layout,
-  ) {}
+  constructor(private readonly deps: ClusterDeps) {}
 
   /** Resolves to false, and adds nothing, if the entry is too large for a message. */
   async add(entry: BundleEntry): Promise<boolean> {
-    const { maxBytes } = this.cluster.streams;
+    const { maxBytes } = this.deps.streams;
     const text = encodeBundleEntry(entry);
     const bytes = Buffer.byteLength(text);
     if (bytes > maxBytes) return false;
@@ -78,9 +74,9 @@ class InputWriter {
 
   async flush(): Promise<void> {
     if (this.#entries.length === 0) return;
-    const { streams, names } = this.cluster;
+    const { streams, names, inputStream } = this.deps;
     const message = { subject: names.mail(ANY_PARTITION), payload: this.#entries.join(''), id: crypto.randomUUID() };
     [this.#entries, this.#bytes] = [[], 0];
-    await patiently(() => streams.append({ stream: this.layout.inputStream, ...message }));
+    await patiently(() => streams.append({ stream: inputStream, ...message }));
   }
 }

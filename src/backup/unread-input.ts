@@ -29,17 +29,12 @@ export async function* unreadInput(
   const [least, most] = [Math.min(...cursors), Math.max(...cursors)];
   const isUnread = (offset: number, receiver: () => number): boolean =>
     offset > most || offset > (cursors[receiver()] ?? least);
-  const partitionOfEntry = (entry: Unread): number => {
-    if (entry.kind === 'letter') return partitionOf(entry.key, partitions);
-    const route = routes.of(entry.subject);
-    return entry.kind === 'event' && route.defaultKeys ? partitionOf(entry.key, partitions) : route.partition;
-  };
   for await (const message of messagesFrom(deps, nextSequence(least), skipLostInput)) {
     const { sequence, subject, bytes, bodyAt } = message;
     if (subject.startsWith(names.mailPrefix)) {
       // Unread commands are left out: their senders were never told that they had taken effect.
       for (const [index, entry] of entriesIn(bytes.toString('utf8', bodyAt)).entries())
-        if (entry.kind !== 'command' && isUnread(offsetOfEntry(sequence, index), () => partitionOfEntry(entry)))
+        if (entry.kind !== 'command' && isUnread(offsetOfEntry(sequence, index), () => routes.partitionFor(entry)))
           yield entry;
       continue;
     }

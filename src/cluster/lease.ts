@@ -1,14 +1,13 @@
 import { CallboardError, messageOf } from '../base/errors.js';
 import { isPassing } from '../nats/streams.js';
 import { takeBackShelves } from '../store/format-1-shelves.js';
-import { type LogEnd, readEnd } from '../store/jetstream/log-reading.js';
+import type { LogEnd } from '../store/jetstream/log-reading.js';
 import type { LogStore } from '../store/jetstream/log-store.js';
 import { PartitionLog } from '../store/jetstream/partition-log.js';
-import { encodeLines, line } from '../store/lines.js';
 import type { StoredLog } from '../store/store.js';
 import { type CodeVersion, olderAgent } from './assignment.js';
 import type { ClusterDeps } from './deps.js';
-import { offsetAfter } from './offset.js';
+import { endOfLog } from './stored-logs.js';
 
 /** The node that runs the partitions whose leases it gets. */
 export interface LeaseHolder {
@@ -150,9 +149,8 @@ export class Lease {
     if (this.#log?.ended) await this.#vacate();
     const log = this.#log ?? (await this.#claimable());
     if (!log || this.#closed) return;
-    const { vanished } = log.next;
-    await log.claim({ node: holder.id, leaseMs: deps.leaseMs, versions: this.code.versions, vanished });
-    if (!log.ended) await holder.prepare(vanished);
+    await log.claim({ node: holder.id, leaseMs: deps.leaseMs, versions: this.code.versions });
+    if (!log.ended) await holder.prepare(log.next.vanished);
     const stored = log.ended ? undefined : await this.#load(log);
     if (!stored || log.ended) return this.#vacate();
     this.problem = undefined;
@@ -170,8 +168,7 @@ export class Lease {
     try {
       const cached = this.store.add(this.partition, log);
       await cached.load();
-      for await (const changes of takeBackShelves(cached.records, this.deps.readShelf)) {
-        const bytes = encodeLines([changes.map((change) => line(...change))]);
+      for await (const bytes of takeBackShelves(cached.records, this.deps.readShelf)) {
         if (!(await cached.commit({ number: log.state.number + 1, bytes, fold: bytes, cursor: 0 }))) return undefined;
       }
       return await cached.load();
@@ -183,10 +180,10 @@ export class Lease {
 
   /** The log, if it is free or its owner has been silent for a whole lease by this node's own clock. */
   async #claimable(): Promise<PartitionLog | undefined> {
-    const { streams, names, startsAfter, elapsedMs } = this.deps;
+    const { streams, names, elapsedMs } = this.deps;
     const address = names.log(this.partition);
     const askedAt = elapsedMs();
-    const end = await readEnd(streams, address, offsetAfter(startsAfter));
+    const end = await endOfLog(this.deps, this.partition);
     this.#checkVersions(end);
     this.problem = undefined;
     if (this.#seen?.sequence !== end.sequence) this.#seen = { sequence: end.sequence, at: elapsedMs() };

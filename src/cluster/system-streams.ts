@@ -67,16 +67,11 @@ export class SystemStreams {
     return new SystemStreams(new NatsStreams(link, manager), name, options);
   }
 
-  /** The deps of a system that has started before. */
-  find(): Promise<ClusterDeps> {
-    return this.findStreams(true);
-  }
-
-  /** Like `find`, but unless `withAgents` it also accepts an imported system whose agents are not yet known. */
-  async findStreams(withAgents = false): Promise<ClusterDeps> {
+  /** The deps of a system that exists. With `withAgents`, an imported one whose agents are not yet known is refused. */
+  async find({ withAgents = false } = {}): Promise<ClusterDeps> {
     const { names, registry, provisioner } = this;
     if (await patiently(() => provisioner.find(names.meta.stream))) await patiently(() => registry.refresh());
-    if (registry.layout && (registry.latest || !withAgents)) return this.#deps(registry.layout);
+    if (registry.layout && (registry.latest || !withAgents)) return this.depsOf(registry.layout);
     const advice = 'Start a node first, or give the name that it has.';
     throw new CallboardError('NOT_FOUND', `no system named "${names.system}" has run on this NATS server. ${advice}`);
   }
@@ -108,7 +103,7 @@ export class SystemStreams {
         patiently(async () => provisioner.checkLog(await provisioner.require(log.stream), log)),
       ),
     ]);
-    const deps = this.#deps(layout);
+    const deps = this.depsOf(layout);
     await patiently(() => this.#upgrade(deps));
     return deps;
   }
@@ -191,7 +186,7 @@ export class SystemStreams {
     return [...plain, ...own.flat(), names.mail(ANY_PARTITION)];
   }
 
-  #deps(layout: Layout): ClusterDeps {
+  depsOf(layout: Layout): ClusterDeps {
     const { streams, names } = this;
     const { leaseMs = DEFAULT_LEASE_MS } = this.options;
     const { link } = streams;

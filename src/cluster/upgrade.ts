@@ -1,10 +1,9 @@
 import { CallboardError } from '../base/errors.js';
-import { type LogEnd, readEnd } from '../store/jetstream/log-reading.js';
+import type { LogEnd } from '../store/jetstream/log-reading.js';
 import { PartitionLog } from '../store/jetstream/partition-log.js';
 import { STORE_FORMAT } from '../store/store.js';
 import type { ClusterDeps } from './deps.js';
-import { offsetAfter } from './offset.js';
-import { outlastLeases } from './stored-logs.js';
+import { endOfLog, outlastLeases } from './stored-logs.js';
 
 /**
  * Ends each partition's log with an entry of the present format, after which no node of an older release can claim it
@@ -13,8 +12,7 @@ import { outlastLeases } from './stored-logs.js';
  */
 export async function upgradeLogs(deps: ClusterDeps, closeEntrance: () => Promise<void>): Promise<void> {
   const { streams, names, elapsedMs } = deps;
-  const endOf = (partition: number) => readEnd(streams, names.log(partition), offsetAfter(deps.startsAfter));
-  const readEnds = () => Promise.all(Array.from({ length: deps.partitions }, (_, partition) => endOf(partition)));
+  const readEnds = () => Promise.all(Array.from({ length: deps.partitions }, (_, index) => endOfLog(deps, index)));
   const ends = await readEnds();
   await outlastLeases(deps, ends.filter(isOutdated), async () => {
     const moved = (end: LogEnd, partition: number) => isOutdated(end) && end.sequence !== ends[partition]!.sequence;
@@ -25,7 +23,7 @@ export async function upgradeLogs(deps: ClusterDeps, closeEntrance: () => Promis
     if (!isOutdated(end)) continue;
     // Like any append, this release entry is refused if the log has grown since its end was read.
     await new PartitionLog(end, { streams, address: names.log(partition), elapsedMs, onDeposed() {} }).release();
-    if (isOutdated(await endOf(partition))) throw oldNodeRuns(names.system);
+    if (isOutdated(await endOfLog(deps, partition))) throw oldNodeRuns(names.system);
   }
 }
 

@@ -31,7 +31,7 @@ export async function openClient(
   await applyIdentity(options, logger, closers);
   const link = await assembly.link(options.nats!);
   const cluster = await SystemStreams.on(link, options.name, options.jetstream);
-  const deps = await cluster.find();
+  const deps = await cluster.find({ withAgents: true });
   const { agents, manifest } = cluster.registry.latest!;
   const program = new Program({
     name: options.name,

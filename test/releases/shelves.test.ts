@@ -59,13 +59,10 @@ it('takes back a block that had not yet left the outbox, and keeps the numbers o
   records.table('outbox').put('7', JSON.stringify([{ kind: 'shelf', name: 'two', text }, letter]));
 
   const commits = [];
-  for await (const changes of takeBackShelves(records, () => Promise.reject(new Error('it is not in the stream'))))
-    commits.push(changes);
+  for await (const commit of takeBackShelves(records, () => Promise.reject(new Error('it is not in the stream'))))
+    commits.push(Buffer.from(commit).toString());
   expect(commits).toEqual([
-    [
-      ['d', 'two', '2'],
-      ['e', 'two', null],
-    ],
-    [['o', '7', JSON.stringify([NO_OUTPUT, letter])]],
+    line('d', 'two', '2') + line('e', 'two', null),
+    line('o', '7', JSON.stringify([NO_OUTPUT, letter])),
   ]);
 });

@@ -1,6 +1,6 @@
 import { agentsOf, importAgents, locateAgents } from '../../agent/load-agents.js';
 import { quote } from '../../base/errors.js';
-import { StoredLogs } from '../../cluster/stored-logs.js';
+import { storedActors } from '../../cluster/stored-logs.js';
 import { type CheckReport, checkActors, type Finding } from '../check/check-actors.js';
 import { counted } from '../format.js';
 import { EXIT, print, printJson, reserveStdout } from '../output.js';
@@ -26,7 +26,7 @@ export async function check(module: string, options: Whereabouts & { json?: bool
 async function storeOf(where: Whereabouts) {
   if (where.nats !== undefined) {
     const { cluster, close } = await (await import('../reach-cluster.js')).openStreams(where);
-    return { name: cluster.names.stream('*'), actors: new StoredLogs(await cluster.findStreams()).actors(), close };
+    return { name: cluster.names.stream('*'), actors: storedActors(await cluster.find()), close };
   }
   const folder = folderOf(where);
   // A folder that was named must be there: a misspelt one would pass every check.

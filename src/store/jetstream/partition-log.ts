@@ -31,7 +31,8 @@ export class PartitionLog {
   /** When the last entry that is known to be in the log was sent. The lease runs from then. */
   renewedAt = -Infinity;
   ended = false;
-  #sequence: number;
+  /** The sequence of the log's last entry, as far as this node knows. */
+  sequence: number;
   #unconfirmed: UnconfirmedAppend | undefined;
   #purgedBelow = 1;
   readonly #one = new Slots(1);
@@ -40,13 +41,9 @@ export class PartitionLog {
     { sequence, state }: LogEnd,
     readonly deps: LogDeps,
   ) {
-    this.#sequence = sequence;
+    this.sequence = sequence;
     this.state = state;
     this.next = { cursor: state.cursor, vanished: state.vanished };
-  }
-
-  get sequence(): number {
-    return this.#sequence;
   }
 
   /** About the size of the log. */
@@ -55,15 +52,9 @@ export class PartitionLog {
   }
 
   /** Resolves to false if the log has changed since its end was read. After a rejection, call it again. */
-  claim({
-    node,
-    leaseMs,
-    versions,
-    vanished,
-  }: Pick<LogState, 'node' | 'leaseMs' | 'versions' | 'vanished'>): Promise<boolean> {
+  claim({ node, leaseMs, versions }: Pick<LogState, 'node' | 'leaseMs' | 'versions'>): Promise<boolean> {
     return this.#exclusively(async () => {
       if (this.renewedAt > -Infinity) return;
-      this.next.vanished = vanished;
       const { epoch, versions: earlier } = this.state;
       await this.#append({ kind: 'claim', node, leaseMs, epoch: epoch + 1, versions: { ...earlier, ...versions } });
     });
@@ -96,10 +87,7 @@ export class PartitionLog {
   }
 
   async release(): Promise<void> {
-    await this.#exclusively(async () => {
-      await this.#append({ kind: 'release', vanished: 0 });
-      this.ended = true;
-    });
+    await this.#exclusively(() => this.#append({ kind: 'release', vanished: 0 }));
   }
 
   // One append at a time: a deposed owner's second write would match the sequence of its rival's claim.
@@ -133,13 +121,13 @@ export class PartitionLog {
 
   async #send({ header, payload, sentAt }: UnconfirmedAppend): Promise<void> {
     const { streams, address, onDeposed } = this.deps;
-    const sequence = await streams.append({ ...address, payload, after: this.#sequence });
-    if (sequence === undefined ? !(await this.#isNext(payload)) : sequence !== this.#sequence + 1) {
+    const sequence = await streams.append({ ...address, payload, after: this.sequence });
+    if (sequence === undefined ? !(await this.#isNext(payload)) : sequence !== this.sequence + 1) {
       this.ended = true;
       onDeposed();
       return;
     }
-    this.#sequence++;
+    this.sequence++;
     this.#unconfirmed = undefined;
     this.state = logStateOf(header);
     this.next.cursor = Math.max(this.next.cursor, header.cursor);
@@ -150,10 +138,10 @@ export class PartitionLog {
   /** After a refused append: whether the log's next entry is this payload, stored by a try whose reply was lost. */
   async #isNext(payload: Buffer): Promise<boolean> {
     const { streams, address } = this.deps;
-    const next = await streams.get(address.stream, this.#sequence + 1);
+    const next = await streams.get(address.stream, this.sequence + 1);
     if (next) return payload.equals(next);
     const { first, last } = await streams.span(address.stream);
-    if (first > this.#sequence + 1 || last < this.#sequence) return false;
+    if (first > this.sequence + 1 || last < this.sequence) return false;
     throw new CallboardError('NATS_UNAVAILABLE', `the stream ${address.stream} is still settling an earlier write.`);
   }
 
