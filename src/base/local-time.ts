@@ -16,26 +16,20 @@ export interface LocalTime {
 export function localTimeIn(timeZone: string | undefined): { timeZone: string; at(ms: number): LocalTime } {
   // A process's first `DateTimeFormat` takes as long to make as this package takes to load, so it is made on first use.
   // Only a zone that the user gave is tried at once, so that a wrong name fails early.
-  let made = timeZone === undefined ? undefined : formatIn(timeZone);
-  const format = (): Intl.DateTimeFormat => {
-    made ??= formatIn(undefined);
-    return made;
-  };
+  let format = timeZone === undefined ? undefined : formatIn(timeZone);
   let name = timeZone;
   const nameOfZone = (): string => {
+    format ??= formatIn(undefined);
     // The resolved `timeZone` is undefined when `TZ` holds a zone that Node has no name for.
-    name ??= format().resolvedOptions().timeZone ?? process.env.TZ ?? 'UTC';
+    name ??= format.resolvedOptions().timeZone ?? process.env.TZ ?? 'UTC';
     return name;
   };
   let second = Number.NaN;
   let latest: LocalTime;
 
   function read(ms: number): LocalTime {
-    const parts = Object.fromEntries(
-      format()
-        .formatToParts(ms)
-        .map(({ type, value }) => [type, value]),
-    );
+    format ??= formatIn(undefined);
+    const parts = Object.fromEntries(format.formatToParts(ms).map(({ type, value }) => [type, value]));
     return {
       hour: Number(parts.hour),
       minute: Number(parts.minute),

@@ -6,7 +6,7 @@ import { patiently, SystemStreams } from '../cluster/system-streams.js';
 import type { NatsLink } from '../nats/link.js';
 import { Blame } from '../shard/host/blame.js';
 import { CrashMarkers } from '../shard/host/crash-markers.js';
-import { CacheFolder } from '../store/jetstream/cache-folder.js';
+import { openCaches } from '../store/jetstream/cache-folder.js';
 import { LogStore } from '../store/jetstream/log-store.js';
 import type { Assembly } from './assembly.js';
 import { NatsBroker } from './node/nats-broker.js';
@@ -27,7 +27,7 @@ export async function clusterSetup(
   const cluster = await SystemStreams.on(link, name, jetstream);
   const deps = await cluster.establish(agentInfos, partitions);
   const code = await patiently(() => cluster.registry.register({ agents: agentInfos, manifest }));
-  const store = new LogStore(await CacheFolder.open(name, dataDir));
+  const store = new LogStore(await openCaches(name, dataDir));
   closers.push(() => store.close());
   const blame = new Blame();
   const markers = new CrashMarkers(new MarkerStream(cluster, deps), blame);

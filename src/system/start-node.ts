@@ -30,7 +30,7 @@ export async function startNode(
     agents,
     settings: shardSettings({ ...options, shardHeapMb: pools.heap.mb }, partitions, gate.telemetry),
     shards: Math.min(options.workers, partitions),
-    launch: trusting(piscinaShards({ pools, agents, markers })),
+    launch: trusting(piscinaShards(pools, agents, markers)),
     input,
     store,
     broker,

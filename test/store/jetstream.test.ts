@@ -3,7 +3,7 @@ import { silentLogger } from '../../src/base/log.js';
 import { SystemStreams } from '../../src/cluster/system-streams.js';
 import { connectToNats } from '../../src/nats/connection.js';
 import { NatsLink } from '../../src/nats/link.js';
-import { CacheFolder } from '../../src/store/jetstream/cache-folder.js';
+import { openCaches } from '../../src/store/jetstream/cache-folder.js';
 import { readEnd } from '../../src/store/jetstream/log-reading.js';
 import { LogStore } from '../../src/store/jetstream/log-store.js';
 import { PartitionLog } from '../../src/store/jetstream/partition-log.js';
@@ -23,7 +23,7 @@ async function openJetStream(name: string, dataDir: () => string): Promise<OpenS
   const link = new NatsLink(await connectToNats(server.url), silentLogger);
   const { streams, names, provisioner } = await SystemStreams.on(link, name);
   // Snapshots follow every fold, in chunks of a record or two.
-  const store = new LogStore(await CacheFolder.open(name, dataDir()), { slackBytes: -Infinity, chunkBytes: 50 });
+  const store = new LogStore(await openCaches(name, dataDir()), { slackBytes: -Infinity, chunkBytes: 50 });
   async function claim(partition: number): Promise<void> {
     if (store.logs.has(partition)) return;
     const address = names.log(partition);

@@ -19,12 +19,6 @@ import { watchShard } from './watchdog.js';
  */
 const WIND_DOWN_MS = 1000;
 
-export interface ThreadSettings {
-  pools: ShardPools;
-  agents: readonly Agent[];
-  markers: CrashMarkers | undefined;
-}
-
 function reasonOf(error: unknown, heap: HeapLimit): string {
   if ((error as { code?: string } | undefined)?.code === 'ERR_WORKER_OUT_OF_MEMORY') {
     return `ran out of memory: its shard's heap passed ${heap.mb} MiB (${heap.setting})`;
@@ -33,7 +27,7 @@ function reasonOf(error: unknown, heap: HeapLimit): string {
 }
 
 /** Runs each shard as the one task of its pool. */
-export function piscinaShards({ pools, agents, markers }: ThreadSettings): LaunchShard {
+export function piscinaShards(pools: ShardPools, agents: readonly Agent[], markers?: CrashMarkers): LaunchShard {
   const { agentsFile, heap } = pools;
   return ({ index, settings, hints, verdicts, onMessage, onDeath }) => {
     const pool = pools.take();

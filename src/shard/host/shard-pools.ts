@@ -53,16 +53,7 @@ export class ShardPools {
   }
 
   #start(name: 'load' | 'preload'): Piscina {
-    const pool = this.#create().on('error', () => {});
-    this.#loading.set(
-      pool,
-      pool.run(this.agentsFile, { name }).catch(() => {}),
-    );
-    return pool;
-  }
-
-  #create(): Piscina {
-    return new this.#Piscina({
+    const pool = new this.#Piscina({
       filename: workerUrl().href,
       // With no minimum, the pool does not replace a dead thread behind the supervisor's back.
       minThreads: 0,
@@ -76,6 +67,9 @@ export class ShardPools {
       // At the heap's limit Node grants 16 MiB more to end the thread in. The young objects that survive, a third of
       // this size, must fit in that, or the whole process aborts.
       resourceLimits: { maxOldGenerationSizeMb: this.heap.mb, maxYoungGenerationSizeMb: 48 },
-    });
+    }).on('error', () => {});
+    const loading = pool.run(this.agentsFile, { name }).catch(() => {});
+    this.#loading.set(pool, loading);
+    return pool;
   }
 }

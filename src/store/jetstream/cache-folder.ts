@@ -18,39 +18,27 @@ interface Taken {
   lock: FolderLock;
 }
 
-/** The folder of a node's caches: the first of `SYSTEM-0`, `SYSTEM-1` and so on that no other node has locked. */
-export class CacheFolder implements Caches {
-  readonly name: string;
-  #taken: Promise<Taken>;
-
-  private constructor(
-    first: Taken,
-    private readonly take: () => Promise<Taken>,
-  ) {
-    this.name = first.name;
-    this.#taken = Promise.resolve(first);
-  }
-
-  static async open(system: string, dataDir: string | undefined): Promise<CacheFolder> {
-    const take = (): Promise<Taken> => takeFree(system, dataDir);
-    return new CacheFolder(await take(), take);
-  }
-
-  async open(partition: number): Promise<LmdbCache> {
-    // If the folder was removed, another node may have made it again. Lock one afresh, so that they never share a file.
-    this.#taken = this.#taken.then((taken) => {
-      if (taken.lock.held()) return taken;
-      taken.lock.release();
-      return this.take();
-    }, this.take);
-    return new LmdbCache((await this.#taken).path, partition);
-  }
-
-  async close(): Promise<void> {
-    const taken = await this.#taken.catch(() => undefined);
-    if (taken?.lock.held()) rmSync(startsFile(taken.path), { force: true });
-    taken?.lock.release();
-  }
+/** Takes a folder for a node's caches: the first of `SYSTEM-0`, `SYSTEM-1` and so on that no other node has locked. */
+export async function openCaches(system: string, dataDir: string | undefined): Promise<Caches> {
+  const take = (): Promise<Taken> => takeFree(system, dataDir);
+  let current = take();
+  return {
+    name: (await current).name,
+    async open(partition) {
+      // If the folder was removed, another node may have made it again. Lock one afresh, so that they never share a file.
+      current = current.then((taken) => {
+        if (taken.lock.held()) return taken;
+        taken.lock.release();
+        return take();
+      }, take);
+      return new LmdbCache((await current).path, partition);
+    },
+    async close() {
+      const taken = await current.catch(() => undefined);
+      if (taken?.lock.held()) rmSync(startsFile(taken.path), { force: true });
+      taken?.lock.release();
+    },
+  };
 }
 
 async function takeFree(system: string, dataDir: string | undefined): Promise<Taken> {
