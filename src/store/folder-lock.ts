@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { chmodSync, rmSync, symlinkSync, unlinkSync } from 'node:fs';
+import { chmodSync, mkdirSync, rmSync, symlinkSync, unlinkSync } from 'node:fs';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { basename, dirname, join, resolve } from 'node:path';
 import { CallboardError } from '../base/errors.js';
@@ -64,13 +64,17 @@ export function connectToOwner(dataDir: string): Promise<Socket | undefined> {
 export interface FolderLock {
   /** The command line reaches the running system through this. */
   server: Server;
+  /** The database that `open` gave. Whoever has the lock closes it. */
+  database: Database;
   /** False once somebody has removed or replaced the folder. */
   held(): boolean;
   release(): void;
 }
 
-/** Takes the folder for this system, or throws `STORE_LOCKED`. `open` is called only if the folder seems free. */
+/** Makes the folder if need be and takes it, or throws `STORE_LOCKED`. `open` is called only if the folder seems free. */
 export async function lockFolder(dataDir: string, open: () => Database): Promise<FolderLock> {
+  // The folder holds every actor's state, and its socket gives control of the system.
+  mkdirSync(dataDir, { recursive: true, mode: 0o700 });
   const previous = readOwner(dataDir);
   const locked = (): CallboardError =>
     new CallboardError(
@@ -86,17 +90,20 @@ export async function lockFolder(dataDir: string, open: () => Database): Promise
     server.close();
     rmSync(socketFile(dataDir, owner), { force: true });
   };
+  let database: Database | undefined;
   try {
     if (process.platform !== 'win32') chmodSync(socketFile(dataDir, owner), 0o600);
+    database = open();
     // LMDB's write lock decides between two processes that found the same owner dead.
-    open().transactionSync(() => {
+    database.transactionSync(() => {
       if (readOwner(dataDir)?.socket !== previous?.socket) throw locked();
       writeJsonFile(ownerFile(dataDir), owner);
     });
+    if (previous) rmSync(socketFile(dataDir, previous), { force: true });
   } catch (error) {
     release();
+    await database?.close();
     throw error;
   }
-  if (previous) rmSync(socketFile(dataDir, previous), { force: true });
-  return { server, held: () => readOwner(dataDir)?.socket === owner.socket, release };
+  return { server, database, held: () => readOwner(dataDir)?.socket === owner.socket, release };
 }

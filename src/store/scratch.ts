@@ -35,12 +35,11 @@ export async function openScratch(): Promise<{ path: string; database: Database;
     const root = temporaryRoot('/dev/shm');
     await Promise.allSettled(readdirSync(root).map((name) => name.startsWith('.scratch-') && sweep(join(root, name))));
     const path = mkdtempSync(join(root, '.scratch-'));
-    const database = openFile(databaseFile(path), { noSync: true });
-    const lock = await lockFolder(path, () => database);
-    lock.server.on('connection', (socket) => socket.destroy());
+    const { database, server, release } = await lockFolder(path, () => openFile(databaseFile(path), { noSync: true }));
+    server.on('connection', (socket) => socket.destroy());
     const close = async (): Promise<void> => {
       await database.close();
-      lock.release();
+      release();
       rmSync(path, { recursive: true, force: true });
     };
     return { path, database, close };

@@ -1,4 +1,3 @@
-import { mkdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { CallboardError, messageOf } from '../base/errors.js';
 import type { NatsLink } from '../nats/link.js';
@@ -6,9 +5,9 @@ import { DEFAULT_PARTITIONS } from '../router/partition-of.js';
 import { Blame } from '../shard/host/blame.js';
 import { CrashMarkers } from '../shard/host/crash-markers.js';
 import { MarkerFolder } from '../shard/host/marker-folder.js';
-import { type FolderLock, lockFolder } from '../store/folder-lock.js';
+import { lockFolder } from '../store/folder-lock.js';
 import { carriedInput, initialize, LmdbStore, storedPartitions, upgrade } from '../store/lmdb.js';
-import { type Database, databaseFile, openDatabase } from '../store/lmdb-files.js';
+import { databaseFile, openDatabase } from '../store/lmdb-files.js';
 import { openScratch } from '../store/scratch.js';
 import type { Assembly } from './assembly.js';
 import { CoreInput } from './node/core-input.js';
@@ -31,7 +30,7 @@ export async function localSetup(options: ResolvedOptions, { closers }: Assembly
     return { ...common, store: new LmdbStore(database, path), partitions: options.partitions ?? DEFAULT_PARTITIONS };
   }
   const path = resolve(options.dataDir ?? DEFAULT_DATA_DIR);
-  const { database, lock, partitions } = await openFolder(path, options, closers).catch((error) => {
+  const { database, server, partitions } = await openFolder(path, options, closers).catch((error) => {
     if (error instanceof CallboardError) throw error;
     throw new CallboardError('STORE_FAILED', `cannot open the store in ${path}: ${messageOf(error)}`, { cause: error });
   });
@@ -45,33 +44,23 @@ export async function localSetup(options: ResolvedOptions, { closers }: Assembly
     partitions,
     markers,
     carried: carriedInput(database),
-    serve: (system) => serveControl(lock.server, system),
+    serve: (system) => serveControl(server, system),
   };
 }
 
 /** Locks the embedded store's folder, and makes or upgrades the store in it. */
-async function openFolder(path: string, options: ResolvedOptions, closers: Assembly['closers']) {
-  let database!: Database;
-  let lock: FolderLock | undefined;
-  closers.push(async () => {
-    await database?.close();
-    lock?.release();
-  });
-  // The folder holds every actor's state, and its socket gives control of the system.
-  mkdirSync(path, { recursive: true, mode: 0o700 });
-  lock = await lockFolder(path, () => {
-    database = openDatabase(databaseFile(path), { sync: options.sync });
-    return database;
-  });
+async function openFolder(path: string, { sync, partitions: wanted }: ResolvedOptions, closers: Assembly['closers']) {
+  const { database, server, release } = await lockFolder(path, () => openDatabase(databaseFile(path), { sync }));
+  closers.push(release, () => database.close());
   const stored = storedPartitions(database, path);
-  const partitions = stored ?? options.partitions ?? DEFAULT_PARTITIONS;
+  const partitions = stored ?? wanted ?? DEFAULT_PARTITIONS;
   if (stored === undefined) initialize(database, partitions);
-  if (partitions !== (options.partitions ?? partitions)) {
+  if (partitions !== (wanted ?? partitions)) {
     throw new CallboardError(
       'STORE_INCOMPATIBLE',
-      `the store in ${path} has ${partitions} partitions, not ${options.partitions}. Leave \`partitions\` out.`,
+      `the store in ${path} has ${partitions} partitions, not ${wanted}. Leave \`partitions\` out.`,
     );
   }
   upgrade(database);
-  return { database, lock, partitions };
+  return { database, server, partitions };
 }

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { CallboardError, messageOf } from '../../base/errors.js';
 import { type FolderLock, lockFolder } from '../folder-lock.js';
@@ -56,22 +56,21 @@ async function takeFree(system: string, dataDir: string | undefined): Promise<Ta
   }
 }
 
-async function tryToTake(path: string): Promise<Taken | undefined> {
-  mkdirSync(path, { recursive: true, mode: 0o700 });
-  let mutex: Database | undefined;
-  const openMutex = (): Database => {
-    const file = join(path, 'lock.mdb');
-    try {
-      mutex = openDatabase(file);
-    } catch {
-      rmSync(file, { force: true });
-      mutex = openDatabase(file);
-    }
-    return mutex;
-  };
+/** The file holds no data: it is opened only for its write lock. So a damaged one is simply made again. */
+function openMutex(file: string): Database {
   try {
-    const lock = await lockFolder(path, openMutex);
+    return openDatabase(file);
+  } catch {
+    rmSync(file, { force: true });
+    return openDatabase(file);
+  }
+}
+
+async function tryToTake(path: string): Promise<Taken | undefined> {
+  try {
+    const lock = await lockFolder(path, () => openMutex(join(path, 'lock.mdb')));
     lock.server.on('connection', (socket) => socket.destroy());
+    await lock.database.close();
     const name = String(readJsonFile(join(path, 'name')) ?? randomBytes(6).toString('hex'));
     writeJsonFile(join(path, 'name'), name);
     noteStart(path);
@@ -79,8 +78,6 @@ async function tryToTake(path: string): Promise<Taken | undefined> {
   } catch (error) {
     if (error instanceof CallboardError && error.code === 'STORE_LOCKED') return undefined;
     throw error;
-  } finally {
-    await mutex?.close();
   }
 }
 
