@@ -17,10 +17,14 @@ export interface PolicyInput {
   localTime: LocalTime;
   /** This actor's calls that were started in the last hour, oldest first. */
   recentCalls: { tool: string; time: string; timeMs: number; ageMs: number; input: unknown }[];
+  /** The exact number of this actor's calls that were started in the last hour, by tool. */
+  recentCounts: Record<string, number>;
   /** The event that led to the call. Its `source` is whatever the sender wrote. */
   event?: { id: string; source: string; type: string };
   /** The verified sender of that event. */
   identity?: string;
+  /** The authenticated caller whose request led to the call. */
+  caller?: string;
   /** Present when the policy is asked again after an approval. */
   approval?: { by: string; time: string };
 }
