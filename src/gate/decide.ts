@@ -58,6 +58,9 @@ export function policyInput(
     timeMs: now,
     localTime: localTime.at(now),
     recentCalls,
+    recentCounts: Object.fromEntries(
+      recentCalls.map(({ tool }) => [tool, recentCalls.filter((past) => past.tool === tool).length]),
+    ),
     ...(event && { event }),
     ...(event?.identity !== undefined && { identity: event.identity }),
     ...(approval?.by !== undefined && { approval: { by: approval.by, time: rfc3339(approval.decidedAt!) } }),
