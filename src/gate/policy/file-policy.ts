@@ -2,7 +2,6 @@ import { messageOf } from '../../base/errors.js';
 import type { Logger } from '../../base/log.js';
 import { watchFiles } from '../../base/watch-files.js';
 import { readDecision } from './decision.js';
-import { inputJson } from './input-json.js';
 import { failure, invalidPolicy, type Policy, shortHash } from './policy.js';
 import { dataFileBeside, readPolicyFiles } from './policy-files.js';
 import { type Evaluate, instantiate } from './wasm-module.js';
@@ -57,7 +56,7 @@ export async function filePolicy(path: string, logger: Logger, watch: boolean): 
     decide(facts, history) {
       const { evaluate, revision } = current!;
       try {
-        return { ...readDecision(evaluate(inputJson({ ...facts, recentCalls: history.read() }))), revision };
+        return Object.assign(readDecision(evaluate(facts, history)), { revision });
       } catch (thrown) {
         return { ...failure(thrown), revision };
       }

@@ -4,6 +4,10 @@ import { invalidPolicy } from './policy.js';
 export interface ServerAddress {
   /** Where to post. It has no user or password. */
   url: URL;
+  /** The same, for an answer that lists each step of the evaluation. */
+  explainUrl: URL;
+  /** Where the server lists its Rego modules. */
+  modulesUrl: URL;
   headers: Record<string, string>;
   /** For logs and reasons. */
   name: string;
@@ -30,9 +34,15 @@ export function serverAddress(source: string): ServerAddress {
   url.username = '';
   url.password = '';
   url.pathname = decisionPath(url.pathname);
+  const modulesUrl = new URL(url);
+  modulesUrl.pathname = `${url.pathname.slice(0, url.pathname.indexOf('/v1/data/'))}/v1/policies`;
   url.searchParams.set('provenance', 'true');
+  const explainUrl = new URL(url);
+  explainUrl.searchParams.set('explain', 'full');
   return {
     url,
+    explainUrl,
+    modulesUrl,
     headers: {
       'content-type': 'application/json',
       ...(token && { authorization: `${basic ? 'Basic' : 'Bearer'} ${token}` }),

@@ -1,8 +1,9 @@
+import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { localTimeIn } from '../../../src/base/local-time.js';
 import { readDecision } from '../../../src/gate/policy/decision.js';
-import { inputJson } from '../../../src/gate/policy/input-json.js';
-import { load, unlock } from './support.js';
+import { factsJson, inputJson } from '../../../src/gate/policy/input-json.js';
+import { call, load, NO_CALLS, unlock } from './support.js';
 
 describe('a decision', () => {
   it('keeps its three fields and no others', () => {
@@ -29,8 +30,11 @@ describe('a decision', () => {
 
 describe('a function as the policy', () => {
   it('decides, at once or later, under a revision that follows its code', async () => {
-    const now = await (await load(() => ({ effect: 'allow' }))).decide(unlock(5));
-    const later = await (await load(async ({ tool }) => ({ effect: 'deny', reason: tool }))).decide(unlock(5));
+    const now = await (await load(() => ({ effect: 'allow' }))).decide(unlock(5), NO_CALLS);
+    const later = await (await load(async ({ tool }) => ({ effect: 'deny', reason: tool }))).decide(
+      unlock(5),
+      NO_CALLS,
+    );
     expect(now.effect).toBe('allow');
     expect(later).toMatchObject({ effect: 'deny', reason: 'door_unlock' });
     expect(later.revision).not.toBe(now.revision);
@@ -41,7 +45,7 @@ describe('a function as the policy', () => {
     ['rejects', () => Promise.reject(new Error('no database')), 'no database'],
     ['hangs', () => new Promise<never>(() => {}), 'no answer within 10 ms'],
   ])('denies when it %s', async (_, policy, words) => {
-    const decision = await (await load(policy, { timeoutMs: 10 })).decide(unlock(5));
+    const decision = await (await load(policy, { timeoutMs: 10 })).decide(unlock(5), NO_CALLS);
     expect(decision).toMatchObject({ effect: 'deny', reason: expect.stringContaining(words) });
   });
 });
@@ -57,6 +61,26 @@ describe('the input as Rego sees it', () => {
     [{ a: undefined, b: [undefined], c: '\ud800' }, '{"b":[null],"c":"\ufffd"}'],
   ])('converts %o', (value, json) => {
     expect(inputJson(value)).toBe(json);
+  });
+
+  it('is the same by the fast route, or is refused in the same words', () => {
+    const text = fc.string({ unit: fc.constantFrom('a', '"', '\\', 'ud', '\ud800', '\udc00', 'ü'), maxLength: 4 });
+    const unusual = { withBigInt: true, withDate: true, withMap: true, withSet: true, withTypedArray: true };
+    const value = fc.oneof(fc.jsonValue(), text, fc.anything({ ...unusual, withSparseArray: true, maxDepth: 2 }));
+    const outcome = (write: () => string) => {
+      try {
+        return write();
+      } catch (error) {
+        return error;
+      }
+    };
+    const property = fc.property(value, value, text, fc.boolean(), (input, past, key, withList) => {
+      const facts = call('pay', input, { key });
+      const recentCalls = withList ? [{ tool: 'pay', time: '', timeMs: 0, ageMs: 0, input: past }] : undefined;
+      expect(outcome(() => factsJson(facts, recentCalls))).toEqual(outcome(() => inputJson({ ...facts, recentCalls })));
+    });
+    fc.assert(property, { seed: 1, numRuns: 1000 });
+    expect(() => factsJson(call('pay', { toJSON: () => 1 }))).toThrow('"input.input.toJSON" is');
   });
 
   it('refuses what it would misrepresent, by its path', () => {

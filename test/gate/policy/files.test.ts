@@ -7,12 +7,12 @@ import { createTar } from 'nanotar';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { loggerOf } from '../../../src/base/log.js';
 import type { Policy } from '../../../src/gate/policy/policy.js';
-import { call, dataWith, folderWith, load, POLICIES, run, unlock, WASM } from './support.js';
+import { call, dataWith, folderWith, load, NO_CALLS, POLICIES, run, unlock, WASM } from './support.js';
 
 const BUILD = 'opa build -t wasm -e callboard/decision -o policy.tar.gz';
 const PATIENT = { timeout: 30_000 };
 
-const effectOf = async (policy: Policy, seconds: number) => (await policy.decide(unlock(seconds))).effect;
+const effectOf = async (policy: Policy, seconds: number) => (await policy.decide(unlock(seconds), NO_CALLS)).effect;
 const fileOf = (content: string | Uint8Array) => join(folderWith({ policy: content }), 'policy');
 const beside = (data: string | Uint8Array) => folderWith({ 'policy.wasm': WASM, 'data.json': data });
 const bundleOf = (files: Record<string, string | Uint8Array>) =>
@@ -22,7 +22,7 @@ const invalid = (words: string) => ({ code: 'INVALID_POLICY', message: expect.st
 describe('a .wasm file', () => {
   it('works alone, with the limits that it was built with', async () => {
     const policy = await load(pathToFileURL(fileOf(WASM)));
-    expect(await policy.decide(unlock(300))).toMatchObject({
+    expect(await policy.decide(unlock(300), NO_CALLS)).toMatchObject({
       effect: 'allow',
       revision: expect.stringMatching(/^[0-9a-f]{12}$/),
     });
@@ -36,7 +36,10 @@ describe('a .wasm file', () => {
 
   it('denies with the reason when that data lacks the limits', async () => {
     const policy = await load(join(beside('{"buildings":{}}'), 'policy.wasm'));
-    expect(await policy.decide(unlock(5))).toMatchObject({ effect: 'deny', reason: expect.stringMatching(/lacks/) });
+    expect(await policy.decide(unlock(5), NO_CALLS)).toMatchObject({
+      effect: 'deny',
+      reason: expect.stringMatching(/lacks/),
+    });
   });
 
   it.each(['', '{"a":1,}', '[]', Buffer.from('{"a":"ü"}', 'latin1')])('refuses the data %j', async (data) => {
@@ -45,10 +48,10 @@ describe('a .wasm file', () => {
 
   it('denies NaN, and takes a large input and the deepest one allowed', async () => {
     const policy = await load(fileOf(WASM));
-    expect((await policy.decide(unlock(Number.NaN))).reason).toContain('duration_seconds" is NaN');
+    expect((await policy.decide(unlock(Number.NaN), NO_CALLS)).reason).toContain('duration_seconds" is NaN');
     const deep = Array.from({ length: 126 }).reduce((inner) => ({ inner }), 1);
     for (const extra of [deep, 'ü\n'.repeat(4_000_000), 1]) {
-      expect((await policy.decide(call('get_status', { door_id: 'a', extra }))).effect).toBe('allow');
+      expect((await policy.decide(call('get_status', { door_id: 'a', extra }), NO_CALLS)).effect).toBe('allow');
     }
   });
 });
@@ -57,9 +60,9 @@ describe('a bundle', () => {
   it("has its own data, and its manifest's revision or else a hash", async () => {
     const files = { '/policy.wasm': WASM, '/data.json': dataWith(10) };
     const named = await load(fileOf(bundleOf({ ...files, '/.manifest': '{"revision":"v7"}' })));
-    expect(await named.decide(unlock(11))).toMatchObject({ effect: 'deny', revision: 'v7' });
+    expect(await named.decide(unlock(11), NO_CALLS)).toMatchObject({ effect: 'deny', revision: 'v7' });
     const unnamed = await load(fileOf(bundleOf({ ...files, '/.manifest': '{"revision":""}' })));
-    expect((await unnamed.decide(unlock(11))).revision).toMatch(/^[0-9a-f]{12}$/);
+    expect((await unnamed.decide(unlock(11), NO_CALLS)).revision).toMatch(/^[0-9a-f]{12}$/);
   });
 
   it('is refused with an error of ours, however it is damaged', async () => {
@@ -97,16 +100,16 @@ describe('reloading', () => {
   it('takes a good change, and keeps the old policy through a broken one or vanished data', async () => {
     const folder = beside(dataWith(10));
     const policy = await load(join(folder, 'policy.wasm'));
-    const before = await policy.decide(unlock(20));
+    const before = await policy.decide(unlock(20), NO_CALLS);
     writeFileSync(join(folder, 'data.json'), '{');
     await expect(policy.reload()).rejects.toMatchObject(invalid('data.json'));
     rmSync(join(folder, 'data.json'));
     await expect(policy.reload()).rejects.toMatchObject(invalid('is gone'));
-    expect(await policy.decide(unlock(20))).toEqual(before);
+    expect(await policy.decide(unlock(20), NO_CALLS)).toEqual(before);
 
     writeFileSync(join(folder, 'data.json'), dataWith(20));
     await policy.reload();
-    const after = await policy.decide(unlock(20));
+    const after = await policy.decide(unlock(20), NO_CALLS);
     expect([before.effect, after.effect]).toEqual(['deny', 'allow']);
     expect(after.revision).not.toBe(before.revision);
   });

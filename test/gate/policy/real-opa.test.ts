@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { opaOrSkip, startOpaServer } from '../../support/opa.js';
-import { call, folderWith, load, POLICIES, run, unlock } from './support.js';
+import { buildWith, call, folderWith, load, NO_CALLS, POLICIES, unlock } from './support.js';
 
 const opa = await opaOrSkip();
 
@@ -14,11 +14,7 @@ decision := {"effect": "allow"} if { input.tool == "match"; regex.match("^door-[
 `;
 const DATA = '{"open": "status", "big": 9007199254740993}';
 
-async function build(rego: string, entryPoint = 'callboard/decision'): Promise<string> {
-  const cwd = folderWith({ 'rules.rego': rego, 'data.json': DATA });
-  await run(opa!, ['build', '-t', 'wasm', '-e', entryPoint, '-r', 'v7', '-o', 'policy.tar.gz', '.'], { cwd });
-  return join(cwd, 'policy.tar.gz');
-}
+const build = (rego: string, entryPoint?: string) => buildWith(opa!, rego, DATA, entryPoint);
 
 async function serve(...args: string[]) {
   const server = await startOpaServer(opa!, args);
@@ -31,14 +27,14 @@ const denied = (words: RegExp) => ({ effect: 'deny', reason: expect.stringMatchi
 describe.skipIf(!opa)('what opa builds', () => {
   it.each(['callboard/decision', 'callboard'])('decides through the entry point %s', async (entryPoint) => {
     const policy = await load(await build(RULES, entryPoint));
-    expect(await policy.decide(call('status', {}))).toEqual({ effect: 'allow', revision: 'v7' });
-    expect(await policy.decide(call('other', {}))).toMatchObject(denied(/no decision/));
-    expect((await policy.decide(call('big', 9007199254740993n))).effect).toBe('allow');
-    expect((await policy.decide(call('big', 9007199254740992n))).effect).toBe('deny');
+    expect(await policy.decide(call('status', {}), NO_CALLS)).toEqual({ effect: 'allow', revision: 'v7' });
+    expect(await policy.decide(call('other', {}), NO_CALLS)).toMatchObject(denied(/no decision/));
+    expect((await policy.decide(call('big', 9007199254740993n), NO_CALLS)).effect).toBe('allow');
+    expect((await policy.decide(call('big', 9007199254740992n), NO_CALLS)).effect).toBe('deny');
     for (let round = 0; round < 20; round++) {
-      expect(await policy.decide(call('conflict', {}))).toMatchObject(denied(/rules.rego.*conflict/));
-      expect((await policy.decide(call('match', `door-${round}`))).effect).toBe('allow');
-      expect((await policy.decide(call('match', 'gate'.repeat(round)))).effect).toBe('deny');
+      expect(await policy.decide(call('conflict', {}), NO_CALLS)).toMatchObject(denied(/rules.rego.*conflict/));
+      expect((await policy.decide(call('match', `door-${round}`), NO_CALLS)).effect).toBe('allow');
+      expect((await policy.decide(call('match', 'gate'.repeat(round)), NO_CALLS)).effect).toBe('deny');
     }
   });
 
@@ -52,6 +48,19 @@ describe.skipIf(!opa)('what opa builds', () => {
     const rego = 'package callboard\ndecision := sprintf("%v", [time.now_ns(), crypto.md5(input.key)])';
     await expect(load(await build(rego))).rejects.toThrow(/lack: crypto.md5, time.now_ns\. .*input.localTime/);
   });
+
+  it('is refused for built-ins that JavaScript would answer differently, by name', async () => {
+    const uses =
+      'regex.split("-", input.key), yaml.is_valid(input.key), yaml.marshal(input.key), yaml.unmarshal(input.key)';
+    await expect(load(await build(`package callboard\ndecision := [${uses}]`))).rejects.toThrow(
+      /lack: regex.split, yaml.is_valid, yaml.marshal, yaml.unmarshal\./,
+    );
+  });
+
+  it('decides without a promise', async () => {
+    const policy = await load(await build(RULES));
+    expect(policy.decide(call('status', {}), NO_CALLS)).toEqual({ effect: 'allow', revision: 'v7' });
+  });
 });
 
 describe.skipIf(!opa)('an OPA server', () => {
@@ -64,12 +73,12 @@ describe.skipIf(!opa)('an OPA server', () => {
     });
     const server = await serve('--authentication=token', '--authorization=basic', '--bundle', folder);
     const policy = await load(new URL(server.url.replace('//', '//s3cret@')));
-    expect(await policy.decide(call('status', {}))).toEqual({ effect: 'allow', revision: 'v7' });
-    expect(await policy.decide(call('other', {}))).toMatchObject(denied(/no decision/));
-    expect(await policy.decide(call('conflict', {}))).toMatchObject(denied(/status 500.*multiple outputs/));
-    expect(await (await load(server.url)).decide(call('status', {}))).toMatchObject(denied(/status 401/));
+    expect(await policy.decide(call('status', {}), NO_CALLS)).toEqual({ effect: 'allow', revision: 'v7' });
+    expect(await policy.decide(call('other', {}), NO_CALLS)).toMatchObject(denied(/no decision/));
+    expect(await policy.decide(call('conflict', {}), NO_CALLS)).toMatchObject(denied(/status 500.*multiple outputs/));
+    expect(await (await load(server.url)).decide(call('status', {}), NO_CALLS)).toMatchObject(denied(/status 401/));
     await server.stop();
-    expect(await policy.decide(call('status', {}))).toMatchObject(denied(/ECONNREFUSED|ECONNRESET|closed/));
+    expect(await policy.decide(call('status', {}), NO_CALLS)).toMatchObject(denied(/ECONNREFUSED|ECONNRESET|closed/));
   });
 
   it("agrees with policy.wasm on the building's rules", async () => {
@@ -93,8 +102,8 @@ describe.skipIf(!opa)('an OPA server', () => {
     const property = fc.asyncProperty(fc.constantFrom(...tools), input, fc.nat(23), async (tool, args, hour) => {
       const agent = { door_unlock: 'access', set_setpoint: 'energy', set_lighting: 'automation' }[tool] ?? 'security';
       const request = call(tool, args, { agent, localTime: { ...unlock(5).localTime, hour } });
-      const decision = await compiled.decide(request);
-      expect(await server.decide(request)).toEqual({ ...decision, revision: 'unknown' });
+      const decision = await compiled.decide(request, NO_CALLS);
+      expect(await server.decide(request, NO_CALLS)).toEqual({ ...decision, revision: 'unknown' });
       effects.add(decision.effect);
     });
     await fc.assert(property, { seed: 1, numRuns: 300 });

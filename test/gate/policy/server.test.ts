@@ -5,7 +5,7 @@ import { inspect } from 'node:util';
 import { expect, it, onTestFinished } from 'vitest';
 import { loggerOf } from '../../../src/base/log.js';
 import { serverAddress } from '../../../src/gate/policy/server-address.js';
-import { load, unlock } from './support.js';
+import { load, NO_CALLS, unlock } from './support.js';
 
 async function hostOf(listener: RequestListener): Promise<string> {
   const server = createServer(listener).listen(0, '127.0.0.1');
@@ -31,12 +31,18 @@ it.each<[string, RequestListener, string]>([
   ['allows with an error status', (_, response) => response.writeHead(500).end('{"result":{"effect":"allow"}}'), '500'],
 ])('denies when the server %s', async (_, listener, words) => {
   const policy = await load(`http://${await hostOf(listener)}`);
-  expect(await policy.decide(unlock(5))).toMatchObject({ effect: 'deny', reason: expect.stringContaining(words) });
+  expect(await policy.decide(unlock(5), NO_CALLS)).toMatchObject({
+    effect: 'deny',
+    reason: expect.stringContaining(words),
+  });
 });
 
 it('denies when the answer stalls', async () => {
   const policy = await load(`http://${await hostOf((_, response) => response.write('{'))}`, { timeoutMs: 100 });
-  expect(await policy.decide(unlock(5))).toMatchObject({ effect: 'deny', reason: expect.stringMatching(/100 ms/) });
+  expect(await policy.decide(unlock(5), NO_CALLS)).toMatchObject({
+    effect: 'deny',
+    reason: expect.stringMatching(/100 ms/),
+  });
 });
 
 it('sends credentials as a header, and logs an outage once, without them', async () => {
@@ -47,8 +53,8 @@ it('sends credentials as a header, and logs an outage once, without them', async
     response.writeHead(401).end(JSON.stringify({ message: `${headers.authorization} with s3cr/t is wrong` }));
   });
   const policy = await load(`http://gate:s3cr%2Ft@${host}`, { logger: loggerOf((...line) => logs.push(line)) });
-  await policy.decide(unlock(5));
-  const { reason } = await policy.decide(unlock(5));
+  await policy.decide(unlock(5), NO_CALLS);
+  const { reason } = await policy.decide(unlock(5), NO_CALLS);
   expect(sent[0]).toBe(`Basic ${btoa('gate:s3cr/t')}`);
   expect(reason).toContain('status 401: Basic *** with *** is wrong');
   expect(logs).toHaveLength(1);
