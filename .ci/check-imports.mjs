@@ -1,5 +1,7 @@
-// Checks that imports run one way. Usage: node .ci/check-imports.mjs [ROOT]
-import { existsSync, readdirSync } from 'node:fs';
+// Checks that imports run one way, and that users get every package that src imports.
+// Usage: node .ci/check-imports.mjs [ROOT]
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
 import { join, posix, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { readModule } from './read-module.mjs';
@@ -46,7 +48,17 @@ const ENTRY_POINTS = new Map([
 /** Underscore members that other libraries document as their interface. */
 const NOT_XSTATE = new Set(['_rdata', '_msg', '_zod', '_meta']);
 
+/** The files that may load a name which this check cannot read, and why that hides no package. */
+const COMPUTED_NAMES = new Map([
+  ['src/base/lazy.ts', 'its callers are checked'],
+  ['src/agent/load-agents.ts', "it loads the user's module"],
+  ['src/system/create-system.ts', 'it loads another copy of callboard'],
+  ['src/cli/init/versions.ts', "it reads npm's lockfile"],
+  ['src/mcp/sdk.ts', 'it imports the types of each module that it loads, and those imports are checked'],
+]);
+
 const root = process.argv[2] ?? fileURLToPath(new URL('..', import.meta.url));
+const declared = declaredPackages();
 const modules = new Map(
   ['src', ...EXAMPLE_FOLDERS].flatMap(sourceFilesIn).map((file) => [file, readModule(join(root, file))]),
 );
@@ -55,7 +67,14 @@ if (modules.size === 0) problems.push(`${root} holds no source files`);
 
 for (const problem of problems) console.error(problem);
 if (problems.length > 0) process.exitCode = 1;
-else console.log(`The imports of ${modules.size} files run one way.`);
+else console.log(`The imports of ${modules.size} files run one way, and name only declared packages.`);
+
+/** Not devDependencies: they are installed here, so every test would pass, and no user has them. */
+function declaredPackages() {
+  const path = join(root, 'package.json');
+  const { dependencies, peerDependencies } = existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')) : {};
+  return new Set(Object.keys({ ...dependencies, ...peerDependencies }));
+}
 
 function sourceFilesIn(folder) {
   if (!existsSync(join(root, folder))) return [];
@@ -83,9 +102,13 @@ function* problemsOf(file) {
     yield `${file}: ${layer} belongs to no layer. Move it, or give it a place in LAYERS, in .ci/check-imports.mjs.`;
     return;
   }
-  const { imports, members } = modules.get(file);
+  const { imports, loads, members } = modules.get(file);
   for (const entry of imports) {
     const problem = layer ? sourceImportProblem(file, entry.name) : exampleImportProblem(file, entry.name);
+    if (problem) yield `${file}:${entry.line}: imports '${entry.name}', but ${problem}.`;
+  }
+  for (const entry of layer ? [...imports, ...loads] : []) {
+    const problem = packageProblem(file, entry.name);
     if (problem) yield `${file}:${entry.line}: imports '${entry.name}', but ${problem}.`;
   }
   if (layer === 'src/statechart') return;
@@ -94,6 +117,16 @@ function* problemsOf(file) {
       yield `${file}:${member.line}: uses ${member.name}, but only src/statechart may use XState's internals.`;
     }
   }
+}
+
+function packageProblem(file, name) {
+  if (name.startsWith('.') || isBuiltin(name) || ENTRY_POINTS.has(name)) return undefined;
+  const wanted = name.split('/', name.startsWith('@') ? 2 : 1).join('/');
+  if (!wanted.includes('*')) {
+    return declared.has(wanted) ? undefined : `${wanted} is not among package.json's dependencies or peerDependencies`;
+  }
+  if (COMPUTED_NAMES.has(file)) return undefined;
+  return "a computed name cannot be checked. Spell the package's name out, or explain it in COMPUTED_NAMES, in .ci/check-imports.mjs";
 }
 
 function sourceImportProblem(file, name) {

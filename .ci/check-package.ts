@@ -17,6 +17,9 @@ async function step(name: string, check: () => unknown): Promise<void> {
   console.log(`ok  ${name}${typeof remark === 'string' ? `: ${remark}` : ''}`);
 }
 
+// Running the package cannot show this: most dependencies are loaded only when their feature is first used.
+await step('every import is declared', () => run(ROOT, ['node', '.ci/check-imports.mjs']));
+
 const tarball = await pack();
 const sources = { 'a tarball': tarball, 'a git URL': await repository() };
 

@@ -10,7 +10,12 @@ const IMPORTING_NODES = new Set([
   'TSImportType',
 ]);
 
-/** What a file imports (types and dynamic imports too) and which members it reads, each as `{ name, line }`. */
+const LOADERS = new Set(['loadDependency', 'importDependency', 'require']);
+
+/**
+ * What a file imports (types and dynamic imports too), what it loads by a call, and which members it reads, each as
+ * `{ name, line }`. In the name of a load, `*` stands for a part that is computed.
+ */
 export function readModule(path) {
   const text = readFileSync(path, 'utf8');
   const at = (node, name) => ({
@@ -21,16 +26,30 @@ export function readModule(path) {
   });
 
   const imports = [];
+  const loads = [];
   const members = [];
   for (const node of nodesOf(parseAst(text, { lang: 'ts' }, path))) {
     if (IMPORTING_NODES.has(node.type) && typeof node.source?.value === 'string') {
       imports.push(at(node, node.source.value));
+    } else if (node.type === 'ImportExpression') {
+      loads.push(at(node, patternOf(node.source)));
+    } else if (node.type === 'CallExpression' && isLoader(node.callee)) {
+      loads.push(at(node, patternOf(node.arguments[0])));
     } else if (node.type === 'MemberExpression' && node.object.type !== 'ThisExpression') {
       const name = node.computed ? node.property.value : node.property.name;
       if (typeof name === 'string') members.push(at(node, name));
     }
   }
-  return { imports, members };
+  return { imports, loads, members };
+}
+
+function isLoader(callee) {
+  return LOADERS.has(callee.name) || (callee.type === 'CallExpression' && callee.callee.name === 'createRequire');
+}
+
+function patternOf(node) {
+  if (typeof node?.value === 'string') return node.value;
+  return node?.type === 'TemplateLiteral' ? node.quasis.map(({ value }) => value.cooked).join('*') : '*';
 }
 
 function* nodesOf(node) {

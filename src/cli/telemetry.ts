@@ -26,9 +26,9 @@ interface Provider {
 export function startTelemetry(logger: Logger, readers: readonly Metrics.IMetricReader[] = []): RunningTelemetry {
   // An SDK that was preloaded, with `node --import`, has read the same variables.
   const preloaded = registeredProviders();
-  const spanExporters = preloaded.trace ? [] : exportersOf<Traces.SpanExporter>('TRACES');
-  const metricExporters = preloaded.metrics ? [] : exportersOf<Metrics.PushMetricExporter>('METRICS');
-  const ratio = spanExporters.length > 0 ? sampleRatio() : undefined;
+  const spanExporters = preloaded.trace ? [] : exportersOf<Traces.SpanExporter>('TRACES', logger);
+  const metricExporters = preloaded.metrics ? [] : exportersOf<Metrics.PushMetricExporter>('METRICS', logger);
+  const ratio = spanExporters.length > 0 ? sampleRatio(logger) : undefined;
   const measures = metricExporters.length + readers.length > 0;
   if (ratio === undefined && !measures) return { traceSampleRatio: undefined, stop: async () => {} };
 
@@ -47,7 +47,7 @@ export function startTelemetry(logger: Logger, readers: readonly Metrics.IMetric
   const providers: Provider[] = [];
   if (ratio !== undefined) providers.push(tracerProvider(resource, spanExporters, ratio));
   if (measures) {
-    const provider = meterProvider(resource, metricExporters, readers);
+    const provider = meterProvider(resource, metricExporters, readers, logger);
     api.metrics.setGlobalMeterProvider(provider);
     providers.push(provider);
   }
@@ -82,11 +82,15 @@ function meterProvider(
   resource: Resources.Resource,
   exporters: Metrics.PushMetricExporter[],
   readers: readonly Metrics.IMetricReader[],
+  logger: Logger,
 ): Metrics.MeterProvider {
   const sdk = loadDependency<typeof Metrics>('@opentelemetry/sdk-metrics');
   const pushing = exporters.map((exporter) => {
-    const exportIntervalMillis = millisecondsIn('OTEL_METRIC_EXPORT_INTERVAL', 60_000);
-    const exportTimeoutMillis = Math.min(millisecondsIn('OTEL_METRIC_EXPORT_TIMEOUT', 30_000), exportIntervalMillis);
+    const exportIntervalMillis = millisecondsIn('OTEL_METRIC_EXPORT_INTERVAL', 60_000, logger);
+    const exportTimeoutMillis = Math.min(
+      millisecondsIn('OTEL_METRIC_EXPORT_TIMEOUT', 30_000, logger),
+      exportIntervalMillis,
+    );
     return new sdk.PeriodicExportingMetricReader({ exporter, exportIntervalMillis, exportTimeoutMillis });
   });
   return new sdk.MeterProvider({ resource, readers: [...readers, ...pushing] });

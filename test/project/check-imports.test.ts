@@ -48,6 +48,28 @@ describe('the import check', () => {
     );
   });
 
+  it('fails on every form of import of a package that users do not get', () => {
+    const forms = [
+      "import 'jose';",
+      "import type { JWK } from 'jose';",
+      "await import('jose/jwt/verify');",
+      "await importDependency<Jose>('jose');",
+      "loadDependency('jose');",
+      `loadDependency(\`jose/\${part}\`);`,
+      "createRequire(import.meta.url)('jose');",
+    ];
+    const checkAs = (kind: string) =>
+      check({ 'package.json': JSON.stringify({ [kind]: { jose: '^6' } }), 'src/event/a.ts': forms.join('\n') });
+    expect(checkAs('devDependencies')).toEqual(failsWith(...forms.map(() => "jose is not among package.json's")));
+    for (const kind of ['dependencies', 'peerDependencies']) expect(checkAs(kind)).toEqual({ status: 0, problems: [] });
+  });
+
+  it('fails on a package whose name is computed', () => {
+    expect(check({ 'src/event/a.ts': "loadDependency(name); import('@scope/' + name);" })).toEqual(
+      failsWith('cannot be checked', 'cannot be checked'),
+    );
+  });
+
   it('fails on a cycle of files, even one closed by a type', () => {
     const result = check({
       'src/event/a.ts': "import './b.js';",

@@ -3,6 +3,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { loggerOf, silentLogger } from '../../src/base/log.js';
 import { exportersOf, sampleRatio } from '../../src/cli/otel-variables.js';
 import { cli, fromRoot, startCli } from '../cli/child.js';
 import { line } from '../cli/lines.js';
@@ -57,6 +58,16 @@ describe('callboard run', () => {
     expect(Math.abs(spans.length - 500)).toBeLessThan(150);
   });
 
+  it('warns and runs, and sends nothing, if the protocol is gRPC', async () => {
+    const { posts, url } = await collector();
+    const { code, stderr } = await runWith(
+      { OTEL_EXPORTER_OTLP_ENDPOINT: url, OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc' },
+      1,
+    );
+    expect([code, posts]).toEqual([0, []]);
+    expect(stderr).toMatch(/OTEL_EXPORTER_OTLP_PROTOCOL must be .*grpc.*"msg":"traces are not sent over OTLP"/);
+  });
+
   it('warns, and exits with 0, if the collector refuses', async () => {
     const { server, url } = await collector();
     server.removeAllListeners('request').on('request', (_, response) => response.writeHead(400).end());
@@ -77,7 +88,7 @@ describe('the OTEL_* variables', () => {
     [{ TRACES_EXPORTER: 'console', SDK_DISABLED: 'TRUE' }, []],
   ])('choose the exporters: %j', (variables, names) => {
     given(variables);
-    expect(exportersOf<object>('TRACES').map((exporter) => exporter.constructor.name)).toEqual(names);
+    expect(exportersOf<object>('TRACES', silentLogger).map((exporter) => exporter.constructor.name)).toEqual(names);
   });
 
   it.each([
@@ -87,7 +98,7 @@ describe('the OTEL_* variables', () => {
     ['traceidratio', 0.01],
   ])('make the sampler %j a ratio', (sampler, ratio) => {
     given({ TRACES_SAMPLER: sampler, TRACES_SAMPLER_ARG: '0.01' });
-    expect(sampleRatio()).toBe(ratio);
+    expect(sampleRatio(silentLogger)).toBe(ratio);
   });
 
   it.each([
@@ -97,8 +108,11 @@ describe('the OTEL_* variables', () => {
       { TRACES_SAMPLER: 'traceidratio', TRACES_SAMPLER_ARG: '1%' },
       'OTEL_TRACES_SAMPLER_ARG must be a number from 0 to 1',
     ],
-  ])('are refused by name: %j', (variables, message) => {
+  ])('cost a warning that names them: %j', (variables, message) => {
     given(variables);
-    expect(() => [exportersOf('TRACES'), sampleRatio()]).toThrow(message);
+    const warnings: unknown[] = [];
+    const logger = loggerOf((level, { reason }) => level === 'warn' && warnings.push(reason));
+    expect([exportersOf('TRACES', logger), sampleRatio(logger)]).toEqual([[], 1]);
+    expect(warnings).toEqual([expect.stringContaining(message)]);
   });
 });
