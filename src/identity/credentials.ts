@@ -16,6 +16,8 @@ export interface Svid {
 export interface Credentials {
   svid: Svid;
   bundles: X509Bundles;
+  /** @internal In a shard's copy: why these may no longer be used. */
+  withdrawn?: string;
 }
 
 /** A public key as JSON. Node's own type for it has a different name in each release of its typings. */
@@ -28,6 +30,8 @@ export type JwtBundles = ReadonlyMap<string, readonly Jwk[]>;
 export interface Updates {
   x509(chain: Uint8Array[], privateKey: KeyObject, bundles: X509Bundles): void;
   jwt(bundles: JwtBundles): void;
+  /** The source has taken back the SVID, and the X.509 bundles that came with it. */
+  withdrawn(error: CallboardError): void;
   failed(error: unknown): void;
 }
 

@@ -13,6 +13,12 @@ const STATUS_NAMES: Record<string, string> = {
   14: 'Unavailable',
 };
 
+export interface StreamEnd {
+  reason: string;
+  /** The name of the server's status, if it gave one that the Workload API gives a meaning. */
+  status: string | undefined;
+}
+
 export interface StreamCall {
   address: NetConnectOpts;
   path: string;
@@ -22,12 +28,12 @@ export interface StreamCall {
 }
 
 /** Calls a streaming gRPC method with an empty request. Resolves with why it ended. It keeps no process alive. */
-export function callStream({ address, path, metadata, signal, onMessage }: StreamCall): Promise<string> {
+export function callStream({ address, path, metadata, signal, onMessage }: StreamCall): Promise<StreamEnd> {
   return new Promise((resolve) => {
     const session = connect('http://localhost', { createConnection: () => createConnection(address).unref() });
-    const end = (reason: string): void => {
+    const end = (reason: string, status?: string): void => {
       signal.removeEventListener('abort', abort);
-      resolve(reason);
+      resolve({ reason, status });
       session.destroy();
     };
     const abort = (): void => end('it was closed');
@@ -35,11 +41,8 @@ export function callStream({ address, path, metadata, signal, onMessage }: Strea
       const status = headers['grpc-status'];
       if (status === undefined) return;
       const detail = quote(querystring.unescape(String(headers['grpc-message'] ?? '')));
-      end(
-        status === '0'
-          ? 'it ended the stream'
-          : `it answered ${STATUS_NAMES[String(status)] ?? `status ${quote(status)}`}: ${detail}`,
-      );
+      const name = STATUS_NAMES[String(status)];
+      end(status === '0' ? 'it ended the stream' : `it answered ${name ?? `status ${quote(status)}`}: ${detail}`, name);
     };
     signal.addEventListener('abort', abort);
     session.on('error', (error) => end(error.message));

@@ -14,10 +14,13 @@ export interface Identity {
   /** When the present SVID ends. It moves on with each rotation. */
   readonly expiresAt: Date;
   readonly options: Readonly<IdentityOptions>;
-  /** The present SVID, with its private key, and the X.509 bundles. */
+  /**
+   * The present SVID, with its private key, and the X.509 bundles. Throws `IDENTITY_UNAVAILABLE` from when the Workload
+   * API withdraws the SVID until it gives a new one.
+   */
   credentials(): Credentials;
   jwtBundles(): JwtBundles;
-  /** Calls back after each change of the SVID or the X.509 bundles. Returns a function that stops. */
+  /** Calls back after each change or withdrawal of the SVID or the X.509 bundles. Returns a function that stops. */
   onRotation(listener: () => void): () => void;
   close(): void;
 }
@@ -29,7 +32,7 @@ export const IDENTITY_RULE = custom(isIdentity, 'what loadIdentity() resolves wi
 
 /**
  * Gets an X.509-SVID and bundles from the Workload API or from files, and keeps them current. An update that is not
- * valid is logged, and the last good one stays.
+ * valid is logged, and the last good one stays. An SVID that the Workload API withdraws is no longer used.
  *
  * @example
  * const identity = await loadIdentity({ socket: 'unix:///run/spire/agent.sock' });
@@ -41,6 +44,7 @@ export async function loadIdentity(
   checkIdentityOptions(options);
   const listeners = new Set<() => void>();
   let current: Credentials | undefined;
+  let withdrawal: CallboardError | undefined;
   let jwtBundles: JwtBundles = new Map();
   const expiresAt = (): Date => new Date(current!.svid.notAfter);
 
@@ -52,15 +56,23 @@ export async function loadIdentity(
         throw new CallboardError('INVALID_IDENTITY', `the SVID is that of ${next.svid.id}, but this is ${wanted}.`);
       }
       current = next;
+      withdrawal = undefined;
       logger.info({ id: wanted, expiresAt: expiresAt().toISOString(), trusts: [...bundles.keys()] }, 'loaded an SVID');
       for (const listener of listeners) listener();
     },
     jwt(bundles) {
       jwtBundles = bundles;
     },
+    withdrawn(error) {
+      // Each new attempt gets the same answer.
+      if (withdrawal) return;
+      withdrawal = error;
+      logger.error({ reason: error.message }, 'the SVID was withdrawn, and is not used until a new one comes');
+      for (const listener of listeners) listener();
+    },
     failed(error) {
       const fields = { reason: messageOf(error), expiresAt: current && expiresAt().toISOString() };
-      logger.warn(fields, 'could not update the SVID; the last one stays in use');
+      logger.warn(fields, `could not update the SVID; ${withdrawal ? 'there is none' : 'the last one stays in use'}`);
     },
   });
 
@@ -72,7 +84,10 @@ export async function loadIdentity(
       return expiresAt();
     },
     options: { ...options },
-    credentials: () => current!,
+    credentials() {
+      if (withdrawal) throw new CallboardError(withdrawal.code, withdrawal.message);
+      return current!;
+    },
     jwtBundles: () => jwtBundles,
     onRotation(listener) {
       listeners.add(listener);

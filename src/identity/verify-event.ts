@@ -49,10 +49,12 @@ export class SvidSignatures implements Signatures {
   }
 
   signFor(agent: string, event: CloudEvent, to: Destination, now: number): CloudEvent {
+    this.#checkInUse();
     return signWith(this.credentials.svid, event, to, now, OWN_LIFETIME_MS, this.agentId(agent));
   }
 
   verify(event: CloudEvent, at: Destination, arrivedAt: number): Signer {
+    this.#checkInUse();
     const { header, covers } = readDetached(event.svidsignature);
     const svid = this.#verified(header.x5c);
     if (!covers(signedText(event), svid.publicKey)) {
@@ -79,6 +81,11 @@ export class SvidSignatures implements Signatures {
       refuse('INVALID_SIGNATURE', `the signature of ${svid.id} lasts until ${rfc3339(expiresAt)}; the limit is a day.`);
     }
     return { id: this.#signer(header, svid.id), expiresAt };
+  }
+
+  /** The bundles go with the SVID: they are no longer updated, so they might vouch for a CA that has been removed. */
+  #checkInUse(): void {
+    if (this.credentials.withdrawn !== undefined) refuse('IDENTITY_UNAVAILABLE', this.credentials.withdrawn);
   }
 
   /** Only a node of this system, which has this node's SPIFFE ID, may sign for an agent. */

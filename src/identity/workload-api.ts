@@ -35,10 +35,11 @@ export async function followWorkloadApi(
   const unavailable = (reason: string): CallboardError =>
     new CallboardError('IDENTITY_UNAVAILABLE', `the Workload API at ${socket} gave no SVID: ${reason}`);
 
+  /** `failed` is told whether the agent has withdrawn what it gave, or has only not renewed it. */
   async function follow(
     method: string,
     take: (message: Buffer) => void,
-    failed: (reason: string) => void,
+    failed: (reason: string, withdrawn: boolean) => void,
   ): Promise<void> {
     for (let attempt = 0; !signal.aborted; attempt++) {
       const onMessage = (message: Buffer): void => {
@@ -46,32 +47,38 @@ export async function followWorkloadApi(
           take(message);
           attempt = 0;
         } catch (error) {
-          failed(messageOf(error));
+          failed(messageOf(error), error instanceof NotListed);
         }
       };
       const metadata = { 'workload.spiffe.io': 'true' };
-      const reason = await callStream({ address, path: `/SpiffeWorkloadAPI/${method}`, metadata, signal, onMessage });
-      if (!signal.aborted) failed(`${reason}.`);
+      const path = `/SpiffeWorkloadAPI/${method}`;
+      const { reason, status } = await callStream({ address, path, metadata, signal, onMessage });
+      if (!signal.aborted) failed(`${reason}.`, status === 'PermissionDenied');
+      // The agent finds fault with the request itself, which would be the same each time.
+      if (status === 'InvalidArgument') return;
       await sleep(backoffMs(realClock, attempt, 50, 5000), undefined, { ref: false });
     }
   }
 
-  const [x509, jwt] = [deferred(), deferred()];
-  let started = false;
+  const [x509, jwt, givenUp] = [deferred(), deferred(), deferred()];
+  /** The ID of the first SVID that was taken. It is followed from then on, wherever it is in the agent's list. */
+  let own: string | undefined;
   let problem = 'it did not answer.';
   void follow(
     'FetchX509SVID',
     (message) => {
-      takeX509(message, id, updates);
-      if (!started) followJwt();
-      started = true;
+      const taken = takeX509(message, own ?? id, updates);
+      if (own === undefined) followJwt();
+      own = taken;
       x509.resolve();
     },
-    (reason) => {
+    (reason, withdrawn) => {
       problem = reason;
-      if (started) updates.failed(unavailable(reason));
+      if (own === undefined) return;
+      if (withdrawn) updates.withdrawn(unavailable(reason));
+      else updates.failed(unavailable(reason));
     },
-  );
+  ).then(() => givenUp.resolve());
   // An agent need not serve JWT bundles, so their absence is told to whoever shows a token, and stops nothing.
   const followJwt = (): void =>
     void follow(
@@ -81,22 +88,31 @@ export async function followWorkloadApi(
         updates.jwt(new Map(sets.map(([domain, bytes]) => [domain, readKeySet(bytes.toString()).jwtKeys])));
         jwt.resolve();
       },
-      () => jwt.resolve(),
+      (_reason, withdrawn) => {
+        if (withdrawn) updates.jwt(new Map());
+        jwt.resolve();
+      },
     );
 
-  const late = deferred();
-  const cancel = realClock.after(timeoutMs, () => late.resolve());
-  await Promise.race([Promise.all([x509.promise, jwt.promise]), late.promise]).finally(cancel);
-  if (started) return () => stopping.abort();
+  const cancel = realClock.after(timeoutMs, () => givenUp.resolve());
+  await Promise.race([Promise.all([x509.promise, jwt.promise]), givenUp.promise]).finally(cancel);
+  if (own !== undefined) return () => stopping.abort();
   stopping.abort();
   throw unavailable(`${problem} Check that the SPIFFE agent runs, and that this workload is registered.`);
 }
 
-function takeX509(message: Buffer, wanted: string | undefined, updates: Updates): void {
+/** Each message lists every SVID that the workload may use, so one that is left out has been withdrawn. */
+class NotListed extends Error {}
+
+/** Returns the ID of the SVID that it took. */
+function takeX509(message: Buffer, wanted: string | undefined, updates: Updates): string {
   const svids = fieldsOf(message, X509_RESPONSE.svids);
   const ids = svids.map((svid) => fieldOf(svid, X509_SVID.id).toString());
-  const svid = svids[wanted === undefined ? 0 : ids.indexOf(wanted)];
-  if (!svid) throw new Error(`it has ${ids.map(quote).join(', ') || 'none'}${wanted ? `, not ${wanted}` : ''}.`);
+  // The specification has a message that lacks a required field discarded, so this withdraws nothing.
+  if (ids.length === 0 || ids.includes('')) throw new Error('it sent no SVID, or one without an ID.');
+  const index = wanted === undefined ? 0 : ids.indexOf(wanted);
+  const svid = svids[index];
+  if (!svid) throw new NotListed(`it has ${ids.map(quote).join(', ')}, not ${wanted}.`);
   const chain = certificatesIn(fieldOf(svid, X509_SVID.chain));
   const federated = bundlesIn(message, X509_RESPONSE.federatedBundles);
   const bundles = new Map(federated.map(([domain, bytes]) => [domain, certificatesIn(bytes)]));
@@ -105,6 +121,7 @@ function takeX509(message: Buffer, wanted: string | undefined, updates: Updates)
     certificatesIn(fieldOf(svid, X509_SVID.bundle)),
   );
   updates.x509(chain, createPrivateKey({ key: fieldOf(svid, X509_SVID.key), format: 'der', type: 'pkcs8' }), bundles);
+  return ids[index]!;
 }
 
 const certificatesIn = (bytes: Buffer): Uint8Array[] => readElements(bytes).map(({ whole }) => new Uint8Array(whole));

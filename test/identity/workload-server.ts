@@ -30,6 +30,8 @@ export function x509Frame(svids: Issued[], roots: Issued[], federated: Record<st
 /** A Workload API on a Unix socket. A method that has nothing to send answers as for an unregistered workload. */
 export async function startWorkloadApi(path: string) {
   const latest = new Map<string, Buffer>();
+  const refusals = new Map<string, number>();
+  const calls: string[] = [];
   const streams = new Map<ServerHttp2Stream, string>();
   const sessions = new Set<Http2Session>();
   const server = createServer();
@@ -46,16 +48,30 @@ export async function startWorkloadApi(path: string) {
     stream.resume().on('end', () => {
       if (stream.destroyed) return;
       if (headers['workload.spiffe.io'] !== 'true') return refuse(3, 'security header missing from request');
+      calls.push(method);
+      if (refusals.has(method)) return refuse(refusals.get(method)!, 'refused');
       if (!latest.has(method)) return refuse(7, 'no identity issued');
       streams.set(stream, method);
-      stream.respond(head);
+      stream.respond(head, { waitForTrailers: true });
       stream.write(latest.get(method)!);
     });
   });
   await new Promise<void>((resolve) => server.listen(path, resolve));
   return {
     socket: `unix://${path}`,
+    /** The method of each call so far. */
+    calls,
+    /** Ends the method's streams with a gRPC status, and answers new calls with it until the next `send`. */
+    refuse(method: string, status: number) {
+      refusals.set(method, status);
+      for (const [stream, itsMethod] of streams) {
+        if (itsMethod !== method) continue;
+        streams.delete(stream);
+        stream.once('wantTrailers', () => stream.sendTrailers({ 'grpc-status': status })).end();
+      }
+    },
     send(method: string, bytes: Buffer) {
+      refusals.delete(method);
       latest.set(method, bytes);
       for (const [stream, itsMethod] of streams) {
         if (itsMethod === method) for (const part of [bytes.subarray(0, 3), bytes.subarray(3)]) stream.write(part);

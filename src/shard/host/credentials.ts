@@ -1,11 +1,11 @@
 import type { Agent } from '../../agent/define-agent.js';
-import { CallboardError } from '../../base/errors.js';
+import { CallboardError, messageOf } from '../../base/errors.js';
 import type { Identity } from '../../identity/identity.js';
 import type { LaunchShard, ShardThread } from './shard-thread.js';
 
 const signedAgent = (agents: readonly Agent[]): Agent | undefined => agents.find(({ signedBy }) => signedBy);
 
-/** If any agent has `signedBy`, gives each shard the credentials before its first event and after each rotation. */
+/** If any agent has `signedBy`, gives each shard the credentials before its first event and after each change. */
 export function withCredentials(
   launch: LaunchShard,
   agents: readonly Agent[],
@@ -19,8 +19,17 @@ export function withCredentials(
     throw new CallboardError('INVALID_OPTION', `agent "${signed.name}" takes only signed events. ${advice}`);
   }
   const threads: ShardThread[] = [];
-  const give = (thread: ShardThread): void => thread.post({ type: 'credentials', credentials: identity.credentials() });
-  closers.push(identity.onRotation(() => threads.forEach(give)));
+  let credentials = identity.credentials();
+  const give = (thread: ShardThread): void => thread.post({ type: 'credentials', credentials });
+  const update = (): void => {
+    try {
+      credentials = identity.credentials();
+    } catch (withdrawal) {
+      credentials = { ...credentials, withdrawn: messageOf(withdrawal) };
+    }
+    threads.forEach(give);
+  };
+  closers.push(identity.onRotation(update));
   return (given) => {
     const thread = launch(given);
     threads[given.index] = thread;
