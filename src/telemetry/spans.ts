@@ -1,24 +1,27 @@
 import type * as Api from '@opentelemetry/api';
 import { noSpan, type Telemetry } from './telemetry.js';
-import { isSampled } from './trace-context.js';
+import { isSampled, traceFields, withState } from './trace-context.js';
 
 export function spansOf(api: Omit<typeof Api, 'default'>, traceRatio: number): Partial<Telemetry> {
   const tracer = api.trace.getTracer('callboard');
 
   const contextOf = (trace: string | undefined): Api.Context => {
     if (trace === undefined) return api.ROOT_CONTEXT;
-    const [, traceId, spanId, flags] = trace.split('-') as [string, string, string, string];
+    const fields = traceFields(trace);
+    const [, traceId, spanId, flags] = fields.traceparent.split('-') as [string, string, string, string];
     return api.trace.setSpanContext(api.ROOT_CONTEXT, {
       traceId,
       spanId,
       traceFlags: Number.parseInt(flags, 16),
       isRemote: true,
+      ...('tracestate' in fields && { traceState: api.createTraceState(fields.tracestate) }),
     });
   };
 
   const traceOf = (span: Api.Span | undefined): string | undefined => {
     const at = span?.spanContext();
-    return at && api.isSpanContextValid(at) ? `00-${at.traceId}-${at.spanId}-0${at.traceFlags & 1}` : undefined;
+    if (!at || !api.isSpanContextValid(at)) return undefined;
+    return withState(`00-${at.traceId}-${at.spanId}-0${at.traceFlags & 1}`, at.traceState?.serialize());
   };
 
   const fail = (span: Api.Span, error: string | undefined): void => {
