@@ -3,6 +3,7 @@ import { type Meta, newMeta } from '../partition/meta.js';
 import { line, sortable } from '../store/lines.js';
 import { TABLES } from '../store/records.js';
 import type { Commit } from '../store/store.js';
+import { traceFields } from '../telemetry/trace-context.js';
 import type { StoredRecord, Unread } from './contents.js';
 
 const COMMIT_BYTES = 512 * 1024;
@@ -79,6 +80,6 @@ export class CommitWriter {
 function forAgentsOnly(unread: Unread): Output {
   if (unread.kind !== 'event') return unread;
   const { subject, json, trace, hops } = unread;
-  const headers: Record<string, string> = trace === undefined ? {} : { traceparent: trace };
+  const headers: Record<string, string> = trace === undefined ? {} : traceFields(trace);
   return { kind: 'message', subject, headers, body: Buffer.from(json).toString('base64'), hops };
 }

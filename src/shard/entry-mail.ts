@@ -5,7 +5,7 @@ import { decodeValue } from '../event/decode-value.js';
 import { encodeJson } from '../event/encode.js';
 import { encodeValue } from '../event/encode-value.js';
 import { decodeHeaderBlock } from '../event/headers.js';
-import { traceInHeaders, validTrace } from '../telemetry/trace-context.js';
+import { traceFrom, traceInHeaders } from '../telemetry/trace-context.js';
 import { ADDRESSED, type BatchReader } from './batch.js';
 
 export function rawMessage(entry: BatchReader): RawMessage {
@@ -32,7 +32,7 @@ export function rawEvent(event: CloudEvent, subject?: string): RawMessage {
 export function traceOf(entry: BatchReader, event?: CloudEvent): string | undefined {
   const { buffer, headersAt, bodyAt } = entry;
   const hop = bodyAt > headersAt ? traceInHeaders(buffer.toString('latin1', headersAt, bodyAt)) : undefined;
-  return hop ?? validTrace(event?.traceparent);
+  return hop ?? traceFrom(event);
 }
 
 /** Mail that points into its batch, so that an event need not be copied in case its turn must run again. */

@@ -67,5 +67,3 @@ export function withTraceAttributes(json: string, trace: string): string {
   }
   return `${json.slice(0, -1)},${JSON.stringify(traceFields(trace)).slice(1)}`;
 }
-
-export const validTrace = (traceparent: unknown): string | undefined => traceFrom({ traceparent });

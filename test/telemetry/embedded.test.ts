@@ -1,10 +1,11 @@
 import { connect, headers } from '@nats-io/transport-node';
-import { metrics, trace } from '@opentelemetry/api';
+import { context, createTraceState, metrics, trace } from '@opentelemetry/api';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { fromRoot } from '../cli/child.js';
 import { line } from '../cli/lines.js';
+import { authority, svid, writeSvid } from '../identity/pki.js';
 import { startNatsServer } from '../support/nats-server.js';
 import { eventually, scratchFolder, startSystem, upTo } from '../support/systems.js';
 
@@ -39,6 +40,12 @@ function pathsIn(id: string | undefined): string[] {
     return parent ? `${path(parent)} > ${name}` : name;
   };
   return own.map(path).sort();
+}
+
+/** The different tracestates among a trace's spans. */
+function statesIn(id: string): unknown[] {
+  const own = spans().filter((span) => span.spanContext().traceId === id);
+  return [...new Set(own.map((span) => span.spanContext().traceState?.serialize()))];
 }
 
 const OPENED = [
@@ -151,6 +158,8 @@ describe("with the host's tracer", () => {
     await system.idle();
     const given = headers();
     given.set('traceparent', traceparent(3));
+    given.append('tracestate', 'a=1');
+    given.append('tracestate', 'b=2');
     client.publish('doors.east', line('open', 'east'), { headers: given });
     const { value: message } = await opened.next();
     await system.idle();
@@ -164,6 +173,46 @@ describe("with the host's tracer", () => {
       .findLast(({ name }) => name === 'process door')!
       .spanContext();
     expect(message.headers.get('traceparent')).toBe(`00-${traceId(3)}-${sender.spanId}-01`);
+    expect([message.headers.get('tracestate'), message.json().tracestate]).toEqual(['a=1,b=2', 'a=1,b=2']);
+    expect(statesIn(traceId(3))).toEqual(['a=1,b=2']);
+  });
+
+  it("passes an event's tracestate on to every span, event and subscriber, through a restart", async () => {
+    const dataDir = scratchFolder();
+    const tracestate = 'vendor=a-b "c" \\d,t@x=2';
+    const first = await start({ dataDir });
+    await first.send('door', 'lab', { type: 'open', traceparent: traceparent(4), tracestate });
+    await first.stop();
+    const second = await start({ dataDir });
+    const heard: unknown[] = [];
+    second.subscribe('door.opened', (event) =>
+      heard.push(event.tracestate, trace.getActiveSpan()?.spanContext().traceState?.serialize()),
+    );
+    await second.approvals.decide((await second.approvals.list())[0]!.id, { approve: true, by: 'ada' });
+    await second.idle();
+    expect(spans()).toHaveLength(8);
+    expect([...statesIn(traceId(4)), ...heard]).toEqual([tracestate, tracestate, tracestate]);
+  });
+
+  it("passes the active span's tracestate on, without what could end a header", async () => {
+    const system = await start();
+    const traceState = createTraceState('a=1').set('b', 'x\r\nce-type: fail');
+    const active = { traceId: traceId(5), spanId: '5'.repeat(16), traceFlags: 1, traceState };
+    await context.with(trace.setSpanContext(context.active(), active), () =>
+      system.send('door', 'a', { type: 'open' }),
+    );
+    await system.idle();
+    expect([pathsIn(traceId(5)), statesIn(traceId(5))]).toEqual([OPENED, ['a=1']]);
+  });
+
+  it('does not break the signature of an event that an agent emits', async () => {
+    const root = authority();
+    const identity = writeSvid(scratchFolder(), svid(root, 'spiffe://example.org/node'), root);
+    const system = await start({ agents: fromRoot('test/identity/fixtures/agents.js'), identity });
+    await system.send('clerk', 'a', { type: 'emit', data: { topic: 'vault.a' } });
+    await system.idle();
+    expect(await system.deadLetters.list()).toEqual([]);
+    expect(pathsIn(spans()[0]!.spanContext().traceId)).toEqual(['process clerk', 'process clerk > process vault']);
   });
 });
 

@@ -3,6 +3,7 @@ import type { Clock } from '../../base/clock.js';
 import { encodeHeaderBlock } from '../../event/headers.js';
 import type { Payload } from '../../nats/frame.js';
 import { ANY_PARTITION, type Route, type Routes } from '../../router/routes.js';
+import { traceHeaders } from '../../telemetry/trace-context.js';
 import { ADDRESSED, COMMAND, EntryHeader, MESSAGE, NO_ORIGIN, WATERMARK } from '../batch.js';
 import { createOwnerHints, nextSlot } from '../owner-hints.js';
 import { Lane } from './lane.js';
@@ -126,7 +127,7 @@ export class Dispatcher {
   }
 
   #addTraced(body: string, trace: string | undefined, subject?: Uint8Array): void {
-    const headers = trace === undefined ? '' : `NATS/1.0\r\ntraceparent: ${trace}\r\n\r\n`;
+    const headers = trace === undefined ? '' : traceHeaders(trace);
     this.#add(headers + body, subject, headers.length);
   }
 

@@ -8,7 +8,7 @@ import type { Frame } from '../../nats/frame.js';
 import type { NatsLink } from '../../nats/link.js';
 import { type Outgoing, Publisher } from '../../nats/publisher.js';
 import { internalPrefix, partitionedPrefix } from '../../router/partition-of.js';
-import { traceInHeaders } from '../../telemetry/trace-context.js';
+import { traceFields, traceInHeaders } from '../../telemetry/trace-context.js';
 import type { Broker, IncomingEvent, KeepUnsent, Published } from './broker.js';
 import type { Program } from './program.js';
 
@@ -133,7 +133,7 @@ export class NatsBroker implements Broker {
     const headers = natsClient().headers();
     if (copy) headers.set(COPY_HEADER, `${this.program.deps.name} ${subject}`);
     headers.set('Content-Type', 'application/cloudevents+json');
-    if (trace !== undefined) headers.set('traceparent', trace);
+    if (trace !== undefined) for (const [name, value] of Object.entries(traceFields(trace))) headers.set(name, value);
     return headers;
   }
 }

@@ -4,7 +4,7 @@ import { partitionOfId } from '../../partition/meta.js';
 import type { Commands } from '../../shard/host/commands.js';
 import type { Group } from '../../shard/messages.js';
 import { type ApprovalSpan, callAttributes, type Telemetry } from '../../telemetry/telemetry.js';
-import { isSampled, traceIdOf } from '../../telemetry/trace-context.js';
+import { isSampled, traceIdOf, withTraceAttributes } from '../../telemetry/trace-context.js';
 
 /** Records the spans of a group's turns, and makes each the parent of the calls and outputs that its turn made. */
 export function recordSpans(telemetry: Telemetry, { spans, blocks, calls }: Group, commands: Commands): void {
@@ -29,15 +29,10 @@ export function recordSpans(telemetry: Telemetry, { spans, blocks, calls }: Grou
       adopt(output);
       if (output.kind !== 'event' || output.trace === undefined) continue;
       if (begins && output.subject === `${RUNTIME_TOKEN}.audit.note`) traceNote(output, commands);
-      // This lets a subscriber that sees only the event join the trace. A machine's own `traceparent` is kept.
-      if (isSampled(output.trace) && !hasTrace(output.json)) {
-        output.json = `${output.json.slice(0, -1)},"traceparent":"${output.trace}"}`;
-      }
+      if (isSampled(output.trace)) output.json = withTraceAttributes(output.json, output.trace);
     }
   }
 }
-
-const hasTrace = (json: string): boolean => json.includes('"traceparent"') && 'traceparent' in JSON.parse(json);
 
 function recordApproval(telemetry: Telemetry, { call, parent, startMs, outcome, approver }: ApprovalSpan): void {
   telemetry

@@ -4,7 +4,7 @@ import { messageOf } from '../../base/errors.js';
 import { type Logger, throttled } from '../../base/log.js';
 import type { CloudEvent } from '../../event/cloud-event.js';
 import type { Telemetry } from '../../telemetry/telemetry.js';
-import { validTrace } from '../../telemetry/trace-context.js';
+import { traceFrom } from '../../telemetry/trace-context.js';
 import { Backlog } from './backlog.js';
 import type { IncomingEvent } from './broker.js';
 
@@ -127,7 +127,7 @@ export class Subscriber {
       return;
     }
     try {
-      const result = telemetry.within(trace ?? validTrace(event.traceparent), () => this.handler(event, subject));
+      const result = telemetry.within(trace ?? traceFrom(event), () => this.handler(event, subject));
       if (!(result instanceof Promise)) return;
       this.#open.calls++;
       this.#open.bytes += bytes;
