@@ -1,4 +1,5 @@
 import { isToolError } from '../agent/call-error.js';
+import { type SecretFields, scrubberOfFields } from '../agent/secret-fields.js';
 import { type ErrorCode, isCallboardError, messageOf } from '../base/errors.js';
 import type { RawMessage } from './mail.js';
 
@@ -32,6 +33,17 @@ export function describeError(error: unknown, otherwise: DeadLetterCode): Descri
   const own = isCallboardError(error);
   const code = own ? error.code : otherwise;
   const thrown = error instanceof Error && error.cause instanceof Error && own ? error.cause : error;
-  const inAgent = thrown instanceof Error && (!own || code === 'TURN_FAILED');
+  const inAgent = thrown instanceof Error && typeof thrown.stack === 'string' && (!own || code === 'TURN_FAILED');
   return { code, reason: messageOf(error), stack: inAgent ? thrown.stack : undefined };
+}
+
+/** A failure without the values that the secret fields in `holders` have. The agent's own errors may quote them. */
+export function withoutSecrets(
+  { code, reason, stack }: Described,
+  secrets: SecretFields | undefined,
+  holders: () => unknown[],
+): Described {
+  if (!secrets) return { code, reason, stack };
+  const scrub = scrubberOfFields(secrets, holders);
+  return { code, reason: scrub(reason), stack: stack && scrub(stack) };
 }

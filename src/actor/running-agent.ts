@@ -2,8 +2,10 @@ import type { ZodError, ZodSafeParseResult, ZodType } from 'zod';
 import { z } from 'zod';
 import { chartOf } from '../agent/chart-of.js';
 import type { Agent } from '../agent/define-agent.js';
+import { isTool } from '../agent/define-tool.js';
 import { toPlain } from '../agent/plain.js';
-import { CallboardError, quote } from '../base/errors.js';
+import { joinSecrets, type SecretFields, scrubberOfFields, secretsOfTool } from '../agent/secret-fields.js';
+import { CallboardError, isCallboardError, messageOf, quote } from '../base/errors.js';
 import { decodeBody, type ProtobufDecoder } from '../event/body.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { extensionsOf } from '../event/validate.js';
@@ -18,6 +20,8 @@ export class RunningAgent {
   readonly chart: Chart;
   /** A field of the input that a `plain` machine cannot start without. */
   readonly readsInput: string | undefined;
+  /** The fields that its tools name as secret, if there are any. */
+  readonly secrets: SecretFields | undefined;
   /** The size of the last record saved for any of its actors, and a count that picks the turns that refresh it. */
   recordBytes = 0;
   unsampled = 0;
@@ -31,6 +35,8 @@ export class RunningAgent {
     this.name = definition.name;
     this.chart = chartOf(definition);
     this.readsInput = definition.plain ? neededField(this.chart) : undefined;
+    const tools = [...definition.tools, ...this.chart.calls.map(({ logic }) => logic.source)];
+    this.secrets = joinSecrets(tools.map((each) => (isTool(each) ? secretsOfTool(each.tool) : undefined)));
     for (const [type, schema] of Object.entries(definition.events)) this.#schemas.set(type, z.compile(schema));
     this.#protobuf = new Map(Object.entries(definition.protobuf));
   }
@@ -62,7 +68,11 @@ export class RunningAgent {
   /** What the agent's `key` function makes of a prepared event. */
   keyFor(event: CloudEvent): string {
     const key = this.definition.key as (event: object) => string;
-    return key(this.definition.plain ? { ...event, ...toPlain(event) } : event);
+    try {
+      return key(this.definition.plain ? { ...event, ...toPlain(event) } : event);
+    } catch (error) {
+      throw this.#scrubbed(error, event.data);
+    }
   }
 
   /** `event` is absent for the input. */
@@ -71,10 +81,21 @@ export class RunningAgent {
     try {
       result = schema.safeParse(value);
     } catch (error) {
-      throw error instanceof z.core.$ZodAsyncError ? this.#cannotWait(event) : error;
+      throw error instanceof z.core.$ZodAsyncError ? this.#cannotWait(event) : this.#scrubbed(error, value);
     }
     if (!result.success) throw this.#mismatch(value, event, result.error);
     return result.data;
+  }
+
+  /** Done here because only here is the data at hand as it was decoded: a dead letter has a protobuf body as bytes. */
+  #scrubbed(error: unknown, data: unknown): unknown {
+    if (!this.secrets) return error;
+    const scrub = scrubberOfFields(this.secrets, () => [data]);
+    const message = scrub(messageOf(error));
+    if (isCallboardError(error)) return new CallboardError(error.code, message);
+    return Object.assign(new Error(message), {
+      stack: error instanceof Error ? scrub(String(error.stack)) : undefined,
+    });
   }
 
   /** Replaces zod's error, whose advice to call `parseAsync` the user cannot follow. */
@@ -85,9 +106,10 @@ export class RunningAgent {
 
   #mismatch(value: unknown, event: CloudEvent | undefined, { issues }: ZodError): CallboardError {
     const root = event === undefined ? 'input' : this.definition.plain ? 'event' : 'data';
+    const scrub = this.secrets ? scrubberOfFields(this.secrets, () => [value]) : String;
     const named = issues
       .slice(0, MAX_ISSUES_NAMED)
-      .map(({ path, message }) => `${[root, ...path.map(String)].join('.')}: ${message}`.slice(0, 300));
+      .map(({ path, message }) => `${[root, ...path.map(String)].join('.')}: ${scrub(message)}`.slice(0, 300));
     if (issues.length > named.length) named.push(`and ${issues.length - named.length} more`);
     const hint =
       value instanceof Uint8Array && /protobuf/i.test(event?.datacontenttype ?? '')

@@ -1,4 +1,5 @@
-import { CallboardError, messageOf, quote } from '../base/errors.js';
+import { payloadOf } from '../agent/secret-fields.js';
+import { CallboardError, quote } from '../base/errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { encodeValue } from '../event/encode-value.js';
 import type { ChartEvent } from '../statechart/chart.js';
@@ -7,7 +8,7 @@ import type { Actor, Started } from './actor.js';
 import { refusal } from './answers.js';
 import { closeAsk } from './asks.js';
 import { waitsOf } from './children.js';
-import { type Described, describeError } from './failure.js';
+import { type DeadLetterCode, type Described, describeError, withoutSecrets } from './failure.js';
 import { Journal, type Repeatable } from './journal.js';
 import type { Cause, Mail } from './mail.js';
 import type { Mark } from './mark.js';
@@ -34,6 +35,19 @@ const SAMPLE_EVERY = 64;
 /** The error of a turn that has a verdict against it. It has no stack, which would show only the runtime. */
 const condemned = (verdict: string): Error =>
   Object.assign(new CallboardError('TURN_FAILED', verdict), { stack: undefined });
+
+/**
+ * What a turn threw, without the secrets that the turn could see. Those are in its event, which the machine may have
+ * changed since the mail brought it, and in the contexts, where an earlier event may have left them.
+ */
+function failureOf(actor: Actor, error: unknown, otherwise: DeadLetterCode, event?: object, mail?: Mail): Described {
+  return withoutSecrets(describeError(error, otherwise), actor.agent.secrets, () => [
+    payloadOf(event),
+    payloadOf(mail?.read()),
+    actor.context,
+    Array.from(actor.tree?.members.values() ?? [], ({ state }) => state?.context),
+  ]);
+}
 
 /**
  * Runs turns so that a failed one leaves no trace. Nothing is copied beforehand: after a failure the actor goes back to
@@ -98,8 +112,9 @@ export class TurnRunner {
       return taken;
     } catch (error) {
       env.watch.end();
-      env.observer.end(actor.agent.name, span, messageOf(error));
-      this.#mailFailed(actor, mail, error, phase);
+      const failure = failureOf(actor, error, phase === 'check' ? 'INVALID_DATA' : 'TURN_FAILED', event, mail);
+      env.observer.end(actor.agent.name, span, failure.reason);
+      this.#mailFailed(actor, mail, failure, phase);
       return 'failed';
     }
   }
@@ -133,9 +148,10 @@ export class TurnRunner {
     } catch (error) {
       this.#turn.end();
       env.watch.end();
-      env.observer.end(actor.agent.name, span, messageOf(error));
+      const failure = failureOf(actor, error, 'TURN_FAILED', event);
+      env.observer.end(actor.agent.name, span, failure.reason);
       this.#redo(actor);
-      return describeError(error, 'TURN_FAILED');
+      return failure;
     }
     // An actor becomes `done` only when it is saved, and the next event must find it so.
     if (actor.position?.done) this.save(actor);
@@ -214,7 +230,7 @@ export class TurnRunner {
     try {
       checkSameStart(actor, event.data);
     } catch (error) {
-      this.#refuse(actor, mail, error);
+      this.#refuse(actor, mail, failureOf(actor, error, 'INVALID_DATA', event));
       return 'failed';
     }
     this.#endUnapplied(mail, { output: undefined });
@@ -222,9 +238,8 @@ export class TurnRunner {
   }
 
   /** Refuses mail that the machine never saw. A caller of `start` gets the error, so that makes no dead letter. */
-  #refuse(actor: Actor, mail: Mail, error: unknown): void {
+  #refuse(actor: Actor, mail: Mail, described: Described): void {
     const event = mail.read();
-    const described = describeError(error, 'INVALID_DATA');
     const about = { stage: 'actor', agent: actor.agent.name, key: actor.key, event } as const;
     if (event.type === START && mail.replyTo) this.#endUnapplied(mail, refusal(described.code, described.reason));
     else this.partition.deadLetters.add({ ...about, ...described, raw: mail.raw() }, mail);
@@ -273,19 +288,14 @@ export class TurnRunner {
     env.time = time;
   }
 
-  #mailFailed(actor: Actor, mail: Mail, error: unknown, phase: 'check' | 'run' | 'save'): void {
+  #mailFailed(actor: Actor, mail: Mail, failure: Described, phase: 'check' | 'run' | 'save'): void {
     if (phase === 'check') {
-      this.#refuse(actor, mail, error);
+      this.#refuse(actor, mail, failure);
       return;
     }
     const mayBeAnEarlierTurn = phase === 'save' && actor.journal !== undefined;
     this.#redo(actor);
     if (mayBeAnEarlierTurn) this.redeliver(actor, mail);
-    else
-      this.supervisor.eventFailed(
-        actor,
-        { stage: 'actor', event: mail.read(), ...describeError(error, 'TURN_FAILED') },
-        mail,
-      );
+    else this.supervisor.eventFailed(actor, { stage: 'actor', event: mail.read(), ...failure }, mail);
   }
 }

@@ -1,6 +1,7 @@
 import type { StoredState } from '../agent/define-agent.js';
-import { messageOf, quote } from '../base/errors.js';
+import { messageOf } from '../base/errors.js';
 import { nameOfRef } from '../event/decode-value.js';
+import { kindOf } from '../event/refusal.js';
 import type { Position, StoredPosition } from '../statechart/chart.js';
 import { isInline } from '../statechart/inline-logics.js';
 import type { Logic, MachineLogic } from '../statechart/logic.js';
@@ -71,7 +72,7 @@ export function upgrade(agent: RunningAgent, key: string, text: string, time: nu
 function runMigration(agent: RunningAgent, state: StoredState, version: number): StoredState {
   const check = (next: StoredState): void => {
     if (next?.value === undefined || typeof next.context !== 'object' || next.context === null) {
-      throw new Error(`it returned ${quote(next)}, not { value, context }`);
+      throw new Error(`it returned ${kindOf(next)}, not { value, context }`);
     }
     Object.values(next.children ?? {}).forEach(check);
   };

@@ -1,4 +1,5 @@
 import { CallboardError, quote } from '../base/errors.js';
+import { describe } from '../event/refusal.js';
 
 const MAX_KEY_LENGTH = 4096;
 
@@ -24,7 +25,7 @@ export function noKey(agent: string): CallboardError {
 
 export function checkKey(agent: string, key: unknown): asserts key is string {
   if (typeof key !== 'string') {
-    throw new CallboardError('INVALID_KEY', `agent "${agent}": a key must be a string, not ${quote(key)}.`);
+    throw new CallboardError('INVALID_KEY', `agent "${agent}": a key must be a string, not ${describe(key)}.`);
   }
   if (key.length > MAX_KEY_LENGTH) {
     throw new CallboardError(

@@ -9,7 +9,7 @@ import { type BodyKind, bodyKind, parseMediaType } from './media-type.js';
 import { parseMsgpack } from './msgpack-read.js';
 import { checkJsonData, toMsgpackData } from './portable.js';
 import { decodeProtobufBody, type ProtobufDecoder } from './protobuf-body.js';
-import { describe, invalidData } from './refusal.js';
+import { describe, invalidData, kindOf } from './refusal.js';
 import { readUtf8 } from './text.js';
 
 export type { ProtobufDecoder };
@@ -77,7 +77,7 @@ export function writeBody(data: unknown, contentType: string): Uint8Array | stri
   }
   if (typeof data === 'string' && kind !== 'protobuf') return checkTextBody(data);
   const expected = kind === 'protobuf' ? 'the encoded message, as bytes' : 'a string or bytes';
-  throw invalidData(`data of type ${describe(contentType)} must be ${expected}, not ${describe(data)}`);
+  throw invalidData(`data of type ${describe(contentType)} must be ${expected}, not ${kindOf(data)}`);
 }
 
 export function checkTextBody(text: string): string {

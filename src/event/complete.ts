@@ -1,6 +1,6 @@
 import { fromBase64, toBase64 } from './bytes.js';
 import type { CloudEvent, EventInput } from './cloud-event.js';
-import { describe, invalidEvent } from './refusal.js';
+import { describe, invalidEvent, kindOf } from './refusal.js';
 import { type Fields, isFields, setOwn } from './values.js';
 
 /**
@@ -10,7 +10,7 @@ import { type Fields, isFields, setOwn } from './values.js';
  * completeEvent({ type: 'door.opened' }, { id: randomUUID, source: '/lobby' });
  */
 export function completeEvent(input: EventInput, defaults: { id: () => string; source: string }): CloudEvent {
-  if (!isFields(input)) throw invalidEvent(`an event must be an object with a "type", not ${describe(input)}`);
+  if (!isFields(input)) throw invalidEvent(`an event must be an object with a "type", not ${kindOf(input)}`);
   if (typeof input.type !== 'string')
     throw invalidEvent(`attribute "type" must be a string, not ${describe(input.type)}`);
   const event: Fields = {

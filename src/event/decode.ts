@@ -9,7 +9,7 @@ import { readJsonEvent, readMsgpackEvent } from './map-format.js';
 import { type EventFormat, envelopeType, parseMediaType } from './media-type.js';
 import { splitMsgpackArray } from './msgpack-read.js';
 import { readProtobufEvent, splitProtobufBatch } from './protobuf-read.js';
-import { describe, inBatch, invalidEvent } from './refusal.js';
+import { describe, inBatch, invalidEvent, kindOf } from './refusal.js';
 
 export type { HeaderMap };
 
@@ -65,8 +65,7 @@ function decodeInput(bytes: Uint8Array | string, headers: HeaderMap | undefined)
 
 function toBuffer(bytes: unknown): Buffer {
   if (bytes instanceof Uint8Array) return asBuffer(bytes);
-  if (typeof bytes !== 'string')
-    throw invalidEvent(`a message must be a Uint8Array or a string, not ${describe(bytes)}`);
+  if (typeof bytes !== 'string') throw invalidEvent(`a message must be a Uint8Array or a string, not ${kindOf(bytes)}`);
   if (!bytes.isWellFormed()) throw invalidEvent('the message has half a surrogate pair, which UTF-8 cannot carry');
   return Buffer.from(bytes);
 }

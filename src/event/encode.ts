@@ -8,7 +8,7 @@ import { checkBatchLength, checkSize, MAX_EVENT_BYTES, MAX_MESSAGE_BYTES } from 
 import { encodeJson, joinJsonEvents, joinMsgpackEvents, writeMsgpackEvent } from './map-format.js';
 import { batchType, type EventFormat, envelopeType } from './media-type.js';
 import { joinProtobufEvents, writeProtobufEvent } from './protobuf-write.js';
-import { describe, inBatch, invalidEvent } from './refusal.js';
+import { describe, inBatch, invalidEvent, kindOf } from './refusal.js';
 import { validateEvent } from './validate.js';
 
 export { type EventFormat, encodeJson };
@@ -60,7 +60,7 @@ export function encodeEvent(event: EventInput, options?: EncodeOptions): Encoded
 export function encodeBatch(events: readonly EventInput[], options?: Pick<EncodeOptions, 'format'>): EncodedMessage {
   const { format = 'json' } = options ?? {};
   checkOption('format', format, FORMATS);
-  if (!Array.isArray(events)) throw invalidEvent(`a batch must be an array of events, not ${describe(events)}`);
+  if (!Array.isArray(events)) throw invalidEvent(`a batch must be an array of events, not ${kindOf(events)}`);
   checkBatchLength(events.length);
   const members = Array.from(events, (event: EventInput, index) => {
     try {

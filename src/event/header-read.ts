@@ -2,7 +2,7 @@ import { unescapeHeaderValue } from './header-value.js';
 import { KnownBytes, recentByPlace, viewOf } from './known-bytes.js';
 import { checkSize, MAX_EVENT_BYTES } from './limits.js';
 import { memoize } from './memoize.js';
-import { describe, invalidEvent } from './refusal.js';
+import { describe, invalidEvent, kindOf } from './refusal.js';
 import { asciiText, readName, tryUtf8 } from './text.js';
 import { type Fields, intern, setOwn } from './values.js';
 
@@ -66,7 +66,7 @@ export function readHeaderMap(map: HeaderMap): EventHeaders {
     if (meaning === null || values === undefined) continue;
     for (const value of Array.isArray(values) ? values : [values]) {
       if (typeof value !== 'string')
-        throw invalidEvent(`header ${describe(name)} must be a string, not ${describe(value)}`);
+        throw invalidEvent(`header ${describe(name)} must be a string, not ${kindOf(value)}`);
       size += name.length + Buffer.byteLength(value);
       checkSize('the header block', size, MAX_EVENT_BYTES);
       if (meaning === CONTENT_TYPE) headers.setContentType(value.trim());

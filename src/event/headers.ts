@@ -15,8 +15,7 @@ export function encodeHeaderBlock(headers: Record<string, string>): Buffer {
   let lines = '';
   for (const [name, value] of Object.entries(headers)) {
     if (!HEADER_NAME.test(name)) throw invalidEvent(`${describe(name)} cannot be the name of a header`);
-    if (LINE_BREAK.test(value))
-      throw invalidEvent(`header ${describe(name)} cannot hold a line break: ${describe(value)}`);
+    if (LINE_BREAK.test(value)) throw invalidEvent(`header ${describe(name)} cannot hold a line break`);
     lines += `${name}: ${value}\r\n`;
   }
   return Buffer.from(lines === '' ? '' : `NATS/1.0\r\n${lines}\r\n`);

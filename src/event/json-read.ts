@@ -1,6 +1,7 @@
+import { jsonFault } from '../base/json-fault.js';
 import { withExactIntegers } from './json-integers.js';
 import { checkBatchLength, MAX_DEPTH, tooDeep } from './limits.js';
-import { causeOf, invalidData, invalidEvent, malformed, type Part } from './refusal.js';
+import { invalidData, invalidEvent, malformed, type Part } from './refusal.js';
 import { readUtf8 } from './text.js';
 import type { Fields } from './values.js';
 
@@ -24,7 +25,7 @@ export function parseJson(buffer: Buffer, start: number, end: number, part: Part
   try {
     parsed = JSON.parse(text);
   } catch (thrown) {
-    throw malformed(part, 'JSON', causeOf(thrown));
+    throw malformed(part, 'JSON', jsonFault(thrown, text));
   }
   if (!checkData(part === 'event' ? (parsed as Fields | null)?.data : parsed, MAX_DEPTH)) return parsed;
   // The second pass walks the attributes too.

@@ -11,7 +11,7 @@ import { packr } from './libraries.js';
 import { bodyKind } from './media-type.js';
 import { parseMsgpack } from './msgpack-read.js';
 import { checkJsonData, toMsgpackData } from './portable.js';
-import { causeOf, describe, invalidData, invalidEvent } from './refusal.js';
+import { causeOf, invalidData, invalidEvent, kindOf } from './refusal.js';
 import { validateEvent } from './validate.js';
 import { type Fields, isFields } from './values.js';
 
@@ -70,7 +70,7 @@ const TEXT_ATTRIBUTES = new Set(['id', 'source', 'type', 'subject', 'datacontent
 function asEnvelope(value: unknown): Fields {
   if (isFields(value)) return value;
   const hint = Array.isArray(value) ? '. A batch has the content type application/cloudevents-batch+...' : '';
-  throw invalidEvent(`an event must be an object, not ${describe(value)}${hint}`);
+  throw invalidEvent(`an event must be an object, not ${kindOf(value)}${hint}`);
 }
 
 function finish(fields: Fields): CloudEvent {
@@ -87,7 +87,7 @@ function withBase64Decoded({ data_base64: base64, ...fields }: Fields): Fields {
   if (base64 === null) return fields;
   if (fields.data !== undefined) throw invalidEvent('an event cannot have both "data" and "data_base64"');
   fields.data = fromBase64(base64);
-  if (fields.data === undefined) throw invalidData(`"data_base64" must be padded base64, not ${describe(base64)}`);
+  if (fields.data === undefined) throw invalidData('"data_base64" must be padded base64');
   return fields;
 }
 

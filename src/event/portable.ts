@@ -1,6 +1,6 @@
 import { CallboardError } from '../base/errors.js';
 import { MAX_DEPTH } from './limits.js';
-import { causeOf, describe, invalidData } from './refusal.js';
+import { causeOf, describe, invalidData, kindOf } from './refusal.js';
 import type { Fields } from './values.js';
 
 /** Thrown from deep in a value. It gathers its path on the way out, so that good data pays nothing for paths. */
@@ -91,7 +91,7 @@ function viaToJson(value: { toJSON?: unknown }): unknown {
 
 function checkContainer(value: unknown, levelsLeft: number): asserts value is Fields | unknown[] {
   if (!Array.isArray(value) && Object.prototype.toString.call(value) !== '[object Object]') {
-    throw new Unportable(describe(value));
+    throw new Unportable(kindOf(value));
   }
   if (levelsLeft === 0) {
     const message = `data contains itself, or nests deeper than the limit of ${MAX_DEPTH} levels. Flatten it.`;

@@ -1,7 +1,7 @@
 import type { CloudEvent } from './cloud-event.js';
 import { parseMediaType } from './media-type.js';
 import { memoize } from './memoize.js';
-import { describe, invalidEvent } from './refusal.js';
+import { describe, invalidEvent, kindOf } from './refusal.js';
 import { isTimestamp } from './time.js';
 import { type Fields, isFields } from './values.js';
 
@@ -16,7 +16,7 @@ const isSchemaUri = memoize((uri) => /^[^\s\p{Cc}]+$/u.test(uri));
  * const event = validateEvent({ specversion: '1.0', id: '1', source: '/lobby', type: 'door.opened' });
  */
 export function validateEvent(candidate: unknown): CloudEvent {
-  if (!isFields(candidate)) throw invalidEvent(`an event must be an object, not ${describe(candidate)}`);
+  if (!isFields(candidate)) throw invalidEvent(`an event must be an object, not ${kindOf(candidate)}`);
   if (candidate.specversion !== '1.0') throw badAttribute('specversion', 'the string "1.0"', candidate.specversion);
   checkText('id', candidate.id);
   checkText('source', candidate.source);
@@ -96,5 +96,7 @@ function badAttributeName(name: string): Error {
 
 function badAttribute(name: string, expected: string, value: unknown): Error {
   if (value === undefined || value === null) return invalidEvent(`attribute ${describe(name)} is missing`);
-  return invalidEvent(`attribute ${describe(name)} must be ${expected}, not ${describe(value)}`);
+  // An extension may be data: a plain agent takes it as a field of its event.
+  const given = SPECIFIED.has(name) ? describe(value) : kindOf(value);
+  return invalidEvent(`attribute ${describe(name)} must be ${expected}, not ${given}`);
 }

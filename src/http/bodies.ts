@@ -1,4 +1,4 @@
-import { messageOf } from '../base/errors.js';
+import { jsonFault } from '../base/json-fault.js';
 import { isRecord } from '../base/settings.js';
 import { withExactIntegers } from '../event/json-integers.js';
 import { HttpError, type Incoming } from './exchange.js';
@@ -49,11 +49,12 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 /** No body at all is an empty object. */
 export function parseObject(body: Uint8Array): Record<string, unknown> {
   let value: unknown;
+  let text = '{}';
   try {
-    const text = body.length === 0 ? '{}' : utf8.decode(body);
+    if (body.length > 0) text = utf8.decode(body);
     value = withExactIntegers(JSON.parse(text), text);
   } catch (error) {
-    throw new HttpError(400, 'INVALID_REQUEST', `the body is not JSON in UTF-8: ${messageOf(error)}`);
+    throw new HttpError(400, 'INVALID_REQUEST', `the body is not JSON in UTF-8: ${jsonFault(error, text)}`);
   }
   if (isRecord(value)) return value;
   throw new HttpError(400, 'INVALID_REQUEST', 'the body must be a JSON object.');

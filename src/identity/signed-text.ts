@@ -1,7 +1,8 @@
-import { CallboardError, quote } from '../base/errors.js';
+import { CallboardError } from '../base/errors.js';
 import { decodeBody } from '../event/body.js';
 import { toBase64 } from '../event/bytes.js';
 import type { CloudEvent } from '../event/cloud-event.js';
+import { kindOf } from '../event/refusal.js';
 
 /** What a signature covers: the event in the JSON format, without the signature, in the canonical form of RFC 8785. */
 export function signedText(event: CloudEvent): string {
@@ -21,7 +22,7 @@ function canonical(value: unknown): string {
   if (value instanceof Uint8Array) return `b"${toBase64(value)}"`;
   if (Array.isArray(value)) return `[${Array.from(value, canonical).join(',')}]`;
   if (Object.prototype.toString.call(value) !== '[object Object]') {
-    throw new CallboardError('INVALID_DATA', `a signature cannot cover ${quote(value)}. Convert it to a plain value.`);
+    throw new CallboardError('INVALID_DATA', `a signature cannot cover ${kindOf(value)}. Convert it to a plain value.`);
   }
   const fields = value as Record<string, unknown>;
   const members = Object.keys(fields)

@@ -1,13 +1,15 @@
 import { type Answers, refusal } from '../actor/answers.js';
 import type { Environment } from '../actor/environment.js';
-import type { DeadLetterCode, Failure } from '../actor/failure.js';
+import { type DeadLetterCode, type Failure, withoutSecrets } from '../actor/failure.js';
 import type { Cause, ReplyAddress } from '../actor/mail.js';
+import { joinSecrets, payloadOf, type SecretFields } from '../agent/secret-fields.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import type { Table } from '../store/table.js';
+import { redactLetter } from './redact-letter.js';
 
-/** An event that could not be applied, and why. */
+/** An event that could not be applied, and why. What the agent's tools name as `secret` is redacted. */
 export interface DeadLetter {
   id: string;
   /** When it became a dead letter, in RFC 3339. */
@@ -30,6 +32,23 @@ export interface DeadLetter {
 export interface StoredDeadLetter extends DeadLetter, Pick<Failure, 'stage' | 'member' | 'kept'> {
   /** Set if the event was an ask, so that the reply to a replay answers no other ask, and is kept for repeats. */
   replyTo?: ReplyAddress;
+  /** What was secret when it was stored, for a reader that has no agent code, or other code. */
+  secrets?: SecretFields;
+}
+
+/** The secrets of an agent. A letter that has no known agent may have been meant for any. */
+export function secretsFor(agents: Environment['agents'], agent: string | undefined): SecretFields | undefined {
+  const known = agent === undefined ? undefined : agents.get(agent);
+  return known ? known.secrets : joinSecrets(Array.from(agents.values(), ({ secrets }) => secrets));
+}
+
+/** A stored dead letter as a listing may show it. The store keeps the secrets, for a replay. */
+export function shownLetter(text: string, agents: Environment['agents'] = new Map()): string {
+  const letter = decodeValue<StoredDeadLetter>(text);
+  const secrets = joinSecrets([letter.secrets, secretsFor(agents, letter.agent)]);
+  if (!secrets) return text;
+  redactLetter(letter, secrets);
+  return encodeValue(letter, 'dead letter');
 }
 
 const MAX_TEXT_LENGTH = 8192;
@@ -45,10 +64,13 @@ export class DeadLetters {
   /** Returns the dead letter's id. Whoever waits for a reply to the event is told at once. */
   add({ raw, event, ...failure }: Failure, cause?: Cause): string {
     const id = this.newId();
-    const reason = failure.reason.slice(0, MAX_TEXT_LENGTH);
-    const stack = failure.stack?.slice(0, MAX_TEXT_LENGTH);
+    const secrets = secretsFor(this.env.agents, failure.agent);
+    // Before they are cut, which could leave half of a secret.
+    const scrubbed = withoutSecrets(failure, secrets, () => [payloadOf(event)]);
+    const reason = scrubbed.reason.slice(0, MAX_TEXT_LENGTH);
+    const stack = scrubbed.stack?.slice(0, MAX_TEXT_LENGTH);
     const time = new Date(this.env.time).toISOString();
-    const fields = Object.entries({ id, time, ...failure, reason, stack, ...raw, replyTo: cause?.replyTo });
+    const fields = Object.entries({ id, time, ...failure, reason, stack, ...raw, replyTo: cause?.replyTo, secrets });
     const letter = Object.fromEntries(fields.filter(([, value]) => value !== undefined));
     let text: string;
     try {

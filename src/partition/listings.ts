@@ -1,10 +1,12 @@
 import { approvalOf, type CallRecord } from '../actor/calls.js';
+import type { Environment } from '../actor/environment.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import { BEFORE_LONG_KEYS, orderOf } from '../store/key-order.js';
 import type { Tables } from '../store/records.js';
 import type { Table } from '../store/table.js';
 import { type AuditFilter, auditMatcher, auditRange } from './audit-search.js';
+import { shownLetter } from './dead-letters.js';
 import type { Meta } from './meta.js';
 import { type Slice, type SliceRequest, sliceOf } from './slice.js';
 import { type Fit, summaryOf } from './stored-actors.js';
@@ -22,9 +24,11 @@ export interface ListSource {
   time: number;
   meta: Meta;
   fit: Fit;
+  /** Absent if no system runs. */
+  agents?: Environment['agents'];
 }
 
-export function readSlice({ records, time, meta, fit }: ListSource, request: Listing & SliceRequest): Slice {
+export function readSlice({ records, time, meta, fit, agents }: ListSource, request: Listing & SliceRequest): Slice {
   const { after } = request;
   switch (request.op) {
     case 'listActors': {
@@ -35,7 +39,7 @@ export function readSlice({ records, time, meta, fit }: ListSource, request: Lis
     }
     case 'listDeadLetters': {
       const table = records.table('deadLetters');
-      const slice = sliceOf(table.ordered(after), request, (text) => text);
+      const slice = sliceOf(table.ordered(after), request, (text) => shownLetter(text, agents));
       return withLast(table, request, slice);
     }
     case 'listApprovals':

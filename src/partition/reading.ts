@@ -22,7 +22,8 @@ function tagsOf(machine: MachineLogic, [, position]: ActorRecord): string[] {
 /** A slice of a list. `records` are the partition's own, with every actor saved, or those of its last commit. */
 export function list(partition: Partition, records: Tables, request: Listing & SliceRequest): Slice {
   const fitted = (id: string, text: string, record: ActorRecord) => fit(partition, id, text, record);
-  return readSlice({ records, time: partition.env.time, meta: partition.meta, fit: fitted }, request);
+  const { time, agents } = partition.env;
+  return readSlice({ records, time, agents, meta: partition.meta, fit: fitted }, request);
 }
 
 /** An actor as its record in `records` is under this code. It is not loaded, so no timer fires and no upgrade is stored. */

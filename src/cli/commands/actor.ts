@@ -1,5 +1,6 @@
 import type { PlainEvent } from '../../agent/plain.js';
-import { messageOf, quote } from '../../base/errors.js';
+import { quote } from '../../base/errors.js';
+import { jsonFault } from '../../base/json-fault.js';
 import { withExactIntegers } from '../../event/json-integers.js';
 import { unlessForbidden } from '../../http/exchange.js';
 import type { RemoteSystem } from '../../system/operations/control.js';
@@ -65,7 +66,7 @@ function parse(what: string, text: string): unknown {
   try {
     return withExactIntegers(JSON.parse(text), text);
   } catch (error) {
-    throw misuse(`${what} is not JSON: ${messageOf(error)}. In a shell, put it in single quotes.`);
+    throw misuse(`${what} is not JSON: ${jsonFault(error, text)}. In a shell, put it in single quotes.`);
   }
 }
 

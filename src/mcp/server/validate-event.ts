@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { messageOf, quote } from '../../base/errors.js';
+import { jsonFault } from '../../base/json-fault.js';
 import { fromBase64 } from '../../event/bytes.js';
 import { decodeEvent } from '../../event/decode.js';
 import { checkSize, MAX_EVENT_BYTES } from '../../event/limits.js';
 import { parseMediaType } from '../../event/media-type.js';
-import { causeOf } from '../../event/refusal.js';
+import { kindOf } from '../../event/refusal.js';
 import { validateEvent } from '../../event/validate.js';
 import { type Fields, isFields } from '../../event/values.js';
 
@@ -38,9 +39,9 @@ export function reportOn(given: unknown): Report {
   try {
     event = JSON.parse(text);
   } catch (error) {
-    return only(`the event is not valid JSON: ${causeOf(error)}`);
+    return only(`the event is not valid JSON: ${jsonFault(error, text)}`);
   }
-  if (!isFields(event)) return only(`an event must be an object, not ${quote(event)}`);
+  if (!isFields(event)) return only(`an event must be an object, not ${kindOf(event)}`);
   const names = [...new Set([...Object.keys(SOUND), ...Object.keys(event)])].filter(
     (name) => !/^data(_base64)?$/.test(name),
   );
@@ -98,8 +99,7 @@ function isUri(text: string, absolute: boolean): boolean {
 function* dataProblems({ data, data_base64: base64, datacontenttype: type }: Fields): Iterable<Finding> {
   if (base64 !== undefined && base64 !== null) {
     if (data !== undefined) yield { attribute: 'data', message: 'an event cannot have both "data" and "data_base64"' };
-    if (!fromBase64(base64))
-      yield { attribute: 'data_base64', message: `"data_base64" must be padded base64, not ${quote(base64)}` };
+    if (!fromBase64(base64)) yield { attribute: 'data_base64', message: '"data_base64" must be padded base64' };
   }
   const media = typeof type === 'string' ? parseMediaType(type) : undefined;
   if (media?.valid && media.body !== 'json' && data !== undefined && data !== null && typeof data !== 'string') {

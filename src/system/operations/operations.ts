@@ -136,7 +136,7 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
     http: 'GET /api/dead-letters',
     async run(from: Readable, page) {
       const letters = await readPage<StoredDeadLetter>(from, { op: 'listDeadLetters' }, page);
-      return letters.map(({ stage, member, kept, replyTo, ...letter }) => letter);
+      return letters.map(({ stage, member, kept, replyTo, secrets, ...letter }) => letter);
     },
   },
   'deadLetters.replay': {
