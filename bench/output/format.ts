@@ -1,5 +1,5 @@
 import { type Report, sectionsOf } from '../report.js';
-import { fine, type Section, type Target } from './section.js';
+import { roundedFor, type Section, type Target } from './section.js';
 
 export function describeHardware({ cpu, cores, node, natsServer }: Report['hardware']): string {
   return `${cpu}, ${cores} cores, Node ${node}, nats-server ${natsServer}`;
@@ -14,10 +14,9 @@ export function formatReport(report: Report, style: 'text' | 'markdown'): string
 }
 
 function targetsSection(targets: Target[]): Section {
-  const rows = targets.map(({ what, value, unit, bound, limit, met }) => {
-    // Rounded towards a miss, so that a miss never reads as the target itself.
-    const rounded = (bound === 'at least' ? Math.floor : Math.ceil)(value * 100) / 100;
-    return [what, fine(rounded) + unit, `${bound} ${limit}${unit}`, met ? 'met' : 'MISSED'];
+  const rows = targets.map((target) => {
+    const { what, value, unit, bound, limit, met } = target;
+    return [what, roundedFor(target, value) + unit, `${bound} ${limit}${unit}`, met ? 'met' : 'MISSED'];
   });
   return { title: 'Targets', headings: ['', 'measured', 'target', 'result'], rows, notes: [], targets };
 }

@@ -26,6 +26,13 @@ export function atMost(limit: number, what: string, value: number, unit: Target[
   return { what, value, unit, bound: 'at most', limit, met: value <= limit };
 }
 
+/** Rounded towards a miss, so that a miss never reads as the target itself. A small limit gets a third decimal. */
+export function roundedFor({ bound, limit }: Target, value: number): string {
+  const decimals = limit < 0.1 ? 3 : 2;
+  const round = bound === 'at least' ? Math.floor : Math.ceil;
+  return (round(value * 10 ** decimals) / 10 ** decimals).toFixed(decimals);
+}
+
 export const whole = (value: number): string => Math.round(value).toLocaleString('en-US');
 export const fine = (value: number): string => value.toFixed(2);
 export const range = ({ min, max }: Spread, format = whole): string => `${format(min)} to ${format(max)}`;
