@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { CALL_CONTENDERS } from './calls/contenders.js';
 import { CONTENDERS } from './contenders/index.js';
 import type { Report } from './report.js';
 import { versionOf } from './servers.js';
@@ -8,7 +9,7 @@ import { versionOf } from './servers.js';
 const MAX_EVENTS = 1_000_000;
 const MAX_SIZE = 100_000_000;
 const ACTORS = ['10000', '100000', '1000000'];
-const SUITES = ['throughput', 'latency', 'startup', 'scale', 'memory', 'overload', 'cluster', 'size'] as const;
+const SUITES = ['throughput', 'latency', 'startup', 'calls', 'scale', 'memory', 'overload', 'cluster', 'size'] as const;
 
 export type Suite = (typeof SUITES)[number];
 
@@ -17,6 +18,7 @@ export interface Options {
   only?: string[];
   events: number;
   rounds: number;
+  quick?: boolean;
   actors: number;
   size: number;
   seconds: number;
@@ -29,14 +31,20 @@ export interface Options {
 }
 
 export function parseOptions(): Options {
-  const contenders = CONTENDERS.map(({ name, description }) => `  ${name.padEnd(23)}${description}`).join('\n');
-  const names = CONTENDERS.map(({ name }) => name);
+  const names = [...CONTENDERS, ...CALL_CONTENDERS].map(({ name }) => name);
   const given = new Command('npm run bench --')
     .description('Measures callboard beside other ways to run the same machine. docs/performance.md has the method.')
-    .option('--suite <names>', `of ${SUITES.join(', ')}; or all (default: the first three)`, someOf([...SUITES, 'all']))
-    .option('--only <names>', 'contenders to run; without --suite, their throughput and latency', someOf(names))
+    .option('--suite <names>', `of ${SUITES.join(', ')}; or all (default: the first four)`, someOf([...SUITES, 'all']))
+    .option(
+      '--only <names>',
+      'contenders to run; without --suite, their throughput and latency, or their calls',
+      someOf(names),
+    )
     .option('--events <n>', 'events in each round; slow contenders take a share', wholeNumberUpTo(MAX_EVENTS), 400_000)
     .option('--rounds <n>', 'measured rounds, after the warm-up', wholeNumberUpTo(1000), 3)
+    .addOption(
+      new Option('--quick', 'one short round of calls; without --suite, only that suite').implies({ rounds: 1 }),
+    )
     .addOption(new Option('--actors <n>', 'the most for scale; a tenth for memory').choices(ACTORS).default('1000000'))
     .option(
       '--size <actors>',
@@ -51,11 +59,22 @@ export function parseOptions(): Options {
     .addOption(new Option('--markdown', 'print the tables as Markdown').conflicts('json'))
     .option('--svg <file>', 'also write a bar chart of the headline rows')
     .option('--from <file>', 'measure nothing, and take the report that --json printed', savedReport)
-    .addHelpText('after', `\nContenders:\n${contenders}`)
+    .addHelpText('after', `\nContenders:\n${listOf(CONTENDERS)}\n\nContenders of calls:\n${listOf(CALL_CONTENDERS)}`)
     .parse()
     .opts();
-  const suite = given.suite?.includes('all') ? SUITES : (given.suite ?? SUITES.slice(0, given.only ? 2 : 3));
+  const suite = given.suite?.includes('all') ? SUITES : (given.suite ?? defaultSuites(given));
   return { ...given, suite, actors: Number(given.actors) } as Options;
+}
+
+function defaultSuites({ only, quick }: Pick<Options, 'only' | 'quick'>): Suite[] {
+  if (!only) return quick ? ['calls'] : SUITES.slice(0, 4);
+  const namesOneOf = (contenders: { name: string }[]) => contenders.some(({ name }) => only.includes(name));
+  const suites: Suite[] = namesOneOf(CONTENDERS) ? ['throughput', 'latency'] : [];
+  return namesOneOf(CALL_CONTENDERS) ? [...suites, 'calls'] : suites;
+}
+
+function listOf(contenders: { name: string; description: string }[]): string {
+  return contenders.map(({ name, description }) => `  ${name.padEnd(23)}${description}`).join('\n');
 }
 
 function someOf(known: string[]): (text: string) => string[] {

@@ -3,6 +3,8 @@ import { natsServerPath } from '../test/support/nats-binary.js';
 import type { Options, Suite } from './options.js';
 import type { Section } from './output/section.js';
 import { versionOf } from './servers.js';
+import { type Calls, measureCalls } from './suites/calls.js';
+import { callsSections } from './suites/calls-tables.js';
 import { type Cluster, clusterSections, measureCluster } from './suites/cluster.js';
 import { type Contest, measureContest } from './suites/contest.js';
 import { contestSections } from './suites/contest-tables.js';
@@ -17,6 +19,7 @@ export interface Report {
   hardware: { cpu: string; cores: number; node: string; natsServer: string };
   contest?: Contest;
   startup?: Startup;
+  calls?: Calls;
   scale?: Scale;
   memory?: Memory;
   overload?: Overload;
@@ -35,6 +38,7 @@ export async function runSuites(options: Options): Promise<Report> {
     },
     contest: runs('throughput') || runs('latency') ? await measureContest(options) : undefined,
     startup: runs('startup') ? await measureStartup(options) : undefined,
+    calls: runs('calls') ? await measureCalls(options) : undefined,
     scale: runs('scale') ? await measureScale(options) : undefined,
     memory: runs('memory') ? await measureMemory(options) : undefined,
     overload: runs('overload') ? await measureOverload(options) : undefined,
@@ -43,10 +47,11 @@ export async function runSuites(options: Options): Promise<Report> {
   };
 }
 
-export function sectionsOf({ contest, startup, scale, memory, overload, cluster, size }: Report): Section[] {
+export function sectionsOf({ contest, startup, calls, scale, memory, overload, cluster, size }: Report): Section[] {
   return [
     contest && contestSections(contest),
     startup && startupSection(startup),
+    calls && callsSections(calls),
     scale && scaleSection(scale),
     memory && memorySection(memory),
     overload && overloadSection(overload),

@@ -8,11 +8,18 @@ export type Home = 'memory' | 'embedded' | 'core' | 'jetstream';
 export interface Setup
   extends Pick<
     SystemOptions,
-    'workers' | 'traceSampleRatio' | 'nats' | 'passivateAfterMs' | 'maxActiveActors' | 'shardHeapMb'
+    | 'workers'
+    | 'traceSampleRatio'
+    | 'nats'
+    | 'passivateAfterMs'
+    | 'maxActiveActors'
+    | 'shardHeapMb'
+    | 'policy'
+    | 'services'
   > {
   home: Home;
   /** A module in ../agents. */
-  agents?: 'compiled' | 'reference' | 'protobuf' | 'working' | 'weighed' | 'large';
+  agents?: 'compiled' | 'reference' | 'protobuf' | 'working' | 'weighed' | 'large' | 'orders';
 }
 
 export type Place = Partial<Pick<Surroundings, 'natsUrl' | 'dataDir'>>;

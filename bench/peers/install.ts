@@ -1,5 +1,5 @@
 import { execSync } from 'node:child_process';
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 
 const changedAt = (path: string) => statSync(new URL(path, import.meta.url), { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
@@ -11,4 +11,9 @@ export function installPeers(): void {
     cwd: new URL('.', import.meta.url),
     stdio: ['ignore', 2, 2],
   });
+}
+
+export function installedVersion(packageName: string): string {
+  return JSON.parse(readFileSync(new URL(`./node_modules/${packageName}/package.json`, import.meta.url), 'utf8'))
+    .version;
 }

@@ -16,16 +16,19 @@ export interface Child<M extends Methods> {
 export interface ChildOptions {
   nodeFlags?: string[];
   env?: Record<string, string>;
+  /** A command that is given Node's command line as further arguments, and replaces itself with it. */
+  wrapper?: string[];
 }
 
 /** Starts a module that calls `serve`. Its output goes to standard error, to keep the report clean. */
 export function startChild<M extends Methods>(
   name: string,
   module: URL,
-  { nodeFlags = [], env }: ChildOptions = {},
+  { nodeFlags = [], env, wrapper = [] }: ChildOptions = {},
 ): Child<M> {
-  const execArgv = ['--import', import.meta.resolve('tsx'), ...nodeFlags];
+  const [execPath, ...execArgv] = [...wrapper, process.execPath, '--import', import.meta.resolve('tsx'), ...nodeFlags];
   const child = fork(module, {
+    execPath,
     execArgv,
     env: { ...process.env, ...env },
     serialization: 'advanced',
