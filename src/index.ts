@@ -5,7 +5,7 @@ export { type Asker, asker, envelope, localTime, now, recentEvents, reply, start
 export { agentTypes, type EmittedEvent, type EventSchemas, type EventsOf } from './agent/agent-types.js';
 export type { Approval, ApprovalDecision } from './agent/approval.js';
 export { type AskInput, ask } from './agent/ask.js';
-export { isToolError, type ToolError } from './agent/call-error.js';
+export { type ErrorCause, isToolError, PermanentError, type ToolError } from './agent/call-error.js';
 export {
   type Agent,
   type AgentOptions,
@@ -16,8 +16,11 @@ export {
 } from './agent/define-agent.js';
 export {
   type AnyTool,
+  type Concurrency,
   callTool,
   defineTool,
+  type LimitedCall,
+  type RateLimit,
   type Tool,
   type ToolContext,
   type ToolOptions,

@@ -2,7 +2,7 @@ import type { CloudEvent } from '../event/cloud-event.js';
 import type { ChartEvent, Position } from '../statechart/chart.js';
 import type { Tree } from '../statechart/tree.js';
 import type { AuditEntry } from './audit-record.js';
-import type { CallRecord } from './calls.js';
+import type { CallRecord } from './call-record.js';
 import type { Outcome, Output, ReplyAddress, Traced } from './mail.js';
 import type { Mailbox } from './mailbox.js';
 import { type Mark, setMarkFrom, setStem } from './mark.js';
@@ -19,8 +19,9 @@ export interface Timer {
   to?: number;
   /** Another timer with the same id was set or fired later. As in XState, this one can no longer be cancelled. */
   loose?: true;
-  /** The id of the ask that led to this timer. */
+  /** The id of the ask that led to this timer, and the caller whose request did. */
   ask?: string;
+  caller?: string;
   /** Set if the timer is the deadline of an ask or of a call's approval: the id of that ask or call. */
   call?: string;
   /** The deadline is that of an approval, not of an ask. */
@@ -37,8 +38,9 @@ export interface Call {
   lasting?: true;
   /** If the call runs an XState logic and not a tool: the logic's stored name, from which the gate's name is made. */
   name?: string;
-  /** The id of the ask that led to this call. */
+  /** The id of the ask that led to this call, and the caller whose request did. */
   ask?: string;
+  caller?: string;
 }
 
 /** An actor's input, as `encodeValue` text. `checked` is what the schema made of it, if that differs. */

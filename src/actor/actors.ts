@@ -10,7 +10,8 @@ import { Actor, type Call } from './actor.js';
 import { decodeActor, encodeActor } from './actor-record.js';
 import type { Answers } from './answers.js';
 import type { AuditTrail } from './audit-record.js';
-import type { CallRecord, Calls } from './calls.js';
+import type { CallRecord } from './call-record.js';
+import type { Calls } from './calls.js';
 import { systemIdsOf, waitsOf } from './children.js';
 import type { Deploys } from './deploy.js';
 import type { Environment } from './environment.js';
@@ -193,7 +194,7 @@ export class Actors {
     for (const { id } of changed) calls.notify(id);
     actor.savedCalls = actor.calls;
     for (const request of actor.requests ?? []) {
-      if ('note' in request) audit.add(request.note, request);
+      if ('note' in request) audit.addNote(request.note, request);
       else if ('callId' in request) calls.rankEvent(request.callId);
       else if ('answered' in request) answers.keep(request.answered, request.outcome, request.hops);
     }

@@ -1,3 +1,5 @@
+import type { ErrorCause } from '../agent/call-error.js';
+import type { CallRecord } from './call-record.js';
 import type { CausingEvent, Traced } from './mail.js';
 
 /** One step of a call, or a decision that a machine recorded. It is also published, as `callboard.audit.<kind>`. */
@@ -8,7 +10,7 @@ export interface AuditRecord {
   kind: 'decision' | 'approval' | 'execution' | 'result' | 'note';
   /**
    * For a decision: `allow`, `deny` or `require_approval`. For an approval: `approved`, `rejected` or `expired`. For an
-   * execution: `started`. For a result: `succeeded`, `shadowed`, `retrying`, `cancelled` or the error's code. For a
+   * execution: `started`. For a result: `succeeded`, `shadowed`, `retrying`, `withdrawn`, `cancelled` or the error's code. For a
    * note: what the machine decided.
    */
   outcome: string;
@@ -22,6 +24,10 @@ export interface AuditRecord {
   policyRevision?: string;
   approver?: string;
   attempt?: number;
+  /** For a result: what the tool threw. */
+  cause?: ErrorCause;
+  /** The authenticated caller whose request led to it. */
+  caller?: string;
   /** The event that led to it. */
   event?: CausingEvent;
   traceId?: string;
@@ -31,6 +37,11 @@ export type AuditEntry = {
   [Field in keyof Omit<AuditRecord, 'id' | 'time' | 'traceId'>]: AuditRecord[Field] | undefined;
 };
 
+/** What a record of a call's step has beside the facts of the call. */
+export type CallEntry = Pick<AuditRecord, 'kind' | 'outcome'> &
+  Partial<Pick<AuditEntry, 'reason' | 'policyRevision' | 'attempt' | 'cause'>>;
+
 export interface AuditTrail {
-  add(entry: AuditEntry, from: Traced & { hops: number }): void;
+  addNote(entry: AuditEntry, from: Traced & { hops: number }): void;
+  addSteps(call: CallRecord, entries: readonly CallEntry[]): void;
 }

@@ -1,42 +1,35 @@
 import { APPROVAL_PENDING, type ApprovalDecision } from '../agent/approval.js';
-import { type CallErrorCode, toolError } from '../agent/call-error.js';
 import { LATEST_DATE_MS } from '../base/clock.js';
 import { CallboardError, quote } from '../base/errors.js';
+import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeValue } from '../event/decode-value.js';
 import { toJsonValue } from '../event/encode-value.js';
 import type { Actor } from './actor.js';
-import type { AuditEntry } from './audit-record.js';
-import { approvalOf, type CallNotice, type CallRecord } from './calls.js';
+import type { PastCall } from './call-history.js';
+import {
+  advance,
+  approvalOf,
+  type CallRecord,
+  type CallStep,
+  errorOf,
+  isNoted,
+  type Move,
+  mayHaveActed,
+  type StepOutcome,
+  textOf,
+} from './call-record.js';
 import type { Delivery } from './delivery.js';
 import { conductOf } from './life.js';
-import type { Signal } from './mail.js';
+import { type Mail, mailOf, type News, type Signal } from './mail.js';
+import { markOf } from './mark.js';
 import { announcement } from './outputs.js';
 import type { PartitionServices } from './partition-services.js';
 import type { Schedule } from './schedule.js';
-import type { Thrown } from './thrown.js';
 
 interface Partition extends PartitionServices {
   delivery: Delivery;
   schedule: Schedule;
-}
-
-export type Entry = Pick<AuditEntry, 'kind' | 'outcome'> & Partial<AuditEntry>;
-
-/** What the gate has decided to do with a call. It happens, with its audit records, in one commit. */
-export type Move =
-  | { to: 'awaiting'; reason: string | undefined; expiresInMs: number }
-  /** `latestCall` is the id of the actor's most recent call among those that the policy was shown. */
-  | { to: 'started'; latestCall: string | undefined }
-  | { to: 'ready' }
-  /** `output` is `encodeValue` text. `trace` is the span of the run. */
-  | { to: 'done'; output: string; trace: string | undefined }
-  | { to: 'failed'; code: CallErrorCode; message: string; trace: string | undefined; thrown?: Thrown | undefined };
-
-export interface CallStep {
-  /** The call as the gate knows it, without its input. */
-  call: Omit<CallRecord, 'input' | 'inbox' | 'parentState' | 'systemIds'>;
-  move: Move;
-  entries: Entry[];
+  take(actor: Actor, event: CloudEvent, mail: Mail): void;
 }
 
 type CallNames = Pick<CallRecord, 'id' | 'agent' | 'key'>;
@@ -44,7 +37,8 @@ type CallNames = Pick<CallRecord, 'id' | 'agent' | 'key'>;
 /** What a running call has sent to its actor since its last report. */
 export interface CallSignals {
   call: CallNames & Pick<CallRecord, 'attempts'>;
-  signals: Signal[];
+  /** `mail` is an event from a tool's `context.send`, which the actor takes as it does any other. */
+  signals: (Signal | { mail: string })[];
   /** The call has received all events of its inbox with numbers below this one. */
   received: number;
 }
@@ -66,66 +60,60 @@ function actorOf(
   return actor;
 }
 
-/** Applies a step unless it is out of date. Returns the updated call if the gate has more to do with it. */
-export function takeStep(
-  partition: Partition,
-  { call: known, move, entries }: CallStep,
-  arrivedAt: number,
-): CallNotice | undefined {
-  const { calls, env } = partition;
-  const actor = actorOf(partition, known, arrivedAt);
+/**
+ * Applies a step unless it is out of date. `inOrderAt` is given if the step came behind the shard's input, and is the
+ * time up to which the shard has all events.
+ */
+export function takeStep(partition: Partition, step: CallStep, inOrderAt?: number): StepOutcome {
+  const { calls, env, actors } = partition;
+  const { id, move, entries } = step;
+  const found = calls.get(id);
+  if (found === undefined) return 'refused';
+  const running = env.agents.get(found.agent);
+  // An overdue timer goes before the step, and the events that came before its deadline go before the timer.
+  const deadline = running && actors.get(running, found.key).nextTimer?.at;
+  if (inOrderAt === undefined && (deadline ?? Infinity) <= step.at) return 'later';
+  const arrivedAt = inOrderAt ?? step.at;
+  const actor = actorOf(partition, found, arrivedAt);
   if (actor && move.to === 'awaiting') partition.delivery.turns.save(actor);
-  const stored = calls.get(known.id);
-  const ends = move.to === 'done' || move.to === 'failed';
-  if (stored === undefined || stored.version !== known.version) {
-    // The call was cancelled while the tool ran. What the tool did is still part of the trail.
-    if (known.phase === 'started')
-      for (const entry of entries.filter(({ kind }) => kind === 'result')) calls.record({ ...known, input: '' }, entry);
-    return undefined;
+  const call = calls.get(id);
+  if (!actor || call?.version !== step.version) return 'refused';
+  if (call.closing && move.to === 'awaiting') {
+    calls.cancel(id, true);
+    return 'refused';
   }
-  if (stored.closing && move.to === 'awaiting') {
-    calls.cancel(stored.id, true);
-    return undefined;
-  }
-  if (!actor || (!conductOf(actor).startsCalls && !stored.closing && !ends && move.to !== 'ready')) return undefined;
+  const begins = move.to === 'started' || move.to === 'awaiting';
+  if (begins && !conductOf(actor).startsCalls && !call.closing) return 'refused';
   // Another call of this actor has started since the policy was asked, and may have used up a limit.
-  if (move.to === 'started' && (calls.recentOf(stored).at(-1)?.id ?? move.latestCall) !== move.latestCall) {
-    return calls.noticeOf({ ...stored, checked: known.checked, trace: known.trace });
+  if (move.to === 'started' && !calls.history.add(actor.id, move.seen, pastCallOf(call, step, move.whole))) {
+    return { recent: calls.history.read(actor.id, false) };
   }
-  const call = {
-    ...stored,
-    checked: known.checked,
-    shown: known.shown,
-    trace: known.trace,
-    span: undefined,
-    version: stored.version + 1,
-    since: env.time,
-  };
-  for (const entry of entries) calls.record(call, entry);
-  switch (move.to) {
-    case 'awaiting':
-      awaitApproval(partition, actor, call, move, arrivedAt);
-      return undefined;
-    case 'started':
-      calls.noteStarted(call);
-      return moved(partition, { ...call, phase: 'started', attempts: call.attempts + 1 });
-    case 'ready':
-      return moved(partition, { ...call, phase: 'ready' });
-    default: {
-      const slow = env.time - stored.since >= SLOW_CALL_MS;
-      if (slow) partition.delivery.resumed++;
-      const outcome =
-        move.to === 'done'
-          ? { output: decodeValue(move.output) }
-          : move.thrown
-            ? { thrown: move.thrown }
-            : { error: toolError(move.code, move.message, call.tool, call.id) };
-      calls.remove(call.id);
-      const cause = { hops: slow ? 0 : call.hops, trace: move.trace ?? call.trace, origin: call.event };
-      partition.schedule.hear(actor, { call: call.id, ...outcome }, cause, arrivedAt);
-      return undefined;
-    }
+  const slow = env.time - call.since >= SLOW_CALL_MS;
+  advance(call, step);
+  calls.record(call, ...entries);
+  if (move.to === 'awaiting') awaitApproval(partition, actor, call, move, arrivedAt);
+  else if (move.to === 'started' || move.to === 'ready') calls.put(call);
+  else {
+    if (slow) partition.delivery.resumed++;
+    calls.remove(id);
+    const cause = { hops: slow ? 0 : call.hops, trace: move.trace ?? call.trace, origin: call.event };
+    partition.schedule.hear(actor, newsOf(id, move), cause, arrivedAt);
   }
+  return 'taken';
+}
+
+function pastCallOf(call: CallRecord, step: CallStep, whole: string | undefined): PastCall | undefined {
+  if (isNoted(call, step.at)) return undefined;
+  const input = textOf(whole ?? step.shownAs ?? call.shownAs, {
+    input: call.input,
+    checked: call.checked ?? step.checked,
+  });
+  return [call.tool, step.at, input!];
+}
+
+function newsOf(call: string, move: Move & { to: 'done' | 'failed' }): News {
+  if (move.to === 'done') return { call, output: decodeValue(move.output) };
+  return move.thrown ? { call, thrown: move.thrown } : { call, error: move.error };
 }
 
 /** Gives the actor what its call has sent. Signals from a stopped call, or from an earlier attempt, are dropped. */
@@ -146,6 +134,14 @@ export function takeSignals(
   const lasting = actor.calls?.some((each) => each.id === call.id && each.lasting);
   const cause = lasting ? { hops: 0, origin: call.event } : { hops: call.hops, trace: call.trace, origin: call.event };
   for (const signal of signals) {
+    if ('mail' in signal) {
+      const read = (): CloudEvent => decodeValue(signal.mail);
+      env.counts.unforeseen++;
+      env.counts.reached++;
+      const mail = mailOf(read, arrivedAt, { ...cause, caller: call.caller }, markOf(actor.id, '', read().id));
+      partition.take(actor, read(), mail);
+      continue;
+    }
     const reason = conductOf(actor).results === 'hold' && delivery.whyFull(actor);
     if (!reason) {
       schedule.hear(actor, { call: call.id, ...signal }, cause, arrivedAt);
@@ -159,25 +155,16 @@ export function takeSignals(
   }
 }
 
-function moved({ calls }: Partition, call: CallRecord): CallNotice {
-  calls.put(call);
-  return calls.noticeOf(call);
-}
-
 function awaitApproval(
   partition: Partition,
   actor: Actor,
-  before: CallRecord,
+  call: CallRecord,
   move: Move & { to: 'awaiting' },
   arrivedAt: number,
 ): void {
   const { calls, env, actors, outbox } = partition;
   const expiresAt = Math.min(env.time + move.expiresInMs, LATEST_DATE_MS);
-  const call: CallRecord = {
-    ...before,
-    phase: 'awaiting',
-    approval: { reason: move.reason, requestedAt: env.time, expiresAt },
-  };
+  call.approval = { reason: move.reason, requestedAt: env.time, expiresAt };
   calls.put(call);
   // The expiry is one of the actor's own timers, so that it is ordered with the actor's events.
   actor.timers = [...(actor.timers ?? []), { id: call.id, at: expiresAt, call: call.id, approval: true }];
@@ -228,7 +215,12 @@ export function decideApproval(partition: Partition, id: string, { approve, by, 
   env.observer.approvalEnded(call, outcome);
   if (!approve) {
     calls.remove(id);
-    const error = toolError('REJECTED', `${by} rejected the call${reason ? `: ${reason}` : ''}`, call.tool, id);
+    const error = errorOf(
+      call,
+      mayHaveActed(actor, call),
+      'REJECTED',
+      `${by} rejected the call${reason ? `: ${reason}` : ''}`,
+    );
     partition.schedule.hear(actor, { call: id, error }, { hops: 0, trace: call.trace, origin: call.event }, env.time);
     return;
   }

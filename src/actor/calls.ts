@@ -1,94 +1,25 @@
-import type { Approval } from '../agent/approval.js';
-import { actorId, splitActorId } from '../agent/keys.js';
+import { actorId } from '../agent/keys.js';
 import { CallboardError } from '../base/errors.js';
-import type { RefAddress } from '../event/actor-ref.js';
-import { decodeValue } from '../event/decode-value.js';
-import { encodeValue } from '../event/encode-value.js';
 import type { Records } from '../store/records.js';
 import type { Table } from '../store/table.js';
-import type { AuditEntry, AuditTrail } from './audit-record.js';
+import type { AuditTrail, CallEntry } from './audit-record.js';
+import type { CallHistory } from './call-history.js';
+import { type CallRecord, decodeCall, encodeCall, STATE_LEFT } from './call-record.js';
+import type { CallRecovery } from './call-recovery.js';
 import type { Environment } from './environment.js';
-import { type Expiries, RECENT_CALLS, RECENT_CALLS_MS } from './expiries.js';
-import type { CausingEvent, Traced } from './mail.js';
 
-/** A tool call, from the commit of the turn that made it until its result is taken. */
-export interface CallRecord extends Traced {
-  id: string;
-  agent: string;
-  key: string;
-  tool: string;
-  /** As `encodeValue` text, so nothing can change it between a decision and the run. */
-  input: string;
-  /** The input after the tool's schema, if that differs. It is stored because a default may be random, or the time. */
-  checked?: string | undefined;
-  /** The input as records may show it. The gate, which knows the secrets, supplies it. */
-  shown?: unknown;
-  /** If the call runs an XState logic, which is given `self`: the logic's member, and that member's parent. */
-  members?: [self: RefAddress, parent: RefAddress];
-  /** For an XState logic that may read its parent: the parent's position and context, as `encodeValue` text. */
-  parentState?: string;
-  /** The machine chose the tool by name at run time, through `callTool`. */
-  chosen?: true;
-  /** For a callback: the events, as `encodeValue` text, that it has yet to receive, numbered from `first`. */
-  inbox?: Inbox | undefined;
-  /** The actor has stopped the call, which ends once it has received the rest of its inbox. */
-  closing?: true;
-  /** For a logic that may look up a `systemId`: the member that each one names. */
-  systemIds?: Map<string, RefAddress>;
-  event: CausingEvent | undefined;
-  hops: number;
-  /** `ready` is a call that failed and may be tried again. */
-  phase: 'requested' | 'awaiting' | 'ready' | 'started';
-  /** Counts the record's changes, so that a step decided on an older version is refused. */
-  version: number;
-  /** When it entered this phase. */
-  since: number;
-  attempts: number;
-  approval?: { reason: string | undefined; requestedAt: number; expiresAt: number; by?: string; decidedAt?: number };
+/** Some of the calls of one tool that have yet to start, as notices. `next` is where the rest begin, if any do. */
+export interface CallPage {
+  notices: string[];
+  next?: string;
 }
-
-export interface Inbox {
-  first: number;
-  events: string[];
-}
-
-export interface PastCall {
-  id: string;
-  tool: string;
-  timeMs: number;
-  input: unknown;
-}
-
-/** A call that the gate must act on, with its actor's recent calls as `encodeValue` text. */
-export type CallNotice = CallRecord & {
-  recent: string;
-  /** For each event that this commit added to the inbox: its order among the events sent to all calls. */
-  ranks?: number[] | undefined;
-};
-
-export const STATE_LEFT = 'the actor left the state that made the call';
 
 const MAX_INBOX_BYTES = 8 * 2 ** 20;
-const MAX_RECENT_PER_TOOL = 100;
-const MAX_RECENT_INPUT_LENGTH = 512;
+const PAGE_BYTES = 256 * 1024;
+/** What a decoded call takes in memory beside its text. */
+const LIVE_OVERHEAD_BYTES = 512;
 
-export function approvalOf({ id, agent, key, tool, shown, approval }: CallRecord): Approval {
-  const { reason, requestedAt, expiresAt } = approval!;
-  const times = { requestedAt: new Date(requestedAt).toISOString(), expiresAt: new Date(expiresAt).toISOString() };
-  return { id, agent, key, tool, input: shown, ...(reason !== undefined && { reason }), ...times };
-}
-
-/** An actor's recent calls, oldest first, once this one has started. */
-export function withStarted(recent: PastCall[], { id, tool, shown }: CallRecord, timeMs: number): PastCall[] {
-  const input = encodeValue(shown, 'input').length <= MAX_RECENT_INPUT_LENGTH ? shown : null;
-  const calls = [...recent.filter((past) => past.id !== id), { id, tool, timeMs, input }];
-  // The limit is per tool, so that many calls of one tool cannot hide another tool's calls from a rate limit.
-  const same = calls.filter((past) => past.tool === tool);
-  if (same.length > MAX_RECENT_PER_TOOL) calls.splice(calls.indexOf(same[0]!), 1);
-  return calls;
-}
-
-/** One partition's calls, and each actor's calls of the last hour. */
+/** One partition's calls. */
 export class Calls {
   /** The calls that the gate has yet to hear of, and those that it must stop. */
   #unnoticed = new Set<string>();
@@ -96,31 +27,43 @@ export class Calls {
   readonly #ranks = new Map<string, number[]>();
   #sent = 0;
   readonly #table: Table;
-  readonly #recent: Table;
+  /** The calls that were stored lately, so that their next steps need not decode them. */
+  readonly #live = new Map<string, { call: CallRecord; text: string }>();
+  #liveBytes = 0;
 
   constructor(
-    records: Records,
+    private readonly records: Records,
     private readonly env: Environment,
     private readonly audit: AuditTrail,
-    private readonly expiries: Expiries,
+    readonly history: CallHistory,
+    readonly recovery: CallRecovery,
   ) {
     this.#table = records.table('calls');
-    this.#recent = records.table('recentCalls');
-    for (const [id, text] of this.#table.ordered())
-      if (decodeValue<CallRecord>(text).phase !== 'awaiting') this.#unnoticed.add(id);
   }
 
+  /** Whoever changes the result must `put` it, or `remove` the call. */
   get(id: string): CallRecord | undefined {
-    const text = this.#table.get(id);
-    return text === undefined ? undefined : decodeValue<CallRecord>(text);
+    const live = this.#live.get(id);
+    const text = live ? undefined : this.#table.get(id);
+    return text === undefined ? live?.call : decodeCall(text);
   }
 
   put(call: CallRecord): void {
-    this.#table.put(call.id, encodeValue(call, 'call'));
+    const text = encodeCall(call);
+    this.#table.put(call.id, text);
+    this.#forget(call.id);
+    if (this.#liveBytes * this.env.settings.partitions > this.env.settings.budget.activeBytes) {
+      this.#live.clear();
+      this.#liveBytes = 0;
+    }
+    this.#live.set(call.id, { call, text });
+    this.#liveBytes += text.length + LIVE_OVERHEAD_BYTES;
   }
 
   remove(id: string): void {
     this.#table.delete(id);
+    this.#forget(id);
+    this.#unnoticed.delete(id);
   }
 
   /** Tells the gate of the call, after the next commit. */
@@ -175,51 +118,50 @@ export class Calls {
     this.record(call, { kind: 'result', outcome: 'cancelled', reason: STATE_LEFT });
   }
 
-  record(call: CallRecord, entry: Pick<AuditEntry, 'kind' | 'outcome'> & Partial<AuditEntry>): void {
-    const { id: callId, agent, key, tool, shown: input, event, approval } = call;
-    const { kind, outcome } = entry;
-    this.audit.add(
-      { kind, outcome, agent, key, tool, callId, input, event, approver: approval?.by, ...(entry as object) },
-      call,
-    );
+  record(call: CallRecord, ...entries: CallEntry[]): void {
+    if (entries.length > 0) this.audit.addSteps(call, entries);
   }
 
-  /** Oldest first. */
-  recentOf({ agent, key }: { agent: string; key: string }): PastCall[] {
-    const calls = decodeValue<PastCall[]>(this.#recent.get(actorId(agent, key)) ?? '[]');
-    return calls.filter(({ timeMs }) => timeMs > this.env.time - RECENT_CALLS_MS);
+  /** For a gate that had no room for a tool's calls: those of the last commit, from the id `from` on. */
+  page(tool: string, from: string): CallPage {
+    const notices: string[] = [];
+    let bytes = 0;
+    // A key sorts right after its own beginning.
+    for (const [id, text] of this.records.asCommitted().table('calls').ordered(from.slice(0, -1))) {
+      if (bytes >= PAGE_BYTES) return { notices, next: id };
+      bytes += text.length;
+      const call = decodeCall(text);
+      if (call.tool !== tool || call.phase === 'started' || !this.#isDue(call)) continue;
+      const recent = this.history.read(actorId(call.agent, call.key), false);
+      notices.push(noticeOf(encodeCall(call), JSON.stringify(recent)));
+    }
+    return { notices };
   }
 
-  noteStarted(call: CallRecord): void {
-    const actor = actorId(call.agent, call.key);
-    if (this.#recent.get(actor) === undefined) this.expiries.add(RECENT_CALLS, actor);
-    this.#recent.put(actor, encodeValue(withStarted(this.recentOf(call), call, this.env.time), 'recent calls'));
-  }
-
-  /** Removes an actor's recent calls, or keeps them for another hour if one is still recent. */
-  expireRecent(actor: string): void {
-    if (this.recentOf(splitActorId(actor)).length > 0) this.expiries.add(RECENT_CALLS, actor);
-    else this.#recent.delete(actor);
-  }
-
-  /** Schedules the expiry of all recent calls, which format 1 did not do. Yields after each actor. */
-  *index(): Generator<void> {
-    for (const [actor] of this.#recent.walk()) yield this.expireRecent(actor);
-  }
-
-  noticeOf(call: CallRecord): CallNotice {
-    return { ...call, recent: this.#recent.get(actorId(call.agent, call.key)) ?? '[]' };
-  }
-
-  /** Adds what the gate must hear to the next group. */
-  save(changes: { calls: CallNotice[]; cancelled: string[] }): void {
+  /** Adds what the gate must hear to the next group. Each notice is the text of a `CallNotice`. */
+  save(changes: { calls: string[]; cancelled: string[] }): void {
+    for (const id of this.recovery.takeDue()) this.#unnoticed.add(id);
     for (const id of this.#unnoticed) {
       const call = this.get(id);
-      if (call && call.phase !== 'awaiting') changes.calls.push({ ...this.noticeOf(call), ranks: this.#ranks.get(id) });
+      if (!call || !this.#isDue(call)) continue;
+      const recent = this.history.headOf(actorId(call.agent, call.key));
+      changes.calls.push(noticeOf(this.#live.get(id)?.text ?? encodeCall(call), recent, this.#ranks.get(id)));
     }
-    this.#ranks.clear();
     for (const id of this.#cancelled) changes.cancelled.push(id);
-    this.#unnoticed = new Set();
+    if (this.#ranks.size > 0) this.#ranks.clear();
+    if (this.#unnoticed.size > 0) this.#unnoticed = new Set();
     this.#cancelled = [];
   }
+
+  #isDue({ id, phase }: CallRecord): boolean {
+    return phase !== 'awaiting' && !this.recovery.holds(id);
+  }
+
+  #forget(id: string): void {
+    const live = this.#live.get(id);
+    if (live && this.#live.delete(id)) this.#liveBytes -= live.text.length + LIVE_OVERHEAD_BYTES;
+  }
 }
+
+const noticeOf = (call: string, recent: string, ranks?: number[]): string =>
+  `${call.slice(0, -1)},"recent":${recent}${ranks ? `,"ranks":[${ranks}]` : ''}}`;

@@ -182,12 +182,17 @@ export class Delivery {
       return;
     }
     if (!this.#isValid(actor, mail)) return;
-    const { arrivedAt, hops, replyTo, trace, mark0, mark1, mark2 } = mail;
+    const { arrivedAt, hops, replyTo, trace, caller, mark0, mark1, mark2 } = mail;
     const stale = overflow === 'keep-latest' && event.type !== START ? mailbox.placeOfReading(event) : undefined;
     tick(mailbox, life === 'waiting', env.time);
     if (stale !== undefined) this.#drop(mailbox, stale);
     const { waitedMs } = mailbox.state;
-    const more = { ...(replyTo && { replyTo }), ...(trace && { trace }), ...(waitedMs && { waitedMs }) };
+    const more = {
+      ...(replyTo && { replyTo }),
+      ...(trace && { trace }),
+      ...(caller && { caller }),
+      ...(waitedMs && { waitedMs }),
+    };
     mailbox.push({ event, arrivedAt, hops, ...more, mark0, mark1, mark2 }, overflow === 'keep-latest');
     // A waiting actor looks at new mail at once, because a cancel must neither wait nor push other mail out.
     if (life === 'waiting' && !mailboxes.ready.has(mailbox)) this.takeStoredMail(actor);

@@ -11,6 +11,7 @@ import type { RunningAgent } from './running-agent.js';
 export interface PartitionSettings extends ObserverSettings {
   /** The system's name. */
   name: string;
+  partitions: number;
   /** By default the machine's. */
   timeZone?: string | undefined;
   auditRetentionMs: number;

@@ -40,6 +40,8 @@ export interface Cause {
   trace?: string | undefined;
   /** For the turn of a call's result: what led to that call. */
   origin?: CausingEvent | undefined;
+  /** The authenticated caller whose request led to the turn. */
+  caller?: string | undefined;
   /** For the turn of a timer or a result: the id of the ask that led to it. */
   ask?: string | undefined;
 }
@@ -95,6 +97,7 @@ export type AddressedMail = { agent: string; key: string } & (
  */
 export type Output = {
   hops: number;
+  caller?: string | undefined;
 } & Traced &
   (
     | { kind: 'event'; subject: string; key: string; json: string }
@@ -102,6 +105,8 @@ export type Output = {
     | { kind: 'letter'; key: string; text: string; counted: boolean }
     /** For a `system.ask`. `text` is a `CallResult`. */
     | { kind: 'answer'; node: string; text: string }
+    /** Audit records that no agent takes, as a block. They become events only if somebody else listens. */
+    | { kind: 'audit'; text: string; kinds: string[] }
     /** A dead letter that never reached an actor, to be routed again. `body` is base64. */
     | { kind: 'message'; subject: string; agent?: string | undefined; headers: Record<string, string>; body: string }
   );
@@ -109,6 +114,18 @@ export type Output = {
 /** Mail whose event is at hand as text. */
 export function mailOf(read: () => CloudEvent, arrivedAt: number, cause: Cause, mark: Mark): Mail {
   const { mark0, mark1, mark2 } = mark;
-  const { hops, replyTo, trace } = cause;
-  return { read, raw: () => undefined, arrivedAt, takenAt: arrivedAt, hops, replyTo, trace, mark0, mark1, mark2 };
+  const { hops, replyTo, trace, caller } = cause;
+  return {
+    read,
+    raw: () => undefined,
+    arrivedAt,
+    takenAt: arrivedAt,
+    hops,
+    replyTo,
+    trace,
+    caller,
+    mark0,
+    mark1,
+    mark2,
+  };
 }

@@ -2,6 +2,7 @@ import type { EmittedEvent } from '../agent/agent-types.js';
 import { routingKey } from '../agent/keys.js';
 import { checkNoPayloadBeside } from '../agent/plain.js';
 import { checkSubject, covers, RUNTIME_TOKEN } from '../agent/subjects.js';
+import { rfc3339 } from '../base/clock.js';
 import { CallboardError, quote } from '../base/errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { completeEvent } from '../event/complete.js';
@@ -13,13 +14,6 @@ import type { Destination } from '../identity/jws.js';
 import { matchesId } from '../identity/spiffe-id.js';
 import type { Environment } from './environment.js';
 import type { AddressedMail, Outcome, Output, ReplyAddress } from './mail.js';
-
-let isoTime = { ms: Number.NaN, text: '' };
-
-function isoOf(ms: number): string {
-  if (isoTime.ms !== ms) isoTime = { ms, text: new Date(ms).toISOString() };
-  return isoTime.text;
-}
 
 export function sourceOf(agent: string, key: string): string {
   return `/agents/${agent}/${encodeURIComponent(key.toWellFormed())}`;
@@ -44,7 +38,7 @@ export function textOf(output: Output): string {
 export function emitted(env: Environment, agent: string, key: string, given: EmittedEvent, hops: number): Output {
   const { topic, ...attributes } = given;
   const event = checkNoPayloadBeside(completeEvent(attributes, { id: env.newId, source: sourceOf(agent, key) }));
-  event.time ??= isoOf(env.time);
+  event.time ??= rfc3339(env.time);
   if (key !== '') event.subject ??= key;
   validateEvent(event);
   const subject = topic ?? event.type;
@@ -56,14 +50,14 @@ export function emitted(env: Environment, agent: string, key: string, given: Emi
 
 /** One of the runtime's own events, about an actor, an agent or a shard. Its type is its subject. */
 export function announcement(
-  env: Pick<Environment, 'newId' | 'time' | 'settings'>,
+  env: Pick<Environment, 'newId' | 'time'> & { settings: { name: string } },
   name: string,
   about: string,
   data: object,
   hops: number,
-): Output {
+): Output & { kind: 'event' } {
   const type = `${RUNTIME_TOKEN}.${name}`;
-  const event = { specversion: '1.0', id: env.newId(), source: `/${env.settings.name}`, type, time: isoOf(env.time) };
+  const event = { specversion: '1.0', id: env.newId(), source: `/${env.settings.name}`, type, time: rfc3339(env.time) };
   // The subject becomes the key of any actor that subscribes, so it must be a valid attribute and a valid key.
   const subject = about
     .replace(/[\p{Cc}\p{Noncharacter_Code_Point}]/gu, '?')

@@ -6,6 +6,7 @@ import type { CallChange, ChartEvent } from '../statechart/chart.js';
 import type { Member } from '../statechart/member.js';
 import { type ChartState, ROOT } from '../statechart/tree.js';
 import type { Actor, Call, Timer } from './actor.js';
+import { errorOf, mayHaveActed } from './call-record.js';
 import type { Described } from './failure.js';
 import { conductOf } from './life.js';
 import type { Cause, News } from './mail.js';
@@ -136,7 +137,7 @@ export class OwnEvents {
       }
       turn.step(event, timer.to);
     };
-    const own = { event, member: timer.to, cause: { hops: 0, ask: timer.ask }, mark, act };
+    const own = { event, member: timer.to, cause: { hops: 0, ask: timer.ask, caller: timer.caller }, mark, act };
     const error = this.turns.takeOwn(actor, own);
     if (error && !this.turns.supervisor.restartsNow(actor))
       this.turns.supervisor.keptFailed(actor, error, event, own.cause);
@@ -165,7 +166,7 @@ export class OwnEvents {
     const turnOf = (event: ChartEvent, act: OwnTurn['act'], member?: number, distinction = '') => ({
       event,
       member: member || undefined,
-      cause: { hops, trace, origin, ask: call.ask },
+      cause: { hops, trace, origin, ask: call.ask, caller: call.caller },
       mark: this.#markOf(actor, distinction, call.id),
       act,
     });
@@ -230,7 +231,7 @@ export class OwnEvents {
       env.observer.approvalEnded(call, 'expired');
     }
     const error = call
-      ? toolError('EXPIRED', 'nobody decided on the call before its approval expired', call.tool, id)
+      ? errorOf(call, mayHaveActed(actor, call), 'EXPIRED', 'nobody decided on the call before its approval expired')
       : toolError('TIMEOUT', 'the ask got no reply before its deadline', 'ask', id);
     const cause = { hops: 0, trace: call?.trace, origin: call?.event };
     this.takeNews(actor, { result: { call: id, error }, arrivedAt: timer.at!, ...cause, ...markOf(actor.id, '', id) });

@@ -1,5 +1,6 @@
 // Which mail may start an actor, and with what input.
 import { isDeepStrictEqual } from 'node:util';
+import { APPROVAL_PENDING } from '../agent/approval.js';
 import { isPlainObject } from '../agent/plain.js';
 import { CallboardError, quote } from '../base/errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
@@ -10,6 +11,14 @@ import type { Mail } from './mail.js';
 
 /** The type of the mail that `start` and `startActor` send, with the input as its data. No other sender may use it. */
 export const START = 'xstate.init';
+
+/** Returns the event, or throws if its type is one that only the runtime may give a machine. */
+export function checkType(event: CloudEvent): CloudEvent {
+  const { type } = event;
+  if (!type.startsWith('xstate.') && type !== '*' && type !== APPROVAL_PENDING) return event;
+  const problem = `the type ${quote(type)} is refused: only the runtime gives a machine such events`;
+  throw new CallboardError('INVALID_EVENT', `${problem}. Choose another type.`);
+}
 
 /** The `input` that the machine is given. */
 export function inputOf(started: Started | undefined, key: string): unknown {

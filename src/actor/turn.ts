@@ -12,6 +12,7 @@ import type { CloudEvent, EventInput } from '../event/cloud-event.js';
 import { completeEvent } from '../event/complete.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
+import { kindOf } from '../event/refusal.js';
 import { validateEvent } from '../event/validate.js';
 import type { ChartEvent } from '../statechart/chart.js';
 import type { Effects, Member } from '../statechart/member.js';
@@ -20,7 +21,7 @@ import type { TurnSpan } from '../telemetry/telemetry.js';
 import type { Actor, Call, PendingWrite, Timer } from './actor.js';
 import { refusal } from './answers.js';
 import { ANSWERED, askId, closeAsk, findAsk, forgetExpiredAsks, onlyAsk, openAsk } from './asks.js';
-import type { CallRecord } from './calls.js';
+import type { CallRecord } from './call-record.js';
 import { systemIdsOf, waitsOf } from './children.js';
 import type { Environment } from './environment.js';
 import type { Cause, CausingEvent, Mail, Outcome, Output, ReplyAddress } from './mail.js';
@@ -127,6 +128,7 @@ export class Turn implements Effects, TurnScope {
     if (from !== ROOT) timer.from = from;
     if (to !== ROOT) timer.to = to;
     if (this.#ask) timer.ask = this.#ask;
+    if (this.#cause.caller) timer.caller = this.#cause.caller;
     if (this.#actor.timers !== undefined && id) {
       this.#actor.loosenNamesake(timer);
       // A pending timer with this id is loose by now, so this removes only an `after` that has already fired.
@@ -161,6 +163,7 @@ export class Turn implements Effects, TurnScope {
     if (kind === 'lasting') call.lasting = true;
     if (!isAsk(source) && !isCallTool(source) && !isTool(source)) call.name = name;
     if (call.lasting ? this.#ask : this.#ask !== undefined) call.ask = this.#ask!;
+    if (this.#cause.caller) call.caller = this.#cause.caller;
     actor.calls = [...(actor.calls ?? []), call];
     if (isAsk(source)) this.#askAnother(id, input as Partial<AskInput> | undefined);
     else if (isCallTool(source)) this.#call(id, (input ?? {}) as { tool?: unknown; input?: unknown });
@@ -226,7 +229,10 @@ export class Turn implements Effects, TurnScope {
 
   recordDecision(note: DecisionNote): void {
     if (typeof note?.decision !== 'string' || typeof (note.reason ?? '') !== 'string') {
-      throw new CallboardError('TURN_FAILED', `recordDecision takes { decision, reason?, data? }, not ${quote(note)}.`);
+      throw new CallboardError(
+        'TURN_FAILED',
+        `recordDecision takes { decision, reason?, data? }, not ${kindOf(note)}.`,
+      );
     }
     const { agent, key } = this.#actor;
     const input = decodeValue(withinSize("the decision's data", encodeValue(note.data, 'data'), MAX_NOTE_BYTES));
@@ -239,6 +245,7 @@ export class Turn implements Effects, TurnScope {
       reason: note.reason,
       input,
       event: this.#origin(),
+      caller: this.#cause.caller,
     } as const;
     this.#request({ note: entry, hops: this.#cause.hops + 1, trace: this.#cause.trace, span: this.#span?.ref });
   }
@@ -295,11 +302,26 @@ export class Turn implements Effects, TurnScope {
     if (typeof tool !== 'string')
       throw new CallboardError('TURN_FAILED', `callTool needs the name of a tool, not ${quote(tool)}.`);
     const { agent, key } = this.#actor;
-    const { hops, trace } = this.#cause;
+    const { hops, trace, caller } = this.#cause;
     const text = withinSize(`the input of ${quote(tool)}`, encodeValue(input, 'input'));
-    const what = { id, agent: agent.name, key, tool: tool.slice(0, MAX_NAME_LENGTH), input: text };
-    const why = { event: this.#origin(), hops: hops + 1, trace, span: this.#span?.ref };
-    const call: CallRecord = { ...what, ...why, phase: 'requested', version: 0, since: this.env.time, attempts: 0 };
+    const call: CallRecord = {
+      id,
+      agent: agent.name,
+      key,
+      tool: tool.slice(0, MAX_NAME_LENGTH),
+      input: text,
+      checked: undefined,
+      shownAs: undefined,
+      event: this.#origin(),
+      caller,
+      hops: hops + 1,
+      trace,
+      span: this.#span?.ref,
+      phase: 'requested',
+      version: 0,
+      since: this.env.time,
+      attempts: 0,
+    };
     if (!child) call.chosen = true;
     else if (!isTool(child.logic!.source)) call.members = [addressOf(child)!, addressOf(child.parent!)!];
     if (child?.logic?.kind !== 'machine' && child?.logic?.readsParent) {
@@ -351,6 +373,7 @@ export class Turn implements Effects, TurnScope {
   #output(output: Output): void {
     this.#weigh(textOf(output));
     if (this.#cause.trace !== undefined) output.trace = this.#cause.trace;
+    if (this.#cause.caller !== undefined) output.caller = this.#cause.caller;
     if (this.#span !== undefined) output.span = this.#span.ref;
     this.env.awaited = true;
     if (this.#actor.outputs) this.#actor.outputs.push(output);

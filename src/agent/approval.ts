@@ -10,6 +10,8 @@ export interface Approval {
   tool: string;
   /** With secret fields redacted. */
   input: unknown;
+  /** The authenticated caller whose request led to the call. */
+  caller?: string;
   /** Why the policy, or a guard, asks for it. */
   reason?: string;
   /** In RFC 3339. */

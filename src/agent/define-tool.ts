@@ -15,7 +15,9 @@ import {
   rules,
   withDefaults,
 } from '../base/settings.js';
+import type { EventInput } from '../event/cloud-event.js';
 import { NAME_RULE } from './names.js';
+import type { PlainEvent } from './plain.js';
 
 /** A service that has been given no type: any member can be read or called. */
 export interface UntypedService {
@@ -39,13 +41,51 @@ export interface ToolContext<Services = Record<string, UntypedService>> {
   logger: Logger;
   /** The names of the agent's tools that are switched on. */
   enabledTools: readonly string[];
+  /** The authenticated caller whose request led to the call, if there is one. */
+  caller?: string | undefined;
+  /** Sends the calling actor an event, which it gets before the result. Once the attempt has ended, it does nothing. */
+  send(event: EventInput | PlainEvent): void;
+  /** Publishes `callboard.call.progress` for whoever listens now. It is not stored. */
+  progress(data: unknown): void;
 }
 
-export interface ToolSettings {
+/** What a limit's `by` is given. */
+export interface LimitedCall<Input = unknown> extends Pick<ToolContext, 'agent' | 'key' | 'caller'> {
+  input: Input;
+}
+
+/**
+ * At most `limit` runs begin within any `perMs`, on one node: for each tenant that `by` names, or else in all.
+ *
+ * @example
+ * rateLimit: { limit: 100, perMs: 60_000, by: ({ input }) => input.shop }
+ */
+export interface RateLimit<Input = unknown> {
+  limit: number;
+  perMs: number;
+  by?(call: LimitedCall<Input>): string | number | undefined;
+}
+
+/**
+ * At most `limit` calls run at once for each tenant that `by` names, and `total` for all, on one node.
+ *
+ * @example
+ * concurrency: { limit: 4, by: ({ caller }) => caller }
+ */
+export interface Concurrency<Input = unknown> {
+  limit: number;
+  by(call: LimitedCall<Input>): string | number | undefined;
+  /** By default 256, or `limit` if that is more. */
+  total?: number | undefined;
+}
+
+export interface ToolSettings<Input = unknown> {
   /** It may run again, with the same `callId`, after a failure or a crash. */
   idempotent: boolean;
   /** How often an idempotent tool is tried again after it throws or times out. */
   retries: number;
+  /** An idempotent tool is tried again for this long from its first attempt, also after restarts. */
+  retryForMs: number | undefined;
   /** The wait before the first retry. It doubles with each. */
   backoffMs: number;
   /** Then `signal` aborts and the call fails with `TIMEOUT`. */
@@ -53,7 +93,9 @@ export interface ToolSettings {
   /** A call that has not started this long after it was made, or approved, fails with `EXPIRED`. */
   validForMs: number;
   /** How many calls may run at once on one node. */
-  concurrency: number;
+  concurrency: number | Concurrency<Input>;
+  /** How many runs may begin in a period on one node. */
+  rateLimit: RateLimit<Input> | undefined;
   /** Runs on a pool of worker threads, for CPU-heavy work. */
   isolated: boolean;
   /** When false it is not offered to models, and a call is denied. */
@@ -63,7 +105,7 @@ export interface ToolSettings {
 }
 
 /** What {@link defineTool} takes. Only `name`, `input` and `run` are required. */
-export interface ToolOptions<Schema extends ZodType, Output, Services> extends Partial<ToolSettings> {
+export interface ToolOptions<Schema extends ZodType, Output, Services> extends Partial<ToolSettings<output<Schema>>> {
   name: string;
   /** For models and MCP. */
   description?: string;
@@ -99,13 +141,17 @@ export interface AnyTool {
   readonly asks?: string;
 }
 
+export const DEFAULT_CONCURRENCY = 256;
+
 export const DEFAULT_TOOL_SETTINGS: ToolSettings = {
   idempotent: false,
   retries: 2,
+  retryForMs: undefined,
   backoffMs: 200,
   timeoutMs: 120_000,
   validForMs: 300_000,
-  concurrency: 256,
+  concurrency: DEFAULT_CONCURRENCY,
+  rateLimit: undefined,
   isolated: false,
   enabled: true,
   secret: [],
@@ -129,7 +175,9 @@ const TOOL_RULES: Record<Exclude<keyof ToolDefinition, 'lasting' | 'throwsAsIs'>
   backoffMs: integer(1),
   timeoutMs: integer(1, MAX_TIMEOUT_MS),
   validForMs: integer(1),
-  concurrency: integer(1),
+  retryForMs: either(integer(1), exactly(Infinity), 'a whole number, at least 1'),
+  concurrency: either(integer(1), rules.object, 'a whole number, at least 1, or { limit, by }'),
+  rateLimit: rules.object,
   isolated: rules.boolean,
   enabled: rules.boolean,
   secret: either(exactly(true), arrayOf(rules.text, 'an array of field paths')),
@@ -152,19 +200,35 @@ export function defineTool<Schema extends ZodType, Output, Services = Record<str
 ): Tool<input<Schema>, Output> {
   const owner = typeof options?.name === 'string' ? `tool ${quote(options.name)}` : 'defineTool';
   checkSettings('INVALID_AGENT', owner, options, TOOL_RULES, ['name', 'input', 'run']);
-  const { name, description, input, run, close } = options;
+  const { name, description, input, run, close, retryForMs, concurrency, rateLimit } = options;
+  const limit = { limit: integer(1), by: rules.function };
+  if (typeof concurrency === 'object')
+    checkSettings('INVALID_AGENT', `${owner}: concurrency`, concurrency, { ...limit, total: integer(1) }, [
+      'limit',
+      'by',
+    ]);
+  if (rateLimit)
+    checkSettings('INVALID_AGENT', `${owner}: rateLimit`, rateLimit, { ...limit, perMs: integer(1) }, [
+      'limit',
+      'perMs',
+    ]);
+  // A call that is worth retrying for an hour is also worth starting after an outage of that length.
+  const patient = retryForMs && {
+    retries: Infinity,
+    validForMs: Math.max(DEFAULT_TOOL_SETTINGS.validForMs, retryForMs),
+  };
   const tool = {
-    ...withDefaults(DEFAULT_TOOL_SETTINGS, options),
+    ...withDefaults({ ...DEFAULT_TOOL_SETTINGS, ...patient }, options),
     name,
     description,
     input,
     run,
     close,
   } as ToolDefinition;
-  if (options.retries && !tool.idempotent) {
+  if ((options.retries || retryForMs) && !tool.idempotent) {
     throw new CallboardError(
       'INVALID_AGENT',
-      `${owner}: only an idempotent tool can be tried again. Set \`idempotent\`, or drop \`retries\`.`,
+      `${owner}: only an idempotent tool can be tried again. Set \`idempotent\`, or drop \`${retryForMs ? 'retryForMs' : 'retries'}\`.`,
     );
   }
   const { shape } = input as { shape?: object };

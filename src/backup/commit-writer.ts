@@ -79,7 +79,7 @@ export class CommitWriter {
 /** An unread event was already published on NATS, so it becomes a `message`, which only the agents receive. */
 function forAgentsOnly(unread: Unread): Output {
   if (unread.kind !== 'event') return unread;
-  const { subject, json, trace, hops } = unread;
+  const { subject, json, trace, hops, caller } = unread;
   const headers: Record<string, string> = trace === undefined ? {} : traceFields(trace);
-  return { kind: 'message', subject, headers, body: Buffer.from(json).toString('base64'), hops };
+  return { kind: 'message', subject, headers, body: Buffer.from(json).toString('base64'), hops, caller };
 }

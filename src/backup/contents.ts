@@ -1,5 +1,6 @@
 import type { Output } from '../actor/mail.js';
 import type { Deployment } from '../cluster/registry.js';
+import { recordsIn } from '../partition/audit-rows.js';
 import { type Records, TABLES } from '../store/records.js';
 
 /** What a backup says of the system as a whole. */
@@ -50,6 +51,8 @@ export class Tally {
 
   add(piece: Piece): void {
     if ('unread' in piece) this.counts.unread++;
-    else for (const name of COUNTED) if (piece.table === TABLES[name]) this.counts[name]++;
+    else
+      for (const name of COUNTED)
+        if (piece.table === TABLES[name]) this.counts[name] += name === 'audit' ? recordsIn(piece.value).length : 1;
   }
 }

@@ -4,6 +4,7 @@
 import { ANSWER, SWEEP } from '../actor/expiries.js';
 import { splitActorId } from '../agent/keys.js';
 import { decodeValue } from '../event/decode-value.js';
+import { recordsIn } from '../partition/audit-rows.js';
 import { AGES } from '../partition/duplicates.js';
 import { type Meta, newMeta } from '../partition/meta.js';
 import { COPIED, FLOOR, FORMER_SALTS, STATE } from '../partition/signed-mail.js';
@@ -89,18 +90,16 @@ class NewLayout {
         return key === SWEEP ? this.#copies(record) : this.#withActor(record, key);
       case TABLES.heldMail:
       case TABLES.remembered:
+      case TABLES.olderCalls:
       case TABLES.answers:
         return this.#withActor(record, afterFirst('/', key));
       case TABLES.expiries:
         return this.#withActor(record, key.startsWith(`${ANSWER}/`) ? afterFirst('/', value) : value);
       case TABLES.calls:
       case TABLES.deadLetters:
-      case TABLES.audit: {
-        // A dead letter that never reached an actor may be anywhere.
-        const actorKey = decodeValue<{ key?: unknown }>(value).key;
-        const heir = this.#heirOf(typeof actorKey === 'string' ? actorKey : key);
-        return [{ ...record, partition: heir.partition }];
-      }
+        return [this.#byKeyField(record)];
+      case TABLES.audit:
+        return recordsIn(value).map(([id, text]) => this.#byKeyField({ ...record, key: id, value: text }));
       case TABLES.marks:
         // All marks join generation 0, with no age, so they are kept for a whole duplicate window from the first start.
         if (key === AGES) return [];
@@ -150,6 +149,12 @@ class NewLayout {
   #withActor(record: StoredRecord, id: string): StoredRecord[] {
     if (!id.includes('/')) return this.#copies(record);
     return [{ ...record, partition: this.#heirOf(splitActorId(id).key).partition }];
+  }
+
+  /** Moves a record that has its actor's key as a field. A dead letter that never reached an actor may be anywhere. */
+  #byKeyField(record: StoredRecord): StoredRecord {
+    const { key } = decodeValue<{ key?: unknown }>(record.value);
+    return { ...record, partition: this.#heirOf(typeof key === 'string' ? key : record.key).partition };
   }
 
   #copies(record: StoredRecord): StoredRecord[] {

@@ -1,4 +1,6 @@
 import type { Output } from '../actor/mail.js';
+import { RUNTIME_TOKEN } from '../agent/subjects.js';
+import { auditEvents } from '../partition/audit-rows.js';
 import { partitionOf } from '../router/partition-of.js';
 import { type Database, logKey, logNumberOf, logRange } from '../store/lmdb-files.js';
 import type { StoredRecord, Unread } from './contents.js';
@@ -32,6 +34,7 @@ export class UnsentOutputs {
       for (const { key, value } of this.database.getRange(logRange(origin))) {
         for (const [index, output] of (JSON.parse(value.toString()) as Output[]).entries()) {
           if (output.kind === 'event' || output.kind === 'message') yield output;
+          if (output.kind === 'audit') yield* auditEvents(output.text, RUNTIME_TOKEN, output.hops);
           // Besides mail for one actor ('letter'), only answers remain. They are for the old system's processes.
           if (output.kind !== 'letter') continue;
           const receiver = partitionOf(output.key, received.length);

@@ -26,7 +26,13 @@ export const realClock: Clock = {
 /** The last instant that a `Date` can hold. */
 export const LATEST_DATE_MS = 8.64e15;
 
-export const rfc3339 = (ms: number): string => new Date(ms).toISOString();
+const formatted = { ms: Number.NaN, text: '' };
+
+/** Formatting costs as much as a turn, and many turns share a millisecond, so the last result is kept. */
+export function rfc3339(ms: number): string {
+  if (formatted.ms !== ms) Object.assign(formatted, { text: new Date(ms).toISOString(), ms });
+  return formatted.text;
+}
 
 export function sleep(clock: Clock, delayMs: number): Promise<void> {
   return new Promise((resolve) => clock.after(delayMs, resolve));

@@ -14,7 +14,8 @@ export interface RemoteCommand {
 }
 
 /** On an actor's output, `origin` is the partition that sent it, and `number` is its number in that outbox. */
-export type BundleEntry = (Exclude<Output, { kind: 'answer' }> & { origin?: number; number?: number }) | RemoteCommand;
+export type BundleEntry =
+  (Exclude<Output, { kind: 'answer' | 'audit' }> & { origin?: number; number?: number }) | RemoteCommand;
 
 const TEXT_FIELDS = { event: 'json', letter: 'text', message: 'body', command: 'text' } as const;
 
@@ -39,6 +40,7 @@ export function decodeBundle(bundle: string): BundleEntry[] {
 
 function isWellFormed(entry: Record<string, unknown> | null): boolean {
   const are = (type: string, ...fields: string[]): boolean => fields.every((field) => typeof entry![field] === type);
+  if (typeof (entry?.caller ?? '') !== 'string') return false;
   switch (entry?.kind) {
     case 'letter':
       return are('string', 'key') && are('number', 'hops');

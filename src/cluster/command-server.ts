@@ -19,7 +19,7 @@ const CHANGES: ReadonlySet<string> = new Set<ShardCommand['op']>([
 export interface CommandHost {
   run(partition: number, command: ShardCommand, options: CommandOptions): Promise<unknown>;
   /** Resolves when a read may go to the partition's shard, with the options that it needs there. */
-  prepareRead(partition: number, stale: boolean): Promise<CommandOptions>;
+  prepareRead(partition: number, command: ShardCommand, stale: boolean): Promise<CommandOptions>;
 }
 
 /** Runs the commands of other nodes and clients, and of this node's own program, and sends back their answers. */
@@ -42,7 +42,7 @@ export class CommandServer {
   serveRead(request: RemoteCommand, stale: boolean): Promise<void> {
     return this.#serve(request, async (command) => {
       if (!isRead(command)) throw unknownCommand();
-      return this.host.run(request.partition, command, await this.host.prepareRead(request.partition, stale));
+      return this.host.run(request.partition, command, await this.host.prepareRead(request.partition, command, stale));
     });
   }
 

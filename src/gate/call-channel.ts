@@ -1,11 +1,14 @@
-import type { Inbox } from '../actor/calls.js';
-import type { Signal } from '../actor/mail.js';
+import type { Inbox } from '../actor/call-record.js';
+import type { CallSignals } from '../actor/call-steps.js';
 import { withinSize } from '../actor/outputs.js';
 import { deferred } from '../base/deferred.js';
-import { CallboardError, quote } from '../base/errors.js';
+import { CallboardError } from '../base/errors.js';
 import { decodeValue, type FindRef } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
+import { kindOf } from '../event/refusal.js';
 import type { ChartEvent } from '../statechart/chart.js';
+
+type Signal = CallSignals['signals'][number];
 
 /** A callback cannot be slowed down, so it fails once this much of what it sent is waiting to be committed. */
 const MAX_UNSENT_BYTES = 64 * 2 ** 20;
@@ -15,6 +18,7 @@ const MAX_BATCH_BYTES = 2 ** 20;
 export class CallChannel {
   /** Rejects if the call sends what cannot be carried. */
   readonly broken = deferred<never>();
+  problem: unknown;
   #unsent: { signal: Signal; bytes: number }[] = [];
   #unsentBytes = 0;
   #sending: Promise<void> | undefined;
@@ -28,15 +32,32 @@ export class CallChannel {
   constructor(private readonly commit: (signals: Signal[], received: number) => Promise<void>) {}
 
   send(to: number | string, event: ChartEvent): void {
-    this.#post(event, true, (sent) => ({ sent, to }));
+    this.#post(
+      () => event,
+      true,
+      (sent) => ({ sent, to }),
+    );
   }
 
   emit(event: ChartEvent): void {
-    this.#post(event, true, (emitted) => ({ emitted }));
+    this.#post(
+      () => event,
+      true,
+      (emitted) => ({ emitted }),
+    );
+  }
+
+  /** `make` returns a CloudEvent for the actor, or throws. */
+  mail(make: () => unknown): void {
+    this.#post(make, true, (mail) => ({ mail }));
   }
 
   next(value: unknown): void {
-    this.#post(value, false, (context) => ({ context }));
+    this.#post(
+      () => value,
+      false,
+      (context) => ({ context }),
+    );
   }
 
   /** Gives the receiver each event for the call, beginning with those that waited for it to start. */
@@ -80,11 +101,12 @@ export class CallChannel {
   }
 
   /** It never throws: a callback sends from timers and listeners, where an exception would end the process. */
-  #post(value: unknown, isEvent: boolean, signalOf: (text: string) => Signal): void {
+  #post(make: () => unknown, isEvent: boolean, signalOf: (text: string) => Signal): void {
     if (!this.#open) return;
     try {
+      const value = make();
       if (isEvent && typeof (value as ChartEvent | undefined)?.type !== 'string') {
-        throw new CallboardError('INVALID_EVENT', `an event must be an object with a "type", not ${quote(value)}.`);
+        throw new CallboardError('INVALID_EVENT', `an event must be an object with a "type", not ${kindOf(value)}.`);
       }
       const what = isEvent ? 'event' : 'value';
       const text = withinSize(`the ${what} that the call sent`, encodeValue(value, what));
@@ -97,6 +119,7 @@ export class CallChannel {
       this.#pump();
     } catch (error) {
       this.#open = false;
+      this.problem = error;
       this.broken.reject(error);
     }
   }

@@ -1,10 +1,14 @@
-import type { CallNotice, PastCall } from '../actor/calls.js';
-import { RECENT_CALLS_MS } from '../actor/expiries.js';
+import type { CallRecord } from '../actor/call-record.js';
 import { type Clock, orTimeout, rfc3339 } from '../base/clock.js';
 import { messageOf, quote } from '../base/errors.js';
 import type { LocalTime } from '../base/local-time.js';
-import { type PolicyDecision, type PolicyInput, readDecision } from './policy/decision.js';
+import { decodeValue } from '../event/decode-value.js';
+import type { CallStore } from './call-store.js';
+import type { DecisionQueue } from './decision-queue.js';
+import { denial, type PolicyDecision, type PolicyInput, readDecision } from './policy/decision.js';
 import type { Policy } from './policy/policy.js';
+import { type Facts, inputFor } from './policy/policy-input.js';
+import type { HistoryView, RecentCalls } from './recent-calls.js';
 
 /**
  * Your own check of a call, after the policy has not denied it. It returns nothing to agree, or a stricter decision.
@@ -15,7 +19,7 @@ import type { Policy } from './policy/policy.js';
 // biome-ignore lint/suspicious/noConfusingVoidType: a guard that agrees need not return anything
 export type ToolGuard = (call: PolicyInput) => PolicyDecision | void | Promise<PolicyDecision | void>;
 
-export type Decision = PolicyDecision & { revision?: string };
+export type Decision = PolicyDecision & { revision?: string | undefined };
 
 export interface Deciding {
   policy: Policy;
@@ -25,61 +29,106 @@ export interface Deciding {
   clock: Clock;
 }
 
+/** For how long a decision stands. A tool that has not begun to run by then needs a new one. */
+export const CONSENT_MS = 100;
+
 const GUARD_TIMEOUT_MS = 5000;
 
-/** The policy and each guard get their own copy of a past input, so that none can change what another sees. */
-const copyOf = (value: unknown): unknown => (typeof value === 'object' && value ? structuredClone(value) : value);
+/** Asks the policy and the guards about one call. If all of them answer at once, so does this, with no promise. */
+export class Question {
+  /** The history on which the last answer rests, and its total at that time. */
+  recent!: RecentCalls;
+  seen = 0;
+  #history!: HistoryView;
+  #now = 0;
 
-export function policyInput(
-  { clock, localTime, agentId }: Deciding,
-  call: CallNotice,
-  input: unknown,
-  recent: PastCall[],
-): PolicyInput {
-  const { id: callId, agent, key, tool, event, approval } = call;
-  const now = clock.now();
-  const recentCalls = recent
-    .filter((past) => past.id !== callId && past.timeMs > now - RECENT_CALLS_MS)
-    .map(({ tool, timeMs, input }) => ({
-      tool,
-      time: rfc3339(timeMs),
-      timeMs,
-      ageMs: now - timeMs,
-      input: copyOf(input),
-    }));
-  return {
-    agent,
-    agentId: agentId(agent),
-    key,
-    tool,
-    input,
-    callId,
-    time: rfc3339(now),
-    timeMs: now,
-    localTime: localTime.at(now),
-    recentCalls,
-    recentCounts: Object.fromEntries(
-      recentCalls.map(({ tool }) => [tool, recentCalls.filter((past) => past.tool === tool).length]),
-    ),
-    ...(event && { event }),
-    ...(event?.identity !== undefined && { identity: event.identity }),
-    ...(approval?.by !== undefined && { approval: { by: approval.by, time: rfc3339(approval.decidedAt!) } }),
-  };
+  constructor(
+    private readonly deps: Deciding,
+    private readonly store: CallStore,
+    private readonly queue: DecisionQueue,
+    private readonly call: CallRecord,
+    /** The checked input, as `encodeValue` text. */
+    private readonly input: string,
+  ) {}
+
+  ask(): Decision | Promise<Decision> {
+    if (this.queue.recent.isStale(this.deps.clock.now())) return this.#askAfterReading(false);
+    const answer = this.#askAll();
+    return answer instanceof Promise
+      ? answer.then((decision) => this.#unlessMissed(decision))
+      : this.#unlessMissed(answer);
+  }
+
+  /** An answer that needed more of the history than was at hand counts for nothing. */
+  #unlessMissed(decision: Decision, wholeWasRead = false): Decision | Promise<Decision> {
+    if (!this.#history.missed) return decision;
+    const why = this.recent.whyIncomplete(this.#now);
+    if (why === undefined && !wholeWasRead) return this.#askAfterReading(true);
+    const problem = `the policy or a guard reads \`recentCalls\`, which cannot hold this actor's calls of the last hour: ${why}`;
+    return { ...denial(`${problem}. Write the limit on \`recentCounts\`.`), revision: decision.revision };
+  }
+
+  async #askAfterReading(whole: boolean): Promise<Decision> {
+    const { queue } = this;
+    // The partition's history lacks the starts that are still on their way to it.
+    await queue.committed?.catch(() => {});
+    const head = await this.store.history(this.call, whole);
+    queue.correct(queue.recent, head);
+    return this.#unlessMissed(await this.#askAll(), whole);
+  }
+
+  #askAll(): Decision | Promise<Decision> {
+    const { policy, guards, clock } = this.deps;
+    this.#now = clock.now();
+    this.recent = this.queue.recent;
+    this.seen = this.recent.total;
+    this.#history = this.recent.viewFor(this.call, this.#now);
+    const answer = policy.decide(this.#facts(), this.#history);
+    return guards.length === 0 ? answer : this.#askGuards(answer);
+  }
+
+  /** Each guard in order. The strictest decision stands, and the first denial ends it. */
+  async #askGuards(answer: Decision | Promise<Decision>): Promise<Decision> {
+    const { policy, guards, clock } = this.deps;
+    let decision = await answer;
+    const answeredAt = clock.now();
+    for (const guard of guards) {
+      if (decision.effect === 'deny') return decision;
+      decision = stricter(decision, await askGuard(guard, inputFor(this.#facts(), this.#history), clock));
+    }
+    // A slow guard must not carry the policy's consent past its time.
+    if (decision.effect === 'deny' || clock.now() - answeredAt <= CONSENT_MS) return decision;
+    this.#now = clock.now();
+    return stricter(await policy.decide(this.#facts(), this.#history), decision);
+  }
+
+  /** The policy and each guard get their own copy, so that none can change what another, or the tool, sees. */
+  #facts(): Facts {
+    const { call, deps } = this;
+    const { agent, event, caller, approval } = call;
+    const facts: Facts = {
+      agent,
+      agentId: deps.agentId(agent),
+      key: call.key,
+      tool: call.tool,
+      input: decodeValue(this.input),
+      callId: call.id,
+      time: rfc3339(this.#now),
+      timeMs: this.#now,
+      localTime: deps.localTime.at(this.#now),
+      recentCounts: this.recent.countsFor(call, this.#now),
+    };
+    if (event) facts.event = { ...event };
+    if (event?.identity !== undefined) facts.identity = event.identity;
+    if (caller !== undefined) facts.caller = caller;
+    if (approval?.by !== undefined) facts.approval = { by: approval.by, time: rfc3339(approval.decidedAt!) };
+    return facts;
+  }
 }
 
-/** The policy first, then each guard in order. The strictest decision stands, and the first denial ends it. */
-export async function decide(deps: Deciding, input: () => PolicyInput): Promise<Decision> {
-  const { recentCalls, ...facts } = input();
-  const history = { atHand: true, size: recentCalls.length, read: () => recentCalls };
-  let decision: Decision = await deps.policy.decide(facts, history);
-  for (const guard of deps.guards) {
-    if (decision.effect === 'deny') break;
-    const verdict = await askGuard(guard, input(), deps.clock);
-    const stricter =
-      verdict?.effect === 'deny' || (verdict?.effect === 'require_approval' && decision.effect === 'allow');
-    if (stricter) decision = { ...verdict, ...(decision.revision !== undefined && { revision: decision.revision }) };
-  }
-  return decision;
+function stricter(decision: Decision, other: PolicyDecision | undefined): Decision {
+  const wins = other?.effect === 'deny' || (other?.effect === 'require_approval' && decision.effect === 'allow');
+  return wins ? { ...other, revision: decision.revision } : decision;
 }
 
 async function askGuard(guard: ToolGuard, input: PolicyInput, clock: Clock): Promise<PolicyDecision | undefined> {

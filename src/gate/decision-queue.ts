@@ -1,9 +1,9 @@
-import { type CallNotice, type PastCall, withStarted } from '../actor/calls.js';
-import { Slots } from '../base/slots.js';
-import { decodeValue } from '../event/decode-value.js';
+import type { HistoryHead, PastCall } from '../actor/call-history.js';
+import { Queue } from '../base/queue.js';
+import { RecentCalls } from './recent-calls.js';
 
 /**
- * The calls of one actor that are at the gate. To enforce a rate limit the policy must see every earlier start, so the
+ * The calls of one actor that are at the gate. To enforce a limit the policy must see every earlier start, so the
  * partition refuses a start that was decided without one. If calls were decided at once, each start would void the
  * others. So they are decided one at a time, and each is shown the starts that are not yet committed.
  */
@@ -12,9 +12,15 @@ export class DecisionQueue {
   users = 0;
   /** Resolves when the callbacks that the actor has stopped so far have had their last events, and are gone. */
   closing: Promise<unknown> | undefined;
-  readonly #one = new Slots(1);
-  #recent: PastCall[] | undefined;
-  #guesses = 0;
+  recent: RecentCalls;
+  /** Settles when the latest start is committed or refused. */
+  committed: Promise<unknown> | undefined;
+  #deciding = false;
+  #waiting: Queue<() => void> | undefined;
+
+  constructor(head: HistoryHead) {
+    this.recent = new RecentCalls(head);
+  }
 
   closesWith(done: Promise<void>): void {
     const closing = Promise.all([this.closing, done]).then(() => {
@@ -23,27 +29,39 @@ export class DecisionQueue {
     this.closing = closing;
   }
 
-  /** Runs `decide` with the actor's recent calls. If it starts the call, it must call `started` before it returns. */
-  decideNext<Result>(call: CallNotice, decide: (recent: PastCall[]) => Promise<Result>): Promise<Result> {
-    return this.#one.use(() => {
-      this.#recent ??= decodeValue<PastCall[]>(call.recent);
-      return decide(this.#recent);
-    });
+  /** Takes a notice's history unless more is known here. That keeps the memory of a busy actor's queue small. */
+  hear(head: HistoryHead): void {
+    if (head.total > this.recent.total || (head.total === this.recent.total && !this.#deciding))
+      this.recent = new RecentCalls(head);
+  }
+
+  /** Returns a promise if another call's decision must end first. Each `begin` needs an `end`. */
+  begin(): Promise<void> | undefined {
+    if (!this.#deciding) {
+      this.#deciding = true;
+      return undefined;
+    }
+    this.#waiting ??= new Queue();
+    return new Promise((resolve) => this.#waiting!.push(resolve));
+  }
+
+  end(): void {
+    const next = this.#waiting?.shift();
+    if (next) next();
+    else this.#deciding = false;
   }
 
   /**
-   * Adds a start to the recent calls before it is committed. Returns a function to call, with the updated call, if the
-   * partition refuses the start. Later starts that were decided on the strength of this one are then refused too.
+   * Adds a start to the history on which it was decided, before it is committed. If the partition refuses it, the starts
+   * that were decided on the strength of this one are refused too.
    */
-  started(recent: PastCall[], call: CallNotice, time: number): (fresh: CallNotice | undefined) => void {
-    // An earlier start was refused while the policy was asked, so this decision is out of date.
-    if (recent !== this.#recent) return () => {};
-    const guess = this.#guesses;
-    this.#recent = withStarted(recent, call, time);
-    return (fresh) => {
-      if (guess !== this.#guesses) return;
-      this.#guesses++;
-      this.#recent = fresh && decodeValue<PastCall[]>(fresh.recent);
-    };
+  started(recent: RecentCalls, call: PastCall | undefined, committed: Promise<unknown>): void {
+    if (call) recent.add(call);
+    this.committed = committed;
+  }
+
+  /** Takes the partition's history in place of one that has turned out wrong, unless that is replaced already. */
+  correct(wrong: RecentCalls, head: HistoryHead): void {
+    if (this.recent === wrong) this.recent = new RecentCalls(head);
   }
 }

@@ -1,354 +1,446 @@
-import type { CallSignals, CallStep, Entry, Move } from '../actor/call-steps.js';
-import { type CallNotice, type PastCall, STATE_LEFT } from '../actor/calls.js';
-import { describeThrown, type Thrown } from '../actor/thrown.js';
+import type { CallEntry } from '../actor/audit-record.js';
+import type { PastCall } from '../actor/call-history.js';
+import {
+  AS_CHECKED,
+  advance,
+  type CallNotice,
+  type CallStep,
+  errorOf,
+  isNoted,
+  type Move,
+  STATE_LEFT,
+  type StepOutcome,
+} from '../actor/call-record.js';
+import { describeThrown } from '../actor/thrown.js';
 import type { CallErrorCode } from '../agent/call-error.js';
 import type { ToolDefinition } from '../agent/define-tool.js';
-import { backoffMs } from '../base/clock.js';
-import { deferred } from '../base/deferred.js';
+import { type Deferred, deferred } from '../base/deferred.js';
 import { CallboardError, messageOf } from '../base/errors.js';
-import type { Logger } from '../base/log.js';
-import type { RefAddress } from '../event/actor-ref.js';
 import { decodeValue, nameOfRef } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
-import type { Hosting } from '../statechart/hosted.js';
-import { ROOT } from '../statechart/tree.js';
-import { callAttributes, type Telemetry } from '../telemetry/telemetry.js';
+import { callAttributes, type Span } from '../telemetry/telemetry.js';
 import { traceIdOf } from '../telemetry/trace-context.js';
-import { CallChannel } from './call-channel.js';
-import { type Deciding, type Decision, decide, policyInput } from './decide.js';
+import { CallLink } from './call-link.js';
+import { CONSENT_MS, type Decision, Question } from './decide.js';
 import type { DecisionQueue } from './decision-queue.js';
-import { attempt, checkInput, type ToolRunner } from './run-tool.js';
-import { type Redaction, redact } from './secrets.js';
-import type { Tools } from './tools.js';
-
-export interface GateSettings extends Deciding {
-  tools: Tools;
-  run: ToolRunner;
-  /** How many calls of isolated tools can run at once. */
-  isolatedThreads: number;
-  /** Decide and record, but run nothing. */
-  shadow: boolean;
-  telemetry: Telemetry;
-  logger: Logger;
-}
-
-/** What the gate needs from the partition that has a call. */
-export interface CallStore {
-  /** Commits a step. Resolves with the call as it now is, if the gate has more to do with it. */
-  step(step: CallStep): Promise<CallNotice | undefined>;
-  /** Resolves when the actor has what a running call has sent it. */
-  signal(signals: CallSignals): Promise<void>;
-  /** Whether this node can be sure, at this instant, that no other has taken the call's partition. */
-  owns(call: CallNotice): boolean;
-}
+import type { Gate } from './gate.js';
+import type { Waiter } from './limiter.js';
+import { latestStart, mayRetry, mayRunAgain, retryDelayMs, whyTooLate } from './retries.js';
+import { type Attempt, checkInput, NOT_BEGUN, Run } from './run-tool.js';
+import { Redaction } from './secrets.js';
+import { contextOf } from './tool-context.js';
+import type { Need } from './tool-limits.js';
 
 const DEFAULT_APPROVAL_MS = 15 * 60_000;
-/** How often a call may restart after a crash, beyond its retries. The limit is for a call that causes the crash. */
-const MAX_RECOVERIES = 5;
-const MAX_BACKOFF_MS = 30_000;
+/** Answers that come with a promise can go stale in the queue of microtasks. After this many, the latest stands. */
+const MAX_RENEWALS = 8;
+const NO_OUTPUT = encodeValue(undefined, '');
+
+/** How an attempt, or the wait for it, ended: the call is over here, is to be decided `again`, or is to be `retried`. */
+type Next = 'over' | 'again' | 'retried';
 
 /** Takes one call through the gate, from one committed step to the next. */
 export class GateCall {
+  /** It was not run, and waits in the store. */
+  setAside = false;
+  /** Why it was cancelled. With a `CallboardError` it was only given up here, and stays in the store. */
+  aborted: Error | undefined;
+  /** It waits for a retry under `retryForMs`. That may take hours, and counts as a timer. */
+  resting = false;
   readonly #tool: ToolDefinition | undefined;
-  #redaction: Redaction;
-  /** Made when an XState logic is about to run. */
-  #channel: CallChannel | undefined;
-  /** The latest notice of the call from its actor, which may be newer than `call`. */
-  #told: CallNotice | undefined;
-  /** Resolves when a callback that has been stopped has received its last event. */
-  readonly #closed = deferred();
-  readonly #running = deferred();
-  /** The call is a running callback or observable. It may never end, so the gate does not count it as busy. */
-  lasting = false;
+  #link: CallLink | undefined;
+  #redaction: Redaction | undefined;
+  /** The input after the tool's schema. */
+  #input: string;
+  /** The permits that it needs for an attempt, and how many of them it has. */
+  #needs: Need[] = [];
+  #held = 0;
+  /** When the tool began to run, in this attempt. */
+  #ranAt: number | undefined;
+  /** Its start is committed, and the tool has not been run. */
+  #unrun = false;
+  #run: Run | undefined;
+  #endWait: (() => void) | undefined;
+  #rests: Deferred | undefined;
 
   constructor(
     /** The call as it was last committed. */
-    public call: CallNotice,
-    private readonly gate: GateSettings,
-    private readonly store: CallStore,
-    private readonly cancelled: AbortSignal,
+    readonly call: CallNotice,
+    private readonly gate: Gate,
     private readonly queue: DecisionQueue,
   ) {
-    this.#tool = gate.tools.find(call.agent, call.tool, call.chosen);
-    this.#redaction = redact(this.#tool, call.input, call.checked);
+    this.#tool = gate.settings.tools.find(call.agent, call.tool, call.chosen);
+    this.#input = call.checked ?? call.input;
   }
 
-  /** Resolves when the call has ended, or waits for a person. `inSlot` bounds how many calls of the tool run. */
-  async run(inSlot: (tool: ToolDefinition, work: () => Promise<boolean>) => Promise<boolean>): Promise<void> {
+  /** Resolves when the call has ended, waits for a person, or is set aside. `readmitted` says that it has been already. */
+  async run(readmitted: boolean): Promise<unknown> {
+    const { call, gate } = this;
+    const { tools, clock } = gate.settings;
     const tool = this.#tool;
     // A new callback may replace one that is stopping and need its resources, such as a port, so it waits.
     if (tool?.lasting && this.queue.closing) await this.queue.closing;
-    if (this.call.phase === 'started' && !this.#mayRunAgain()) {
-      await this.#fail('OUTCOME_UNKNOWN', 'the system stopped while the tool ran, so it may or may not have acted');
-    } else if (!tool || !this.gate.tools.isEnabled(tool)) {
-      await this.#deny({ effect: 'deny', reason: tool ? 'the tool is switched off' : 'the agent has no such tool' });
-    } else {
-      // The slot comes first, so that the policy's consent is for the moment at which the tool runs.
-      while (await inSlot(tool, () => this.#tryOnce(tool))) {
-        if (this.call.phase === 'ready') await this.#backOff(tool);
-      }
+    if (call.phase === 'started' && !mayRunAgain(tool, call, clock.now())) {
+      return this.#fail('OUTCOME_UNKNOWN', 'the system stopped while the tool ran, so it may or may not have acted');
     }
-  }
-
-  get lasts(): boolean {
-    return this.#tool?.lasting === true && !this.#told?.closing;
-  }
-
-  /** Takes a newer notice of the call, with any new events for it and whether it has been stopped. */
-  receive(told: CallNotice): void {
-    this.#told = told;
-    this.#channel?.offer(told.inbox);
-    if (this.lasting) this.#closeIfDue();
-  }
-
-  /** Gives a callback that is running the next event that it has not had. */
-  receiveOne({ inbox }: CallNotice): void {
-    if (inbox) this.#channel?.offerOne(inbox);
-  }
-
-  get #closing(): boolean {
-    return this.#told?.closing === true || this.call.closing === true;
-  }
-
-  #closeIfDue(): void {
-    if (!this.#closing) return;
-    this.lasting = false;
-    this.#closed.resolve();
-  }
-
-  #beginLasting(): void {
-    this.lasting = true;
-    this.#closeIfDue();
-    if (this.lasting) this.#running.resolve();
-  }
-
-  /** For a call that lasts: resolves once it is running, and its actor has what it has sent so far. */
-  async untilHeard(): Promise<void> {
-    await this.#running.promise;
-    await this.#channel?.drained();
-  }
-
-  #mayRunAgain(): boolean {
-    const tool = this.#tool;
-    if (tool?.lasting) return true;
-    if (!tool?.idempotent || this.call.attempts > tool.retries + MAX_RECOVERIES) return false;
-    return this.gate.clock.now() - this.call.since <= tool.validForMs + tool.timeoutMs;
-  }
-
-  /** Returns whether to try again. */
-  async #tryOnce(tool: ToolDefinition): Promise<boolean> {
-    const { clock, shadow } = this.gate;
-    if (this.cancelled.aborted) return false;
-    const expired = (since: number): boolean => clock.now() - since > tool.validForMs;
-    const tooLate = `the call did not start within ${tool.validForMs} ms (validForMs)`;
-    if (this.call.phase !== 'started' && expired(this.call.since)) return this.#fail('EXPIRED', tooLate);
-    let input: () => unknown;
+    if (!tool || !tools.isEnabled(tool)) {
+      return this.#refuse({ effect: 'deny', reason: tool ? 'the tool is switched off' : 'the agent has no such tool' });
+    }
     try {
-      input = await this.#checkedInput(tool);
+      const checked = await checkInput(tool, call.input);
+      this.#input = call.checked ?? checked;
+      this.#needs = gate.limits.needsOf(tool, call, () => decodeValue(this.#input));
     } catch (error) {
       return this.#fail('TOOL_EXCEPTION', messageOf(error));
     }
-    const { attempts } = this.call;
-    const { decidedAt, committed } = await this.queue.decideNext(this.call, async (recent) => {
-      const decision = await this.#decide(input, recent);
-      // The commit is not awaited here, so that the actor's next call can be decided meanwhile.
-      return { decidedAt: clock.now(), committed: this.#act(decision, recent) };
-    });
-    if (!(await committed)) return false;
-    if (this.call.attempts === attempts) return true;
-    if (this.cancelled.aborted) return false;
-    if (expired(decidedAt)) return this.#fail('EXPIRED', tooLate);
-    // The lease is in doubt, so do not run the tool. Another commit shows whether this node still has the partition.
-    if (!this.store.owns(this.call)) return this.#step({ to: 'ready' }, []);
-    if (!shadow) return this.#execute(tool, input());
-    if (tool.lasting) return this.#stayQuiet();
-    await this.#step({ to: 'done', output: encodeValue(undefined, ''), trace: undefined }, [
-      { kind: 'result', outcome: 'shadowed' },
-    ]);
-    return false;
-  }
-
-  /** Commits the decision. Returns true if the call has started or must be decided again. */
-  async #act(decision: Decision, recent: PastCall[]): Promise<boolean> {
-    if (decision.effect === 'deny') return this.#deny(decision);
-    const decided = this.#entry(decision);
-    if (decision.effect === 'require_approval' && this.call.approval?.by === undefined) {
-      const expiresInMs = decision.expiresInMs ?? DEFAULT_APPROVAL_MS;
-      await this.#step({ to: 'awaiting', reason: decided.reason, expiresInMs }, [decided]);
-      return false;
+    this.setAside = !readmitted && !tool.lasting && call.phase !== 'started' && !gate.room.hasRoom(call, this.#tenant);
+    for (let next: Next = 'again'; next !== 'over' && !this.#interrupted(); ) {
+      try {
+        if (next === 'retried') await this.#backOff(tool);
+        // The permits come first, so that the policy's consent is for the moment at which the tool runs.
+        const latest = latestStart(tool, call);
+        while (this.#held < this.#needs.length && !this.#interrupted() && clock.now() <= latest) {
+          const need = this.#needs[this.#held]!;
+          if (need.limiter.take(need.tenant)) this.#held++;
+          else await this.#wait(latest + 1 - clock.now(), need);
+        }
+        if (this.#interrupted()) break;
+        next =
+          clock.now() > latest
+            ? await this.#fail('EXPIRED', whyTooLate(tool, call))
+            : await this.#attempt(tool, latest);
+      } finally {
+        this.#release();
+      }
     }
-    const { attempts } = this.call;
-    const { shadow, clock } = this.gate;
-    const execution: Entry[] = shadow ? [] : [{ kind: 'execution', outcome: 'started', attempt: attempts + 1 }];
-    const refused = this.queue.started(recent, { ...this.call, shown: this.#redaction.shown }, clock.now());
-    const goesOn = await this.#step({ to: 'started', latestCall: recent.at(-1)?.id }, [decided, ...execution]);
-    if (this.call.attempts === attempts) refused(goesOn ? this.call : undefined);
-    return goesOn;
+    return undefined;
   }
 
-  /** In shadow mode a callback is not run. It takes its events and says nothing, until it is stopped. */
-  async #stayQuiet(): Promise<false> {
-    this.#host(this.cancelled).outlet.listen(() => {}, nameOfRef);
-    this.cancelled.addEventListener('abort', () => this.#closed.resolve());
-    this.#beginLasting();
-    await this.#closed.promise;
+  get link(): CallLink {
+    this.#link ??= new CallLink(this.call, this.gate.store);
+    return this.#link;
+  }
+
+  get busy(): boolean {
+    return !this.resting && !this.#link?.lasting;
+  }
+
+  /** Resolves if the call comes to need no more waiting for, though it has not ended. */
+  untilQuiet(): Promise<void> {
+    if (this.#tool?.lasting && !this.link.closing) return this.link.untilHeard();
+    this.#rests ??= deferred();
+    if (this.resting) this.#rests.resolve();
+    return this.#rests.promise;
+  }
+
+  abort(reason: Error): void {
+    this.aborted ??= reason;
+    this.#run?.abort(reason);
+    this.wake();
+  }
+
+  /** Ends the wait for a permit or a retry, if there is one, so that the call looks at why it might not go on. */
+  wake(): void {
+    this.#endWait?.();
+  }
+
+  #interrupted(): boolean {
+    this.setAside ||= !this.aborted && this.gate.pauses(this.call);
+    return this.setAside || this.aborted !== undefined;
+  }
+
+  get #tenant(): string {
+    return this.#needs[this.#tool!.rateLimit ? 1 : 0]!.tenant;
+  }
+
+  get #secrets(): Redaction {
+    this.#redaction ??= new Redaction(this.#tool, this.call.input, this.#input);
+    return this.#redaction;
+  }
+
+  /** Resolves when the time is up or, with `need`, when the call has that permit. */
+  #wait(delayMs: number, need?: Need): Promise<void> {
+    const { room, settings } = this.gate;
+    room.count(this.call, this.#tenant, 1);
+    return new Promise((resolve) => {
+      const end = (): void => {
+        waiter.onPermit = this.#endWait = undefined;
+        stopTimer();
+        room.count(this.call, this.#tenant, -1);
+        resolve();
+      };
+      const waiter: Waiter = {
+        onPermit: () => {
+          this.#held++;
+          end();
+        },
+      };
+      const stopTimer = delayMs === Infinity ? () => {} : settings.clock.after(delayMs, end);
+      this.#endWait = end;
+      need?.limiter.wait(need.tenant, waiter);
+    });
+  }
+
+  async #backOff(tool: ToolDefinition): Promise<void> {
+    this.resting = tool.retryForMs !== undefined;
+    if (this.resting) this.#rests?.resolve();
+    await this.#wait(retryDelayMs(tool, this.call, this.gate.settings.clock));
+    this.resting = false;
+    if (tool.retryForMs !== undefined) this.#rests = undefined;
+  }
+
+  #release(): void {
+    while (this.#held > 0) this.gate.limits.release(this.#needs[--this.#held]!, this.#ranAt);
+    this.#ranAt = undefined;
+  }
+
+  /** Has the call decided, commits its start, and runs the tool. */
+  async #attempt(tool: ToolDefinition, latest: number): Promise<Next> {
+    const { call, queue } = this;
+    const { settings, store } = this.gate;
+    const { clock } = settings;
+    const question = new Question(settings, store, queue, call, this.#input);
+    let decision: Decision;
+    let committed: Promise<Next | 'started'>;
+    const turn = queue.begin();
+    if (turn) await turn;
+    try {
+      const answer = this.#ask(question);
+      decision = answer instanceof Promise ? await answer : answer;
+      // The commit is not awaited here, so that the actor's next call can be decided meanwhile.
+      committed = this.#allows(decision) ? this.#start(decision, question) : this.#refuse(decision);
+    } finally {
+      queue.end();
+    }
+    let decidedAt = clock.now();
+    const outcome = await committed;
+    if (outcome !== 'started') return outcome;
+
+    const entries: CallEntry[] = [];
+    for (let renewals = 0; !this.aborted; renewals++) {
+      // No promise may be awaited between these checks and the run.
+      if (Math.abs(clock.now() - decidedAt) > CONSENT_MS && renewals < MAX_RENEWALS) {
+        if (clock.now() > latest)
+          return this.#fail(
+            'EXPIRED',
+            whyTooLate(tool, { ...call, startedAt: call.attempts > 1 ? call.startedAt : undefined }),
+          );
+        const answer = this.#ask(question);
+        const renewed = answer instanceof Promise ? await answer : answer;
+        decidedAt = clock.now();
+        if (!this.#allows(renewed)) return this.#refuse(renewed);
+        if (renewed.revision !== decision.revision) entries.push(this.#entryOf(renewed));
+        decision = renewed;
+        if (answer instanceof Promise) continue;
+      }
+      // The lease is in doubt. Another commit shows whether this node still has the partition.
+      if (!store.owns(call)) return (await this.#step({ to: 'ready' }, [])) ? 'again' : 'over';
+      this.#unrun = false;
+      if (settings.shadow) return this.#pretend(tool);
+      const next = await this.#execute(tool, entries, renewals < MAX_RENEWALS ? decidedAt + CONSENT_MS : Infinity);
+      if (next) return next;
+    }
+    return 'over';
+  }
+
+  #ask(question: Question): Decision | Promise<Decision> {
+    const { call } = this;
+    if (call.trace === undefined) return question.ask();
+    const span = this.gate.settings.telemetry.span(`policy ${call.tool}`, call.trace, callAttributes(call));
+    const end = (decision: Decision): Decision => {
+      const { outcome, reason, policyRevision } = this.#entryOf(decision);
+      span.end({
+        'callboard.policy.effect': outcome,
+        'callboard.policy.reason': reason,
+        'callboard.policy.revision': policyRevision,
+      });
+      return decision;
+    };
+    const answer = span.within(() => question.ask());
+    return answer instanceof Promise ? answer.then(end) : end(answer);
+  }
+
+  /** Once a person has approved the call, `require_approval` counts as `allow`. */
+  #allows({ effect }: Decision): boolean {
+    return effect === 'allow' || (effect === 'require_approval' && this.call.approval?.by !== undefined);
+  }
+
+  #entryOf(decision: Decision): CallEntry {
+    const { effect, reason, revision: policyRevision } = decision;
+    const outcome = this.#allows(decision) ? 'allow' : effect;
+    return { kind: 'decision', outcome, reason: reason && this.#secrets.scrub(reason), policyRevision };
+  }
+
+  async #start(decision: Decision, { recent, seen }: Question): Promise<Next | 'started'> {
+    const { call, queue } = this;
+    const { whole, shown } = this.#secrets;
+    const entries = [this.#entryOf(decision)];
+    if (!this.gate.settings.shadow) entries.push({ kind: 'execution', outcome: 'started', attempt: call.attempts + 1 });
+    const step = this.#stepOf({ to: 'started', seen, whole: whole === shown ? undefined : whole }, entries);
+    const past: PastCall | undefined = isNoted(call, step.at)
+      ? undefined
+      : [call.tool, step.at, whole === AS_CHECKED ? this.#input : whole];
+    const committed = this.#commit(step);
+    queue.started(recent, past, committed);
+    const outcome = await committed;
+    if (typeof outcome === 'object') queue.correct(recent, outcome.recent);
+    if (outcome !== 'taken') return outcome === 'refused' ? 'over' : 'again';
+    this.#unrun = true;
+    return 'started';
+  }
+
+  /** Commits a decision that does not allow the call. */
+  async #refuse(decision: Decision): Promise<'over'> {
+    const entry = this.#entryOf(decision);
+    if (decision.effect === 'deny') {
+      await this.#step({ to: 'failed', error: this.#errorOf('DENIED', entry.reason ?? 'the policy denies the call') }, [
+        entry,
+      ]);
+    } else {
+      const expiresInMs = decision.expiresInMs ?? DEFAULT_APPROVAL_MS;
+      await this.#step({ to: 'awaiting', reason: entry.reason, expiresInMs }, [entry]);
+    }
+    return 'over';
+  }
+
+  /** In shadow mode nothing is run. A callback takes its events and says nothing, until it is stopped. */
+  async #pretend(tool: ToolDefinition): Promise<'over'> {
+    if (!tool.lasting) {
+      await this.#step({ to: 'done', output: NO_OUTPUT }, [{ kind: 'result', outcome: 'shadowed' }]);
+      return 'over';
+    }
+    this.link.open().listen(() => {}, nameOfRef);
+    this.#endWait = () => this.aborted && this.link.closed.resolve();
+    this.link.beginLasting();
+    await this.link.closed.promise;
     return this.#stopped();
   }
 
   /** Ends a callback or observable that its actor has stopped. A cancelled call has no record left to update. */
-  async #stopped(): Promise<false> {
-    if (this.cancelled.aborted) return false;
+  async #stopped(): Promise<'over'> {
     const entry = { kind: 'result', outcome: 'cancelled', reason: STATE_LEFT } as const;
-    await this.#step({ to: 'done', output: encodeValue(undefined, ''), trace: undefined }, [entry]);
-    return false;
+    if (!this.aborted) await this.#step({ to: 'done', output: NO_OUTPUT }, [entry]);
+    return 'over';
   }
 
-  /** Checks the input. Returns a function that copies it, so that no policy or guard can change what the tool gets. */
-  async #checkedInput(tool: ToolDefinition): Promise<() => unknown> {
-    const { input, checked: earlier } = this.call;
-    const text = await checkInput(tool, input);
-    const checked = earlier ?? text;
-    if (checked !== input && earlier === undefined) {
-      this.call = { ...this.call, checked };
-      this.#redaction = redact(tool, input, checked);
+  /** Runs the tool, and commits what came of it after `entries`. Resolves to nothing if it could not begin in time. */
+  async #execute(tool: ToolDefinition, entries: CallEntry[], consentUntil: number): Promise<Next | undefined> {
+    const { call } = this;
+    const { clock, telemetry, run: runTool } = this.gate.settings;
+    const attributes =
+      call.trace === undefined ? {} : { ...callAttributes(call), 'callboard.call.attempt': call.attempts };
+    const span = telemetry.span(`execute_tool ${tool.name}`, call.trace, attributes);
+    const run = new Run(tool, clock);
+    const context = contextOf(this, run, this.gate);
+    const invoke = () => span.within(() => runTool(tool, decodeValue(this.#input), context, consentUntil));
+    this.#run = run;
+    this.#ranAt = clock.now();
+    const result = await run.start(() => {
+      if (tool.input !== undefined) return invoke();
+      const { link } = this;
+      context.hosting = link.host(run.signal);
+      const running = (async () => invoke())();
+      if (tool.lasting) link.beginLasting();
+      return Promise.race([link.channel!.broken.promise, running, link.closed.promise]);
+    });
+    if ('thrown' in result && result.thrown?.error === NOT_BEGUN) {
+      [this.#unrun, this.#ranAt] = [true, undefined];
+      return undefined;
     }
-    return () => decodeValue(checked);
-  }
-
-  async #decide(input: () => unknown, recent: PastCall[]): Promise<Decision> {
-    const { gate, call } = this;
-    const span = gate.telemetry.span(`policy ${call.tool}`, call.trace, callAttributes(this.call));
-    const decision = await span.within(() => decide(gate, () => policyInput(gate, call, input(), recent)));
-    const { outcome, reason, policyRevision } = this.#entry(decision);
-    span.end({
-      'callboard.policy.effect': outcome,
-      'callboard.policy.reason': reason,
-      'callboard.policy.revision': policyRevision,
-    });
-    return decision;
-  }
-
-  async #execute(tool: ToolDefinition, input: unknown): Promise<boolean> {
-    const { clock, telemetry, logger, run, tools } = this.gate;
-    const { id: callId, agent, key, attempts, trace: parent } = this.call;
-    const span = telemetry.span(`execute_tool ${tool.name}`, parent, {
-      ...callAttributes(this.call),
-      'callboard.call.attempt': attempts,
-    });
-    const startedAt = clock.now();
-    const enabledTools = tools.enabledFor(agent).map(({ name }) => name);
-    const invoke = (signal: AbortSignal): unknown => {
-      const context = { callId, signal, agent, key, attempt: attempts, logger, enabledTools };
-      if (tool.input !== undefined) return span.within(() => run(tool, input, context));
-      const hosting = this.#host(signal);
-      const running = (async () => span.within(() => run(tool, input, { ...context, hosting })))();
-      if (tool.lasting) this.#beginLasting();
-      return Promise.race([this.#channel!.broken.promise, running, this.#closed.promise]);
-    };
-    const result = await attempt(invoke, tool, this.cancelled, clock);
-    this.lasting = false;
-    if (this.#channel) await this.#channel.close();
-    if (tool.lasting && (this.cancelled.aborted || this.#closing) && 'output' in result) {
+    const durationMs = clock.now() - this.#ranAt;
+    this.#release();
+    const link = this.#link;
+    if (link) {
+      link.lasting = false;
+      await link.channel?.close();
+      link.channel = undefined;
+    }
+    if (tool.lasting && (this.aborted || link!.closing) && 'output' in result) {
       span.end();
       return this.#stopped();
     }
+    telemetry.callEnded(call.agent, tool.name, 'output' in result ? 'succeeded' : result.code, durationMs);
+    if (!('output' in result)) return this.#failed(tool, result, entries, span);
+    span.end();
+    entries.push({ kind: 'result', outcome: 'succeeded' });
+    await this.#report({ to: 'done', output: result.output, trace: span.trace }, entries);
+    return 'over';
+  }
+
+  async #failed(
+    tool: ToolDefinition,
+    failure: Exclude<Attempt, { output: string }>,
+    entries: CallEntry[],
+    span: Span,
+  ): Promise<Next> {
+    const { clock, logger } = this.gate.settings;
+    const { id: callId, agent, key, attempts: attempt } = this.call;
+    const { code, thrown } = failure;
     const { trace } = span;
-    telemetry.callEnded(agent, tool.name, 'output' in result ? 'succeeded' : result.code, clock.now() - startedAt);
-    if ('output' in result) {
-      span.end();
-      await this.#step({ to: 'done', output: result.output, trace }, [{ kind: 'result', outcome: 'succeeded' }]);
-      return false;
-    }
-    const reason = this.#redaction.scrub(result.message);
-    span.end({ 'error.type': result.code }, reason);
-    if (this.cancelled.aborted) return this.#fail(result.code, reason, trace);
-    logger.warn(
-      { agent, key, tool: tool.name, callId, code: result.code, reason, traceId: traceIdOf(trace) },
-      'a tool failed',
-    );
-    if (!result.mayRetry || !tool.idempotent || attempts > tool.retries) {
-      return this.#fail(
-        result.code,
-        reason,
-        trace,
-        tool.throwsAsIs && result.thrown ? describeThrown(result.thrown.error) : undefined,
+    const reason = this.#secrets.scrub(failure.message).slice(0, 4096);
+    const cause = thrown && this.#secrets.causeOf(thrown.error);
+    span.end({ 'error.type': code }, reason);
+    if (!this.aborted)
+      logger.warn(
+        { agent, key, tool: tool.name, callId, code, reason, cause, traceId: traceIdOf(trace) },
+        'a tool failed',
       );
+    if (!this.aborted && failure.mayRetry && mayRetry(tool, this.call, clock.now())) {
+      entries.push({ kind: 'result', outcome: 'retrying', reason, attempt, cause });
+      return (await this.#report({ to: 'ready' }, entries)) ? 'retried' : 'over';
     }
-    return this.#step({ to: 'ready' }, [{ kind: 'result', outcome: 'retrying', reason, attempt: attempts }]);
+    const error = errorOf(this.call, false, code, reason, cause);
+    const asThrown = tool.throwsAsIs && thrown ? describeThrown(thrown.error) : undefined;
+    entries.push({ kind: 'result', outcome: code, reason, cause });
+    await this.#report({ to: 'failed', error, trace, thrown: asThrown }, entries);
+    return 'over';
   }
 
-  #host(signal: AbortSignal): Hosting {
-    const { id, agent, key, attempts, input, inbox, members, parentState } = this.call;
-    const call = { id, agent, key, attempts };
-    const outlet = new CallChannel((signals, received) => this.store.signal({ call, signals, received }));
-    this.#channel = outlet;
-    for (const known of [inbox, this.#told?.inbox]) outlet.offer(known);
-    // A call that `callTool` made, or that format 1 stored, knows no member but the root.
-    const root: RefAddress = [ROOT, ''];
-    return {
-      outlet,
-      key,
-      signal,
-      systemIds: () => (this.#told ?? this.call).systemIds,
-      members: members ?? [root, root],
-      parentState: (findRef) => (parentState === undefined ? undefined : decodeValue(parentState, findRef)),
-      input: (findRef) => decodeValue(input, findRef),
-    };
+  #errorOf(code: CallErrorCode, message: string) {
+    const acted = this.call.attempts > (this.#unrun ? 1 : 0) && !this.#tool?.lasting;
+    return errorOf(this.call, acted, code, message);
   }
 
-  #backOff(tool: ToolDefinition): Promise<void> {
-    const { clock } = this.gate;
-    const delayMs = backoffMs(
-      clock,
-      this.call.attempts - 1,
-      tool.backoffMs,
-      Math.min(MAX_BACKOFF_MS, tool.validForMs / 2),
-    );
-    return new Promise((resolve) => {
-      const done = (): void => {
-        stopTimer();
-        this.cancelled.removeEventListener('abort', done);
-        resolve();
-      };
-      const stopTimer = clock.after(this.cancelled.aborted ? 0 : delayMs, done);
-      this.cancelled.addEventListener('abort', done);
-    });
+  async #fail(code: CallErrorCode, message: string): Promise<'over'> {
+    const error = this.#errorOf(code, this.#secrets.scrub(message));
+    await this.#step({ to: 'failed', error }, [{ kind: 'result', outcome: error.code, reason: error.message }]);
+    return 'over';
   }
 
-  /** The audit entry of a decision. Once a person has approved the call, `require_approval` counts as `allow`. */
-  #entry({ effect, reason, revision }: Decision): Entry {
-    const outcome = effect === 'require_approval' && this.call.approval?.by !== undefined ? 'allow' : effect;
-    return { kind: 'decision', outcome, reason: reason && this.#redaction.scrub(reason), policyRevision: revision };
-  }
-
-  async #deny(decision: Decision): Promise<false> {
-    const entry = this.#entry(decision);
-    const message = entry.reason ?? 'the policy denies the call';
-    // An earlier attempt was cut short, so DENIED would wrongly say that nothing happened.
-    const code = this.call.phase === 'started' && !this.#tool?.lasting ? 'OUTCOME_UNKNOWN' : 'DENIED';
-    await this.#step({ to: 'failed', code, message, trace: undefined }, [entry]);
+  /** Commits what came of a run. If the call was cancelled meanwhile, what the tool did is still part of the trail. */
+  async #report(move: Move, entries: CallEntry[]): Promise<boolean> {
+    if (!this.aborted && (await this.#commit(this.#stepOf(move, entries))) === 'taken') return true;
+    const { recent, inbox, parentState, systemIds, ...call } = this.call;
+    if (!(this.aborted instanceof CallboardError)) await this.gate.store.record(call, entries);
     return false;
   }
 
-  async #fail(code: CallErrorCode, text: string, trace?: string, thrown?: Thrown): Promise<false> {
-    const message = this.#redaction.scrub(text);
-    await this.#step({ to: 'failed', code, message, trace, thrown }, [
-      { kind: 'result', outcome: code, reason: message },
-    ]);
-    return false;
+  /** Returns whether the step was taken. */
+  async #step(move: Move, entries: CallEntry[]): Promise<boolean> {
+    return (await this.#commit(this.#stepOf(move, entries))) === 'taken';
   }
 
-  /** Returns whether the call goes on. */
-  async #step(move: Move, entries: Entry[]): Promise<boolean> {
-    // The gate gave this call up when its partition left. Should the partition be back, the call has gone on elsewhere.
-    if (this.cancelled.reason instanceof CallboardError) return false;
-    const { input, recent, ranks, inbox, parentState, systemIds, ...known } = this.call;
-    const next = await this.store.step({ call: { ...known, shown: this.#redaction.shown }, move, entries });
-    const decision = entries.find(({ kind }) => kind === 'decision');
-    if (decision && next?.version !== known.version) {
-      this.gate.telemetry.decision(known.agent, this.#tool?.name ?? 'unknown', decision.outcome!);
-    }
-    if (next) this.call = next;
-    return next !== undefined;
+  #stepOf(move: Move, entries: CallEntry[]): CallStep {
+    const { id, version, trace, input, checked, shownAs } = this.call;
+    const step: CallStep = { id, version, at: this.gate.settings.clock.now(), trace, move, entries };
+    if (this.#input !== (checked ?? input)) step.checked = this.#input;
+    if (this.#secrets.shown !== shownAs) step.shownAs = this.#secrets.shown;
+    if (!this.#unrun) return step;
+    this.#unrun = false;
+    const withdrawn = { kind: 'result', outcome: 'withdrawn', reason: 'the tool was not run' } as const;
+    return { ...step, unrun: true, entries: [withdrawn, ...entries] };
+  }
+
+  async #commit(step: CallStep): Promise<StepOutcome> {
+    // If the call was only given up here, and its partition has come back, it has gone on without this step.
+    if (this.aborted) return 'refused';
+    const { call, gate } = this;
+    const outcome = await gate.store.step(call, step);
+    if (outcome !== 'taken') return outcome;
+    advance(call, step);
+    for (const entry of step.entries)
+      if (entry.kind === 'decision')
+        gate.settings.telemetry.decision(call.agent, this.#tool?.name ?? 'unknown', entry.outcome);
+    return outcome;
   }
 }

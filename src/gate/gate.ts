@@ -1,126 +1,167 @@
-import { type CallNotice, STATE_LEFT } from '../actor/calls.js';
-import type { ToolDefinition } from '../agent/define-tool.js';
+import { type CallNotice, STATE_LEFT } from '../actor/call-record.js';
 import { actorId } from '../agent/keys.js';
 import { CallboardError, messageOf } from '../base/errors.js';
-import { Slots } from '../base/slots.js';
+import type { Logger } from '../base/log.js';
+import type { Telemetry } from '../telemetry/telemetry.js';
+import type { CallStore } from './call-store.js';
+import type { Deciding } from './decide.js';
 import { DecisionQueue } from './decision-queue.js';
-import { type CallStore, GateCall, type GateSettings } from './gate-call.js';
+import { GateCall } from './gate-call.js';
+import type { ToolRunner } from './run-tool.js';
+import { ToolLimits } from './tool-limits.js';
+import type { Tools } from './tools.js';
+import { WaitingRoom } from './waiting-room.js';
+
+export interface GateSettings extends Deciding {
+  tools: Tools;
+  run: ToolRunner;
+  services: object;
+  /** How many calls of isolated tools can run at once. */
+  isolatedThreads: number;
+  /** Decide and record, but run nothing. */
+  shadow: boolean;
+  telemetry: Telemetry;
+  logger: Logger;
+}
 
 interface Active {
   gateCall: GateCall;
-  abort: AbortController;
   done: Promise<void>;
   /** News of the call that came meanwhile, such as its approval. */
-  next?: CallNotice;
+  next: CallNotice | undefined;
 }
 
 /** Every tool call passes here. It stores nothing: after a crash, the partitions notify it of their calls again. */
 export class Gate {
+  readonly limits: ToolLimits;
+  readonly room: WaitingRoom;
   readonly #active = new Map<string, Active>();
   /** By actor id. */
   readonly #queues = new Map<string, DecisionQueue>();
-  readonly #slots = new Map<ToolDefinition, Slots>();
-  /**
-   * Limits the calls of isolated tools to the number of threads. A call that queued in the pool instead would run long
-   * after the policy allowed it, and would use up its timeout while it waited.
-   */
-  readonly #threads: Slots;
+  /** The partitions that are about to move, each with the interrupted calls that wait to be taken up meanwhile. */
+  readonly #paused = new Map<number, CallNotice[]>();
   #closed = false;
 
   constructor(
     readonly settings: GateSettings,
-    private readonly store: CallStore,
+    readonly store: CallStore,
     /** Told the hop count of each call as it enters the gate, and again as it leaves. */
     private readonly onTraffic: (hops: number) => void,
   ) {
-    this.#threads = new Slots(settings.isolatedThreads);
-  }
-
-  /** The number of calls that are being decided or run. */
-  get running(): number {
-    return this.#active.size;
+    this.limits = new ToolLimits(settings.clock, settings.isolatedThreads);
+    this.room = new WaitingRoom(store, {
+      isPaused: (partition) => this.#paused.has(partition),
+      readmit: (call) => this.#active.has(call.id) || this.#notice(call, true),
+    });
   }
 
   /** The calls of one commit. Callbacks that are running get its events in the order in which they were sent. */
   noticeAll(calls: readonly CallNotice[]): void {
     const sent = calls.flatMap((call) => call.ranks?.map((rank) => ({ rank, call })) ?? []);
-    for (const { call } of sent.sort((a, b) => a.rank - b.rank)) this.#active.get(call.id)?.gateCall.receiveOne(call);
-    for (const call of calls) this.notice(call);
-  }
-
-  notice(call: CallNotice): void {
-    const current = this.#active.get(call.id);
-    if (current) current.next = call;
-    current?.gateCall.receive(call);
-    const actor = actorId(call.agent, call.key);
-    if (current && call.closing) this.#queues.get(actor)!.closesWith(current.done);
-    if (current || this.#closed) return;
-    const abort = new AbortController();
-    const queue = this.#queues.get(actor) ?? new DecisionQueue();
-    this.#queues.set(actor, queue);
-    queue.users++;
-    const gateCall = new GateCall(call, this.settings, this.store, abort.signal, queue);
-    const done = gateCall
-      .run((tool, work) => this.#slotsOf(tool).use(tool.isolated ? () => this.#threads.use(work) : work))
-      .catch((error) => {
-        // The call stays in the store, and is taken up by whoever next opens its partition.
-        if (!abort.signal.aborted)
-          this.settings.logger.error({ callId: call.id, reason: messageOf(error) }, 'a call was interrupted');
-      })
-      .then(() => {
-        if (--queue.users === 0) this.#queues.delete(actor);
-        if (this.#active.get(call.id) !== active) return;
-        this.#active.delete(call.id);
-        this.onTraffic(call.hops);
-        if (active.next && active.next.version > gateCall.call.version) this.notice(active.next);
-      });
-    const active: Active = { gateCall, abort, done };
-    if (call.closing) queue.closesWith(done);
-    this.#active.set(call.id, active);
-    this.onTraffic(call.hops);
+    for (const { call } of sent.sort((a, b) => a.rank - b.rank))
+      if (call.inbox) this.#active.get(call.id)?.gateCall.link.channel?.offerOne(call.inbox);
+    for (const call of calls) this.#notice(call);
   }
 
   cancel(callId: string): void {
-    this.#active.get(callId)?.abort.abort(new DOMException(STATE_LEFT, 'AbortError'));
+    this.#active.get(callId)?.gateCall.abort(new DOMException(STATE_LEFT, 'AbortError'));
   }
 
   /**
-   * Resolves when each call now at the gate has ended or waits for a person. For a callback or observable it is enough
-   * that it runs and its actor has what it has sent so far. Cancelled calls are not waited for.
+   * Resolves when each call now at the gate has ended, or waits for a person or under `retryForMs`. For a callback or
+   * observable it is enough that it runs and its actor has what it has sent so far. Cancelled calls are not waited for.
    */
-  async untilQuiet(among: (call: CallNotice) => boolean = () => true): Promise<void> {
-    await Promise.all(
-      this.#busy(among).map(({ done, gateCall }) =>
-        gateCall.lasts ? Promise.race([done, gateCall.untilHeard()]) : done,
-      ),
-    );
+  async untilQuiet(): Promise<void> {
+    const all = () =>
+      Promise.all(this.#live().map(({ done, gateCall }) => Promise.race([done, gateCall.untilQuiet()])));
+    await all();
+    if (await this.room.untilReadmitted()) await all();
   }
 
-  isBusy(among: (call: CallNotice) => boolean): boolean {
-    return this.#busy(among).some(({ gateCall }) => !gateCall.lasting);
+  isBusy(partition?: number): boolean {
+    return this.#live(partition).some(({ gateCall }) => gateCall.busy);
   }
 
-  /** Gives up these calls. They stay in the store, for whoever next opens their partition. */
-  abandon(among: (call: CallNotice) => boolean, reason: CallboardError): void {
-    for (const [id, active] of this.#active) {
-      if (!among(active.gateCall.call)) continue;
+  /** Starts no more calls of the partition. Those that are being decided or run go on. */
+  pause(partition: number): void {
+    this.#paused.set(partition, []);
+    for (const { gateCall } of this.#live(partition)) gateCall.wake();
+  }
+
+  pauses(call: CallNotice): boolean {
+    return this.#paused.size > 0 && this.#paused.has(this.store.partitionOf(call));
+  }
+
+  resume(partition: number): void {
+    const held = this.#paused.get(partition) ?? [];
+    this.#paused.delete(partition);
+    for (const call of held) this.#notice(call);
+    this.room.resume();
+  }
+
+  /** Gives up the calls of a partition, or of all. They stay in the store, for whoever opens it next. */
+  abandon(reason: CallboardError, partition?: number): void {
+    if (partition !== undefined) this.#paused.delete(partition);
+    this.room.forget(partition);
+    for (const [id, { gateCall }] of this.#active) {
+      if (!this.#isIn(partition, gateCall)) continue;
       this.#active.delete(id);
-      active.abort.abort(reason);
+      gateCall.abort(reason);
     }
   }
 
   close(): void {
     this.#closed = true;
-    this.abandon(() => true, new CallboardError('STOPPED', 'the system is stopping.'));
+    this.abandon(new CallboardError('STOPPED', 'the system is stopping.'));
+    this.limits.close();
   }
 
-  #busy(among: (call: CallNotice) => boolean): Active[] {
-    return [...this.#active.values()].filter(({ gateCall, abort }) => among(gateCall.call) && !abort.signal.aborted);
+  #notice(call: CallNotice, readmitted = false): void {
+    const actor = actorId(call.agent, call.key);
+    const current = this.#active.get(call.id);
+    if (current) {
+      current.next = call;
+      current.gateCall.link.receive(call);
+      if (call.closing) this.#queues.get(actor)!.closesWith(current.done);
+    }
+    if (current || this.#closed) return;
+    const queue = this.#queues.get(actor) ?? new DecisionQueue(call.recent);
+    if (queue.users++ === 0) this.#queues.set(actor, queue);
+    else queue.hear(call.recent);
+    const gateCall = new GateCall(call, this, queue);
+    const leave = (): void => {
+      if (--queue.users === 0) this.#queues.delete(actor);
+      if (this.#active.get(call.id) === active) this.#leave(active);
+    };
+    const done = gateCall.run(readmitted).then(leave, (error) => {
+      // The call stays in the store, and is taken up by whoever next opens its partition.
+      if (!gateCall.aborted)
+        this.settings.logger.error({ callId: call.id, reason: messageOf(error) }, 'a call was interrupted');
+      leave();
+    });
+    const active: Active = { gateCall, done, next: undefined };
+    if (call.closing) queue.closesWith(done);
+    this.#active.set(call.id, active);
+    this.onTraffic(call.hops);
   }
 
-  #slotsOf(tool: ToolDefinition): Slots {
-    const slots = this.#slots.get(tool) ?? new Slots(tool.concurrency);
-    this.#slots.set(tool, slots);
-    return slots;
+  #leave({ gateCall: { call, aborted, setAside }, next }: Active): void {
+    this.#active.delete(call.id);
+    this.onTraffic(call.hops);
+    if (aborted) return;
+    const latest = next && next.version >= call.version ? next : undefined;
+    if (!setAside) {
+      if (latest) this.#notice(latest);
+    } else if (call.phase !== 'started') this.room.leaveInStore(call);
+    else if (this.pauses(call)) this.#paused.get(this.store.partitionOf(call))!.push(latest ?? call);
+    else this.#notice(latest ?? call);
+  }
+
+  #isIn(partition: number | undefined, { call }: GateCall): boolean {
+    return partition === undefined || this.store.partitionOf(call) === partition;
+  }
+
+  #live(partition?: number): Active[] {
+    return [...this.#active.values()].filter(({ gateCall }) => !gateCall.aborted && this.#isIn(partition, gateCall));
   }
 }

@@ -7,7 +7,7 @@ import { arrayOf, custom, type Rule, rules } from '../base/settings.js';
 import { agentIdsIn, isTrustDomain } from '../identity/spiffe-id.js';
 import type { Telemetry } from '../telemetry/telemetry.js';
 import type { ToolGuard } from './decide.js';
-import type { GateSettings } from './gate-call.js';
+import type { GateSettings } from './gate.js';
 import type { PolicySource } from './policy/decision.js';
 import { loadPolicy } from './policy/load-policy.js';
 import type { ToolRunner } from './run-tool.js';
@@ -47,7 +47,7 @@ export async function openGate(
   options: GateOptions & { workers?: number | undefined },
   deps: { run: ToolRunner; clock: Clock; logger: Logger; telemetry: Telemetry; watch: boolean },
 ): Promise<GateSettings> {
-  const { guards = [], shadow = false } = options;
+  const { guards = [], shadow = false, services = {} } = options;
   const { logger, watch } = deps;
   const tools = new Tools(agents, options.disabledTools);
   for (const [agent, names] of tools.unimplemented) {
@@ -72,6 +72,7 @@ export async function openGate(
     tools,
     policy,
     guards,
+    services,
     shadow,
     isolatedThreads: options.workers ?? Infinity,
     localTime,

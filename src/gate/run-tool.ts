@@ -1,17 +1,23 @@
-import type { CallErrorCode } from '../agent/call-error.js';
+import { type CallErrorCode, isPermanent } from '../agent/call-error.js';
 import type { ToolContext, ToolDefinition } from '../agent/define-tool.js';
+import { isPlainObject } from '../agent/plain.js';
 import type { Clock } from '../base/clock.js';
 import { CallboardError, isCallboardError, messageOf } from '../base/errors.js';
 import { decodeValue } from '../event/decode-value.js';
-import { encodeValue } from '../event/encode-value.js';
+import { encodeValue, MAX_VALUE_DEPTH } from '../event/encode-value.js';
 import { MAX_EVENT_BYTES } from '../event/limits.js';
 import type { Hosting } from '../statechart/hosted.js';
 
 /** `hosting` is given only to an XState logic. */
-export type RunContext = Omit<ToolContext, 'services'> & { hosting?: Hosting };
+export type RunContext = ToolContext<unknown> & { hosting?: Hosting };
 
-/** Runs a tool's code, wherever that happens. */
-export type ToolRunner = (tool: ToolDefinition, input: unknown, context: RunContext) => unknown;
+/**
+ * Runs a tool's code, wherever that happens. If it cannot begin by `consentUntil`, as on a thread that has yet to load
+ * the agents, it throws `NOT_BEGUN`.
+ */
+export type ToolRunner = (tool: ToolDefinition, input: unknown, context: RunContext, consentUntil: number) => unknown;
+
+export const NOT_BEGUN = Symbol('the tool has not begun to run');
 
 export type Attempt =
   { output: string } | { code: CallErrorCode; message: string; mayRetry: boolean; thrown?: { error: unknown } };
@@ -28,36 +34,68 @@ export async function checkInput(tool: ToolDefinition, input: string): Promise<s
 }
 
 /** One attempt at a call. It ends at the tool's timeout even if the tool runs on. A `lasting` tool has no timeout. */
-export async function attempt(
-  run: (signal: AbortSignal) => unknown,
-  tool: ToolDefinition,
-  cancelled: AbortSignal,
-  clock: Clock,
-): Promise<Attempt> {
-  const abort = new AbortController();
-  const onCancel = (): void => {
-    abort.abort(cancelled.reason);
+export class Run {
+  ended = false;
+  #controller: AbortController | undefined;
+  #aborted: { reason: unknown } | undefined;
+  #stopTimer: (() => void) | undefined;
+  #end: ((attempt: Attempt) => void) | undefined;
+
+  constructor(
+    private readonly tool: ToolDefinition,
+    private readonly clock: Clock,
+  ) {}
+
+  /** It is made on first use, because it costs more than the rest of a run, and many tools never look at it. */
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.#aborted) this.#controller.abort(this.#aborted.reason);
+    return this.#controller.signal;
+  }
+
+  abort(reason?: unknown): void {
+    this.#aborted ??= { reason };
+    this.#controller?.abort(reason);
     // The system has stopped, and the timeout of a tool that ignores its signal would keep the process alive.
-    if (cancelled.reason instanceof CallboardError) stopTimer();
-  };
-  cancelled.addEventListener('abort', onCancel);
-  const message = `the tool did not finish within ${tool.timeoutMs} ms (timeoutMs)`;
-  let stopTimer = (): void => {};
-  const late = new Promise<Attempt>((resolve) => {
-    if (tool.lasting) return;
-    stopTimer = clock.after(tool.timeoutMs, () => {
-      resolve({ code: 'TIMEOUT', message, mayRetry: true });
-      abort.abort(new DOMException(message, 'TimeoutError'));
+    if (reason instanceof CallboardError) this.#stopTimer?.();
+  }
+
+  /** Ends the attempt as if the tool had thrown this. */
+  fail(error: unknown): void {
+    this.#end?.(thrown(error));
+    this.abort(new DOMException(messageOf(error), 'AbortError'));
+  }
+
+  start(work: () => unknown): Promise<Attempt> {
+    const { tool, clock } = this;
+    return new Promise((resolve) => {
+      const end = (attempt: Attempt): void => {
+        this.ended = true;
+        this.#stopTimer?.();
+        // If the gate failed a callback or observable, its code is still running and must be stopped.
+        if (tool.lasting) this.abort();
+        resolve(attempt);
+      };
+      this.#end = end;
+      const startedAt = clock.now();
+      try {
+        const result = work();
+        if (typeof (result as Partial<PromiseLike<unknown>> | undefined)?.then !== 'function')
+          return end(stored(result));
+        Promise.resolve(result).then(
+          (value) => end(stored(value)),
+          (error) => end(thrown(error)),
+        );
+      } catch (error) {
+        return end(thrown(error));
+      }
+      if (tool.lasting || this.ended) return;
+      this.#stopTimer = clock.after(tool.timeoutMs - Math.max(clock.now() - startedAt, 0), () => {
+        const message = `the tool did not finish within ${tool.timeoutMs} ms (timeoutMs)`;
+        end({ code: 'TIMEOUT', message, mayRetry: true });
+        this.abort(new DOMException(message, 'TimeoutError'));
+      });
     });
-  });
-  const ran = (async () => run(abort.signal))().then(stored, thrown);
-  try {
-    return await Promise.race([late, ran]);
-  } finally {
-    stopTimer();
-    cancelled.removeEventListener('abort', onCancel);
-    // If the gate failed a callback or observable, its code is still running and must be stopped.
-    if (tool.lasting) abort.abort();
   }
 }
 
@@ -66,16 +104,39 @@ function thrown(error: unknown): Attempt {
   const unknown = isCallboardError(error) && error.code === 'OUTCOME_UNKNOWN';
   return {
     code: unknown ? 'OUTCOME_UNKNOWN' : 'TOOL_EXCEPTION',
-    message: messageOf(error).slice(0, 4096),
-    mayRetry: true,
+    message: messageOf(error),
+    mayRetry: !isPermanent(error),
     thrown: { error },
   };
+}
+
+/** The value with the JSON form of each object that has `toJSON`, such as a database id. A `Date` stays one. */
+export function withJsonForms(value: unknown, above: unknown[] = []): unknown {
+  if (typeof value !== 'object' || value === null || above.includes(value) || above.length > MAX_VALUE_DEPTH)
+    return value;
+  const inner = (item: unknown): unknown => withJsonForms(item, [...above, value]);
+  const isStorable = value instanceof Date || ArrayBuffer.isView(value) || value instanceof Error;
+  if (!isStorable && 'toJSON' in value && typeof value.toJSON === 'function') return inner(value.toJSON());
+  if (Array.isArray(value)) return Array.from(value, inner);
+  if (value instanceof Set) return new Set(Array.from(value, inner));
+  if (value instanceof Map) return new Map(Array.from(value, ([key, item]) => [inner(key), inner(item)]));
+  return isPlainObject(value)
+    ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, inner(item)]))
+    : value;
+}
+
+function outputText(value: unknown): string {
+  try {
+    return encodeValue(value, 'output');
+  } catch {
+    return encodeValue(withJsonForms(value), 'output');
+  }
 }
 
 /** Encodes a tool's result. If that fails the tool has still acted, so the call must not look safe to repeat. */
 function stored(value: unknown): Attempt {
   try {
-    const output = encodeValue(value, 'output');
+    const output = outputText(value);
     if (output.length <= MAX_EVENT_BYTES) return { output };
     throw new Error(`it has ${output.length} characters; the limit is ${MAX_EVENT_BYTES}.`);
   } catch (error) {

@@ -1,20 +1,24 @@
+import { AS_CHECKED } from '../actor/call-record.js';
+import type { ErrorCause } from '../agent/call-error.js';
 import type { ToolDefinition } from '../agent/define-tool.js';
+import { isPlainObject } from '../agent/plain.js';
+import { scrubberOfValues } from '../agent/secret-fields.js';
+import { messageOf } from '../base/errors.js';
+import { REDACTED } from '../base/scrub.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 
-const REDACTED = '[redacted]';
-/** An input is repeated in each of its call's audit records, so the long texts of a large one are shortened. */
+/** An input is repeated in its call's audit records, so the long texts of a large one are shortened. */
 const MAX_SHOWN_LENGTH = 64 * 1024;
 const SHORTENED_TEXT_LENGTH = 1024;
+const MAX_CAUSE_LENGTH = 16 * 1024;
+const CAUSE_DEPTH = 8;
+/** HTTP clients put the request, with its headers, in their errors. */
+const CREDENTIAL = /authorization|cookie|passw|passphrase|secret|token|credential|(api|private|access).?key/i;
 
 type Fields = Record<string, unknown>;
 
 const isObject = (value: unknown): value is Fields => typeof value === 'object' && value !== null;
-
-function textsIn(value: unknown): string[] {
-  if (typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint') return [String(value)];
-  return isObject(value) && !ArrayBuffer.isView(value) ? Object.values(value).flatMap(textsIn) : [];
-}
 
 /** A path passes through arrays, so `cards.pin` is the pin of every card. */
 function hide(value: unknown, [field, ...rest]: string[], hidden: unknown[]): void {
@@ -28,51 +32,112 @@ function hide(value: unknown, [field, ...rest]: string[], hidden: unknown[]): vo
   }
 }
 
-/** A schema's transform can move a secret to a field that is not marked. */
-function hideCopies(value: unknown, texts: readonly string[]): unknown {
-  if (!isObject(value)) return texts.includes(String(value)) ? REDACTED : value;
-  if (ArrayBuffer.isView(value)) return value;
-  for (const [field, item] of Object.entries(value)) value[field] = hideCopies(item, texts);
-  return value;
-}
-
-function shortened(value: unknown): unknown {
-  const text = encodeValue(value, 'input');
-  if (text.length <= MAX_SHOWN_LENGTH) return value;
+function shortened(text: string): string {
   const cut = (_: string, item: unknown): unknown =>
     typeof item === 'string' && item.length > SHORTENED_TEXT_LENGTH
       ? `${item.slice(0, SHORTENED_TEXT_LENGTH).toWellFormed()}… [${item.length} characters]`
       : item;
-  const shorter = JSON.parse(text, cut);
-  return JSON.stringify(shorter).length <= MAX_SHOWN_LENGTH ? shorter : `[${text.length} characters]`;
+  const shorter = encodeValue(JSON.parse(text, cut), 'input');
+  return shorter.length <= MAX_SHOWN_LENGTH ? shorter : `"[${text.length} characters]"`;
 }
 
-export interface Redaction {
-  /** The input as records may show it. */
-  shown: unknown;
+const unchanged = (text: string): string => text;
+
+/** What may be shown of one call. Its inputs are `encodeValue` text, or `AS_CHECKED`. */
+export class Redaction {
+  /** The input for the actor's recent calls. */
+  readonly whole: string = AS_CHECKED;
+  /** The input for audit records and approvals. */
+  readonly shown: string;
   /** Takes the secrets out of a reason or an error's message. */
-  scrub(text: string): string;
+  readonly scrub: (text: string) => string = unchanged;
+
+  /**
+   * `input` is what the machine gave, and `checked` what the schema made of it. Nothing is known about the input of an
+   * unknown tool, so all of it is hidden.
+   */
+  constructor(
+    private readonly tool: ToolDefinition | undefined,
+    input: string,
+    checked = input,
+  ) {
+    const secret = tool?.secret ?? true;
+    if (secret === true) {
+      this.whole = `"${REDACTED}"`;
+      if (tool) this.scrub = scrubberOfValues([decodeValue(input), decodeValue(checked)]);
+    } else if (secret.length > 0) {
+      const copies = [...new Set([checked, input])].map((text) => decodeValue(text));
+      const hidden: unknown[] = [];
+      for (const copy of copies) for (const path of secret) hide(copy, path.split('.'), hidden);
+      this.scrub = scrubberOfValues(hidden);
+      this.whole = encodeValue(checked === input ? copies[0] : this.#withoutCopies(copies[0]), 'input');
+    }
+    const text = this.whole === AS_CHECKED ? checked : this.whole;
+    this.shown = text.length <= MAX_SHOWN_LENGTH ? this.whole : shortened(text);
+  }
+
+  /** What a tool threw, as plain data. What is too deep to fit, or is no data, such as a socket, is left out. */
+  causeOf(thrown: unknown): ErrorCause {
+    const message = this.#cut(
+      messageOf(isObject(thrown) && typeof thrown.message === 'string' ? thrown.message : thrown),
+    );
+    for (let depth = CAUSE_DEPTH; depth > 0 && isObject(thrown); depth >>= 1) {
+      const room = { left: MAX_CAUSE_LENGTH };
+      const cause = this.#plain(thrown, depth, [], room);
+      if (room.left >= 0 && isPlainObject(cause)) return { ...cause, message };
+    }
+    return { ...(thrown instanceof Error && { name: this.#cut(String(thrown.name)) }), message };
+  }
+
+  /** A schema's transform can move a secret to a field that is not marked. */
+  #withoutCopies(value: unknown): unknown {
+    if (!isObject(value)) return this.scrub(String(value)) === REDACTED ? REDACTED : value;
+    if (ArrayBuffer.isView(value)) return value;
+    for (const [field, item] of Object.entries(value)) value[field] = this.#withoutCopies(item);
+    return value;
+  }
+
+  #cut(text: string): string {
+    return this.scrub(text).slice(0, 4096).toWellFormed();
+  }
+
+  #plain(value: unknown, depth: number, above: unknown[], room: { left: number }): unknown {
+    if (value instanceof Date) return value.toJSON();
+    if (typeof value === 'boolean' || value === null) return value;
+    if (typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint') {
+      const text = this.#cut(String(value));
+      room.left -= text.length;
+      return Number.isFinite(value) && text === String(value) ? value : text;
+    }
+    const isError = value instanceof Error;
+    if (depth === 0 || room.left < 0 || above.includes(value)) return undefined;
+    if (!isError && !Array.isArray(value) && !isPlainObject(value) && above.length > 0) return undefined;
+    const inner = (item: unknown): unknown => this.#plain(item, depth - 1, [...above, value], room);
+    room.left -= Array.isArray(value) ? value.length : 0;
+    if (Array.isArray(value)) return room.left < 0 ? undefined : value.map((item) => inner(item) ?? null);
+    const names = new Set([...(isError ? ['name', 'message', 'code', 'cause', 'errors'] : []), ...Object.keys(value!)]);
+    const fields = [...names].flatMap((name) => {
+      const item = name === 'stack' || name === '$' ? undefined : fieldOf(value!, name);
+      const shown = item !== undefined && this.#isSecret(name, item) ? REDACTED : inner(item);
+      room.left -= name.length;
+      return shown === undefined ? [] : [[this.#cut(name), shown]];
+    });
+    return Object.fromEntries(fields);
+  }
+
+  /** A number is no credential, as in `inputTokens`. An error's own `code` is never the input's field of that name. */
+  #isSecret(name: string, value: unknown): boolean {
+    if (CREDENTIAL.test(name) && typeof value !== 'number' && typeof value !== 'boolean') return true;
+    const { secret = [] } = this.tool ?? {};
+    const isOwn = ['name', 'message', 'code'].includes(name);
+    return secret !== true && !isOwn && secret.some((path) => path.split('.').at(-1) === name);
+  }
 }
 
-/**
- * `input` is what the machine gave, and `checked` what the schema made of it, both as `encodeValue` text. Nothing is
- * known about the input of an unknown tool, so all of it is hidden.
- */
-export function redact(tool: ToolDefinition | undefined, input: string, checked?: string): Redaction {
-  const secret = tool?.secret ?? true;
-  const copies = (checked === undefined ? [input] : [checked, input]).map((text) => decodeValue(text));
-  const hidden: unknown[] = secret === true ? copies : [];
-  if (secret !== true) for (const copy of copies) for (const path of secret) hide(copy, path.split('.'), hidden);
-  // Secrets under three characters are not scrubbed from messages: they would match by chance and garble the text.
-  const texts = (tool ? hidden : [])
-    .flatMap(textsIn)
-    .filter((text) => text.length >= 3)
-    .sort((a, b) => b.length - a.length);
-  const scrub = (text: string): string =>
-    texts.reduce(
-      (result, part) => result.replaceAll(part, REDACTED).replaceAll(JSON.stringify(part).slice(1, -1), REDACTED),
-      text,
-    );
-  if (secret === true) return { shown: REDACTED, scrub };
-  return { shown: shortened(checked === undefined ? copies[0] : hideCopies(copies[0], texts)), scrub };
+function fieldOf(value: object, name: string): unknown {
+  try {
+    return Reflect.get(value, name);
+  } catch {
+    return undefined;
+  }
 }

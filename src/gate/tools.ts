@@ -36,9 +36,13 @@ export class Tools {
   readonly #byName = new Map<string, ToolDefinition>();
   /** A logic that is only listed in `actors` is not `certain` to start. It can be called, but is not advertised. */
   readonly #byAgent = new Map<string, Map<string, { tool: ToolDefinition; certain: boolean }>>();
+  readonly #enabledNames = new Map<string, readonly string[]>();
   readonly #disabled: ReadonlySet<string>;
 
-  constructor(agents: readonly Agent[], disabled: readonly string[] = []) {
+  constructor(
+    private readonly agents: readonly Agent[],
+    disabled: readonly string[] = [],
+  ) {
     for (const definition of agents) {
       const { name: agent, tools, plain } = definition;
       for (const tool of tools) checkAsked(agent, tool, agents);
@@ -86,6 +90,20 @@ export class Tools {
 
   isEnabled(tool: ToolDefinition): boolean {
     return tool.enabled && !this.#disabled.has(tool.name);
+  }
+
+  /** The list is shared, and so frozen. */
+  enabledNames(agent: string): readonly string[] {
+    let names = this.#enabledNames.get(agent);
+    if (!names) {
+      names = Object.freeze(this.enabledFor(agent).map(({ name }) => name));
+      this.#enabledNames.set(agent, names);
+    }
+    return names;
+  }
+
+  isPlain(agent: string): boolean {
+    return this.agents.some(({ name, plain }) => name === agent && plain);
   }
 
   enabledFor(agent: string): ToolDefinition[] {

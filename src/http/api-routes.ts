@@ -75,18 +75,26 @@ function inTime(handle: Route['handle']): Route['handle'] {
 }
 
 function routeOf(operation: Operation<Call>, method: Call, variation: Variation | undefined): Route {
-  const { params = {}, options: { signal: abortable, ...options } = {}, required = [], field, right } = operation;
+  const {
+    params = {},
+    options: { signal: abortable, caller: named, ...options } = {},
+    required = [],
+    field,
+    right,
+  } = operation;
   const [verb, path] = operation.http!.split(' ') as [Route['method'], string];
   const positional = Object.keys(params);
   const known = { ...params, ...options };
   for (const name of Object.keys(options)) known[name] = NARROWER[name] ?? options[name]!;
 
-  async function call(fields: Fields, signal: AbortSignal): Promise<unknown> {
+  async function call(fields: Fields, signal: AbortSignal, { caller }: RouteRequest): Promise<unknown> {
     checkSettings('INVALID_OPTION', verb === 'GET' ? 'the query' : 'the body', fields, known, [
       ...positional,
       ...required,
     ]);
     const given = Object.fromEntries(Object.entries(fields).filter(([name]) => !positional.includes(name)));
+    // The caller is whom the token stands for. A request cannot name another.
+    if (named) given.caller = caller.name;
     const result = await method(...positional.map((name) => fields[name]), abortable ? { ...given, signal } : given);
     return field ? { [field]: result } : result;
   }
@@ -96,8 +104,9 @@ function routeOf(operation: Operation<Call>, method: Call, variation: Variation 
       Object.keys(known).length === 0
         ? {}
         : { ...fieldsIn(request.query, known), ...(verb === 'POST' && request.json()), ...request.params };
-    if (variation) return variation.handle(fields, (all, signal = request.signal) => call(all, signal), request);
-    return call(fields, request.signal);
+    if (variation)
+      return variation.handle(fields, (all, signal = request.signal) => call(all, signal, request), request);
+    return call(fields, request.signal, request);
   }
 
   const { status } = variation ?? {};

@@ -47,7 +47,9 @@ export function eventsRoute(system: System, waitMs: number): Route {
       while (accepted < events.length) {
         const piece = events.slice(accepted, accepted + EVENTS_AT_ONCE);
         const results = await withinWait(waitMs, (signal) =>
-          Promise.allSettled(piece.map((event) => system.publish(subject, event, { signal }))),
+          Promise.allSettled(
+            piece.map((event) => system.publish(subject, event, { signal, caller: request.caller.name })),
+          ),
         );
         for (const result of results) {
           if (result.status === 'rejected') throw refusal(result.reason, accepted);

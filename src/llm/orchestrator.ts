@@ -80,7 +80,7 @@ export function createOrchestrator(typed: ChatSystem, agent: string): Orchestrat
   async function submit(message: IncomingMessage): Promise<Reply> {
     const { id = randomUUID(), text, channel, caller } = parse(SCHEMAS.message, message);
     const event = { type: 'conversation.message', data: { id, text, channel, caller } };
-    const receipt = (await system.ask(agent, await keyOf(message), event)) as Reply | { refused: Refusal };
+    const receipt = (await system.ask(agent, await keyOf(message), event, { caller })) as Reply | { refused: Refusal };
     if (!('refused' in receipt)) return receipt;
     throw receipt.refused === 'busy'
       ? new CallboardError(

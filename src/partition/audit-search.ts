@@ -3,6 +3,7 @@ import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import { sortable } from '../store/lines.js';
 import type { Table } from '../store/table.js';
+import { recordsIn } from './audit-rows.js';
 
 export interface AuditFilter {
   agent?: string | undefined;
@@ -37,13 +38,34 @@ export function* auditRange(
   const least = [calledAt, filter.since === undefined ? '' : idAt(filter.since)].sort()[1]!;
   const most = filter.until === undefined ? '~' : idAt(filter.until + auditLeadMs);
   const records = newest
-    ? table.ordered(after && after < most ? after : most, true)
-    : table.ordered(after > least ? after : least);
+    ? recordsBefore(table, after && after < most ? after : most)
+    : recordsAfter(table, after > least ? after : least);
   for (const record of records) {
     const [id] = record;
     if (id < least || id > most || (partition && !id.endsWith(`-${partition}`))) return;
     yield record;
   }
+}
+
+/** The block that has the record with this id, or else the first that has later ones. */
+export function blockWith(table: Table, id: string): [key: string, block: string] | undefined {
+  const block = table.get(id);
+  const [found] = block === undefined ? table.ordered(id) : [[id, block] as [string, string]];
+  return found;
+}
+
+function* recordsAfter(table: Table, from: string): Generator<[id: string, text: string]> {
+  for (const [, block] of table.ordered(from)) yield* recordsIn(block).filter(([id]) => id > from);
+}
+
+function* recordsBefore(table: Table, from: string): Generator<[id: string, text: string]> {
+  const earlier = (block: string) =>
+    recordsIn(block)
+      .filter(([id]) => id < from)
+      .reverse();
+  const first = blockWith(table, from);
+  if (first) yield* earlier(first[1]);
+  for (const [, block] of table.ordered(from, true)) yield* earlier(block);
 }
 
 /** Makes a function that returns a record's text if it matches. Most records are ruled out without decoding. */

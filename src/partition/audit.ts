@@ -1,57 +1,99 @@
-import type { AuditEntry, AuditRecord } from '../actor/audit-record.js';
+import type { AuditEntry, AuditTrail, CallEntry } from '../actor/audit-record.js';
+import type { CallRecord } from '../actor/call-record.js';
 import type { Environment } from '../actor/environment.js';
 import type { Traced } from '../actor/mail.js';
-import { announcement } from '../actor/outputs.js';
-import { decodeValue } from '../event/decode-value.js';
+import { covers, RUNTIME_TOKEN } from '../agent/subjects.js';
+import { rfc3339 } from '../base/clock.js';
 import { encodeValue } from '../event/encode-value.js';
 import type { Table } from '../store/table.js';
 import { traceIdOf } from '../telemetry/trace-context.js';
-import { idAt, timeOfId } from './audit-search.js';
+import { AUDIT_KINDS, auditEvents, NEXT_ROW, shortReason, stepRow } from './audit-rows.js';
+import { blockWith, idAt } from './audit-search.js';
+import type { Meta } from './meta.js';
 import type { Outbox } from './outbox.js';
 
-const MAX_REASON_LENGTH = 2048;
+const BLOCK_BYTES = 32 * 1024;
 const TRIM_EVERY_MS = 3_600_000;
-const TRIM_AT_ONCE = 20_000;
+const TRIM_AT_ONCE_BYTES = 4 * 2 ** 20;
+
+interface PartitionServices {
+  env: Environment;
+  outbox: Outbox;
+  meta: Meta;
+  orderedId(count?: number): string;
+  idOf(stamp: number): string;
+}
 
 /** One partition's audit trail. */
-export class Audit {
+export class Audit implements AuditTrail {
+  #block = '';
+  #lastStamp = 0;
   #trimmedAt = -Infinity;
+  readonly #agentsListen: boolean;
 
   constructor(
     private readonly table: Table,
-    private readonly env: Environment,
-    private readonly outbox: Outbox,
-    private readonly meta: { auditLeadMs?: number },
-    private readonly newId: () => string,
-  ) {}
-
-  add(entry: AuditEntry, { trace, span, hops }: Traced & { hops: number }): void {
-    const id = this.newId();
-    const time = new Date(this.env.time).toISOString();
-    const reason = entry.reason?.slice(0, MAX_REASON_LENGTH);
-    const fields = Object.entries({ id, time, ...entry, reason, traceId: traceIdOf(trace) });
-    const text = encodeValue(Object.fromEntries(fields.filter(([, value]) => value !== undefined)), 'audit record');
-    this.table.put(id, text);
-    const leadMs = timeOfId(id) - Math.floor(this.env.time);
-    if (leadMs > (this.meta.auditLeadMs ?? 0)) this.meta.auditLeadMs = leadMs;
-    const about = `${entry.agent}/${entry.key}`;
-    this.outbox.add({ ...announcement(this.env, `audit.${entry.kind}`, about, JSON.parse(text), hops), trace, span });
+    private readonly partition: PartitionServices,
+  ) {
+    const patterns = [...partition.env.agents.values()].flatMap(({ definition }) => definition.subscribe);
+    this.#agentsListen = patterns.some((pattern) =>
+      AUDIT_KINDS.some((kind) => covers(pattern.split('.'), [RUNTIME_TOKEN, 'audit', kind])),
+    );
   }
 
-  /** Completes a record made by the turn that began a trace. The host creates that trace's id only after the commit. */
+  addNote(entry: AuditEntry, from: Traced & { hops: number }): void {
+    const { env } = this.partition;
+    const record = { id: this.partition.orderedId(), time: rfc3339(env.time), ...entry };
+    const fields = Object.entries({ ...record, reason: shortReason(entry.reason), traceId: traceIdOf(from.trace) });
+    const row = encodeValue(Object.fromEntries(fields.filter(([, value]) => value !== undefined)), 'audit record');
+    this.#add(row, [{ kind: 'note' }], from);
+  }
+
+  addSteps(call: CallRecord, entries: readonly CallEntry[]): void {
+    const id = this.partition.orderedId(entries.length);
+    this.#add(stepRow(id, rfc3339(this.partition.env.time), call, entries), entries, call);
+  }
+
+  /** Completes a note made by the turn that began a trace. The host creates that trace's id only after the commit. */
   setTraceId(id: string, traceId: string): void {
-    const text = this.table.get(id);
-    if (text) this.table.put(id, encodeValue({ ...decodeValue<AuditRecord>(text), traceId }, 'audit record'));
+    const [key, block] = blockWith(this.table, id) ?? [];
+    const complete = (row: string) =>
+      row.startsWith(`{"id":"${id}"`) ? `${row.slice(0, -1)},"traceId":"${traceId}"}` : row;
+    if (key) this.table.put(key, block!.split(NEXT_ROW).map(complete).join(NEXT_ROW));
   }
 
-  /** Removes records that are past their retention. */
+  /** Puts the new records in the table. */
+  endBlock(): void {
+    if (this.#block !== '') this.table.put(this.partition.idOf(this.#lastStamp), this.#block);
+    this.#block = '';
+  }
+
+  /** Removes the blocks whose records are all past their retention. */
   trim(): void {
-    const { time, settings } = this.env;
+    const { time, settings } = this.partition.env;
     if (time < this.#trimmedAt + TRIM_EVERY_MS) return;
     const keepFrom = idAt(time - settings.auditRetentionMs);
     const ids: string[] = [];
-    for (const [id] of this.table.ordered()) if (id >= keepFrom || ids.push(id) >= TRIM_AT_ONCE) break;
+    let bytes = 0;
+    for (const [id, block] of this.table.ordered()) {
+      if (id >= keepFrom || bytes >= TRIM_AT_ONCE_BYTES) break;
+      ids.push(id);
+      bytes += block.length;
+    }
     for (const id of ids) this.table.delete(id);
-    this.#trimmedAt = ids.length < TRIM_AT_ONCE ? time : -Infinity;
+    this.#trimmedAt = bytes < TRIM_AT_ONCE_BYTES ? time : -Infinity;
+  }
+
+  #add(row: string, entries: readonly { kind: string }[], { trace, span, hops }: Traced & { hops: number }): void {
+    const { env, meta, outbox } = this.partition;
+    this.#block = this.#block === '' ? row : this.#block + NEXT_ROW + row;
+    this.#lastStamp = meta.stamp;
+    if (this.#block.length >= BLOCK_BYTES) this.endBlock();
+    const leadMs = Math.floor(meta.stamp / 1000) - Math.floor(env.time);
+    if (leadMs > (meta.auditLeadMs ?? 0)) meta.auditLeadMs = leadMs;
+    // An event that goes to an actor needs a number of its own, and one in a trace needs its place there. Any other is
+    // made by the host, and only if somebody listens.
+    if (!this.#agentsListen && trace === undefined && span === undefined) outbox.addAudit(row, entries, hops);
+    else for (const event of auditEvents(row, env.settings.name, hops)) outbox.add({ ...event, trace, span });
   }
 }

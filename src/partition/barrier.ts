@@ -24,8 +24,8 @@ export class Barrier {
 
   /** The report, once the barrier is passed. */
   check(timersRun: boolean): BarrierReport | undefined {
-    const { delivery, env, mailboxes, wakes, outbox } = this.partition;
-    if (timersRun && this.partition.recovering) return undefined;
+    const { delivery, env, mailboxes, wakes, outbox, calls } = this.partition;
+    if ((timersRun && this.partition.recovering) || calls.recovery.busy) return undefined;
     this.#backlog = (this.#backlog ?? this.#mail()).filter(([mailbox, tail]) => {
       // A stopping shard fires no timers, so a backoff never ends. The barrier is then left to the next owner.
       const backsOff = mailbox.backoffUntil > (timersRun ? env.time : 0);

@@ -1,5 +1,7 @@
 import type { Actor } from '../actor/actor.js';
-import { type CallSignals, type CallStep, decideApproval, takeSignals, takeStep } from '../actor/call-steps.js';
+import type { CallEntry } from '../actor/audit-record.js';
+import type { CallRecord, CallStep } from '../actor/call-record.js';
+import { type CallSignals, decideApproval, takeSignals, takeStep } from '../actor/call-steps.js';
 import { lifeOf } from '../actor/life.js';
 import { mailOf } from '../actor/mail.js';
 import { markOf } from '../actor/mark.js';
@@ -25,6 +27,9 @@ export type Command =
   | { op: 'discardDeadLetter'; id: string }
   | { op: 'keepUnsent'; reason: string; json: string }
   | { op: 'stepCall'; step: CallStep }
+  /** Adds to the audit trail of a call that has been cancelled. */
+  | { op: 'recordCall'; call: CallRecord; entries: CallEntry[] }
+  | { op: 'recoverCalls' }
   | ({ op: 'signalCall' } & CallSignals)
   | { op: 'decideApproval'; id: string; decision: ApprovalDecision }
   | { op: 'traceAudit'; id: string; traceId: string };
@@ -34,6 +39,10 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
   switch (command.op) {
     case 'stepCall':
       return takeStep(partition, command.step, arrivedAt);
+    case 'recordCall':
+      return partition.calls.record(command.call, ...command.entries);
+    case 'recoverCalls':
+      return partition.recoverCalls();
     case 'signalCall':
       return takeSignals(partition, command, arrivedAt);
     case 'resume':
@@ -55,6 +64,7 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
     case 'listDeadLetters':
       partition.delivery.turns.saveAll();
       partition.mailboxes.store();
+      audit.endBlock();
       return list(partition, partition.records, command);
     case 'replayDeadLetter':
       return replay(partition, command);
@@ -112,9 +122,17 @@ function replay(partition: Partition, { id, force }: Command & { op: 'replayDead
         `dead letter ${letter.id} can never be delivered: ${letter.reason} ${advice}`,
       );
     }
-    const { subject, agent, headers = {}, bytes = new Uint8Array() } = letter;
+    const { subject, agent, caller, headers = {}, bytes = new Uint8Array() } = letter;
     deadLetters.remove(letter.id);
-    outbox.add({ kind: 'message', subject, agent, headers, body: Buffer.from(bytes).toString('base64'), hops: 1 });
+    outbox.add({
+      kind: 'message',
+      subject,
+      agent,
+      headers,
+      body: Buffer.from(bytes).toString('base64'),
+      hops: 1,
+      caller,
+    });
     return;
   }
   const actor = actorOf(partition, letter.agent!, letter.key!);
@@ -138,7 +156,12 @@ function replay(partition: Partition, { id, force }: Command & { op: 'replayDead
   const replyTo = letter.replyTo && { ...letter.replyTo, call: letter.id, until: env.time };
   if (replyTo?.keptAs) answers.expect(actor, event, replyTo);
   // The replay gets a new mark, because the original mark may be condemned for having killed a shard.
-  const mail = mailOf(() => decodeValue(text), env.time, { hops: 0, replyTo }, markOf(actor.id, 'replay', letter.id));
+  const mail = mailOf(
+    () => decodeValue(text),
+    env.time,
+    { hops: 0, replyTo, caller: letter.caller },
+    markOf(actor.id, 'replay', letter.id),
+  );
   partition.delivery.offer(actor, event, mail, false);
 }
 

@@ -27,6 +27,8 @@ export interface DeadLetter {
   headers?: Record<string, string>;
   /** The NATS subject that it came on. */
   subject?: string;
+  /** The authenticated caller whose request led to it. A replay is on their behalf too. */
+  caller?: string;
 }
 
 export interface StoredDeadLetter extends DeadLetter, Pick<Failure, 'stage' | 'member' | 'kept'> {
@@ -70,7 +72,8 @@ export class DeadLetters {
     const reason = scrubbed.reason.slice(0, MAX_TEXT_LENGTH);
     const stack = scrubbed.stack?.slice(0, MAX_TEXT_LENGTH);
     const time = new Date(this.env.time).toISOString();
-    const fields = Object.entries({ id, time, ...failure, reason, stack, ...raw, replyTo: cause?.replyTo, secrets });
+    const { replyTo, caller } = cause ?? {};
+    const fields = Object.entries({ id, time, ...failure, reason, stack, ...raw, replyTo, caller, secrets });
     const letter = Object.fromEntries(fields.filter(([, value]) => value !== undefined));
     let text: string;
     try {

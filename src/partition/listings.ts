@@ -1,6 +1,5 @@
-import { approvalOf, type CallRecord } from '../actor/calls.js';
+import { approvalOf, decodeCall } from '../actor/call-record.js';
 import type { Environment } from '../actor/environment.js';
-import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import { BEFORE_LONG_KEYS, orderOf } from '../store/key-order.js';
 import type { Tables } from '../store/records.js';
@@ -60,7 +59,7 @@ function withLast(table: Table, { continued }: SliceRequest, slice: Slice): Slic
 }
 
 function approvalIn(text: string, time: number): string | undefined {
-  const call = text.includes('"awaiting"') ? decodeValue<CallRecord>(text) : undefined;
+  const call = text.includes('"awaiting"') ? decodeCall(text) : undefined;
   const waits = call?.phase === 'awaiting' && call.approval!.expiresAt > time;
   return waits ? encodeValue(approvalOf(call), 'approval') : undefined;
 }

@@ -3,6 +3,7 @@ import { textOf } from '../actor/outputs.js';
 import { Queue } from '../base/queue.js';
 import { sortable } from '../store/lines.js';
 import type { Table } from '../store/table.js';
+import { NEXT_ROW } from './audit-rows.js';
 
 /** The outputs of one commit. They are numbered from `first`, without gaps, across a partition's whole life. */
 export interface OutputBlock {
@@ -13,6 +14,7 @@ export interface OutputBlock {
 
 /** The window: how much output the host is given to relay at one time. The rest waits in the store. */
 const WINDOW_BYTES = 2 * 2 ** 20;
+const AUDIT_OUTPUT_BYTES = 32 * 1024;
 const MAX_BLOCK_OUTPUTS = 2048;
 /** A block ends with the output that takes it past this. */
 const BLOCK_BYTES = 512 * 1024;
@@ -60,6 +62,18 @@ export class Outbox {
   add(output: Output): void {
     this.#open.push(output);
     this.last++;
+  }
+
+  /** Adds a row of audit records. Rows that follow each other share one output. */
+  addAudit(row: string, entries: readonly { kind: string }[], hops: number): void {
+    let output = this.#open.at(-1);
+    if (output?.kind === 'audit' && output.text.length < AUDIT_OUTPUT_BYTES) output.text += NEXT_ROW + row;
+    else {
+      output = { kind: 'audit', text: row, kinds: [], hops };
+      this.add(output);
+    }
+    output.hops = Math.max(output.hops, hops);
+    for (const { kind } of entries) if (!output.kinds.includes(kind)) output.kinds.push(kind);
   }
 
   /** Puts the new outputs in the next commit, and returns the blocks that the host may relay after that commit. */

@@ -1,7 +1,9 @@
 import type { Actor } from '../actor/actor.js';
 import { Actors } from '../actor/actors.js';
 import { Answers } from '../actor/answers.js';
-import { type CallNotice, Calls } from '../actor/calls.js';
+import { CallHistory } from '../actor/call-history.js';
+import { CallRecovery } from '../actor/call-recovery.js';
+import { Calls } from '../actor/calls.js';
 import { Delivery } from '../actor/delivery.js';
 import { noteDeploys, wakeForNewTimers } from '../actor/deploy.js';
 import type { Environment } from '../actor/environment.js';
@@ -30,7 +32,8 @@ export interface Changes {
   commits: Commit[];
   blocks: OutputBlock[];
   pressures: Pressure[];
-  calls: CallNotice[];
+  /** Each is the text of a `CallNotice`. */
+  calls: string[];
   cancelled: string[];
 }
 
@@ -61,7 +64,7 @@ export class Partition implements PartitionServices {
   cursor = 0;
   #metaChanged = false;
   #signed: SignedMail | undefined;
-  #recovery: Iterator<unknown> | undefined;
+  readonly #recovery: Iterator<unknown>[];
 
   constructor(
     readonly records: Records,
@@ -78,30 +81,36 @@ export class Partition implements PartitionServices {
     this.meta.mail ??= countMail(records, env);
     this.mailboxes = new Mailboxes(records, env, this.meta.mail);
     this.recent = new RecentEvents(records.table('remembered'));
-    this.audit = new Audit(records.table('audit'), env, this.outbox, this.meta, () => this.orderedId());
+    this.audit = new Audit(records.table('audit'), this);
     const { wakes } = this;
     this.expiries = new Expiries(records.table('expiries'), wakes, this);
-    this.calls = new Calls(records, env, this.audit, this.expiries);
+    const recovery = new CallRecovery(records.table('calls'), env, this.mailboxes);
+    this.calls = new Calls(records, env, this.audit, new CallHistory(records, env, this.expiries), recovery);
     this.answers = new Answers(records.table('answers'), this.expiries, this);
     this.actors = new Actors(records.table('actors'), wakes, this.expiries, this);
     this.duplicates = new Duplicates(records.table('marks'), env);
     this.deadLetters = new DeadLetters(records.table('deadLetters'), env, this.answers, () => this.orderedId());
     this.delivery = new Delivery(this);
     this.schedule = new Schedule(this, this.delivery);
-    this.#recovery = this.#recoverySteps();
+    this.#recovery = [this.#recoverySteps()];
     for (let steps = 0; steps < FIRST_RECOVERY_STEPS && this.recover(); steps++);
   }
 
   /** Whether some timers or mail from before it was opened have yet to be found. */
   get recovering(): boolean {
-    return this.#recovery !== undefined;
+    return this.#recovery.length > 0;
   }
 
   /** Takes one step of recovery. Returns false if there is none to take now. */
   recover(): boolean {
-    const step = this.#recovery?.next();
-    if (step?.done) this.#recovery = undefined;
+    const step = this.#recovery[0]?.next();
+    if (step?.done) this.#recovery.shift();
     return step !== undefined && step.value !== false;
+  }
+
+  /** To be called when the partition has had all the input that was accepted before it was opened. */
+  recoverCalls(): void {
+    this.#recovery.push(this.calls.recovery.search());
   }
 
   /** The number of events in mailboxes. */
@@ -119,7 +128,7 @@ export class Partition implements PartitionServices {
   }
 
   deliver(agent: RunningAgent, key: string, event: CloudEvent, given: Mail): void {
-    const { env, delivery } = this;
+    const { env } = this;
     const actor = this.actors.get(agent, key);
     env.counts.reached++;
     let mail: Mail | 'repeat' | undefined = given;
@@ -137,9 +146,14 @@ export class Partition implements PartitionServices {
       return;
     }
     if (replyTo?.repeatable) this.answers.expect(actor, event, replyTo);
+    this.take(actor, event, mail);
+  }
+
+  /** Gives the actor mail that is known to be new, and to come from a sender that it trusts. */
+  take(actor: Actor, event: CloudEvent, mail: Mail): void {
     if (mail.hops > DEEP_HOPS && this.#endsLoop(actor, event, mail)) return;
     if (actor.wakeAt <= mail.arrivedAt) this.schedule.catchUp(actor, mail.arrivedAt);
-    delivery.offer(actor, event, mail, true);
+    this.delivery.offer(actor, event, mail, true);
     this.#charge(actor);
   }
 
@@ -150,7 +164,7 @@ export class Partition implements PartitionServices {
     if (id === SWEEP) {
       expiries.sweep((kind, due) => {
         if (kind === ANSWER) answers.expire(due);
-        else if (kind === RECENT_CALLS) calls.expireRecent(due);
+        else if (kind === RECENT_CALLS) calls.history.expire(due);
         // Loading a finished actor removes it if its `retainMs` has passed.
         else actors.byId(due);
       });
@@ -190,6 +204,7 @@ export class Partition implements PartitionServices {
     this.duplicates.save();
     this.mailboxes.save(pressures);
     this.calls.save(changes);
+    this.audit.endBlock();
     this.audit.trim();
     if (this.outbox.ready) blocks.push(...this.outbox.save());
     this.loops.noteBacklog(this.outbox.backlogBytes, this.env.time);
@@ -206,12 +221,15 @@ export class Partition implements PartitionServices {
     );
   }
 
-  /** An id that sorts by time across partitions, and says which partition made the record. */
-  orderedId(): string {
+  /** An id that sorts by time across partitions, and says which made the record. It is the first of `count`. */
+  orderedId(count = 1): string {
     const stamp = Math.max(Math.floor(this.env.time) * 1000, this.env.stamp + 1, this.meta.stamp + 1);
-    this.env.stamp = stamp;
-    this.meta.stamp = stamp;
-    return `${sortable(stamp)}-${this.records.partition}`;
+    this.env.stamp = this.meta.stamp = stamp + count - 1;
+    return this.idOf(stamp);
+  }
+
+  idOf(stamp: number): string {
+    return `${sortable(stamp)}-${this.number}`;
   }
 
   /**
@@ -222,7 +240,7 @@ export class Partition implements PartitionServices {
     const { meta, env, records, wakes } = this;
     if (!meta.indexed) {
       yield* wakes.index();
-      yield* this.calls.index();
+      yield* this.calls.history.index();
       meta.indexed = true;
     }
     yield* wakeForNewTimers(env, records.table('actors'), wakes, meta.deploys!);

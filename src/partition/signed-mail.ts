@@ -91,6 +91,7 @@ export class SignedMail {
     return {
       ...mailOf(read, mail.arrivedAt, mail, setMark(mail, actor.id, event.source, event.id)),
       raw: () => mail.raw(),
+      caller: mail.caller ?? signedBy,
     };
   }
 

@@ -84,7 +84,7 @@ export class Routes {
   /** The partition that an output goes to, if that is known without decoding it. */
   partitionFor(output: Output): number {
     if (output.kind === 'letter') return partitionOf(output.key, this.partitions);
-    if (output.kind === 'answer') return ANY_PARTITION;
+    if (output.kind === 'answer' || output.kind === 'audit') return ANY_PARTITION;
     const route = this.of(output.subject);
     return output.kind === 'event' && route.defaultKeys ? partitionOf(output.key, this.partitions) : route.partition;
   }

@@ -29,6 +29,8 @@ export class EntryHeader {
   /** For a message that every shard gets: its index in the table of owner hints (`owner-hints.ts`). */
   slot = 0;
   agents: readonly string[] = [];
+  /** Only this process or another node can name a caller. No message from outside can. */
+  caller: string | undefined = undefined;
 }
 
 /** Entries for one shard, as bytes, because objects cost a hundred times more to move between threads. */
@@ -38,9 +40,10 @@ export interface Batch {
   /** Where the first entry that is not yet committed begins. */
   start: number;
   agentLists: (readonly string[])[];
+  callers: string[];
 }
 
-const HEADER_BYTES = 52;
+const HEADER_BYTES = 54;
 const SCRATCH_BYTES = 256 * 1024;
 
 export class BatchWriter {
@@ -48,6 +51,7 @@ export class BatchWriter {
   #buffer = Buffer.allocUnsafeSlow(SCRATCH_BYTES);
   #view = new DataView(this.#buffer.buffer);
   #agentLists: (readonly string[])[] = [];
+  #callers: string[] = [];
 
   /** `payload` is a NATS header block of `headerBytes`, then the body. Returns the size of the payload. */
   add(header: EntryHeader, payload: Uint8Array | string, subject: Uint8Array = NO_BYTES, headerBytes = 0): number {
@@ -76,6 +80,7 @@ export class BatchWriter {
     view.setFloat64(at + 32, header.number, true);
     view.setFloat64(at + 40, header.offset, true);
     view.setUint32(at + 48, header.slot, true);
+    view.setUint16(at + 52, header.caller === undefined ? 0 : this.#callers.push(header.caller), true);
     this.size = payloadAt + length;
     return length;
   }
@@ -83,9 +88,10 @@ export class BatchWriter {
   /** `bytes` is where to put the batch. */
   take(number: number, bytes: Buffer = Buffer.allocUnsafeSlow(this.size)): Batch {
     this.#buffer.copy(bytes, 0, 0, this.size);
-    const batch = { number, bytes, start: 0, agentLists: this.#agentLists };
+    const batch = { number, bytes, start: 0, agentLists: this.#agentLists, callers: this.#callers };
     this.size = 0;
     this.#agentLists = [];
+    this.#callers = [];
     if (this.#buffer.length > SCRATCH_BYTES) this.#replace(SCRATCH_BYTES);
     return batch;
   }
@@ -164,5 +170,7 @@ export class BatchReader extends EntryHeader {
     this.number = view.getFloat64(at + 32, true);
     this.offset = view.getFloat64(at + 40, true);
     this.slot = view.getUint32(at + 48, true);
+    const caller = view.getUint16(at + 52, true);
+    this.caller = caller === 0 ? undefined : this.batch.callers[caller - 1];
   }
 }

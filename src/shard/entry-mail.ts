@@ -39,6 +39,7 @@ export function traceOf(entry: BatchReader, event?: CloudEvent): string | undefi
 export class EntryMail implements Mail {
   readonly arrivedAt: number;
   readonly hops: number;
+  readonly caller: string | undefined;
   takenAt = 0;
   replyTo: ReplyAddress | undefined = undefined;
   trace: string | undefined = undefined;
@@ -53,6 +54,7 @@ export class EntryMail implements Mail {
   constructor(entry: BatchReader, text?: string) {
     this.arrivedAt = entry.arrivedAt;
     this.hops = entry.hops;
+    this.caller = entry.caller;
     this.#reader = entry;
     this.place = entry.at;
     this.#text = text;

@@ -3,8 +3,7 @@ import { describeError, type Failure } from '../actor/failure.js';
 import type { AddressedMail, Cause, RawMessage } from '../actor/mail.js';
 import { type Mark, setMark } from '../actor/mark.js';
 import type { RunningAgent } from '../actor/running-agent.js';
-import { START } from '../actor/start.js';
-import { APPROVAL_PENDING } from '../agent/approval.js';
+import { checkType, START } from '../actor/start.js';
 import { checkKey, noKey, ownKey } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
 import { CallboardError, quote } from '../base/errors.js';
@@ -23,15 +22,6 @@ import { EntryMail, rawEvent, rawMessage, traceOf } from './entry-mail.js';
 import { UNKNOWN } from './owner-hints.js';
 
 const ADDRESS_BYTES = 256;
-
-function checkType({ type }: CloudEvent): void {
-  if (type.startsWith('xstate.') || type === '*' || type === APPROVAL_PENDING) {
-    throw new CallboardError(
-      'INVALID_EVENT',
-      `the type ${quote(type)} is refused: only the runtime gives a machine such events. Choose another type.`,
-    );
-  }
-}
 
 /** Applies the codecs' limit on nesting to addressed mail, which does not pass through a codec. */
 function checkDepth(value: unknown, levelsLeft = MAX_DEPTH): void {
@@ -256,7 +246,7 @@ export class Intake {
   ): void {
     const partition = this.#receiver(this.#deadLetterPartition(entry), entry);
     if (!partition || this.#refusedBefore(partition, entry, about)) return;
-    this.#deadLetter(partition, error, { ...about, raw }, undefined, code);
+    this.#deadLetter(partition, error, { ...about, raw }, { hops: entry.hops, caller: entry.caller }, code);
   }
 
   /** Drops a producer's repeat of a refused event as a duplicate. A replay has an origin, and so is not dropped. */

@@ -1,3 +1,4 @@
+import type { CallNotice, StepOutcome } from '../actor/call-record.js';
 import type { Counts } from '../actor/counts.js';
 import type { PartitionSettings } from '../actor/environment.js';
 import type { ErrorCode } from '../base/errors.js';
@@ -11,7 +12,6 @@ import type { Batch } from './batch.js';
 import type { Progress } from './host/lane.js';
 
 export interface ShardSettings extends PartitionSettings {
-  partitions: number;
   /** How long a group that nobody waits for may gather. */
   lingerMs: number;
   /** The longest sleep. Deadlines follow the wall clock, which can jump, and runs on while the computer sleeps. */
@@ -26,10 +26,16 @@ export type ShardCommand =
   /** Answered with `{ output }` when the actor is done, or with nothing once its `waiter` is forgotten. */
   | { op: 'result'; agent: string; key: string; waiter: string }
   | { op: 'forgetWaiter'; waiter: string }
+  /** The gate's own reads, which are always answered at once. */
+  | { op: 'readHistory'; actor: string; whole: boolean }
+  | { op: 'pageCalls'; tool: string; from: string }
   | { op: 'barrier'; waitsForBackoff: boolean; since?: Moment | undefined };
 
 const READS: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'barrier',
+  'recoverCalls',
+  'readHistory',
+  'pageCalls',
   'inspect',
   'result',
   'forgetWaiter',
@@ -41,6 +47,10 @@ const READS: ReadonlySet<string> = new Set<ShardCommand['op']>([
 
 /** A read changes nothing, so it is posted straight to the shard and kept in neither a lane nor a stream. */
 export const isRead = ({ op }: ShardCommand): boolean => READS.has(op);
+
+/** No event can change the output of an actor that is kept when it is done, so a read of it need not wait for any. */
+export const isFinal = (command: ShardCommand, agentOf: (name: string) => { retainMs: number } | undefined): boolean =>
+  command.op === 'result' && (agentOf(command.agent)?.retainMs ?? 0) > 0;
 
 /** A value of one node's `Traffic.moment`. `idle` uses it to ask what has passed that node since. */
 export interface Moment {
@@ -83,6 +93,8 @@ export interface Group extends Changes {
   progress: Progress;
   counts: Counts;
   answers: Answer[];
+  /** What came of the gate's next steps, in their order. */
+  steps: StepOutcome[];
   congested: boolean;
   spans: ShardSpan[];
   measures: AgentMeasures[];
@@ -106,6 +118,8 @@ export type ToShard =
   | { type: 'start' }
   | { type: 'quiesce' }
   | { type: 'batch'; batch: Batch }
+  /** The JSON of `PostedSteps`. */
+  | { type: 'steps'; text: string }
   | { type: 'read'; read: Read }
   | { type: 'committed' }
   | { type: 'credentials'; credentials: Credentials }
@@ -115,9 +129,22 @@ export type ToShard =
   | { type: 'settle'; partition: number; upTo: number }
   | { type: 'stop' };
 
+/** What a partition has found in its store. */
+export interface Opened {
+  partition: number;
+  /** The number of events in its mailboxes. */
+  held: number;
+  /** Its outputs after the number `settled`, and up to `outputs`, need a relay. */
+  settled: number;
+  outputs: number;
+  hasCalls: boolean;
+}
+
+/** A group that is committed, as the host's side takes it. */
+export type CommittedGroup = Omit<Group, 'calls'> & { calls: CallNotice[] };
+
 export type FromShard =
-  /** `held` counts the events in its mailboxes. Its outputs up to the number `settled` need no relay. */
-  | { type: 'opened'; partition: number; held: number; settled: number }
+  | ({ type: 'opened' } & Opened)
   | { type: 'ready' }
   | { type: 'group'; group: Group }
   /** A timer is due, but may not fire until the shard has every event that was stored before its deadline. */

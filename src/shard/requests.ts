@@ -4,7 +4,7 @@ import { CallboardError, messageOf } from '../base/errors.js';
 import { Queue } from '../base/queue.js';
 import { encodeValue } from '../event/encode-value.js';
 import { Barrier } from '../partition/barrier.js';
-import { actorOf, runCommand } from '../partition/commands.js';
+import { actorOf, type Command, runCommand } from '../partition/commands.js';
 import type { Listing } from '../partition/listings.js';
 import type { Partition } from '../partition/partition.js';
 import { inspect, list } from '../partition/reading.js';
@@ -18,15 +18,18 @@ type FreshRead = Read & { fresh: object };
 /** A stale read changes nothing, so even an unexpected error only fails the read and need not end the shard. */
 export function answerStale(partition: Partition, { id, command }: Pick<Read, 'id' | 'command'>): Answer {
   try {
-    const records = partition.records.asCommitted();
-    const found =
-      command.op === 'inspect'
-        ? inspect(partition, records, command)
-        : list(partition, records, command as Listing & SliceRequest);
-    return { id, text: encodeValue(found, 'answer') };
+    return { id, text: encodeValue(readStale(partition, command), 'answer') };
   } catch (error) {
     return { id, code: error instanceof CallboardError ? error.code : 'STORE_FAILED', message: messageOf(error) };
   }
+}
+
+function readStale(partition: Partition, command: ShardCommand): unknown {
+  if (command.op === 'readHistory') return partition.calls.history.read(command.actor, command.whole);
+  if (command.op === 'pageCalls') return partition.calls.page(command.tool, command.from);
+  const records = partition.records.asCommitted();
+  if (command.op === 'inspect') return inspect(partition, records, command);
+  return list(partition, records, command as Listing & SliceRequest);
 }
 
 /** Runs the host's commands, and gathers their answers for the next group. */
@@ -70,7 +73,7 @@ export class Requests {
       this.#answer(id, () => this.#waiters.get(command.waiter)?.giveUp());
       return;
     }
-    const work = (): unknown => runCommand(partition, command, arrivedAt);
+    const work = (): unknown => runCommand(partition, command as Command, arrivedAt);
     const run = (): void => this.#answer(id, once === undefined ? work : () => partition.answers.once(once, work));
     const { mailboxes } = partition;
     const mailbox = command.op === 'inspect' ? mailboxes.of(actorId(command.agent, command.key)) : undefined;
@@ -129,6 +132,7 @@ export class Requests {
     if (this.#waiters.has(waiter)) return;
     if (doneAt !== undefined) {
       this.#answer(id, () => ({ output }));
+      env.awaited = true;
       return;
     }
     const end = (text: string): void => {

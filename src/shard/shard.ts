@@ -1,3 +1,5 @@
+import type { CallStep, StepOutcome } from '../actor/call-record.js';
+import { takeStep } from '../actor/call-steps.js';
 import { noCounts } from '../actor/counts.js';
 import type { Environment, TurnWatch } from '../actor/environment.js';
 import { Observer } from '../actor/observer.js';
@@ -13,8 +15,17 @@ import { MAX_FOLD_BYTES } from '../store/records.js';
 import type { OpenFolded } from '../store/store.js';
 import { ADDRESSED, BatchReader, COMMAND, MESSAGE } from './batch.js';
 import type { Progress } from './host/lane.js';
+import type { PostedSteps } from './host/step-lane.js';
 import { Intake } from './intake.js';
-import type { CommandRequest, FromShard, LogLine, Read, ShardSettings, ToShard } from './messages.js';
+import {
+  type CommandRequest,
+  type FromShard,
+  isFinal,
+  type LogLine,
+  type Read,
+  type ShardSettings,
+  type ToShard,
+} from './messages.js';
 import { PartitionSet } from './partition-set.js';
 import { answerStale, Requests } from './requests.js';
 
@@ -28,11 +39,13 @@ export interface ShardDeps {
   post(message: FromShard): void;
 }
 
-/** The time slice for each kind of work: recovery, input, timers, stored mail. Steps bound it on a virtual clock. */
+/** The time slice for each kind of work: recovery, steps of calls, input, timers, stored mail. Steps bound it on a virtual clock. */
 const SLICE_MS = 4;
 const SLICE_STEPS = 4096;
 /** Under load, an awaited group gathers for this long. Any group is cut once it has taken `GROUP_BYTES` of input. */
 const BUSY_GROUP_MS = 20;
+/** A call needs two commits, one after the other, so a group with one of its steps gathers for less. */
+const STEP_GROUP_MS = 2;
 const GROUP_BYTES = 8 * 2 ** 20;
 /**
  * When a shard is behind, a group gathers for as long as its events have already waited, up to this. That adds little
@@ -50,6 +63,9 @@ export class Shard {
   readonly #intake: Intake;
   readonly #requests: Requests;
   readonly #input = new Queue<BatchReader>();
+  /** The gate's steps, each with the partition as it was when the step came. */
+  readonly #steps = new Queue<[partition: Partition | undefined, step: CallStep | null]>();
+  readonly #outcomes: StepOutcome[] = [];
   readonly #logs: LogLine[] = [];
   #progress: Progress = { batch: 0, byte: 0 };
   #phase: 'opening' | 'running' | 'quiet' | 'stopping' = 'opening';
@@ -114,6 +130,10 @@ export class Shard {
       case 'batch':
         this.#input.push(new BatchReader(message.batch));
         break;
+      case 'steps':
+        for (const [number, step] of JSON.parse(message.text) as PostedSteps)
+          this.#steps.push([this.#set.find(number), step]);
+        break;
       case 'read':
         this.#receiveRead(message.read);
         break;
@@ -140,17 +160,21 @@ export class Shard {
     this.#pumpSoon();
   }
 
-  #opened(partition: Partition): void {
-    const { settled } = partition.outbox;
-    this.deps.post({ type: 'opened', partition: partition.number, held: partition.held, settled });
+  #opened({ number: partition, held, outbox: { settled, last: outputs }, calls }: Partition): void {
+    this.deps.post({ type: 'opened', partition, held, settled, outputs, hasCalls: calls.recovery.busy });
   }
 
   #receiveRead({ fresh, ...read }: Read): void {
-    if (fresh) this.#requests.queue({ ...read, fresh });
-    else {
-      const partition = this.#set.find(read.partition);
+    const partition = this.#set.find(read.partition);
+    if (!fresh) {
       if (partition) this.deps.post({ type: 'answer', answer: answerStale(partition, read) });
-    }
+    } else if (
+      isFinal(read.command, (name) => this.deps.agents.get(name)?.definition) &&
+      this.#set.byNumber[read.partition]
+    ) {
+      this.#requests.run(partition!, read, fresh.time);
+      this.#groupSince ??= this.#env.time;
+    } else this.#requests.queue({ ...read, fresh });
   }
 
   #pumpSoon(): void {
@@ -167,7 +191,8 @@ export class Shard {
       this.#finish();
       return;
     }
-    const steps = this.#pausedUntil() > 0 ? [] : [this.#recover, this.#takeInput, this.#wake, this.#takeStoredMail];
+    const steps =
+      this.#pausedUntil() > 0 ? [] : [this.#recover, this.#takeStep, this.#takeInput, this.#wake, this.#takeStoredMail];
     let more = steps.length > 0 && (this.#firstStep > 0 || this.#partitions.some(({ recovering }) => recovering));
     // When a group fills, the next one starts with the next kind of work, so that no kind starves the others.
     while (this.#firstStep < steps.length && !this.#full) {
@@ -203,6 +228,17 @@ export class Shard {
       if (!step.call(this)) return false;
       this.#groupSince ??= start;
     }
+    return true;
+  }
+
+  #takeStep(): boolean {
+    const [partition, step] = this.#steps.shift() ?? [];
+    if (step === undefined) return false;
+    this.#set.reach(this.#progress.batch);
+    const isHere = step && partition && this.#set.byNumber[partition.number] === partition;
+    this.#outcomes.push(isHere ? takeStep(partition, step) : 'refused');
+    this.#env.time = this.deps.clock.now();
+    this.#env.awaited = this.#senderWaits = true;
     return true;
   }
 
@@ -302,7 +338,8 @@ export class Shard {
     this.#groupSince = Math.min(this.#groupSince, this.#env.time);
     const busy = this.#input.size > 0;
     const wanted = this.#env.awaited || relays || this.#requests.waiting;
-    const gatherMs = wanted ? Math.min(busy ? BUSY_GROUP_MS : 0, lingerMs) : lingerMs;
+    const busyMs = this.#outcomes.length > 0 ? STEP_GROUP_MS : BUSY_GROUP_MS;
+    const gatherMs = wanted ? Math.min(busy ? busyMs : 0, lingerMs) : lingerMs;
     const mayGrow = busy && lingerMs > 0 && !this.#senderWaits && !partitions.some(({ outbox }) => outbox.filled);
     const behindMs = mayGrow ? Math.min(this.#env.time - this.#lastArrivedAt, BEHIND_GROUP_MS) : 0;
     return this.#groupSince + Math.max(gatherMs, behindMs);
@@ -327,6 +364,7 @@ export class Shard {
       counts: env.counts,
       logs: this.#logs.splice(0),
       answers: this.#requests.takeAnswers(this.#phase === 'running'),
+      steps: this.#outcomes.splice(0),
       congested: this.#partitions.some(({ outbox }) => outbox.behind),
       active: this.#partitions.reduce((sum, { actors }) => sum + actors.inMemory, 0),
       partitions: this.#partitions.map(({ number, cursor, held }) => ({ partition: number, cursor, held })),

@@ -11,6 +11,7 @@ export const TABLES = {
   /** Only in format 1. See `format-1-shelves.ts`. */
   shelves: 'e',
   expiries: 'f',
+  olderCalls: 'g',
   heldMail: 'h',
   marks: 'm',
   answers: 'n',

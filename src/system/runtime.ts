@@ -2,7 +2,7 @@ import type { Agent } from '../agent/define-agent.js';
 import { agentsOf, importAgents } from '../agent/load-agents.js';
 import { realClock } from '../base/clock.js';
 import { throttled } from '../base/log.js';
-import type { GateSettings } from '../gate/gate-call.js';
+import type { GateSettings } from '../gate/gate.js';
 import { openGate } from '../gate/open-gate.js';
 import { DEFAULT_PARTITIONS } from '../router/partition-of.js';
 import { withCredentials } from '../shard/host/credentials.js';
@@ -37,7 +37,7 @@ export async function loadRuntime(
   pools.startEarly(Math.min(workers, options.partitions ?? DEFAULT_PARTITIONS));
   const agents = agentsOf(await importAgents(agentsFile));
   const identity = await applyIdentity(options, logger, closers);
-  const tools = toolRunner({ agentsFile, services: options.services ?? {}, threads: workers, heapMb: heap.mb });
+  const tools = toolRunner({ agentsFile, threads: workers, heapMb: heap.mb });
   closers.push(tools.close);
   const gate = await openGate(agents, options, {
     run: tools.run,

@@ -44,12 +44,14 @@ function testSystemOf(harness: Harness): TestSystem {
 
   /** The answer comes to the test, which outlives the node that took the event. */
   function ask(name: string, agent: string, key: string, given: unknown, options: AskOptions, start?: true) {
-    const { timeoutMs = DEFAULT_ASK_TIMEOUT_MS, signal } = options;
+    const { timeoutMs = DEFAULT_ASK_TIMEOUT_MS, signal, caller } = options;
     checkSettings('INVALID_OPTION', name, { timeoutMs }, { timeoutMs: integer(1) });
     const id = idFor(!start && harness.bringsId(agent, given), options);
     const work = () =>
       observer.asks.ask(`agent "${agent}", key ${quote(key)}`, timeoutMs, signal, (asking) =>
-        harness.persist(({ sender }) => sender.send(agent, key, given, { ...asking, id, ...(start && { start }) })),
+        harness.persist(({ sender }) =>
+          sender.send(agent, key, given, { ...asking, id, caller, ...(start && { start }) }),
+        ),
       );
     return pacer.finish(name, work, true);
   }
@@ -74,13 +76,13 @@ function testSystemOf(harness: Harness): TestSystem {
     async send(agent, key, event, options = {}) {
       const id = idFor(harness.bringsId(agent, event), options);
       await run('send', (system, stuck) =>
-        system.send(agent, key, event, { id, signal: either(stuck, options.signal) }),
+        system.send(agent, key, event, { id, caller: options.caller, signal: either(stuck, options.signal) }),
       );
     },
     async publish(subject, event, options = {}) {
       const id = idFor(event?.id != null, options);
       await run('publish', (system, stuck) =>
-        system.publish(subject, event, { id, signal: either(stuck, options.signal) }),
+        system.publish(subject, event, { id, caller: options.caller, signal: either(stuck, options.signal) }),
       );
     },
     ask: async (agent, key, event, options = {}) => ask('ask', agent, key, event, options),

@@ -54,7 +54,7 @@ export class Harness {
     this.name = options.name ?? RUNTIME_TOKEN;
     this.#logger = loggerFor(options.logger ?? false);
     this.clock = new VirtualClock(options.startTime, options.seed);
-    this.observer = new Observer(this.clock, this.#logger);
+    this.observer = new Observer(this.name, this.clock, this.#logger);
     this.tools = new TestTools(options, this.clock, this.#logger);
   }
 

@@ -1,8 +1,10 @@
+import type { Output } from '../actor/mail.js';
 import { RUNTIME_TOKEN } from '../agent/subjects.js';
 import type { Clock } from '../base/clock.js';
 import type { Logger } from '../base/log.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeEvent } from '../event/decode.js';
+import { auditEvents } from '../partition/audit-rows.js';
 import type { OutputBlock } from '../partition/outbox.js';
 import { Asks } from '../system/node/asks.js';
 import { Subscriptions } from '../system/node/subscriptions.js';
@@ -19,7 +21,11 @@ export class Observer {
   /** For each partition, the number of its last output that is recorded. */
   readonly #recorded: number[] = [];
 
-  constructor(clock: Clock, logger: Logger) {
+  constructor(
+    private readonly name: string,
+    clock: Clock,
+    logger: Logger,
+  ) {
     this.subscriptions = new Subscriptions({ clock, logger, telemetry: noTelemetry });
     this.asks = new Asks('test', clock);
   }
@@ -27,7 +33,9 @@ export class Observer {
   record({ partition, first, outputs }: OutputBlock): void {
     if (first <= (this.#recorded[partition] ?? 0)) return;
     this.#recorded[partition] = first + outputs.length - 1;
-    for (const output of outputs) {
+    for (const output of outputs.flatMap((one): Output | Output[] =>
+      one.kind === 'audit' ? [...auditEvents(one.text, this.name, 0)] : one,
+    )) {
       if (output.kind !== 'event') continue;
       (isAnnouncement(output.subject) ? this.announced : this.emitted).push(decodeEvent(output.json));
     }

@@ -30,7 +30,7 @@ export type ModuleOf<Agents> = Agents extends string | URL ? AnyAgents : Agents;
 export type ToolStub = { run(input: unknown, context: ToolContext<unknown>): unknown }['run'];
 
 /** One run of a tool, or of its stub. */
-export interface ToolCall extends Omit<ToolContext, 'signal' | 'services' | 'logger' | 'enabledTools'> {
+export interface ToolCall extends Pick<ToolContext, 'callId' | 'agent' | 'key' | 'attempt' | 'caller'> {
   tool: string;
   input: unknown;
   /** The virtual time at which it began. */

@@ -5,7 +5,7 @@ import type { Logger } from '../base/log.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import type { ToolGuard } from '../gate/decide.js';
-import type { GateSettings } from '../gate/gate-call.js';
+import type { GateSettings } from '../gate/gate.js';
 import { openGate } from '../gate/open-gate.js';
 import type { ToolRunner } from '../gate/run-tool.js';
 import { UsedTools } from '../gate/tools.js';
@@ -73,21 +73,30 @@ export class TestTools {
       ...gate,
       guards,
       clock: life,
-      run: (tool, input, context) =>
+      run: (tool, ...rest) =>
         tool.lasting
-          ? this.#last(run(tool, input, context))
-          : this.#await(run(tool, input, context)).finally(() => reach(`after the tool ${quote(tool.name)} ran`)),
+          ? this.#last(run(tool, ...rest))
+          : this.#await(run(tool, ...rest)).finally(() => reach(`after the tool ${quote(tool.name)} ran`)),
     });
   }
 
   async #run(...[tool, input, context]: Parameters<ToolRunner>): Promise<unknown> {
-    const { tools, services = {} } = this.options;
-    const { signal, logger, enabledTools, hosting, ...about } = context;
+    const { tools } = this.options;
+    const { callId, agent, key, attempt, caller } = context;
     const copy = decodeValue(encodeValue(input, 'input'));
-    this.calls.push({ tool: tool.name, input: copy, ...about, time: this.clock.now() });
-    if (Object.hasOwn(tools, tool.name)) return tools[tool.name]!(input, { ...context, services });
+    this.calls.push({
+      tool: tool.name,
+      input: copy,
+      callId,
+      agent,
+      key,
+      attempt,
+      ...(caller !== undefined && { caller }),
+      time: this.clock.now(),
+    });
+    if (Object.hasOwn(tools, tool.name)) return tools[tool.name]!(input, context);
     this.used.add(tool);
-    return tool.run(input, { ...context, services });
+    return tool.run(input, context);
   }
 
   #last(work: Promise<unknown>): Promise<unknown> {

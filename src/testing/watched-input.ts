@@ -1,5 +1,5 @@
 import type { OutputBlock } from '../partition/outbox.js';
-import type { Group } from '../shard/messages.js';
+import type { CommittedGroup } from '../shard/messages.js';
 import { LocalInput } from '../system/node/local-input.js';
 import type { Node } from '../system/node/node.js';
 import type { MortalClock } from './mortal-clock.js';
@@ -16,7 +16,7 @@ export class WatchedInput extends LocalInput {
     super(node);
   }
 
-  committed(group: Group): Group {
+  committed(group: CommittedGroup): CommittedGroup {
     for (const block of group.blocks) this.observer.record(block);
     return group;
   }
@@ -30,7 +30,8 @@ export class WatchedInput extends LocalInput {
       if (output.kind === 'event' && !isAnnouncement(output.subject))
         this.reach(`after ${JSON.stringify(output.subject)} was emitted`);
     }
-    if (outputs.some(({ kind }) => kind !== 'event')) this.reach('after a tell, ask or reply was sent');
+    if (outputs.some(({ kind }) => kind !== 'event' && kind !== 'audit'))
+      this.reach('after a tell, ask or reply was sent');
     await Promise.all(receipts);
   }
 }

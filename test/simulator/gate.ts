@@ -1,6 +1,6 @@
 import { localTimeIn } from '../../src/base/local-time.js';
 import { silentLogger } from '../../src/base/log.js';
-import type { GateSettings } from '../../src/gate/gate-call.js';
+import type { GateSettings } from '../../src/gate/gate.js';
 import type { Tools } from '../../src/gate/tools.js';
 import type { System } from '../../src/index.js';
 import { noTelemetry } from '../../src/telemetry/telemetry.js';
@@ -37,6 +37,7 @@ export function gateOf(
       return world.act(process, call);
     },
     isolatedThreads: 1,
+    services: {},
     guards: [],
     shadow: false,
     localTime: UTC,

@@ -13,7 +13,7 @@ async function storeWith(text: string, fold: boolean) {
   const folder = scratchFolder();
   const database = openDatabase(databaseFile(folder), { sync: false });
   const store = new LmdbStore(database, folder);
-  onTestFinished(() => store.close());
+  onTestFinished(() => database.close());
   const bytes = Buffer.from(text);
   await store.commit([{ partition: 0, number: 1, cursor: 0, bytes, fold: fold ? bytes : undefined }]);
   return { store, folded: foldedRecordsOf(plainFile(database)) };

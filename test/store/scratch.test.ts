@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { readdirSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
+import { createSystem } from 'callboard';
 import { afterEach, expect, it, vi } from 'vitest';
 import { fromRoot } from '../cli/child.js';
 import { scratchFolder, startSystem } from '../support/systems.js';
@@ -27,5 +28,5 @@ it("removes a temporary store at the stop, and a killed process's at a later sta
 
 it('names TMPDIR if it cannot make a temporary store', async () => {
   vi.stubEnv('TMPDIR', fromRoot('package.json'));
-  await expect(startSystem({ ...options, dataDir: undefined })).rejects.toThrow(/temporary store.*Set TMPDIR/);
+  await expect(createSystem(options)).rejects.toThrow(/temporary store.*Set TMPDIR/);
 });

@@ -3,12 +3,12 @@ import type { Agent } from '../../agent/define-agent.js';
 import type { Clock } from '../../base/clock.js';
 import type { Logger } from '../../base/log.js';
 import { encodeValue } from '../../event/encode-value.js';
-import type { GateSettings } from '../../gate/gate-call.js';
+import type { GateSettings } from '../../gate/gate.js';
 import { openGate } from '../../gate/open-gate.js';
 import type { PolicyFunction, PolicySource } from '../../gate/policy/decision.js';
 import { loadPolicy } from '../../gate/policy/load-policy.js';
 import type { Policy } from '../../gate/policy/policy.js';
-import { redact } from '../../gate/secrets.js';
+import { Redaction } from '../../gate/secrets.js';
 import { noTelemetry } from '../../telemetry/telemetry.js';
 
 export interface PolicyChoice {
@@ -87,7 +87,7 @@ export class ReplayGate {
         decide({ ...call }, history),
         second.decide(call, history),
       ]);
-      const { scrub } = redact(tools.find(call.agent, call.tool), encodeValue(call.input, 'input'));
+      const { scrub } = new Redaction(tools.find(call.agent, call.tool), encodeValue(call.input, 'input'));
       this.#compared.set(call.callId, { effect, reason: reason && scrub(reason) });
       return decision;
     };

@@ -1,7 +1,7 @@
 import type { Agent } from '../../agent/define-agent.js';
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
 import type { Logger } from '../../base/log.js';
-import type { GateSettings } from '../../gate/gate-call.js';
+import type { GateSettings } from '../../gate/gate.js';
 import { Blame } from '../../shard/host/blame.js';
 import { withoutVerifying } from '../../shard/host/credentials.js';
 import type { Commit } from '../../store/store.js';
@@ -80,7 +80,7 @@ export class ScratchSystem {
     const { gate } = this.node;
     await this.clock.settle();
     // A callback stays with the gate until its state is left.
-    while (gate.isBusy(() => true)) {
+    while (gate.isBusy()) {
       await gate.untilQuiet();
       await this.clock.settle();
     }

@@ -60,12 +60,13 @@ export class Dispatcher {
 
   /** Adds an event from this process, or an output of the partition `origin`. Resolves when it is committed. */
   addOutput(output: Output, origin = NO_ORIGIN, number = 0, point?: StreamPoint): Promise<void> {
-    if (output.kind === 'answer') return DONE;
+    if (output.kind === 'answer' || output.kind === 'audit') return DONE;
     const partition = this.routes.partitionFor(output);
     const header = this.#fill(output.kind === 'letter' ? ADDRESSED : MESSAGE, partition, NO_AGENTS, !point, point);
     header.origin = origin;
     header.number = number;
     header.hops = output.hops;
+    header.caller = output.caller;
     if (output.kind === 'letter') {
       this.#foresee(output.counted ? 1 : 0);
       this.#addTraced(output.text, output.trace);
@@ -111,6 +112,7 @@ export class Dispatcher {
     header.foreseen = false;
     header.origin = NO_ORIGIN;
     header.hops = 0;
+    header.caller = undefined;
     header.offset = point?.offset ?? 0;
     header.arrivedAt = point?.arrivedAt ?? this.clock.now();
     return header;

@@ -3,15 +3,15 @@ import { type Deferred, deferred } from '../../base/deferred.js';
 import { CallboardError, messageOf } from '../../base/errors.js';
 import type { Logger } from '../../base/log.js';
 import type { Store, StoredLog } from '../../store/store.js';
-import type { Answer, FromShard, Group, ShardSettings, ToShard } from '../messages.js';
+import type { Answer, FromShard, Group, Opened, ShardSettings, ToShard } from '../messages.js';
 import type { Blame } from './blame.js';
 import type { Lane } from './lane.js';
 import type { Death, LaunchShard, ShardThread } from './shard-thread.js';
+import { StepLane } from './step-lane.js';
 
 /** What a shard's supervisor tells the node. */
 export interface ShardListener {
-  /** The partition's outputs up to the number `settled` need no relay. */
-  opened(partition: number, settled: number): void;
+  opened(opened: Opened): void;
   /** The shard has let the partition go. */
   letGo(partition: number): void;
   /** The group's commits are safe. */
@@ -54,6 +54,7 @@ export class SupervisedShard {
   storeError: CallboardError | undefined;
   /** The number of its actors in memory. */
   active = 0;
+  readonly steps: StepLane;
   #thread: ShardThread | undefined;
   readonly #holdings = new Map<number, Holding>();
   /** The present thread has opened the partitions that it began with. */
@@ -72,6 +73,7 @@ export class SupervisedShard {
     readonly lane: Lane,
     private readonly deps: SupervisorDeps,
   ) {
+    this.steps = new StepLane(deps.clock);
     for (const partition of partitions) this.#holdings.set(partition, { fromBatch: 0, held: 0 });
   }
 
@@ -185,9 +187,9 @@ export class SupervisedShard {
     else this.#run(thread);
   }
 
-  #opened({ partition, held, settled }: FromShard & { type: 'opened' }): void {
-    this.#holdings.get(partition)!.held = held;
-    this.deps.listener.opened(partition, settled);
+  #opened(opened: Opened): void {
+    this.#holdings.get(opened.partition)!.held = opened.held;
+    this.deps.listener.opened(opened);
   }
 
   #closed(partition: number): void {
@@ -202,6 +204,7 @@ export class SupervisedShard {
     this.#thread = undefined;
     this.#running = false;
     this.lane.connect(undefined);
+    this.steps.connect(undefined);
   }
 
   #run(thread: ShardThread): void {
@@ -209,6 +212,7 @@ export class SupervisedShard {
     this.#hasRun = true;
     if (this.#phase) thread.post({ type: this.#phase });
     this.lane.connect((batch) => thread.post({ type: 'batch', batch }));
+    this.steps.connect((text) => thread.post({ type: 'steps', text }));
     this.#ready.resolve();
   }
 
@@ -242,6 +246,7 @@ export class SupervisedShard {
     if (thread === this.#thread) thread.post({ type: 'committed' });
     this.lane.retire(group.progress);
     listener.committed(group, this.index);
+    this.steps.retire(group.steps);
     for (const partition of group.closed) this.#closed(partition);
   }
 

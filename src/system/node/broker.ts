@@ -8,6 +8,12 @@ export interface Published {
   copy?: boolean;
 }
 
+/** Events that are made only if somebody listens to one of their `subjects`. */
+export interface Offered {
+  subjects: readonly string[];
+  events(): Iterable<Published>;
+}
+
 /** An event for a subscriber. */
 export interface IncomingEvent {
   /** Returns the event, or throws why it is malformed. */
@@ -31,6 +37,8 @@ export interface Broker {
   checkSize(json: string): void;
   /** Resolves when the server has the events. With `own` (the program's events), a few seconds' outage rejects. */
   publish(events: readonly Published[], own: boolean, keepUnsent?: KeepUnsent): Promise<void>;
+  /** As `publish` for actors' events, in an order of their own, and only those to which somebody listens. */
+  offer(offered: Offered, keepUnsent: KeepUnsent): Promise<void>;
   /** Subscribes to what other processes publish. Returns a function that unsubscribes. */
   subscribe(pattern: string, onEvent: (incoming: IncomingEvent) => void): () => void;
   /** Resolves when what the server had for this node at the time of the call has been taken in. */

@@ -5,7 +5,7 @@ import type { OutputBlock } from '../../partition/outbox.js';
 import type { Capacity } from '../../router/admission.js';
 import type { RunOptions } from '../../shard/host/commands.js';
 import type { SupervisedShard } from '../../shard/host/supervised-shard.js';
-import type { Group, ShardCommand } from '../../shard/messages.js';
+import type { CommittedGroup, ShardCommand } from '../../shard/messages.js';
 
 /** The end of an input that a program writes to. A client of a cluster has only this end. */
 export interface InputWriter {
@@ -45,7 +45,9 @@ export interface Input extends InputWriter {
   /** A shard's commits have failed for some seconds. */
   stalled?(shard: SupervisedShard, cause: CallboardError): void;
   /** Sees each committed group before the node does, and returns the part of it that may take effect here. */
-  committed?(group: Group): Group;
+  committed?(group: CommittedGroup): CommittedGroup;
+  /** Resolves when the partition's lane has every event that was accepted before this node opened it. */
+  untilRecovered(partition: number): Promise<unknown>;
   /** A timer is due, and its shard needs a new watermark before it can fire. */
   timerDue?(): void;
   /** The node no longer has the partition. */

@@ -66,6 +66,11 @@ export class LocalInput implements Input {
     await Promise.all([...receipts, node.publish(outputs, events)]);
   }
 
+  /** What was accepted is in mailboxes, or on its way there from an outbox. */
+  untilRecovered(): Promise<unknown> {
+    return this.node.relay.untilRecovered();
+  }
+
   owns(): boolean {
     return true;
   }

@@ -5,11 +5,12 @@ import type { CloudEvent } from '../../event/cloud-event.js';
 import { decodeMessage } from '../../event/decode.js';
 import { natsClient } from '../../nats/connection.js';
 import type { Frame } from '../../nats/frame.js';
+import { Interest } from '../../nats/interest.js';
 import type { NatsLink } from '../../nats/link.js';
 import { type Outgoing, Publisher } from '../../nats/publisher.js';
 import { internalPrefix, partitionedPrefix } from '../../router/partition-of.js';
 import { traceFields, traceInHeaders } from '../../telemetry/trace-context.js';
-import type { Broker, IncomingEvent, KeepUnsent, Published } from './broker.js';
+import type { Broker, IncomingEvent, KeepUnsent, Offered, Published } from './broker.js';
 import type { Program } from './program.js';
 
 const HEADER_ALLOWANCE_BYTES = 256;
@@ -23,25 +24,33 @@ interface Unconfirmed extends Outgoing {
   keepUnsent: KeepUnsent | undefined;
 }
 
+type Offer = Outgoing & Offered & { keepUnsent: KeepUnsent };
+
 /** Publishes this process's events on core NATS, and gives its subscribers what other programs publish there. */
 export class NatsBroker implements Broker {
   readonly #publisher: Publisher<Unconfirmed>;
+  /** It has a queue of its own, so that asking who listens delays no other event. */
+  readonly #offers: Publisher<Offer>;
+  readonly #interest: Interest;
 
   constructor(
     private readonly link: NatsLink,
-    private readonly program: Program,
+    protected readonly program: Program,
   ) {
-    this.#publisher = new Publisher({
+    const deps = {
       clock: program.deps.clock,
       elapsedMs: () => performance.now(),
       patienceMs: PATIENCE_MS,
       advice: 'The agents here have the event, but the server may not. Publish it again with the same id.',
-      attempt: (messages) => this.#attempt(messages),
       onRoom: () => program.admission.pump(),
+    };
+    this.#publisher = new Publisher({ ...deps, attempt: (all) => this.#attempt(all, () => this.#sendAll(all)) });
+    this.#offers = new Publisher({ ...deps, attempt: (all) => this.#attempt(all, () => this.#sendHeard(all)) });
+    this.#interest = new Interest(link);
+    void link.connection.closed().then(() => {
+      const error = new CallboardError('NATS_UNAVAILABLE', 'the connection to NATS is closed.');
+      for (const publisher of [this.#publisher, this.#offers]) publisher.close(error);
     });
-    void link.connection
-      .closed()
-      .then(() => this.#publisher.close(new CallboardError('NATS_UNAVAILABLE', 'the connection to NATS is closed.')));
   }
 
   get connected(): boolean {
@@ -64,6 +73,10 @@ export class NatsBroker implements Broker {
   publish(events: readonly Published[], own: boolean, keepUnsent?: KeepUnsent): Promise<void> {
     const bytes = own ? events.reduce((sum, { json }) => sum + json.length, 0) : 0;
     return this.#publisher.add({ events, bytes, own, keepUnsent });
+  }
+
+  offer(offered: Offered, keepUnsent: KeepUnsent): Promise<void> {
+    return this.#offers.add({ ...offered, keepUnsent, bytes: 0, own: false });
   }
 
   subscribe(pattern: string, onEvent: (incoming: IncomingEvent) => void): () => void {
@@ -99,14 +112,19 @@ export class NatsBroker implements Broker {
     return this.link.close();
   }
 
+  /** The subject on which an event goes out. */
+  protected subjectFor(subject: string): string {
+    return subject;
+  }
+
   /** nats.js forgets what it had not sent when a connection breaks, so only a round trip confirms the events. */
-  async #attempt(messages: Unconfirmed[]): Promise<{ left: Unconfirmed[]; error: unknown } | undefined> {
+  async #attempt<Message>(left: Message[], send: () => Promise<unknown>) {
     const { link } = this;
-    const failure = () => ({
-      left: messages,
-      error: new CallboardError('NATS_UNAVAILABLE', 'the connection to NATS is down.'),
-    });
-    if (!link.connected || link.connection.isClosed()) return failure();
+    const failure = () => ({ left, error: new CallboardError('NATS_UNAVAILABLE', 'the connection to NATS is down.') });
+    return !link.connected || link.connection.isClosed() ? failure() : send().then(() => undefined, failure);
+  }
+
+  #sendAll(messages: Unconfirmed[]): Promise<unknown> {
     const kept: unknown[] = [];
     for (const message of messages) {
       message.events = message.events.filter((event) => {
@@ -115,14 +133,36 @@ export class NatsBroker implements Broker {
         return refusal === undefined;
       });
     }
-    return Promise.all([link.connection.flush(), ...kept]).then(() => undefined, failure);
+    return Promise.all([this.link.connection.flush(), ...kept]);
+  }
+
+  /** The first event on each subject shows whether anybody listens there. If nobody does, the others are not made. */
+  async #sendHeard(offers: Offer[]): Promise<void> {
+    const heard = new Map<string, boolean>();
+    for (const { subjects, events, keepUnsent } of offers) {
+      if (subjects.every((subject) => heard.get(subject) === false)) continue;
+      for (const event of events()) {
+        let refusal: string | undefined;
+        const send = (reply?: string): void => {
+          refusal = this.#send(event, reply);
+        };
+        if (!heard.has(event.subject)) heard.set(event.subject, await this.#interest.isHeard(send));
+        else if (heard.get(event.subject)) send();
+        if (refusal !== undefined) await keepUnsent(refusal, event.json);
+        if (subjects.every((subject) => heard.get(subject) === false)) break;
+      }
+    }
+    if ([...heard.values()].includes(true)) await this.link.connection.flush();
   }
 
   /** Returns why NATS cannot take the event, if it cannot. */
-  #send(event: Published): string | undefined {
+  #send(event: Published, reply?: string): string | undefined {
     const { subject, json } = event;
     try {
-      this.link.connection.publish(subject, json, { headers: this.#headersOf(event) });
+      this.link.connection.publish(this.subjectFor(subject), json, {
+        headers: this.#headersOf(event),
+        ...(reply && { reply }),
+      });
       return undefined;
     } catch (error) {
       return `NATS cannot take the event for ${quote(subject)}, of ${Buffer.byteLength(json)} bytes: ${messageOf(error)}.`;

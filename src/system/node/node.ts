@@ -1,11 +1,16 @@
+import type { CallNotice } from '../../actor/call-record.js';
 import type { Output } from '../../actor/mail.js';
 import { announcement } from '../../actor/outputs.js';
 import { splitActorId } from '../../agent/keys.js';
 import { buildManifest, type Manifest } from '../../agent/manifest.js';
+import { RUNTIME_TOKEN } from '../../agent/subjects.js';
+import { deferred } from '../../base/deferred.js';
 import type { CallboardError } from '../../base/errors.js';
 import { type NodeView, oldestFirst } from '../../cluster/node-view.js';
+import { decodeValue } from '../../event/decode-value.js';
+import type { GateSettings } from '../../gate/gate.js';
 import { Gate } from '../../gate/gate.js';
-import type { GateSettings } from '../../gate/gate-call.js';
+import { auditEvents } from '../../partition/audit-rows.js';
 import type { BarrierReport } from '../../partition/barrier.js';
 import { partitionOf } from '../../router/partition-of.js';
 import type { Blame } from '../../shard/host/blame.js';
@@ -14,10 +19,11 @@ import { Dispatcher } from '../../shard/host/dispatcher.js';
 import type { Death, LaunchShard } from '../../shard/host/shard-thread.js';
 import { Ledger, type Stats } from '../../shard/host/stats.js';
 import { type ShardListener, SupervisedShard } from '../../shard/host/supervised-shard.js';
-import type { Answer, Group, ShardCommand, ShardSettings } from '../../shard/messages.js';
+import type { Answer, Group, Opened, ShardCommand, ShardSettings } from '../../shard/messages.js';
 import type { Store } from '../../store/store.js';
 import type { Backend } from './backend.js';
 import type { Published } from './broker.js';
+import { callStoreOf } from './call-store.js';
 import type { Quiet } from './idle.js';
 import type { Input } from './input.js';
 import { Program, type ProgramDeps } from './program.js';
@@ -53,6 +59,7 @@ export class Node implements Backend, ShardListener {
   readonly shards: SupervisedShard[];
   readonly #traffic = new Traffic();
   readonly #startedAt: string;
+  readonly #started = deferred();
 
   constructor(readonly deps: NodeDeps) {
     const { clock } = deps;
@@ -66,16 +73,7 @@ export class Node implements Backend, ShardListener {
       settle: (partition, upTo) => this.shardOf(partition)?.post({ type: 'settle', partition, upTo }),
       traffic: this.#traffic,
     });
-    this.gate = new Gate(
-      deps.gate,
-      {
-        step: (step) => this.commands.run(partitionOf(step.call.key, partitions), { op: 'stepCall', step }),
-        signal: (signals) =>
-          this.commands.run(partitionOf(signals.call.key, partitions), { op: 'signalCall', ...signals }),
-        owns: ({ key }) => this.input.owns(partitionOf(key, partitions)),
-      },
-      (hops) => this.#traffic.note([{ hops }]),
-    );
+    this.gate = new Gate(deps.gate, callStoreOf(this), (hops) => this.#traffic.note([{ hops }]));
     this.input = deps.input(this);
     this.sender = new Sender(this.program, this.input);
     this.shards = this.dispatcher.lanes.map((lane, index) => {
@@ -97,6 +95,7 @@ export class Node implements Backend, ShardListener {
   /** Timers and stored outputs wait for this call, so that the program can subscribe before anything is published. */
   start(): void {
     for (const shard of this.shards) shard.enter('start');
+    this.#started.resolve();
     this.deps.clock.soon(() => {
       for (const { name, version, subscribe, description } of this.deps.agents) {
         this.#announce('agent.ready', name, { agent: name, version, subscribe, description, node: this.id });
@@ -121,15 +120,25 @@ export class Node implements Backend, ShardListener {
    */
   publish(outputs: readonly Output[], events: readonly Published[]): Promise<unknown> | undefined {
     const { broker, asks, subscriptions } = this.program;
-    const published = events.length > 0 ? broker?.publish(events, false, this.keepUnsent) : undefined;
+    const waits: unknown[] = [events.length > 0 && broker?.publish(events, false, this.keepUnsent)];
     for (const output of outputs) {
       if (output.kind === 'answer') asks.answer(output.node, output.text);
+      if (output.kind === 'audit') waits.push(this.#offerAudit(output));
       if (output.kind !== 'event') continue;
       this.ledger.emitted++;
       subscriptions.publish(output.subject, output.json, output.trace);
     }
-    const room = events.length > 0 ? subscriptions.untilRoom() : undefined;
-    return room ? Promise.all([published, room]) : published;
+    if (events.length > 0 || waits.length > 1) waits.push(subscriptions.untilRoom());
+    return waits.some(Boolean) ? Promise.all(waits) : undefined;
+  }
+
+  #offerAudit({ text, kinds, hops }: Output & { kind: 'audit' }): Promise<void> | undefined {
+    const { broker, subscriptions } = this.program;
+    const subjects = kinds.map((kind) => `${RUNTIME_TOKEN}.audit.${kind}`);
+    const events = () => auditEvents(text, this.deps.name, hops);
+    if (subjects.some((subject) => subscriptions.listensTo(subject)))
+      for (const { subject, json } of events()) subscriptions.publish(subject, json);
+    return broker?.offer({ subjects, events }, this.keepUnsent);
   }
 
   /** Makes a dead letter of an event that NATS cannot take. */
@@ -194,16 +203,25 @@ export class Node implements Backend, ShardListener {
     const destroyed = this.shards.map((shard) => shard.destroy());
     this.gate.close();
     for (const lane of this.dispatcher.lanes) lane.abandon(error);
+    for (const { steps } of this.shards) steps.abandon(error);
     this.commands.close(error);
     for (const partition of this.program.partitions) this.relay.close(partition, error);
     await Promise.all([...destroyed, this.program.close(error)]);
   }
 
-  opened(partition: number, settled: number): void {
-    this.relay.opened(partition, settled);
+  opened(opened: Opened): void {
+    const { partition, hasCalls } = opened;
+    this.relay.opened(opened);
+    if (!hasCalls) return;
+    this.#started.promise
+      .then(() => this.input.untilRecovered(partition))
+      .then(() => this.commands.run(partition, { op: 'recoverCalls' }))
+      // The partition has moved, or the system has stopped. Its next owner recovers the calls.
+      .catch(() => {});
   }
 
-  committed(whole: Group, shard: number): void {
+  committed(posted: Group, shard: number): void {
+    const whole = { ...posted, calls: posted.calls.map((text) => decodeValue<CallNotice>(text)) };
     const group = this.input.committed?.(whole) ?? whole;
     const { telemetry } = this.deps.gate;
     recordSpans(telemetry, group, this.commands);
@@ -245,8 +263,9 @@ export class Node implements Backend, ShardListener {
   /** Ends all that this thread does for a partition. */
   letGo(partition: number): void {
     const moved = partitionMoved(partition);
+    this.shardOf(partition)?.steps.abandon(moved, partition);
     this.dispatcher.laneOf[partition] = undefined;
-    this.gate.abandon(({ key }) => partitionOf(key, this.deps.settings.partitions) === partition, moved);
+    this.gate.abandon(moved, partition);
     this.commands.abandon(partition, moved);
     this.relay.close(partition, moved);
     this.program.admission.forget(

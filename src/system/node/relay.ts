@@ -1,11 +1,14 @@
 import { type Deferred, deferred } from '../../base/deferred.js';
 import type { OutputBlock } from '../../partition/outbox.js';
+import type { Opened } from '../../shard/messages.js';
 import type { Traffic } from './traffic.js';
 
 interface Origin {
   /** The number of the last output handed to the input, and of the last output that its receivers have. */
   relayed: number;
   settled: number;
+  /** The number of its last output when this node first opened it. */
+  stored: number;
   /** Blocks settle in order. */
   chain: Promise<void>;
   waiters: { upTo: number; reached: Deferred }[];
@@ -26,9 +29,9 @@ export class Relay {
 
   constructor(private readonly deps: RelayDeps) {}
 
-  opened(partition: number, settled: number): void {
+  opened({ partition, settled, outputs: stored }: Opened): void {
     if (this.#origins.has(partition)) return;
-    this.#origins.set(partition, { relayed: settled, settled, chain: Promise.resolve(), waiters: [] });
+    this.#origins.set(partition, { relayed: settled, settled, stored, chain: Promise.resolve(), waiters: [] });
   }
 
   relay(block: OutputBlock): void {
@@ -63,6 +66,11 @@ export class Relay {
     const reached = deferred();
     origin.waiters.push({ upTo: upTo ?? origin.relayed, reached });
     await reached.promise;
+  }
+
+  /** Resolves when the receivers have all the outputs that were found in the store. */
+  untilRecovered(): Promise<unknown> {
+    return Promise.all(Array.from(this.#origins, ([partition, { stored }]) => this.untilSettled(partition, stored)));
   }
 
   /** As `untilSettled`, and no other partition's outputs are handed on until then. */

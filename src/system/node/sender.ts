@@ -7,6 +7,7 @@ import { unknownAgent } from '../../agent/load-agents.js';
 import { checkNoPayloadBeside, type PlainEvent, toEnvelope } from '../../agent/plain.js';
 import { checkSubject } from '../../agent/subjects.js';
 import { CallboardError, quote } from '../../base/errors.js';
+import { checkSettings, matching } from '../../base/settings.js';
 import type { CloudEvent, EventInput } from '../../event/cloud-event.js';
 import { completeEvent } from '../../event/complete.js';
 import { encodeJson } from '../../event/encode.js';
@@ -24,6 +25,8 @@ export interface MailOptions extends SendOptions, Partial<Omit<Asking, 'signal'>
   /** The event is a CloudEvent already, even if the agent is plain. */
   enveloped?: true;
 }
+
+export const PERSON_RULE = matching(/^(?=.*\S).{1,512}$/s, 'a name, in at most 512 characters');
 
 const NO_OPTIONS = {};
 
@@ -117,11 +120,20 @@ export class Sender {
     });
   }
 
-  #admit(output: Output, type: string, actorIds: () => string[], { signal, onAccepted }: MailOptions): Promise<void> {
+  #admit(
+    output: Output,
+    type: string,
+    actorIds: () => string[],
+    { signal, caller, onAccepted }: MailOptions,
+  ): Promise<void> {
     const { program, input } = this;
     if (program.stopped) throw program.stopped;
     input.checkAccepting?.();
     signal?.throwIfAborted();
+    if (caller !== undefined) {
+      checkSettings('INVALID_OPTION', 'the options', { caller }, { caller: PERSON_RULE });
+      output.caller = caller;
+    }
     output.trace = program.deps.telemetry.activeTrace();
     return program.admission.admit({
       actorIds,

@@ -2,12 +2,12 @@ import type { Output, Traced } from '../../actor/mail.js';
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
 import { partitionOfId } from '../../partition/meta.js';
 import type { Commands } from '../../shard/host/commands.js';
-import type { Group } from '../../shard/messages.js';
+import type { CommittedGroup } from '../../shard/messages.js';
 import { type ApprovalSpan, callAttributes, type Telemetry } from '../../telemetry/telemetry.js';
 import { isSampled, traceIdOf, withTraceAttributes } from '../../telemetry/trace-context.js';
 
 /** Records the spans of a group's turns, and makes each the parent of the calls and outputs that its turn made. */
-export function recordSpans(telemetry: Telemetry, { spans, blocks, calls }: Group, commands: Commands): void {
+export function recordSpans(telemetry: Telemetry, { spans, blocks, calls }: CommittedGroup, commands: Commands): void {
   if (telemetry.traceRatio === undefined) return;
   const traces = new Map<string, string | undefined>();
   for (const span of spans) {

@@ -1,4 +1,3 @@
-import type { CallNotice } from '../../actor/calls.js';
 import { noCounts } from '../../actor/counts.js';
 import { splitActorId } from '../../agent/keys.js';
 import { within } from '../../base/clock.js';
@@ -16,7 +15,7 @@ import type { OutputBlock } from '../../partition/outbox.js';
 import { partitionOf } from '../../router/partition-of.js';
 import { type CommandOptions, partitionMoved } from '../../shard/host/commands.js';
 import type { SupervisedShard } from '../../shard/host/supervised-shard.js';
-import type { Group } from '../../shard/messages.js';
+import { type CommittedGroup, isFinal, type ShardCommand } from '../../shard/messages.js';
 import type { LogStore } from '../../store/jetstream/log-store.js';
 import type { StoredLog } from '../../store/store.js';
 import type { Published } from './broker.js';
@@ -54,8 +53,6 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
   readonly #trimmer: Trimmer;
   /** The partitions that another node has taken, until their shard has let them go. */
   readonly #lost = new Map<number, Promise<void>>();
-  /** For each partition that is about to move, the calls that the gate has not been given. */
-  readonly #withheld = new Map<number, CallNotice[]>();
   #changeIsDue = false;
   #cancelTick: (() => void) | undefined;
 
@@ -67,7 +64,7 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
     super(node.program, cluster);
     this.server = new CommandServer(this.direct, {
       run: (partition, command, options) => this.node.runHere(partition, command, options),
-      prepareRead: (partition, stale) => this.#prepareRead(partition, stale),
+      prepareRead: (...read) => this.#prepareRead(...read),
     });
     this.feed = new Feed(cluster, this.node.dispatcher, {
       skipLostInput: membership.skipLostInput,
@@ -124,13 +121,12 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
     return this.node.view();
   }
 
-  committed(group: Group): Group {
+  committed(group: CommittedGroup): CommittedGroup {
     const kept = this.#lost.size === 0 ? group : withoutLost(group, this.#lost, this.cluster.partitions);
     for (const { partition, cursor } of kept.partitions)
       this.membership.store.logs.get(partition)!.log.next.cursor = cursor;
-    const calls = kept.calls.filter((call) => !this.#withhold(call));
     this.feed.resume();
-    return { ...kept, calls };
+    return kept;
   }
 
   override close(): void {
@@ -154,11 +150,10 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
 
   async handOver(partition: number, patient: boolean): Promise<boolean> {
     const { clock } = this.cluster;
-    const its = ({ key }: CallNotice): boolean => partitionOf(key, this.cluster.partitions) === partition;
-    const withheld: CallNotice[] = [];
-    this.#withheld.set(partition, withheld);
-    await this.roster.until(() => !this.node.gate.isBusy(its), patient ? Infinity : CALLS_WAIT_MS);
-    const quiet = !this.node.gate.isBusy(its);
+    const { gate } = this.node;
+    gate.pause(partition);
+    await this.roster.until(() => !gate.isBusy(partition), patient ? Infinity : CALLS_WAIT_MS);
+    const quiet = !gate.isBusy(partition);
     if (quiet) {
       // The next owner publishes unsettled outputs again. That is safe, but a short wait usually avoids it.
       await within(
@@ -168,8 +163,7 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
       );
       await this.#holder(partition)?.remove(partition);
     }
-    this.#withheld.delete(partition);
-    if (!quiet && this.node.dispatcher.laneOf[partition]) for (const call of withheld) this.node.gate.notice(call);
+    gate.resume(partition);
     return quiet;
   }
 
@@ -230,7 +224,7 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
     const events: Published[] = [];
     for (const [index, output] of outputs.entries()) {
       if (output.kind === 'answer' && output.node !== this.id) this.direct.send(output.node, { result: output.text });
-      if (output.kind === 'answer') continue;
+      if (output.kind === 'answer' || output.kind === 'audit') continue;
       const posted = this.entryOf(output) !== undefined;
       const text = encodeBundleEntry({ ...output, origin, number: first + index });
       const refusal = this.bundles.refusalOf(text);
@@ -244,24 +238,19 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
     await Promise.all([...receipts, this.node.publish(outputs, events)]);
   }
 
-  /**
-   * Holds back the notice of a call whose partition is about to move, and returns whether it did. A running call's
-   * notice is never held back: if it reached the gate after the call ended, it would look like an interrupted call.
-   */
-  #withhold(call: CallNotice): boolean {
-    const withheld = this.#withheld.get(partitionOf(call.key, this.cluster.partitions));
-    if (withheld === undefined || this.node.gate.isBusy(({ id }) => id === call.id)) return false;
-    withheld.push(call);
-    return true;
+  untilRecovered(partition: number): Promise<unknown> {
+    return this.feed.catchUp(partition);
   }
 
-  async #prepareRead(partition: number, stale: boolean): Promise<CommandOptions> {
+  async #prepareRead(partition: number, command: ShardCommand, stale: boolean): Promise<CommandOptions> {
     const { laneOf } = this.node.dispatcher;
     const runsHere = (): boolean => laneOf[partition] !== undefined && (stale || this.owns(partition));
     // Other nodes hear of a claim before the partition is loaded, and a lease may be briefly in doubt, so wait.
     if (!runsHere()) await this.roster.until(() => runsHere() || !this.ownership.leases[partition]?.engaged);
     if (!runsHere()) throw partitionMoved(partition);
-    return stale ? { stale } : { time: await this.feed.catchUp(partition) };
+    if (stale) return { stale };
+    if (isFinal(command, (agent) => this.node.deps.agents.find(({ name }) => name === agent))) return {};
+    return { time: await this.feed.catchUp(partition) };
   }
 
   #tick(): void {
@@ -278,7 +267,7 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
 }
 
 /** Removes a lost partition's part of a group, as its commit was refused. Counts cannot be split, so all may go. */
-function withoutLost(group: Group, lost: ReadonlyMap<number, unknown>, partitions: number): Group {
+function withoutLost(group: CommittedGroup, lost: ReadonlyMap<number, unknown>, partitions: number): CommittedGroup {
   const kept = (partition: number): boolean => !lost.has(partition);
   return {
     ...group,

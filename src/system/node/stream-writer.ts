@@ -104,7 +104,7 @@ export class StreamWriter implements InputWriter {
 
   /** The bundle entry for an output, or `undefined` if no agent receives the output. */
   entryOf(output: Output): BundleEntry | undefined {
-    if (output.kind === 'answer') return undefined;
+    if (output.kind === 'answer' || output.kind === 'audit') return undefined;
     return output.kind === 'event' && this.program.routes.of(output.subject).agents.length === 0 ? undefined : output;
   }
 

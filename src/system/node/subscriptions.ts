@@ -26,6 +26,10 @@ export class Subscriptions {
     };
   }
 
+  listensTo(subject: string): boolean {
+    return [...this.#all.values()].some((pattern) => covers(pattern, subject.split('.')));
+  }
+
   /** Returns whether anybody listens. */
   publish(subject: string, json: string, trace?: string): boolean {
     if (this.#all.size === 0) return false;

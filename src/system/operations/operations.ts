@@ -10,6 +10,7 @@ import { partitionOf } from '../../router/partition-of.js';
 import type { RunOptions } from '../../shard/host/commands.js';
 import type { ShardCommand } from '../../shard/messages.js';
 import { untilIdle } from '../node/idle.js';
+import { PERSON_RULE } from '../node/sender.js';
 import { type Readable, readPage } from './listings.js';
 import type { Methods, Operation, OperationName } from './operation.js';
 import { awaitResult, resultSource } from './result.js';
@@ -19,7 +20,7 @@ const msOf = (time: Date | string | undefined): number | undefined =>
 
 const ACTOR = { agent: rules.text, key: rules.anything };
 const RECORD = { id: rules.text };
-const SENDING = { id: rules.text, signal: rules.object };
+const SENDING = { id: rules.text, caller: PERSON_RULE, signal: rules.object };
 const WAITING = { timeoutMs: rule(z.number().check(z.gt(0)), 'a positive number'), signal: rules.object };
 const PAGE = {
   limit: either(integer(1), exactly(Infinity), 'a whole number, at least 1'),
@@ -45,7 +46,7 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
     hot: true,
     http: 'POST /api/send',
     run: ({ sender }, agent, key, event, options) =>
-      sender.send(agent, key, event, options && { id: options.id, signal: options.signal }),
+      sender.send(agent, key, event, options && { id: options.id, caller: options.caller, signal: options.signal }),
   },
   publish: {
     params: { subject: rules.text, event: rules.object },
@@ -53,7 +54,7 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
     ...SENDS,
     hot: true,
     run: ({ sender }, subject, event, options) =>
-      sender.publish(subject, event, options && { id: options.id, signal: options.signal }),
+      sender.publish(subject, event, options && { id: options.id, caller: options.caller, signal: options.signal }),
   },
   ask: {
     params: { ...ACTOR, event: rules.object },
@@ -62,16 +63,16 @@ export const OPERATIONS: { [Name in OperationName]: Operation<Methods[Name]> } =
     hot: true,
     http: 'POST /api/ask',
     field: 'reply',
-    run: ({ sender }, agent, key, event, { id, signal, timeoutMs } = {}) =>
-      sender.ask(agent, key, event, { id, signal, timeoutMs }),
+    run: ({ sender }, agent, key, event, { id, caller, signal, timeoutMs } = {}) =>
+      sender.ask(agent, key, event, { id, caller, signal, timeoutMs }),
   },
   start: {
     params: ACTOR,
-    options: { input: rules.anything, ...WAITING },
+    options: { input: rules.anything, caller: PERSON_RULE, ...WAITING },
     ...SENDS,
     http: 'POST /api/start',
-    async run({ sender }, agent, key, { input, signal, timeoutMs } = {}) {
-      await sender.ask(agent, key, input, { signal, timeoutMs, start: true });
+    async run({ sender }, agent, key, { input, caller, signal, timeoutMs } = {}) {
+      await sender.ask(agent, key, input, { caller, signal, timeoutMs, start: true });
     },
   },
   result: {

@@ -62,6 +62,8 @@ export type ViewOf<Module, Name> =
 export interface SendOptions {
   /** The event's id, such as a client's idempotency key. A repeat of it is dropped, and a repeated ask gets the first answer. */
   id?: string | undefined;
+  /** Who asks for this, for the policy and the tools of the calls that it leads to. Your program vouches for it. */
+  caller?: string | undefined;
   /** Gives up waiting for room. If the call rejects with its reason, the event was not accepted. */
   signal?: AbortSignal | undefined;
 }

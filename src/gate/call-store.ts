@@ -1,0 +1,21 @@
+import type { CallEntry } from '../actor/audit-record.js';
+import type { HistoryHead } from '../actor/call-history.js';
+import type { CallNotice, CallRecord, CallStep, StepOutcome } from '../actor/call-record.js';
+import type { CallSignals } from '../actor/call-steps.js';
+
+/** What the gate needs from the partitions that have its calls. Each promise resolves once its work is committed. */
+export interface CallStore {
+  partitionOf(call: CallRecord): number;
+  step(call: CallRecord, step: CallStep): Promise<StepOutcome>;
+  /** Gives the actor what a running call has sent it. */
+  signal(signals: CallSignals): Promise<void>;
+  /** Adds to the audit trail of a call that is gone. */
+  record(call: CallRecord, entries: CallEntry[]): Promise<void>;
+  history(call: CallRecord, whole: boolean): Promise<HistoryHead>;
+  /** Some of a tool's calls that have yet to start, from the id `from` on, and where the rest begin. */
+  page(partition: number, tool: string, from: string): Promise<{ calls: CallNotice[]; next: string | undefined }>;
+  /** Tells whoever listens now. Nothing is stored. */
+  progress(call: CallRecord, data: unknown): void;
+  /** Whether this node can be sure, at this instant, that no other has taken the call's partition. */
+  owns(call: CallRecord): boolean;
+}

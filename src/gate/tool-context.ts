@@ -1,0 +1,51 @@
+import { checkType } from '../actor/start.js';
+import { checkNoPayloadBeside, type PlainEvent, toEnvelope } from '../agent/plain.js';
+import { messageOf } from '../base/errors.js';
+import type { EventInput } from '../event/cloud-event.js';
+import { completeEvent } from '../event/complete.js';
+import { validateEvent } from '../event/validate.js';
+import type { Gate } from './gate.js';
+import type { GateCall } from './gate-call.js';
+import type { Run, RunContext } from './run-tool.js';
+
+/** What a tool is given for one attempt. After the attempt, `send` and `progress` do nothing. */
+export function contextOf(gateCall: GateCall, run: Run, { settings, store }: Gate): RunContext {
+  const { call } = gateCall;
+  const { id: callId, agent, key, tool, caller } = call;
+  const { logger, services, tools } = settings;
+  let sent = 0;
+  return {
+    callId,
+    get signal() {
+      return run.signal;
+    },
+    services,
+    agent,
+    key,
+    caller,
+    attempt: call.attempts,
+    logger,
+    enabledTools: tools.enabledNames(agent),
+    send(event) {
+      if (run.ended || gateCall.aborted) return;
+      const channel = gateCall.link.channel ?? gateCall.link.open();
+      channel.mail(() => {
+        const given = tools.isPlain(agent) ? toEnvelope(event as PlainEvent) : (event as EventInput);
+        const defaults = {
+          id: () => `${callId}-${call.attempts}-${++sent}`,
+          source: `/tools/${encodeURIComponent(tool)}`,
+        };
+        return checkType(validateEvent(checkNoPayloadBeside(completeEvent(given, defaults))));
+      });
+      if (channel.problem) run.fail(channel.problem);
+    },
+    progress(data) {
+      try {
+        if (!run.ended && !gateCall.aborted) store.progress(call, data);
+      } catch (error) {
+        // It is called from listeners, where an exception would end the process.
+        logger.warn({ agent, key, tool, callId, reason: messageOf(error) }, "a tool's progress was dropped");
+      }
+    },
+  };
+}

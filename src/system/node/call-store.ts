@@ -1,0 +1,45 @@
+import type { CallNotice, StepOutcome } from '../../actor/call-record.js';
+import type { CallPage } from '../../actor/calls.js';
+import { announcement, withinSize } from '../../actor/outputs.js';
+import { actorId } from '../../agent/keys.js';
+import { decodeValue } from '../../event/decode-value.js';
+import { toJsonValue } from '../../event/encode-value.js';
+import type { CallStore } from '../../gate/call-store.js';
+import { partitionOf } from '../../router/partition-of.js';
+import { partitionMoved } from '../../shard/host/commands.js';
+import type { Node } from './node.js';
+
+const AT_ONCE = { stale: true };
+
+/** Connects a node's gate to its partitions. */
+export function callStoreOf(node: Node): CallStore {
+  const { commands, program, deps } = node;
+  const placeOf = ({ key }: { key: string }): number => partitionOf(key, deps.settings.partitions);
+  return {
+    partitionOf: placeOf,
+    async step(call, step) {
+      const partition = placeOf(call);
+      const shard = node.shardOf(partition);
+      if (!shard) throw partitionMoved(partition);
+      const outcome = await shard.steps.add(partition, step);
+      return outcome === 'later' ? commands.run<StepOutcome>(partition, { op: 'stepCall', step }) : outcome;
+    },
+    signal: (signals) => commands.run(placeOf(signals.call), { op: 'signalCall', ...signals }),
+    record: (call, entries) => commands.run(placeOf(call), { op: 'recordCall', call, entries }),
+    history: (call, whole) =>
+      commands.run(placeOf(call), { op: 'readHistory', actor: actorId(call.agent, call.key), whole }, AT_ONCE),
+    async page(partition, tool, from) {
+      const { notices, next } = await commands.run<CallPage>(partition, { op: 'pageCalls', tool, from }, AT_ONCE);
+      return { calls: notices.map((text) => decodeValue<CallNotice>(text)), next };
+    },
+    progress({ id: callId, agent, key, tool }, progress) {
+      const env = { newId: program.newId, time: deps.clock.now(), settings: deps.settings };
+      const data = { agent, key, tool, callId, progress: toJsonValue(progress, 'progress') };
+      const event = announcement(env, 'call.progress', actorId(agent, key), data, 0);
+      program.subscriptions.publish(event.subject, withinSize('the progress', event.json));
+      // A later report replaces this one, so it is dropped if NATS is behind or away.
+      if (program.broker?.connected && !program.broker.congested) program.broker.publish([event], true).catch(() => {});
+    },
+    owns: (call) => node.input.owns(placeOf(call)),
+  };
+}
