@@ -169,7 +169,9 @@ export class Actors {
    */
   #changedCalls(actor: Actor): CallRecord[] {
     const { calls } = this.partition;
-    const running = new Set(actor.calls?.map(({ id }) => id));
+    const [only, second] = actor.requests!;
+    if (second === undefined && 'call' in only!) return actor.calls?.at(-1)?.id === only.call.id ? [only.call] : [];
+    const isRunning = runningIn(actor.calls);
     const changed = new Map<string, { made?: CallRecord; events: string[] }>();
     for (const request of actor.requests!) {
       if ('call' in request) changed.set(request.call.id, { made: request.call, events: [] });
@@ -178,19 +180,18 @@ export class Actors {
       if (!changed.get(callId)?.events.push(event)) changed.set(callId, { events: [event] });
     }
     return [...changed].flatMap(([id, { made, events }]) => {
-      const call = running.has(id) || events.length > 0 ? (made ?? calls.get(id)) : undefined;
+      const call = isRunning(id) || events.length > 0 ? (made ?? calls.get(id)) : undefined;
       return call && events.length > 0 ? calls.withEvents(call, events) : (call ?? []);
     });
   }
 
   #saveRequests(actor: Actor, changed: readonly CallRecord[]): void {
     const { calls, audit, answers } = this.partition;
-    const running = new Set(actor.calls?.map(({ id }) => id));
+    const isRunning = runningIn(actor.calls);
     for (const call of changed) calls.put(call);
     // The gate hears of stopped calls before it hears of the calls that replace them.
-    for (const id of new Set([...(actor.savedCalls ?? []), ...changed].map((call) => call.id))) {
-      if (!running.has(id)) calls.cancel(id);
-    }
+    for (const { id } of actor.savedCalls ?? []) if (!isRunning(id)) calls.cancel(id);
+    for (const { id } of changed) if (!isRunning(id)) calls.cancel(id);
     for (const { id } of changed) calls.notify(id);
     actor.savedCalls = actor.calls;
     for (const request of actor.requests ?? []) {
@@ -294,4 +295,9 @@ export class Actors {
     actor.requests = undefined;
     actor.toRemember = undefined;
   }
+}
+
+function runningIn(calls: readonly Call[] = []): (id: string) => boolean {
+  const ids = calls.length > 1 ? new Set(calls.map(({ id }) => id)) : undefined;
+  return (id) => (ids ? ids.has(id) : calls[0]?.id === id);
 }

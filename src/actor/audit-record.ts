@@ -41,7 +41,16 @@ export type AuditEntry = {
 export type CallEntry = Pick<AuditRecord, 'kind' | 'outcome'> &
   Partial<Pick<AuditEntry, 'reason' | 'policyRevision' | 'attempt' | 'cause'>>;
 
+const MAX_REASON_LENGTH = 2048;
+
+export const shortReason = (reason: string | undefined): string | undefined => reason?.slice(0, MAX_REASON_LENGTH);
+
+/** An entry as it is stored: the fields of a JSON object, beginning with `kind`. */
+export function entryText({ kind, outcome, reason, policyRevision, attempt, cause }: CallEntry): string {
+  return JSON.stringify({ kind, outcome, reason: shortReason(reason), policyRevision, attempt, cause }).slice(1, -1);
+}
+
 export interface AuditTrail {
   addNote(entry: AuditEntry, from: Traced & { hops: number }): void;
-  addSteps(call: CallRecord, entries: readonly CallEntry[]): void;
+  addSteps(call: CallRecord, entries: readonly string[]): void;
 }

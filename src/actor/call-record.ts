@@ -5,7 +5,6 @@ import type { RefAddress } from '../event/actor-ref.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue, toJsonValue } from '../event/encode-value.js';
 import type { Actor } from './actor.js';
-import type { CallEntry } from './audit-record.js';
 import type { HistoryHead } from './call-history.js';
 import { RECENT_CALLS_MS } from './expiries.js';
 import type { CausingEvent, Traced } from './mail.js';
@@ -85,7 +84,8 @@ export type Move =
 export interface CallStep extends Pick<CallRecord, 'id' | 'version' | 'checked' | 'shownAs' | 'trace'> {
   at: number;
   move: Move;
-  entries: CallEntry[];
+  /** Each is from `entryText`. */
+  entries: string[];
   /** The call's start was committed, but the tool was not run. */
   unrun?: true | undefined;
 }
@@ -104,8 +104,28 @@ export const STATE_LEFT = 'the actor left the state that made the call';
 export const textOf = (text: string | undefined, call: Pick<CallRecord, 'input' | 'checked'>): string | undefined =>
   text === AS_CHECKED ? (call.checked ?? call.input) : text;
 
-export const encodeCall = (call: CallRecord): string =>
-  JSON.stringify(call.systemIds ? { ...call, systemIds: toJsonValue(call.systemIds, 'call') } : call);
+/** The stored form is JSON, in two parts. The first has all that no step changes. */
+export function encodeFixed(call: CallRecord): string {
+  const { id, agent, key, tool, input, event, caller, hops, members, parentState, chosen, inbox, closing } = call;
+  const systemIds = call.systemIds && toJsonValue(call.systemIds, 'call');
+  const usual = { id, agent, key, tool, input, event, caller, hops };
+  const rare = members || parentState || chosen || inbox || closing || systemIds;
+  return JSON.stringify(rare ? { ...usual, members, parentState, chosen, inbox, closing, systemIds } : usual).slice(
+    0,
+    -1,
+  );
+}
+
+export function encodeCall(call: CallRecord, fixed = encodeFixed(call)): string {
+  const { phase, version, since, attempts, startedAt, noted, shownAs, checked, trace, span, interrupted, approval } =
+    call;
+  let text = `${fixed},"phase":"${phase}","version":${version},"since":${since},"attempts":${attempts}`;
+  if (startedAt !== undefined) text += `,"startedAt":${startedAt}`;
+  if (noted) text += `,"noted":[${noted[0]},${noted[1]}]`;
+  if (shownAs !== undefined) text += `,"shownAs":${JSON.stringify(shownAs)}`;
+  if (!(checked || trace || span || interrupted || approval)) return `${text}}`;
+  return `${text},${JSON.stringify({ checked, trace, span, interrupted, approval }).slice(1)}`;
+}
 
 export function decodeCall(text: string): CallRecord {
   // Format 1 has the shown input as a value.

@@ -90,7 +90,7 @@ export function takeStep(partition: Partition, step: CallStep, inOrderAt?: numbe
   }
   const slow = env.time - call.since >= SLOW_CALL_MS;
   advance(call, step);
-  calls.record(call, ...entries);
+  if (entries.length > 0) partition.audit.addSteps(call, entries);
   if (move.to === 'awaiting') awaitApproval(partition, actor, call, move, arrivedAt);
   else if (move.to === 'started' || move.to === 'ready') calls.put(call);
   else {

@@ -2,9 +2,9 @@ import { actorId } from '../agent/keys.js';
 import { CallboardError } from '../base/errors.js';
 import type { Records } from '../store/records.js';
 import type { Table } from '../store/table.js';
-import type { AuditTrail, CallEntry } from './audit-record.js';
+import { type AuditTrail, type CallEntry, entryText } from './audit-record.js';
 import type { CallHistory } from './call-history.js';
-import { type CallRecord, decodeCall, encodeCall, STATE_LEFT } from './call-record.js';
+import { type CallRecord, decodeCall, encodeCall, encodeFixed, STATE_LEFT } from './call-record.js';
 import type { CallRecovery } from './call-recovery.js';
 import type { Environment } from './environment.js';
 
@@ -28,7 +28,7 @@ export class Calls {
   #sent = 0;
   readonly #table: Table;
   /** The calls that were stored lately, so that their next steps need not decode them. */
-  readonly #live = new Map<string, { call: CallRecord; text: string }>();
+  readonly #live = new Map<string, { call: CallRecord; fixed: string }>();
   #liveBytes = 0;
 
   constructor(
@@ -48,16 +48,21 @@ export class Calls {
     return text === undefined ? live?.call : decodeCall(text);
   }
 
+  /** Stores the call. If it is the object that `get` gave, only what a step changes may have changed. */
   put(call: CallRecord): void {
-    const text = encodeCall(call);
-    this.#table.put(call.id, text);
-    this.#forget(call.id);
-    if (this.#liveBytes * this.env.settings.partitions > this.env.settings.budget.activeBytes) {
-      this.#live.clear();
-      this.#liveBytes = 0;
+    const { id } = call;
+    let live = this.#live.get(id);
+    if (live?.call !== call) {
+      this.#forget(id);
+      if (this.#liveBytes * this.env.settings.partitions > this.env.settings.budget.activeBytes) {
+        this.#live.clear();
+        this.#liveBytes = 0;
+      }
+      live = { call, fixed: encodeFixed(call) };
+      this.#live.set(id, live);
+      this.#liveBytes += live.fixed.length + LIVE_OVERHEAD_BYTES;
     }
-    this.#live.set(call.id, { call, text });
-    this.#liveBytes += text.length + LIVE_OVERHEAD_BYTES;
+    this.#table.put(id, encodeCall(call, live.fixed));
   }
 
   remove(id: string): void {
@@ -118,8 +123,8 @@ export class Calls {
     this.record(call, { kind: 'result', outcome: 'cancelled', reason: STATE_LEFT });
   }
 
-  record(call: CallRecord, ...entries: CallEntry[]): void {
-    if (entries.length > 0) this.audit.addSteps(call, entries);
+  record(call: CallRecord, entry: CallEntry): void {
+    this.audit.addSteps(call, [entryText(entry)]);
   }
 
   /** For a gate that had no room for a tool's calls: those of the last commit, from the id `from` on. */
@@ -145,7 +150,7 @@ export class Calls {
       const call = this.get(id);
       if (!call || !this.#isDue(call)) continue;
       const recent = this.history.headOf(actorId(call.agent, call.key));
-      changes.calls.push(noticeOf(this.#live.get(id)?.text ?? encodeCall(call), recent, this.#ranks.get(id)));
+      changes.calls.push(noticeOf(encodeCall(call, this.#live.get(id)?.fixed), recent, this.#ranks.get(id)));
     }
     for (const id of this.#cancelled) changes.cancelled.push(id);
     if (this.#ranks.size > 0) this.#ranks.clear();
@@ -159,7 +164,7 @@ export class Calls {
 
   #forget(id: string): void {
     const live = this.#live.get(id);
-    if (live && this.#live.delete(id)) this.#liveBytes -= live.text.length + LIVE_OVERHEAD_BYTES;
+    if (live && this.#live.delete(id)) this.#liveBytes -= live.fixed.length + LIVE_OVERHEAD_BYTES;
   }
 }
 

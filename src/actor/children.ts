@@ -44,7 +44,12 @@ export interface StoredTree {
 }
 
 function listed(children: Children): ChildList {
-  return Object.entries(children).map(([name, { id, number }]) => (name === String(id) ? number : [name, number]));
+  const list: ChildList = [];
+  for (const name in children) {
+    const { id, number } = children[name]!;
+    list.push(name === String(id) ? number : [name, number]);
+  }
+  return list;
 }
 
 /** Resolves a list to pairs of name and child. `find` looks a child up by its number. */
@@ -61,30 +66,35 @@ export function named<Child extends { id: string }>(
  */
 export function encodeTree(actor: Actor, ownText: string): string | undefined {
   const tree = actor.tree!;
-  const kept = new Set<Member>(Object.values(tree.children));
-  for (const member of tree.members.values()) {
-    if (member.phase === 'running' || tree.isRegistered(member)) kept.add(member);
-  }
-  if (kept.size < tree.members.size) {
-    const keep = (number: number): void => {
-      const member = tree.members.get(number);
-      if (member) kept.add(member);
-    };
-    refsIn(ownText).forEach(keep);
-    for (const member of kept) {
-      keep(member.parent?.number ?? ROOT);
-      for (const child of Object.values(member.children)) keep(child.number);
-      refsIn(textOf(member, tree)).forEach(keep);
-    }
-    for (const member of tree.members.values()) if (!kept.has(member)) tree.members.delete(member.number);
-  }
+  dropUnused(tree, ownText);
   if (tree.members.size === 0 && !tree.namedByNumber && !actor.timers?.some(({ to }) => to)) {
     actor.tree = undefined;
     return undefined;
   }
-  const members = Array.from(tree.members.values(), (member) => textOf(member, tree));
-  const head = { count: tree.count, namedByNumber: tree.namedByNumber || undefined, children: listed(tree.children) };
-  return `${JSON.stringify(head).slice(0, -1)},"members":[${members.join()}]}`;
+  let members = '';
+  for (const member of tree.members.values())
+    members += members === '' ? textOf(member, tree) : `,${textOf(member, tree)}`;
+  const namedByNumber = tree.namedByNumber ? '"namedByNumber":true,' : '';
+  return `{"count":${tree.count},${namedByNumber}"children":${JSON.stringify(listed(tree.children))},"members":[${members}]}`;
+}
+
+function dropUnused(tree: Tree, ownText: string): void {
+  const kept = new Set<Member>();
+  for (const name in tree.children) kept.add(tree.children[name]!);
+  for (const member of tree.members.values())
+    if (member.phase === 'running' || tree.isRegistered(member)) kept.add(member);
+  if (kept.size === tree.members.size) return;
+  const keep = (number: number): void => {
+    const member = tree.members.get(number);
+    if (member) kept.add(member);
+  };
+  refsIn(ownText).forEach(keep);
+  for (const member of kept) {
+    keep(member.parent?.number ?? ROOT);
+    for (const name in member.children) keep(member.children[name]!.number);
+    refsIn(textOf(member, tree)).forEach(keep);
+  }
+  for (const member of tree.members.values()) if (!kept.has(member)) tree.members.delete(member.number);
 }
 
 function textOf(member: Member, tree: Tree): string {

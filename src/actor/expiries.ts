@@ -15,6 +15,8 @@ const SWEEP_AT_ONCE = 2000;
 
 /** An index of the records that expire, oldest first. It is in the store, so that it costs no memory. */
 export class Expiries {
+  #sweepAt: number;
+
   constructor(
     private readonly table: Table,
     private readonly wakes: Wakes,
@@ -22,6 +24,7 @@ export class Expiries {
   ) {
     // Newly deployed code may keep records for less time than the old code did, so sweep at once.
     if (wakes.of(SWEEP) < Infinity) wakes.set(SWEEP, partition.env.time);
+    this.#sweepAt = wakes.of(SWEEP);
   }
 
   add(kind: string, id: string): void {
@@ -33,6 +36,7 @@ export class Expiries {
   sweep(remove: (kind: string, id: string) => void): void {
     const { time, agents } = this.partition.env;
     const due: [kind: string, key: string, id: string][] = [];
+    this.#sweepAt = Infinity;
     this.wakes.set(SWEEP, Infinity);
     for (const kind of [ANSWER, RECENT_CALLS, ...agents.keys()]) {
       for (const [key, id] of this.table.ordered(`${kind}/`)) {
@@ -61,6 +65,8 @@ export class Expiries {
   /** The wake is finite even if records are kept for ever, so that later code with a shorter `retainMs` sweeps. */
   #sweepBy(at: number): void {
     const finite = Math.min(at, Number.MAX_SAFE_INTEGER);
-    if (finite < this.wakes.of(SWEEP)) this.wakes.set(SWEEP, finite);
+    if (finite >= this.#sweepAt) return;
+    this.#sweepAt = finite;
+    this.wakes.set(SWEEP, finite);
   }
 }

@@ -105,8 +105,8 @@ export type Output = {
     | { kind: 'letter'; key: string; text: string; counted: boolean }
     /** For a `system.ask`. `text` is a `CallResult`. */
     | { kind: 'answer'; node: string; text: string }
-    /** Audit records that no agent takes, as a block. They become events only if somebody else listens. */
-    | { kind: 'audit'; text: string; kinds: string[] }
+    /** A block of audit records, which become events only if somebody listens. The outbox stores only its `key`. */
+    | { kind: 'audit'; key: string; text: string }
     /** A dead letter that never reached an actor, to be routed again. `body` is base64. */
     | { kind: 'message'; subject: string; agent?: string | undefined; headers: Record<string, string>; body: string }
   );

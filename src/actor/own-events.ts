@@ -11,7 +11,7 @@ import type { Described } from './failure.js';
 import { conductOf } from './life.js';
 import type { Cause, News } from './mail.js';
 import { RESULT, type StoredMail } from './mailbox.js';
-import { markOf } from './mark.js';
+import { markOf, setMark } from './mark.js';
 import type { PartitionServices } from './partition-services.js';
 import { firstUnexamined } from './postponing.js';
 import { reviveThrown, withThrown } from './thrown.js';
@@ -60,7 +60,7 @@ export class OwnEvents {
     if (!unsaved) this.turns.save(actor);
     const { results } = conductOf(actor);
     if (results === 'drop') return;
-    const stored = { result, arrivedAt, hops, trace, origin, ...markOf(actor.id, '', result.call) };
+    const stored = { result, arrivedAt, hops, trace, origin, mark0: 0, mark1: 0, mark2: 0 };
     if (results === 'hold' || overdue || actor.mailbox?.state.types.has(RESULT)) this.#hold(actor, stored);
     else this.takeNews(actor, stored, undefined, unsaved);
     this.#lookAtMail(actor);
@@ -179,7 +179,7 @@ export class OwnEvents {
 
     if ('output' in news) {
       return turnOf(
-        about('done.actor', { output: news.output }),
+        { type: `xstate.done.actor.${child.id}`, output: news.output, actorId: child.id } as ChartEvent,
         (turn) => settle(turn, { output: news.output }),
         parent,
       );
@@ -212,7 +212,7 @@ export class OwnEvents {
   /** Stores the news in the mailbox, and returns its place. */
   #hold(actor: Actor, stored: StoredNews): number {
     const mailbox = this.partition.mailboxes.edit(actor);
-    mailbox.push(stored, false);
+    mailbox.push(setMark(stored, actor.id, '', stored.result.call), false);
     return mailbox.state.tail - 1;
   }
 

@@ -140,7 +140,12 @@ export class TurnRunner {
       act(this.#turn);
       this.#turn.rest();
       this.#turn.end();
-      if (again) this.#note(actor, { ...mark, takenAt: env.time, again }, 'taken');
+      if (again)
+        this.#note(
+          actor,
+          { mark0: mark.mark0, mark1: mark.mark1, mark2: mark.mark2, takenAt: env.time, again },
+          'taken',
+        );
       else actors.save(actor);
       env.watch.end();
       env.observer.end(actor.agent.name, span);

@@ -2,6 +2,7 @@ import { CallboardError, quote } from '../base/errors.js';
 import { describe } from '../event/refusal.js';
 
 const MAX_KEY_LENGTH = 4096;
+const NEEDS_ESCAPE = /[^ !#-[\]-\ud7ff]/;
 
 type Keyed = { partitionkey?: unknown; subject?: unknown };
 
@@ -37,7 +38,7 @@ export function checkKey(agent: string, key: unknown): asserts key is string {
 
 /** One name for an actor, on one line. An agent's name has no slash. */
 export function actorId(agent: string, key: string): string {
-  return `${agent}/${JSON.stringify(key).slice(1, -1)}`;
+  return `${agent}/${NEEDS_ESCAPE.test(key) ? JSON.stringify(key).slice(1, -1) : key}`;
 }
 
 export function splitActorId(id: string): { agent: string; key: string } {

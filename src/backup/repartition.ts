@@ -32,6 +32,7 @@ export function repartition(contents: Contents, partitions = contents.heading.pa
         } else if (piece.table === TABLES.outbox) {
           outputs.add(piece);
         } else {
+          if (piece.table === TABLES.audit) outputs.add(piece);
           yield* layout.place(piece);
         }
       }

@@ -3,9 +3,12 @@ import { RUNTIME_TOKEN } from '../agent/subjects.js';
 import { auditEvents } from '../partition/audit-rows.js';
 import { partitionOf } from '../router/partition-of.js';
 import { type Database, logKey, logNumberOf, logRange } from '../store/lmdb-files.js';
+import { TABLES } from '../store/records.js';
 import type { StoredRecord, Unread } from './contents.js';
 
 const WRITE_BYTES = 4 * 2 ** 20;
+
+const auditKey = (key: string): Buffer => Buffer.from(TABLES.audit + key);
 
 /**
  * The outputs in a backup's outboxes, sorted on disk. A backup of JetStream has them in no order, and some twice,
@@ -14,10 +17,16 @@ const WRITE_BYTES = 4 * 2 ** 20;
 export class UnsentOutputs {
   readonly #unwritten: StoredRecord[] = [];
   #unwrittenBytes = 0;
+  readonly #announced = new Set<string>();
 
   constructor(private readonly database: Database) {}
 
+  /** Takes a block of an outbox, or of the audit trail, which is kept if an outbox has yet to announce it. */
   add(block: StoredRecord): void {
+    if (block.table === TABLES.audit && !this.#announced.has(block.key)) return;
+    if (block.table === TABLES.outbox && block.value.includes('"kind":"audit"'))
+      for (const output of JSON.parse(block.value) as Output[])
+        if (output.kind === 'audit') this.#announced.add(output.key);
     this.#unwritten.push(block);
     this.#unwrittenBytes += block.value.length;
     if (this.#unwrittenBytes >= WRITE_BYTES) this.#write();
@@ -34,7 +43,10 @@ export class UnsentOutputs {
       for (const { key, value } of this.database.getRange(logRange(origin))) {
         for (const [index, output] of (JSON.parse(value.toString()) as Output[]).entries()) {
           if (output.kind === 'event' || output.kind === 'message') yield output;
-          if (output.kind === 'audit') yield* auditEvents(output.text, RUNTIME_TOKEN, output.hops);
+          if (output.kind === 'audit') {
+            const block = this.database.get(auditKey(output.key))?.toString() ?? '';
+            yield* auditEvents(block, RUNTIME_TOKEN, output.hops);
+          }
           // Besides mail for one actor ('letter'), only answers remain. They are for the old system's processes.
           if (output.kind !== 'letter') continue;
           const receiver = partitionOf(output.key, received.length);
@@ -47,8 +59,11 @@ export class UnsentOutputs {
   #write(): void {
     this.#unwrittenBytes = 0;
     this.database.transactionSync(() => {
-      for (const { partition, key, value } of this.#unwritten.splice(0))
-        this.database.putSync(logKey(partition, Number.parseInt(key, 36)), Buffer.from(value));
+      for (const { partition, table, key, value } of this.#unwritten.splice(0))
+        this.database.putSync(
+          table === TABLES.audit ? auditKey(key) : logKey(partition, Number.parseInt(key, 36)),
+          Buffer.from(value),
+        );
     });
   }
 }

@@ -26,12 +26,15 @@ export const realClock: Clock = {
 /** The last instant that a `Date` can hold. */
 export const LATEST_DATE_MS = 8.64e15;
 
-const formatted = { ms: Number.NaN, text: '' };
+const formatted = { second: Number.NaN, text: '' };
+const MILLISECONDS = Array.from({ length: 1000 }, (_, ms) => `${String(ms).padStart(3, '0')}Z`);
 
-/** Formatting costs as much as a turn, and many turns share a millisecond, so the last result is kept. */
+/** Formatting a `Date` costs as much as a turn, so the text of the latest second is kept. */
 export function rfc3339(ms: number): string {
-  if (formatted.ms !== ms) Object.assign(formatted, { text: new Date(ms).toISOString(), ms });
-  return formatted.text;
+  const second = Math.floor(ms / 1000);
+  if (formatted.second !== second)
+    Object.assign(formatted, { text: new Date(second * 1000).toISOString().slice(0, -4), second });
+  return formatted.text + MILLISECONDS[Math.floor(ms) - second * 1000];
 }
 
 export function sleep(clock: Clock, delayMs: number): Promise<void> {

@@ -134,5 +134,6 @@ function prepareInstance(value: object, prototype: object | null, depth: number)
 
 /** The numbers of the members that an encoded value refers to. In a string, the quotes would be escaped. */
 export function refsIn(text: string): number[] {
+  if (!text.includes('{"$":"Actor"')) return [];
   return Array.from(text.matchAll(/\{"\$":"Actor","v":\[(\d+),/g), (match) => Number(match[1]));
 }

@@ -48,6 +48,13 @@ export class CallLink {
     await this.channel?.drained();
   }
 
+  /** Resolves when the actor has all that the attempt, which has ended, has sent. */
+  async end(): Promise<void> {
+    this.lasting = false;
+    await this.channel?.close();
+    this.channel = undefined;
+  }
+
   /** Makes the channel of the present attempt. */
   open(): CallChannel {
     const { id, agent, key, attempts, inbox } = this.call;

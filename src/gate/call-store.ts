@@ -1,16 +1,24 @@
-import type { CallEntry } from '../actor/audit-record.js';
 import type { HistoryHead } from '../actor/call-history.js';
 import type { CallNotice, CallRecord, CallStep, StepOutcome } from '../actor/call-record.js';
 import type { CallSignals } from '../actor/call-steps.js';
 
+export interface StepWaiter {
+  stepped(outcome: StepOutcome): void;
+  /** The partition has moved, or the system has stopped. */
+  lost(error: unknown): void;
+}
+
 /** What the gate needs from the partitions that have its calls. Each promise resolves once its work is committed. */
 export interface CallStore {
   partitionOf(call: CallRecord): number;
-  step(call: CallRecord, step: CallStep): Promise<StepOutcome>;
+  /** Tells `waiter` what came of the step. A promise would cost more than the rest of the step does. */
+  step(call: CallRecord, step: CallStep, waiter: StepWaiter): void;
+  /** For a step that came back as `later`. */
+  stepInOrder(call: CallRecord, step: CallStep): Promise<StepOutcome>;
   /** Gives the actor what a running call has sent it. */
   signal(signals: CallSignals): Promise<void>;
   /** Adds to the audit trail of a call that is gone. */
-  record(call: CallRecord, entries: CallEntry[]): Promise<void>;
+  record(call: CallRecord, entries: string[]): Promise<void>;
   history(call: CallRecord, whole: boolean): Promise<HistoryHead>;
   /** Some of a tool's calls that have yet to start, from the id `from` on, and where the rest begin. */
   page(partition: number, tool: string, from: string): Promise<{ calls: CallNotice[]; next: string | undefined }>;

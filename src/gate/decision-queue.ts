@@ -1,4 +1,5 @@
-import type { HistoryHead, PastCall } from '../actor/call-history.js';
+import type { HistoryHead } from '../actor/call-history.js';
+import type { StepOutcome } from '../actor/call-record.js';
 import { Queue } from '../base/queue.js';
 import { RecentCalls } from './recent-calls.js';
 
@@ -14,7 +15,7 @@ export class DecisionQueue {
   closing: Promise<unknown> | undefined;
   recent: RecentCalls;
   /** Settles when the latest start is committed or refused. */
-  committed: Promise<unknown> | undefined;
+  committed: Promise<StepOutcome> | undefined;
   #deciding = false;
   #waiting: Queue<() => void> | undefined;
 
@@ -49,15 +50,6 @@ export class DecisionQueue {
     const next = this.#waiting?.shift();
     if (next) next();
     else this.#deciding = false;
-  }
-
-  /**
-   * Adds a start to the history on which it was decided, before it is committed. If the partition refuses it, the starts
-   * that were decided on the strength of this one are refused too.
-   */
-  started(recent: RecentCalls, call: PastCall | undefined, committed: Promise<unknown>): void {
-    if (call) recent.add(call);
-    this.committed = committed;
   }
 
   /** Takes the partition's history in place of one that has turned out wrong, unless that is replaced already. */

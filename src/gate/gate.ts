@@ -135,7 +135,7 @@ export class Gate {
     };
     const done = gateCall.run(readmitted).then(leave, (error) => {
       // The call stays in the store, and is taken up by whoever next opens its partition.
-      if (!gateCall.aborted)
+      if (!gateCall.steps.aborted)
         this.settings.logger.error({ callId: call.id, reason: messageOf(error) }, 'a call was interrupted');
       leave();
     });
@@ -145,10 +145,10 @@ export class Gate {
     this.onTraffic(call.hops);
   }
 
-  #leave({ gateCall: { call, aborted, setAside }, next }: Active): void {
+  #leave({ gateCall: { call, steps, setAside }, next }: Active): void {
     this.#active.delete(call.id);
     this.onTraffic(call.hops);
-    if (aborted) return;
+    if (steps.aborted) return;
     const latest = next && next.version >= call.version ? next : undefined;
     if (!setAside) {
       if (latest) this.#notice(latest);
@@ -162,6 +162,8 @@ export class Gate {
   }
 
   #live(partition?: number): Active[] {
-    return [...this.#active.values()].filter(({ gateCall }) => !gateCall.aborted && this.#isIn(partition, gateCall));
+    return [...this.#active.values()].filter(
+      ({ gateCall }) => !gateCall.steps.aborted && this.#isIn(partition, gateCall),
+    );
   }
 }

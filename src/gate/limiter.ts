@@ -3,14 +3,18 @@ import { Queue } from '../base/queue.js';
 interface Tenant {
   name: string;
   held: number;
-  waiting: Queue<Waiter>;
+  waiting: Queue<Place>;
   /** It is in the queue for a turn. */
   queued: boolean;
 }
 
 export interface Waiter {
-  /** Called when the waiter has its permit. Whoever gives up waiting clears it. */
-  onPermit: (() => void) | undefined;
+  permitted(): void;
+}
+
+/** A place in a queue. Whoever gives up waiting clears `waiter`. */
+export interface Place {
+  waiter: Waiter | undefined;
 }
 
 /**
@@ -38,11 +42,13 @@ export class Limiter {
   }
 
   /** To be called when `take` has failed. */
-  wait(name: string, waiter: Waiter): void {
+  wait(name: string, waiter: Waiter): Place {
     const tenant = this.#tenant(name);
-    while (tenant.waiting.size > 0 && !tenant.waiting.at(0)!.onPermit) tenant.waiting.shift();
-    tenant.waiting.push(waiter);
+    while (tenant.waiting.size > 0 && !tenant.waiting.at(0)!.waiter) tenant.waiting.shift();
+    const place = { waiter };
+    tenant.waiting.push(place);
     this.#review(tenant);
+    return place;
   }
 
   release(name: string): void {
@@ -54,15 +60,15 @@ export class Limiter {
   }
 
   #serve(tenant: Tenant): void {
-    let onPermit: Waiter['onPermit'];
-    while (!onPermit && tenant.waiting.size > 0) onPermit = tenant.waiting.shift()!.onPermit;
-    if (onPermit) {
+    let waiter: Waiter | undefined;
+    while (!waiter && tenant.waiting.size > 0) waiter = tenant.waiting.shift()!.waiter;
+    if (waiter) {
       tenant.held++;
       this.total--;
     }
     tenant.queued = false;
     this.#review(tenant);
-    onPermit?.();
+    waiter?.permitted();
   }
 
   #review(tenant: Tenant): void {

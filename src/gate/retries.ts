@@ -20,8 +20,9 @@ export function latestStart(tool: ToolDefinition, call: CallRecord): number {
   return call.phase === 'started' ? Infinity : call.since + tool.validForMs;
 }
 
-export function whyTooLate(tool: ToolDefinition, call: CallRecord): string {
-  if (retryUntil(tool, call) !== undefined) return `the call was retried for ${tool.retryForMs} ms (retryForMs)`;
+export function whyTooLate(tool: ToolDefinition, attempts: number): string {
+  if (tool.retryForMs !== undefined && attempts > 0)
+    return `the call was retried for ${tool.retryForMs} ms (retryForMs)`;
   return `the call did not start within ${tool.validForMs} ms (validForMs)`;
 }
 

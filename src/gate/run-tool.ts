@@ -3,7 +3,6 @@ import type { ToolContext, ToolDefinition } from '../agent/define-tool.js';
 import { isPlainObject } from '../agent/plain.js';
 import type { Clock } from '../base/clock.js';
 import { CallboardError, isCallboardError, messageOf } from '../base/errors.js';
-import { decodeValue } from '../event/decode-value.js';
 import { encodeValue, MAX_VALUE_DEPTH } from '../event/encode-value.js';
 import { MAX_EVENT_BYTES } from '../event/limits.js';
 import type { Hosting } from '../statechart/hosted.js';
@@ -22,29 +21,25 @@ export const NOT_BEGUN = Symbol('the tool has not begun to run');
 export type Attempt =
   { output: string } | { code: CallErrorCode; message: string; mayRetry: boolean; thrown?: { error: unknown } };
 
-/** What the tool's schema makes of an input. Both are `encodeValue` text. */
-export async function checkInput(tool: ToolDefinition, input: string): Promise<string> {
-  const result = await tool.input?.safeParseAsync(decodeValue(input));
-  if (result === undefined) return input;
-  if (result.success) return encodeValue(result.data, 'the checked input');
-  const issues = result.error.issues
-    .slice(0, 5)
-    .map(({ path, message }) => `${['input', ...path.map(String)].join('.')}: ${message}`);
-  throw new Error(`the input does not match the tool's schema: ${issues.join('; ')}`);
-}
-
 /** One attempt at a call. It ends at the tool's timeout even if the tool runs on. A `lasting` tool has no timeout. */
 export class Run {
-  ended = false;
+  readonly startedAt: number;
   #controller: AbortController | undefined;
   #aborted: { reason: unknown } | undefined;
   #stopTimer: (() => void) | undefined;
-  #end: ((attempt: Attempt) => void) | undefined;
+  #ending: Attempt | undefined;
+  #resolve: ((attempt: Attempt) => void) | undefined;
 
   constructor(
     private readonly tool: ToolDefinition,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    this.startedAt = clock.now();
+  }
+
+  get ended(): boolean {
+    return this.#ending !== undefined;
+  }
 
   /** It is made on first use, because it costs more than the rest of a run, and many tools never look at it. */
   get signal(): AbortSignal {
@@ -62,40 +57,46 @@ export class Run {
 
   /** Ends the attempt as if the tool had thrown this. */
   fail(error: unknown): void {
-    this.#end?.(thrown(error));
+    this.#end(thrown(error));
     this.abort(new DOMException(messageOf(error), 'AbortError'));
   }
 
-  start(work: () => unknown): Promise<Attempt> {
+  /** Returns a promise only if the tool does. */
+  start(work: () => unknown): Attempt | Promise<Attempt> {
     const { tool, clock } = this;
-    return new Promise((resolve) => {
-      const end = (attempt: Attempt): void => {
-        this.ended = true;
-        this.#stopTimer?.();
-        // If the gate failed a callback or observable, its code is still running and must be stopped.
-        if (tool.lasting) this.abort();
-        resolve(attempt);
-      };
-      this.#end = end;
-      const startedAt = clock.now();
-      try {
-        const result = work();
-        if (typeof (result as Partial<PromiseLike<unknown>> | undefined)?.then !== 'function')
-          return end(stored(result));
-        Promise.resolve(result).then(
-          (value) => end(stored(value)),
-          (error) => end(thrown(error)),
-        );
-      } catch (error) {
-        return end(thrown(error));
-      }
-      if (tool.lasting || this.ended) return;
-      this.#stopTimer = clock.after(tool.timeoutMs - Math.max(clock.now() - startedAt, 0), () => {
+    let result: unknown;
+    try {
+      result = work();
+    } catch (error) {
+      return this.#end(thrown(error));
+    }
+    if (typeof (result as Partial<PromiseLike<unknown>> | undefined)?.then !== 'function')
+      return this.#end(stored(result));
+    Promise.resolve(result).then(
+      (value) => this.#end(stored(value)),
+      (error) => this.#end(thrown(error)),
+    );
+    if (this.#ending) return this.#ending;
+    if (!tool.lasting) {
+      this.#stopTimer = clock.after(tool.timeoutMs - Math.max(clock.now() - this.startedAt, 0), () => {
         const message = `the tool did not finish within ${tool.timeoutMs} ms (timeoutMs)`;
-        end({ code: 'TIMEOUT', message, mayRetry: true });
+        this.#end({ code: 'TIMEOUT', message, mayRetry: true });
         this.abort(new DOMException(message, 'TimeoutError'));
       });
+    }
+    return new Promise((resolve) => {
+      this.#resolve = resolve;
     });
+  }
+
+  /** The first ending counts. */
+  #end(attempt: Attempt): Attempt {
+    this.#ending ??= attempt;
+    this.#stopTimer?.();
+    // If the gate failed a callback or observable, its code is still running and must be stopped.
+    if (this.tool.lasting) this.abort();
+    this.#resolve?.(this.#ending);
+    return this.#ending;
   }
 }
 

@@ -4,21 +4,30 @@ import { messageOf } from '../base/errors.js';
 import type { EventInput } from '../event/cloud-event.js';
 import { completeEvent } from '../event/complete.js';
 import { validateEvent } from '../event/validate.js';
-import type { Gate } from './gate.js';
 import type { GateCall } from './gate-call.js';
 import type { Run, RunContext } from './run-tool.js';
 
+const RUN = Symbol('run');
+
+// The getter is the context's own, so that a copy of the context has the signal. All contexts share the function: a new
+// one for each would give each a hidden class of its own, in the old generation of the heap.
+const SIGNAL = {
+  enumerable: true,
+  get(this: { [RUN]: Run }): AbortSignal {
+    return this[RUN].signal;
+  },
+};
+
 /** What a tool is given for one attempt. After the attempt, `send` and `progress` do nothing. */
-export function contextOf(gateCall: GateCall, run: Run, { settings, store }: Gate): RunContext {
-  const { call } = gateCall;
+export function contextOf(gateCall: GateCall, run: Run): RunContext {
+  const { call, steps } = gateCall;
+  const { settings, store } = gateCall.gate;
   const { id: callId, agent, key, tool, caller } = call;
   const { logger, services, tools } = settings;
   let sent = 0;
-  return {
+  const context: Omit<RunContext, 'signal'> & { [RUN]: Run } = {
     callId,
-    get signal() {
-      return run.signal;
-    },
+    [RUN]: run,
     services,
     agent,
     key,
@@ -27,7 +36,7 @@ export function contextOf(gateCall: GateCall, run: Run, { settings, store }: Gat
     logger,
     enabledTools: tools.enabledNames(agent),
     send(event) {
-      if (run.ended || gateCall.aborted) return;
+      if (run.ended || steps.aborted) return;
       const channel = gateCall.link.channel ?? gateCall.link.open();
       channel.mail(() => {
         const given = tools.isPlain(agent) ? toEnvelope(event as PlainEvent) : (event as EventInput);
@@ -41,11 +50,12 @@ export function contextOf(gateCall: GateCall, run: Run, { settings, store }: Gat
     },
     progress(data) {
       try {
-        if (!run.ended && !gateCall.aborted) store.progress(call, data);
+        if (!run.ended && !steps.aborted) store.progress(call, data);
       } catch (error) {
         // It is called from listeners, where an exception would end the process.
         logger.warn({ agent, key, tool, callId, reason: messageOf(error) }, "a tool's progress was dropped");
       }
     },
   };
+  return Object.defineProperty(context, 'signal', SIGNAL) as typeof context & RunContext;
 }

@@ -1,4 +1,4 @@
-import type { AuditRecord, CallEntry } from '../actor/audit-record.js';
+import type { AuditRecord } from '../actor/audit-record.js';
 import { type CallRecord, textOf } from '../actor/call-record.js';
 import type { Output } from '../actor/mail.js';
 import { announcement } from '../actor/outputs.js';
@@ -14,28 +14,27 @@ const NEXT_FIELD = '\x1e';
 export const AUDIT_KINDS: readonly AuditRecord['kind'][] = ['decision', 'approval', 'execution', 'result', 'note'];
 
 const UNDEFINED = '{"$":"undefined"}';
-const MAX_REASON_LENGTH = 2048;
 
-const fieldsOf = (object: object): string => JSON.stringify(object).slice(1, -1);
-
-export const shortReason = (reason: string | undefined): string | undefined => reason?.slice(0, MAX_REASON_LENGTH);
-
-export function stepRow(firstId: string, time: string, call: CallRecord, entries: readonly CallEntry[]): string {
+export function stepRow(firstId: string, time: string, call: CallRecord, entries: readonly string[]): string {
   const { agent, key, tool, id: callId, event, caller, approval, trace } = call;
   const input = textOf(call.shownAs, call);
-  let row = `${firstId}${NEXT_FIELD}${time}${NEXT_FIELD}`;
-  row += fieldsOf({ agent, key, tool, callId, event, caller, approver: approval?.by, traceId: traceIdOf(trace) });
-  if (input !== undefined && input !== UNDEFINED) row += `,"input":${input}`;
-  for (const entry of entries) {
-    row += NEXT_FIELD + fieldsOf(entry.reason === undefined ? entry : { ...entry, reason: shortReason(entry.reason) });
-  }
-  return row;
+  const facts = { agent, key, tool, callId, event, caller, approver: approval?.by, traceId: traceIdOf(trace) };
+  const shared = JSON.stringify(facts).slice(1, -1);
+  return [
+    firstId,
+    time,
+    input === undefined || input === UNDEFINED ? shared : `${shared},"input":${input}`,
+    ...entries,
+  ].join(NEXT_FIELD);
 }
+
+/** The kinds of the records in a block. It may name more, if an input looks like a record. */
+export const kindsIn = (block: string): string[] => AUDIT_KINDS.filter((kind) => block.includes(`"kind":"${kind}"`));
 
 /** The records of a block, oldest first, each as `encodeValue` text. */
 export function recordsIn(block: string): [id: string, text: string][] {
   const records: [string, string][] = [];
-  for (const row of block.split(NEXT_ROW)) {
+  for (const row of block === '' ? [] : block.split(NEXT_ROW)) {
     if (row.startsWith('{')) {
       records.push([row.slice('{"id":"'.length, row.indexOf('",')), row]);
       continue;

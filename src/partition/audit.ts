@@ -1,4 +1,4 @@
-import type { AuditEntry, AuditTrail, CallEntry } from '../actor/audit-record.js';
+import { type AuditEntry, type AuditTrail, shortReason } from '../actor/audit-record.js';
 import type { CallRecord } from '../actor/call-record.js';
 import type { Environment } from '../actor/environment.js';
 import type { Traced } from '../actor/mail.js';
@@ -7,7 +7,7 @@ import { rfc3339 } from '../base/clock.js';
 import { encodeValue } from '../event/encode-value.js';
 import type { Table } from '../store/table.js';
 import { traceIdOf } from '../telemetry/trace-context.js';
-import { AUDIT_KINDS, auditEvents, NEXT_ROW, shortReason, stepRow } from './audit-rows.js';
+import { AUDIT_KINDS, auditEvents, NEXT_ROW, stepRow } from './audit-rows.js';
 import { blockWith, idAt } from './audit-search.js';
 import type { Meta } from './meta.js';
 import type { Outbox } from './outbox.js';
@@ -26,7 +26,10 @@ interface PartitionServices {
 
 /** One partition's audit trail. */
 export class Audit implements AuditTrail {
-  #block = '';
+  readonly #rows: string[] = [];
+  #bytes = 0;
+  /** The highest hop count among the rows, or -1 if they are events already. */
+  #hops = -1;
   #lastStamp = 0;
   #trimmedAt = -Infinity;
   readonly #agentsListen: boolean;
@@ -46,12 +49,12 @@ export class Audit implements AuditTrail {
     const record = { id: this.partition.orderedId(), time: rfc3339(env.time), ...entry };
     const fields = Object.entries({ ...record, reason: shortReason(entry.reason), traceId: traceIdOf(from.trace) });
     const row = encodeValue(Object.fromEntries(fields.filter(([, value]) => value !== undefined)), 'audit record');
-    this.#add(row, [{ kind: 'note' }], from);
+    this.#add(row, from);
   }
 
-  addSteps(call: CallRecord, entries: readonly CallEntry[]): void {
+  addSteps(call: CallRecord, entries: readonly string[]): void {
     const id = this.partition.orderedId(entries.length);
-    this.#add(stepRow(id, rfc3339(this.partition.env.time), call, entries), entries, call);
+    this.#add(stepRow(id, rfc3339(this.partition.env.time), call, entries), call);
   }
 
   /** Completes a note made by the turn that began a trace. The host creates that trace's id only after the commit. */
@@ -62,21 +65,30 @@ export class Audit implements AuditTrail {
     if (key) this.table.put(key, block!.split(NEXT_ROW).map(complete).join(NEXT_ROW));
   }
 
-  /** Puts the new records in the table. */
+  /** Puts the new records in the table, and their announcement in the outbox. */
   endBlock(): void {
-    if (this.#block !== '') this.table.put(this.partition.idOf(this.#lastStamp), this.#block);
-    this.#block = '';
+    if (this.#rows.length === 0) return;
+    const [key, text] = [this.partition.idOf(this.#lastStamp), this.#rows.splice(0).join(NEXT_ROW)];
+    this.#bytes = 0;
+    this.table.put(key, text);
+    if (this.#hops >= 0) this.partition.outbox.add({ kind: 'audit', key, text, hops: this.#hops });
   }
 
-  /** Removes the blocks whose records are all past their retention. */
+  /** The text of a block, for an announcement that is read from the store. */
+  blockAt(key: string): string {
+    return this.table.get(key) ?? '';
+  }
+
+  /** Removes the blocks whose records are all past their retention, unless the outbox has yet to announce them. */
   trim(): void {
     const { time, settings } = this.partition.env;
-    if (time < this.#trimmedAt + TRIM_EVERY_MS) return;
+    if (time < this.#trimmedAt + TRIM_EVERY_MS || this.partition.outbox.behind) return;
+    const needed = this.partition.outbox.firstAuditKey;
     const keepFrom = idAt(time - settings.auditRetentionMs);
     const ids: string[] = [];
     let bytes = 0;
     for (const [id, block] of this.table.ordered()) {
-      if (id >= keepFrom || bytes >= TRIM_AT_ONCE_BYTES) break;
+      if (id >= keepFrom || id >= needed || bytes >= TRIM_AT_ONCE_BYTES) break;
       ids.push(id);
       bytes += block.length;
     }
@@ -84,16 +96,19 @@ export class Audit implements AuditTrail {
     this.#trimmedAt = bytes < TRIM_AT_ONCE_BYTES ? time : -Infinity;
   }
 
-  #add(row: string, entries: readonly { kind: string }[], { trace, span, hops }: Traced & { hops: number }): void {
+  #add(row: string, { trace, span, hops }: Traced & { hops: number }): void {
     const { env, meta, outbox } = this.partition;
-    this.#block = this.#block === '' ? row : this.#block + NEXT_ROW + row;
+    // An event that goes to an actor needs a number of its own, and one in a trace needs its place there. Any other is
+    // made by the host, from the block, and only if somebody listens.
+    const atOnce = this.#agentsListen || trace !== undefined || span !== undefined;
+    if (atOnce !== this.#hops < 0) this.endBlock();
+    if (atOnce) for (const event of auditEvents(row, env.settings.name, hops)) outbox.add({ ...event, trace, span });
+    this.#hops = atOnce ? -1 : Math.max(hops, this.#rows.length > 0 ? this.#hops : 0);
+    this.#rows.push(row);
     this.#lastStamp = meta.stamp;
-    if (this.#block.length >= BLOCK_BYTES) this.endBlock();
+    this.#bytes += row.length;
+    if (this.#bytes >= BLOCK_BYTES) this.endBlock();
     const leadMs = Math.floor(meta.stamp / 1000) - Math.floor(env.time);
     if (leadMs > (meta.auditLeadMs ?? 0)) meta.auditLeadMs = leadMs;
-    // An event that goes to an actor needs a number of its own, and one in a trace needs its place there. Any other is
-    // made by the host, and only if somebody listens.
-    if (!this.#agentsListen && trace === undefined && span === undefined) outbox.addAudit(row, entries, hops);
-    else for (const event of auditEvents(row, env.settings.name, hops)) outbox.add({ ...event, trace, span });
   }
 }

@@ -1,5 +1,4 @@
 import type { Actor } from '../actor/actor.js';
-import type { CallEntry } from '../actor/audit-record.js';
 import type { CallRecord, CallStep } from '../actor/call-record.js';
 import { type CallSignals, decideApproval, takeSignals, takeStep } from '../actor/call-steps.js';
 import { lifeOf } from '../actor/life.js';
@@ -28,7 +27,7 @@ export type Command =
   | { op: 'keepUnsent'; reason: string; json: string }
   | { op: 'stepCall'; step: CallStep }
   /** Adds to the audit trail of a call that has been cancelled. */
-  | { op: 'recordCall'; call: CallRecord; entries: CallEntry[] }
+  | { op: 'recordCall'; call: CallRecord; entries: string[] }
   | { op: 'recoverCalls' }
   | ({ op: 'signalCall' } & CallSignals)
   | { op: 'decideApproval'; id: string; decision: ApprovalDecision }
@@ -40,7 +39,7 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
     case 'stepCall':
       return takeStep(partition, command.step, arrivedAt);
     case 'recordCall':
-      return partition.calls.record(command.call, ...command.entries);
+      return audit.addSteps(command.call, command.entries);
     case 'recoverCalls':
       return partition.recoverCalls();
     case 'signalCall':

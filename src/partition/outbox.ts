@@ -3,7 +3,6 @@ import { textOf } from '../actor/outputs.js';
 import { Queue } from '../base/queue.js';
 import { sortable } from '../store/lines.js';
 import type { Table } from '../store/table.js';
-import { NEXT_ROW } from './audit-rows.js';
 
 /** The outputs of one commit. They are numbered from `first`, without gaps, across a partition's whole life. */
 export interface OutputBlock {
@@ -14,7 +13,6 @@ export interface OutputBlock {
 
 /** The window: how much output the host is given to relay at one time. The rest waits in the store. */
 const WINDOW_BYTES = 2 * 2 ** 20;
-const AUDIT_OUTPUT_BYTES = 32 * 1024;
 const MAX_BLOCK_OUTPUTS = 2048;
 /** A block ends with the output that takes it past this. */
 const BLOCK_BYTES = 512 * 1024;
@@ -25,7 +23,7 @@ export class Outbox {
   backlogBytes = 0;
   #open: Output[] = [];
   /** The blocks that the host has been given. */
-  readonly #relaying = new Queue<{ first: number; last: number; bytes: number }>();
+  readonly #relaying = new Queue<{ first: number; last: number; bytes: number; auditKey: string | undefined }>();
   #relayingBytes = 0;
   /** The number of the first output that waits behind the window, if any does. */
   #waiting: number | undefined;
@@ -35,6 +33,7 @@ export class Outbox {
     private readonly table: Table,
     /** The number of the last output. */
     public last: number,
+    private readonly audit: { endBlock(): void; blockAt(key: string): string },
   ) {
     this.#waiting = this.#blockAfter('');
   }
@@ -59,47 +58,48 @@ export class Outbox {
     return (this.#relaying.at(0)?.first ?? this.#waiting ?? this.last - this.#open.length + 1) - 1;
   }
 
-  add(output: Output): void {
-    this.#open.push(output);
-    this.last++;
+  /** The key of the oldest block of audit records that is being announced, or else one after every key. */
+  get firstAuditKey(): string {
+    for (const { auditKey } of this.#relaying) if (auditKey !== undefined) return auditKey;
+    return '~';
   }
 
-  /** Adds a row of audit records. Rows that follow each other share one output. */
-  addAudit(row: string, entries: readonly { kind: string }[], hops: number): void {
-    let output = this.#open.at(-1);
-    if (output?.kind === 'audit' && output.text.length < AUDIT_OUTPUT_BYTES) output.text += NEXT_ROW + row;
-    else {
-      output = { kind: 'audit', text: row, kinds: [], hops };
-      this.add(output);
-    }
-    output.hops = Math.max(output.hops, hops);
-    for (const { kind } of entries) if (!output.kinds.includes(kind)) output.kinds.push(kind);
+  add(output: Output): void {
+    // Events leave in the order in which they came about.
+    if (output.kind !== 'audit') this.audit.endBlock();
+    this.#open.push(output);
+    this.last++;
   }
 
   /** Puts the new outputs in the next commit, and returns the blocks that the host may relay after that commit. */
   save(): OutputBlock[] {
     const blocks: OutputBlock[] = [];
     const relay = (first: number, outputs: Output[], bytes: number): void => {
-      this.#relaying.push({ first, last: first + outputs.length - 1, bytes });
+      const auditKey = outputs.find((output) => output.kind === 'audit')?.key;
+      this.#relaying.push({ first, last: first + outputs.length - 1, bytes, auditKey });
       this.#relayingBytes += bytes;
       blocks.push({ partition: this.partition, first, outputs });
     };
     while (this.#waiting !== undefined && this.#relayingBytes < WINDOW_BYTES) {
       const key = sortable(this.#waiting);
       const text = this.table.get(key)!;
-      relay(this.#waiting, JSON.parse(text), text.length);
+      const outputs: Output[] = JSON.parse(text);
+      for (const output of outputs) if (output.kind === 'audit') output.text = this.audit.blockAt(output.key);
+      const bytes = text.length + auditBytes(outputs);
+      relay(this.#waiting, outputs, bytes);
       this.#waiting = this.#blockAfter(key);
-      this.backlogBytes = this.behind ? Math.max(this.backlogBytes - text.length, 0) : 0;
+      this.backlogBytes = this.behind ? Math.max(this.backlogBytes - bytes, 0) : 0;
     }
     let first = this.last - this.#open.length + 1;
     for (const outputs of inBlocks(this.#open.splice(0))) {
-      const text = JSON.stringify(outputs);
+      const unstored = auditBytes(outputs);
+      const text = JSON.stringify(unstored === 0 ? outputs : outputs.map(withoutAuditText));
       this.table.put(sortable(first), text);
       if (this.#relayingBytes < WINDOW_BYTES) {
-        relay(first, outputs, text.length);
+        relay(first, outputs, text.length + unstored);
       } else {
         this.#waiting ??= first;
-        this.backlogBytes += text.length;
+        this.backlogBytes += text.length + unstored;
       }
       first += outputs.length;
     }
@@ -119,6 +119,11 @@ export class Outbox {
     return next && Number.parseInt(next[0], 36);
   }
 }
+
+const auditBytes = (outputs: Output[]): number =>
+  outputs.reduce((sum, output) => sum + (output.kind === 'audit' ? output.text.length : 0), 0);
+
+const withoutAuditText = (output: Output): Output => (output.kind === 'audit' ? { ...output, text: '' } : output);
 
 function* inBlocks(outputs: Output[]): Iterable<Output[]> {
   let [start, bytes] = [0, 0];

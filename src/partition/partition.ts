@@ -76,12 +76,12 @@ export class Partition implements PartitionServices {
     this.meta.deploys ??= {};
     // A partition that has never committed has no actor to give a timer.
     this.#metaChanged = noteDeploys(env, this.meta.deploys) && records.table('meta').get('meta') !== undefined;
-    this.outbox = new Outbox(records.partition, records.table('outbox'), this.meta.outputs);
+    this.audit = new Audit(records.table('audit'), this);
+    this.outbox = new Outbox(records.partition, records.table('outbox'), this.meta.outputs, this.audit);
     this.wakes = new Wakes(records);
     this.meta.mail ??= countMail(records, env);
     this.mailboxes = new Mailboxes(records, env, this.meta.mail);
     this.recent = new RecentEvents(records.table('remembered'));
-    this.audit = new Audit(records.table('audit'), this);
     const { wakes } = this;
     this.expiries = new Expiries(records.table('expiries'), wakes, this);
     const recovery = new CallRecovery(records.table('calls'), env, this.mailboxes);
@@ -205,8 +205,8 @@ export class Partition implements PartitionServices {
     this.mailboxes.save(pressures);
     this.calls.save(changes);
     this.audit.endBlock();
-    this.audit.trim();
     if (this.outbox.ready) blocks.push(...this.outbox.save());
+    this.audit.trim();
     this.loops.noteBacklog(this.outbox.backlogBytes, this.env.time);
     if (!this.#metaChanged && !this.records.changed && !(foldBytes === 0 && this.records.unfolded)) return;
     this.#metaChanged = false;

@@ -118,7 +118,7 @@ export type ToShard =
   | { type: 'start' }
   | { type: 'quiesce' }
   | { type: 'batch'; batch: Batch }
-  /** The JSON of `PostedSteps`. */
+  /** See `step-text.ts`. */
   | { type: 'steps'; text: string }
   | { type: 'read'; read: Read }
   | { type: 'committed' }

@@ -1,4 +1,4 @@
-import type { CallStep, StepOutcome } from '../actor/call-record.js';
+import type { StepOutcome } from '../actor/call-record.js';
 import { takeStep } from '../actor/call-steps.js';
 import { noCounts } from '../actor/counts.js';
 import type { Environment, TurnWatch } from '../actor/environment.js';
@@ -15,7 +15,6 @@ import { MAX_FOLD_BYTES } from '../store/records.js';
 import type { OpenFolded } from '../store/store.js';
 import { ADDRESSED, BatchReader, COMMAND, MESSAGE } from './batch.js';
 import type { Progress } from './host/lane.js';
-import type { PostedSteps } from './host/step-lane.js';
 import { Intake } from './intake.js';
 import {
   type CommandRequest,
@@ -28,6 +27,7 @@ import {
 } from './messages.js';
 import { PartitionSet } from './partition-set.js';
 import { answerStale, Requests } from './requests.js';
+import { decodeStep, NEXT_STEP, partitionOfStep } from './step-text.js';
 
 export interface ShardDeps {
   agents: ReadonlyMap<string, RunningAgent>;
@@ -64,7 +64,7 @@ export class Shard {
   readonly #requests: Requests;
   readonly #input = new Queue<BatchReader>();
   /** The gate's steps, each with the partition as it was when the step came. */
-  readonly #steps = new Queue<[partition: Partition | undefined, step: CallStep | null]>();
+  readonly #steps = new Queue<[partition: Partition | undefined, line: string]>();
   readonly #outcomes: StepOutcome[] = [];
   readonly #logs: LogLine[] = [];
   #progress: Progress = { batch: 0, byte: 0 };
@@ -131,8 +131,8 @@ export class Shard {
         this.#input.push(new BatchReader(message.batch));
         break;
       case 'steps':
-        for (const [number, step] of JSON.parse(message.text) as PostedSteps)
-          this.#steps.push([this.#set.find(number), step]);
+        for (const line of message.text.split(NEXT_STEP))
+          this.#steps.push([this.#set.find(partitionOfStep(line)), line]);
         break;
       case 'read':
         this.#receiveRead(message.read);
@@ -232,11 +232,11 @@ export class Shard {
   }
 
   #takeStep(): boolean {
-    const [partition, step] = this.#steps.shift() ?? [];
-    if (step === undefined) return false;
+    if (this.#steps.size === 0) return false;
+    const [partition, line] = this.#steps.shift()!;
     this.#set.reach(this.#progress.batch);
-    const isHere = step && partition && this.#set.byNumber[partition.number] === partition;
-    this.#outcomes.push(isHere ? takeStep(partition, step) : 'refused');
+    const isHere = partition && this.#set.byNumber[partition.number] === partition;
+    this.#outcomes.push(isHere ? takeStep(partition, decodeStep(line)) : 'refused');
     this.#env.time = this.deps.clock.now();
     this.#env.awaited = this.#senderWaits = true;
     return true;

@@ -8,7 +8,11 @@ import { needsLiveActor } from './refusals.js';
 export type Children = Record<string, Member>;
 
 /** Ids come from users, so no object of children inherits anything. */
-export const copyChildren = (children?: Children): Children => Object.assign(Object.create(null), children);
+export function copyChildren(children?: Children): Children {
+  const copy: Children = Object.create(null);
+  for (const id in children) copy[id] = children[id]!;
+  return copy;
+}
 export const NO_CHILDREN: Children = Object.freeze(copyChildren());
 
 /** What a turn asks of the runtime, in the order in which XState would do it. `from` and `to` are members' numbers. */
@@ -309,7 +313,8 @@ export class Member {
           this.#turn.effects().startCall(this, this.input);
           this.input = undefined;
         }
-        for (const child of Object.values(this.children)) if (child.snapshot.status === 'active') child.start();
+        if (this.children !== NO_CHILDREN)
+          for (const child of Object.values(this.children)) if (child.snapshot.status === 'active') child.start();
       } catch (error) {
         this.#caught(error);
       }
@@ -403,7 +408,7 @@ export class Member {
     } else if (event instanceof Settlement) {
       const { change } = event;
       const status = 'output' in change ? 'done' : 'error' in change ? 'error' : 'active';
-      this.snapshot = { ...this.snapshot, ...change, status };
+      this.snapshot = Object.assign({}, this.snapshot, change, { status });
     } else if (kind === 'lasting') {
       this.#turn.effects().sendToCall(this, event);
     }
@@ -462,7 +467,8 @@ export class Member {
   }
 
   #unregisterAll(): void {
-    for (const child of Object.values(this.earlierChildren ?? this.children)) child.#unregisterAll();
+    const children = this.earlierChildren ?? this.children;
+    for (const id in children) children[id]!.#unregisterAll();
     this.#tree?.unregister(this);
   }
 

@@ -17,10 +17,15 @@ interface Kept {
   batch: Batch;
   weight: number;
   committed: Deferred | undefined;
-  acknowledged: Deferred | undefined;
+  acknowledged: Deferred[];
 }
 
 const BATCH_BYTES = 128 * 1024;
+/**
+ * So many producers are told of their commit in one turn of the event loop. Most send again at once, and thousands of
+ * them would keep the host from its commits and calls for a tenth of a second.
+ */
+const SENDERS_AT_ONCE = 128;
 const MIN_SHARED_BYTES = 4096;
 /** The most uncommitted input that a shard is sent. Further batches wait in the lane until some is committed. */
 const CREDIT_BYTES = 16 * 2 ** 20;
@@ -40,7 +45,10 @@ export class Lane {
   readonly #kept = new Queue<Kept>();
   #openWeight = 0;
   #openCommitted: Deferred | undefined;
-  #openAcknowledged: Deferred | undefined;
+  #openAcknowledged: Deferred[] = [];
+  #senders = 0;
+  /** The receipts of committed entries that have yet to be given. */
+  readonly #due = new Queue<Deferred>();
   #flushing = false;
   #number = 0;
   #posted = 0;
@@ -77,14 +85,14 @@ export class Lane {
 
   /** As `committed`, but for a producer: `refuse` rejects this promise. */
   acknowledged(): Promise<void> {
-    this.#openAcknowledged ??= deferred();
-    return this.#openAcknowledged.promise;
+    if (this.#senders++ % SENDERS_AT_ONCE === 0) this.#openAcknowledged.push(deferred());
+    return this.#openAcknowledged.at(-1)!.promise;
   }
 
   /** Rejects the producers that wait. Their entries stay, and are committed if the store recovers. */
   refuse(error: Error): void {
     this.flush();
-    for (let index = 0; index < this.#kept.size; index++) this.#kept.at(index)!.acknowledged?.reject(error);
+    for (const { acknowledged } of this.#kept) for (const receipt of acknowledged) receipt.reject(error);
   }
 
   flush(): void {
@@ -99,7 +107,8 @@ export class Lane {
     });
     this.#openWeight = 0;
     this.#openCommitted = undefined;
-    this.#openAcknowledged = undefined;
+    this.#openAcknowledged = [];
+    this.#senders = 0;
     this.#postMore();
   }
 
@@ -118,6 +127,7 @@ export class Lane {
   }
 
   retire({ batch, byte }: Progress): void {
+    const acknowledging = this.#due.size > 0;
     this.retired = { batch, byte };
     for (let kept = this.#kept.at(0); kept && kept.batch.number <= batch; kept = this.#kept.at(0)) {
       if (kept.batch.number === batch && byte < kept.batch.bytes.length) {
@@ -132,8 +142,9 @@ export class Lane {
         this.#postedBytes -= kept.batch.bytes.length;
       }
       kept.committed?.resolve();
-      kept.acknowledged?.resolve();
+      for (const receipt of kept.acknowledged) this.#due.push(receipt);
     }
+    if (!acknowledging) this.#acknowledge();
     this.#postMore();
   }
 
@@ -141,8 +152,14 @@ export class Lane {
   abandon(error: Error): void {
     this.#post = undefined;
     this.refuse(error);
+    while (this.#due.size > 0) this.#due.shift()!.resolve();
     for (let kept = this.#kept.shift(); kept; kept = this.#kept.shift()) kept.committed?.reject(error);
     this.weight = 0;
+  }
+
+  #acknowledge(): void {
+    this.#due.shift()?.resolve();
+    if (this.#due.size > 0) this.clock.soon(() => this.#acknowledge());
   }
 
   #postMore(): void {

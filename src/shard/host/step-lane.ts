@@ -1,40 +1,28 @@
 import type { CallStep, StepOutcome } from '../../actor/call-record.js';
 import type { Clock } from '../../base/clock.js';
 import { Queue } from '../../base/queue.js';
+import type { StepWaiter } from '../../gate/call-store.js';
+import { encodeStep, NEXT_STEP, partitionOfStep } from '../step-text.js';
 
-interface Kept {
-  partition: number;
-  /** Absent once its partition has been let go. The entry stays, because outcomes are matched by their order. */
-  step: CallStep | undefined;
-  resolve(outcome: StepOutcome): void;
-  reject(error: Error): void;
-}
-
-/** What a shard is sent, as JSON, which costs less to move between threads than the objects. */
-export type PostedSteps = [partition: number, step: CallStep | null][];
-
-const STEPS_AT_ONCE = 128;
+const POST_BYTES = 64 * 1024;
 
 /**
  * The way by which the gate's steps reach one shard, ahead of its input. As in a `Lane`, each is kept until it is
  * committed. The gate has one step at a time for each of its calls, which bounds them.
  */
 export class StepLane {
-  readonly #kept = new Queue<Kept>();
+  /** A step that is given up stays, with an empty line, because outcomes are matched by their order. */
+  readonly #kept = new Queue<{ line: string; waiter: StepWaiter }>();
   #posted = 0;
   #flushing = false;
   #post: ((text: string) => void) | undefined;
 
   constructor(private readonly clock: Clock) {}
 
-  /** Resolves when the step is committed. */
-  add(partition: number, step: CallStep): Promise<StepOutcome> {
-    const outcome = new Promise<StepOutcome>((resolve, reject) =>
-      this.#kept.push({ partition, step, resolve, reject }),
-    );
+  add(partition: number, step: CallStep, waiter: StepWaiter): void {
+    this.#kept.push({ line: encodeStep(partition, step), waiter });
     if (!this.#flushing) this.clock.soon(this.#flush);
     this.#flushing = true;
-    return outcome;
   }
 
   /** Starts to feed a shard, from the first step that is not committed; or, with `undefined`, stops. */
@@ -46,27 +34,28 @@ export class StepLane {
 
   retire(outcomes: readonly StepOutcome[]): void {
     this.#posted = Math.max(this.#posted - outcomes.length, 0);
-    for (const outcome of outcomes) this.#kept.shift()!.resolve(outcome);
+    for (const outcome of outcomes) {
+      const { line, waiter } = this.#kept.shift()!;
+      if (line !== '') waiter.stepped(outcome);
+    }
   }
 
   /** Gives up the steps of one partition, or of all. */
   abandon(error: Error, partition?: number): void {
     for (const kept of this.#kept) {
-      if (kept.partition !== (partition ?? kept.partition)) continue;
-      kept.step = undefined;
-      kept.reject(error);
+      if (kept.line === '' || (partition !== undefined && partitionOfStep(kept.line) !== partition)) continue;
+      kept.line = '';
+      kept.waiter.lost(error);
     }
   }
 
   readonly #flush = (): void => {
     this.#flushing = false;
     while (this.#post && this.#posted < this.#kept.size) {
-      const steps: PostedSteps = [];
-      while (this.#posted < this.#kept.size && steps.length < STEPS_AT_ONCE) {
-        const { partition, step = null } = this.#kept.at(this.#posted++)!;
-        steps.push([partition, step]);
-      }
-      this.#post(JSON.stringify(steps));
+      const lines: string[] = [];
+      for (let bytes = 0; this.#posted < this.#kept.size && bytes < POST_BYTES; bytes += lines.at(-1)!.length)
+        lines.push(this.#kept.at(this.#posted++)!.line);
+      this.#post(lines.join(NEXT_STEP));
     }
   };
 }

@@ -1,4 +1,4 @@
-import type { CallNotice, StepOutcome } from '../../actor/call-record.js';
+import type { CallNotice } from '../../actor/call-record.js';
 import type { CallPage } from '../../actor/calls.js';
 import { announcement, withinSize } from '../../actor/outputs.js';
 import { actorId } from '../../agent/keys.js';
@@ -17,13 +17,13 @@ export function callStoreOf(node: Node): CallStore {
   const placeOf = ({ key }: { key: string }): number => partitionOf(key, deps.settings.partitions);
   return {
     partitionOf: placeOf,
-    async step(call, step) {
+    step(call, step, waiter) {
       const partition = placeOf(call);
       const shard = node.shardOf(partition);
-      if (!shard) throw partitionMoved(partition);
-      const outcome = await shard.steps.add(partition, step);
-      return outcome === 'later' ? commands.run<StepOutcome>(partition, { op: 'stepCall', step }) : outcome;
+      if (shard) shard.steps.add(partition, step, waiter);
+      else waiter.lost(partitionMoved(partition));
     },
+    stepInOrder: (call, step) => commands.run(placeOf(call), { op: 'stepCall', step }),
     signal: (signals) => commands.run(placeOf(signals.call), { op: 'signalCall', ...signals }),
     record: (call, entries) => commands.run(placeOf(call), { op: 'recordCall', call, entries }),
     history: (call, whole) =>

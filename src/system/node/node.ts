@@ -10,7 +10,7 @@ import { type NodeView, oldestFirst } from '../../cluster/node-view.js';
 import { decodeValue } from '../../event/decode-value.js';
 import type { GateSettings } from '../../gate/gate.js';
 import { Gate } from '../../gate/gate.js';
-import { auditEvents } from '../../partition/audit-rows.js';
+import { auditEvents, kindsIn } from '../../partition/audit-rows.js';
 import type { BarrierReport } from '../../partition/barrier.js';
 import { partitionOf } from '../../router/partition-of.js';
 import type { Blame } from '../../shard/host/blame.js';
@@ -132,9 +132,10 @@ export class Node implements Backend, ShardListener {
     return waits.some(Boolean) ? Promise.all(waits) : undefined;
   }
 
-  #offerAudit({ text, kinds, hops }: Output & { kind: 'audit' }): Promise<void> | undefined {
+  #offerAudit({ text, hops }: Output & { kind: 'audit' }): Promise<void> | undefined {
     const { broker, subscriptions } = this.program;
-    const subjects = kinds.map((kind) => `${RUNTIME_TOKEN}.audit.${kind}`);
+    if (!broker && subscriptions.empty) return undefined;
+    const subjects = kindsIn(text).map((kind) => `${RUNTIME_TOKEN}.audit.${kind}`);
     const events = () => auditEvents(text, this.deps.name, hops);
     if (subjects.some((subject) => subscriptions.listensTo(subject)))
       for (const { subject, json } of events()) subscriptions.publish(subject, json);

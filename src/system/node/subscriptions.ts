@@ -26,6 +26,10 @@ export class Subscriptions {
     };
   }
 
+  get empty(): boolean {
+    return this.#all.size === 0;
+  }
+
   listensTo(subject: string): boolean {
     return [...this.#all.values()].some((pattern) => covers(pattern, subject.split('.')));
   }
