@@ -133,6 +133,12 @@ export function decodeCall(text: string): CallRecord {
   return shown === undefined ? call : { ...call, shownAs: encodeValue(shown, 'input') };
 }
 
+export function decodeNotice(text: string): CallNotice {
+  const notice: CallNotice = JSON.parse(text);
+  // It is the only field that JSON cannot hold as it is.
+  return notice.systemIds ? decodeValue(text) : notice;
+}
+
 /** Whether the call is among its actor's recent calls. Its retries then add nothing to them. */
 export const isNoted = ({ noted }: CallRecord, time: number): boolean =>
   noted !== undefined && noted[1] > time - RECENT_CALLS_MS;

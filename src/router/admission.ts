@@ -1,7 +1,9 @@
 import type { Pressure } from '../actor/mailboxes.js';
+import type { Clock } from '../base/clock.js';
 import { type Deferred, deferred } from '../base/deferred.js';
 import { Queue } from '../base/queue.js';
 import { matchesDescriptor } from '../statechart/descriptor.js';
+import { Receipts } from './receipts.js';
 
 /** Something that can take only so much at a time. */
 export interface Capacity {
@@ -39,6 +41,11 @@ export class Admission {
   readonly #overfull = new Map<string, Deferred>();
   #open = false;
   #pumped: Deferred | undefined;
+  readonly #receipts: Receipts;
+
+  constructor(clock: Clock) {
+    this.#receipts = new Receipts(clock);
+  }
 
   /** Resolves when the submissions now waiting for capacity are let through. It does not wait for a full mailbox. */
   async untilAdmitted(): Promise<void> {
@@ -135,11 +142,14 @@ export class Admission {
   /** Lets everything through, for a system that is stopping. */
   open(): void {
     this.#open = true;
+    this.#receipts.open();
     this.forget(() => true);
   }
 
   #submit(submission: Submission): Promise<void> {
-    return submission.submit().then(() => (this.#full.size === 0 ? undefined : this.#untilRoom(submission)));
+    return submission
+      .submit()
+      .then(() => (this.#full.size > 0 && this.#untilRoom(submission)) || this.#receipts.next());
   }
 
   /** An event that was in flight when its mailbox filled is stored, but its sender must still wait for room. */

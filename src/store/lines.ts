@@ -56,7 +56,15 @@ export function forEachLine(
   });
 }
 
+const LOW_DIGITS = 36 ** 5;
+let high = { value: 0, text: '' };
+
 /** A number as a key that sorts as the number does. */
 export function sortable(value: number): string {
-  return value.toString(36).padStart(11, '0');
+  if (!Number.isInteger(value) || value < LOW_DIGITS) return value.toString(36).padStart(11, '0');
+  // V8 converts small integers several times as fast, and the high digits of a time seldom change.
+  const low = value % LOW_DIGITS;
+  if (high.value !== value - low)
+    high = { value: value - low, text: ((value - low) / LOW_DIGITS).toString(36).padStart(6, '0') };
+  return high.text + (low | 0).toString(36).padStart(5, '0');
 }

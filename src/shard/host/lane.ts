@@ -17,15 +17,10 @@ interface Kept {
   batch: Batch;
   weight: number;
   committed: Deferred | undefined;
-  acknowledged: Deferred[];
+  acknowledged: Deferred | undefined;
 }
 
 const BATCH_BYTES = 128 * 1024;
-/**
- * So many producers are told of their commit in one turn of the event loop. Most send again at once, and thousands of
- * them would keep the host from its commits and calls for a tenth of a second.
- */
-const SENDERS_AT_ONCE = 128;
 const MIN_SHARED_BYTES = 4096;
 /** The most uncommitted input that a shard is sent. Further batches wait in the lane until some is committed. */
 const CREDIT_BYTES = 16 * 2 ** 20;
@@ -45,10 +40,7 @@ export class Lane {
   readonly #kept = new Queue<Kept>();
   #openWeight = 0;
   #openCommitted: Deferred | undefined;
-  #openAcknowledged: Deferred[] = [];
-  #senders = 0;
-  /** The receipts of committed entries that have yet to be given. */
-  readonly #due = new Queue<Deferred>();
+  #openAcknowledged: Deferred | undefined;
   #flushing = false;
   #number = 0;
   #posted = 0;
@@ -85,14 +77,14 @@ export class Lane {
 
   /** As `committed`, but for a producer: `refuse` rejects this promise. */
   acknowledged(): Promise<void> {
-    if (this.#senders++ % SENDERS_AT_ONCE === 0) this.#openAcknowledged.push(deferred());
-    return this.#openAcknowledged.at(-1)!.promise;
+    this.#openAcknowledged ??= deferred();
+    return this.#openAcknowledged.promise;
   }
 
   /** Rejects the producers that wait. Their entries stay, and are committed if the store recovers. */
   refuse(error: Error): void {
     this.flush();
-    for (const { acknowledged } of this.#kept) for (const receipt of acknowledged) receipt.reject(error);
+    for (let index = 0; index < this.#kept.size; index++) this.#kept.at(index)!.acknowledged?.reject(error);
   }
 
   flush(): void {
@@ -107,8 +99,7 @@ export class Lane {
     });
     this.#openWeight = 0;
     this.#openCommitted = undefined;
-    this.#openAcknowledged = [];
-    this.#senders = 0;
+    this.#openAcknowledged = undefined;
     this.#postMore();
   }
 
@@ -127,7 +118,6 @@ export class Lane {
   }
 
   retire({ batch, byte }: Progress): void {
-    const acknowledging = this.#due.size > 0;
     this.retired = { batch, byte };
     for (let kept = this.#kept.at(0); kept && kept.batch.number <= batch; kept = this.#kept.at(0)) {
       if (kept.batch.number === batch && byte < kept.batch.bytes.length) {
@@ -142,9 +132,8 @@ export class Lane {
         this.#postedBytes -= kept.batch.bytes.length;
       }
       kept.committed?.resolve();
-      for (const receipt of kept.acknowledged) this.#due.push(receipt);
+      kept.acknowledged?.resolve();
     }
-    if (!acknowledging) this.#acknowledge();
     this.#postMore();
   }
 
@@ -152,14 +141,8 @@ export class Lane {
   abandon(error: Error): void {
     this.#post = undefined;
     this.refuse(error);
-    while (this.#due.size > 0) this.#due.shift()!.resolve();
     for (let kept = this.#kept.shift(); kept; kept = this.#kept.shift()) kept.committed?.reject(error);
     this.weight = 0;
-  }
-
-  #acknowledge(): void {
-    this.#due.shift()?.resolve();
-    if (this.#due.size > 0) this.clock.soon(() => this.#acknowledge());
   }
 
   #postMore(): void {

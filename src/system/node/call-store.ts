@@ -1,8 +1,7 @@
-import type { CallNotice } from '../../actor/call-record.js';
+import { decodeNotice } from '../../actor/call-record.js';
 import type { CallPage } from '../../actor/calls.js';
 import { announcement, withinSize } from '../../actor/outputs.js';
 import { actorId } from '../../agent/keys.js';
-import { decodeValue } from '../../event/decode-value.js';
 import { toJsonValue } from '../../event/encode-value.js';
 import type { CallStore } from '../../gate/call-store.js';
 import { partitionOf } from '../../router/partition-of.js';
@@ -30,7 +29,7 @@ export function callStoreOf(node: Node): CallStore {
       commands.run(placeOf(call), { op: 'readHistory', actor: actorId(call.agent, call.key), whole }, AT_ONCE),
     async page(partition, tool, from) {
       const { notices, next } = await commands.run<CallPage>(partition, { op: 'pageCalls', tool, from }, AT_ONCE);
-      return { calls: notices.map((text) => decodeValue<CallNotice>(text)), next };
+      return { calls: notices.map(decodeNotice), next };
     },
     progress({ id: callId, agent, key, tool }, progress) {
       const env = { newId: program.newId, time: deps.clock.now(), settings: deps.settings };

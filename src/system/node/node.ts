@@ -1,4 +1,4 @@
-import type { CallNotice } from '../../actor/call-record.js';
+import { decodeNotice } from '../../actor/call-record.js';
 import type { Output } from '../../actor/mail.js';
 import { announcement } from '../../actor/outputs.js';
 import { splitActorId } from '../../agent/keys.js';
@@ -7,7 +7,6 @@ import { RUNTIME_TOKEN } from '../../agent/subjects.js';
 import { deferred } from '../../base/deferred.js';
 import type { CallboardError } from '../../base/errors.js';
 import { type NodeView, oldestFirst } from '../../cluster/node-view.js';
-import { decodeValue } from '../../event/decode-value.js';
 import type { GateSettings } from '../../gate/gate.js';
 import { Gate } from '../../gate/gate.js';
 import { auditEvents, kindsIn } from '../../partition/audit-rows.js';
@@ -222,7 +221,7 @@ export class Node implements Backend, ShardListener {
   }
 
   committed(posted: Group, shard: number): void {
-    const whole = { ...posted, calls: posted.calls.map((text) => decodeValue<CallNotice>(text)) };
+    const whole = { ...posted, calls: posted.calls.map(decodeNotice) };
     const group = this.input.committed?.(whole) ?? whole;
     const { telemetry } = this.deps.gate;
     recordSpans(telemetry, group, this.commands);

@@ -32,7 +32,7 @@ export class Program {
   /** The numbers of all the system's partitions. */
   readonly partitions: number[];
   readonly routes: Routes;
-  readonly admission = new Admission();
+  readonly admission: Admission;
   readonly asks: Asks;
   readonly subscriptions: Subscriptions;
   readonly broker: Broker | undefined;
@@ -45,6 +45,7 @@ export class Program {
     this.id = uniqueName(clock);
     this.partitions = Array.from({ length: partitions }, (_, partition) => partition);
     this.routes = new Routes(agents, partitions, name);
+    this.admission = new Admission(clock);
     this.asks = deps.asks ?? new Asks(this.id, clock);
     this.subscriptions = deps.subscriptions ?? new Subscriptions({ clock, logger, telemetry });
     this.broker = deps.broker?.(this);
