@@ -51,7 +51,7 @@ export interface Started {
 
 /** What a turn has to store beside the actor's record. */
 export type PendingWrite =
-  | { call: CallRecord }
+  | { call: CallRecord; lasting: boolean }
   /** An event, as `encodeValue` text, that the actor sends to one of its callbacks. */
   | { callId: string; event: string }
   | ({ note: AuditEntry; hops: number } & Traced)

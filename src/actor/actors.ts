@@ -195,6 +195,7 @@ export class Actors {
     for (const { id } of changed) calls.notify(id);
     actor.savedCalls = actor.calls;
     for (const request of actor.requests ?? []) {
+      if ('call' in request && request.lasting) calls.recovery.putBehind(request.call);
       if ('note' in request) audit.addNote(request.note, request);
       else if ('callId' in request) calls.rankEvent(request.callId);
       else if ('answered' in request) answers.keep(request.answered, request.outcome, request.hops);

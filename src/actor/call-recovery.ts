@@ -1,6 +1,6 @@
 import { actorId } from '../agent/keys.js';
 import type { Table } from '../store/table.js';
-import { decodeCall } from './call-record.js';
+import { type CallRecord, decodeCall } from './call-record.js';
 import type { Environment } from './environment.js';
 import type { Mailboxes } from './mailboxes.js';
 
@@ -16,7 +16,8 @@ export class CallRecovery {
   #searchedTo = '';
   /** The calls that wait until their actor has taken its mail up to `tail`. */
   readonly #waiting = new Map<string, { actor: string; tail: number }>();
-  #due: string[] = [];
+  /** New callbacks, each with its actor. One may replace a stored callback, which must have stopped before it starts. */
+  readonly #behind = new Map<string, string>();
 
   constructor(
     private readonly table: Table,
@@ -34,7 +35,12 @@ export class CallRecovery {
   }
 
   holds(id: string): boolean {
-    return (id > this.#searchedTo && id <= this.#last) || this.#waiting.has(id);
+    return (id > this.#searchedTo && id <= this.#last) || this.#waiting.has(id) || this.#behind.has(id);
+  }
+
+  /** Keeps a new callback behind its actor's stored calls, if there may be any. */
+  putBehind({ id, agent, key }: CallRecord): void {
+    if (this.#searchedTo < this.#last || this.#waiting.size > 0) this.#behind.set(id, actorId(agent, key));
   }
 
   /** To be run once the partition has had all its earlier input. Yields after each call. */
@@ -46,16 +52,18 @@ export class CallRecovery {
       for (const id of ids) yield this.#find(id);
       if (ids.length < KEYS_AT_ONCE) this.#searchedTo = this.#last;
     }
+    this.env.awaited = true;
   }
 
-  /** The calls that the gate may now hear of. */
+  /** The calls that the gate may now hear of, in the order in which it must. */
   takeDue(): string[] {
-    for (const [id, { actor, tail }] of this.#waiting) {
-      if (this.#hasMail(actor, tail)) continue;
-      this.#waiting.delete(id);
-      this.#due.push(id);
-    }
-    return this.#due.splice(0);
+    const due: string[] = [];
+    for (const [id, { actor, tail }] of this.#waiting) if (!this.#hasMail(actor, tail)) due.push(id);
+    for (const id of due) this.#waiting.delete(id);
+    if (this.#behind.size === 0 || this.#searchedTo < this.#last) return due;
+    const held = new Set(Array.from(this.#waiting.values(), ({ actor }) => actor));
+    for (const [id, actor] of this.#behind) if (!held.has(actor) && this.#behind.delete(id)) due.push(id);
+    return due;
   }
 
   #find(id: string): void {

@@ -60,11 +60,8 @@ function actorOf(
   return actor;
 }
 
-/**
- * Applies a step unless it is out of date. `inOrderAt` is given if the step came behind the shard's input, and is the
- * time up to which the shard has all events.
- */
-export function takeStep(partition: Partition, step: CallStep, inOrderAt?: number): StepOutcome {
+/** Applies a step unless it is out of date. `inOrder` says that it came behind every event that arrived before it. */
+export function takeStep(partition: Partition, step: CallStep, inOrder = false): StepOutcome {
   const { calls, env, actors } = partition;
   const { id, move, entries } = step;
   const found = calls.get(id);
@@ -72,8 +69,8 @@ export function takeStep(partition: Partition, step: CallStep, inOrderAt?: numbe
   const running = env.agents.get(found.agent);
   // An overdue timer goes before the step, and the events that came before its deadline go before the timer.
   const deadline = running && actors.get(running, found.key).nextTimer?.at;
-  if (inOrderAt === undefined && (deadline ?? Infinity) <= step.at) return 'later';
-  const arrivedAt = inOrderAt ?? step.at;
+  if (!inOrder && (deadline ?? Infinity) <= step.at) return 'later';
+  const arrivedAt = step.at;
   const actor = actorOf(partition, found, arrivedAt);
   if (actor && move.to === 'awaiting') partition.delivery.turns.save(actor);
   const call = calls.get(id);

@@ -145,7 +145,8 @@ export class Calls {
 
   /** Adds what the gate must hear to the next group. Each notice is the text of a `CallNotice`. */
   save(changes: { calls: string[]; cancelled: string[] }): void {
-    for (const id of this.recovery.takeDue()) this.#unnoticed.add(id);
+    const recovered = this.recovery.takeDue();
+    if (recovered.length > 0) this.#unnoticed = new Set([...recovered, ...this.#unnoticed]);
     for (const id of this.#unnoticed) {
       const call = this.get(id);
       if (!call || !this.#isDue(call)) continue;

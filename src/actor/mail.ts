@@ -26,7 +26,7 @@ export interface CausingEvent {
 }
 
 export interface Traced {
-  /** A W3C `traceparent`: the span that this belongs under. */
+  /** The span that this belongs under: its W3C `traceparent`, with any `tracestate`. */
   trace?: string | undefined;
   /** The `ref` of the span of the turn that made this. After the commit, the host sets `trace` to that span. */
   span?: string | undefined;

@@ -330,7 +330,7 @@ export class Turn implements Effects, TurnScope {
     }
     if (child?.logic?.kind !== 'machine' && child?.logic?.readsSystem) call.systemIds = systemIdsOf(this.#actor.tree!);
     this.#weigh(text);
-    this.#request({ call });
+    this.#request({ call, lasting: child?.logic?.kind === 'lasting' });
   }
 
   #origin(): CausingEvent | undefined {

@@ -61,7 +61,7 @@ export class SystemStreams {
       if (kind !== 'JetStreamNotEnabled') return;
       const problem = `JetStream is not enabled on the NATS server at ${link.connection.getServer()}, or not for this account`;
       const advice =
-        'Start the server with -js; or, to keep state in memory and use core NATS, set durable: false (--no-durable).';
+        'Start the server with -js; or, to keep no state and use core NATS, set durable: false (--no-durable).';
       throw new CallboardError('NATS_UNAVAILABLE', `${problem}. ${advice}`);
     });
     return new SystemStreams(new NatsStreams(link, manager), name, options);

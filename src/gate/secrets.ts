@@ -111,7 +111,7 @@ export class Redaction {
     }
     const isError = value instanceof Error;
     if (depth === 0 || room.left < 0 || above.includes(value)) return undefined;
-    if (!isError && !Array.isArray(value) && !isPlainObject(value) && above.length > 0) return undefined;
+    if (!isError && !Array.isArray(value) && isInstance(value) && above.length > 0) return undefined;
     const inner = (item: unknown): unknown => this.#plain(item, depth - 1, [...above, value], room);
     room.left -= Array.isArray(value) ? value.length : 0;
     if (Array.isArray(value)) return room.left < 0 ? undefined : value.map((item) => inner(item) ?? null);
@@ -133,6 +133,9 @@ export class Redaction {
     return secret !== true && !isOwn && secret.some((path) => path.split('.').at(-1) === name);
   }
 }
+
+const isInstance = (value: unknown): boolean =>
+  !isPlainObject(value) || ![Object.prototype, null].includes(Object.getPrototypeOf(value));
 
 function fieldOf(value: object, name: string): unknown {
   try {

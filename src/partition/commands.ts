@@ -37,7 +37,7 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
   const { deadLetters, audit } = partition;
   switch (command.op) {
     case 'stepCall':
-      return takeStep(partition, command.step, arrivedAt);
+      return takeStep(partition, command.step, true);
     case 'recordCall':
       return audit.addSteps(command.call, command.entries);
     case 'recoverCalls':

@@ -11,10 +11,13 @@ export const needsApproval = () => ({ effect: 'require_approval', reason: 'out o
 export function callerOf(logic: any) {
   const end = (what: (event: any) => unknown) => ({
     target: 'idle',
-    actions: assign(({ context, event }: any) => ({ ends: [...context.ends, what(event)] })),
+    actions: assign(({ context, event }: any) => ({
+      ends: [...context.ends, what(event)],
+      errors: context.errors.concat(event.error ?? []),
+    })),
   });
   const machine = setup({ actors: { act: logic } }).createMachine({
-    context: { ends: [], pending: null },
+    context: { ends: [], errors: [], pending: null },
     initial: 'idle',
     states: {
       idle: { on: { go: 'calling' } },
@@ -48,6 +51,7 @@ export async function start(logic: any, options: object = {}) {
     context,
     go: (data: unknown = { door: '7' }, key = 'k') => system.send('door', key, { type: 'go', data }),
     ends: async (key = 'k') => (await context(key)).ends,
+    errors: async () => (await context()).errors,
     trail: async () => (await system.audit.list()).map(({ kind, outcome }) => `${kind} ${outcome}`),
     decide: async (approve: boolean, reason?: string) =>
       system.approvals.decide((await system.approvals.list())[0]!.id, { approve, by: 'ada', reason }),

@@ -91,7 +91,7 @@ describe('a tool call', () => {
     });
     await go();
     await system.advance(10_000);
-    expect([system.calls.length, await ends()]).toMatchObject([1, [{ code: 'DENIED' }]]);
+    expect([system.calls.length, await ends()]).toMatchObject([1, [{ code: 'OUTCOME_UNKNOWN' }]]);
   });
 
   it('is never tried again if not idempotent', async () => {

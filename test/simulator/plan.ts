@@ -12,7 +12,7 @@ const FAULTS: Faults = {
   crashAtCommit: 0.015,
 };
 const TRAFFIC = { send: 10, publish: 3, wait: 6, ask: 1, rest: 0.5, inspect: 1, repeat: 1.5, decide: 4, lockdown: 0.2 };
-const UPSETS = { killShard: 1, crash: 0.7, stop: 0.3, jump: 0.5, deploy: 1 };
+const UPSETS = { killShard: 1, crash: 0.7, stop: 0.3, jump: 0.5, deploy: 1, withdraw: 0.5 };
 
 export type Action = keyof typeof TRAFFIC | keyof typeof UPSETS;
 

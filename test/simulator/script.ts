@@ -96,6 +96,18 @@ export class Author {
     return this.#script(type, this.#step(depth, type === 'work' ? {} : { ask: 0, call: 0, nap: 0 }));
   }
 
+  /** A call that the policy allows, and slow events behind it. */
+  callUnderBacklog(): Script[] {
+    const call = {
+      op: 'call',
+      tool: this.dice.pick(['once', 'again']),
+      verdict: 'allow',
+      behaviour: 'succeed',
+      takesMs: 0,
+    } as const;
+    return [this.#script('work', call), ...Array.from({ length: 24 }, () => this.#script('peek', { op: 'slow' }))];
+  }
+
   question(depth = 0): Script {
     return this.dice.chance(0.6) ? this.#script(this.dice.pick(['work', 'peek']), { op: 'reply' }) : this.mail(depth);
   }

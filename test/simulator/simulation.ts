@@ -13,6 +13,7 @@ import type { Sabotage, Surroundings } from './process.js';
 import { Producer } from './producer.js';
 import { Author, eventOf, ORACLE, type Script } from './script.js';
 import { Timeline } from './timeline.js';
+import { withdrawConsent } from './withdraw.js';
 import { Witness } from './witness.js';
 import { World } from './world.js';
 
@@ -58,7 +59,7 @@ export class Simulation {
       ({ to, script }) => timeline.observe(() => to.map((one) => this.#witness.acknowledged(one, script))),
       timeline.fail,
     );
-    const versions = agentsFor(dice, {
+    const versions = agentsFor(dice, plan.punctual, {
       dawdle: () => void (plan.punctual || clock.skipTo(clock.now() + 15)),
       killShard: () => {
         plan.punctual = false;
@@ -68,6 +69,7 @@ export class Simulation {
     const jobs = jobsFor(seed, { clock, disk, world: this.#world, timeline });
     this.#jobs = jobs;
     for (const [index, agent] of jobs?.agents.entries() ?? []) versions[index]!.push(agent);
+    this.#world.checkCancelsTaken = (actor, before) => this.#witness.cancelsTaken(this.#producer.sent, actor, before);
     const tools = new Tools(versions[0]);
     const around: Surroundings = {
       ...plan.layout,
@@ -133,6 +135,8 @@ export class Simulation {
         return host.ready && this.#ask();
       case 'decide':
         return host.ready && void decideAll(host.process.system, dice, this.#world, this.#timeline);
+      case 'withdraw':
+        return withdrawConsent(author, producer, this.#world, this.#clock);
       case 'lockdown':
         this.#world.lockdown = !this.#world.lockdown;
         return;

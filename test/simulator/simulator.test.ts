@@ -61,12 +61,25 @@ const ignoresDenials: Sabotage = (deps) => {
   return { ...deps, gate: { ...deps.gate, policy: { ...policy, decide } } };
 };
 
+/** Hides from the gate how long its consent has waited. */
+const trustsOldConsent: Sabotage = (deps) => {
+  const { clock } = deps.gate;
+  const startedAt = clock.now();
+  const frozen = Object.assign(Object.create(clock), { now: () => startedAt, after: clock.after.bind(clock) });
+  return { ...deps, gate: { ...deps.gate, clock: frozen } };
+};
+
 const neverStopsCallbacks: Sabotage = (deps) => {
-  const run: typeof deps.gate.run = (tool, input, { hosting, ...context }) =>
-    deps.gate.run(tool, input, {
-      ...context,
-      hosting: hosting && { ...hosting, signal: new AbortController().signal },
-    });
+  const run: typeof deps.gate.run = (tool, input, { hosting, ...context }, until) =>
+    deps.gate.run(
+      tool,
+      input,
+      {
+        ...context,
+        hosting: hosting && { ...hosting, signal: new AbortController().signal },
+      },
+      until,
+    );
   return { ...deps, gate: { ...deps.gate, run } };
 };
 
@@ -94,6 +107,7 @@ describe('the simulator', () => {
       'failedCommit ambiguousCommit slowCommit failedLoad delayedMessage deathAtMessage crashAtCommit crash stop jump',
       'fold duplicate dropped parked backoff rang woke ended OVERTAKEN POSTPONED_TOO_LONG UNSTORABLE_VALUE',
       'approval:approved approval:rejected approval:expired result:retrying result:cancelled result:OUTCOME_UNKNOWN',
+      'withdraw result:withdrawn recoveredRun longHistory',
       ...JOB_FEATURES,
     ].flatMap((names) => names.split(' '));
     expect(wanted.filter((name) => !seen.has(name))).toEqual([]);
@@ -113,6 +127,8 @@ describe('the simulator', () => {
     ['the answers to asks are not stored', forgets('answers'), /asks: .* was answered/],
     ['finished actors are not listed for removal', forgets('expiries'), /finished: nothing of a job is left/],
     ['a callback outlives its state', neverStopsCallbacks, /callbacks: /],
+    ['consent is not renewed', trustsOldConsent, /consent is fresh/],
+    ['recent calls are not stored', forgets('recentCalls'), /limits: /],
     ['the gate ignores the policy', ignoresDenials, /no tool runs without/],
   ])('fails, naming a seed that fails again, when %s', async (_, sabotage, guarantee) => {
     const { seed, message } = await firstFailure(sabotage, guarantee);

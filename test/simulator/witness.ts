@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { actorId } from '../../src/agent/keys.js';
 import type { CloudEvent, Stats } from '../../src/index.js';
 import type { Disk } from './disk.js';
-import type { Address, Script } from './script.js';
+import type { Sent } from './producer.js';
+import { type Address, nameOf, type Script } from './script.js';
 
 /** Checks what leaves the system, at that moment, against what is on the disk. */
 export class Witness {
@@ -36,6 +37,20 @@ export class Witness {
   /** For an event that was acknowledged before `idle` was called, to an actor that never waits. */
   idleAfter(to: Address, { token }: Script): void {
     assert(this.#dealtWith(to, token), `idle resolved before ${to.agent}/${to.key} had dealt with ${token}`);
+  }
+
+  /** For a call that was recovered, and is about to run. */
+  cancelsTaken(sent: readonly Sent[], actor: Address, before: number): void {
+    for (const { script, to, acknowledgedAt } of sent) {
+      if (
+        script.type !== 'cancel' ||
+        acknowledgedAt >= before ||
+        actor.agent !== 'worker' ||
+        nameOf(to[0]!) !== nameOf(actor)
+      )
+        continue;
+      assert(this.#dealtWith(actor, script.token), `a recovered call waits for its actor's input: ${script.token}`);
+    }
   }
 
   count(stats: Stats, atRest: boolean): void {

@@ -1,20 +1,29 @@
 import assert from 'node:assert/strict';
 import { type Clock, sleep } from '../../src/base/clock.js';
+import type { Facts } from '../../src/gate/policy/policy-input.js';
 import type { AuditRecord, CloudEvent, PolicyDecision, PolicyInput } from '../../src/index.js';
+import { recordsIn } from '../../src/partition/audit-rows.js';
 import type { Entry } from './agents.js';
 import type { Disk } from './disk.js';
-import type { Call, Script } from './script.js';
+import type { Address, Call, Script } from './script.js';
+
+const MOMENT_MS = 100;
+const HOUR_MS = 3_600_000;
 
 /** All that the outside knows of one call. */
 class Seen {
   runs = 0;
-  /** The processes to which the policy's last answer was consent, until a run uses that up. */
-  readonly consent = new Set<Clock>();
+  /** The processes to which the policy's last answer was consent, and its time, until a run uses that up. */
+  readonly consent = new Map<Clock, number>();
+  /** Its actor and tool, and when the policy was first asked. */
+  first: { of: string; at: number } | undefined;
   /** An approver has tried to say yes; and how many decisions were confirmed. */
   approved = false;
   decisions = 0;
   readonly requests = new Set<string>();
 }
+
+type Recent = PolicyInput['recentCalls'];
 
 /** What each verdict and behaviour may end in, if no crash or delay interferes. */
 function usualOutcomes({ verdict, behaviour }: Call): string[] {
@@ -30,7 +39,7 @@ const CLOSING: Record<string, string[]> = {
   EXPIRED: ['approval expired', 'result EXPIRED'],
 };
 
-const FINAL = /^(decision deny|approval (rejected|expired)|result (?!retrying|cancelled))/;
+const FINAL = /^(decision deny|approval (rejected|expired)|result (?!retrying|withdrawn|cancelled))/;
 
 /** Whether a timer was due at this time, and had been neither fired nor cancelled before it. */
 function hadOverdueTimer(diary: Entry[], scripts: Map<string, Script>, time: number): boolean {
@@ -52,6 +61,10 @@ export class World {
   /** While it lasts, the policy denies everything. */
   lockdown = false;
   everLockedDown = false;
+  /** By token: what happens when the policy first consents to that call. */
+  readonly onConsent = new Map<string, () => void>();
+  /** Throws if the actor has yet to take a cancel that was accepted before this time. */
+  checkCancelsTaken: (actor: Address, before: number) => void = () => {};
   readonly #seen = new Map<string, Seen>();
   /** How often each script's call has run, under any id. */
   readonly #runs = new Map<string, number>();
@@ -66,13 +79,39 @@ export class World {
     return seen;
   }
 
-  decide(process: Clock, { callId, input, approval }: PolicyInput): PolicyDecision {
-    const { verdict } = input as Call;
+  decide(
+    process: Clock,
+    { callId, input, approval, agent, key, tool, recentCounts }: Facts,
+    recent: Recent,
+  ): PolicyDecision {
+    const { verdict, token } = input as Call & Script;
+    const seen = this.of(callId);
+    seen.first ??= { of: `${agent}/${key} ${tool}`, at: process.now() };
+    // A job's calls run side by side, so a decision on one may be out of date, and is then not committed.
+    if (agent !== 'job')
+      this.#checkHistory(
+        seen,
+        recentCounts[tool]!,
+        recent.filter((past) => past.tool === tool),
+        process.now(),
+      );
     this.everLockedDown ||= this.lockdown;
     const denies = this.lockdown || verdict === 'deny' || (verdict === 'revoke' && approval !== undefined);
-    this.of(callId).consent[denies ? 'delete' : 'add'](process);
+    if (denies) seen.consent.delete(process);
+    else seen.consent.set(process, process.now());
+    if (!denies) this.onConsent.get(token)?.();
     if (denies) return { effect: 'deny' };
     return verdict === 'allow' ? { effect: 'allow' } : { effect: 'require_approval', expiresInMs: 4000 };
+  }
+
+  #checkHistory(own: Seen, count: number, list: Recent, now: number): void {
+    const others = [...this.#seen.values()].filter((seen) => seen !== own && seen.first?.of === own.first!.of);
+    const ran = others.filter(({ runs, first }) => runs > 0 && first!.at > now - HOUR_MS).length;
+    assert(
+      list.length >= ran && list.length <= others.length,
+      `limits: ${list.length} recent calls, after ${ran} runs`,
+    );
+    assert.equal(count, list.length, 'limits: the counts are those of the list');
   }
 
   /** Checks that a tool may begin now. */
@@ -82,7 +121,9 @@ export class World {
     { tool, verdict, token }: Pick<Call, 'tool' | 'verdict'> & { token: string },
   ): void {
     const seen = this.of(callId);
+    const ageMs = process.now() - (seen.consent.get(process) ?? 0);
     assert(seen.consent.delete(process), `no tool runs without the policy's consent: ${callId}`);
+    assert(ageMs <= MOMENT_MS, `consent is fresh: that to ${callId} is ${ageMs} ms old`);
     assert(verdict === 'allow' || seen.approved, `no tool runs without the approval that it needs: ${callId}`);
     assert(++seen.runs === 1 || tool === 'again', `a tool that is not idempotent runs at most once: ${callId}`);
     this.#runs.set(token, (this.#runs.get(token) ?? 0) + 1);
@@ -90,6 +131,7 @@ export class World {
     assert(tool !== 'chore' || this.#runs.get(token) === 1, `a failed turn does not run its tool again: ${token}`);
     const started = this.disk
       .rows('audit')
+      .flatMap(([, block]) => recordsIn(block))
       .filter(([, text]) => text.includes('"execution"') && text.includes(`"callId":"${callId}"`));
     assert(started.length >= seen.runs, `nothing leaves before its commit: the run of ${callId}`);
   }
@@ -141,7 +183,7 @@ export class World {
   }
 
   checkOutcome(call: Call & { token: string }, outcome: string, punctual: boolean): void {
-    const possible = [...usualOutcomes(call), ...(this.everLockedDown ? ['DENIED'] : [])];
+    const possible = [...usualOutcomes(call), ...(this.everLockedDown ? ['DENIED', 'OUTCOME_UNKNOWN'] : [])];
     if (!punctual) possible.push('OUTCOME_UNKNOWN', 'EXPIRED', 'TIMEOUT');
     const ranIfNeeded = outcome !== 'succeeded' || this.#runs.has(call.token);
     assert(possible.includes(outcome) && ranIfNeeded, `calls: ${call.token} ended with ${outcome}`);
@@ -158,8 +200,8 @@ export class World {
     const count = (record: string): number => trail.filter((other) => other === record).length;
     if (outcome !== 'cancelled') this.checkOutcome(call, outcome, punctual);
     if (outcome === 'succeeded') assert(seen.runs > 0, `calls: ${about}`);
-    // These tell the machine that nothing was done. An attempt that timed out may have done something.
-    if (outcome in CLOSING) assert(seen.runs === 0 || call.tool === 'again', `calls: ${about}`);
+    // These tell the machine that nothing was done.
+    if (outcome in CLOSING) assert(seen.runs === 0, `calls: ${about}`);
     if (outcome === 'OUTCOME_UNKNOWN') assert(count('execution started') > 0, `calls: ${about}`);
 
     for (const [index, record] of trail.entries()) {
@@ -176,7 +218,7 @@ export class World {
     }
     const closing = CLOSING[outcome] ?? [
       `result ${outcome}`,
-      ...(outcome === 'OUTCOME_UNKNOWN' ? CLOSING.DENIED! : []),
+      ...(outcome === 'OUTCOME_UNKNOWN' ? Object.values(CLOSING).flat() : []),
     ];
     assert(closing.includes(trail.at(-1)!), `audit: ${about}`);
   }

@@ -12,7 +12,7 @@ export const policy = () =>
 export const timeZone = () => valued('--time-zone <zone>', "of the policy's local time, by default this machine's");
 export const workers = () =>
   valued('--workers <count>', 'shard threads, by default one for each core, up to 8').argParser(wholeNumber);
-export const noDurable = () => new Flag('--no-durable', 'keep state in memory; with --nats, use core NATS');
+export const noDurable = () => new Flag('--no-durable', 'keep no state after a stop; with --nats, use core NATS');
 export const stale = () =>
   new Flag('--stale', 'answer from the last commit, without waiting for events that came before');
 export const limit = (what: string) =>

@@ -95,8 +95,8 @@ async function runStep(
     const response = await runMiddleware(middleware, context, () => askModel(engine, context, spending, timeoutMs));
     return outputOf(response, context, offered, spending);
   } catch (error) {
-    // The gate logs this message, and audits it.
-    throw new CallboardError('MODEL_FAILED', withoutText(messageOf(error), context), { cause: error });
+    // The gate logs and audits this error. So it has no `cause`, where a provider's client puts the whole request.
+    throw new CallboardError('MODEL_FAILED', withoutText(messageOf(error), context));
   }
 }
 

@@ -19,7 +19,7 @@ export interface IncomingEvent {
   /** Returns the event, or throws why it is malformed. */
   decode(): CloudEvent;
   subject: string;
-  /** The `traceparent` header of the message. */
+  /** The trace context in the headers of the message. */
   trace: string | undefined;
   /** About its size, and at least 1. */
   bytes: number;

@@ -22,7 +22,8 @@ export function callStoreOf(node: Node): CallStore {
       if (shard) shard.steps.add(partition, step, waiter);
       else waiter.lost(partitionMoved(partition));
     },
-    stepInOrder: (call, step) => commands.run(placeOf(call), { op: 'stepCall', step }),
+    stepInOrder: (call, step) =>
+      node.input.catchUp(placeOf(call)).then(() => commands.run(placeOf(call), { op: 'stepCall', step })),
     signal: (signals) => commands.run(placeOf(signals.call), { op: 'signalCall', ...signals }),
     record: (call, entries) => commands.run(placeOf(call), { op: 'recordCall', call, entries }),
     history: (call, whole) =>

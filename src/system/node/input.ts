@@ -46,8 +46,8 @@ export interface Input extends InputWriter {
   stalled?(shard: SupervisedShard, cause: CallboardError): void;
   /** Sees each committed group before the node does, and returns the part of it that may take effect here. */
   committed?(group: CommittedGroup): CommittedGroup;
-  /** Resolves when the partition's lane has every event that was accepted before this node opened it. */
-  untilRecovered(partition: number): Promise<unknown>;
+  /** Resolves when the partition's lane has every event that has been accepted so far. */
+  catchUp(partition: number): Promise<unknown>;
   /** A timer is due, and its shard needs a new watermark before it can fire. */
   timerDue?(): void;
   /** The node no longer has the partition. */

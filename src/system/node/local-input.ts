@@ -66,8 +66,8 @@ export class LocalInput implements Input {
     await Promise.all([...receipts, node.publish(outputs, events)]);
   }
 
-  /** What was accepted is in mailboxes, or on its way there from an outbox. */
-  untilRecovered(): Promise<unknown> {
+  /** An event is accepted in its lane. Only what an earlier process left in an outbox may still be on its way. */
+  catchUp(): Promise<unknown> {
     return this.node.relay.untilRecovered();
   }
 

@@ -214,7 +214,7 @@ export class Node implements Backend, ShardListener {
     this.relay.opened(opened);
     if (!hasCalls) return;
     this.#started.promise
-      .then(() => this.input.untilRecovered(partition))
+      .then(() => this.input.catchUp(partition))
       .then(() => this.commands.run(partition, { op: 'recoverCalls' }))
       // The partition has moved, or the system has stopped. Its next owner recovers the calls.
       .catch(() => {});

@@ -238,7 +238,7 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
     await Promise.all([...receipts, this.node.publish(outputs, events)]);
   }
 
-  untilRecovered(partition: number): Promise<unknown> {
+  catchUp(partition: number): Promise<unknown> {
     return this.feed.catchUp(partition);
   }
 

@@ -33,6 +33,7 @@ const UPSETS = {
   fillDisk: 0.3,
   deploy: 0.4,
   move: 0.5,
+  withdraw: 0.5,
 };
 
 export type Fault = keyof typeof FAULTS;

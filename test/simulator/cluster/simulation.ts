@@ -12,6 +12,7 @@ import { Producer } from '../producer.js';
 import { Author, eventOf, ORACLE, type Script } from '../script.js';
 import { codeOf } from '../threads.js';
 import { Timeline } from '../timeline.js';
+import { withdrawConsent } from '../withdraw.js';
 import { Witness } from '../witness.js';
 import { World } from '../world.js';
 import { Machine } from './caches.js';
@@ -51,13 +52,14 @@ export class ClusterSimulation {
       this.#jobs?.producer.flush();
     });
     const now = (): number => clock.now();
-    const [present, older] = agentsFor(dice, {
+    const [present, older] = agentsFor(dice, false, {
       dawdle: () => clock.skipTo(now() + 15),
       killShard: () => void this.#fleet.members.map(({ threads }) => threads.killRunning()),
     });
     const jobs = jobsFor(seed, { clock, disk: this.#disk, world: this.#world, timeline });
     this.#jobs = jobs;
     for (const [index, agent] of jobs?.agents.entries() ?? []) [present, older][index]!.push(agent);
+    this.#world.checkCancelsTaken = (actor, before) => this.#witness.cancelsTaken(this.#producer.sent, actor, before);
     const tools = new Tools(present);
     const machine = new Machine(() => this.#scene);
     this.#clock = clock;
@@ -144,6 +146,8 @@ export class ClusterSimulation {
         return ready && void this.#idle(ready.system).catch(() => {});
       case 'decide':
         return ready && void decideAll(ready.system, dice, this.#world, timeline);
+      case 'withdraw':
+        return withdrawConsent(author, producer, this.#world, this.#clock);
       case 'lockdown':
         this.#world.lockdown = !this.#world.lockdown;
         return;
