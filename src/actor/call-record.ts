@@ -4,7 +4,6 @@ import { rfc3339 } from '../base/clock.js';
 import type { RefAddress } from '../event/actor-ref.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue, toJsonValue } from '../event/encode-value.js';
-import type { Actor } from './actor.js';
 import type { HistoryHead } from './call-history.js';
 import { RECENT_CALLS_MS } from './expiries.js';
 import type { CausingEvent, Traced } from './mail.js';
@@ -96,6 +95,12 @@ export interface CallStep extends Pick<CallRecord, 'id' | 'version' | 'checked' 
  */
 export type StepOutcome = 'taken' | 'refused' | 'later' | { recent: HistoryHead };
 
+export interface StepWaiter {
+  stepped(outcome: StepOutcome): void;
+  /** The partition has moved, or the system has stopped. */
+  lost(error: unknown): void;
+}
+
 /** In place of a text that equals the call's checked input. */
 export const AS_CHECKED = '';
 
@@ -164,8 +169,10 @@ export function advance(call: CallRecord, { move, at, unrun, checked, shownAs, t
 const DID_NOT_ACT: readonly CallErrorCode[] = ['DENIED', 'REJECTED', 'EXPIRED'];
 
 /** A callback or an observable is meant to start again, so its earlier runs do not count. */
-export const mayHaveActed = ({ calls }: Actor, { id, attempts }: CallRecord): boolean =>
-  attempts > 0 && !calls?.some((call) => call.id === id && call.lasting);
+export const mayHaveActed = (
+  { calls }: { calls: { id: string; lasting?: boolean }[] | undefined },
+  { id, attempts }: CallRecord,
+): boolean => attempts > 0 && !calls?.some((call) => call.id === id && call.lasting);
 
 /** The error for a call's machine. If it may have `acted`, a code that says that nothing happened would be false. */
 export function errorOf(

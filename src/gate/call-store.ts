@@ -1,12 +1,6 @@
 import type { HistoryHead } from '../actor/call-history.js';
-import type { CallNotice, CallRecord, CallStep, StepOutcome } from '../actor/call-record.js';
+import type { CallNotice, CallRecord, CallStep, StepOutcome, StepWaiter } from '../actor/call-record.js';
 import type { CallSignals } from '../actor/call-steps.js';
-
-export interface StepWaiter {
-  stepped(outcome: StepOutcome): void;
-  /** The partition has moved, or the system has stopped. */
-  lost(error: unknown): void;
-}
 
 /** What the gate needs from the partitions that have its calls. Each promise resolves once its work is committed. */
 export interface CallStore {

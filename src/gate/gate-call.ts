@@ -10,7 +10,7 @@ import { CallLink } from './call-link.js';
 import { checkInput } from './check-input.js';
 import { CONSENT_MS, type Decision, Question } from './decide.js';
 import type { DecisionQueue } from './decision-queue.js';
-import type { Gate } from './gate.js';
+import type { GateParts } from './gate-parts.js';
 import { Permits } from './permits.js';
 import { latestStart, mayRunAgain, retryDelayMs, whyTooLate } from './retries.js';
 import { invoke, pretend, report, spanOf } from './run-call.js';
@@ -44,7 +44,7 @@ export class GateCall {
   constructor(
     /** The call as it was last committed. */
     readonly call: CallNotice,
-    readonly gate: Gate,
+    readonly gate: GateParts,
     private readonly queue: DecisionQueue,
   ) {
     this.steps = new StepWriter(call, gate.settings.tools.find(call.agent, call.tool, call.chosen), gate);

@@ -1,28 +1,12 @@
 import { type CallNotice, STATE_LEFT } from '../actor/call-record.js';
 import { actorId } from '../agent/keys.js';
 import { CallboardError, messageOf } from '../base/errors.js';
-import type { Logger } from '../base/log.js';
-import type { Telemetry } from '../telemetry/telemetry.js';
 import type { CallStore } from './call-store.js';
-import type { Deciding } from './decide.js';
 import { DecisionQueue } from './decision-queue.js';
 import { GateCall } from './gate-call.js';
-import type { ToolRunner } from './run-tool.js';
+import type { GateParts, GateSettings } from './gate-parts.js';
 import { ToolLimits } from './tool-limits.js';
-import type { Tools } from './tools.js';
 import { WaitingRoom } from './waiting-room.js';
-
-export interface GateSettings extends Deciding {
-  tools: Tools;
-  run: ToolRunner;
-  services: object;
-  /** How many calls of isolated tools can run at once. */
-  isolatedThreads: number;
-  /** Decide and record, but run nothing. */
-  shadow: boolean;
-  telemetry: Telemetry;
-  logger: Logger;
-}
 
 interface Active {
   gateCall: GateCall;
@@ -32,7 +16,7 @@ interface Active {
 }
 
 /** Every tool call passes here. It stores nothing: after a crash, the partitions notify it of their calls again. */
-export class Gate {
+export class Gate implements GateParts {
   readonly limits: ToolLimits;
   readonly room: WaitingRoom;
   readonly #active = new Map<string, Active>();

@@ -7,7 +7,7 @@ import { arrayOf, custom, type Rule, rules } from '../base/settings.js';
 import { agentIdsIn, isTrustDomain } from '../identity/spiffe-id.js';
 import type { Telemetry } from '../telemetry/telemetry.js';
 import type { ToolGuard } from './decide.js';
-import type { GateSettings } from './gate.js';
+import type { GateSettings } from './gate-parts.js';
 import type { PolicySource } from './policy/decision.js';
 import { loadPolicy } from './policy/load-policy.js';
 import type { ToolRunner } from './run-tool.js';

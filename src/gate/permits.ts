@@ -1,5 +1,5 @@
 import type { CallNotice } from '../actor/call-record.js';
-import type { Gate } from './gate.js';
+import type { GateParts } from './gate-parts.js';
 import type { Place, Waiter } from './limiter.js';
 import type { Need } from './tool-limits.js';
 
@@ -13,7 +13,7 @@ export class Permits implements Waiter {
   constructor(
     private readonly call: CallNotice,
     private readonly needs: readonly Need[],
-    private readonly gate: Gate,
+    private readonly gate: GateParts,
   ) {}
 
   /** Whose call it is, among those of its tool. */

@@ -6,10 +6,9 @@ import { decodeValue, nameOfRef } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import { callAttributes, noSpan, type Span } from '../telemetry/telemetry.js';
 import { traceIdOf } from '../telemetry/trace-context.js';
-import type { GateCall } from './gate-call.js';
 import { mayRetry } from './retries.js';
 import type { Attempt, Run } from './run-tool.js';
-import { contextOf } from './tool-context.js';
+import { contextOf, type StartedCall } from './tool-context.js';
 
 // What happens to a call once its start is committed, and its consent is fresh.
 
@@ -17,14 +16,20 @@ const NO_OUTPUT = encodeValue(undefined, '');
 const SUCCEEDED = entryText({ kind: 'result', outcome: 'succeeded' });
 const UNTRACED = noSpan(undefined);
 
-export function spanOf({ call, gate }: GateCall): Span {
+export function spanOf({ call, gate }: StartedCall): Span {
   if (call.trace === undefined) return UNTRACED;
   const attributes = { ...callAttributes(call), 'callboard.call.attempt': call.attempts };
   return gate.settings.telemetry.span(`execute_tool ${call.tool}`, call.trace, attributes);
 }
 
 /** Calls the tool's code. */
-export function invoke(gateCall: GateCall, tool: ToolDefinition, run: Run, span: Span, consentUntil: number): unknown {
+export function invoke(
+  gateCall: StartedCall,
+  tool: ToolDefinition,
+  run: Run,
+  span: Span,
+  consentUntil: number,
+): unknown {
   const context = contextOf(gateCall, run);
   const work = () => gateCall.gate.settings.run(tool, decodeValue(gateCall.steps.input), context, consentUntil);
   if (tool.input !== undefined) return span.within(work);
@@ -37,7 +42,7 @@ export function invoke(gateCall: GateCall, tool: ToolDefinition, run: Run, span:
 
 /** Commits what came of a run, after `entries`. If the call is to be retried, its phase is then `ready`. */
 export function report(
-  gateCall: GateCall,
+  gateCall: StartedCall,
   run: Run,
   result: Attempt,
   span: Span,
@@ -74,7 +79,7 @@ export function report(
 }
 
 /** In shadow mode nothing is run. A callback takes its events and says nothing, until it is stopped. */
-export async function pretend(gateCall: GateCall, tool: ToolDefinition): Promise<StepOutcome> {
+export async function pretend(gateCall: StartedCall, tool: ToolDefinition): Promise<StepOutcome> {
   if (!tool.lasting)
     return gateCall.steps.commit({ to: 'done', output: NO_OUTPUT }, [
       entryText({ kind: 'result', outcome: 'shadowed' }),
@@ -87,7 +92,7 @@ export async function pretend(gateCall: GateCall, tool: ToolDefinition): Promise
 }
 
 /** Ends a callback or observable that its actor has stopped. */
-function stopped({ steps }: GateCall): Promise<StepOutcome> {
+function stopped({ steps }: StartedCall): Promise<StepOutcome> {
   const entry = entryText({ kind: 'result', outcome: 'cancelled', reason: STATE_LEFT });
   return steps.commit({ to: 'done', output: NO_OUTPUT }, [entry]);
 }

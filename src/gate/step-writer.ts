@@ -1,9 +1,15 @@
 import { entryText } from '../actor/audit-record.js';
-import { advance, type CallNotice, type CallStep, type Move, type StepOutcome } from '../actor/call-record.js';
+import {
+  advance,
+  type CallNotice,
+  type CallStep,
+  type Move,
+  type StepOutcome,
+  type StepWaiter,
+} from '../actor/call-record.js';
 import type { ToolDefinition } from '../agent/define-tool.js';
 import { CallboardError } from '../base/errors.js';
-import type { StepWaiter } from './call-store.js';
-import type { Gate } from './gate.js';
+import type { GateParts } from './gate-parts.js';
 import { Redaction } from './secrets.js';
 
 const WITHDRAWN = entryText({ kind: 'result', outcome: 'withdrawn', reason: 'the tool was not run' });
@@ -24,7 +30,7 @@ export class StepWriter implements StepWaiter {
   constructor(
     readonly call: CallNotice,
     readonly tool: ToolDefinition | undefined,
-    private readonly gate: Gate,
+    private readonly gate: GateParts,
   ) {
     this.input = call.checked ?? call.input;
   }

@@ -1,11 +1,22 @@
+import type { CallNotice } from '../actor/call-record.js';
 import { checkType } from '../actor/start.js';
 import { checkNoPayloadBeside, type PlainEvent, toEnvelope } from '../agent/plain.js';
 import { messageOf } from '../base/errors.js';
 import type { EventInput } from '../event/cloud-event.js';
 import { completeEvent } from '../event/complete.js';
 import { validateEvent } from '../event/validate.js';
-import type { GateCall } from './gate-call.js';
+import type { CallLink } from './call-link.js';
+import type { GateParts } from './gate-parts.js';
 import type { Run, RunContext } from './run-tool.js';
+import type { StepWriter } from './step-writer.js';
+
+/** A call whose start is committed. */
+export interface StartedCall {
+  readonly call: CallNotice;
+  readonly steps: StepWriter;
+  readonly link: CallLink;
+  readonly gate: GateParts;
+}
 
 const RUN = Symbol('run');
 
@@ -19,7 +30,7 @@ const SIGNAL = {
 };
 
 /** What a tool is given for one attempt. After the attempt, `send` and `progress` do nothing. */
-export function contextOf(gateCall: GateCall, run: Run): RunContext {
+export function contextOf(gateCall: StartedCall, run: Run): RunContext {
   const { call, steps } = gateCall;
   const { settings, store } = gateCall.gate;
   const { id: callId, agent, key, tool, caller } = call;

@@ -1,13 +1,23 @@
-import type { ConsumerConfig, StreamInfo } from '@nats-io/jetstream';
+import type { ConsumerConfig, JetStreamManager, StoredMsg, StreamInfo } from '@nats-io/jetstream';
 import type { Subscription } from '@nats-io/transport-node';
 import { realClock, uniqueName } from '../base/clock.js';
 import { CallboardError } from '../base/errors.js';
 import { CatchUps } from './catch-ups.js';
 import { DeliveryInfo } from './delivery-info.js';
 import type { Frame } from './frame.js';
-import type { NatsStreams } from './nats-streams.js';
+import type { NatsLink } from './link.js';
 import { refusalOf } from './refusal.js';
 import { type Reading, type StreamReadOptions, type StreamSink, spanOf } from './streams.js';
+
+/** What a reader asks of JetStream. */
+interface Server {
+  readonly link: NatsLink;
+  readonly manager: JetStreamManager;
+  readonly predates210: boolean;
+  info(stream: string): Promise<StreamInfo>;
+  get(stream: string, seq: number): Promise<Uint8Array | undefined>;
+  lastOn(stream: string, subject: string): Promise<StoredMsg | null>;
+}
 
 const NS_PER_MS = 1e6;
 const PULL_MESSAGES = 8192;
@@ -50,7 +60,7 @@ export class PullReader implements Reading {
   readonly #watch = setInterval(() => this.#check(), HEARTBEAT_MS);
 
   constructor(
-    private readonly api: NatsStreams,
+    private readonly api: Server,
     private readonly stream: string,
     private readonly options: StreamReadOptions,
     private readonly sink: StreamSink,

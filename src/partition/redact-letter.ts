@@ -8,12 +8,20 @@ import { stringifyExactly } from '../event/json-integers.js';
 import { parseJson } from '../event/json-read.js';
 import { extensionsOf } from '../event/validate.js';
 import { type Fields, isFields } from '../event/values.js';
-import type { DeadLetter } from './dead-letters.js';
+
+/** The parts of a dead letter that can hold a secret. */
+interface Letter {
+  reason: string;
+  stack?: string;
+  event?: CloudEvent;
+  bytes?: Uint8Array;
+  headers?: Record<string, string>;
+}
 
 const bytesOf = (text: string): Uint8Array => new TextEncoder().encode(text);
 
 /** Takes the secrets out of a dead letter, in place. What cannot be searched for them is redacted whole. */
-export function redactLetter(letter: DeadLetter, secrets: SecretFields): void {
+export function redactLetter(letter: Letter, secrets: SecretFields): void {
   const { event, bytes, headers = {} } = letter;
   const hidden = event === undefined ? [] : hideInEvent(letter, 'event', secrets);
   // The bytes of a decoded event say nothing that the event does not.
@@ -71,7 +79,7 @@ function hideInPayload(payload: Fields, contentType: unknown, secrets: SecretFie
 }
 
 /** For a message that gave no event. JSON keeps its other fields, so that its fault can still be seen. */
-function hideInBytes(letter: DeadLetter, bytes: Uint8Array, secrets: SecretFields): unknown[] {
+function hideInBytes(letter: Letter, bytes: Uint8Array, secrets: SecretFields): unknown[] {
   const headers = Object.entries(letter.headers ?? {});
   const contentType = headers.flatMap(([name, value]) => (/content-?type$/i.test(name) ? value : [])).join();
   try {

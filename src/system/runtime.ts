@@ -2,7 +2,7 @@ import type { Agent } from '../agent/define-agent.js';
 import { agentsOf, importAgents } from '../agent/load-agents.js';
 import { realClock } from '../base/clock.js';
 import { throttled } from '../base/log.js';
-import type { GateSettings } from '../gate/gate.js';
+import type { GateSettings } from '../gate/gate-parts.js';
 import { openGate } from '../gate/open-gate.js';
 import { DEFAULT_PARTITIONS } from '../router/partition-of.js';
 import { withCredentials } from '../shard/host/credentials.js';

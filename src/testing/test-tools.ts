@@ -5,7 +5,7 @@ import type { Logger } from '../base/log.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import type { ToolGuard } from '../gate/decide.js';
-import type { GateSettings } from '../gate/gate.js';
+import type { GateSettings } from '../gate/gate-parts.js';
 import { openGate } from '../gate/open-gate.js';
 import type { ToolRunner } from '../gate/run-tool.js';
 import { UsedTools } from '../gate/tools.js';

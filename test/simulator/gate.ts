@@ -1,6 +1,6 @@
 import { localTimeIn } from '../../src/base/local-time.js';
 import { silentLogger } from '../../src/base/log.js';
-import type { GateSettings } from '../../src/gate/gate.js';
+import type { GateSettings } from '../../src/gate/gate-parts.js';
 import type { PolicyDecision } from '../../src/gate/policy/decision.js';
 import type { Tools } from '../../src/gate/tools.js';
 import type { System } from '../../src/index.js';

@@ -163,16 +163,17 @@ export class Model {
   /** A backoff holds mail up, and a timer goes behind what came before its deadline. It must fire as soon as that has gone. */
   #waitedForMail(actor: string, deadline: number, firedAt: number): boolean {
     const { diaries, deadLetters } = this.evidence;
-    const dealtWith = [
-      ...diaries.get(actor)!.filter((entry) => entry.kind === 'took'),
-      ...deadLetters.filter((letter) => letter.actor === actor),
-    ].filter(({ at }) => at === firedAt);
-    return this.#owed.some(
-      ({ to, script: { token }, sentAt }) =>
-        to === actor &&
-        sentAt < deadline &&
-        (dealtWith.some((each) => each.token === token) || this.#dropped.has(`${token} to ${actor}`)),
-    );
+    const letters = deadLetters.filter((letter) => letter.actor === actor);
+    const handled = [...diaries.get(actor)!.filter((entry) => entry.kind === 'took'), ...letters];
+    const lastAt = Math.max(...handled.map(({ at }) => (at < firedAt ? at : 0)));
+    const backedOff = letters.some(({ at }) => at === lastAt);
+    return this.#owed.some(({ to, script: { token }, sentAt }) => {
+      if (to !== actor || sentAt >= deadline) return false;
+      const times = handled.filter((each) => each.token === token).map(({ at }) => at);
+      // Mail that is postponed as a backoff ends leaves no trace at that time.
+      const postponed = backedOff && times.some((at) => at > firedAt);
+      return times.includes(firedAt) || postponed || this.#dropped.has(`${token} to ${actor}`);
+    });
   }
 
   #checkWaits(actor: string, diary: Entry[]): void {

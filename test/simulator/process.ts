@@ -1,6 +1,6 @@
 import { type Clock, sleep } from '../../src/base/clock.js';
 import { silentLogger } from '../../src/base/log.js';
-import type { GateSettings } from '../../src/gate/gate.js';
+import type { GateSettings } from '../../src/gate/gate-parts.js';
 import { Blame } from '../../src/shard/host/blame.js';
 import type { ShardSettings } from '../../src/shard/messages.js';
 import type { Commit, Store } from '../../src/store/store.js';

@@ -3,7 +3,7 @@ import type { Agent } from '../../agent/define-agent.js';
 import type { Clock } from '../../base/clock.js';
 import type { Logger } from '../../base/log.js';
 import { encodeValue } from '../../event/encode-value.js';
-import type { GateSettings } from '../../gate/gate.js';
+import type { GateSettings } from '../../gate/gate-parts.js';
 import { openGate } from '../../gate/open-gate.js';
 import type { PolicyFunction, PolicySource } from '../../gate/policy/decision.js';
 import { loadPolicy } from '../../gate/policy/load-policy.js';

@@ -1,7 +1,7 @@
 import type { Agent } from '../../agent/define-agent.js';
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
 import type { Logger } from '../../base/log.js';
-import type { GateSettings } from '../../gate/gate.js';
+import type { GateSettings } from '../../gate/gate-parts.js';
 import { Blame } from '../../shard/host/blame.js';
 import { withoutVerifying } from '../../shard/host/credentials.js';
 import type { Commit } from '../../store/store.js';

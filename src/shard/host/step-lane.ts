@@ -1,7 +1,6 @@
-import type { CallStep, StepOutcome } from '../../actor/call-record.js';
+import type { CallStep, StepOutcome, StepWaiter } from '../../actor/call-record.js';
 import type { Clock } from '../../base/clock.js';
 import { Queue } from '../../base/queue.js';
-import type { StepWaiter } from '../../gate/call-store.js';
 import { encodeStep, NEXT_STEP, partitionOfStep } from '../step-text.js';
 
 const POST_BYTES = 64 * 1024;

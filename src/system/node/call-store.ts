@@ -2,11 +2,22 @@ import { decodeNotice } from '../../actor/call-record.js';
 import type { CallPage } from '../../actor/calls.js';
 import { announcement, withinSize } from '../../actor/outputs.js';
 import { actorId } from '../../agent/keys.js';
+import type { Clock } from '../../base/clock.js';
 import { toJsonValue } from '../../event/encode-value.js';
 import type { CallStore } from '../../gate/call-store.js';
 import { partitionOf } from '../../router/partition-of.js';
-import { partitionMoved } from '../../shard/host/commands.js';
-import type { Node } from './node.js';
+import { type Commands, partitionMoved } from '../../shard/host/commands.js';
+import type { SupervisedShard } from '../../shard/host/supervised-shard.js';
+import type { Input } from './input.js';
+import type { Program } from './program.js';
+
+interface Node {
+  readonly deps: { clock: Clock; settings: { name: string; partitions: number } };
+  readonly program: Program;
+  readonly commands: Commands;
+  readonly input: Input;
+  shardOf(partition: number): SupervisedShard | undefined;
+}
 
 const AT_ONCE = { stale: true };
 

@@ -1,7 +1,7 @@
 import type { Clock } from '../../../src/base/clock.js';
 import { silentLogger } from '../../../src/base/log.js';
 import { Names } from '../../../src/cluster/names.js';
-import type { GateSettings } from '../../../src/gate/gate.js';
+import type { GateSettings } from '../../../src/gate/gate-parts.js';
 import type { Streams } from '../../../src/nats/streams.js';
 import { Blame } from '../../../src/shard/host/blame.js';
 import type { LaunchShard } from '../../../src/shard/host/shard-thread.js';
