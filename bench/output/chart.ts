@@ -2,7 +2,7 @@ import type { Report } from '../report.js';
 import { whole } from './section.js';
 
 const GROUPS: Record<string, Record<string, string>> = {
-  'State in memory': {
+  'Not durable': {
     partitioned: 'callboard, partition in subject',
     'body-key': 'callboard, key in body',
     baseline: 'nats.js and XState, by hand',

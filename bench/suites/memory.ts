@@ -8,7 +8,7 @@ type Kind = keyof WeigherMethods;
 const LABELS: Record<Kind, string> = {
   xstate: 'live XState actor',
   decoded: 'callboard actor in use',
-  idle: 'idle callboard actor, in memory',
+  idle: 'idle callboard actor',
 };
 
 export interface Memory {

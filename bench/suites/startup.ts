@@ -15,7 +15,7 @@ const CASES = [
   { name: 'empty Node process', program: 'empty.js' },
   { name: 'importing only xstate and zod', program: 'libraries.js' },
   { name: 'JavaScript agent, embedded store', system: { agents: file('door.js') } },
-  { name: 'JavaScript agent, in memory', system: { agents: file('door.js'), durable: false } },
+  { name: 'JavaScript agent, not durable', system: { agents: file('door.js'), durable: false } },
   { name: 'TypeScript agent, embedded store', system: { agents: file('typed-door.ts') } },
 ];
 
