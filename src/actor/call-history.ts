@@ -27,6 +27,8 @@ export interface HistoryHead {
   older?: OlderCalls | undefined;
   /** Format 1 dropped some calls and inputs. Until this time they would be recent. */
   lacksUntil?: number | undefined;
+  /** The tools of which it dropped calls, each with that time. Their counts are not known until then. */
+  uncounted?: [tool: string, until: number][] | undefined;
   calls: PastCall[];
 }
 
@@ -42,16 +44,18 @@ export const sizeOf = (older: OlderCalls | undefined): number =>
   older?.counts.reduce((sum, [, count]) => sum + count, 0) ?? 0;
 
 // `add` edits the text, so the order of the fields matters.
-const encodeHead = ({ total, older, lacksUntil, calls }: HistoryHead): string =>
-  JSON.stringify({ total, older, lacksUntil, calls });
+const encodeHead = ({ total, older, lacksUntil, uncounted, calls }: HistoryHead): string =>
+  JSON.stringify({ total, older, lacksUntil, uncounted, calls });
 
 function fromFormat1(text: string): string {
   const past = decodeValue<{ tool: string; timeMs: number; input: unknown }[]>(text);
   const isCapped = (tool: string) => past.filter((one) => one.tool === tool).length >= FORMAT_1_CALLS_PER_TOOL;
   const isFirst = (call: (typeof past)[0]) => past.find(({ tool }) => tool === call.tool) === call;
-  const lacking = past.findLast((call) => call.input === null || (isFirst(call) && isCapped(call.tool)));
+  const cut = past.filter((call) => isFirst(call) && isCapped(call.tool));
+  const lacking = past.findLast((call) => call.input === null || cut.includes(call));
+  const uncounted = cut.map(({ tool, timeMs }): [string, number] => [tool, timeMs + RECENT_CALLS_MS]);
   const calls = past.map(({ tool, timeMs, input }): PastCall => [tool, timeMs, encodeValue(input, 'input')]);
-  return encodeHead({ total: calls.length, lacksUntil: lacking && lacking.timeMs + RECENT_CALLS_MS, calls });
+  return encodeHead({ total: calls.length, lacksUntil: lacking && lacking.timeMs + RECENT_CALLS_MS, uncounted, calls });
 }
 
 function count(older: OlderCalls, [tool, , input]: PastCall, change: 1 | -1): void {

@@ -70,7 +70,8 @@ export function takeStep(partition: Partition, step: CallStep, inOrder = false):
   // An overdue timer goes before the step, and the events that came before its deadline go before the timer.
   const deadline = running && actors.get(running, found.key).nextTimer?.at;
   if (!inOrder && (deadline ?? Infinity) <= step.at) return 'later';
-  const arrivedAt = step.at;
+  // A result that has passed input must not seem to come after a timer of no delay, which would then pass that input too.
+  const arrivedAt = inOrder ? step.at : step.at - 1;
   const actor = actorOf(partition, found, arrivedAt);
   if (actor && move.to === 'awaiting') partition.delivery.turns.save(actor);
   const call = calls.get(id);

@@ -8,14 +8,7 @@ import { type CallRecord, decodeCall, encodeCall, encodeFixed, STATE_LEFT } from
 import type { CallRecovery } from './call-recovery.js';
 import type { Environment } from './environment.js';
 
-/** Some of the calls of one tool that have yet to start, as notices. `next` is where the rest begin, if any do. */
-export interface CallPage {
-  notices: string[];
-  next?: string;
-}
-
 const MAX_INBOX_BYTES = 8 * 2 ** 20;
-const PAGE_BYTES = 256 * 1024;
 /** What a decoded call takes in memory beside its text. */
 const LIVE_OVERHEAD_BYTES = 512;
 
@@ -127,20 +120,15 @@ export class Calls {
     this.audit.addSteps(call, [entryText(entry)]);
   }
 
-  /** For a gate that had no room for a tool's calls: those of the last commit, from the id `from` on. */
-  page(tool: string, from: string): CallPage {
-    const notices: string[] = [];
-    let bytes = 0;
-    // A key sorts right after its own beginning.
-    for (const [id, text] of this.records.asCommitted().table('calls').ordered(from.slice(0, -1))) {
-      if (bytes >= PAGE_BYTES) return { notices, next: id };
-      bytes += text.length;
-      const call = decodeCall(text);
-      if (call.tool !== tool || call.phase === 'started' || !this.#isDue(call)) continue;
-      const recent = this.history.read(actorId(call.agent, call.key), false);
-      notices.push(noticeOf(encodeCall(call), JSON.stringify(recent)));
-    }
-    return { notices };
+  /** For a gate that had no room for these calls: notices of those that, as of the last commit, have yet to start. */
+  waiting(ids: readonly string[]): string[] {
+    const table = this.records.asCommitted().table('calls');
+    return ids.flatMap((id) => {
+      const text = table.get(id);
+      const call = text === undefined ? undefined : decodeCall(text);
+      if (!call || call.phase === 'started' || !this.#isDue(call)) return [];
+      return noticeOf(encodeCall(call), JSON.stringify(this.history.read(actorId(call.agent, call.key), false)));
+    });
   }
 
   /** Adds what the gate must hear to the next group. Each notice is the text of a `CallNotice`. */

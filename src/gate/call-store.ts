@@ -14,8 +14,8 @@ export interface CallStore {
   /** Adds to the audit trail of a call that is gone. */
   record(call: CallRecord, entries: string[]): Promise<void>;
   history(call: CallRecord, whole: boolean): Promise<HistoryHead>;
-  /** Some of a tool's calls that have yet to start, from the id `from` on, and where the rest begin. */
-  page(partition: number, tool: string, from: string): Promise<{ calls: CallNotice[]; next: string | undefined }>;
+  /** Those of these calls that have yet to start. */
+  waiting(partition: number, ids: string[]): Promise<CallNotice[]>;
   /** Tells whoever listens now. Nothing is stored. */
   progress(call: CallRecord, data: unknown): void;
   /** Whether this node can be sure, at this instant, that no other has taken the call's partition. */

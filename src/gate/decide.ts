@@ -5,6 +5,7 @@ import type { LocalTime } from '../base/local-time.js';
 import { decodeValue } from '../event/decode-value.js';
 import type { CallStore } from './call-store.js';
 import type { DecisionQueue } from './decision-queue.js';
+import type { LoopTurns } from './loop-turns.js';
 import { denial, type PolicyDecision, type PolicyInput, readDecision } from './policy/decision.js';
 import type { Policy } from './policy/policy.js';
 import { type Facts, inputFor } from './policy/policy-input.js';
@@ -39,20 +40,31 @@ export class Question {
   /** The history on which the last answer rests, and its total at that time. */
   recent!: RecentCalls;
   seen = 0;
+  /** When the policy gave the last answer, and whether the decision came with a promise. */
+  answeredAt = 0;
+  waited = false;
+  #alone = false;
   #history!: HistoryView;
   #now = 0;
 
   constructor(
-    private readonly deps: Deciding,
-    private readonly store: CallStore,
+    private readonly gate: { settings: Deciding; store: CallStore; turns: LoopTurns },
     private readonly queue: DecisionQueue,
     private readonly call: CallRecord,
     /** The checked input, as `encodeValue` text. */
     private readonly input: string,
   ) {}
 
-  ask(): Decision | Promise<Decision> {
-    if (this.queue.recent.isStale(this.deps.clock.now())) return this.#askAfterReading(false);
+  /** `alone` says that no other call's work can come between the microtasks of this one. */
+  ask(alone: boolean): Decision | Promise<Decision> {
+    this.#alone = alone;
+    const decision = this.#decide();
+    this.waited = decision instanceof Promise;
+    return decision;
+  }
+
+  #decide(): Decision | Promise<Decision> {
+    if (this.queue.recent.isStale(this.gate.settings.clock.now())) return this.#askAfterReading(false);
     const answer = this.#askAll();
     return answer instanceof Promise
       ? answer.then((decision) => this.#unlessMissed(decision))
@@ -72,50 +84,65 @@ export class Question {
     const { queue } = this;
     // The partition's history lacks the starts that are still on their way to it.
     await queue.committed?.catch(() => {});
-    const head = await this.store.history(this.call, whole);
+    const head = await this.gate.store.history(this.call, whole);
     queue.correct(queue.recent, head);
     return this.#unlessMissed(await this.#askAll(), whole);
   }
 
   #askAll(): Decision | Promise<Decision> {
-    const { policy, guards, clock } = this.deps;
+    const { guards, clock } = this.gate.settings;
     this.#now = clock.now();
     this.recent = this.queue.recent;
     this.seen = this.recent.total;
     this.#history = this.recent.viewFor(this.call, this.#now);
-    const answer = policy.decide(this.#facts(), this.#history);
+    const answer = this.#askPolicy();
     return guards.length === 0 ? answer : this.#askGuards(answer);
+  }
+
+  #askPolicy(): Decision | Promise<Decision> {
+    const { policy, clock } = this.gate.settings;
+    const answer = policy.decide(this.#facts(), this.#history);
+    this.answeredAt = clock.now();
+    if (!(answer instanceof Promise)) return answer;
+    const hasTurned = this.gate.turns.mark();
+    return answer.then((decision) => {
+      // An answer that needed no I/O was made at once, however long its promise has stood behind other calls' tools.
+      if (this.#alone || hasTurned()) this.answeredAt = clock.now();
+      return decision;
+    });
   }
 
   /** Each guard in order. The strictest decision stands, and the first denial ends it. */
   async #askGuards(answer: Decision | Promise<Decision>): Promise<Decision> {
-    const { policy, guards, clock } = this.deps;
+    const { guards, clock } = this.gate.settings;
     let decision = await answer;
-    const answeredAt = clock.now();
+    const hasTurned = this.gate.turns.mark();
     for (const guard of guards) {
       if (decision.effect === 'deny') return decision;
       decision = stricter(decision, await askGuard(guard, inputFor(this.#facts(), this.#history), clock));
     }
-    // A slow guard must not carry the policy's consent past its time.
-    if (decision.effect === 'deny' || clock.now() - answeredAt <= CONSENT_MS) return decision;
+    // A slow guard need not be asked again, but it must not carry the policy's consent past its time.
+    const wasSlow = clock.now() - this.answeredAt > CONSENT_MS && (this.#alone || hasTurned());
+    if (decision.effect === 'deny' || !wasSlow) return decision;
     this.#now = clock.now();
-    return stricter(await policy.decide(this.#facts(), this.#history), decision);
+    return stricter(await this.#askPolicy(), decision);
   }
 
   /** The policy and each guard get their own copy, so that none can change what another, or the tool, sees. */
   #facts(): Facts {
-    const { call, deps } = this;
+    const { call } = this;
+    const { settings } = this.gate;
     const { agent, event, caller, approval } = call;
     const facts: Facts = {
       agent,
-      agentId: deps.agentId(agent),
+      agentId: settings.agentId(agent),
       key: call.key,
       tool: call.tool,
       input: decodeValue(this.input),
       callId: call.id,
       time: rfc3339(this.#now),
       timeMs: this.#now,
-      localTime: deps.localTime.at(this.#now),
+      localTime: settings.localTime.at(this.#now),
       recentCounts: this.recent.countsFor(call, this.#now),
     };
     if (event) facts.event = { ...event };

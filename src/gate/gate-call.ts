@@ -18,8 +18,6 @@ import { NOT_BEGUN, Run } from './run-tool.js';
 import { StepWriter } from './step-writer.js';
 
 const DEFAULT_APPROVAL_MS = 15 * 60_000;
-/** Answers that come with a promise can go stale in the queue of microtasks. After this many, the latest stands. */
-const MAX_RENEWALS = 8;
 
 const startedEntry = (attempt: number): string => entryText({ kind: 'execution', outcome: 'started', attempt });
 const FIRST_START = startedEntry(1);
@@ -32,7 +30,7 @@ type Next = 'over' | 'again' | 'retry';
 /** Takes one call through the gate, from one committed step to the next. */
 export class GateCall {
   readonly steps: StepWriter;
-  /** It was not run, and waits in the store. */
+  /** A crash interrupted it, and it cannot be taken up now, because its partition is about to move. */
   setAside = false;
   #link: CallLink | undefined;
   #permits: Permits | undefined;
@@ -50,7 +48,7 @@ export class GateCall {
     this.steps = new StepWriter(call, gate.settings.tools.find(call.agent, call.tool, call.chosen), gate);
   }
 
-  /** Resolves when the call has ended, waits for a person, or is set aside. `readmitted` says that it has been already. */
+  /** Resolves when the call has ended, waits for a person, or is left in the store. A `readmitted` one comes from there. */
   async run(readmitted: boolean): Promise<unknown> {
     const { call, gate, steps } = this;
     const { tools, clock } = gate.settings;
@@ -77,8 +75,9 @@ export class GateCall {
       return this.#fail('TOOL_EXCEPTION', messageOf(error));
     }
     this.#permits = permits;
-    this.setAside =
-      !readmitted && !tool.lasting && call.phase !== 'started' && !gate.room.hasRoom(call, permits.tenant);
+    // Until its first wait, a new call can be left in the store instead.
+    let isNew = !readmitted && !tool.lasting && call.phase !== 'started';
+    if (isNew && gate.room.hasEarlier(call, permits.tenant)) return gate.room.leaveInStore(call, permits.tenant);
     try {
       for (let next: Next = 'again'; next !== 'over' && !this.#interrupted(); ) {
         const latest = latestStart(tool, call);
@@ -86,13 +85,16 @@ export class GateCall {
         if (leftMs < 0) return await this.#fail('EXPIRED', whyTooLate(tool, call.attempts));
         // The permits come first, so that the policy's consent is for the moment at which the tool runs.
         const need = permits.take();
+        if (need && isNew && !gate.room.hasRoom(call, permits.tenant))
+          return gate.room.leaveInStore(call, permits.tenant);
+        isNew = false;
         if (need) {
           await permits.wait(leftMs + 1, need);
           continue;
         }
         next = await this.#attempt(tool, latest);
         permits.release();
-        if (next === 'retry' && !this.#interrupted()) await this.#backOff(tool, permits);
+        if (next === 'retry' && !steps.aborted && !gate.pauses(call)) await this.#backOff(tool, permits);
       }
       return undefined;
     } finally {
@@ -131,9 +133,12 @@ export class GateCall {
   }
 
   #interrupted(): boolean {
-    const { aborted } = this.steps;
-    this.setAside ||= !aborted && this.gate.pauses(this.call);
-    return this.setAside || aborted !== undefined;
+    const { call, gate } = this;
+    if (this.steps.aborted) return true;
+    if (!gate.pauses(call)) return false;
+    if (call.phase === 'started') this.setAside = true;
+    else gate.room.leaveInStore(call, this.#permits!.tenant);
+    return true;
   }
 
   async #backOff(tool: ToolDefinition, permits: Permits): Promise<void> {
@@ -151,51 +156,60 @@ export class GateCall {
     const { call, queue, steps } = this;
     const { settings, store } = this.gate;
     const { clock } = settings;
-    const question = new Question(settings, store, queue, call, steps.input);
+    const question = new Question(this.gate, queue, call, steps.input);
     const turn = queue.begin();
     if (turn) await turn;
     let decision: Decision;
-    let decidedAt: number;
     let committed: Promise<StepOutcome>;
     try {
-      const answer = this.#ask(question);
+      const answer = this.#ask(question, false);
       decision = answer instanceof Promise ? await answer : answer;
-      decidedAt = clock.now();
+      if (steps.aborted) return 'over';
+      // A refusal may rest on a start that is not committed yet, and never will be.
+      if (!this.#allows(decision)) await queue.committed?.catch(() => {});
+      if (!this.#allows(decision) && question.recent.isWrong) return 'again';
       // The commit is not awaited here, so that the actor's next call can be decided meanwhile.
-      committed = this.#allows(decision) ? this.#start(decision, question, decidedAt) : this.#refuse(decision);
+      committed = this.#allows(decision) ? this.#start(decision, question, clock.now()) : this.#refuse(decision);
     } finally {
       queue.end();
     }
     const outcome = await committed;
+    if (outcome !== 'taken' && this.#allows(decision)) question.recent.isWrong = true;
     if (typeof outcome === 'object') queue.correct(question.recent, outcome.recent);
     if (outcome !== 'taken' || !this.#allows(decision)) return typeof outcome === 'object' ? 'again' : 'over';
 
+    const permits = this.#permits!;
     const entries: string[] = [];
-    for (let renewals = 0; !steps.aborted; renewals++) {
+    while (!steps.aborted) {
       steps.unrun = true;
       // No promise may be awaited between these checks and the run.
-      if (Math.abs(clock.now() - decidedAt) > CONSENT_MS && renewals < MAX_RENEWALS) {
+      if (Math.abs(clock.now() - question.answeredAt) > CONSENT_MS) {
         if (clock.now() > latest) return this.#fail('EXPIRED', whyTooLate(tool, call.attempts - 1)).then(() => 'over');
-        const answer = this.#ask(question);
+        const { waited } = question;
+        if (waited) await this.gate.turns.next();
+        const answer = this.#ask(question, true);
         const renewed = answer instanceof Promise ? await answer : answer;
-        decidedAt = clock.now();
         if (!this.#allows(renewed)) return this.#refuse(renewed).then(() => 'over');
         if (renewed.revision !== decision.revision) entries.push(this.#entryOf(renewed));
         decision = renewed;
-        if (answer instanceof Promise) continue;
+        if (waited || question.waited) continue;
       }
       // The lease is in doubt. Another commit shows whether this node still has the partition.
       if (!store.owns(call)) return (await steps.commit({ to: 'ready' }, [])) === 'taken' ? 'again' : 'over';
       steps.unrun = false;
+      permits.spend();
       if (settings.shadow) return pretend(this, tool).then(() => 'over');
       const run = new Run(tool, clock);
       const span = spanOf(this);
-      const consentUntil = renewals < MAX_RENEWALS ? decidedAt + CONSENT_MS : Infinity;
       this.#run = run;
-      let result = run.start(() => invoke(this, tool, run, span, consentUntil));
+      let result = run.start(() => invoke(this, tool, run, span, question.answeredAt + CONSENT_MS));
       if (result instanceof Promise) result = await result;
-      if ('thrown' in result && result.thrown?.error === NOT_BEGUN) continue;
-      this.#permits!.release(run.startedAt);
+      if ('thrown' in result && result.thrown?.error === NOT_BEGUN) {
+        for (let need = permits.unspend(); need && !steps.aborted; need = permits.take())
+          await permits.wait(Infinity, need);
+        continue;
+      }
+      permits.release();
       if (this.#link) await this.#link.end();
       const reported = await report(this, run, result, span, entries);
       return reported === 'taken' && call.phase === 'ready' ? 'retry' : 'over';
@@ -203,9 +217,9 @@ export class GateCall {
     return 'over';
   }
 
-  #ask(question: Question): Decision | Promise<Decision> {
+  #ask(question: Question, alone: boolean): Decision | Promise<Decision> {
     const { call } = this;
-    if (call.trace === undefined) return question.ask();
+    if (call.trace === undefined) return question.ask(alone);
     const span = this.gate.settings.telemetry.span(`policy ${call.tool}`, call.trace, callAttributes(call));
     const end = (decision: Decision): Decision => {
       span.end({
@@ -215,7 +229,7 @@ export class GateCall {
       });
       return decision;
     };
-    const answer = span.within(() => question.ask());
+    const answer = span.within(() => question.ask(alone));
     return answer instanceof Promise ? answer.then(end) : end(answer);
   }
 

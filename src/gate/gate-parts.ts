@@ -3,6 +3,7 @@ import type { Logger } from '../base/log.js';
 import type { Telemetry } from '../telemetry/telemetry.js';
 import type { CallStore } from './call-store.js';
 import type { Deciding } from './decide.js';
+import type { LoopTurns } from './loop-turns.js';
 import type { ToolRunner } from './run-tool.js';
 import type { ToolLimits } from './tool-limits.js';
 import type { Tools } from './tools.js';
@@ -26,6 +27,7 @@ export interface GateParts {
   readonly store: CallStore;
   readonly limits: ToolLimits;
   readonly room: WaitingRoom;
+  readonly turns: LoopTurns;
   /** Whether the call's partition is about to move, so that the call must not start. */
   pauses(call: CallNotice): boolean;
 }

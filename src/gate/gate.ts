@@ -5,6 +5,7 @@ import type { CallStore } from './call-store.js';
 import { DecisionQueue } from './decision-queue.js';
 import { GateCall } from './gate-call.js';
 import type { GateParts, GateSettings } from './gate-parts.js';
+import { LoopTurns } from './loop-turns.js';
 import { ToolLimits } from './tool-limits.js';
 import { WaitingRoom } from './waiting-room.js';
 
@@ -19,6 +20,7 @@ interface Active {
 export class Gate implements GateParts {
   readonly limits: ToolLimits;
   readonly room: WaitingRoom;
+  readonly turns: LoopTurns;
   readonly #active = new Map<string, Active>();
   /** By actor id. */
   readonly #queues = new Map<string, DecisionQueue>();
@@ -33,6 +35,7 @@ export class Gate implements GateParts {
     private readonly onTraffic: (hops: number) => void,
   ) {
     this.limits = new ToolLimits(settings.clock, settings.isolatedThreads);
+    this.turns = new LoopTurns(settings.clock);
     this.room = new WaitingRoom(store, {
       isPaused: (partition) => this.#paused.has(partition),
       readmit: (call) => this.#active.has(call.id) || this.#notice(call, true),
@@ -136,8 +139,7 @@ export class Gate implements GateParts {
     const latest = next && next.version >= call.version ? next : undefined;
     if (!setAside) {
       if (latest) this.#notice(latest);
-    } else if (call.phase !== 'started') this.room.leaveInStore(call);
-    else if (this.pauses(call)) this.#paused.get(this.store.partitionOf(call))!.push(latest ?? call);
+    } else if (this.pauses(call)) this.#paused.get(this.store.partitionOf(call))!.push(latest ?? call);
     else this.#notice(latest ?? call);
   }
 

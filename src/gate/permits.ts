@@ -6,7 +6,8 @@ import type { Need } from './tool-limits.js';
 /** One call's permits, and its waits for them and for its retries. */
 export class Permits implements Waiter {
   #place: Place | undefined;
-  #held = 0;
+  #wanted: Need | undefined;
+  #unspend: (() => boolean) | undefined;
   #resolve: (() => void) | undefined;
   #stopTimer: (() => void) | undefined;
 
@@ -23,8 +24,10 @@ export class Permits implements Waiter {
 
   /** Takes the permits that are free. Returns the next that is not. */
   take(): Need | undefined {
-    for (let need = this.needs[this.#held]; need; need = this.needs[++this.#held])
-      if (!need.limiter.take(need.tenant)) return need;
+    for (const need of this.needs) {
+      need.held ||= need.limiter.take(need.tenant);
+      if (!need.held) return need;
+    }
     return undefined;
   }
 
@@ -32,6 +35,7 @@ export class Permits implements Waiter {
   wait(delayMs: number, need?: Need): Promise<void> {
     this.gate.room.count(this.call, this.tenant, 1);
     if (delayMs < Infinity) this.#stopTimer = this.gate.settings.clock.after(delayMs, () => this.wake());
+    this.#wanted = need;
     this.#place = need?.limiter.wait(need.tenant, this);
     return new Promise((resolve) => {
       this.#resolve = resolve;
@@ -39,7 +43,7 @@ export class Permits implements Waiter {
   }
 
   permitted(): void {
-    this.#held++;
+    this.#wanted!.held = true;
     this.wake();
   }
 
@@ -53,8 +57,29 @@ export class Permits implements Waiter {
     resolve();
   }
 
-  /** `ranAt` is when the tool began to run, if it did. */
-  release(ranAt?: number): void {
-    while (this.#held > 0) this.gate.limits.release(this.needs[--this.#held]!, ranAt);
+  /** The tool begins to run, and so uses up the permit of its rate. */
+  spend(): void {
+    const rate = this.#rate;
+    if (!rate) return;
+    rate.held = false;
+    this.#unspend = this.gate.limits.releaseLater(rate);
+  }
+
+  /** The tool did not begin after all. Returns the permit that it must wait for again, if any. */
+  unspend(): Need | undefined {
+    if (this.#unspend?.()) this.#rate!.held = true;
+    return this.take();
+  }
+
+  release(): void {
+    for (const need of this.needs) {
+      if (!need.held) continue;
+      need.held = false;
+      need.limiter.release(need.tenant);
+    }
+  }
+
+  get #rate(): Need | undefined {
+    return this.needs.find(({ perMs }) => perMs > 0);
   }
 }

@@ -11,6 +11,8 @@ const COUNT_SLACK_MS = 1000;
 /** One actor's history as the gate knows it: a head from the partition, and the starts that are on their way there. */
 export class RecentCalls {
   total: number;
+  /** It has a start that the partition has refused. */
+  isWrong = false;
   readonly #calls: PastCall[];
   /** How many of `#calls` are over an hour old. */
   #aged = 0;
@@ -31,9 +33,9 @@ export class RecentCalls {
     this.#count(call, 1);
   }
 
-  /** Whether calls that are not at hand have grown too old to count. */
+  /** Whether it must be read again: it is wrong, or calls that are not at hand have grown too old to count. */
   isStale(now: number): boolean {
-    return (this.head.older?.oldestAt ?? Infinity) <= now - RECENT_CALLS_MS - COUNT_SLACK_MS;
+    return this.isWrong || (this.head.older?.oldestAt ?? Infinity) <= now - RECENT_CALLS_MS - COUNT_SLACK_MS;
   }
 
   /** Why no policy can be given the whole list, if that is so. */
@@ -60,6 +62,7 @@ export class RecentCalls {
     const counts: Record<string, number> = {};
     for (const [tool, count] of this.#counts) if (count > 0) counts[tool] = count;
     counts[call.tool] = Math.max((this.#counts.get(call.tool) ?? 0) - (isNoted(call, now) ? 1 : 0), 0);
+    for (const [tool, until] of this.head.uncounted ?? []) if (until > now) counts[tool] = Number.MAX_SAFE_INTEGER;
     return counts;
   }
 

@@ -10,6 +10,7 @@ export interface Need {
   tenant: string;
   /** For a rate: the permit comes back this long after the run began, and not when it ends. */
   perMs: number;
+  held: boolean;
 }
 
 function tenantOf(setting: string, by: (call: LimitedCall) => unknown, call: LimitedCall): string {
@@ -44,26 +45,35 @@ export class ToolLimits {
       typeof concurrency === 'number'
         ? rateTenant
         : tenantOf('concurrency', concurrency.by, { agent, key, caller, input: input() });
-    const needs = [{ limiter: slots, tenant, perMs: 0 }];
-    if (rate) needs.unshift({ limiter: rate, tenant: rateTenant, perMs: rateLimit!.perMs });
-    if (isolated) needs.push({ limiter: this.#threads, tenant: `${tool.name} ${tenant}`, perMs: 0 });
+    const needs: Need[] = [{ limiter: slots, tenant, perMs: 0, held: false }];
+    // A call holds its permits while it waits for the next. So a rate that all tenants share comes after the tenant's slot.
+    if (rate && rateLimit!.by)
+      needs.unshift({ limiter: rate, tenant: rateTenant, perMs: rateLimit!.perMs, held: false });
+    else if (rate) needs.push({ limiter: rate, tenant, perMs: rateLimit!.perMs, held: false });
+    if (isolated) needs.push({ limiter: this.#threads, tenant: `${tool.name} ${tenant}`, perMs: 0, held: false });
     return needs;
   }
 
-  /** Gives back a permit. `ranAt` is when the tool began to run, if it did. */
-  release(need: Need, ranAt?: number): void {
-    const leftMs = need.perMs > 0 && ranAt !== undefined ? ranAt + need.perMs - this.clock.now() : 0;
-    // More than the period is left only if the clock was set back.
-    if (leftMs <= 0 || leftMs > need.perMs) {
-      need.limiter.release(need.tenant);
-      return;
-    }
-    // A timer may fire early, so this looks at the clock again.
-    const cancel = this.clock.after(leftMs, () => {
+  /** Gives back a rate's permit when its period is over. Returns a function that stops that, and says whether it could. */
+  releaseLater({ limiter, tenant, perMs }: Need): () => boolean {
+    const { clock } = this;
+    const until = clock.now() + perMs;
+    let cancel = (): void => {};
+    // A timer may fire early, so this looks at the clock again. More than the period is left only if that was set back.
+    const look = (): void => {
       this.#timers.delete(cancel);
-      this.release(need, ranAt);
-    });
-    this.#timers.add(cancel);
+      const leftMs = until - clock.now();
+      if (leftMs <= 0 || leftMs > perMs + 1) limiter.release(tenant);
+      else {
+        cancel = clock.after(leftMs, look);
+        this.#timers.add(cancel);
+      }
+    };
+    look();
+    return () => {
+      cancel();
+      return this.#timers.delete(cancel);
+    };
   }
 
   close(): void {
@@ -78,7 +88,10 @@ export class ToolLimits {
       typeof concurrency === 'number'
         ? new Limiter(Infinity, concurrency)
         : new Limiter(concurrency.limit, concurrency.total ?? Math.max(concurrency.limit, DEFAULT_CONCURRENCY));
-    limiters = { slots, rate: rateLimit && new Limiter(rateLimit.limit, Infinity) };
+    const rate = rateLimit?.by
+      ? new Limiter(rateLimit.limit, Infinity)
+      : rateLimit && new Limiter(Infinity, rateLimit.limit);
+    limiters = { slots, rate };
     this.#limiters.set(tool, limiters);
     return limiters;
   }

@@ -1,38 +1,53 @@
 import type { CallNotice } from '../actor/call-record.js';
 import { type Deferred, deferred } from '../base/deferred.js';
+import { Queue } from '../base/queue.js';
 import type { CallStore } from './call-store.js';
 
-/** The memory for all waiting calls. One tenant of a tool gets at most as much as is still free. */
+/** The memory for all waiting calls. One tenant of a tool gets up to an eighth of what is still free. */
 const ROOM_BYTES = 128 * 2 ** 20;
-/** A tool's calls come back from the store when it has less than this waiting. */
-const REFILL_BYTES = ROOM_BYTES / 8;
-/** While some of a tool's calls are left in the store, only a tenant with less than this waiting may go ahead of them. */
-const FEW_BYTES = ROOM_BYTES / 128;
+const SHARES = 8;
+/** A line's calls come back, a page at a time, while less than this of it waits in memory. */
+const REFILL_BYTES = 2 ** 20;
+const PAGE_BYTES = 256 * 1024;
 /** What a waiting call takes beside its input. */
 const CALL_BYTES = 2048;
 
-/** The ids, in one partition, among which are a tool's calls that were left in the store. */
-interface Range {
-  from: string | undefined;
-  last: string;
-  /** The `from` of the page that is being read. */
-  reading?: string | undefined;
-}
+/** A call that is only in the store: its partition, its size and its id, as one small text. */
+type Ticket = string;
 
-interface Line {
+const partitionOf = (ticket: Ticket): number => Number.parseInt(ticket, 10);
+const sizeOf = (ticket: Ticket): number => Number(ticket.split(' ')[1]);
+const idOf = (ticket: Ticket): string => ticket.split(' ')[2]!;
+const bytesOf = ({ input }: CallNotice): number => input.length + CALL_BYTES;
+
+/** One tool's waiting calls. */
+interface Waiting {
   bytes: number;
   tenants: Map<string, number>;
-  /** By partition, the one that has waited longest for a page first. */
-  left: Map<number, Range>;
-  refilling: boolean;
+  /** By tenant. Those who came when the room was full share the line `undefined`. */
+  lines: Map<string | undefined, Line>;
 }
 
+/** Calls that were left in the store, in the order in which they came. */
+interface Line {
+  waiting: Waiting;
+  tenant: string | undefined;
+  tickets: Queue<Ticket>;
+  /** The page that is being read, and the tickets of partitions that are paused. */
+  reading: Ticket[];
+  paused: Ticket[];
+  /** How many tickets the line has ever had. */
+  issued: number;
+}
+
+const lengthOf = ({ tickets, reading, paused }: Line): number => tickets.size + reading.length + paused.length;
+
 /**
- * Bounds the memory of the calls that wait for a permit or a retry. A call for which there is no room is forgotten, as
- * its partition has it, and is read again when its tool's queue has grown short.
+ * Bounds the memory of the calls that wait for a permit or a retry. Of a call for which there is no room it keeps only a
+ * ticket, as the partition has the rest, and reads it again when its tenant's queue has grown short.
  */
 export class WaitingRoom {
-  readonly #lines = new Map<string, Line>();
+  readonly #tools = new Map<string, Waiting>();
   #bytes = 0;
   #moved: Deferred | undefined;
 
@@ -41,95 +56,128 @@ export class WaitingRoom {
     private readonly gate: { isPaused(partition: number): boolean; readmit(call: CallNotice): void },
   ) {}
 
+  /** Whether earlier calls of the tenant are left in the store. */
+  hasEarlier({ tool }: CallNotice, tenant: string): boolean {
+    return this.#tools.get(tool)?.lines.has(tenant) === true;
+  }
+
   hasRoom({ tool }: CallNotice, tenant: string): boolean {
-    const line = this.#lineOf(tool);
-    return (
-      (line.tenants.get(tenant) ?? 0) < Math.min(ROOM_BYTES - this.#bytes, line.left.size > 0 ? FEW_BYTES : Infinity)
-    );
+    const { tenants, lines } = this.#waitingFor(tool);
+    const own = tenants.get(tenant) ?? 0;
+    return own * SHARES < ROOM_BYTES - this.#bytes && (own > 0 || !lines.has(undefined));
   }
 
   /** Counts a call in with 1, and out with -1. */
-  count({ tool, input }: CallNotice, tenant: string, change: 1 | -1): void {
-    const line = this.#lineOf(tool);
-    const bytes = change * (input.length + CALL_BYTES);
-    const own = (line.tenants.get(tenant) ?? 0) + bytes;
-    if (own === 0) line.tenants.delete(tenant);
-    else line.tenants.set(tenant, own);
-    line.bytes += bytes;
+  count(call: CallNotice, tenant: string, change: 1 | -1): void {
+    const waiting = this.#waitingFor(call.tool);
+    const bytes = change * bytesOf(call);
+    const own = (waiting.tenants.get(tenant) ?? 0) + bytes;
+    if (own === 0) waiting.tenants.delete(tenant);
+    else waiting.tenants.set(tenant, own);
+    waiting.bytes += bytes;
     this.#bytes += bytes;
-    if (line.left.size > 0) void this.#refill(tool, line);
+    if (change < 0 && waiting.lines.size > 0)
+      for (const name of [tenant, undefined]) void this.#refill(waiting.lines.get(name));
   }
 
-  leaveInStore(call: CallNotice): void {
-    const line = this.#lineOf(call.tool);
-    const partition = this.store.partitionOf(call);
-    const range = line.left.get(partition) ?? { from: call.id, last: call.id };
-    range.from = earlier(range.from, call.id);
-    if (call.id > range.last) range.last = call.id;
-    line.left.set(partition, range);
-    void this.#refill(call.tool, line);
+  leaveInStore(call: CallNotice, name: string): void {
+    const waiting = this.#waitingFor(call.tool);
+    const tenant = waiting.lines.has(name) || waiting.tenants.has(name) ? name : undefined;
+    const line = waiting.lines.get(tenant) ?? {
+      waiting,
+      tenant,
+      tickets: new Queue(),
+      reading: [],
+      paused: [],
+      issued: 0,
+    };
+    waiting.lines.set(tenant, line);
+    line.tickets.push([this.store.partitionOf(call), bytesOf(call), call.id].join(' '));
+    line.issued++;
+    void this.#refill(line);
   }
 
   /** To be called when a partition is no longer paused. */
   resume(): void {
-    for (const [tool, line] of this.#lines) void this.#refill(tool, line);
+    for (const line of this.#lines()) if (line.paused.length > 0) this.#keep(line, () => true);
   }
 
   /** Forgets the calls of a partition, or of all. */
   forget(partition?: number): void {
-    for (const { left } of this.#lines.values()) {
-      if (partition === undefined) left.clear();
-      else left.delete(partition);
-    }
-    this.#moved?.resolve();
+    for (const line of this.#lines())
+      this.#keep(line, (ticket) => partition !== undefined && partitionOf(ticket) !== partition);
   }
 
   /** Resolves when the calls that are now left in the store have come back, and to whether there were any. */
   async untilReadmitted(): Promise<boolean> {
-    const marks = [...this.#lines.values()].flatMap(({ left }) =>
-      Array.from(left, ([partition, range]) => ({ left, partition, range, last: range.last })),
-    );
-    for (const { left, partition, range, last } of marks) {
-      while (left.get(partition) === range && (earlier(range.reading, range.from) ?? last) <= last) {
-        this.#moved = this.#moved ?? deferred();
+    const marks = this.#lines().map((line) => ({ line, issued: line.issued }));
+    for (const { line, issued } of marks) {
+      while (line.issued - lengthOf(line) < issued) {
+        this.#moved ??= deferred();
         await this.#moved.promise;
-        this.#moved = undefined;
       }
     }
     return marks.length > 0;
   }
 
-  async #refill(tool: string, line: Line): Promise<void> {
-    if (line.refilling) return;
-    line.refilling = true;
-    while (line.bytes < REFILL_BYTES) {
-      const [partition, range] = [...line.left].find(([one]) => !this.gate.isPaused(one)) ?? [];
-      if (partition === undefined || !range) break;
-      [range.reading, range.from] = [range.from, undefined];
-      // A read fails if the partition has gone, or if shards died during it. In the second case it is tried again.
-      const page = await this.store
-        .page(partition, tool, range.reading!)
-        .catch(() => ({ calls: [], next: range.reading }));
-      if (line.left.get(partition) !== range) continue;
-      line.left.delete(partition);
-      range.reading = undefined;
-      range.from = earlier(range.from, page.next !== undefined && page.next <= range.last ? page.next : undefined);
-      if (range.from !== undefined) line.left.set(partition, range);
-      for (const call of page.calls) this.gate.readmit(call);
-      this.#moved?.resolve();
+  async #refill(line: Line | undefined): Promise<void> {
+    while (line && line.reading.length === 0 && this.#wantsMore(line)) {
+      const page: Ticket[] = [];
+      for (let bytes = this.#bytes < ROOM_BYTES ? PAGE_BYTES : 1; bytes > 0 && line.tickets.size > 0; ) {
+        const ticket = line.tickets.shift()!;
+        const isPaused = this.gate.isPaused(partitionOf(ticket));
+        (isPaused ? line.paused : page).push(ticket);
+        if (!isPaused) bytes -= sizeOf(ticket);
+      }
+      line.reading = page;
+      // A read fails if a partition has gone, or if shards died during it. What is still wanted is then read again.
+      const calls = await this.#read(page).catch(() => undefined);
+      if (line.reading !== page) return;
+      if (!calls) return this.#keep(line, () => true);
+      for (const ticket of page) if (calls.has(idOf(ticket))) this.gate.readmit(calls.get(idOf(ticket))!);
+      line.reading = [];
+      this.#advanced(line);
     }
-    line.refilling = false;
   }
 
-  #lineOf(tool: string): Line {
-    let line = this.#lines.get(tool);
-    if (!line) {
-      line = { bytes: 0, tenants: new Map(), left: new Map(), refilling: false };
-      this.#lines.set(tool, line);
+  #wantsMore({ waiting, tenant, tickets }: Line): boolean {
+    const hasRoom = this.#bytes < ROOM_BYTES;
+    if (tenant === undefined) return tickets.size > 0 && (hasRoom || waiting.bytes < REFILL_BYTES);
+    return tickets.size > 0 && (waiting.tenants.get(tenant) ?? 0) < (hasRoom ? REFILL_BYTES : 1);
+  }
+
+  async #read(page: Ticket[]): Promise<Map<string, CallNotice>> {
+    const reads = Array.from(new Set(page.map(partitionOf)), (partition) =>
+      this.store.waiting(partition, page.filter((ticket) => partitionOf(ticket) === partition).map(idOf)),
+    );
+    return new Map((await Promise.all(reads)).flat().map((call) => [call.id, call]));
+  }
+
+  /** Queues the line's tickets anew, less those that are not wanted. A page that is being read is dropped. */
+  #keep(line: Line, isWanted: (ticket: Ticket) => boolean): void {
+    const tickets = [...line.paused, ...line.reading, ...line.tickets];
+    Object.assign(line, { tickets: new Queue(), reading: [], paused: [] });
+    for (const ticket of tickets) if (isWanted(ticket)) line.tickets.push(ticket);
+    this.#advanced(line);
+    void this.#refill(line);
+  }
+
+  #advanced(line: Line): void {
+    if (lengthOf(line) === 0 && line.waiting.lines.get(line.tenant) === line) line.waiting.lines.delete(line.tenant);
+    this.#moved?.resolve();
+    this.#moved = undefined;
+  }
+
+  #lines(): Line[] {
+    return [...this.#tools.values()].flatMap(({ lines }) => [...lines.values()]);
+  }
+
+  #waitingFor(tool: string): Waiting {
+    let waiting = this.#tools.get(tool);
+    if (!waiting) {
+      waiting = { bytes: 0, tenants: new Map(), lines: new Map() };
+      this.#tools.set(tool, waiting);
     }
-    return line;
+    return waiting;
   }
 }
-
-const earlier = (a: string | undefined, b: string | undefined): string | undefined =>
-  a === undefined || (b !== undefined && b < a) ? b : a;

@@ -28,14 +28,14 @@ export type ShardCommand =
   | { op: 'forgetWaiter'; waiter: string }
   /** The gate's own reads, which are always answered at once. */
   | { op: 'readHistory'; actor: string; whole: boolean }
-  | { op: 'pageCalls'; tool: string; from: string }
+  | { op: 'readCalls'; ids: string[] }
   | { op: 'barrier'; waitsForBackoff: boolean; since?: Moment | undefined };
 
 const READS: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'barrier',
   'recoverCalls',
   'readHistory',
-  'pageCalls',
+  'readCalls',
   'inspect',
   'result',
   'forgetWaiter',

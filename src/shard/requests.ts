@@ -26,7 +26,7 @@ export function answerStale(partition: Partition, { id, command }: Pick<Read, 'i
 
 function readStale(partition: Partition, command: ShardCommand): unknown {
   if (command.op === 'readHistory') return partition.calls.history.read(command.actor, command.whole);
-  if (command.op === 'pageCalls') return partition.calls.page(command.tool, command.from);
+  if (command.op === 'readCalls') return partition.calls.waiting(command.ids);
   const records = partition.records.asCommitted();
   if (command.op === 'inspect') return inspect(partition, records, command);
   return list(partition, records, command as Listing & SliceRequest);

@@ -1,8 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { defineAgent } from 'callboard';
 import { createTestSystem } from 'callboard/testing';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { createMachine, enqueueActions } from 'xstate';
+import { createMachine, enqueueActions, fromCallback } from 'xstate';
 import { z } from 'zod';
 import { CallHistory, type PastCall } from '../../src/actor/call-history.js';
 import { RecentCalls } from '../../src/gate/recent-calls.js';
@@ -34,6 +35,29 @@ describe('a limit on recent calls', () => {
     const { go, system } = await start(pay(), { policy });
     for (const _ of upTo(8)) await go({ amount: 25, memo: 'x'.repeat(length) });
     expect(system.calls).toHaveLength(4);
+  });
+
+  it('does not count a start that was decided for a call that had been cancelled meanwhile', async () => {
+    const actors = { tool: unlockWith({ input: z.unknown() }), line: fromCallback(() => {}) };
+    const calling = { invoke: { src: 'tool', onDone: 'idle', onError: 'idle' }, on: { cancel: 'idle' } };
+    // The callback keeps the actor's history at the gate.
+    const chart = { invoke: { src: 'line' }, initial: 'idle', states: { idle: { on: { go: 'calling' } }, calling } };
+    const agents = [defineAgent({ name: 'a', machine: createMachine(chart, { actors }) })];
+    let cancels = 1;
+    const policy = async ({ tool, recentCounts }: any) => {
+      if (tool === 'unlock' && cancels-- > 0) {
+        void system.send('a', 'k', { type: 'cancel' });
+        await sleep(20);
+      }
+      return allowIf(recentCounts[tool] < 1);
+    };
+    const system = await createTestSystem({ agents, policy, toolWaitMs: 0 });
+    for (const _ of upTo(3)) {
+      await system.send('a', 'k', { type: 'go' });
+      await sleep(30);
+    }
+    const trail = await system.audit.list({ tool: 'unlock' });
+    expect(trail.map(({ outcome }) => outcome)).toEqual(['cancelled', 'allow', 'started', 'succeeded', 'deny']);
   });
 
   it('holds for 300 calls that one turn makes', async () => {
@@ -102,6 +126,22 @@ describe('the stored history', () => {
       expect([...records.table('recentCalls').ordered(), ...records.table('olderCalls').ordered()]).toEqual([]);
     });
     fc.assert(holds, { seed: 1, numRuns: 60 });
+  });
+
+  it('does not give a count that format 1 has cut at 100 as if it were whole', () => {
+    const { records, env, history } = open();
+    const past = upTo(100).map((n) => ({ id: `c${n}`, tool: 'a', timeMs: HOUR_MS - 100 + n, input: {} }));
+    records.table('recentCalls').put('x/k', JSON.stringify(past));
+    history.add('x/k', 100, ['b', env.time, '{}']);
+    const countsAt = (time: number) => {
+      const recent = new RecentCalls(history.read('x/k', true));
+      recent.viewFor(call, time);
+      return recent.countsFor(call, time);
+    };
+    expect([countsAt(env.time), countsAt(2 * HOUR_MS - 99)]).toEqual([
+      { a: Number.MAX_SAFE_INTEGER, b: 1 },
+      { a: 99, b: 1 },
+    ]);
   });
 
   it("reads format 1's, and counts it as incomplete while a call whose input was dropped is recent", () => {

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { Limiter, type Place } from '../../src/gate/limiter.js';
+import { WaitingRoom } from '../../src/gate/waiting-room.js';
 import { upTo } from '../support/systems.js';
 import { held, start, unlockWith } from './support.js';
 
@@ -69,6 +70,23 @@ describe('rateLimit', () => {
     expect(times).toEqual({ a0: 0, a1: 900, b: 900, a2: 1000, a3: 1900, a4: 2000 });
   });
 
+  it('does not limit how many run at once', async () => {
+    const { runs, run } = held();
+    const { go, system } = await start(unlockWith({ run, rateLimit }));
+    for (const n of upTo(6)) await go({ door: 'a' }, `a${n}`);
+    await system.advance(2000);
+    expect(runs).toHaveLength(6);
+  });
+
+  it("that all tenants share is not used up by calls that wait for their own tenant's slot", async () => {
+    const { runs, run } = held();
+    const limits = { rateLimit: { limit: 3, perMs: 1000 }, concurrency: { limit: 1, by: byDoor } };
+    const { go } = await start(unlockWith({ run, ...limits }));
+    for (const n of upTo(6)) await go({ door: 'a' }, `a${n}`);
+    await go({ door: 'b' }, 'b');
+    expect(runs.map(({ input }) => input.door)).toEqual(['a', 'b']);
+  });
+
   it('does not count a call that is denied or cancelled', async () => {
     const policy = ({ key }: any) => ({ effect: key.startsWith('no') ? 'deny' : 'allow' });
     const { go, system } = await start(unlockWith({ rateLimit }), { policy });
@@ -101,23 +119,46 @@ describe('rateLimit', () => {
   ])('refuses %j', (settings, problem) => expect(() => unlockWith(settings)).toThrow(problem));
 });
 
-it('leaves waiting calls in the store once they fill its room, serves another tenant, and runs each once', async () => {
-  const { runs, run } = held();
+describe('calls for which the gate has no room', () => {
   const input = z.object({ door: z.string(), memo: z.string() });
-  let asked = 0;
-  const by = ({ input }: any) => ++asked && input.door;
-  const { go, system } = await start(unlockWith({ run, input, concurrency: { limit: 1, by } }), { partitions: 2 });
   const memo = 'x'.repeat(900_000);
-  for (const n of upTo(90)) await go({ door: 'a', memo }, `a${n}`);
-  await go({ door: 'b', memo: '' }, 'b');
-  await system.send('door', 'a88', { type: 'alarm' });
-  expect(runs.map(({ input }) => input.door)).toEqual(['a', 'b']);
-  for (let next = 0; next < runs.length; next++) {
-    runs[next]!.finish();
-    await system.advance(0);
-  }
-  const keys = system.calls.map(({ key }) => key);
-  expect(keys.toSorted()).toEqual([...upTo(90).flatMap((n) => (n === 88 ? [] : `a${n}`)), 'b'].sort());
-  // Those that came back from the store were looked at twice.
-  expect(asked).toBeGreaterThan(91);
+
+  it("run once each and in order, and one tenant's do not wait for another's", async () => {
+    const { runs, run } = held();
+    let asked = 0;
+    const by = ({ input }: any) => ++asked && input.door;
+    const { go, system } = await start(unlockWith({ run, input, concurrency: { limit: 1, by } }), { partitions: 3 });
+    for (const door of ['a', 'b']) for (const n of upTo(25)) await go({ door, memo }, `${door}${n}`);
+    await system.send('door', 'a23', { type: 'alarm' });
+    const drain = async (door: string) => {
+      for (const _ of upTo(25)) {
+        runs.findLast(({ input }) => input.door === door)!.finish();
+        await system.advance(0);
+      }
+      return system.calls.map(({ key }) => key).filter((key) => key.startsWith(door));
+    };
+    expect(await drain('b')).toEqual(upTo(25).map((n) => `b${n}`));
+    expect(await drain('a')).toEqual(upTo(25).flatMap((n) => (n === 23 ? [] : `a${n}`)));
+    // Those that came back from the store were looked at twice.
+    expect(asked).toBeGreaterThan(60);
+  });
+
+  it('come back for everybody who waits for them, also when each has a tenant of its own', async () => {
+    const calls = new Map(upTo(400).map((n) => [`c${n}`, { id: `c${n}`, tool: 't', key: `${n}`, input: memo }]));
+    const store = { partitionOf: () => 0, waiting: async (_, ids) => ids.map((id) => calls.get(id)) };
+    const inside: any[] = [];
+    const enter = (call) => room.count(call, call.key, 1) ?? inside.push(call);
+    const room = new WaitingRoom(store as any, { isPaused: () => false, readmit: enter });
+    for (const call of calls.values() as any)
+      room.hasRoom(call, call.key) ? enter(call) : room.leaveInStore(call, call.key);
+    const waits = Promise.all(upTo(3).map(() => room.untilReadmitted()));
+    const served: string[] = [];
+    for (let call = inside.shift(); call; call = inside.shift()) {
+      expect(inside.length).toBeLessThan(150);
+      served.push(call.id);
+      room.count(call, call.key, -1);
+      await new Promise(setImmediate);
+    }
+    expect([served, await waits]).toEqual([[...calls.keys()], [true, true, true]]);
+  });
 });

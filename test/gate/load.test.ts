@@ -72,6 +72,24 @@ describe.each(stores)('on %s', (_, start) => {
   });
 });
 
+it.each([
+  ['an async policy', (policy: any) => ({ policy: async (call: any) => policy(call) })],
+  ['a guard', (policy: any) => ({ policy, guards: [() => {}] })],
+])('with %s, no tool runs on consent that has stood behind the work of other tools', async (_, gate) => {
+  // The age of a consent is counted in runs, each of which takes at least 30 ms.
+  const askedAt = new Map<string, number>();
+  const ages: number[] = [];
+  const policy = ({ key }: any) => askedAt.set(key, ages.length) && { effect: 'allow' };
+  const ran = ({ key }: any) => {
+    ages.push(ages.length - askedAt.get(key)!);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30);
+  };
+  const system = await startSystem({ ...options, ...gate(policy), services: { ran } });
+  await Promise.all(upTo(50).map((n) => system.send('door', `k${n}`, { type: 'open' })));
+  await system.idle();
+  expect([ages.length, ages.filter((age) => age > 3)]).toEqual([50, []]);
+});
+
 it("asks the policy again when a slow guard has outlasted the policy's answer", async () => {
   let effect = 'allow';
   const guards = [

@@ -1,5 +1,4 @@
 import { decodeNotice } from '../../actor/call-record.js';
-import type { CallPage } from '../../actor/calls.js';
 import { announcement, withinSize } from '../../actor/outputs.js';
 import { actorId } from '../../agent/keys.js';
 import type { Clock } from '../../base/clock.js';
@@ -39,10 +38,8 @@ export function callStoreOf(node: Node): CallStore {
     record: (call, entries) => commands.run(placeOf(call), { op: 'recordCall', call, entries }),
     history: (call, whole) =>
       commands.run(placeOf(call), { op: 'readHistory', actor: actorId(call.agent, call.key), whole }, AT_ONCE),
-    async page(partition, tool, from) {
-      const { notices, next } = await commands.run<CallPage>(partition, { op: 'pageCalls', tool, from }, AT_ONCE);
-      return { calls: notices.map(decodeNotice), next };
-    },
+    waiting: async (partition, ids) =>
+      (await commands.run<string[]>(partition, { op: 'readCalls', ids }, AT_ONCE)).map(decodeNotice),
     progress({ id: callId, agent, key, tool }, progress) {
       const env = { newId: program.newId, time: deps.clock.now(), settings: deps.settings };
       const data = { agent, key, tool, callId, progress: toJsonValue(progress, 'progress') };
