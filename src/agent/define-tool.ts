@@ -231,15 +231,27 @@ export function defineTool<Schema extends ZodType, Output, Services = Record<str
       `${owner}: only an idempotent tool can be tried again. Set \`idempotent\`, or drop \`${retryForMs ? 'retryForMs' : 'retries'}\`.`,
     );
   }
-  const { shape } = input as { shape?: object };
-  const unknown =
-    tool.secret === true ? undefined : tool.secret.find((path) => shape && !(path.split('.')[0]! in shape));
-  if (unknown)
+  const unknown = tool.secret === true ? undefined : tool.secret.find((path) => !mayHave(input, path.split('.')));
+  if (unknown) {
+    const advice = /[*[]/.test(unknown) ? ' A path passes through arrays by itself, as in "cards.pin".' : '';
     throw new CallboardError(
       'INVALID_AGENT',
-      `${owner}: \`secret\` names ${quote(unknown)}, which its input does not have.`,
+      `${owner}: \`secret\` names ${quote(unknown)}, which its input does not have.${advice}`,
     );
+  }
   return Object.assign(runtimeLogic<Output, input<Schema>>(owner), { tool, [TOOL]: true });
+}
+
+/** Whether a value of the schema can have this path. A schema that does not list its fields can have any plain one. */
+function mayHave(schema: ZodType, path: string[]): boolean {
+  const [field, ...rest] = path;
+  if (field === undefined) return true;
+  type Parts = { shape?: Record<string, ZodType>; catchall?: ZodType; element?: ZodType; innerType?: ZodType };
+  const { shape, catchall, element, innerType } = schema._zod.def as Parts;
+  if (innerType) return mayHave(innerType, path);
+  if (element) return mayHave(element, /^\d+$/.test(field) ? rest : path);
+  if (shape && Object.hasOwn(shape, field)) return mayHave(shape[field]!, rest);
+  return (!shape || (catchall !== undefined && catchall._zod.def.type !== 'never')) && !/[*[]/.test(path.join());
 }
 
 export function isTool(value: unknown): value is AnyTool {

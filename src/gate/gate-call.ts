@@ -16,8 +16,10 @@ import { latestStart, mayRunAgain, retryDelayMs, whyTooLate } from './retries.js
 import { invoke, pretend, report, spanOf } from './run-call.js';
 import { NOT_BEGUN, Run } from './run-tool.js';
 import { StepWriter } from './step-writer.js';
+import type { Need } from './tool-limits.js';
 
 const DEFAULT_APPROVAL_MS = 15 * 60_000;
+const SLOW_RATE_MS = 10_000;
 
 const startedEntry = (attempt: number): string => entryText({ kind: 'execution', outcome: 'started', attempt });
 const FIRST_START = startedEntry(1);
@@ -35,7 +37,7 @@ export class GateCall {
   #link: CallLink | undefined;
   #permits: Permits | undefined;
   #run: Run | undefined;
-  /** It waits for a retry under `retryForMs`. That may take hours, and counts as a timer. */
+  /** It waits for a retry under `retryForMs`, or for a slow rate. That may take hours, and counts as a timer. */
   #resting = false;
   #rests: Deferred | undefined;
 
@@ -89,12 +91,13 @@ export class GateCall {
           return gate.room.leaveInStore(call, permits.tenant);
         isNew = false;
         if (need) {
-          await permits.wait(leftMs + 1, need);
+          await this.#wait(need.perMs > SLOW_RATE_MS, leftMs + 1, need);
           continue;
         }
         next = await this.#attempt(tool, latest);
         permits.release();
-        if (next === 'retry' && !steps.aborted && !gate.pauses(call)) await this.#backOff(tool, permits);
+        if (next === 'retry' && !steps.aborted && !gate.pauses(call))
+          await this.#wait(tool.retryForMs !== undefined, retryDelayMs(tool, call, clock));
       }
       return undefined;
     } finally {
@@ -141,13 +144,13 @@ export class GateCall {
     return true;
   }
 
-  async #backOff(tool: ToolDefinition, permits: Permits): Promise<void> {
-    this.#resting = tool.retryForMs !== undefined;
-    if (this.#resting) {
+  async #wait(rests: boolean, delayMs: number, need?: Need): Promise<void> {
+    this.#resting = rests;
+    if (rests) {
       this.#rests?.resolve();
       this.#rests = undefined;
     }
-    await permits.wait(retryDelayMs(tool, this.call, this.gate.settings.clock));
+    await this.#permits!.wait(delayMs, need, rests);
     this.#resting = false;
   }
 

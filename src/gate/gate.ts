@@ -55,7 +55,7 @@ export class Gate implements GateParts {
   }
 
   /**
-   * Resolves when each call now at the gate has ended, or waits for a person or under `retryForMs`. For a callback or
+   * Resolves when each call now at the gate has ended, or waits for a person or as a timer does. For a callback or
    * observable it is enough that it runs and its actor has what it has sent so far. Cancelled calls are not waited for.
    */
   async untilQuiet(): Promise<void> {

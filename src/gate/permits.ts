@@ -6,6 +6,7 @@ import type { Need } from './tool-limits.js';
 /** One call's permits, and its waits for them and for its retries. */
 export class Permits implements Waiter {
   #place: Place | undefined;
+  #rests = false;
   #wanted: Need | undefined;
   #unspend: (() => boolean) | undefined;
   #resolve: (() => void) | undefined;
@@ -32,8 +33,9 @@ export class Permits implements Waiter {
   }
 
   /** Resolves when the time is up, on `wake` or, with `need`, when the call has that permit. */
-  wait(delayMs: number, need?: Need): Promise<void> {
-    this.gate.room.count(this.call, this.tenant, 1);
+  wait(delayMs: number, need?: Need, rests = false): Promise<void> {
+    this.#rests = rests;
+    this.gate.room.count(this.call, this.tenant, 1, rests);
     if (delayMs < Infinity) this.#stopTimer = this.gate.settings.clock.after(delayMs, () => this.wake());
     this.#wanted = need;
     this.#place = need?.limiter.wait(need.tenant, this);
@@ -53,7 +55,7 @@ export class Permits implements Waiter {
     if (this.#place) this.#place.waiter = undefined;
     this.#stopTimer?.();
     this.#resolve = this.#stopTimer = this.#place = undefined;
-    this.gate.room.count(this.call, this.tenant, -1);
+    this.gate.room.count(this.call, this.tenant, -1, this.#rests);
     resolve();
   }
 

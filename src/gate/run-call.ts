@@ -63,8 +63,8 @@ export function report(
     return steps.commit({ to: 'done', output: result.output, trace }, [...entries, SUCCEEDED], true);
   }
   const { code, thrown } = result;
-  const reason = steps.secrets.scrub(result.message).slice(0, 4096);
   const cause = thrown && steps.secrets.causeOf(thrown.error);
+  const reason = cause?.message ?? steps.secrets.scrub(result.message).slice(0, 4096);
   span.end({ 'error.type': code }, reason);
   if (!steps.aborted)
     logger.warn({ agent, key, tool, callId, code, reason, cause, traceId: traceIdOf(trace) }, 'a tool failed');

@@ -78,15 +78,18 @@ export class Redaction {
 
   /** What a tool threw, as plain data. What is too deep to fit, or is no data, such as a socket, is left out. */
   causeOf(thrown: unknown): ErrorCause {
-    const message = this.#cut(
-      messageOf(isObject(thrown) && typeof thrown.message === 'string' ? thrown.message : thrown),
-    );
-    for (let depth = CAUSE_DEPTH; depth > 0 && isObject(thrown); depth >>= 1) {
+    if (!isObject(thrown)) return { message: this.#cut(messageOf(thrown)) };
+    const own = fieldOf(thrown, 'message');
+    const message = typeof own === 'string' ? this.#cut(own) : undefined;
+    for (let depth = CAUSE_DEPTH; depth > 0; depth >>= 1) {
       const room = { left: MAX_CAUSE_LENGTH };
       const cause = this.#plain(thrown, depth, [], room);
-      if (room.left >= 0 && isPlainObject(cause)) return { ...cause, message };
+      // What has no message is described by its fields, as they are once redacted.
+      if (room.left >= 0)
+        return { ...(isPlainObject(cause) && cause), message: message ?? this.#cut(messageOf(cause)) };
     }
-    return { ...(thrown instanceof Error && { name: this.#cut(String(thrown.name)) }), message };
+    const name = fieldOf(thrown, 'name');
+    return { ...(typeof name === 'string' && { name: this.#cut(name) }), message: message ?? 'a very large value' };
   }
 
   /** A schema's transform can move a secret to a field that is not marked. */
@@ -114,7 +117,10 @@ export class Redaction {
     if (!isError && !Array.isArray(value) && isInstance(value) && above.length > 0) return undefined;
     const inner = (item: unknown): unknown => this.#plain(item, depth - 1, [...above, value], room);
     room.left -= Array.isArray(value) ? value.length : 0;
-    if (Array.isArray(value)) return room.left < 0 ? undefined : value.map((item) => inner(item) ?? null);
+    if (Array.isArray(value))
+      return room.left < 0
+        ? undefined
+        : value.map((item, at) => (isCredentialHeader(value[at - 1]) ? REDACTED : (inner(item) ?? null)));
     const names = new Set([...(isError ? ['name', 'message', 'code', 'cause', 'errors'] : []), ...Object.keys(value!)]);
     const fields = [...names].flatMap((name) => {
       const item = name === 'stack' || name === '$' ? undefined : fieldOf(value!, name);
@@ -133,6 +139,10 @@ export class Redaction {
     return secret !== true && !isOwn && secret.some((path) => path.split('.').at(-1) === name);
   }
 }
+
+/** Node lists raw headers as name, value, name, value. */
+const isCredentialHeader = (name: unknown): boolean =>
+  typeof name === 'string' && /^[\w-]+$/.test(name) && CREDENTIAL.test(name);
 
 const isInstance = (value: unknown): boolean =>
   !isPlainObject(value) || ![Object.prototype, null].includes(Object.getPrototypeOf(value));

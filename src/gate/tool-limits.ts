@@ -16,7 +16,7 @@ export interface Need {
 function tenantOf(setting: string, by: (call: LimitedCall) => unknown, call: LimitedCall): string {
   const tenant = by(call) ?? '';
   if (typeof tenant === 'string' || typeof tenant === 'number') return String(tenant);
-  throw new Error(`\`${setting}.by\` must return a string, not ${kindOf(tenant)}`);
+  throw new Error(`\`${setting}.by\` must return a string or a number, not ${kindOf(tenant)}`);
 }
 
 /** The limits of a node's tools. */
@@ -47,7 +47,7 @@ export class ToolLimits {
         : tenantOf('concurrency', concurrency.by, { agent, key, caller, input: input() });
     const needs: Need[] = [{ limiter: slots, tenant, perMs: 0, held: false }];
     // A call holds its permits while it waits for the next. So a rate that all tenants share comes after the tenant's slot.
-    if (rate && rateLimit!.by)
+    if (rate && (rateLimit!.by || typeof concurrency === 'number'))
       needs.unshift({ limiter: rate, tenant: rateTenant, perMs: rateLimit!.perMs, held: false });
     else if (rate) needs.push({ limiter: rate, tenant, perMs: rateLimit!.perMs, held: false });
     if (isolated) needs.push({ limiter: this.#threads, tenant: `${tool.name} ${tenant}`, perMs: 0, held: false });

@@ -23,6 +23,8 @@ const bytesOf = ({ input }: CallNotice): number => input.length + CALL_BYTES;
 /** One tool's waiting calls. */
 interface Waiting {
   bytes: number;
+  /** The part of that whose waits count as timers. */
+  restingBytes: number;
   tenants: Map<string, number>;
   /** By tenant. Those who came when the room was full share the line `undefined`. */
   lines: Map<string | undefined, Line>;
@@ -40,6 +42,7 @@ interface Line {
   issued: number;
 }
 
+const allRest = ({ bytes, restingBytes }: Waiting): boolean => bytes > 0 && bytes === restingBytes;
 const lengthOf = ({ tickets, reading, paused }: Line): number => tickets.size + reading.length + paused.length;
 
 /**
@@ -68,14 +71,16 @@ export class WaitingRoom {
   }
 
   /** Counts a call in with 1, and out with -1. */
-  count(call: CallNotice, tenant: string, change: 1 | -1): void {
+  count(call: CallNotice, tenant: string, change: 1 | -1, rests = false): void {
     const waiting = this.#waitingFor(call.tool);
     const bytes = change * bytesOf(call);
     const own = (waiting.tenants.get(tenant) ?? 0) + bytes;
     if (own === 0) waiting.tenants.delete(tenant);
     else waiting.tenants.set(tenant, own);
     waiting.bytes += bytes;
+    if (rests) waiting.restingBytes += bytes;
     this.#bytes += bytes;
+    if (allRest(waiting)) this.#tellWaiters();
     if (change < 0 && waiting.lines.size > 0)
       for (const name of [tenant, undefined]) void this.#refill(waiting.lines.get(name));
   }
@@ -108,11 +113,11 @@ export class WaitingRoom {
       this.#keep(line, (ticket) => partition !== undefined && partitionOf(ticket) !== partition);
   }
 
-  /** Resolves when the calls that are now left in the store have come back, and to whether there were any. */
+  /** Resolves when the calls that are now left in the store have come back, or are behind resting ones, and to whether there were any. */
   async untilReadmitted(): Promise<boolean> {
     const marks = this.#lines().map((line) => ({ line, issued: line.issued }));
     for (const { line, issued } of marks) {
-      while (line.issued - lengthOf(line) < issued) {
+      while (line.issued - lengthOf(line) < issued && !(allRest(line.waiting) && line.reading.length === 0)) {
         this.#moved ??= deferred();
         await this.#moved.promise;
       }
@@ -164,6 +169,10 @@ export class WaitingRoom {
 
   #advanced(line: Line): void {
     if (lengthOf(line) === 0 && line.waiting.lines.get(line.tenant) === line) line.waiting.lines.delete(line.tenant);
+    this.#tellWaiters();
+  }
+
+  #tellWaiters(): void {
     this.#moved?.resolve();
     this.#moved = undefined;
   }
@@ -175,7 +184,7 @@ export class WaitingRoom {
   #waitingFor(tool: string): Waiting {
     let waiting = this.#tools.get(tool);
     if (!waiting) {
-      waiting = { bytes: 0, tenants: new Map(), lines: new Map() };
+      waiting = { bytes: 0, restingBytes: 0, tenants: new Map(), lines: new Map() };
       this.#tools.set(tool, waiting);
     }
     return waiting;

@@ -83,6 +83,10 @@ describe('the audit trail', () => {
   });
 
   it('refuses a secret that the input does not have', () => {
+    const input = z.object({ cards: z.array(z.object({ pan: z.string() })).optional(), more: z.unknown() });
+    for (const path of ['cards.*.pan', 'cards.nope', 'more.*'])
+      expect(() => unlockWith({ input, secret: [path] })).toThrow(path);
+    expect(unlockWith({ input, secret: ['cards.pan', 'cards.0.pan', 'more.pin'] }).tool.secret).toHaveLength(3);
     expect(() => unlockWith({ secret: ['pin'] })).toThrow('`secret` names "pin"');
   });
 

@@ -87,6 +87,15 @@ describe('rateLimit', () => {
     expect(runs.map(({ input }) => input.door)).toEqual(['a', 'b']);
   });
 
+  it('that all tenants share goes to them in turn', async () => {
+    const limits = { rateLimit: { limit: 1, perMs: 30 }, concurrency: { limit: 50, by: byDoor } };
+    const { go, system } = await start(unlockWith(limits));
+    for (const n of upTo(10)) await go({ door: 'a' }, `a${n}`);
+    await go({ door: 'b' }, 'b');
+    await system.advance(60);
+    expect(system.calls.map(({ key }) => key)).toEqual(['a1', 'a2', 'b']);
+  });
+
   it('does not count a call that is denied or cancelled', async () => {
     const policy = ({ key }: any) => ({ effect: key.startsWith('no') ? 'deny' : 'allow' });
     const { go, system } = await start(unlockWith({ rateLimit }), { policy });

@@ -90,6 +90,14 @@ it.each([
   expect([ages.length, ages.filter((age) => age > 3)]).toEqual([50, []]);
 });
 
+it('is idle while calls wait for a slow rate, in memory and in the store', async () => {
+  const ran = vi.fn();
+  const system = await startSystem({ ...options, services: { ran } });
+  await Promise.all(upTo(30).map((n) => system.send('door', `k${n}`, { type: 'beg', data: 'x'.repeat(900_000) })));
+  await system.idle();
+  expect(ran).toHaveBeenCalledOnce();
+});
+
 it("asks the policy again when a slow guard has outlasted the policy's answer", async () => {
   let effect = 'allow';
   const guards = [

@@ -87,6 +87,18 @@ describe('retryForMs', () => {
 });
 
 describe('what a tool throws', () => {
+  it.each([
+    ['a plain object', { status: 401, token: 'HIDE', headers: { authorization: 'Bearer HIDE' } }, '"status":401'],
+    ['raw headers', Object.assign(new Error('no'), { rawHeaders: ['Authorization', 'Bearer HIDE'] }), 'no'],
+    ['a secret in a URL', new Error('GET /?door=HIDE%20me failed'), 'failed'],
+    ['a getter that throws', Object.defineProperty(new Error(), 'message', { get: () => JSON.parse('') }), 'Error'],
+  ])('is described, with no credential: %s', async (_, thrown, said) => {
+    const { go, errors, system } = await start(unlockWith({ secret: ['door'], run: () => Promise.reject(thrown) }));
+    await go({ door: 'HIDE me' });
+    expect(await errors()).toMatchObject([{ code: 'TOOL_EXCEPTION', message: expect.stringContaining(said) }]);
+    expect(JSON.stringify([await errors(), await system.audit.list()])).not.toContain('HIDE');
+  });
+
   it('reaches the machine, the audit trail and the log, less secrets', async () => {
     const cause = Object.assign(new RangeError('4711 is too low'), { code: 7 });
     const request = { headers: { Authorization: 'Bearer abc' }, body: { pin: '12' }, socket: new (class Socket {})() };

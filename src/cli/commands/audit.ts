@@ -60,7 +60,7 @@ async function latestStories({ audit }: ReadableSystem, filter: AuditOptions, li
 }
 
 function describe(story: Story): string[] {
-  const { time, agent, key, tool, callId, input, event, outcome, reason } = story[0]!;
+  const { time, agent, key, tool, callId, input, event, caller, outcome, reason } = story[0]!;
   const traceId = story.find((record) => record.traceId)?.traceId;
   const what = [tool ? `called ${tool}` : `decided ${quote(outcome)}`];
   if (input !== undefined) what.push(shortened(toJson(input), MAX_INPUT_SHOWN));
@@ -69,6 +69,7 @@ function describe(story: Story): string[] {
   const facts = [
     ['cause', event && `${event.type}${from}`],
     ...(tool ? story.map((record) => [record.time, step(record)]) : [['reason', reason]]),
+    ['caller', caller && quote(caller)],
     ['call', callId],
     ['trace', traceId],
   ];
