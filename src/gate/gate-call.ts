@@ -21,11 +21,6 @@ import type { Need } from './tool-limits.js';
 const DEFAULT_APPROVAL_MS = 15 * 60_000;
 const SLOW_RATE_MS = 10_000;
 
-const startedEntry = (attempt: number): string => entryText({ kind: 'execution', outcome: 'started', attempt });
-const FIRST_START = startedEntry(1);
-/** The entry of the latest decision that allowed a call and gave no reason, as nearly all do. */
-let usualDecision = { revision: '' as string | undefined, entry: '' };
-
 /** After an attempt the call is over here, is to be decided again at once, or is to be retried after a backoff. */
 type Next = 'over' | 'again' | 'retry';
 
@@ -247,19 +242,16 @@ export class GateCall {
 
   #entryOf(decision: Decision): string {
     const { effect, revision } = decision;
-    const isUsual = effect === 'allow' && decision.reason === undefined;
-    if (isUsual && revision === usualDecision.revision) return usualDecision.entry;
     const outcome = this.#allows(decision) ? 'allow' : effect;
-    const entry = entryText({ kind: 'decision', outcome, reason: this.#reasonOf(decision), policyRevision: revision });
-    if (isUsual) usualDecision = { revision, entry };
-    return entry;
+    return entryText({ kind: 'decision', outcome, reason: this.#reasonOf(decision), policyRevision: revision });
   }
 
   #start(decision: Decision, { recent, seen }: Question, at: number): Promise<StepOutcome> {
     const { call, steps } = this;
     const { whole, shown } = steps.secrets;
     const entries = [this.#entryOf(decision)];
-    if (!this.gate.settings.shadow) entries.push(call.attempts === 0 ? FIRST_START : startedEntry(call.attempts + 1));
+    if (!this.gate.settings.shadow)
+      entries.push(entryText({ kind: 'execution', outcome: 'started', attempt: call.attempts + 1 }));
     // The actor's next calls are decided with this start, before it is committed. If the partition refuses it, it
     // refuses theirs too.
     if (!isNoted(call, at)) recent.add([call.tool, at, whole === AS_CHECKED ? steps.input : whole]);
