@@ -17,7 +17,7 @@ const FAULTS = {
   delayedMessage: 0.1,
   deathAtMessage: 0.002,
   staleCache: 0.4,
-  foreignCache: 0.2,
+  foreignCache: 0.6,
   slowCache: 0.2,
   failedCache: 0.02,
 };
