@@ -28,7 +28,9 @@ export class Barrier {
     if ((timersRun && this.partition.recovering) || calls.recovery.busy) return undefined;
     this.#backlog = (this.#backlog ?? this.#mail()).filter(([mailbox, tail]) => {
       // A stopping shard fires no timers, so a backoff never ends. The barrier is then left to the next owner.
-      const backsOff = mailbox.backoffUntil > (timersRun ? env.time : 0);
+      // A backoff whose time is up lasts until its wake has fired, and that may wait for the watermark.
+      const { backoffUntil } = mailbox;
+      const backsOff = backoffUntil > (timersRun ? env.time : 0) || backoffUntil >= Math.max(wakes.earliestAt, 1);
       const willRun = mailboxes.ready.has(mailbox) || (this.waitsForBackoff && backsOff);
       return mailbox.state.head < tail && willRun;
     });

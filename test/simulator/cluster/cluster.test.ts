@@ -48,6 +48,7 @@ describe('the simulator of a cluster', () => {
     [148, "takes no trimming by a partition's next owner for lost input"],
     [300, 'takes no compaction of a log that it is reading for damage'],
     [1131, 'audits no late result of an attempt that was given up with its partition'],
+    [1286, 'is not idle while a backoff is over and its wake has yet to fire'],
     [1096, 'audits no unknown outcome for a call that ended while its partition was about to move'],
   ])('with seed %i, %s', async (seed) => {
     await expect(simulateCluster(seed)).resolves.toBeDefined();
