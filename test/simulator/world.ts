@@ -176,7 +176,10 @@ export class World {
       for (const [index, { script, outcome }] of calls.entries()) {
         const records = own.filter(({ callId }) => callId === ids[index]);
         const trail = records.map(({ kind, outcome }) => `${kind} ${outcome}`);
-        const held = this.#parked.has(actor) || hadOverdueTimer(diary, scripts, Date.parse(records.at(-1)!.time));
+        const endedAt = Date.parse(records.at(-1)!.time);
+        // A result also waits behind another that an overdue timer has held just before.
+        const times = [endedAt, ...diary.map(({ at }) => at).filter((at) => at < endedAt && at >= endedAt - 20)];
+        const held = this.#parked.has(actor) || times.some((time) => hadOverdueTimer(diary, scripts, time));
         this.#checkCall(this.of(ids[index]!), script, outcome, trail, { punctual, held });
       }
     }
