@@ -44,3 +44,6 @@ type Entries<Face, Prefix extends string = ''> = {
 export type Methods = { [Entry in Entries<Operations> as Entry[0]]: Entry[1] };
 
 export type OperationName = keyof Methods;
+
+/** The entries for these operations. */
+export type Table<Names extends OperationName = OperationName> = { [Name in Names]: Operation<Methods[Name]> };

@@ -1,0 +1,23 @@
+import * as z from 'zod/mini';
+import { custom, either, exactly, integer, rule, rules } from '../../base/settings.js';
+import { partitionOfId } from '../../partition/meta.js';
+import { PERSON_RULE } from '../node/sender.js';
+
+// The rules and traits that several operations share.
+
+export const msOf = (time: Date | string | undefined): number | undefined =>
+  time === undefined ? undefined : new Date(time).getTime();
+
+export const ACTOR = { agent: rules.text, key: rules.anything };
+export const RECORD = { id: rules.text };
+export const SENDING = { id: rules.text, caller: PERSON_RULE, signal: rules.object };
+export const WAITING = { timeoutMs: rule(z.number().check(z.gt(0)), 'a positive number'), signal: rules.object };
+export const PAGE = {
+  limit: either(integer(1), exactly(Infinity), 'a whole number, at least 1'),
+  after: custom((id) => partitionOfId(String(id)) >= 0, 'the `id` of the last item of the page before'),
+  stale: rules.boolean,
+  signal: rules.object,
+};
+export const SENDS = { effect: 'changes', waits: true, right: 'publish' } as const;
+export const READS_STORE = { effect: 'reads', stored: true, right: 'view' } as const;
+export const TIME = custom((value) => !Number.isNaN(msOf(value as string)), 'a Date, or a time in RFC 3339');
