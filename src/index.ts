@@ -1,6 +1,7 @@
 export type { AuditRecord } from './actor/audit-record.js';
-export type { ActorStatus } from './actor/life.js';
-export type { ActorSummary, ActorView, ChildView } from './actor/view.js';
+export type { ActorStatus } from './actor/status.js';
+export type { HistoryEntry, TurnView } from './actor/turn-view.js';
+export type { ActorSummary, ActorView, Applied, ChildView } from './actor/view.js';
 export { type Asker, asker, envelope, localTime, now, recentEvents, reply, startActor, tell } from './agent/actions.js';
 export { agentTypes, type EmittedEvent, type EventSchemas, type EventsOf } from './agent/agent-types.js';
 export type { Approval, ApprovalDecision } from './agent/approval.js';
@@ -50,9 +51,11 @@ export { type ClientOptions, connectSystem } from './system/connect-system.js';
 export { createSystem } from './system/create-system.js';
 export type { KeptView, ReleasesView, ReleaseView } from './system/operations/release-view.js';
 export type {
+  ActorCounts,
   ActorsOptions,
   AskOptions,
   AuditOptions,
+  HistoryOptions,
   InspectOptions,
   ListOptions,
   ReadOptions,
@@ -60,5 +63,6 @@ export type {
   SendOptions,
   StartOptions,
   System,
+  WatchOptions,
 } from './system/operations/system.js';
 export type { SystemOptions } from './system/options.js';

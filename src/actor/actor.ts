@@ -2,6 +2,7 @@ import type { CloudEvent } from '../event/cloud-event.js';
 import type { ChartEvent, Position } from '../statechart/chart.js';
 import type { Tree } from '../statechart/tree.js';
 import type { AuditEntry } from './audit-record.js';
+import type { Bucket } from './bucket.js';
 import type { CallRecord } from './call-record.js';
 import type { Outcome, Output, ReplyAddress, Traced } from './mail.js';
 import type { Mailbox } from './mailbox.js';
@@ -84,6 +85,9 @@ export class Actor {
 
   /** The value of `calls` in the stored record. Comparing the two shows which calls have been stopped. */
   savedCalls: Call[] | undefined = undefined;
+  /** The bucket of the index that its stored record tells, and the id of the one that has it. */
+  recorded: Bucket | undefined = undefined;
+  filed: string | undefined = undefined;
   /** The ids of the invokes that the actor is waiting for. */
   waits: string[] | undefined = undefined;
   recent: CloudEvent[] | undefined = undefined;

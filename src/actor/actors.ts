@@ -3,31 +3,38 @@ import { toolName } from '../agent/define-tool.js';
 import { actorId, splitActorId } from '../agent/keys.js';
 import { messageOf } from '../base/errors.js';
 import { encodeValue } from '../event/encode-value.js';
+import type { Position } from '../statechart/chart.js';
 import type { OtherLogic } from '../statechart/logic.js';
 import type { Tree } from '../statechart/tree.js';
 import type { Table } from '../store/table.js';
 import { Actor, type Call } from './actor.js';
+import { type ActorIndex, bucketIn } from './actor-index.js';
 import { decodeActor, encodeActor } from './actor-record.js';
 import type { Answers } from './answers.js';
 import type { AuditTrail } from './audit-record.js';
+import { type Bucket, bucketAt, bucketOf } from './bucket.js';
 import type { CallRecord } from './call-record.js';
 import type { Calls } from './calls.js';
 import { systemIdsOf, waitsOf } from './children.js';
 import type { Deploys } from './deploy.js';
 import type { Environment } from './environment.js';
 import type { Expiries } from './expiries.js';
+import type { History } from './history.js';
 import type { Output } from './mail.js';
 import type { Mailboxes } from './mailboxes.js';
 import { markOf } from './mark.js';
 import { announcement } from './outputs.js';
 import type { RecentEvents } from './recent-events.js';
 import type { RunningAgent } from './running-agent.js';
+import { statusOf } from './status.js';
 import { type Upgraded, upgrade } from './upgrade.js';
 import type { Wakes } from './wakes.js';
 
 interface PartitionServices {
   env: Environment;
   meta: { deploys?: Deploys };
+  index: ActorIndex;
+  history: History;
   mailboxes: Mailboxes;
   calls: Calls;
   answers: Answers;
@@ -89,10 +96,13 @@ export class Actors {
     this.#used = this.#none();
     this.used = 0;
     this.usedBytes = 0;
-    this.partition.mailboxes.passivate((id) => {
-      const { agent, key } = splitActorId(id);
-      return this.#unused[this.partition.env.agents.get(agent)?.index ?? -1]?.has(key) === true;
-    });
+    this.partition.mailboxes.passivate((id) => this.isLoaded(id));
+  }
+
+  isLoaded(id: string): boolean {
+    const { agent, key } = splitActorId(id);
+    const index = this.partition.env.agents.get(agent)?.index;
+    return index !== undefined && (this.#used[index]!.has(key) || this.#unused[index]!.has(key));
   }
 
   /** Writes the actor's record and releases its outputs. If that throws, nothing was written. */
@@ -111,12 +121,15 @@ export class Actors {
       this.usedBytes += text.length - actor.recordBytes;
       actor.recordBytes = actor.agent.recordBytes = text.length;
       saveRecent?.();
+      const bucket = bucketAt(actor.position!);
+      if (bucket !== actor.recorded || bucket.id !== actor.filed) this.#file(actor, bucket);
     }
     if (actor.outputs) for (const each of actor.outputs) outbox.add(each);
     if (calls || actor.calls !== actor.savedCalls) this.#saveRequests(actor, calls ?? []);
     if (actor.tree?.systemChanged) this.#saveSystemIds(actor, actor.tree);
     this.#clearUnsaved(actor);
     if (actor.timers === undefined && actor.mailbox === undefined) this.setWake(actor, Infinity);
+    if (env.watchers.active) env.watchers.saved(actor);
     if (!done) return;
     if (kept) this.expiries.add(actor.agent.name, actor.id);
     else this.remove(actor);
@@ -125,12 +138,27 @@ export class Actors {
     for (const listener of listeners ?? []) listener(output!);
   }
 
-  /** Resets the actor as if it had never started, but keeps its mail. The actor must have no unsaved turns. */
+  /** Removes the actor's state and history, but keeps its mail. The actor must have no unsaved turns. */
   remove(actor: Actor): void {
+    this.reset(actor);
+    this.partition.history.forget(actor.id);
+    this.partition.env.watchers.changed(actor.id);
+  }
+
+  /** As `remove`, for an actor that is about to begin again. It keeps its history. */
+  reset(actor: Actor): void {
     this.table.delete(actor.id);
     this.partition.recent.forget(actor.id, actor.remembered);
     this.#set(actor, undefined);
     this.#saveRequests(actor, []);
+    this.partition.index.move(actor.agent.name, actor.id, actor.filed, undefined, undefined);
+    actor.filed = actor.recorded = undefined;
+  }
+
+  /** To be called when the actor's mailbox, which holds its status, is stored. */
+  noteStatus(actor: Actor): void {
+    this.#file(actor, actor.recorded);
+    this.partition.env.watchers.changed(actor.id);
   }
 
   /** Upgrades a record to the deployed code without storing it. Throws if the actor would be parked. */
@@ -251,6 +279,7 @@ export class Actors {
       const upgraded = this.peek(actor.agent, actor.key, actor.id, text);
       this.#set(actor, upgraded);
       actor.savedCalls = upgraded.changes ? upgraded.storedCalls : upgraded.calls;
+      this.#findInIndex(actor, text, upgraded.changes ? undefined : upgraded.position);
       if (upgraded.changes) {
         this.save(actor);
         for (const call of upgraded.renamed ?? []) this.#rename(actor, call);
@@ -259,8 +288,27 @@ export class Actors {
     } catch (error) {
       this.#set(actor, undefined);
       actor.started = decodeActor(text)[3]?.started;
+      this.#findInIndex(actor, this.table.get(actor.id) ?? text, undefined);
       this.#park(actor, messageOf(error));
     }
+    this.#file(actor, actor.recorded);
+  }
+
+  /** Puts a stored actor in the index's bucket for its state and status. `recorded` is the one that its record tells. */
+  #file(actor: Actor, recorded: Bucket | undefined): void {
+    if (recorded === undefined) return;
+    const status = statusOf(actor.parked !== undefined, recorded.status === 'done', actor.mailbox?.state);
+    const bucket = status === recorded.status ? recorded : bucketOf(status, recorded.value);
+    if (bucket.id !== actor.filed || recorded.id !== actor.recorded?.id)
+      this.partition.index.move(actor.agent.name, actor.id, actor.filed, bucket, recorded);
+    actor.recorded = recorded;
+    actor.filed = bucket.id;
+  }
+
+  /** `position` is the one in the record, if that is at hand. */
+  #findInIndex(actor: Actor, text: string, position: Position | undefined): void {
+    actor.recorded = position ? bucketAt(position) : bucketIn(decodeActor(text));
+    actor.filed = this.partition.index.find(actor.id, actor.recorded);
   }
 
   #park(actor: Actor, reason: string): void {

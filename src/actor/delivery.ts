@@ -153,6 +153,8 @@ export class Delivery {
   }
 
   refuse(actor: Actor, event: CloudEvent, cause: Cause, code: DeadLetterCode, reason: string): void {
+    const { turnLog } = this.partition;
+    if (turnLog.sees(actor)) turnLog.note(actor, event, cause, 'refused', reason);
     this.partition.deadLetters.add(
       { stage: 'actor', code, reason, agent: actor.agent.name, key: actor.key, event },
       cause,
@@ -230,7 +232,7 @@ export class Delivery {
 
   /** Checks data before an event is stored, while its raw bytes are at hand and before it can push out a good event. */
   #isValid(actor: Actor, mail: Mail): boolean {
-    const { env, deadLetters } = this.partition;
+    const { env, deadLetters, turnLog } = this.partition;
     try {
       if (env.watch.begin(actor.agent.index, mail) === undefined && actor.parked === undefined) {
         actor.agent.prepare(mail.read());
@@ -238,7 +240,9 @@ export class Delivery {
       return true;
     } catch (error) {
       const about = { agent: actor.agent.name, key: actor.key, event: mail.read(), raw: mail.raw() };
-      deadLetters.add({ stage: 'actor', ...describeError(error, 'INVALID_DATA'), ...about }, mail);
+      const failure = describeError(error, 'INVALID_DATA');
+      if (turnLog.sees(actor)) turnLog.note(actor, about.event, mail, 'refused', failure.reason);
+      deadLetters.add({ stage: 'actor', ...failure, ...about }, mail);
       return false;
     } finally {
       env.watch.end();
@@ -327,9 +331,19 @@ export class Delivery {
     const passesAll = !types.some(wanted);
     state.examined = passesAll ? state.tail : Math.min(place + 1, state.tail);
     for (const type of passesAll ? types : stored ? [typeOf(stored)] : []) state.examinedTypes?.add(type);
+    if (this.partition.turnLog.sees(actor)) this.#notePostponed(actor, mailbox);
     state.postponed = Math.max(state.postponed, state.examined);
     this.expirePostponed(actor);
     return place < state.tail;
+  }
+
+  /** Tells of the events that the actor has just passed over for the first time. */
+  #notePostponed(actor: Actor, mailbox: Mailbox): void {
+    const { head, postponed, examined } = mailbox.state;
+    for (let place = Math.max(head, postponed); place < examined; place++) {
+      const stored = mailbox.at(place);
+      if (stored && 'event' in stored) this.partition.turnLog.note(actor, stored.event, stored, 'postponed');
+    }
   }
 
   /**

@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import { splitActorId } from '../agent/keys.js';
+import { digestOf } from '../base/digest.js';
 import type { Table } from '../store/table.js';
 import { decodeActor, type Extras } from './actor-record.js';
 import type { Environment } from './environment.js';
@@ -20,7 +20,7 @@ const timersOf = ({ chart }: RunningAgent): unknown[] =>
 export function noteDeploys({ agents, time }: Environment, deploys: Deploys): boolean {
   const changed = [...agents.values()].filter((agent) => {
     const code = JSON.stringify([agent.definition.version, timersOf(agent)]);
-    const digest = createHash('sha256').update(code).digest('base64url').slice(0, 11);
+    const digest = digestOf(code);
     if (deploys[agent.name]?.digest === digest) return false;
     deploys[agent.name] = { digest, at: time };
     return true;

@@ -1,6 +1,7 @@
 import type { Clock } from '../base/clock.js';
 import type { Logger } from '../base/log.js';
 import type { Signatures } from '../identity/verify-event.js';
+import type { Position } from '../statechart/chart.js';
 import type { Meter } from '../store/table.js';
 import type { Counts } from './counts.js';
 import type { GapIndex } from './gap-index.js';
@@ -19,6 +20,31 @@ export interface PartitionSettings extends ObserverSettings {
   duplicateWindowMs: number;
   maxHops: number;
   budget: MemoryBudget;
+  /** Each turn gets a line in the debug log. */
+  logsTurns?: boolean | undefined;
+}
+
+/** An actor that has just been saved. */
+export interface Saved {
+  id: string;
+  agent: RunningAgent;
+  position: Position | undefined;
+  context: unknown;
+  output: unknown;
+}
+
+/** What those who watch actors are told. It takes effect with the next commit. */
+export interface Watchers {
+  /** Unless somebody watches, they need be told nothing. */
+  readonly active: boolean;
+  /** Whether somebody wants each of the actor's turns, and not only its latest state. */
+  follow(id: string): boolean;
+  /** The actor's record is written, or the actor has finished and is about to be removed. */
+  saved(actor: Saved): void;
+  /** Its status may have changed, or it was removed. */
+  changed(id: string): void;
+  /** `text` is a `TurnView`. */
+  turned(id: string, text: string): void;
 }
 
 /** What the partitions of one shard share. */
@@ -28,7 +54,10 @@ export interface Environment {
   readonly clock: Clock;
   readonly watch: TurnWatch;
   readonly logger: Logger;
+  /** The debug log, which unlike `logger` leaves out no line. */
+  readonly logTurn: Logger['debug'];
   readonly observer: Observer;
+  readonly watchers: Watchers;
   /** What other releases take, and this code does not. */
   gaps: GapIndex;
   /** Absent unless some agent takes only signed events. */

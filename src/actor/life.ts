@@ -49,6 +49,3 @@ export function lifeOf({ parked, doneAt, mailbox, waits }: Actor): Life {
 }
 
 export const conductOf = (actor: Actor): Conduct => CONDUCT[lifeOf(actor)];
-
-/** An actor's life as users see it. The states that end by themselves are all `active`. */
-export type ActorStatus = 'active' | 'done' | 'failed' | 'stopped' | 'parked';

@@ -12,6 +12,8 @@ export type ReplyAddress = {
   until: number;
   /** The sender chose the event's id, and so may send it again. */
   repeatable?: true;
+  /** For `apply`: the answer is the actor's state after the turn. The machine sees no ask. */
+  applies?: true;
   /** For a repeatable ask: the key under which the actor's partition keeps the answer. */
   keptAs?: string;
   /** The type of the ask's event. It is set when the actor takes the ask. */

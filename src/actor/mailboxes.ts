@@ -53,6 +53,8 @@ export class Mailboxes {
     private readonly records: Records,
     private readonly env: Environment,
     readonly totals: MailTotals,
+    /** Is told of each actor whose mailbox is stored, because that holds its status. */
+    private readonly onStored: (actor: Actor) => void,
   ) {
     this.#table = records.table('mailboxes');
     this.#run = env.newId();
@@ -99,8 +101,11 @@ export class Mailboxes {
 
   /** Brings the table up to date, for a read of these actors. */
   store(actors: Iterable<Actor> = this.#changed): void {
-    for (const actor of actors)
-      if (this.#changed.has(actor)) this.#table.put(actor.id, encodeValue(actor.mailbox!.state, 'mailbox'));
+    for (const actor of actors) {
+      if (!this.#changed.has(actor)) continue;
+      this.#table.put(actor.id, encodeValue(actor.mailbox!.state, 'mailbox'));
+      this.onStored(actor);
+    }
   }
 
   /** Puts the changes in the next commit. */
@@ -130,6 +135,7 @@ export class Mailboxes {
         this.ready.delete(mailbox);
         actor.mailbox = undefined;
       }
+      this.onStored(actor);
     }
     this.#changed.clear();
   }

@@ -9,6 +9,7 @@ import type { Failure } from './failure.js';
 import type { Cause, KeptMail, Output } from './mail.js';
 import type { Mailboxes } from './mailboxes.js';
 import type { RecentEvents } from './recent-events.js';
+import type { TurnLog } from './turn-log.js';
 
 /** What actors need from the partition that they live in. */
 export interface PartitionServices {
@@ -18,6 +19,7 @@ export interface PartitionServices {
   readonly calls: Calls;
   readonly answers: Answers;
   readonly recent: RecentEvents;
+  readonly turnLog: TurnLog;
   readonly outbox: { add(output: Output): void };
   readonly audit: AuditTrail;
   /** Returns the dead letter's id. Whoever waits for a reply to the event is told at once. */

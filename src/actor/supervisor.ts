@@ -17,6 +17,9 @@ type RunTurn = (
 
 const MAX_TEXT_LENGTH = 2048;
 
+/** The type of event that an actor's history shows for a restart. */
+const RESTART = 'callboard.restart';
+
 /** Decides what becomes of an actor whose turn has failed, by its agent's `supervision`. */
 export class Supervisor {
   constructor(
@@ -105,16 +108,20 @@ export class Supervisor {
 
   /** If the initial transition fails, the actor stays as it was. */
   #restart(actor: Actor, { hops }: Cause): boolean {
-    const { actors, answers } = this.partition;
+    const { actors, answers, turnLog } = this.partition;
     if (!this.#canBegin(actor)) return false;
     const { started, asks = [] } = actor;
     for (const ask of asks)
       answers.give(ask, refusal('TURN_FAILED', 'the actor was restarted before it replied.'), hops + 1);
-    actors.remove(actor);
+    const noted = turnLog.sees(actor) ? turnLog.begin(actor, { type: RESTART }, { hops }) : undefined;
+    actors.reset(actor);
+    let ran = noted;
     this.#begin(actor, (turn) => {
       actor.started = started;
       turn.start();
+      ran = noted && turnLog.ran(actor, noted);
     });
+    if (ran) turnLog.end(actor, ran, 'taken');
     return true;
   }
 

@@ -10,13 +10,14 @@ import { closeAsk } from './asks.js';
 import { waitsOf } from './children.js';
 import { type DeadLetterCode, type Described, describeError, withoutSecrets } from './failure.js';
 import { Journal, type Repeatable } from './journal.js';
-import type { Cause, Mail } from './mail.js';
+import type { Cause, Mail, ReplyAddress } from './mail.js';
 import type { Mark } from './mark.js';
 import type { PartitionServices } from './partition-services.js';
 import { mayPostpone } from './postponing.js';
 import { checkSameStart, START, startedBy } from './start.js';
 import { Supervisor } from './supervisor.js';
 import { Turn } from './turn.js';
+import { appliedTo } from './view.js';
 
 /** What became of mail that an actor was given. `postponed` mail is untouched, and still to be dealt with. */
 export type Taken = 'taken' | 'ignored' | 'postponed' | 'failed';
@@ -74,8 +75,10 @@ export class TurnRunner {
    */
   take(actor: Actor, event: CloudEvent, mail: Mail, saveLater: boolean): Taken {
     if (event.type === START && actor.exists) return this.#startAgain(actor, event, mail);
-    const { env, actors, recent } = this.partition;
+    const { env, actors, recent, turnLog } = this.partition;
     const verdict = env.watch.begin(actor.agent.index, mail);
+    // An event that has killed a shard may have done so in its decoder.
+    const noted = turnLog.sees(actor) ? turnLog.begin(actor, verdict ? { type: event.type } : event, mail) : undefined;
     const span = env.observer.active ? env.observer.begin(actor, event, mail) : undefined;
     if (span) span.subject = mail.raw()?.subject;
     let phase: 'check' | 'run' | 'save' = 'run';
@@ -88,11 +91,13 @@ export class TurnRunner {
       const memory = actor.agent.definition.remember > 0 && event.type !== START && encodeValue(event, 'event');
       const taken = this.#run(actor, event, mail, span, started);
       if (memory && taken !== 'postponed') recent.add(actor, memory);
+      const ran = noted && turnLog.ran(actor, noted);
       // A save can still fail and undo the turn. So save at once if the turn makes the actor wait, which changes how
       // later mail is treated, or if it has a span, which must show the outcome.
       if (
         saveLater &&
         span === undefined &&
+        noted === undefined &&
         actor.waits === undefined &&
         !actor.position!.done &&
         !this.#samples(actor)
@@ -104,6 +109,10 @@ export class TurnRunner {
       }
       env.watch.end();
       if (actor.timers !== undefined) actors.wakeBy(actor, actor.nextTimer?.at);
+      // The mailbox tells of an event that is postponed. Here it can at most have started its actor.
+      if (ran && taken !== 'postponed') turnLog.end(actor, ran, taken);
+      else if (ran && ran.view.from === undefined)
+        turnLog.end(actor, { ...ran, view: { ...ran.view, event: { type: START } } }, 'taken');
       if (taken === 'postponed') return taken;
       if (env.observer.active) this.#observe(actor, span);
       env.counts.processed++;
@@ -114,6 +123,7 @@ export class TurnRunner {
       env.watch.end();
       const failure = failureOf(actor, error, phase === 'check' ? 'INVALID_DATA' : 'TURN_FAILED', event, mail);
       env.observer.end(actor.agent.name, span, failure.reason);
+      if (noted) turnLog.end(actor, noted, phase === 'check' ? 'refused' : 'failed', failure.reason);
       this.#mailFailed(actor, mail, failure, phase);
       return 'failed';
     }
@@ -124,8 +134,9 @@ export class TurnRunner {
    * the turn, saving may wait until the group ends. Without it, the actor must have no unsaved turns.
    */
   takeOwn(actor: Actor, { event, cause, mark, act }: OwnTurn, again?: () => void): Described | undefined {
-    const { env, actors } = this.partition;
+    const { env, actors, turnLog } = this.partition;
     const verdict = env.watch.begin(actor.agent.index, mark);
+    const noted = event && turnLog.sees(actor) ? turnLog.begin(actor, event, cause) : undefined;
     const span = event && env.observer.active ? env.observer.begin(actor, event, cause) : undefined;
     try {
       if (verdict !== undefined) throw condemned(verdict);
@@ -140,7 +151,8 @@ export class TurnRunner {
       act(this.#turn);
       this.#turn.rest();
       this.#turn.end();
-      if (again)
+      const ran = noted && turnLog.ran(actor, noted);
+      if (again && !ran)
         this.#note(
           actor,
           { mark0: mark.mark0, mark1: mark.mark1, mark2: mark.mark2, takenAt: env.time, again },
@@ -150,12 +162,15 @@ export class TurnRunner {
       env.watch.end();
       env.observer.end(actor.agent.name, span);
       actors.wakeBy(actor, actor.nextTimer?.at);
+      if (ran) turnLog.end(actor, ran, 'taken');
     } catch (error) {
       this.#turn.end();
       env.watch.end();
       const failure = failureOf(actor, error, 'TURN_FAILED', event);
       env.observer.end(actor.agent.name, span, failure.reason);
       this.#redo(actor);
+      // A failed actor's retries would push all else out of its history.
+      if (noted && !actor.mailbox?.state.failed) turnLog.end(actor, noted, 'failed', failure.reason);
       return failure;
     }
     // An actor becomes `done` only when it is saved, and the next event must find it so.
@@ -187,10 +202,11 @@ export class TurnRunner {
   #run(actor: Actor, event: CloudEvent, mail: Mail, span: TurnSpan | undefined, started: Started | undefined): Taken {
     const turn = this.#turn;
     const { replyTo } = mail;
+    const applies = replyTo?.applies === true;
     const starts = actor.position === undefined;
     turn.begin(actor, event, mail, span);
     try {
-      if (replyTo !== undefined && event.type !== START) turn.takeAsk(replyTo);
+      if (replyTo !== undefined && !applies && event.type !== START) turn.takeAsk(replyTo);
       if (starts) {
         actor.started = started;
         turn.start();
@@ -200,16 +216,17 @@ export class TurnRunner {
       if (event.type === START) {
         if (replyTo) turn.answer(replyTo, { output: undefined });
       } else if (!turn.step(actor.agent.eventFor(event)) && !(starts && actor.agent.definition.startOn)) {
-        taken = this.#notTaken(actor, event, mail);
+        taken = this.#notTaken(actor, event, applies ? undefined : replyTo);
       }
       turn.rest();
+      if (applies && taken !== 'postponed') turn.answer(replyTo, { output: appliedTo(actor, taken === 'taken') });
       return taken;
     } finally {
       turn.end();
     }
   }
 
-  #notTaken(actor: Actor, { type }: CloudEvent, { replyTo }: Mail): Taken {
+  #notTaken(actor: Actor, { type }: CloudEvent, replyTo: ReplyAddress | undefined): Taken {
     const open = replyTo !== undefined && actor.asks?.includes(replyTo) === true;
     // The initial state of a new actor may already have answered the ask.
     if (replyTo !== undefined && !open) return 'taken';

@@ -4,10 +4,11 @@ import type { ErrorCode } from '../base/errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { nameOfRef } from '../event/decode-value.js';
 import { ROOT } from '../statechart/tree.js';
+import type { Actor } from './actor.js';
 import { type ActorRecord, decodeActor } from './actor-record.js';
 import { type ChildList, named, type StoredChild } from './children.js';
-import type { ActorStatus } from './life.js';
 import type { MailboxState } from './mailbox.js';
+import { type ActorStatus, statusOf } from './status.js';
 
 /** A child as `inspect` shows it. A call has only `src` and `status`, and what came of it. */
 export interface ChildView {
@@ -38,6 +39,8 @@ export interface ActorView<Value = StateValue, Context = unknown, Output = unkno
   parked?: string;
   /** Its supervisor has stopped it. */
   stopped?: true;
+  /** From `watch` and `waitFor`: what a running call last gave to `context.progress`. */
+  progress?: unknown;
   /** With `details`: its deadlines, in RFC 3339. */
   timers?: { id: string; at: string }[];
   /** With `details`: the calls and asks that are under way. */
@@ -53,17 +56,27 @@ export interface ActorSummary
   key: string;
 }
 
+/** An actor as the turn of an event has left it. */
+export type Applied<View extends ActorView<unknown> = ActorView> = Pick<
+  View,
+  'status' | 'value' | 'context' | 'output' | 'tags'
+> & {
+  /** Whether a transition took the event. */
+  handled: boolean;
+};
+
+export function appliedTo({ position, context, output }: Actor, handled: boolean): Applied {
+  const { done, value, tags } = position!;
+  return { handled, status: done ? 'done' : 'active', value, context, tags: [...tags], ...(done && { output }) };
+}
+
 /** A record with each actor reference as a name. */
 export function readRecord(key: string, text: string): ActorRecord {
   return decodeActor(text, (number, id) => nameOfRef(number, number === ROOT ? key : id));
 }
 
-export function storedStatus(record: ActorRecord, mailbox: MailboxState | undefined): ActorStatus {
-  if (record[3]?.doneAt !== undefined) return 'done';
-  if (mailbox?.stopped) return 'stopped';
-  if (mailbox?.failed) return 'failed';
-  return mailbox?.awaits ? 'parked' : 'active';
-}
+export const storedStatus = (record: ActorRecord, mailbox: MailboxState | undefined): ActorStatus =>
+  statusOf(false, record[3]?.doneAt !== undefined, mailbox);
 
 /** The part of a view that needs no agent code: all but the tags, and whether the actor is parked. */
 export function viewOf(

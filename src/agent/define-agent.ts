@@ -127,6 +127,8 @@ export interface AgentOptions<
   mailbox?: Partial<MailboxSettings>;
   /** Keeps each actor's latest events for `recentEvents()` and `inspect`: this many, or 100 for `true`. */
   remember?: boolean | number;
+  /** Keeps each actor's latest turns for `system.history`: this many, or 1,000 for `true`. */
+  history?: boolean | number;
   /** Steps the machine with XState itself, although it could be compiled. */
   path?: 'reference';
 }
@@ -162,6 +164,7 @@ export interface Agent<
   readonly supervision: Supervision;
   readonly mailbox: MailboxSettings;
   readonly remember: number;
+  readonly history: number;
   readonly path: 'reference' | undefined;
 }
 
@@ -195,6 +198,7 @@ const AGENT_RULES: Record<Exclude<keyof Agent, 'plainSubjects'>, Rule> = {
   supervision: rules.object,
   mailbox: rules.object,
   remember: either(rules.boolean, integer(1, 10_000)),
+  history: either(rules.boolean, integer(1, 10_000)),
   path: oneOf('reference'),
 };
 
@@ -269,6 +273,7 @@ export function defineAgent<
     supervision: withDefaults(DEFAULT_SUPERVISION, options.supervision),
     mailbox: withDefaults(DEFAULT_MAILBOX, options.mailbox),
     remember: options.remember === true ? 100 : options.remember || 0,
+    history: options.history === true ? 1000 : options.history || 0,
     path: options.path,
   };
   return Object.assign(agent, { [AGENT]: true });

@@ -27,6 +27,8 @@ export interface AgentManifest {
   plain: boolean;
   /** The schema of the machine's input, if the agent has one. */
   input?: JsonSchema;
+  /** How many turns each actor's history keeps, if the agent has one. */
+  history?: number;
   /** The event types that may start an actor, if the agent lists them. */
   startOn?: string[];
   /** The schema of `data`, or of a plain event's fields, by event type. */
@@ -71,6 +73,7 @@ export async function buildManifest({ name, agents, tools, agentId }: ManifestSo
     }),
     plain: agent.plain,
     ...(agent.input && { input: await jsonSchemaOf(agent.input) }),
+    ...(agent.history > 0 && { history: agent.history }),
     ...(agent.startOn && { startOn: [...agent.startOn] }),
     events: Object.fromEntries(
       await Promise.all(Object.entries(agent.events).map(async ([type, data]) => [type, await jsonSchemaOf(data)])),

@@ -107,6 +107,7 @@ class NewLayout {
         return key === SWEEP ? this.#copies(record) : this.#withActor(record, key);
       case TABLES.heldMail:
       case TABLES.remembered:
+      case TABLES.history:
       case TABLES.olderCalls:
       case TABLES.answers:
         return this.#withActor(record, afterFirst('/', key));
@@ -132,6 +133,11 @@ class NewLayout {
       case TABLES.deadlines:
         // The `SWEEP` wake's deadline is dropped, because a partition sets that wake again when it is opened.
         return afterFirst(' ', value) === SWEEP ? [] : this.#withActor(record, afterFirst(' ', value));
+      case TABLES.index:
+      case TABLES.buckets:
+      case TABLES.refiled:
+        // A partition whose meta record tells of no index builds one when it is opened.
+        return [];
       case TABLES.meta:
         this.#metas[record.partition] = JSON.parse(value);
         return [];

@@ -72,3 +72,14 @@ export function uniqueName(clock: Clock): string {
   const part = (): string => Math.floor(clock.random() * 2 ** 48).toString(36);
   return part() + part();
 }
+
+/** As `clock.after`, but never early, however long the delay is. */
+export function afterLong(clock: Clock, delayMs: number, callback: () => void): () => void {
+  const until = clock.now() + delayMs;
+  const check = (): void => {
+    if (clock.now() < until) cancel = clock.after(until - clock.now(), check);
+    else callback();
+  };
+  let cancel = clock.after(delayMs, check);
+  return () => cancel();
+}

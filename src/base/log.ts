@@ -4,7 +4,10 @@ import { loadDependency } from './lazy.js';
 export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
 
 /** Where callboard logs. A pino logger fits, and so does `console`. */
-export type Logger = Record<LogLevel, (fields: Record<string, unknown>, message: string) => void>;
+export type Logger = Record<LogLevel, (fields: Record<string, unknown>, message: string) => void> & {
+  /** Each turn is logged only if this says at the start that `'debug'` is on, as pino's does. */
+  isLevelEnabled?(level: LogLevel): boolean;
+};
 
 export const LOG_LEVELS: readonly LogLevel[] = ['debug', 'info', 'warn', 'error'];
 
@@ -18,11 +21,13 @@ export const silentLogger: Logger = loggerOf(() => {});
 /** JSON lines on standard error. */
 export function standardLogger(least: LogLevel = 'info'): Logger {
   let logger: pino.Logger | undefined;
-  return loggerOf((level, fields, message) => {
-    if (LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(least)) return;
+  const isLevelEnabled = (level: LogLevel): boolean => LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(least);
+  const lines = loggerOf((level, fields, message) => {
+    if (!isLevelEnabled(level)) return;
     logger ??= loadDependency<typeof pino>('pino')({ name: 'callboard', level: least }, process.stderr);
     logger[level](fields, message);
   });
+  return { ...lines, isLevelEnabled };
 }
 
 /** Resolves the `logger` option, which is a logger, the lowest level to write to standard error, or `false`. */

@@ -1,8 +1,10 @@
 import { existsSync } from 'node:fs';
+import { readHistory } from '../actor/history.js';
 import { sumOf } from '../agent/gaps.js';
 import { actorId } from '../agent/keys.js';
 import { CallboardError, messageOf } from '../base/errors.js';
 import { type ReleaseEntry, releasesIn } from '../cluster/release-history.js';
+import { countActors } from '../partition/find-actors.js';
 import { type Listing, readSlice } from '../partition/listings.js';
 import { keptIn, metaIn } from '../partition/meta.js';
 import type { SliceRequest } from '../partition/slice.js';
@@ -62,7 +64,10 @@ export class StoredSystem implements Readable {
     const records = await this.#loaded.get(partition)!;
     if (command.op === 'inspect')
       return storedView(records, actorId(command.agent, command.key), true, AS_STORED) as Result;
+    if (command.op === 'history')
+      return readHistory(records.table('history'), actorId(command.agent, command.key), command) as Result;
     const source = { records, time: Date.now(), meta: metaIn(records), fit: AS_STORED };
+    if (command.op === 'countActors') return countActors(source, command.agent) as Result;
     return readSlice(source, command as Listing & SliceRequest) as Result;
   }
 

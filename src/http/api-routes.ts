@@ -5,6 +5,7 @@ import { type Call, eachOperation, methodOf } from '../system/operations/face.js
 import type { Operation, OperationName } from '../system/operations/operation.js';
 import type { System } from '../system/operations/system.js';
 import { RIGHTS } from './access.js';
+import { checkRight } from './callers.js';
 import { withinWait } from './events-route.js';
 import { HttpError } from './exchange.js';
 import type { History } from './history.js';
@@ -37,6 +38,7 @@ const variations = (waitMs: number): Partial<Record<OperationName, Variation>> =
   start: { handle: (fields, call) => call(fields).then(() => ({ agent: fields.agent, key: fields.key })) },
   // The wait ends before a proxy would end it.
   result: { handle: (fields, call) => call({ timeoutMs: ANSWER_MS, ...fields }) },
+  waitFor: { handle: (fields, call) => call({ timeoutMs: ANSWER_MS, ...fields }) },
   inspect: {
     async handle(fields, call) {
       const view = await call({ details: true, ...fields });
@@ -100,6 +102,7 @@ function routeOf(operation: Operation<Call>, method: Call, variation: Variation 
   }
 
   async function handle(request: RouteRequest): Promise<unknown> {
+    if (operation.alsoNeeds) checkRight(request.caller, operation.alsoNeeds);
     const fields =
       Object.keys(known).length === 0
         ? {}
@@ -123,8 +126,11 @@ export function apiRoutes(system: System, history: History, waitMs: number): Rou
     if (route.method === 'GET') {
       // A long key does not fit in a URL, because Node takes 16 KiB of headers. So these reads also take a body.
       const http = operation.http.replace('GET', 'POST') as typeof operation.http;
-      const byPost = operation.stored ? [routeOf({ ...operation, http }, methodOf(system, name), varied[name])] : [];
-      return [answers.share(route), ...byPost];
+      const byPost =
+        operation.stored || operation.streams
+          ? [routeOf({ ...operation, http }, methodOf(system, name), varied[name])]
+          : [];
+      return [operation.streams ? route : answers.share(route), ...byPost];
     }
     // An operator expects to see what a button did. Events come too often for each to end the sharing.
     return operation.effect !== 'reads' && operation.right !== 'publish' ? answers.outdate(route) : route;

@@ -13,7 +13,7 @@ import { encodeValue } from '../event/encode-value.js';
 import type { StoredDeadLetter } from './dead-letters.js';
 import type { Listing } from './listings.js';
 import type { Partition } from './partition.js';
-import { inspect, list } from './reading.js';
+import { catchUp, count, history, inspect, list, upToDate } from './reading.js';
 import { checkSigner } from './signed-mail.js';
 import type { SliceRequest } from './slice.js';
 
@@ -21,6 +21,8 @@ import type { SliceRequest } from './slice.js';
 export type Command =
   | { op: 'inspect'; agent: string; key: string; details: boolean }
   | { op: 'resume'; agent: string; key: string }
+  | { op: 'history'; agent: string; key: string; limit?: number | undefined; before?: number | undefined }
+  | { op: 'countActors'; agent: string | undefined }
   | (Listing & SliceRequest)
   | { op: 'replayDeadLetter'; id: string; force?: boolean | undefined }
   | { op: 'discardDeadLetter'; id: string }
@@ -50,22 +52,17 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       return decideApproval(partition, command.id, command.decision);
     case 'traceAudit':
       return audit.setTraceId(command.id, command.traceId);
-    case 'inspect': {
-      if (!partition.env.agents.has(command.agent)) return inspect(partition, partition.records, command);
-      const actor = actorOf(partition, command.agent, command.key);
-      partition.schedule.catchUp(actor, arrivedAt);
-      partition.delivery.turns.save(actor);
-      partition.mailboxes.store([actor]);
-      return inspect(partition, partition.records, command);
-    }
+    case 'inspect':
+      return inspect(partition, catchUp(partition, command, arrivedAt), command);
+    case 'history':
+      return history(partition, catchUp(partition, command, arrivedAt), command);
+    case 'countActors':
+      return count(partition, upToDate(partition), command.agent);
     case 'listActors':
     case 'listApprovals':
     case 'listAudit':
     case 'listDeadLetters':
-      partition.delivery.turns.saveAll();
-      partition.mailboxes.store();
-      audit.endBlock();
-      return list(partition, partition.records, command);
+      return list(partition, upToDate(partition), command);
     case 'replayDeadLetter':
       return replay(partition, command);
     case 'keepUnsent':

@@ -2,12 +2,12 @@ import { type Answers, refusal } from '../actor/answers.js';
 import type { Environment } from '../actor/environment.js';
 import { type DeadLetterCode, type Failure, withoutSecrets } from '../actor/failure.js';
 import type { Cause, ReplyAddress } from '../actor/mail.js';
+import { redactLetter } from '../actor/redact-letter.js';
 import { joinSecrets, payloadOf, type SecretFields } from '../agent/secret-fields.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import type { Table } from '../store/table.js';
-import { redactLetter } from './redact-letter.js';
 
 /** An event that could not be applied, and why. What the agent's tools name as `secret` is redacted. */
 export interface DeadLetter {

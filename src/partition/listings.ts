@@ -1,41 +1,32 @@
 import { approvalOf, decodeCall } from '../actor/call-record.js';
-import type { Environment } from '../actor/environment.js';
 import { encodeValue } from '../event/encode-value.js';
-import { BEFORE_LONG_KEYS, orderOf } from '../store/key-order.js';
-import type { Tables } from '../store/records.js';
 import type { Table } from '../store/table.js';
 import { type AuditFilter, auditMatcher, auditRange } from './audit-search.js';
 import { shownLetter } from './dead-letters.js';
-import type { Meta } from './meta.js';
+import { type ActorFilter, type ActorSource, findActors } from './find-actors.js';
 import { type Slice, type SliceRequest, sliceOf } from './slice.js';
 import { type Fit, summaryOf } from './stored-actors.js';
 
 /** Which list to read. */
 export type Listing =
-  | { op: 'listActors'; agent: string | undefined }
+  | { op: 'listActors'; filter: ActorFilter }
   | { op: 'listDeadLetters' }
   | { op: 'listApprovals' }
   | { op: 'listAudit'; newest: boolean; filter: AuditFilter };
 
 /** What a listing needs of a partition, whether that runs or is only stored. */
-export interface ListSource {
-  records: Tables;
-  time: number;
-  meta: Meta;
+export interface ListSource extends ActorSource {
   fit: Fit;
-  /** Absent if no system runs. */
-  agents?: Environment['agents'];
 }
 
-export function readSlice({ records, time, meta, fit, agents }: ListSource, request: Listing & SliceRequest): Slice {
+export function readSlice(source: ListSource, request: Listing & SliceRequest): Slice {
+  const { records, time, meta, fit, agents } = source;
   const { after } = request;
   switch (request.op) {
-    case 'listActors': {
-      const prefix = request.agent === undefined ? '' : `${request.agent}/`;
-      return sliceOf(actorsFrom(records.table('actors'), request.agent, after), request, (text, id) =>
-        id.startsWith(prefix) ? summaryOf(records, id, text, fit) : undefined,
+    case 'listActors':
+      return sliceOf(matchingIds(source, request.filter, after), request, (id) =>
+        id === '' ? undefined : summaryOf(records, id, records.table('actors').get(id)!, fit),
       );
-    }
     case 'listDeadLetters': {
       const table = records.table('deadLetters');
       const slice = sliceOf(table.ordered(after), request, (text) => shownLetter(text, agents));
@@ -64,13 +55,7 @@ function approvalIn(text: string, time: number): string | undefined {
   return waits ? encodeValue(approvalOf(call), 'approval') : undefined;
 }
 
-/** The records that may be this agent's: its range of keys, and then all long keys, which are stored apart. */
-function* actorsFrom(table: Table, agent: string | undefined, after: string): Generator<[id: string, text: string]> {
-  if (agent === undefined || orderOf(after) > BEFORE_LONG_KEYS) return yield* table.ordered(after);
-  // Start just before the agent's actor with the empty key: no agent's name has a "~", and "." sorts right before "/".
-  for (const record of table.ordered(after || `${agent}.~`)) {
-    if (!orderOf(record[0]).startsWith(`${agent}/`)) break;
-    yield record;
-  }
-  yield* table.ordered(BEFORE_LONG_KEYS);
+/** Each actor that the search comes to, with its id if it matches. */
+function* matchingIds(source: ActorSource, filter: ActorFilter, after: string): Generator<[name: string, id: string]> {
+  for (const { name, id, matches } of findActors(source, filter, after)) yield [name, matches ? id : ''];
 }

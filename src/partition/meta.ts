@@ -1,3 +1,4 @@
+import type { IndexMeta } from '../actor/actor-index.js';
 import type { Deploys } from '../actor/deploy.js';
 import type { MailTotals } from '../actor/mailbox.js';
 import type { Records } from '../store/records.js';
@@ -20,6 +21,7 @@ export interface Meta {
   deploys?: Deploys;
   /** The indexes that format 1 lacked are complete: wakes by deadline, and the expiries of recent calls. */
   indexed?: true;
+  index?: IndexMeta;
   mail?: MailTotals;
   /** By the label of a gap: how many records of kept events there are, and how many of those are copies. */
   kept?: Record<string, [records: number, copies: number]>;

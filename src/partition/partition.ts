@@ -1,4 +1,5 @@
 import type { Actor } from '../actor/actor.js';
+import { ActorIndex } from '../actor/actor-index.js';
 import { Actors } from '../actor/actors.js';
 import { Answers } from '../actor/answers.js';
 import { CallHistory } from '../actor/call-history.js';
@@ -8,12 +9,14 @@ import { Delivery } from '../actor/delivery.js';
 import { noteDeploys, wakeForNewTimers } from '../actor/deploy.js';
 import type { Environment } from '../actor/environment.js';
 import { ANSWER, Expiries, RECENT_CALLS, SWEEP } from '../actor/expiries.js';
+import { History } from '../actor/history.js';
 import type { Mail } from '../actor/mail.js';
 import { countMail, Mailboxes, type Pressure } from '../actor/mailboxes.js';
 import type { PartitionServices } from '../actor/partition-services.js';
 import { RecentEvents } from '../actor/recent-events.js';
 import type { RunningAgent } from '../actor/running-agent.js';
 import { Schedule } from '../actor/schedule.js';
+import { TurnLog } from '../actor/turn-log.js';
 import { Wakes } from '../actor/wakes.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { sortable } from '../store/lines.js';
@@ -22,10 +25,12 @@ import type { Commit } from '../store/store.js';
 import { Audit } from './audit.js';
 import { DeadLetters } from './dead-letters.js';
 import { Duplicates } from './duplicates.js';
+import { isIndexed } from './find-actors.js';
 import { countKept, KeptEvents } from './kept-events.js';
 import { DEEP_HOPS, type Loops } from './loops.js';
 import { keptIn, type Meta, metaIn } from './meta.js';
 import { Outbox, type OutputBlock } from './outbox.js';
+import { indexMetaFor, refileActors } from './refile.js';
 import { SignedMail } from './signed-mail.js';
 
 /** What the partitions of a shard add to one group commit. */
@@ -52,10 +57,13 @@ export class Partition implements PartitionServices {
   readonly wakes: Wakes;
   readonly mailboxes: Mailboxes;
   readonly recent: RecentEvents;
+  readonly history: History;
+  readonly turnLog: TurnLog;
   readonly audit: Audit;
   readonly calls: Calls;
   readonly expiries: Expiries;
   readonly answers: Answers;
+  readonly index: ActorIndex;
   readonly actors: Actors;
   readonly duplicates: Duplicates;
   readonly deadLetters: DeadLetters;
@@ -67,6 +75,9 @@ export class Partition implements PartitionServices {
   #metaChanged = false;
   #signed: SignedMail | undefined;
   readonly #recovery: Iterator<unknown>[];
+  readonly #refiling: Iterator<unknown>;
+  /** The number of the commit that completed the index. */
+  #refiledBy = 0;
 
   constructor(
     readonly records: Records,
@@ -82,8 +93,12 @@ export class Partition implements PartitionServices {
     this.outbox = new Outbox(records.partition, records.table('outbox'), this.meta.outputs, this.audit);
     this.wakes = new Wakes(records);
     this.meta.mail ??= countMail(records, env);
-    this.mailboxes = new Mailboxes(records, env, this.meta.mail);
+    this.mailboxes = new Mailboxes(records, env, this.meta.mail, (actor) => this.actors.noteStatus(actor));
+    this.meta.index = indexMetaFor(env, this.meta.index);
+    this.index = new ActorIndex(records, this.meta.index);
     this.recent = new RecentEvents(records.table('remembered'));
+    this.history = new History(records.table('history'));
+    this.turnLog = new TurnLog(env, this.history);
     const { wakes } = this;
     this.expiries = new Expiries(records.table('expiries'), wakes, this);
     const recovery = new CallRecovery(records.table('calls'), env, this.mailboxes);
@@ -97,7 +112,9 @@ export class Partition implements PartitionServices {
     this.delivery = new Delivery(this);
     this.schedule = new Schedule(this, this.delivery);
     this.#recovery = [this.#recoverySteps()];
+    this.#refiling = this.#refilingSteps();
     for (let steps = 0; steps < FIRST_RECOVERY_STEPS && this.recover(); steps++);
+    for (let steps = 0; steps < FIRST_RECOVERY_STEPS && this.refile(); steps++);
   }
 
   /** Whether some timers or mail from before it was opened have yet to be found. */
@@ -110,6 +127,16 @@ export class Partition implements PartitionServices {
     const step = this.#recovery[0]?.next();
     if (step?.done) this.#recovery.shift();
     return step !== undefined && step.value !== false;
+  }
+
+  /** Takes one step towards an index that agrees with the deployed code. Returns false if it does. */
+  refile(): boolean {
+    return !this.#refiling.next().done;
+  }
+
+  /** Whether the index can answer for an agent or for all: now, or as the last commit left it. */
+  canFind(agent: string | undefined, committed: boolean): boolean {
+    return isIndexed(this.meta, agent) && (!committed || this.records.lastCommitted >= this.#refiledBy);
   }
 
   /** To be called when the partition has had all the input that was accepted before it was opened. */
@@ -218,6 +245,7 @@ export class Partition implements PartitionServices {
     this.delivery.turns.saveAll();
     this.duplicates.save();
     this.mailboxes.save(pressures);
+    this.index.save();
     this.calls.save(changes);
     this.audit.endBlock();
     if (this.outbox.ready) blocks.push(...this.outbox.save());
@@ -260,6 +288,13 @@ export class Partition implements PartitionServices {
     }
     yield* wakeForNewTimers(this, records.table('actors'), meta.deploys!);
     yield* this.mailboxes.reopen();
+  }
+
+  *#refilingSteps(): Generator<unknown> {
+    if (!(yield* refileActors(this))) return;
+    this.#metaChanged = true;
+    this.#refiledBy = this.records.last + 1;
+    yield;
   }
 
   #charge(actor: Actor): void {

@@ -1,22 +1,60 @@
 import type { ActorRecord } from '../actor/actor-record.js';
+import { readHistory } from '../actor/history.js';
+import type { HistoryEntry } from '../actor/turn-view.js';
 import type { ActorView } from '../actor/view.js';
-import { actorId, splitActorId } from '../agent/keys.js';
+import { actorId } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
-import { messageOf } from '../base/errors.js';
-import type { MachineLogic } from '../statechart/logic.js';
+import { CallboardError } from '../base/errors.js';
 import type { Tables } from '../store/records.js';
+import { type BucketCount, countActors, tagsOf } from './find-actors.js';
+import { fit } from './fit.js';
 import { type Listing, readSlice } from './listings.js';
 import type { Partition } from './partition.js';
 import type { Slice, SliceRequest } from './slice.js';
 import { type Fit, storedView } from './stored-actors.js';
 
-function tagsOf(machine: MachineLogic, [, position]: ActorRecord): string[] {
-  try {
-    return [...machine.restore(position).tags];
-  } catch {
-    // The actor is parked, or finished in a state that this code no longer has.
-    return [];
-  }
+/** The partition's own records, with all that its turns have done so far. */
+export function upToDate({ delivery, mailboxes, index, audit, records }: Partition): Tables {
+  delivery.turns.saveAll();
+  mailboxes.store();
+  index.save();
+  audit.endBlock();
+  return records;
+}
+
+/** The same for one actor, whose timers that were due by this time are fired first. */
+export function catchUp(partition: Partition, { agent, key }: { agent: string; key: string }, time: number): Tables {
+  const running = partition.env.agents.get(agent);
+  if (!running) return partition.records;
+  const actor = partition.actors.get(running, key);
+  partition.schedule.catchUp(actor, time);
+  partition.delivery.turns.save(actor);
+  partition.mailboxes.store([actor]);
+  return partition.records;
+}
+
+/** The actors of an agent that only another release has can be read too. */
+export function checkAgent({ env: { agents, gaps } }: Partition, name: string): void {
+  if (!agents.has(name) && !gaps.ofAgent(name)) throw unknownAgent(name, agents.keys());
+}
+
+export function history(
+  partition: Partition,
+  records: Tables,
+  { agent, key, ...page }: { agent: string; key: string } & Parameters<typeof readHistory>[2],
+): HistoryEntry[] {
+  const keep = partition.env.agents.get(agent)?.definition.history;
+  if (keep === 0)
+    throw new CallboardError(
+      'INVALID_OPTION',
+      `agent "${agent}" keeps no history. Set \`history: true\` in defineAgent.`,
+    );
+  if (!inspect(partition, records, { agent, key, details: false })) return [];
+  return readHistory(records.table('history'), actorId(agent, key), page, keep);
+}
+
+export function count({ env, meta }: Partition, records: Tables, agent: string | undefined): BucketCount[] {
+  return countActors({ records, time: env.time, agents: env.agents, meta }, agent);
 }
 
 /** A slice of a list. `records` are the partition's own, with every actor saved, or those of its last commit. */
@@ -31,30 +69,16 @@ export function inspect(
   partition: Partition,
   records: Tables,
   { agent: name, key, details }: { agent: string; key: string; details: boolean },
+  fitOf: Fit = (...stored) => fit(partition, ...stored),
 ): ActorView | undefined {
-  const { agents, gaps } = partition.env;
+  const { agents } = partition.env;
   const agent = agents.get(name);
-  if (!agent && !gaps.ofAgent(name)) throw unknownAgent(name, agents.keys());
+  checkAgent(partition, name);
   const view = storedView(records, actorId(name, key), details, (id, text, record) => {
-    const fitted = fit(partition, id, text, record);
-    return fitted && { tags: agent ? tagsOf(agent.chart.root, record) : [], ...fitted };
+    const fitted = fitOf(id, text, record);
+    return fitted && { tags: [...tagsOf(agents, name, fitted.value ?? record[1].value)], ...fitted };
   });
   if (view && agent && agent.definition.remember > 0)
     view.recent = view.recent?.slice(-agent.definition.remember) ?? [];
   return view as ActorView | undefined;
-}
-
-/** The fields of the view that loading the record would change, or `undefined` if the actor has expired. */
-function fit({ env, actors }: Partition, id: string, text: string, record: ActorRecord): ReturnType<Fit> {
-  const { agent, key } = splitActorId(id);
-  const running = env.agents.get(agent);
-  const doneAt = record[3]?.doneAt;
-  if (doneAt !== undefined) return running && actors.hasExpired(running, doneAt) ? undefined : {};
-  if (!running) return { status: 'parked', parked: 'the actor is of an agent that this code does not have' };
-  try {
-    const { changes, position, context } = actors.peek(running, key, id, text);
-    return changes ? { value: position!.value, context } : {};
-  } catch (error) {
-    return { status: 'parked', parked: `the actor is ${messageOf(error)}` };
-  }
 }

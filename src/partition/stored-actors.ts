@@ -15,7 +15,7 @@ export type Fit = (id: string, text: string, record: ActorRecord) => Partial<Act
 
 export const AS_STORED: Fit = () => ({});
 
-function mailboxIn(records: Tables, id: string): MailboxState | undefined {
+export function mailboxIn(records: Tables, id: string): MailboxState | undefined {
   const text = records.table('mailboxes').get(id);
   return text === undefined ? undefined : decodeValue<MailboxState>(text);
 }

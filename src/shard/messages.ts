@@ -12,6 +12,7 @@ import type { StoredLog } from '../store/store.js';
 import type { AgentMeasures, ShardSpan } from '../telemetry/telemetry.js';
 import type { Batch } from './batch.js';
 import type { Progress } from './host/lane.js';
+import type { WatchCommand } from './watch-commands.js';
 
 export interface ShardSettings extends PartitionSettings {
   /** How long a group that nobody waits for may gather. */
@@ -27,6 +28,7 @@ export type ShardCommand =
   | Command
   /** Answered with `{ output }` when the actor is done, or with nothing once its `waiter` is forgotten. */
   | { op: 'result'; agent: string; key: string; waiter: string }
+  | WatchCommand
   | { op: 'forgetWaiter'; waiter: string }
   /** The gate's own reads, which are always answered at once. */
   | { op: 'readHistory'; actor: string; whole: boolean }
@@ -42,8 +44,13 @@ const READS: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'readCalls',
   'findKey',
   'inspect',
+  'history',
   'result',
+  'watch',
+  'follow',
+  'progress',
   'forgetWaiter',
+  'countActors',
   'listActors',
   'listApprovals',
   'listAudit',
@@ -53,9 +60,18 @@ const READS: ReadonlySet<string> = new Set<ShardCommand['op']>([
 /** A read changes nothing, so it is posted straight to the shard and kept in neither a lane nor a stream. */
 export const isRead = ({ op }: ShardCommand): boolean => READS.has(op);
 
-/** No event can change the output of an actor that is kept when it is done, so a read of it need not wait for any. */
-export const isFinal = (command: ShardCommand, agentOf: (name: string) => { retainMs: number } | undefined): boolean =>
-  command.op === 'result' && (agentOf(command.agent)?.retainMs ?? 0) > 0;
+/** Whether a read need not wait for the events that were accepted before it. */
+export function skipsInput(
+  command: ShardCommand,
+  agentOf: (name: string) => { retainMs: number } | undefined,
+): boolean {
+  // No event can change the output of an actor that is kept when it is done.
+  if (command.op === 'result') return (agentOf(command.agent)?.retainMs ?? 0) > 0;
+  // A watcher's first question has waited.
+  if (command.op === 'watch') return command.seen !== undefined;
+  if (command.op === 'follow') return command.after !== undefined;
+  return command.op === 'progress';
+}
 
 /** A value of one node's `Traffic.moment`. `idle` uses it to ask what has passed that node since. */
 export interface Moment {

@@ -5,14 +5,17 @@ import { Queue } from '../base/queue.js';
 import { encodeValue } from '../event/encode-value.js';
 import { Barrier } from '../partition/barrier.js';
 import { actorOf, type Command, runCommand } from '../partition/commands.js';
+import { needsIndex } from '../partition/find-actors.js';
 import type { Listing } from '../partition/listings.js';
 import type { Partition } from '../partition/partition.js';
-import { inspect, list } from '../partition/reading.js';
+import { catchUp, checkAgent, count, history, inspect, list } from '../partition/reading.js';
 import type { SliceRequest } from '../partition/slice.js';
 import type { Meter } from '../store/table.js';
 import { findKey } from './find-key.js';
 import { hasReached, type Progress } from './host/lane.js';
-import type { Answer, CommandRequest, Read, ShardCommand } from './messages.js';
+import { type Answer, type CommandRequest, type Read, type ShardCommand, skipsInput } from './messages.js';
+import type { WatchCommand } from './watch-commands.js';
+import type { Watchers } from './watchers.js';
 
 type FreshRead = Read & { fresh: object };
 
@@ -31,7 +34,34 @@ function readStale(partition: Partition, command: ShardCommand): unknown {
   if (command.op === 'findKey') return findKey(partition.env, command.agent, command.event);
   const records = partition.records.asCommitted();
   if (command.op === 'inspect') return inspect(partition, records, command);
+  if (command.op === 'history') return history(partition, records, command);
+  if (command.op === 'countActors') return count(partition, records, command.agent);
   return list(partition, records, command as Listing & SliceRequest);
+}
+
+/** Whether a read needs the index, and that is being brought up to date after a deploy. */
+export function awaitsIndex(partition: Partition, command: ShardCommand, stale: boolean): boolean {
+  if (command.op === 'countActors') return !partition.canFind(command.agent, stale);
+  return command.op === 'listActors' && needsIndex(command.filter) && !partition.canFind(command.filter.agent, stale);
+}
+
+const isWatching = (command: ShardCommand): command is WatchCommand =>
+  command.op === 'watch' || command.op === 'follow' || command.op === 'progress';
+
+/** Whether it is a read of one actor that must see all the events before it. */
+const readsActor = (command: ShardCommand): command is ShardCommand & { agent: string; key: string } =>
+  command.op === 'inspect' ||
+  command.op === 'history' ||
+  (isWatching(command) && !skipsInput(command, () => undefined));
+
+/** What must hold before a read may run, beside its place in the lane. */
+function conditionOf(partition: Partition, command: ShardCommand): () => boolean {
+  const { mailboxes } = partition;
+  const mailbox = readsActor(command) ? mailboxes.of(actorId(command.agent, command.key)) : undefined;
+  if (mailbox === undefined) return () => !awaitsIndex(partition, command, false);
+  // A busy actor's events wait in its mailbox, and whoever sent them expects to see their effect.
+  const { tail } = mailbox.state;
+  return () => mailbox.state.head >= tail || !mailboxes.ready.has(mailbox);
 }
 
 /** Runs the host's commands, and gathers their answers for the next group. */
@@ -44,7 +74,10 @@ export class Requests {
   /** The `result` commands that wait for an actor to finish, by waiter id. */
   readonly #waiters = new Map<string, { partition: Partition; giveUp(): void }>();
 
-  constructor(private readonly group: Meter) {}
+  constructor(
+    private readonly group: Meter,
+    private readonly watchers: Watchers,
+  ) {}
 
   /** Whether a barrier or an inspection waits. */
   get waiting(): boolean {
@@ -72,29 +105,24 @@ export class Requests {
       return;
     }
     if (command.op === 'forgetWaiter') {
+      this.watchers.forget(command.waiter);
       this.#answer(id, () => this.#waiters.get(command.waiter)?.giveUp());
       return;
     }
     const work = (): unknown => runCommand(partition, command as Command, arrivedAt);
-    const run = (): void => this.#answer(id, once === undefined ? work : () => partition.answers.once(once, work));
-    const { mailboxes } = partition;
-    const mailbox = command.op === 'inspect' ? mailboxes.of(actorId(command.agent, command.key)) : undefined;
-    if (mailbox === undefined || !mailboxes.ready.has(mailbox)) {
-      run();
-      return;
-    }
-    // A busy actor's events wait in its mailbox, and whoever sent them expects to see their effect.
-    const { tail } = mailbox.state;
-    this.#inspections.push({
-      partition,
-      mayRun: () => mailbox.state.head >= tail || !mailboxes.ready.has(mailbox),
-      run,
-    });
+    const run = (): void => {
+      if (isWatching(command)) this.#watch(partition, id, command, arrivedAt);
+      else this.#answer(id, once === undefined ? work : () => partition.answers.once(once, work));
+    };
+    const mayRun = conditionOf(partition, command);
+    if (mayRun()) run();
+    else this.#inspections.push({ partition, mayRun, run });
   }
 
   forget(closed: Partition): void {
     this.#barriers = this.#barriers.filter(({ partition }) => partition !== closed);
     this.#inspections = this.#inspections.filter(({ partition }) => partition !== closed);
+    this.watchers.close(closed);
     for (const [name, { partition }] of this.#waiters) if (partition === closed) this.#waiters.delete(name);
   }
 
@@ -110,7 +138,7 @@ export class Requests {
 
   /** To be called when every partition is saved, so that a barrier's report counts all the outputs. */
   takeAnswers(timersRun: boolean): Answer[] {
-    const answers = this.#answers;
+    const answers = this.#answers.concat(this.watchers.takeAnswers());
     this.#answers = [];
     this.#barriers = this.#barriers.filter(({ id, barrier }) => {
       const report = barrier.check(timersRun);
@@ -150,6 +178,16 @@ export class Requests {
       end('null');
     };
     this.#waiters.set(waiter, { partition, giveUp });
+  }
+
+  #watch(partition: Partition, id: number, command: WatchCommand, arrivedAt: number): void {
+    try {
+      checkAgent(partition, command.agent);
+      if (readsActor(command)) catchUp(partition, command, arrivedAt);
+      this.watchers.ask(partition, id, command);
+    } catch (error) {
+      this.#refuse(id, error);
+    }
   }
 
   #answer(id: number, work: () => unknown): void {

@@ -21,15 +21,16 @@ import { Intake } from './intake.js';
 import {
   type CommandRequest,
   type FromShard,
-  isFinal,
   type LogLine,
   type Read,
   type ShardSettings,
+  skipsInput,
   type ToShard,
 } from './messages.js';
 import { PartitionSet } from './partition-set.js';
-import { answerStale, Requests } from './requests.js';
+import { answerStale, awaitsIndex, Requests } from './requests.js';
 import { decodeStep, NEXT_STEP, partitionOfStep } from './step-text.js';
+import { Watchers } from './watchers.js';
 
 export interface ShardDeps {
   agents: ReadonlyMap<string, RunningAgent>;
@@ -90,12 +91,15 @@ export class Shard {
     let ids = 0;
     const newId = (): string => `${name}-${(++ids).toString(36)}`;
     const logger = loggerOf((level, fields, message) => this.#logs.push({ level, fields, message }));
+    const watchers = new Watchers(() => this.#env);
     this.#env = {
       agents,
       settings,
       clock,
       watch,
       logger: throttled(logger, () => clock.now()),
+      logTurn: logger.debug,
+      watchers,
       gaps: new GapIndex([], agents),
       time: clock.now(),
       crowded: false,
@@ -108,7 +112,7 @@ export class Shard {
       newId,
       observer: new Observer(settings, newId),
     };
-    this.#requests = new Requests(this.#env.group);
+    this.#requests = new Requests(this.#env.group, watchers);
     this.#passivatedAt = this.#env.time;
     this.#set = new PartitionSet(this.#env, settings.partitions, deps.openFolded);
     this.#partitions = this.#set.active;
@@ -172,15 +176,13 @@ export class Shard {
 
   #receiveRead({ fresh, ...read }: Read): void {
     const partition = this.#set.find(read.partition);
-    if (!fresh) {
-      if (partition) this.deps.post({ type: 'answer', answer: answerStale(partition, read) });
-    } else if (
-      isFinal(read.command, (name) => this.deps.agents.get(name)?.definition) &&
-      this.#set.byNumber[read.partition]
-    ) {
-      this.#requests.run(partition!, read, fresh.time);
+    const agentOf = (name: string) => this.deps.agents.get(name)?.definition;
+    if (fresh && !(skipsInput(read.command, agentOf) && this.#set.byNumber[read.partition])) {
+      this.#requests.queue({ ...read, fresh });
+    } else if (partition && (fresh || awaitsIndex(partition, read.command, true))) {
+      this.#requests.run(partition, read, fresh?.time ?? this.#env.time);
       this.#groupSince ??= this.#env.time;
-    } else this.#requests.queue({ ...read, fresh });
+    } else if (partition) this.deps.post({ type: 'answer', answer: answerStale(partition, read) });
   }
 
   #pumpSoon(): void {
@@ -330,7 +332,7 @@ export class Shard {
   }
 
   #recover(): boolean {
-    const moved = this.#partitions.some((partition) => partition.recover());
+    const moved = this.#partitions.some((partition) => partition.recover() || partition.refile());
     if (moved) this.#env.time = this.deps.clock.now();
     return moved;
   }

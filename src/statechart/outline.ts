@@ -7,6 +7,7 @@ export interface StateOutline {
   key: string;
   type: 'atomic' | 'compound' | 'parallel' | 'final' | 'history';
   description?: string;
+  tags?: string[];
   /** The key of the child that a compound state starts in. */
   initial?: string;
   /** The names of the calls that it invokes. */
@@ -54,6 +55,7 @@ export function outlineOf(logic: MachineLogic, nameCall: CallNamer): ChartOutlin
     key: node.key,
     type: node.type,
     ...(node.description && { description: node.description }),
+    ...(node.tags.length > 0 && { tags: [...node.tags] }),
     ...(node.type === 'compound' && { initial: node.initial.target[0]!.key }),
     invokes: namesOf(node, true),
     ...(namesOf(node, false).length > 0 && { children: namesOf(node, false) }),

@@ -13,7 +13,10 @@ export const TABLES = {
   expiries: 'f',
   olderCalls: 'g',
   heldMail: 'h',
+  index: 'i',
+  buckets: 'j',
   kept: 'k',
+  refiled: 'l',
   marks: 'm',
   answers: 'n',
   outbox: 'o',
@@ -24,6 +27,7 @@ export const TABLES = {
   wakes: 't',
   audit: 'u',
   deadlines: 'w',
+  history: 'y',
 } as const;
 
 /** How large a log may grow before a fold. */
@@ -36,7 +40,9 @@ export type Tables = Pick<Records, 'table'>;
 /** All the records of one partition. It gathers their changes into commits, and decides when to fold. */
 export class Records {
   readonly #tables = new Map<string, Table>();
-  #number: number;
+  /** The number of the last commit that was taken, and of the last that is safe. */
+  last: number;
+  lastCommitted: number;
   #logBytes = 0;
   #folding = false;
 
@@ -47,7 +53,7 @@ export class Records {
     meter?: Meter,
   ) {
     for (const letter of Object.values(TABLES)) this.#tables.set(letter, new Table(letter, partition, folded, meter));
-    this.#number = log.number;
+    this.last = this.lastCommitted = log.number;
     folded.refresh();
     for (const bytes of log.commits) {
       this.#logBytes += bytes.length + COMMIT_OVERHEAD_BYTES;
@@ -78,7 +84,7 @@ export class Records {
   takeCommit(cursor = 0, foldBytes = MAX_FOLD_BYTES, othersFold = false): Commit {
     const tables = [...this.#tables.values()];
     const bytes = encodeLines(tables.filter(({ changed }) => changed).map((table) => table.takeChanges()));
-    const commit: Commit = { partition: this.partition, number: ++this.#number, bytes, cursor };
+    const commit: Commit = { partition: this.partition, number: ++this.last, bytes, cursor };
     this.#logBytes += bytes.length + COMMIT_OVERHEAD_BYTES;
     // Partitions fill at the same rate, and folding them all at once would need memory for a second copy of each. So if
     // another partition folds in this group (`othersFold`), this one waits until its log is twice the limit.
@@ -89,6 +95,7 @@ export class Records {
   }
 
   committed(): void {
+    this.lastCommitted = this.last;
     if (this.#folding) this.folded.refresh();
     for (const table of this.#tables.values()) table.committed(this.#folding);
     this.#folding = false;

@@ -1,10 +1,15 @@
 import { DEFAULT_ASK_TIMEOUT_MS } from '../agent/ask.js';
+import { partitionOf } from '../agent/keys.js';
 import { CallboardError, quote } from '../base/errors.js';
 import { checkSettings, integer } from '../base/settings.js';
+import type { MailOptions } from '../system/node/sender.js';
 import { faceOf, methodOf } from '../system/operations/face.js';
+import { Following } from '../system/operations/following.js';
+import { checkKnown } from '../system/operations/known-states.js';
 import type { Methods } from '../system/operations/operation.js';
 import { awaitResult, resultSource } from '../system/operations/result.js';
 import type { AnyAgents, AskOptions, System } from '../system/operations/system.js';
+import { CONDITION } from '../system/operations/watching.js';
 import { Harness } from './harness.js';
 import { AGENTS_RULE, DURATION_RULE, loadAgents, resolveTestOptions } from './options.js';
 import { Pacer } from './pacer.js';
@@ -43,15 +48,20 @@ function testSystemOf(harness: Harness): TestSystem {
     id ?? (hasOwn ? undefined : `test-${++ids}`);
 
   /** The answer comes to the test, which outlives the node that took the event. */
-  function ask(name: string, agent: string, key: string, given: unknown, options: AskOptions, start?: true) {
+  function ask(
+    name: string,
+    agent: string,
+    key: string,
+    given: unknown,
+    options: AskOptions,
+    kind: Pick<MailOptions, 'start' | 'applies'> = {},
+  ) {
     const { timeoutMs = DEFAULT_ASK_TIMEOUT_MS, signal, caller } = options;
     checkSettings('INVALID_OPTION', name, { timeoutMs }, { timeoutMs: integer(1) });
-    const id = idFor(!start && harness.bringsId(agent, given), options);
+    const id = idFor(!kind.start && harness.bringsId(agent, given), options);
     const work = () =>
       observer.asks.ask(`agent "${agent}", key ${quote(key)}`, timeoutMs, signal, (asking) =>
-        harness.persist(({ sender }) =>
-          sender.send(agent, key, given, { ...asking, id, caller, ...(start && { start }) }),
-        ),
+        harness.persist(({ sender }) => sender.send(agent, key, given, { ...asking, id, caller, ...kind })),
       );
     return pacer.finish(name, work, true);
   }
@@ -71,6 +81,19 @@ function testSystemOf(harness: Harness): TestSystem {
       }),
     );
 
+  /** A watcher outlives the node too. Its question runs at once, and the clock stands still while it waits. */
+  const following = new Following({
+    clock,
+    newId: () => `watcher-${++ids}`,
+    run(key, command, options) {
+      const answer = harness.persist(({ node }) =>
+        node.input.run(partitionOf(key, node.program.partitions.length), command, options),
+      );
+      void pacer.hold(harness.settle);
+      return answer;
+    },
+  });
+
   /** The operations that a test cannot simply pass on to the node that is running. */
   const own: Partial<Methods> = {
     async send(agent, key, event, options = {}) {
@@ -86,8 +109,10 @@ function testSystemOf(harness: Harness): TestSystem {
       );
     },
     ask: async (agent, key, event, options = {}) => ask('ask', agent, key, event, options),
+    apply: async (agent, key, event, options = {}) =>
+      ask('apply', agent, key, event, options, { applies: true }) as Promise<never>,
     async start(agent, key, options = {}) {
-      await ask('start', agent, key, options.input, options, true);
+      await ask('start', agent, key, options.input, options, { start: true });
     },
     result(agent, key, options = {}) {
       const source = {
@@ -97,6 +122,15 @@ function testSystemOf(harness: Harness): TestSystem {
       const work = (stuck: AbortSignal) =>
         awaitResult(clock, { agent, key }, source, { ...options, signal: either(stuck, options.signal) });
       return pacer.finish('result', work, options.timeoutMs !== undefined);
+    },
+    watch: (agent, key, options) => following.watch({ agent, key }, options),
+    turns: (agent, key, options) => following.turns({ agent, key }, options),
+    waitFor(agent, key, state, options = {}) {
+      checkSettings('INVALID_OPTION', 'waitFor', { state }, CONDITION, ['state']);
+      const check = () => pacer.hold(() => checkKnown(self, 'waitFor', { agent, state: state as string }));
+      const work = (stuck: AbortSignal) =>
+        following.waitFor({ agent, key }, state, { ...options, signal: either(stuck, options.signal) }, check);
+      return pacer.finish('waitFor', work, options.timeoutMs !== undefined);
     },
     // These read files, in real time.
     manifest: () => pacer.hold(() => harness.persist(({ system }) => system.manifest())),

@@ -53,7 +53,7 @@ export class Pacer {
       };
       const giveUp = (): void => {
         const cause =
-          name === 'result'
+          name === 'result' || name === 'waitFor'
             ? 'The actor has failed, or waits for an event or an approval.'
             : 'A full mailbox does this, if its actor is parked or waits without end.';
         stuck.abort(new CallboardError('TIMEOUT', `${name} would never finish, however much time passed. ${cause}`));

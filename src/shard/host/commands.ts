@@ -11,6 +11,8 @@ import type { SupervisedShard } from './supervised-shard.js';
 export interface RunOptions {
   /** For a read: it waits for nothing, and is answered from the last commit. */
   stale?: boolean | undefined;
+  /** For a read: it runs before the events that this process then sends for this key. */
+  aheadOf?: string | undefined;
 }
 
 export interface CommandOptions extends RunOptions, Pick<CommandRequest, 'once'> {
@@ -83,7 +85,7 @@ export class Commands {
       const { partition, command, answer } = waiting;
       if (!isRead(command) || !partitions.includes(partition)) continue;
       // A death in a turn is blamed on that turn. A command that only waits does no work, so it is never blamed.
-      const waits = ['barrier', 'result', 'forgetWaiter', 'recoverCalls'].includes(command.op);
+      const waits = ['barrier', 'result', 'watch', 'follow', 'forgetWaiter', 'recoverCalls'].includes(command.op);
       if (death && !death.turn && !waits && ++waiting.deaths >= MAX_READ_DEATHS) {
         const problem = `the shard of partition ${partition} died ${MAX_READ_DEATHS} times during this read, so it is not tried again`;
         this.#unanswered.delete(id);
@@ -94,13 +96,14 @@ export class Commands {
 
   /**
    * Rejects the waiting commands to these partitions, whose store has stalled. Some go on waiting: the gate's commands,
-   * `result`, `keepUnsent`, the barrier of a stopping system, and stale reads, which need no commit.
+   * `result`, watchers, `keepUnsent`, the barrier of a stopping system, and stale reads, which need no commit.
    */
   refuse(partitions: readonly number[], error: Error): void {
     for (const [id, { partition, command, options, answer }] of this.#unanswered) {
       const patient =
         options.stale ||
-        ['stepCall', 'recordCall', 'signalCall', 'recoverCalls', 'result', 'keepUnsent'].includes(command.op) ||
+        ['stepCall', 'recordCall', 'signalCall', 'recoverCalls', 'keepUnsent'].includes(command.op) ||
+        ['result', 'watch', 'follow'].includes(command.op) ||
         (command.op === 'barrier' && !command.waitsForBackoff);
       if (patient || !partitions.includes(partition)) continue;
       this.#unanswered.delete(id);

@@ -6,6 +6,7 @@ import { toJsonValue } from '../../event/encode-value.js';
 import type { CallStore } from '../../gate/call-store.js';
 import { type Commands, partitionMoved } from '../../shard/host/commands.js';
 import type { SupervisedShard } from '../../shard/host/supervised-shard.js';
+import type { WatchCommand } from '../../shard/watch-commands.js';
 import type { Input } from './input.js';
 import type { Program } from './program.js';
 
@@ -17,12 +18,25 @@ interface Node {
   shardOf(partition: number): SupervisedShard | undefined;
 }
 
+type Report = WatchCommand & { op: 'progress' };
+
 const AT_ONCE = { stale: true };
 
 /** Connects a node's gate to its partitions. */
 export function callStoreOf(node: Node): CallStore {
   const { commands, program, deps } = node;
   const placeOf = ({ key }: { key: string }): number => partitionOf(key, deps.settings.partitions);
+  /** By call, while a report is on its way to the actor's watchers: the latest that has come since, if any. */
+  const reports = new Map<string, Report | undefined>();
+  async function showProgress(first: Report): Promise<void> {
+    const { callId } = first;
+    if (reports.has(callId)) return void reports.set(callId, first);
+    for (let report: Report | undefined = first; report; report = reports.get(callId)) {
+      reports.set(callId, undefined);
+      await commands.run(placeOf(report), report).catch(() => {});
+    }
+    reports.delete(callId);
+  }
   return {
     partitionOf: placeOf,
     step(call, step, waiter) {
@@ -44,6 +58,7 @@ export function callStoreOf(node: Node): CallStore {
       const data = { agent, key, tool, callId, progress: toJsonValue(progress, 'progress') };
       const event = announcement(env, 'call.progress', actorId(agent, key), data, 0);
       program.subscriptions.publish(event.subject, withinSize('the progress', event.json));
+      showProgress({ op: 'progress', agent, key, callId, text: JSON.stringify(data.progress ?? null) });
       // A later report replaces this one, so it is dropped if NATS is behind or away.
       if (program.broker?.connected && !program.broker.congested) program.broker.publish([event]).catch(() => {});
     },

@@ -90,6 +90,7 @@ export class Node implements Backend, ShardListener {
       for (const partition of own) this.dispatcher.laneOf[partition] = lane;
       return new SupervisedShard(index, own, lane, {
         ...deps,
+        settings: { ...deps.settings, logsTurns: deps.logger.isLevelEnabled?.('debug') },
         hints: this.dispatcher.hints,
         gaps: () => releases.gaps,
         listener: this,

@@ -21,6 +21,8 @@ import type { Program } from './program.js';
 /** With `start`, what is sent is the actor's input instead of an event. */
 export interface MailOptions extends SendOptions, Partial<Omit<Asking, 'signal'>> {
   start?: true;
+  /** The answer is the actor's state after the turn. */
+  applies?: true;
   /** The event is a CloudEvent already, even if the agent is plain. */
   enveloped?: true;
   /** The event reached the node before it could stop listening, so a stop that has begun does not refuse it. */
@@ -69,6 +71,7 @@ export class Sender {
         : (given as EventInput);
     const whole = this.#complete(written, id);
     if (replyTo && (id !== undefined || written.id != null)) replyTo.repeatable = true;
+    if (replyTo && options.applies) replyTo.applies = true;
     const text = JSON.stringify({ agent, key, event: toJsonValue(whole, 'event'), replyTo, start });
     checkSize(start ? 'the input' : 'the event', text.length, MAX_MESSAGE_BYTES);
     return this.#admit(
@@ -97,7 +100,12 @@ export class Sender {
     );
   }
 
-  ask(agent: string, key: string, given: unknown, options: AskOptions & { start?: true } = {}): Promise<unknown> {
+  ask(
+    agent: string,
+    key: string,
+    given: unknown,
+    options: AskOptions & Pick<MailOptions, 'start' | 'applies'> = {},
+  ): Promise<unknown> {
     const { timeoutMs = DEFAULT_ASK_TIMEOUT_MS, signal } = options;
     checkTimeout(timeoutMs);
     const who = `agent "${agent}", key ${quote(key)}`;

@@ -19,7 +19,7 @@ import type { OutputBlock } from '../../partition/outbox.js';
 import { ANY_PARTITION } from '../../router/routes.js';
 import { type CommandOptions, partitionMoved } from '../../shard/host/commands.js';
 import type { SupervisedShard } from '../../shard/host/supervised-shard.js';
-import { type CommittedGroup, isFinal, type ShardCommand } from '../../shard/messages.js';
+import { type CommittedGroup, type ShardCommand, skipsInput } from '../../shard/messages.js';
 import type { LogStore } from '../../store/jetstream/log-store.js';
 import type { StoredLog } from '../../store/store.js';
 import type { Published } from './broker.js';
@@ -315,7 +315,7 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
     if (!runsHere()) await this.roster.until(() => runsHere() || !this.ownership.leases[partition]?.engaged);
     if (!runsHere()) throw partitionMoved(partition);
     if (stale) return { stale };
-    if (isFinal(command, (agent) => this.node.deps.agents.find(({ name }) => name === agent))) return {};
+    if (skipsInput(command, (agent) => this.node.deps.agents.find(({ name }) => name === agent))) return {};
     return { time: await this.feed.catchUp(partition) };
   }
 

@@ -13,6 +13,7 @@ import { ANY_PARTITION } from '../../router/routes.js';
 import type { RunOptions } from '../../shard/host/commands.js';
 import { isRead, type ShardCommand } from '../../shard/messages.js';
 import type { Published } from './broker.js';
+import { HeadStarts } from './head-starts.js';
 import type { InputWriter } from './input.js';
 import type { Program } from './program.js';
 
@@ -27,6 +28,7 @@ export class StreamWriter implements InputWriter {
   /** Answers the reads that others send to this process, if it is a node. */
   protected server: CommandServer | undefined;
   readonly #remote: RemoteCommands;
+  readonly #headStarts: HeadStarts;
 
   constructor(
     private readonly program: Program,
@@ -34,6 +36,7 @@ export class StreamWriter implements InputWriter {
     readonly uncapture: NonNullable<InputWriter['uncapture']>,
   ) {
     const { id, admission, asks } = program;
+    this.#headStarts = new HeadStarts(cluster.clock);
     this.roster = new Roster(cluster, program.releases);
     this.bundles = new BundleWriter(cluster, () => admission.pump());
     this.direct = new DirectMessages(cluster, id, (message) => {
@@ -62,6 +65,11 @@ export class StreamWriter implements InputWriter {
   }
 
   submit(output: Output): Promise<void> {
+    const hold = 'key' in output ? this.#headStarts.holdFor(output.key) : undefined;
+    return hold ? hold.then(() => this.#submit(output)) : this.#submit(output);
+  }
+
+  #submit(output: Output): Promise<void> {
     const { routes, broker, subscriptions } = this.program;
     const entry = this.entryOf(output);
     const text = entry && encodeBundleEntry(entry);
@@ -77,6 +85,15 @@ export class StreamWriter implements InputWriter {
   }
 
   run(partition: number, command: ShardCommand, options: RunOptions = {}): Promise<unknown> {
+    const held = options.stale ? undefined : this.#headStarts.untilSent();
+    const answer = held
+      ? held.then(() => this.#run(partition, command, options))
+      : this.#run(partition, command, options);
+    if (options.aheadOf !== undefined) this.#headStarts.give(options.aheadOf, answer);
+    return answer;
+  }
+
+  #run(partition: number, command: ShardCommand, options: RunOptions): Promise<unknown> {
     const run = () => this.#remote.run(partition, command, options);
     const mayGo = (): boolean => !this.roster.orphans().includes(partition) || this.#hopeless(partition) !== undefined;
     // Wait for the partition to have an owner. A change that was left in the stream could take effect long after its

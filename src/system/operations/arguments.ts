@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { custom, either, exactly, integer, rule, rules } from '../../base/settings.js';
+import { custom, either, exactly, integer, isRecord, rule, rules } from '../../base/settings.js';
 import { partitionOfId } from '../../partition/meta.js';
 import { PERSON_RULE } from '../node/sender.js';
 
@@ -21,3 +21,12 @@ export const PAGE = {
 export const SENDS = { effect: 'changes', waits: true, right: 'publish' } as const;
 export const READS_STORE = { effect: 'reads', stored: true, right: 'view' } as const;
 export const TIME = custom((value) => !Number.isNaN(msOf(value as string)), 'a Date, or a time in RFC 3339');
+
+const isState = (value: unknown, depth = 0): boolean =>
+  typeof value === 'string'
+    ? value !== ''
+    : isRecord(value) && depth < 100 && Object.values(value).every((inner) => isState(inner, depth + 1));
+export const STATE = custom(
+  (value) => isState(value) && Object.keys(value as object).length > 0,
+  'a state, such as "open", "open.alarmed" or { open: "alarmed" }',
+);

@@ -3,16 +3,19 @@ import type { Server, Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { type Deferred, deferred } from '../../base/deferred.js';
 import { CallboardError, type ErrorCode, messageOf } from '../../base/errors.js';
+import { interruptible, orAbort } from '../../base/streams.js';
 import { decodeValue } from '../../event/decode-value.js';
 import { encodeValue } from '../../event/encode-value.js';
 import { connectToOwner } from '../../store/folder-lock.js';
 import { eachOperation, faceOf, methodOf, optionsIndex } from './face.js';
 import type { OperationName, Operations } from './operation.js';
+import type { WatchOptions } from './system.js';
 
 // The command line reaches a running embedded system on its data folder's socket, which only the system's own user can
 // open. Each line is a request or a response, as `encodeValue` text.
 
-type Request = { id: number; method: OperationName; args: unknown[] };
+/** After a request for an operation that `streams`, each `next` with its id is answered with an iterator's result. */
+type Request = { id: number } & ({ method: OperationName; args: unknown[] } | { next: true } | { end: true });
 type Response = { id: number } & ({ result: unknown } | { code: ErrorCode; message: string });
 
 /** What can be done to a system from another process. */
@@ -30,27 +33,39 @@ const lineOf = (value: unknown): string =>
 
 export function serveControl(server: Server, system: Operations): void {
   const operations = new Map(eachOperation());
-  async function respond({ id, method, args }: Request, left: AbortSignal): Promise<Response> {
+  async function answer(request: Request, left: AbortSignal, streams: Map<number, AsyncIterator<unknown>>) {
+    if (!('method' in request)) {
+      const stream = streams.get(request.id);
+      if ('end' in request) streams.delete(request.id);
+      return 'end' in request ? stream?.return?.() : stream?.next();
+    }
+    const { id, method, args } = request;
+    const operation = operations.get(method);
+    if (!operation) throw new CallboardError('NOT_FOUND', 'the running system has no such command. Upgrade it.');
+    // A read may wait for weeks or search for minutes, and is of no use once its client has left.
+    if (operation.effect === 'reads' && operation.options?.signal) {
+      const at = optionsIndex(operation);
+      args[at] = { ...(args[at] as object), signal: left };
+    }
+    const result = methodOf(system, method)(...args);
+    return operation.streams ? void streams.set(id, result as unknown as AsyncIterator<unknown>) : result;
+  }
+  async function respond(...[request, ...more]: Parameters<typeof answer>): Promise<Response> {
+    const { id } = request;
     try {
-      const operation = operations.get(method);
-      if (!operation) throw new CallboardError('NOT_FOUND', 'the running system has no such command. Upgrade it.');
-      // A read may wait for weeks or search for minutes, and is of no use once its client has left.
-      if (operation.effect === 'reads' && operation.options?.signal) {
-        const at = optionsIndex(operation);
-        args[at] = { ...(args[at] as object), signal: left };
-      }
-      return { id, result: await methodOf(system, method)(...args) };
+      return { id, result: await answer(request, ...more) };
     } catch (error) {
       return { id, code: error instanceof CallboardError ? error.code : 'INVALID_OPTION', message: messageOf(error) };
     }
   }
   server.on('connection', (socket) => {
     const left = new AbortController();
+    const streams = new Map<number, AsyncIterator<unknown>>();
     setMaxListeners(0, left.signal);
     socket.on('close', () => left.abort());
     eachLine(socket, async (line) => {
       try {
-        socket.write(lineOf(await respond(decodeValue<Request>(line), left.signal)));
+        socket.write(lineOf(await respond(decodeValue<Request>(line), left.signal, streams)));
       } catch {
         socket.destroy();
       }
@@ -75,13 +90,30 @@ export async function connectControl(dataDir: string): Promise<RemoteSystem | un
   socket.on('close', () => {
     for (const answer of waiting.values()) answer.reject(gone());
   });
-  const remote = faceOf((_, method) => async (...args) => {
-    if (socket.destroyed) throw gone();
-    const line = lineOf({ id: ++lastId, method, args } satisfies Request);
+  async function send(request: Request): Promise<unknown> {
+    if (socket!.destroyed) throw gone();
+    const line = lineOf(request);
     const answer = deferred<unknown>();
-    waiting.set(lastId, answer);
-    socket.write(line);
+    waiting.set(request.id, answer);
+    socket!.write(line);
     return answer.promise;
-  });
+  }
+  function stream(method: OperationName, args: unknown[], at: number): AsyncIterable<unknown> {
+    return interruptible((args[at] as WatchOptions | undefined)?.signal, (ended) => {
+      const id = ++lastId;
+      const opened = send({ id, method, args: args.slice(0, at) });
+      opened.catch(() => {});
+      ended.addEventListener('abort', () => send({ id, end: true }).catch(() => {}));
+      const next = () => opened.then(() => send({ id, next: true })) as Promise<IteratorResult<unknown>>;
+      return { next: () => orAbort(next(), ended) };
+    });
+  }
+  const remote = faceOf(
+    (operation, method) =>
+      (...args) =>
+        operation.streams
+          ? (stream(method, args, optionsIndex(operation)) as never)
+          : send({ id: ++lastId, method, args }),
+  );
   return { ...remote, close: async () => void socket.destroy() };
 }

@@ -38,7 +38,7 @@ export function methodOf(face: Operations, name: OperationName): Call {
 
 /** Adds the check of options. Like an `async` function it never throws, but it saves two promises for each event. */
 function checking(name: string, operation: Operation<Call>, call: Call): Call {
-  const { options, required, hot } = operation;
+  const { options, required, hot, streams } = operation;
   const at = optionsIndex(operation);
   return (...args) => {
     try {
@@ -46,6 +46,7 @@ function checking(name: string, operation: Operation<Call>, call: Call): Call {
         checkSettings('INVALID_OPTION', name, args[at] === undefined ? {} : args[at], options, required);
       return call(...args);
     } catch (error) {
+      if (streams) throw error;
       return Promise.reject(error);
     }
   };

@@ -4,7 +4,7 @@ import type { System } from './system.js';
 
 type Right = 'view' | 'publish' | 'approve' | 'operate';
 
-export type Method = (...args: never[]) => Promise<unknown>;
+export type Method = (...args: never[]) => Promise<unknown> | AsyncIterable<unknown>;
 
 /** One method of `System`, with all that any way of calling it needs to know. */
 export interface Operation<Call extends Method = Method> {
@@ -20,10 +20,14 @@ export interface Operation<Call extends Method = Method> {
   effect: 'reads' | 'changes' | 'consumes';
   /** It may rightly take long, so the HTTP service does not end it. */
   waits?: true;
+  /** It returns an async iterable, and throws at once if its arguments are wrong. Over HTTP it is server-sent events. */
+  streams?: true;
   /** Its `run` needs only a `Readable`, so it can read a store while no system runs. */
   stored?: true;
   /** What a caller over HTTP needs. Of several rights, any one is enough. */
   right: Right | readonly Right[];
+  /** A right that the caller needs beside that. */
+  alsoNeeds?: Right;
   /** Its HTTP route. An operation without one has a route that is written by hand. */
   http?: `${'GET' | 'POST'} /api/${string}`;
   /** Over HTTP the result is this field of an object, because it may be `undefined`. */

@@ -1,16 +1,16 @@
-import { actorId } from '../../agent/keys.js';
-import { CallboardError, quote } from '../../base/errors.js';
 import { arrayOf, rules } from '../../base/settings.js';
 import { SHARE_RULE } from '../../cluster/releases.js';
 import { untilIdle } from '../node/idle.js';
 import { PERSON_RULE } from '../node/sender.js';
-import { ACTOR, PAGE, READS_STORE, SENDING, SENDS, WAITING } from './arguments.js';
-import { type Readable, readPage } from './listings.js';
+import { ACTOR, READS_STORE, SENDING, SENDS, WAITING } from './arguments.js';
+import { FINDING_OPERATIONS } from './finding.js';
+import type { Readable } from './listings.js';
 import type { Table } from './operation.js';
 import { RECORD_OPERATIONS } from './records.js';
 import { listReleases, promote, retire, rollBack } from './releases.js';
 import { awaitResult, resultSource } from './result.js';
 import { onActor } from './routing.js';
+import { WATCHING_OPERATIONS } from './watching.js';
 
 /**
  * Every operation of a system, declared once. The methods of an embedded system, a client and the test system, the
@@ -45,6 +45,17 @@ export const OPERATIONS: Table = {
     field: 'reply',
     run: ({ sender }, agent, key, event, { id, caller, signal, timeoutMs } = {}) =>
       sender.ask(agent, key, event, { id, caller, signal, timeoutMs }),
+  },
+  apply: {
+    params: { ...ACTOR, event: rules.object },
+    options: { ...SENDING, ...WAITING },
+    ...SENDS,
+    // Its answer has the actor's context.
+    alsoNeeds: 'view',
+    hot: true,
+    http: 'POST /api/apply',
+    run: ({ sender }, agent, key, event, { id, caller, signal, timeoutMs } = {}) =>
+      sender.ask(agent, key, event, { id, caller, signal, timeoutMs, applies: true }) as Promise<never>,
   },
   start: {
     params: ACTOR,
@@ -83,15 +94,8 @@ export const OPERATIONS: Table = {
     run: (from: Readable, agent, key, { details = false, stale } = {}) =>
       onActor(from, { op: 'inspect', agent, key, details }, { stale }),
   },
-  actors: {
-    options: { agent: rules.text, ...PAGE, after: rules.string },
-    ...READS_STORE,
-    http: 'GET /api/actors',
-    run(from: Readable, { agent, after, ...page } = {}) {
-      if (agent !== undefined) from.sender.checkActor(agent, '');
-      return readPage(from, { op: 'listActors', agent }, { ...page, after: actorAfter(agent, after) });
-    },
-  },
+  ...FINDING_OPERATIONS,
+  ...WATCHING_OPERATIONS,
   idle: {
     effect: 'reads',
     waits: true,
@@ -142,13 +146,3 @@ export const OPERATIONS: Table = {
     run: (backend) => backend.reloadPolicy(),
   },
 };
-
-/** The id of the actor that `after` names. */
-function actorAfter(agent: string | undefined, after: string | undefined): string | undefined {
-  if (after === undefined) return undefined;
-  if (agent !== undefined) return actorId(agent, after);
-  const slash = after.indexOf('/');
-  if (slash > 0) return actorId(after.slice(0, slash), after.slice(slash + 1));
-  const problem = `without \`agent\`, \`after\` must be the last row's agent and key, as "door/lobby", not ${quote(after)}`;
-  throw new CallboardError('INVALID_OPTION', `actors: ${problem}.`);
-}

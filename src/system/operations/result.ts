@@ -1,6 +1,6 @@
 import type { ActorView } from '../../actor/view.js';
 import { noActor, partitionOf } from '../../agent/keys.js';
-import type { Clock } from '../../base/clock.js';
+import { afterLong, type Clock } from '../../base/clock.js';
 import { deferred } from '../../base/deferred.js';
 import { CallboardError, quote } from '../../base/errors.js';
 import type { Backend } from '../node/backend.js';
@@ -54,14 +54,11 @@ export async function awaitResult(
   const timers = [
     clock.after(Math.min(START_WAIT_MS, (timeoutMs ?? Infinity) / 2), () => look().catch(outcome.reject)),
   ];
-  const until = clock.now() + (timeoutMs ?? Infinity);
-  // A timer with a very long delay may fire early, so `expire` checks the time and sets another.
   const expire = (): void => {
     const late = `agent "${agent}", key ${quote(key)} did not finish within ${timeoutMs} ms (timeoutMs).${state}`;
-    if (clock.now() < until) timers.push(clock.after(until - clock.now(), expire));
-    else outcome.reject(new CallboardError('TIMEOUT', late));
+    outcome.reject(new CallboardError('TIMEOUT', late));
   };
-  if (timeoutMs !== undefined) expire();
+  if (timeoutMs !== undefined) timers.push(afterLong(clock, timeoutMs, expire));
   signal?.addEventListener('abort', onAbort);
   source.wait(giveUp.signal).then(outcome.resolve, outcome.reject);
   try {

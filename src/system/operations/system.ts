@@ -1,7 +1,9 @@
 import type { AnyStateMachine, ContextFrom, InputFrom, OutputFrom, StateValue, StateValueFrom } from 'xstate';
 import type { input, ZodType } from 'zod';
 import type { AuditRecord } from '../../actor/audit-record.js';
-import type { ActorSummary, ActorView } from '../../actor/view.js';
+import type { ActorStatus } from '../../actor/status.js';
+import type { HistoryEntry, TurnView } from '../../actor/turn-view.js';
+import type { ActorSummary, ActorView, Applied } from '../../actor/view.js';
 import type { EventSchemas, InputsOf, PlainInputsOf } from '../../agent/agent-types.js';
 import type { Approval, ApprovalDecision } from '../../agent/approval.js';
 import type { Agent } from '../../agent/define-agent.js';
@@ -11,6 +13,7 @@ import type { NodeView } from '../../cluster/node-view.js';
 import type { EventInput } from '../../event/cloud-event.js';
 import type { AuditFilter } from '../../partition/audit-search.js';
 import type { DeadLetter } from '../../partition/dead-letters.js';
+import type { ActorFilter } from '../../partition/find-actors.js';
 import type { Stats } from '../../shard/host/stats.js';
 import type { EventHandler } from '../node/subscriber.js';
 import type { ReleasesView, ReleaseView } from './release-view.js';
@@ -59,6 +62,9 @@ export type ViewOf<Module, Name> =
     ? ActorView<StateValue, Record<string, unknown>>
     : ActorView<StateValueFrom<MachineOf<Module, Name>>, ContextFrom<MachineOf<Module, Name>>, OutputFor<Module, Name>>;
 
+// A method's parameter is compared both ways, which lets a typed system pass for a `System`.
+type Predicate<View> = { test(snapshot: View): unknown }['test'];
+
 /** The options of `system.send` and `system.publish`. */
 export interface SendOptions {
   /** The event's id, such as a client's idempotency key. A repeat of it is dropped, and a repeated ask gets the first answer. */
@@ -81,7 +87,7 @@ export interface StartOptions<Input = unknown> extends Omit<AskOptions, 'id'> {
   input?: Input;
 }
 
-/** The options of `system.result`. */
+/** The options of `system.result` and `system.waitFor`. */
 export interface ResultOptions {
   /** By default it waits for as long as the actor takes. */
   timeoutMs?: number | undefined;
@@ -113,8 +119,31 @@ export interface ListOptions extends ReadOptions {
   signal?: AbortSignal | undefined;
 }
 
-/** One page of actors. */
-export interface ActorsOptions<Name extends string = string> extends ListOptions {
+/** The options of `system.watch` and `system.turns`. */
+export interface WatchOptions {
+  /** Ends the iteration, without an error. */
+  signal?: AbortSignal | undefined;
+}
+
+/** One page of an actor's history. */
+export interface HistoryOptions extends ReadOptions {
+  /** By default all. A page also ends at 4 MiB, so only an empty one is the end. */
+  limit?: number | undefined;
+  /** The `number` of the last entry of the page before. */
+  before?: number | undefined;
+}
+
+/** How many actors there are. A state or a tag with none is left out. */
+export interface ActorCounts {
+  total: number;
+  /** By dotted path. An actor in `open.alarmed` is also counted in `open`. */
+  states: Record<string, number>;
+  statuses: Record<ActorStatus, number>;
+  tags: Record<string, number>;
+}
+
+/** One page of actors. An actor must match every field that is given. */
+export interface ActorsOptions<Name extends string = string> extends ListOptions, ActorFilter {
   agent?: Name | undefined;
   /** The `key` of the last row of the page before. Without `agent`, its agent and key, as `door/lobby`. */
   after?: string | undefined;
@@ -162,6 +191,19 @@ export interface System<Module = AnyAgents> {
     options?: AskOptions,
   ): Promise<unknown>;
   /**
+   * Sends an event, and resolves after its turn with the actor's state, and whether a transition took the event. Rejects
+   * with its code if the event becomes a dead letter.
+   *
+   * @example
+   * const { handled, value } = await system.apply('order', 'o1', { type: 'cancel' });
+   */
+  apply<Name extends AgentName<Module>>(
+    agent: Name,
+    key: string,
+    event: EventFor<Module, Name>,
+    options?: AskOptions,
+  ): Promise<Applied<ViewOf<Module, Name>>>;
+  /**
    * Starts an actor, and resolves when that is committed. Again with equal input it does nothing; with other input it
    * rejects with `CONFLICT`.
    *
@@ -194,8 +236,43 @@ export interface System<Module = AnyAgents> {
     key: string,
     options?: InspectOptions,
   ): Promise<ViewOf<Module, Name> | undefined>;
-  /** A page of actors, sorted by agent and key. It may be short; only an empty one is the end. */
+  /**
+   * The first snapshot, from the present one on, that is in the state or meets the condition. Rejects with
+   * `ACTOR_FINISHED` if the actor finishes without one.
+   *
+   * @example
+   * await system.waitFor('order', 'o1', 'paid', { timeoutMs: 60_000 });
+   */
+  waitFor<Name extends AgentName<Module>>(
+    agent: Name,
+    key: string,
+    state: StateValue | Predicate<ViewOf<Module, Name>>,
+    options?: ResultOptions,
+  ): Promise<ViewOf<Module, Name>>;
+  /**
+   * An actor's committed snapshots, from the present one until it is done or removed. A slow reader skips to the latest.
+   *
+   * @example
+   * for await (const { value } of system.watch('order', 'o1', { signal })) console.log(value);
+   */
+  watch<Name extends AgentName<Module>>(
+    agent: Name,
+    key: string,
+    options?: WatchOptions,
+  ): AsyncIterableIterator<ViewOf<Module, Name>>;
+  /** What an actor does with each event from now on, as it is committed. It needs no `history`. */
+  turns(agent: AgentName<Module>, key: string, options?: WatchOptions): AsyncIterableIterator<TurnView>;
+  /** An actor's latest turns, newest first. Its agent must set `history`. */
+  history(agent: AgentName<Module>, key: string, options?: HistoryOptions): Promise<HistoryEntry[]>;
+  /**
+   * A page of actors, sorted by agent and key. It may be short; only an empty one is the end.
+   *
+   * @example
+   * const page = await system.actors({ agent: 'order', state: 'awaitingPayment', limit: 50, after: lastKey });
+   */
   actors(options?: ActorsOptions<AgentName<Module>>): Promise<ActorSummary[]>;
+  /** The number of actors, of one agent or of all, by state, status and tag. */
+  count(options?: ReadOptions & { agent?: AgentName<Module> | undefined }): Promise<ActorCounts>;
   /** Resolves when all that was accepted so far is handled and committed, but for timers and postponed or parked mail. */
   idle(): Promise<void>;
   stats(): Promise<Stats>;

@@ -1,0 +1,26 @@
+import type { ActorRecord } from '../actor/actor-record.js';
+import type { Actors } from '../actor/actors.js';
+import type { Environment } from '../actor/environment.js';
+import { splitActorId } from '../agent/keys.js';
+import { messageOf } from '../base/errors.js';
+import type { Fit } from './stored-actors.js';
+
+/** The fields of the view that loading the record would change, or `undefined` if the actor has expired. */
+export function fit(
+  { env, actors }: { env: Environment; actors: Actors },
+  id: string,
+  text: string,
+  record: ActorRecord,
+): ReturnType<Fit> {
+  const { agent, key } = splitActorId(id);
+  const running = env.agents.get(agent);
+  const doneAt = record[3]?.doneAt;
+  if (doneAt !== undefined) return running && actors.hasExpired(running, doneAt) ? undefined : {};
+  if (!running) return { status: 'parked', parked: 'the actor is of an agent that this code does not have' };
+  try {
+    const { changes, position, context } = actors.peek(running, key, id, text);
+    return changes ? { value: position!.value, context } : {};
+  } catch (error) {
+    return { status: 'parked', parked: `the actor is ${messageOf(error)}` };
+  }
+}
