@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 
 export const SHOP = fileURLToPath(new URL('./shop.js', import.meta.url));
-export const ALLOW = () => ({ decision: 'allow' }) as const;
+export const ALLOW = () => ({ effect: 'allow' }) as const;
 
 export const keysOf = (rows: { key: string }[]) => rows.map(({ key }) => key);
 
