@@ -5,7 +5,9 @@ export { type Asker, asker, envelope, localTime, now, recentEvents, reply, start
 export { agentTypes, type EmittedEvent, type EventSchemas, type EventsOf } from './agent/agent-types.js';
 export type { Approval, ApprovalDecision } from './agent/approval.js';
 export { type AskInput, ask } from './agent/ask.js';
+export type { Autostart } from './agent/autostart.js';
 export { type ErrorCause, isToolError, PermanentError, type ToolError } from './agent/call-error.js';
+export { type CronDelay, cron } from './agent/cron.js';
 export {
   type Agent,
   type AgentOptions,

@@ -10,7 +10,9 @@ import type { ReplyAddress } from './mail.js';
 
 const MAX_ACTOR_BYTES = 8 * 2 ** 20;
 
-export type Extras = Partial<Pick<Actor, 'timers' | 'calls' | 'asks' | 'remembered' | 'started' | 'doneAt' | 'output'>>;
+export type Extras = Partial<
+  Pick<Actor, 'timers' | 'calls' | 'asks' | 'remembered' | 'started' | 'cronAt' | 'doneAt' | 'output'>
+>;
 
 export type ActorRecord = [
   version: number,
@@ -22,15 +24,16 @@ export type ActorRecord = [
 
 /** Throws, naming the value, if the actor's state cannot be stored. */
 export function encodeActor(actor: Actor): string {
-  const { timers, calls, asks, remembered, started, doneAt, tree } = actor;
+  const { timers, calls, asks, remembered, started, cronAt, doneAt, tree } = actor;
   let rest = encodeValue(actor.context, 'context');
-  if (timers || calls || asks || remembered || started || tree || doneAt !== undefined) {
+  if (timers || calls || asks || remembered || started || cronAt || tree || doneAt !== undefined) {
     const present: Extras = {};
     if (timers) present.timers = timers;
     if (calls) present.calls = calls;
     if (asks) present.asks = asks;
     if (remembered) present.remembered = remembered;
     if (started) present.started = started;
+    if (cronAt) present.cronAt = cronAt;
     if (doneAt !== undefined) Object.assign(present, { doneAt, output: actor.output });
     rest += `,${encodeValue(present, 'actor')}`;
     const children = tree && encodeTree(actor, rest);

@@ -26,6 +26,9 @@ export interface Timer {
   call?: string;
   /** The deadline is that of an approval, not of an ask. */
   approval?: true;
+  /** For an `after` whose delay is a `cron`: the expression, and the option `timeZone`, that gave the deadline. */
+  cron?: string;
+  zone?: string | undefined;
 }
 
 /** A call or an ask that is under way. */
@@ -70,6 +73,8 @@ export class Actor {
   /** The asks that the actor has taken and not yet answered. */
   asks: ReplyAddress[] | undefined = undefined;
   started: Started | undefined = undefined;
+  /** The latest match for which one of its `cron` timers fired. */
+  cronAt: number | undefined = undefined;
   doneAt: number | undefined = undefined;
   output: unknown = undefined;
   remembered: { count: number; slots: number } | undefined = undefined;

@@ -140,7 +140,7 @@ export class Actors {
     const verdict = env.watch.begin(agent.index, markOf(id, '', 'load'));
     try {
       if (verdict) throw new Error(`in a state that could not be loaded: ${verdict}`);
-      return upgrade(agent, key, text, this.partition.meta.deploys![agent.name]!.at);
+      return upgrade(agent, key, text, this.partition.meta.deploys![agent.name]!.at, env.settings);
     } finally {
       env.watch.end();
     }
@@ -283,6 +283,7 @@ export class Actors {
     actor.waits = state && waitsOf(actor);
     actor.asks = state?.asks;
     actor.started = state?.started;
+    actor.cronAt = state?.cronAt;
     actor.doneAt = state?.doneAt;
     actor.output = state?.output;
     actor.remembered = state?.remembered;

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { splitActorId } from '../agent/keys.js';
 import type { Table } from '../store/table.js';
+import type { Timer } from './actor.js';
 import { decodeActor, type Extras } from './actor-record.js';
 import type { Environment } from './environment.js';
 import type { RunningAgent } from './running-agent.js';
@@ -17,9 +18,10 @@ const timersOf = ({ chart }: RunningAgent): unknown[] =>
   chart.machines.flatMap((machine) => [...machine.afters, ...machine.redirects]);
 
 /** Notes the time for each agent whose code is new, because its new timers count from it. Returns whether any is. */
-export function noteDeploys({ agents, time }: Environment, deploys: Deploys): boolean {
+export function noteDeploys({ agents, time, settings }: Environment, deploys: Deploys): boolean {
   const changed = [...agents.values()].filter((agent) => {
-    const code = JSON.stringify([agent.definition.version, timersOf(agent)]);
+    const schedules = [...agent.crons.values()].map((byId) => [...byId, settings.timeZone]);
+    const code = JSON.stringify([agent.definition.version, timersOf(agent), ...schedules]);
     const digest = createHash('sha256').update(code).digest('base64url').slice(0, 11);
     if (deploys[agent.name]?.digest === digest) return false;
     deploys[agent.name] = { digest, at: time };
@@ -50,12 +52,13 @@ export function* wakeForNewTimers(
 /** Waking an actor stores its migration, which a rollback would park it for. So only one that gains a timer is woken. */
 function lacksTimer(agent: RunningAgent, id: string, text: string, actors: Peeking): boolean {
   const [version, position, , { doneAt, timers = [] } = {}, tree] = decodeActor(text);
-  const isNew = ({ id, from }: { id: string; from?: number }) =>
-    !timers.some((timer) => timer.id === id && timer.from === from);
+  const isNew = ({ id, from, cron, zone }: Omit<Timer, 'at'>) =>
+    !timers.some((timer) => timer.id === id && timer.from === from && timer.cron === cron && timer.zone === zone);
   const { definition, chart } = agent;
   if (doneAt !== undefined) return false;
   try {
-    if ((version < definition.version && definition.migrate) || tree?.members.some((child) => child.position))
+    const migrates = version < definition.version && definition.migrate;
+    if (migrates || agent.crons.size > 0 || tree?.members.some((child) => child.position))
       return actors.peek(agent, splitActorId(id).key, id, text).timers?.some(isNew) === true;
     const { afters, redirects } = chart.root.restore(position);
     return redirects || afters.some(isNew);

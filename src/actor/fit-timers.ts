@@ -1,4 +1,7 @@
+import { expressionOf } from '../agent/cron.js';
+import { type TurnScope, turnSlot } from '../agent/turn-scope.js';
 import { messageOf } from '../base/errors.js';
+import { localTimeIn } from '../base/local-time.js';
 import type { Position } from '../statechart/chart.js';
 import type { MachineLogic } from '../statechart/logic.js';
 import type { Member } from '../statechart/member.js';
@@ -22,29 +25,66 @@ interface Machine {
   context: unknown;
 }
 
-function newDelay({ logic, self, context }: Machine, { delay, stateId }: After): unknown {
-  const named = typeof delay === 'number' ? delay : logic.delays[delay];
+/** The deploy that an actor is fitted to. */
+export interface Deploy {
+  time: number;
+  /** Absent if the system's options are not known, as in `check`. */
+  settings: { timeZone?: string | undefined } | undefined;
+  migrated: boolean;
+  /** The actor's own. */
+  cronAt: number | undefined;
+  changes: string[];
+}
+
+const delayOf = ({ logic }: Machine, { delay }: After): unknown =>
+  typeof delay === 'number' ? delay : logic.delays[delay];
+
+/** The timer of an `after`, as if its state had been entered at the time of the deploy. */
+function newTimer(machine: Machine, after: After, deploy: Deploy): Timer {
+  const delay = newDelay(machine, after, deploy);
+  const cron = expressionOf(delayOf(machine, after));
+  const at = typeof delay === 'number' ? deploy.time + delay : null;
+  return { id: after.id, at, ...ownedBy(machine.self.number), ...(cron && { cron, zone: deploy.settings?.timeZone }) };
+}
+
+function newDelay(machine: Machine, after: After, { time, settings, cronAt = time }: Deploy): unknown {
+  const { self, context } = machine;
+  const { delay, stateId } = after;
+  const named = delayOf(machine, after);
+  const slot = turnSlot();
+  const outer = slot.current;
+  // There is no turn, but a delay may read the clock, which must show the time of the deploy.
+  slot.current = {
+    now: () => time,
+    localTime: (ms) => localTimeIn(settings?.timeZone).at(ms),
+    timeZone: () => settings?.timeZone,
+    cronFrom: () => Math.max(time, cronAt),
+  } as TurnScope;
   try {
     return typeof named === 'function' ? named({ context, event: { type: 'xstate.init' }, self }) : named;
   } catch (error) {
     throw incompatible(`in \`${stateId}\`, whose new delay \`${delay}\` cannot be worked out: ${messageOf(error)}`);
+  } finally {
+    slot.current = outer;
   }
 }
 
 /** An actor's timers, with the `after` timers of one of its machines fitted to the present code. */
-export function fitTimers(
-  timers: Timer[],
-  machine: Machine,
-  { migrated, time, changes }: { migrated: boolean; time: number; changes: string[] },
-): Timer[] {
+export function fitTimers(timers: Timer[], machine: Machine, deploy: Deploy): Timer[] {
   const { self, position } = machine;
+  const { migrated, time, settings, changes } = deploy;
+  // A match of the old schedule that came before the deploy is still owed, and fires first.
+  const isRescheduled = ({ at, cron, zone }: Timer, after: After): boolean => {
+    const expression = expressionOf(delayOf(machine, after));
+    if (expression === undefined || at === null || at <= time) return false;
+    return cron !== expression || (settings !== undefined && zone !== settings.timeZone);
+  };
   const isAfter = (timer: Timer): boolean =>
     timer.event === undefined && timer.call === undefined && (timer.from ?? ROOT) === self.number;
   const stored = timers.filter(isAfter);
   const { afters } = position;
-  if (stored.length === afters.length && stored.every(({ id }) => afters.some((after) => after.id === id))) {
-    return timers;
-  }
+  const fits = (timer: Timer): boolean => afters.some((after) => after.id === timer.id && !isRescheduled(timer, after));
+  if (stored.length === afters.length && stored.every(fits)) return timers;
   const inState = (timer: Timer, { stateId }: After): boolean =>
     timer.id.endsWith(`.${stateId}`) && /^([^.]+|\d+\.\d+)$/.test(timer.id.slice(AFTER.length, -stateId.length - 1));
   const rank = (delay: number, among: number[]): number => among.filter((other) => other < delay).length;
@@ -70,14 +110,20 @@ export function fitTimers(
   if (orphan && !migrated) throw incompatible(`waiting for the timer \`${orphan.id}\`, which the state no longer has`);
   if (orphan) changes.push(`will lose the timer \`${orphan.id}\``);
   const fitted = timers.filter((timer) => !isAfter(timer));
-  for (const [timer, { id }] of pairs) {
+  for (const [timer, after] of pairs) {
+    const { id } = after;
+    if (isRescheduled(timer, after)) {
+      changes.push(`will follow the new schedule of the timer \`${id}\``);
+      fitted.push(newTimer(machine, after, deploy));
+      continue;
+    }
     if (timer.id !== id) changes.push(`will keep their deadline for the timer that is now \`${id}\``);
     fitted.push({ ...timer, id });
   }
   for (const after of afters.filter((candidate) => ![...pairs.values()].includes(candidate))) {
-    const delay = newDelay(machine, after);
-    if (typeof delay === 'number') changes.push(`will start the new timer \`${after.id}\``);
-    fitted.push({ id: after.id, at: typeof delay === 'number' ? time + delay : null, ...ownedBy(self.number) });
+    const timer = newTimer(machine, after, deploy);
+    if (timer.at !== null) changes.push(`will start the new timer \`${after.id}\``);
+    fitted.push(timer);
   }
   return fitted;
 }

@@ -129,6 +129,7 @@ export class OwnEvents {
     const event = timer.event ?? { type: timer.id };
     const mark = this.#markOf(actor, timer.id, String(timer.at));
     const act = (turn: Turn): void => {
+      if (timer.cron) actor.cronAt = Math.max(actor.cronAt ?? 0, timer.at!);
       if (timer.event) {
         actor.removeTimer(timer);
         actor.loosenNamesake(timer);

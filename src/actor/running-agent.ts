@@ -1,5 +1,6 @@
 import type { ZodError, ZodSafeParseResult, ZodType } from 'zod';
 import { z } from 'zod';
+import { cannotStart } from '../agent/autostart.js';
 import { chartOf } from '../agent/chart-of.js';
 import type { Agent } from '../agent/define-agent.js';
 import { isTool } from '../agent/define-tool.js';
@@ -14,6 +15,8 @@ import type { PlainForm } from '../event/plain-message.js';
 import { extensionsOf } from '../event/validate.js';
 import type { ChartEvent } from '../statechart/chart.js';
 import type { Chart } from '../statechart/create-chart.js';
+import type { Logic } from '../statechart/logic.js';
+import { cronsOf } from './cron-timers.js';
 import type { Way } from './mail.js';
 import { type Mark, setMark, type TurnWatch } from './mark.js';
 
@@ -27,6 +30,8 @@ export class RunningAgent {
   readonly readsInput: string | undefined;
   /** The fields that its tools name as secret, if there are any. */
   readonly secrets: SecretFields | undefined;
+  /** For each of its machines that has any, the expressions of its `cron` timers by id. */
+  readonly crons: ReadonlyMap<Logic, ReadonlyMap<string, string>>;
   /** The size of the last record saved for any of its actors, and a count that picks the turns that refresh it. */
   recordBytes = 0;
   unsampled = 0;
@@ -41,6 +46,10 @@ export class RunningAgent {
     this.name = definition.name;
     this.chart = chartOf(definition);
     this.readsInput = definition.plain ? neededField(this.chart) : undefined;
+    const bare = this.readsInput && !definition.input && definition.autostart.find(({ input }) => input === undefined);
+    if (bare) throw cannotStart(this.name, bare.key, `its machine reads \`input.${this.readsInput}\``);
+    const crons = this.chart.machines.map((machine) => [machine, cronsOf(machine)] as const);
+    this.crons = new Map(crons.filter(([, byId]) => byId.size > 0));
     const tools = [...definition.tools, ...this.chart.calls.map(({ logic }) => logic.source)];
     this.secrets = joinSecrets(tools.map((each) => (isTool(each) ? secretsOfTool(each.tool) : undefined)));
     for (const [type, schema] of Object.entries(definition.events)) this.#schemas.set(type, z.compile(schema));

@@ -23,6 +23,7 @@ import { refusal } from './answers.js';
 import { ANSWERED, askId, closeAsk, findAsk, forgetExpiredAsks, onlyAsk, openAsk } from './asks.js';
 import type { CallRecord } from './call-record.js';
 import { systemIdsOf, waitsOf } from './children.js';
+import { deadlineOf } from './cron-timers.js';
 import type { Environment } from './environment.js';
 import type { Cause, CausingEvent, Mail, Outcome, Output, ReplyAddress } from './mail.js';
 import { emitted, mailOutput, replyOutput, signOutput, sourceOf, textOf, withinSize } from './outputs.js';
@@ -45,6 +46,8 @@ export class Turn implements Effects, TurnScope {
   #ask: string | undefined;
   /** Replies that name no ask. They are matched at the end of the turn, when it is known which calls still run. */
   #unaddressed: unknown[] | undefined;
+  /** The `cron` timers that this turn has cancelled before they fired. */
+  #cancelledCrons: Timer[] | undefined;
   #span: TurnSpan | undefined;
   /** The size of this turn's outputs and of its calls' inputs. */
   #bytes = 0;
@@ -65,7 +68,7 @@ export class Turn implements Effects, TurnScope {
     this.#actor = actor;
     this.#cause = cause;
     this.#ask = cause.ask;
-    this.#unaddressed = undefined;
+    this.#unaddressed = this.#cancelledCrons = undefined;
     this.#bytes = 0;
     this.#slot.current = this;
     if (actor.asks !== undefined) forgetExpiredAsks(actor, this.env.time, this.env.settings.duplicateWindowMs);
@@ -129,6 +132,7 @@ export class Turn implements Effects, TurnScope {
     if (to !== ROOT) timer.to = to;
     if (this.#ask) timer.ask = this.#ask;
     if (this.#cause.caller) timer.caller = this.#cause.caller;
+    if (this.#actor.agent.crons.size > 0) this.#noteCron(timer, from);
     if (this.#actor.timers !== undefined && id) {
       this.#actor.loosenNamesake(timer);
       // A pending timer with this id is loose by now, so this removes only an `after` that has already fired.
@@ -139,9 +143,9 @@ export class Turn implements Effects, TurnScope {
 
   cancel(id: string, from: number): void {
     const actor = this.#actor;
-    actor.removeTimer(
-      actor.timers?.findLast((timer) => timer.id === id && (timer.from ?? ROOT) === from && !timer.loose),
-    );
+    const timer = actor.timers?.findLast((each) => each.id === id && (each.from ?? ROOT) === from && !each.loose);
+    if (timer?.cron && timer.at !== null) this.#cancelledCrons = [...(this.#cancelledCrons ?? []), timer];
+    actor.removeTimer(timer);
   }
 
   cancelAll(from: number): void {
@@ -196,6 +200,15 @@ export class Turn implements Effects, TurnScope {
   localTime(ms: number): LocalTime {
     this.#wallClock ??= localTimeIn(this.env.settings.timeZone);
     return this.#wallClock.at(ms);
+  }
+
+  timeZone(): string | undefined {
+    return this.env.settings.timeZone;
+  }
+
+  /** A clock may be set back, or be behind on the next owner's node. A match that has fired must not come again. */
+  cronFrom(): number {
+    return Math.max(this.env.time, this.#actor.cronAt ?? -Infinity);
   }
 
   tell(agent: string, key: string, given: EventInput | PlainEvent): void {
@@ -253,6 +266,14 @@ export class Turn implements Effects, TurnScope {
   recentEvents(): readonly CloudEvent[] {
     if (this.#actor.agent.definition.remember > 0) return this.partition.recent.of(this.#actor);
     throw new CallboardError('TURN_FAILED', 'recentEvents() has nothing to read. Set `remember: true` in defineAgent.');
+  }
+
+  #noteCron(timer: Timer, from: number): void {
+    const { agent, tree, cronAt } = this.#actor;
+    const cron = agent.crons.get(from === ROOT ? agent.chart.root : tree!.members.get(from)!.logic!)?.get(timer.id);
+    if (cron === undefined) return;
+    Object.assign(timer, { cron, zone: this.timeZone() });
+    timer.at = deadlineOf(timer, this.#cancelledCrons ?? [], this.env.time, cronAt);
   }
 
   #answerOnlyAsk(data: unknown): void {

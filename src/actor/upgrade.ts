@@ -10,7 +10,7 @@ import { ROOT, type Tree } from '../statechart/tree.js';
 import type { Call, Timer } from './actor.js';
 import { decodeActor, type Extras } from './actor-record.js';
 import { type ChildList, named, type StoredChild, type StoredTree } from './children.js';
-import { fitTimers, withNudge } from './fit-timers.js';
+import { type Deploy, fitTimers, withNudge } from './fit-timers.js';
 import { incompatible, pair } from './pairing.js';
 import type { RunningAgent } from './running-agent.js';
 import { inputOf } from './start.js';
@@ -36,7 +36,13 @@ interface StoredMachine {
 }
 
 /** Fits an actor's record to the deployed code. Throws `INCOMPATIBLE_STATE` if that would lose or invent state. */
-export function upgrade(agent: RunningAgent, key: string, text: string, time: number): Upgraded {
+export function upgrade(
+  agent: RunningAgent,
+  key: string,
+  text: string,
+  time: number,
+  settings?: Deploy['settings'],
+): Upgraded {
   const { chart, definition } = agent;
   let tree: Tree | undefined;
   const [version, position, context, extras = {}, stored] = decodeActor(text, (number, id) => {
@@ -49,7 +55,7 @@ export function upgrade(agent: RunningAgent, key: string, text: string, time: nu
   }
   if (stored) tree ??= chart.emptyTree();
   const migrated = version < definition.version && definition.migrate !== undefined;
-  const fitting = new Fitting(extras, tree, stored, migrated, time);
+  const fitting = new Fitting(extras, tree, stored, migrated, time, settings);
   const root = { position, context, children: stored?.children };
   const next = migrated ? runMigration(agent, fitting.stateOf(root), version) : undefined;
   if (migrated) fitting.changes.push(`will be migrated from version ${version}`);
@@ -110,8 +116,9 @@ const NOT_SPAWNED = Symbol('a child that a deploy cannot spawn');
 const NO_MEMBERS = new Map<number, StoredChild>();
 
 /** Puts one actor's machines back together, the root first and then each child, with their timers and calls. */
-class Fitting {
+class Fitting implements Deploy {
   readonly changes: string[] = [];
+  readonly cronAt: number | undefined;
   timers: Timer[];
   calls: NonNullable<Extras['calls']>;
   readonly #stored: ReadonlyMap<number, StoredChild> = NO_MEMBERS;
@@ -122,9 +129,11 @@ class Fitting {
     extras: Extras,
     private readonly tree: Tree | undefined,
     stored: StoredTree | undefined,
-    private readonly migrated: boolean,
-    private readonly time: number,
+    readonly migrated: boolean,
+    readonly time: number,
+    readonly settings: Deploy['settings'],
   ) {
+    this.cronAt = extras.cronAt;
     this.timers = extras.timers ?? [];
     this.calls = extras.calls ?? [];
     if (!stored) return;
@@ -153,8 +162,7 @@ class Fitting {
     if (moved || position.done) checkNotDone(logic, position, self.number === ROOT, moved);
     if (this.#byParent || moved) this.#fitInvokes(self.number, logic, position, moved);
     if (this.timers.length > 0 || position.afters.length > 0) {
-      const { migrated, time, changes } = this;
-      this.timers = fitTimers(this.timers, { logic, self, position, context }, { migrated, time, changes });
+      this.timers = fitTimers(this.timers, { logic, self, position, context }, this);
     }
     if (position.redirects) this.timers = withNudge(this.timers, self.number, this.changes);
     return { position, context, children: this.#fitChildren(self, logic, stored.children, next) };

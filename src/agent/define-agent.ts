@@ -1,5 +1,5 @@
 import type { AnyStateMachine, EventFromLogic, StateValue } from 'xstate';
-import type { ZodType } from 'zod';
+import type { input, ZodType } from 'zod';
 import { CallboardError, messageOf, quote } from '../base/errors.js';
 import {
   arrayOf,
@@ -20,6 +20,7 @@ import type { CloudEvent } from '../event/cloud-event.js';
 import type { PlainForm } from '../event/plain-message.js';
 import { ID_PATTERNS_RULE } from '../identity/spiffe-id.js';
 import type { EventSchemas, EventsOf } from './agent-types.js';
+import { type Autostart, autostartOf } from './autostart.js';
 import { type AnyTool, SCHEMA_RULE, TOOLS_RULE } from './define-tool.js';
 import { NAME_RULE } from './names.js';
 import { checkPattern } from './subjects.js';
@@ -101,6 +102,8 @@ export interface AgentOptions<
   input?: Input;
   /** The event types that may start an actor. With `input`, the event's data is the input. */
   startOn?: readonly string[];
+  /** The keys of actors that start with the system: once, however often it restarts and however many nodes it has. */
+  autostart?: readonly (string | Autostart<Input extends ZodType ? input<Input> : unknown>)[];
   /** How long a finished actor and its output are kept. By default 30 days. */
   retainMs?: number;
   /** NATS subject patterns: of CloudEvents, or as `{ subject, type }` of plain messages. */
@@ -147,6 +150,7 @@ export interface Agent<
   readonly plain: Plain;
   readonly input: Input;
   readonly startOn: readonly string[] | undefined;
+  readonly autostart: readonly Autostart[];
   readonly retainMs: number;
   /** All its subject patterns, and those of them that carry plain messages. */
   readonly subscribe: readonly string[];
@@ -176,6 +180,7 @@ const AGENT_RULES: Record<Exclude<keyof Agent, 'plainSubjects'>, Rule> = {
   plain: rules.boolean,
   input: SCHEMA_RULE,
   startOn: TYPES_RULE,
+  autostart: rules.array,
   retainMs: either(integer(0), exactly(Infinity)),
   subscribe: rules.array,
   events: rules.object,
@@ -253,6 +258,7 @@ export function defineAgent<
     plain: (options.plain ?? false) as Plain,
     input: options.input as Input,
     startOn: options.startOn,
+    autostart: autostartOf(options.name, options.autostart ?? [], options.input),
     retainMs: options.retainMs ?? DEFAULT_RETAIN_MS,
     subscribe: subscribe.map((entry) => (typeof entry === 'string' ? entry : entry.subject)),
     plainSubjects: subscribe

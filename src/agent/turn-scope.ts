@@ -17,6 +17,10 @@ export type Envelope = { [Name in keyof CloudEvent as Name extends 'data' ? neve
 export interface TurnScope {
   now(): number;
   localTime(ms: number): LocalTime;
+  /** The option `timeZone`, which is absent for the machine's own. */
+  timeZone(): string | undefined;
+  /** The time after which a `cron` looks for its next match. */
+  cronFrom(): number;
   tell(agent: string, key: string, event: EventInput | PlainEvent): void;
   startActor(agent: string, key: string, input: unknown): void;
   asker(): string | undefined;

@@ -102,6 +102,7 @@ class NewLayout {
       case TABLES.actors:
       case TABLES.mailboxes:
       case TABLES.recentCalls:
+      case TABLES.once:
         return this.#withActor(record, key);
       case TABLES.wakes:
         return key === SWEEP ? this.#copies(record) : this.#withActor(record, key);

@@ -1,4 +1,5 @@
 import type { Environment } from '../actor/environment.js';
+import { autostart, dueToStart } from '../partition/autostart.js';
 import { Loops } from '../partition/loops.js';
 import { Partition } from '../partition/partition.js';
 import { Records } from '../store/records.js';
@@ -13,7 +14,7 @@ export class PartitionSet {
   readonly watermark = new Watermark(this.active);
   /** Open partitions that take no input until the shard reaches their `fromBatch`, earliest first. */
   #waiting: { partition: Partition; fromBatch: number }[] = [];
-  /** Active partitions that are delivering their kept events. The shard takes no input and fires no timer meanwhile. */
+  /** Active partitions that are delivering kept events, or starting actors. The shard takes no input and fires no timer meanwhile. */
   #delivering: { partition: Partition; steps: Iterator<void> }[] = [];
   readonly #closing = new Set<number>();
   readonly #files = new WeakMap<Partition, { close(): void }>();
@@ -87,5 +88,7 @@ export class PartitionSet {
     this.byNumber[partition.number] = partition;
     this.active.push(partition);
     if (partition.kept.due) this.#delivering.push({ partition, steps: partition.kept.deliver() });
+    const due = dueToStart(partition);
+    if (due.length > 0) this.#delivering.push({ partition, steps: autostart(partition, due) });
   }
 }

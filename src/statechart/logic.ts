@@ -56,6 +56,8 @@ export interface MachineLogic extends Named {
   readonly reason: string | undefined;
   /** The ids of all its `after` timers. */
   readonly afters: readonly string[];
+  /** Those of them whose delay has a name. */
+  readonly namedAfters: readonly (readonly [id: string, delay: string])[];
   /** The ids of its states that leave at once. */
   readonly redirects: readonly string[];
   readonly delays: Record<string, unknown>;

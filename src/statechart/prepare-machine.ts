@@ -46,6 +46,9 @@ export function prepareMachine(
       ? referenceStepper(site.owner, machine, positions, turn)
       : new CompiledStepper({ site, original, machine, positions, types, turn, startContext }),
     afters: nodes.flatMap((node) => node.after.map(({ eventType }) => eventType)),
+    namedAfters: nodes.flatMap((node) =>
+      node.after.flatMap(({ eventType, delay }) => (typeof delay === 'string' ? [[eventType, delay] as const] : [])),
+    ),
     redirects: nodes.filter(redirects).map(({ id }) => id),
     delays: original.implementations.delays,
     takesInput,

@@ -24,6 +24,7 @@ export const TABLES = {
   wakes: 't',
   audit: 'u',
   deadlines: 'w',
+  once: 'z',
 } as const;
 
 /** How large a log may grow before a fold. */
