@@ -2,6 +2,7 @@ import type { ZodError, ZodSafeParseResult, ZodType } from 'zod';
 import { z } from 'zod';
 import { cannotStart } from '../agent/autostart.js';
 import { chartOf } from '../agent/chart-of.js';
+import { cronsOf } from '../agent/cron.js';
 import type { Agent } from '../agent/define-agent.js';
 import { isTool } from '../agent/define-tool.js';
 import { checkKey, keyBy } from '../agent/keys.js';
@@ -16,7 +17,6 @@ import { extensionsOf } from '../event/validate.js';
 import type { ChartEvent } from '../statechart/chart.js';
 import type { Chart } from '../statechart/create-chart.js';
 import type { Logic } from '../statechart/logic.js';
-import { cronsOf } from './cron-timers.js';
 import type { Way } from './mail.js';
 import { type Mark, setMark, type TurnWatch } from './mark.js';
 

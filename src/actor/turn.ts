@@ -23,7 +23,7 @@ import { refusal } from './answers.js';
 import { ANSWERED, askId, closeAsk, findAsk, forgetExpiredAsks, onlyAsk, openAsk } from './asks.js';
 import type { CallRecord } from './call-record.js';
 import { systemIdsOf, waitsOf } from './children.js';
-import { deadlineOf } from './cron-timers.js';
+import { deadlineOf } from './cron-deadline.js';
 import type { Environment } from './environment.js';
 import type { Cause, CausingEvent, Mail, Outcome, Output, ReplyAddress } from './mail.js';
 import { emitted, mailOutput, replyOutput, signOutput, sourceOf, textOf, withinSize } from './outputs.js';

@@ -1,6 +1,7 @@
 import type { Cron } from 'croner';
 import { CallboardError, messageOf, quote } from '../base/errors.js';
 import { loadDependency } from '../base/lazy.js';
+import type { MachineLogic } from '../statechart/logic.js';
 import { turnSlot } from './turn-scope.js';
 
 /** A delay, as XState calls it. */
@@ -39,6 +40,12 @@ export function cron(expression: string): CronDelay {
 
 /** The expression of a delay that `cron` made. */
 export const expressionOf = (delay: unknown): string | undefined => (delay as { [CRON]?: string } | undefined)?.[CRON];
+
+/** A machine's `after` timers whose delay is a `cron`: the expressions, by timer id. */
+export function cronsOf({ namedAfters, delays }: MachineLogic): Map<string, string> {
+  const all = namedAfters.map(([id, name]) => [id, expressionOf(delays[name])] as const);
+  return new Map(all.filter((entry): entry is [string, string] => entry[1] !== undefined));
+}
 
 /** A function that gives the first match after a time. Throws if the expression is bad, or never matches. */
 function matcherOf(expression: string): (after: number, timeZone: string | undefined) => number {
