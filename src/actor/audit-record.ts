@@ -2,23 +2,27 @@ import type { ErrorCause } from '../agent/call-error.js';
 import type { CallRecord } from './call-record.js';
 import type { CausingEvent, Traced } from './mail.js';
 
-/** One step of a call, or a decision that a machine recorded. It is also published, as `callboard.audit.<kind>`. */
+/**
+ * One step of a call, a decision that a machine recorded, or an operator's act. It is also published, as
+ * `callboard.audit.<kind>`.
+ */
 export interface AuditRecord {
   id: string;
   /** In RFC 3339. */
   time: string;
-  kind: 'decision' | 'approval' | 'execution' | 'result' | 'note';
+  kind: 'decision' | 'approval' | 'execution' | 'result' | 'note' | 'operation';
   /**
    * For a decision: `allow`, `deny` or `require_approval`. For an approval: `approved`, `rejected` or `expired`. For an
    * execution: `started`. For a result: `succeeded`, `shadowed`, `retrying`, `withdrawn`, `cancelled` or the error's code. For a
-   * note: what the machine decided.
+   * note: what the machine decided. For an operation: the act, such as `resume` or `discardAll`.
    */
   outcome: string;
+  /** Each is '' for an operation that has none. */
   agent: string;
   key: string;
   tool?: string;
   callId?: string;
-  /** With secret fields redacted. For a note, its data. */
+  /** With secret fields redacted. For a note, its data. For an operation, what it was done to. */
   input?: unknown;
   reason?: string;
   policyRevision?: string;
@@ -26,7 +30,7 @@ export interface AuditRecord {
   attempt?: number;
   /** For a result: what the tool threw. */
   cause?: ErrorCause;
-  /** The authenticated caller whose request led to it. */
+  /** The authenticated caller whose request led to it. For an operation, the operator. */
   caller?: string;
   /** The event that led to it. */
   event?: CausingEvent;
@@ -40,6 +44,27 @@ export type AuditEntry = {
 /** What a record of a call's step has beside the facts of the call. */
 export type CallEntry = Pick<AuditRecord, 'kind' | 'outcome'> &
   Partial<Pick<AuditEntry, 'reason' | 'policyRevision' | 'attempt' | 'cause'>>;
+
+/** What an operator did. */
+export interface Act {
+  act:
+    | 'resume'
+    | 'purge'
+    | 'broadcast'
+    | 'replay'
+    | 'discard'
+    | 'replayAll'
+    | 'discardAll'
+    | 'promote'
+    | 'rollback'
+    | 'retire'
+    | 'reloadPolicy';
+  caller: string | undefined;
+  agent?: string | undefined;
+  key?: string | undefined;
+  /** What it was done to. The trail outlives a purge, so this must hold no event's data. */
+  input?: unknown;
+}
 
 const MAX_REASON_LENGTH = 2048;
 

@@ -11,7 +11,14 @@ import { traceIdOf } from '../telemetry/trace-context.js';
 export const NEXT_ROW = '\x1f';
 const NEXT_FIELD = '\x1e';
 
-export const AUDIT_KINDS: readonly AuditRecord['kind'][] = ['decision', 'approval', 'execution', 'result', 'note'];
+export const AUDIT_KINDS: readonly AuditRecord['kind'][] = [
+  'decision',
+  'approval',
+  'execution',
+  'result',
+  'note',
+  'operation',
+];
 
 const UNDEFINED = '{"$":"undefined"}';
 

@@ -1,4 +1,4 @@
-import { type AuditEntry, type AuditTrail, shortReason } from '../actor/audit-record.js';
+import { type Act, type AuditEntry, type AuditTrail, shortReason } from '../actor/audit-record.js';
 import type { CallRecord } from '../actor/call-record.js';
 import type { Environment } from '../actor/environment.js';
 import type { Traced } from '../actor/mail.js';
@@ -50,6 +50,11 @@ export class Audit implements AuditTrail {
     const fields = Object.entries({ ...record, reason: shortReason(entry.reason), traceId: traceIdOf(from.trace) });
     const row = encodeValue(Object.fromEntries(fields.filter(([, value]) => value !== undefined)), 'audit record');
     this.#add(row, from);
+  }
+
+  /** To be called once the act can no longer be refused, so that both are in one commit. */
+  addAct({ act, caller, agent = '', key = '', input }: Act): void {
+    this.addNote({ kind: 'operation', outcome: act, agent, key, input, caller }, { hops: 0 });
   }
 
   addSteps(call: CallRecord, entries: readonly string[]): void {

@@ -11,6 +11,8 @@ export const msOf = (time: Date | string | undefined): number | undefined =>
 export const ACTOR = { agent: rules.text, key: rules.anything };
 export const RECORD = { id: rules.text };
 export const SENDING = { id: rules.text, caller: PERSON_RULE, signal: rules.object };
+/** Who does an operator's act, for the audit trail. */
+export const ACTING = { caller: PERSON_RULE };
 export const WAITING = { timeoutMs: rule(z.number().check(z.gt(0)), 'a positive number'), signal: rules.object };
 export const PAGE = {
   limit: either(integer(1), exactly(Infinity), 'a whole number, at least 1'),

@@ -88,6 +88,12 @@ export interface ResultOptions {
   signal?: AbortSignal | undefined;
 }
 
+/** The options of an operator's act, such as `system.resume`. */
+export interface ActOptions {
+  /** Who does it, for the audit trail. Your program vouches for it. */
+  caller?: string | undefined;
+}
+
 /** How fresh a read must be. By default it reflects every event that was accepted before it, and so waits for them. */
 export interface ReadOptions {
   /** Answers at once from the last commit, however many events are waiting. */
