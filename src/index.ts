@@ -1,10 +1,21 @@
 export type { AuditRecord } from './actor/audit-record.js';
 export type { ActorStatus } from './actor/life.js';
 export type { ActorSummary, ActorView, ChildView } from './actor/view.js';
-export { type Asker, asker, envelope, localTime, now, recentEvents, reply, startActor, tell } from './agent/actions.js';
+export {
+  type Asker,
+  asker,
+  broadcast,
+  envelope,
+  localTime,
+  now,
+  recentEvents,
+  reply,
+  startActor,
+  tell,
+} from './agent/actions.js';
 export { agentTypes, type EmittedEvent, type EventSchemas, type EventsOf } from './agent/agent-types.js';
 export type { Approval, ApprovalDecision } from './agent/approval.js';
-export { type AskInput, ask } from './agent/ask.js';
+export { type AskInput, type AskInputTo, ask } from './agent/ask.js';
 export type { Autostart } from './agent/autostart.js';
 export { type ErrorCause, isToolError, PermanentError, type ToolError } from './agent/call-error.js';
 export { type CronDelay, cron } from './agent/cron.js';
@@ -29,8 +40,9 @@ export {
   type ToolOptions,
 } from './agent/define-tool.js';
 export type { AgentManifest, Manifest } from './agent/manifest.js';
+export type { AgentApi } from './agent/recipient.js';
 export { recordDecision } from './agent/record-decision.js';
-export type { Envelope } from './agent/turn-scope.js';
+export type { BroadcastFilter, Envelope } from './agent/turn-scope.js';
 export { CallboardError, type ErrorCode } from './base/errors.js';
 export type { LocalTime } from './base/local-time.js';
 export type { Logger } from './base/log.js';
@@ -55,6 +67,7 @@ export type {
   ActorsOptions,
   AskOptions,
   AuditOptions,
+  BroadcastOptions,
   InspectOptions,
   ListOptions,
   ReadOptions,

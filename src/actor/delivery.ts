@@ -51,6 +51,7 @@ export class Delivery {
     const { env } = this.partition;
     const life = lifeOf(actor);
     const gap = this.#gapOf(actor, event, mail);
+    if (mail.broadcast && this.#missesBroadcast(actor)) return;
     const free = life === 'ready' && gap === undefined && (actor.mailbox === undefined || actor.mailbox.empty);
     const busy = actor.busyMs >= BUSY_MS && env.crowded && saveLater && this.#isBusy(actor);
     // A second start changes nothing, so it need not wait.
@@ -165,7 +166,15 @@ export class Delivery {
     return `the mail that waits for this actor has passed its limit of ${MAX_MAIL_BYTES} bytes`;
   }
 
-  #refuseFor(life: Life, actor: Actor, event: CloudEvent, cause: Cause): void {
+  /** Counts a broadcast as dropped if its actor has finished, or is gone. */
+  #missesBroadcast(actor: Actor): boolean {
+    const gone = !actor.exists || actor.doneAt !== undefined;
+    if (gone) this.partition.env.counts.dropped++;
+    return gone;
+  }
+
+  #refuseFor(life: Life, actor: Actor, event: CloudEvent, cause: Cause & Way): void {
+    if (cause.broadcast && this.#missesBroadcast(actor)) return;
     if (life === 'done') {
       const advice = 'Use another key, or set `retainMs: 0` if the next event is to start it again.';
       this.refuse(actor, event, cause, 'ACTOR_FINISHED', `the actor has reached its final state. ${advice}`);
@@ -216,6 +225,7 @@ export class Delivery {
       ...(caller && { caller }),
       ...(via && { via }),
       ...(plain && { plain }),
+      ...(mail.broadcast && { broadcast: mail.broadcast }),
       ...(waitedMs && { waitedMs }),
     };
     mailbox.push({ event, arrivedAt, hops, ...more, mark0, mark1, mark2 }, overflow === 'keep-latest');
@@ -260,6 +270,7 @@ export class Delivery {
       this.own.takeNews(actor, stored, place);
       return undefined;
     }
+    if (stored.broadcast && this.#missesBroadcast(actor)) return void mailbox.remove(place);
     const event = actor.agent.reread(stored);
     const gap = this.#gapOf(actor, event, stored);
     if (gap !== undefined) return this.#reachGap(actor, place, gap);
@@ -300,7 +311,7 @@ export class Delivery {
 
   #setAside({ agent, key }: Actor, event: CloudEvent, mail: Mail | StoredMail, gap: NonNullable<Found>): void {
     const { arrivedAt, hops, trace, caller, via: subject, plain, mark0, mark1, mark2 } = mail;
-    const about = { agent: agent.name, key, arrivedAt, hops, trace, caller, subject, plain };
+    const about = { agent: agent.name, key, arrivedAt, hops, trace, caller, subject, plain, broadcast: mail.broadcast };
     if (gap === RETIRED) this.partition.env.counts.dropped++;
     else this.partition.kept.add(gap, { ...about, event, mark: { mark0, mark1, mark2 } });
   }

@@ -1,4 +1,5 @@
 import type { ToolError } from '../agent/call-error.js';
+import type { BroadcastFilter } from '../agent/turn-scope.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { encodeJson } from '../event/encode.js';
 import { encodeValue } from '../event/encode-value.js';
@@ -61,6 +62,8 @@ export interface Way {
   via?: string | undefined;
   /** It was a plain message, on the subject in its `source`. Its type is up to the code that applies it. */
   plain?: true | undefined;
+  /** It was broadcast, and so is dropped if its actor has finished by its turn. */
+  broadcast?: true | undefined;
 }
 
 /** One event on its way to one actor. */
@@ -95,9 +98,15 @@ export type Signal =
 /** Whatever a call has for its actor: its result, a signal, or the notice that it waits for a person. */
 export type News = CallResult | ({ call: string } & (Signal | { thrown: Thrown } | { pending: ChartEvent }));
 
-/** An event or a result for one named actor. It travels as `encodeValue` text. */
+/** The actors that a broadcast's letter is for. */
+export interface Audience extends BroadcastFilter {
+  /** The partition that it was addressed to, and how many there were. An import that changes that number adds a pair. */
+  among: [partition: number, partitions: number][];
+}
+
+/** An event or a result for one named actor or, with `to`, a broadcast for one partition. It travels as `encodeValue` text. */
 export type AddressedMail = { agent: string; key: string } & (
-  | { event: CloudEvent; replyTo?: ReplyAddress; start?: true }
+  | { event: CloudEvent; replyTo?: ReplyAddress; start?: true; to?: Audience }
   | { result: CallResult }
 );
 
@@ -135,6 +144,7 @@ export type KeptMail = Cause & {
   /** The NATS subject that it came on. */
   subject?: string | undefined;
   plain?: Way['plain'];
+  broadcast?: Way['broadcast'];
   /** Set if the event has passed the checks for a repeat and for a signature. */
   mark?: Mark | undefined;
 } & ({ event: CloudEvent } | { result: CallResult });
@@ -142,7 +152,7 @@ export type KeptMail = Cause & {
 /** Mail whose event is at hand as text. */
 export function mailOf(read: () => CloudEvent, arrivedAt: number, cause: Cause & Way, mark: Mark): Mail {
   const { mark0, mark1, mark2 } = mark;
-  const { hops, replyTo, trace, caller, via, plain } = cause;
+  const { hops, replyTo, trace, caller, via, plain, broadcast } = cause;
   return {
     read,
     raw: () => undefined,
@@ -154,6 +164,7 @@ export function mailOf(read: () => CloudEvent, arrivedAt: number, cause: Cause &
     caller,
     via,
     plain,
+    broadcast,
     mark0,
     mark1,
     mark2,

@@ -24,6 +24,8 @@ export interface PartitionServices {
   readonly deadLetters: { add(failure: Failure, cause?: Cause): string };
   /** Where an event waits that this code has dropped, while its actor goes on. */
   readonly kept: { add(gap: Gap, kept: KeptMail): void; overtake(actor: Actor): void };
+  /** To be called before anything changes an actor, which must first have the broadcasts that are under way. */
+  readonly broadcasts: { reach(actor: Actor): void };
   /** An id that sorts by time. */
   orderedId(): string;
 }

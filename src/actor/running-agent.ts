@@ -22,6 +22,9 @@ import { type Mark, setMark, type TurnWatch } from './mark.js';
 
 const MAX_ISSUES_NAMED = 5;
 
+/** Whose data a schema checks: an event's, that of the reply to one or, if absent, the input. */
+type Checked = CloudEvent | { replyTo: string; type?: undefined; datacontenttype?: undefined } | undefined;
+
 /** An agent, made ready to run in this thread. Throws if its machine cannot be durable. */
 export class RunningAgent {
   readonly name: string;
@@ -75,6 +78,12 @@ export class RunningAgent {
     return this.#check(this.definition.input!, input, undefined);
   }
 
+  /** What the schema, if there is one, makes of the reply to an ask of this type. Throws `INVALID_DATA`. */
+  checkReply(type: string, data: unknown): unknown {
+    const { replies } = this.definition;
+    return Object.hasOwn(replies, type) ? this.#check(replies[type]!, data, { replyTo: type }) : data;
+  }
+
   /** A prepared event as the machine gets it. */
   eventFor(event: CloudEvent): ChartEvent {
     return this.definition.plain ? toPlain(event) : event;
@@ -125,8 +134,7 @@ export class RunningAgent {
     }
   }
 
-  /** `event` is absent for the input. */
-  #check(schema: ZodType, value: unknown, event: CloudEvent | undefined): unknown {
+  #check(schema: ZodType, value: unknown, event: Checked): unknown {
     let result: ZodSafeParseResult<unknown>;
     try {
       result = schema.safeParse(value);
@@ -149,13 +157,14 @@ export class RunningAgent {
   }
 
   /** Replaces zod's error, whose advice to call `parseAsync` the user cannot follow. */
-  #cannotWait(event: CloudEvent | undefined): CallboardError {
+  #cannotWait(event: Checked): CallboardError {
     const problem = `the schema of ${nameOf(event)} has an \`async\` check, but a turn cannot wait`;
     return new CallboardError('INVALID_DATA', `agent "${this.name}": ${problem}. Move that check into a tool.`);
   }
 
-  #mismatch(value: unknown, event: CloudEvent | undefined, { issues }: ZodError): CallboardError {
-    const root = event === undefined ? 'input' : this.definition.plain ? 'event' : 'data';
+  #mismatch(value: unknown, event: Checked, { issues }: ZodError): CallboardError {
+    const root =
+      event === undefined ? 'input' : event.type === undefined ? 'reply' : this.definition.plain ? 'event' : 'data';
     const scrub = this.secrets ? scrubberOfFields(this.secrets, () => [value]) : String;
     const named = issues
       .slice(0, MAX_ISSUES_NAMED)
@@ -172,7 +181,12 @@ export class RunningAgent {
   }
 }
 
-const nameOf = (event: CloudEvent | undefined): string => (event ? quote(event.type) : 'the input');
+const nameOf = (event: Checked): string =>
+  event === undefined
+    ? 'the input'
+    : event.type === undefined
+      ? `the reply to ${quote(event.replyTo)}`
+      : quote(event.type);
 
 /**
  * Finds a field of the input that the machine cannot start without. An event starts an actor with the input `{ key }`,

@@ -31,6 +31,7 @@ export class Schedule {
 
   /** Gives an actor the result of its call or ask, or other news of it. */
   hear(actor: Actor, news: News, cause: Cause, arrivedAt: number): void {
+    this.partition.broadcasts.reach(actor);
     this.catchUp(actor, arrivedAt);
     this.delivery.own.hear(actor, news, cause, arrivedAt);
   }

@@ -1,10 +1,16 @@
 import type { EmittedEvent } from '../agent/agent-types.js';
-import { type AskInput, DEFAULT_ASK_TIMEOUT_MS, isAsk } from '../agent/ask.js';
+import { type AskInput, askInputOf, DEFAULT_ASK_TIMEOUT_MS, isAsk } from '../agent/ask.js';
 import { isCallTool, isTool, toolName } from '../agent/define-tool.js';
 import { checkKey } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
 import { checkNoPayloadBeside, type PlainEvent, toEnvelope } from '../agent/plain.js';
-import { type DecisionNote, type Envelope, type TurnScope, turnSlot } from '../agent/turn-scope.js';
+import {
+  type BroadcastFilter,
+  type DecisionNote,
+  type Envelope,
+  type TurnScope,
+  turnSlot,
+} from '../agent/turn-scope.js';
 import { CallboardError, quote } from '../base/errors.js';
 import { type LocalTime, localTimeIn } from '../base/local-time.js';
 import { addressOf } from '../event/actor-ref.js';
@@ -21,6 +27,7 @@ import type { TurnSpan } from '../telemetry/telemetry.js';
 import type { Actor, Call, PendingWrite, Timer } from './actor.js';
 import { refusal } from './answers.js';
 import { ANSWERED, askId, closeAsk, findAsk, forgetExpiredAsks, onlyAsk, openAsk } from './asks.js';
+import { broadcastLetters, checkBroadcast } from './broadcast-letters.js';
 import type { CallRecord } from './call-record.js';
 import { systemIdsOf, waitsOf } from './children.js';
 import { deadlineOf } from './cron-deadline.js';
@@ -169,7 +176,7 @@ export class Turn implements Effects, TurnScope {
     if (call.lasting ? this.#ask : this.#ask !== undefined) call.ask = this.#ask!;
     if (this.#cause.caller) call.caller = this.#cause.caller;
     actor.calls = [...(actor.calls ?? []), call];
-    if (isAsk(source)) this.#askAnother(id, input as Partial<AskInput> | undefined);
+    if (isAsk(source)) this.#askAnother(id, askInputOf(source, input));
     else if (isCallTool(source)) this.#call(id, (input ?? {}) as { tool?: unknown; input?: unknown });
     else this.#call(id, { tool: toolName(actor.agent.name, name, source), input }, child);
   }
@@ -219,6 +226,16 @@ export class Turn implements Effects, TurnScope {
     this.#send(agent, key, { type: START, data: input }, { start: true });
   }
 
+  broadcast(agent: string, given: EventInput | PlainEvent, filter: BroadcastFilter): void {
+    const receiver = this.env.agents.get(agent);
+    if (!receiver) throw unknownAgent(agent, this.env.agents.keys());
+    const sender = this.#actor.agent.name;
+    const event = this.#complete(this.#envelopeFor(agent, given));
+    const letters = broadcastLetters(this.env, { agent, event, filter }, sender);
+    checkBroadcast(receiver, letters[0]!.event);
+    for (const letter of letters) this.#output(mailOutput(letter, this.#cause.hops + 1));
+  }
+
   asker(): string | undefined {
     return this.#ask || undefined;
   }
@@ -227,7 +244,7 @@ export class Turn implements Effects, TurnScope {
     const actor = this.#actor;
     if (options !== undefined || this.#ask !== undefined) {
       const to = findAsk(actor, options ? options.to : this.#ask);
-      if (to) this.answer(to, { output: data });
+      if (to) this.#reply(to, data);
     } else if (actor.asks !== undefined) {
       // The data is copied, because the machine may still change it in place.
       this.#unaddressed = [...(this.#unaddressed ?? []), decodeValue(encodeValue(data, 'reply'))];
@@ -279,7 +296,11 @@ export class Turn implements Effects, TurnScope {
   #answerOnlyAsk(data: unknown): void {
     const type = this.#event?.type;
     const to = onlyAsk(this.#actor, this.env.time, type, this.#cause.origin?.type ?? type);
-    if (to) this.answer(to, { output: data });
+    if (to) this.#reply(to, data);
+  }
+
+  #reply(to: ReplyAddress, data: unknown): void {
+    this.answer(to, { output: this.#actor.agent.checkReply(to.type ?? '', data) });
   }
 
   /** Wraps a plain event as a CloudEvent if the receiver is plain, or if a plain sender gave no `data`. */
@@ -293,17 +314,20 @@ export class Turn implements Effects, TurnScope {
   #send(agent: string, key: string, given: EventInput, more: { replyTo?: ReplyAddress; start?: true }): void {
     if (!this.env.agents.has(agent)) throw unknownAgent(agent, this.env.agents.keys());
     checkKey(agent, key);
-    const source = sourceOf(this.#actor.agent.name, this.#actor.key);
-    const whole = validateEvent(checkNoPayloadBeside(completeEvent(given, { id: this.env.newId, source })));
-    const event = signOutput(this.env, this.#actor.agent.name, whole, { agent, key });
+    const event = signOutput(this.env, this.#actor.agent.name, this.#complete(given), { agent, key });
     this.#output(mailOutput({ agent, key, event, ...more }, this.#cause.hops + 1));
+  }
+
+  #complete(given: EventInput): CloudEvent {
+    const source = sourceOf(this.#actor.agent.name, this.#actor.key);
+    return validateEvent(checkNoPayloadBeside(completeEvent(given, { id: this.env.newId, source })));
   }
 
   #callOf({ number }: Member): Call | undefined {
     return this.#actor.calls?.find(({ child }) => child === number);
   }
 
-  #askAnother(call: string, { agent, key, event, timeoutMs = DEFAULT_ASK_TIMEOUT_MS }: Partial<AskInput> = {}): void {
+  #askAnother(call: string, { agent, key, event, timeoutMs = DEFAULT_ASK_TIMEOUT_MS }: Partial<AskInput>): void {
     if (!(Number.isFinite(timeoutMs) && timeoutMs > 0)) {
       throw new CallboardError(
         'TURN_FAILED',

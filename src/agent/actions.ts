@@ -1,7 +1,8 @@
 import type { LocalTime } from '../base/local-time.js';
-import type { CloudEvent, EventInput } from '../event/cloud-event.js';
+import type { CloudEvent } from '../event/cloud-event.js';
 import type { PlainEvent } from './plain.js';
-import { currentTurn, type Envelope, turnSlot } from './turn-scope.js';
+import { type EventTo, type InputTo, nameOf, type Recipient } from './recipient.js';
+import { type BroadcastFilter, currentTurn, type Envelope, turnSlot } from './turn-scope.js';
 
 export interface ActionArgs<Context, Event> {
   context: Context;
@@ -12,6 +13,9 @@ export interface ActionArgs<Context, Event> {
 
 /** A value, or a function of the machine's context and event that returns it. */
 export type Resolvable<Value, Context, Event> = Value | ((args: ActionArgs<Context, Event>) => Value);
+
+/** Only as a conditional type is this worked out before a function is checked, whose literals would else be widened. */
+type For<To, Value, Context, Event> = [To] extends [unknown] ? Resolvable<Value, Context, Event> : never;
 
 /** Another action may call it with no `self`. */
 export type Action<Context, Event> = (args: GivenArgs<Context, Event>) => void;
@@ -26,20 +30,33 @@ export function resolve<Value, Context, Event>(
 }
 
 /**
- * An action that sends an event to another actor, once this turn is committed: exactly once, and in order.
+ * An action that sends an event to another actor, once this turn is committed: exactly once, and in order. Given the agent
+ * in place of its name, the event is type-checked.
  *
  * @example
  * entry: tell('zone', ({ context }) => context.zone, { type: 'zone.entered' })
  */
-export function tell<Context, Event>(
-  agent: Resolvable<string, Context, Event>,
+export function tell<Context, Event, To extends Recipient = string>(
+  agent: Resolvable<To, Context, Event>,
   key: Resolvable<string, Context, Event>,
-  event: Resolvable<EventInput | PlainEvent, Context, Event>,
+  event: For<To, EventTo<To>, Context, Event>,
 ): Action<Context, Event> {
-  return (args) => currentTurn('tell').tell(resolve(agent, args), resolve(key, args), resolve(event, args));
+  return (args) =>
+    currentTurn('tell').tell(
+      nameOf(resolve(agent, args)),
+      resolve(key, args),
+      resolve(event as Resolvable<PlainEvent, Context, Event>, args),
+    );
 }
 
 type Data = object | string | number | bigint | boolean | null | undefined;
+
+/** The input may be left out if the machine takes `undefined`, or the `{ key }` that stands in for it. */
+type InputArgument<Input, Context, Event> = { key: string } extends Input
+  ? [input?: Resolvable<Input, Context, Event>]
+  : undefined extends Input
+    ? [input?: Resolvable<Input, Context, Event>]
+    : [input: Resolvable<Input, Context, Event>];
 
 /**
  * An action that starts another agent's actor, once this turn is committed. If that actor exists with other input, the
@@ -48,12 +65,32 @@ type Data = object | string | number | bigint | boolean | null | undefined;
  * @example
  * entry: startActor('shipment', ({ self }) => self.id, ({ context }) => ({ address: context.address }))
  */
-export function startActor<Context, Event>(
-  agent: Resolvable<string, Context, Event>,
+export function startActor<Context, Event, To extends Recipient = string>(
+  agent: Resolvable<To, Context, Event>,
   key: Resolvable<string, Context, Event>,
-  input?: Resolvable<Data, Context, Event>,
+  ...[input]: InputArgument<InputTo<To, Data>, Context, Event>
 ): Action<Context, Event> {
-  return (args) => currentTurn('startActor').startActor(resolve(agent, args), resolve(key, args), resolve(input, args));
+  return (args) =>
+    currentTurn('startActor').startActor(nameOf(resolve(agent, args)), resolve(key, args), resolve(input, args));
+}
+
+/**
+ * An action that sends an event once to each of an agent's running actors that match, when this turn is committed.
+ *
+ * @example
+ * entry: broadcast('door', { type: 'fire.alarm' }, { prefix: 'east/' })
+ */
+export function broadcast<Context, Event, To extends Recipient = string>(
+  agent: Resolvable<To, Context, Event>,
+  event: For<To, EventTo<To>, Context, Event>,
+  filter: Resolvable<BroadcastFilter, Context, Event> = {},
+): Action<Context, Event> {
+  return (args) =>
+    currentTurn('broadcast').broadcast(
+      nameOf(resolve(agent, args)),
+      resolve(event as Resolvable<PlainEvent, Context, Event>, args),
+      resolve(filter, args),
+    );
 }
 
 /** Stands for one ask. It is text, so a context can keep it. */

@@ -92,6 +92,7 @@ export interface AgentOptions<
   Schemas extends EventSchemas,
   Plain extends boolean = false,
   Input extends ZodType | undefined = undefined,
+  Replies extends EventSchemas = EventSchemas,
 > {
   name: Name;
   machine: Machine;
@@ -110,6 +111,8 @@ export interface AgentOptions<
   subscribe?: readonly (string | PlainSubscription)[];
   /** The zod schema of `data`, by event type. A mismatch is a dead letter; a type that is not listed is unchecked. */
   events?: Schemas;
+  /** The zod schema of the reply, by the type of the ask's event. It types `ask`, and a `reply` that does not match fails. */
+  replies?: Replies;
   /** The message type of protobuf bodies, by event type. */
   protobuf?: Record<string, ProtobufDecoder>;
   /**
@@ -143,6 +146,7 @@ export interface Agent<
   Schemas extends EventSchemas = EventSchemas,
   Plain extends boolean = boolean,
   Input extends ZodType | undefined = ZodType | undefined,
+  Replies extends EventSchemas = EventSchemas,
 > {
   readonly name: Name;
   readonly machine: Machine;
@@ -156,6 +160,7 @@ export interface Agent<
   readonly subscribe: readonly string[];
   readonly plainSubjects: readonly PlainSubject[];
   readonly events: Schemas;
+  readonly replies: Replies;
   readonly protobuf: Record<string, ProtobufDecoder>;
   readonly key: ((event: CloudEvent) => string) | { subjectToken: number } | undefined;
   readonly signedBy: readonly string[] | undefined;
@@ -184,6 +189,7 @@ const AGENT_RULES: Record<Exclude<keyof Agent, 'plainSubjects'>, Rule> = {
   retainMs: either(integer(0), exactly(Infinity)),
   subscribe: rules.array,
   events: rules.object,
+  replies: rules.object,
   protobuf: rules.object,
   key: either(
     rules.function,
@@ -248,10 +254,13 @@ export function defineAgent<
   Schemas extends EventSchemas = EventSchemas,
   const Plain extends boolean = false,
   Input extends ZodType | undefined = undefined,
->(options: AgentOptions<Name, Machine, Schemas, Plain, Input>): Agent<Name, Machine, Schemas, Plain, Input> {
+  Replies extends EventSchemas = EventSchemas,
+>(
+  options: AgentOptions<Name, Machine, Schemas, Plain, Input, Replies>,
+): Agent<Name, Machine, Schemas, Plain, Input, Replies> {
   check(options as unknown as AgentOptions<string, AnyStateMachine, EventSchemas>);
   const { subscribe = [], protobuf = {} } = options;
-  const agent: Agent<Name, Machine, Schemas, Plain, Input> = {
+  const agent: Agent<Name, Machine, Schemas, Plain, Input, Replies> = {
     name: options.name,
     machine: options.machine,
     description: options.description,
@@ -265,6 +274,7 @@ export function defineAgent<
       .filter((entry) => typeof entry !== 'string')
       .map(({ subject, type }) => ({ subject, type, ...(Object.hasOwn(protobuf, type) && { protobuf: true }) })),
     events: options.events ?? ({} as Schemas),
+    replies: options.replies ?? ({} as Replies),
     protobuf,
     key: options.key as Agent['key'],
     signedBy: options.signedBy,
@@ -303,7 +313,7 @@ function check(options: AgentOptions<string, AnyStateMachine, EventSchemas>): vo
       refuse(messageOf(error));
     }
   }
-  for (const [type, schema] of Object.entries(options.events ?? {})) {
+  for (const [type, schema] of [options.events, options.replies].flatMap((each) => Object.entries(each ?? {}))) {
     if (!has(schema, '_zod')) refuse(`the schema of ${quote(type)} is not a zod 4 schema.`);
   }
   for (const [type, decoder] of Object.entries(options.protobuf ?? {})) {

@@ -1,3 +1,4 @@
+import type { StateValue } from 'xstate';
 import { CallboardError } from '../base/errors.js';
 import type { LocalTime } from '../base/local-time.js';
 import type { CloudEvent, EventInput } from '../event/cloud-event.js';
@@ -13,6 +14,16 @@ export interface DecisionNote {
 /** A CloudEvent's attributes. */
 export type Envelope = { [Name in keyof CloudEvent as Name extends 'data' ? never : Name]: CloudEvent[Name] };
 
+/** Which of an agent's actors get a broadcast. An actor must match every field that is given. */
+export interface BroadcastFilter {
+  /** A state that it is in, as `'open'`, `'open.alarmed'` or `{ open: 'alarmed' }`. */
+  state?: StateValue | undefined;
+  /** A tag of one of its active states. */
+  tag?: string | undefined;
+  /** How its key begins. */
+  prefix?: string | undefined;
+}
+
 /** What a machine's own functions can ask of the turn that is running them. */
 export interface TurnScope {
   now(): number;
@@ -23,6 +34,7 @@ export interface TurnScope {
   cronFrom(): number;
   tell(agent: string, key: string, event: EventInput | PlainEvent): void;
   startActor(agent: string, key: string, input: unknown): void;
+  broadcast(agent: string, event: EventInput | PlainEvent, filter: BroadcastFilter): void;
   asker(): string | undefined;
   reply(data: unknown, options?: { to: unknown }): void;
   envelope(): Envelope | undefined;

@@ -2,19 +2,21 @@
 // to that actor's new partition. Duplicate marks and signatures are hashes, which name no actor, so each goes to all
 // the heirs of its old partition: the new partitions that can have any of that partition's keys.
 
+import { type BroadcastLetter, keyOfPartition } from '../actor/broadcast-letters.js';
 import { ANSWER, SWEEP } from '../actor/expiries.js';
 import type { KeptMail } from '../actor/mail.js';
 import { partitionOf, splitActorId } from '../agent/keys.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import { recordsIn } from '../partition/audit-rows.js';
+import { isBroadcast, type StoredBroadcast } from '../partition/broadcasts.js';
 import { AGES } from '../partition/duplicates.js';
 import { OVERTAKEN } from '../partition/kept-events.js';
 import { type Meta, newMeta } from '../partition/meta.js';
 import { COPIED, FLOOR, FORMER_SALTS, STATE } from '../partition/signed-mail.js';
 import { TABLES } from '../store/records.js';
 import { openScratch } from '../store/scratch.js';
-import type { Unread } from '../system/carried-input.js';
+import type { Carried, Unread } from '../system/carried-input.js';
 import type { Contents, Imported, StoredRecord } from './contents.js';
 import { UnsentOutputs } from './unsent-outputs.js';
 
@@ -33,7 +35,7 @@ export function repartition(contents: Contents, partitions = contents.heading.pa
           if (!hasOwnRecords) yield* layout.ownRecords();
           hasOwnRecords = true;
           const { origin, number, ...unread } = piece.unread;
-          if (layout.receive(piece.unread)) yield { unread };
+          if (layout.receive(piece.unread)) for (const each of layout.spread(unread)) yield { unread: each };
         } else if (piece.table === TABLES.outbox) {
           outputs.add(piece);
         } else {
@@ -42,7 +44,8 @@ export function repartition(contents: Contents, partitions = contents.heading.pa
         }
       }
       if (!hasOwnRecords) yield* layout.ownRecords();
-      for (const unsent of outputs.remaining(layout.received)) yield { unsent };
+      for (const unsent of outputs.remaining(layout.received))
+        for (const each of layout.spread(unsent)) yield { unsent: each };
     } finally {
       await close();
     }
@@ -102,8 +105,9 @@ class NewLayout {
       case TABLES.actors:
       case TABLES.mailboxes:
       case TABLES.recentCalls:
-      case TABLES.once:
         return this.#withActor(record, key);
+      case TABLES.once:
+        return isBroadcast(key) ? this.#broadcast(record) : this.#withActor(record, value);
       case TABLES.wakes:
         return key === SWEEP ? this.#copies(record) : this.#withActor(record, key);
       case TABLES.heldMail:
@@ -189,6 +193,28 @@ class NewLayout {
     if (kept.key !== undefined) return [this.#byKeyField(record)];
     kept.keptBy ??= [record.partition, this.#heirs.length];
     return this.#copies({ ...record, value: encodeValue(kept, 'event') });
+  }
+
+  /** A broadcast that is under way is for its old partition's actors, and for no others. */
+  #broadcast(record: StoredRecord): StoredRecord[] {
+    const stored = decodeValue<StoredBroadcast>(record.value);
+    stored.to.among.push([record.partition, this.#heirs.length]);
+    return this.#copies({ ...record, value: encodeValue(stored, 'event') });
+  }
+
+  /** Input as the new partitions get it. A broadcast's letter for an old partition goes to each of its heirs. */
+  spread<Input extends Carried>(input: Input): Input[] {
+    if (input.kind !== 'letter' || input.counted) return [input];
+    const letter = decodeValue<Partial<BroadcastLetter>>(input.text);
+    if (!letter.to) return [input];
+    const old = partitionOf(input.key, this.#heirs.length);
+    letter.to.among.push([old, this.#heirs.length]);
+    const text = encodeValue(letter, 'event');
+    return this.#heirs[old]!.map(({ partition }) => ({
+      ...input,
+      text,
+      key: keyOfPartition(partition, this.#all.length),
+    }));
   }
 
   #copies(record: StoredRecord): StoredRecord[] {

@@ -34,6 +34,7 @@ const variations = (waitMs: number): Partial<Record<OperationName, Variation>> =
     status: 202,
     handle: (fields, call) => withinWait(waitMs, (signal) => call(fields, signal)).then(() => ({ accepted: 1 })),
   },
+  broadcast: { status: 202, handle: (fields, call) => call(fields).then(() => ({ agent: fields.agent })) },
   start: { handle: (fields, call) => call(fields).then(() => ({ agent: fields.agent, key: fields.key })) },
   // The wait ends before a proxy would end it.
   result: { handle: (fields, call) => call({ timeoutMs: ANSWER_MS, ...fields }) },

@@ -26,6 +26,7 @@ export function* autostart(partition: Partition, due: ReturnType<typeof dueToSta
   const { env, actors, delivery, records } = partition;
   for (const { agent, key, input } of due) {
     const actor = actors.get(agent, key);
+    partition.broadcasts.reach(actor);
     let started = actor.exists;
     if (!started && lifeOf(actor) !== 'stopped') {
       const event = { specversion: '1.0', id: env.newId(), source: `/${env.settings.name}`, type: START, data: input };
@@ -37,7 +38,7 @@ export function* autostart(partition: Partition, due: ReturnType<typeof dueToSta
       env.counts.reached++;
       started = delivery.turns.take(actor, read(), mailOf(read, env.time, { hops: 0 }, mark), false) !== 'failed';
     }
-    if (started) records.table('once').put(actor.id, '1');
+    if (started) records.table('once').put(actor.id, actor.id);
     yield;
   }
 }

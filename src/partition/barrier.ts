@@ -10,22 +10,26 @@ export interface BarrierReport {
   arrivals: number;
 }
 
-/** Waits until a partition has dealt with the mail and the due timers that it had at one moment. */
+/** Waits until a partition has dealt with the mail, the broadcasts and the due timers that it had at one moment. */
 export class Barrier {
   #backlog: [mailbox: Mailbox, tail: number][] | undefined;
+
+  readonly #broadcastsEnded: () => boolean;
 
   constructor(
     private readonly partition: Partition,
     private readonly time: number,
     private readonly waitsForBackoff: boolean,
   ) {
-    if (!partition.recovering) this.#backlog = this.#mail();
+    this.#broadcastsEnded = partition.broadcasts.untilNow();
+    if (!partition.recovering && this.#broadcastsEnded()) this.#backlog = this.#mail();
   }
 
   /** The report, once the barrier is passed. */
   check(timersRun: boolean): BarrierReport | undefined {
     const { delivery, env, mailboxes, wakes, outbox, calls } = this.partition;
     if ((timersRun && this.partition.recovering) || calls.recovery.busy) return undefined;
+    if (!this.#broadcastsEnded()) return undefined;
     this.#backlog = (this.#backlog ?? this.#mail()).filter(([mailbox, tail]) => {
       // A stopping shard fires no timers, so a backoff never ends. The barrier is then left to the next owner.
       // A backoff whose time is up lasts until its wake has fired, and that may wait for the watermark.

@@ -10,6 +10,7 @@ import { unknownAgent } from '../agent/load-agents.js';
 import { CallboardError, type ErrorCode, quote } from '../base/errors.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
+import { acceptBroadcast, type BroadcastCommand } from './accept-broadcast.js';
 import type { StoredDeadLetter } from './dead-letters.js';
 import type { Listing } from './listings.js';
 import type { Partition } from './partition.js';
@@ -29,6 +30,7 @@ export type Command =
   /** Adds to the audit trail of a call that has been cancelled. */
   | { op: 'recordCall'; call: CallRecord; entries: string[] }
   | { op: 'recoverCalls' }
+  | BroadcastCommand
   | ({ op: 'signalCall' } & CallSignals)
   | { op: 'decideApproval'; id: string; decision: ApprovalDecision }
   | { op: 'traceAudit'; id: string; traceId: string };
@@ -40,6 +42,8 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       return takeStep(partition, command.step, true);
     case 'recordCall':
       return audit.addSteps(command.call, command.entries);
+    case 'broadcast':
+      return acceptBroadcast(partition, command);
     case 'recoverCalls':
       return partition.recoverCalls();
     case 'signalCall':
@@ -76,11 +80,13 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
   }
 }
 
-export function actorOf({ env, actors }: Partition, name: string, key: string): Actor {
+export function actorOf({ env, actors, broadcasts }: Partition, name: string, key: string): Actor {
   const agent = env.agents.get(name);
   if (!agent) throw unknownAgent(name, env.agents.keys());
   checkKey(name, key);
-  return actors.get(agent, key);
+  const actor = actors.get(agent, key);
+  broadcasts.reach(actor);
+  return actor;
 }
 
 export function noDeadLetter(id: unknown): CallboardError {

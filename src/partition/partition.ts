@@ -20,6 +20,7 @@ import { sortable } from '../store/lines.js';
 import type { Records } from '../store/records.js';
 import type { Commit } from '../store/store.js';
 import { Audit } from './audit.js';
+import { Broadcasts } from './broadcasts.js';
 import { DeadLetters } from './dead-letters.js';
 import { Duplicates } from './duplicates.js';
 import { countKept, KeptEvents } from './kept-events.js';
@@ -60,6 +61,7 @@ export class Partition implements PartitionServices {
   readonly duplicates: Duplicates;
   readonly deadLetters: DeadLetters;
   readonly kept: KeptEvents;
+  readonly broadcasts: Broadcasts;
   readonly delivery: Delivery;
   readonly schedule: Schedule;
   /** The offset in a cluster's input stream up to which the partition has taken all of its input. */
@@ -94,6 +96,7 @@ export class Partition implements PartitionServices {
     this.deadLetters = new DeadLetters(records.table('deadLetters'), env, this.answers, () => this.orderedId());
     this.meta.kept ??= countKept(records.table('kept'));
     this.kept = new KeptEvents(records.table('kept'), this.meta.kept, this);
+    this.broadcasts = new Broadcasts(records.table('once'), this);
     this.delivery = new Delivery(this);
     this.schedule = new Schedule(this, this.delivery);
     this.#recovery = [this.#recoverySteps()];
@@ -127,6 +130,11 @@ export class Partition implements PartitionServices {
     return this.kept.inUse || this.meta.mail!.kept ? keptIn(this.meta, this.env.settings.partitions) : undefined;
   }
 
+  get signed(): SignedMail {
+    this.#signed ??= new SignedMail(this);
+    return this.#signed;
+  }
+
   /** Notes the arrival of another partition's output. Returns false if it came before. */
   receive(origin: number, number: number): boolean {
     const { received } = this.meta;
@@ -142,8 +150,7 @@ export class Partition implements PartitionServices {
     env.counts.reached++;
     let mail: Mail | 'repeat' | undefined = given;
     if (agent.definition.signedBy !== undefined) {
-      this.#signed ??= new SignedMail(this);
-      mail = this.#signed.admit(actor, event, given);
+      mail = this.signed.admit(actor, event, given);
       if (mail === undefined) return;
     } else if (!this.duplicates.add(actor.mark(given, event))) {
       mail = 'repeat';
@@ -160,6 +167,7 @@ export class Partition implements PartitionServices {
 
   /** Gives the actor mail that is known to be new, and to come from a sender that it trusts. */
   take(actor: Actor, event: CloudEvent, mail: Mail): void {
+    this.broadcasts.reach(actor);
     if (mail.hops > DEEP_HOPS && this.#endsLoop(actor, event, mail)) return;
     if (actor.wakeAt <= mail.arrivedAt) this.schedule.catchUp(actor, mail.arrivedAt);
     this.offer(actor, event, mail, true);
@@ -192,6 +200,7 @@ export class Partition implements PartitionServices {
     }
     // `wakeAt` may be out of date: a deploy sets wakes directly, and a removed actor may have left one for its key.
     actor.wakeAt = wakes.of(id);
+    this.broadcasts.reach(actor);
     this.schedule.wake(actor, at);
   }
 
@@ -200,6 +209,7 @@ export class Partition implements PartitionServices {
     const { mailboxes, actors } = this;
     const mailbox = mailboxes.ready.values().next().value!;
     const actor = actors.byId(mailbox.actorId);
+    if (actor) this.broadcasts.reach(actor);
     const outputs = this.outbox.last;
     if (actor) this.delivery.takeStoredMail(actor);
     // Where turns are slow, a loop that multiplies piles up in mailboxes, and never fills the outbox.

@@ -1,3 +1,4 @@
+import type { BroadcastLetter } from '../actor/broadcast-letters.js';
 import type { Environment } from '../actor/environment.js';
 import { describeError, type Failure } from '../actor/failure.js';
 import type { Way } from '../actor/mail.js';
@@ -47,6 +48,8 @@ export class Intake {
     private readonly env: Environment,
     private readonly partitions: readonly (Partition | undefined)[],
     private readonly hints: Uint8Array,
+    /** Told of a partition that has as many broadcasts under way as it may. */
+    private readonly onFull: (partition: Partition) => void,
   ) {
     this.#subjects = new AgentSubjects(env);
   }
@@ -66,6 +69,10 @@ export class Intake {
     const agent = this.env.agents.get(addressed.agent);
     if ('result' in addressed) {
       this.#takeResult(entry, agent, addressed);
+      return;
+    }
+    if (addressed.to) {
+      this.#takeBroadcast(entry, addressed as BroadcastLetter);
       return;
     }
     const { key, event, replyTo } = addressed;
@@ -110,6 +117,17 @@ export class Intake {
     }
     this.env.counts.unforeseen++;
     this.#keep(partition, gap!, mail, { ...cause, arrivedAt: entry.arrivedAt });
+  }
+
+  #takeBroadcast(entry: BatchReader, letter: BroadcastLetter): void {
+    const partition = this.#here(entry.partition, entry);
+    if (!partition || !this.#admits(partition, entry)) return;
+    partition.broadcasts.add(
+      letter,
+      { hops: entry.hops, caller: entry.caller, trace: traceOf(entry) },
+      entry.arrivedAt,
+    );
+    if (partition.broadcasts.full) this.onFull(partition);
   }
 
   /** For agents that take plain messages, or to which other releases give other subjects. */

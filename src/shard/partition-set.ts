@@ -14,7 +14,7 @@ export class PartitionSet {
   readonly watermark = new Watermark(this.active);
   /** Open partitions that take no input until the shard reaches their `fromBatch`, earliest first. */
   #waiting: { partition: Partition; fromBatch: number }[] = [];
-  /** Active partitions that are delivering kept events, or starting actors. The shard takes no input and fires no timer meanwhile. */
+  /** Active partitions that must first deliver kept events or broadcasts, or start actors. The shard takes no input and fires no timer meanwhile. */
   #delivering: { partition: Partition; steps: Iterator<void> }[] = [];
   readonly #closing = new Set<number>();
   readonly #files = new WeakMap<Partition, { close(): void }>();
@@ -63,6 +63,11 @@ export class PartitionSet {
     if (this.#delivering[0]!.steps.next().done) this.#delivering.shift();
   }
 
+  /** Takes no input until the partition has room for another broadcast. */
+  drain(partition: Partition): void {
+    this.#delivering.push({ partition, steps: partition.broadcasts.untilRoom() });
+  }
+
   /** The partition is removed when the next group is cut. */
   close(number: number): void {
     this.#closing.add(number);
@@ -88,6 +93,7 @@ export class PartitionSet {
     this.byNumber[partition.number] = partition;
     this.active.push(partition);
     if (partition.kept.due) this.#delivering.push({ partition, steps: partition.kept.deliver() });
+    if (partition.broadcasts.full) this.drain(partition);
     const due = dueToStart(partition);
     if (due.length > 0) this.#delivering.push({ partition, steps: autostart(partition, due) });
   }

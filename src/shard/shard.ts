@@ -41,7 +41,7 @@ export interface ShardDeps {
   post(message: FromShard): void;
 }
 
-/** The time slice for each kind of work: recovery, steps of calls, input, timers, stored mail. Steps bound it on a virtual clock. */
+/** The time slice for each kind of work: recovery, steps of calls, input, timers, stored mail, broadcasts. Steps bound it on a virtual clock. */
 const SLICE_MS = 4;
 const SLICE_STEPS = 4096;
 /** Under load, an awaited group gathers for this long. Any group is cut once it has taken `GROUP_BYTES` of input. */
@@ -112,7 +112,7 @@ export class Shard {
     this.#passivatedAt = this.#env.time;
     this.#set = new PartitionSet(this.#env, settings.partitions, deps.openFolded);
     this.#partitions = this.#set.active;
-    this.#intake = new Intake(this.#env, this.#set.byNumber, deps.hints);
+    this.#intake = new Intake(this.#env, this.#set.byNumber, deps.hints, (partition) => this.#set.drain(partition));
   }
 
   receive(message: ToShard): void {
@@ -198,7 +198,9 @@ export class Shard {
       return;
     }
     const steps =
-      this.#pausedUntil() > 0 ? [] : [this.#recover, this.#takeStep, this.#takeInput, this.#wake, this.#takeStoredMail];
+      this.#pausedUntil() > 0
+        ? []
+        : [this.#recover, this.#takeStep, this.#takeInput, this.#wake, this.#takeStoredMail, this.#broadcast];
     let more = steps.length > 0 && (this.#firstStep > 0 || this.#partitions.some(({ recovering }) => recovering));
     // When a group fills, the next one starts with the next kind of work, so that no kind starves the others.
     while (this.#firstStep < steps.length && !this.#full) {
@@ -326,6 +328,12 @@ export class Shard {
     const [partition] = this.#partitions.splice(index, 1);
     this.#partitions.push(partition!);
     partition!.takeStoredMail();
+    return true;
+  }
+
+  #broadcast(): boolean {
+    if (this.#set.delivering || !this.#partitions.some(({ broadcasts }) => broadcasts.step())) return false;
+    this.#env.time = this.deps.clock.now();
     return true;
   }
 

@@ -100,7 +100,7 @@ export interface OtherLogic extends Named {
 export type Logic = MachineLogic | OtherLogic;
 
 export const isLogic = (value: unknown): value is ActorLogic =>
-  typeof value === 'object' && value !== null && 'transition' in value && 'getInitialSnapshot' in value;
+  Object(value) === value && 'transition' in (value as object) && 'getInitialSnapshot' in (value as object);
 
 /** XState does not label its logics, and a tool is a copy of one, so they are told apart by how they behave. */
 export function kindOfLogic(logic: ActorLogic): LogicKind {

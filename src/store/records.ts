@@ -24,6 +24,7 @@ export const TABLES = {
   wakes: 't',
   audit: 'u',
   deadlines: 'w',
+  /** What must happen once to each actor: its `autostart`, and the broadcasts that are under way. */
   once: 'z',
 } as const;
 

@@ -85,6 +85,10 @@ function testSystemOf(harness: Harness): TestSystem {
         system.publish(subject, event, { id, caller: options.caller, signal: either(stuck, options.signal) }),
       );
     },
+    async broadcast(agent, event, options = {}) {
+      const id = idFor(harness.bringsId(agent, event), options);
+      await run('broadcast', (system) => system.broadcast(agent, event, { ...options, id }));
+    },
     ask: async (agent, key, event, options = {}) => ask('ask', agent, key, event, options),
     async start(agent, key, options = {}) {
       await ask('start', agent, key, options.input, options, true);

@@ -1,7 +1,10 @@
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { createActor, createMachine, emit } from 'xstate';
 import { cron, now } from '../../src/index.js';
+import { startOn } from '../../src/testing/create-test-system.js';
+import { Harness } from '../../src/testing/harness.js';
 import { everyCrashPoint } from '../../src/testing/index.js';
+import { resolveTestOptions } from '../../src/testing/options.js';
 import { DAY, HOUR, MINUTE, plainAgent, start } from './support.js';
 
 const ran = emit(() => ({ type: 'ran', at: new Date(now()).toISOString().slice(5, 16) }));
@@ -99,6 +102,18 @@ describe('cron', () => {
     await send('again');
     await system.advance(HOUR);
     expect(runs(system)).toEqual(['01-01T02:00']);
+  });
+
+  it('does not run for a match again after the clock is set back', async () => {
+    const agents = [job('0 2 * * *')];
+    const harness = new Harness(resolveTestOptions({ agents }), () => false);
+    const system = await startOn<any>(harness, agents);
+    await system.advance(2 * HOUR);
+    Object.assign(harness.clock, { time: system.now() - MINUTE });
+    await system.restart();
+    await system.send('a', 'k', { type: 'again' });
+    await system.advance(DAY + HOUR);
+    expect(runs(system)).toEqual(['01-01T02:00', '01-02T02:00']);
   });
 
   it('runs each of two schedules of one state that match together', async () => {

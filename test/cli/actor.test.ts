@@ -32,6 +32,17 @@ describe.each(['--data-dir', '--url', '--nats'])('commands on one actor, with %s
     await nats?.stop();
   });
 
+  it('broadcast to those that match, once, and leave a record of it', async () => {
+    for (const key of ['b1', 'b2', 'c1']) await system.start('order', key, { input: { items: ['tea'] } });
+    const tip = () => run('broadcast', 'order', '{"type": "tip", "amount": 2}', '--prefix', 'b', '--id', 'tips');
+    for (const _ of [1, 2]) expect(await tip()).toMatchObject({ code: 0, stderr: '' });
+    const tips = ['b1', 'b2', 'c1'].map(async (key) => (await system.inspect('order', key)).context.tips);
+    expect(await Promise.all(tips)).toEqual([2, 2, 0]);
+    expect((await system.audit.list()).filter(({ outcome }: any) => outcome === 'broadcast')).toMatchObject([
+      { agent: 'order', caller: flag === '--url' ? 'ana' : expect.any(String), input: { prefix: 'b' } },
+    ]);
+  });
+
   it('start it, send it plain events, ask it, and print its result', async () => {
     expect(await run('start', 'order', 'o1', ITEMS)).toMatchObject({ code: 0, stdout: 'Started order "o1".\n' });
     const result = run('result', 'order', 'o1');

@@ -1,9 +1,11 @@
 import type { PlainEvent } from '../../agent/plain.js';
 import { quote } from '../../base/errors.js';
 import { jsonFault } from '../../base/json-fault.js';
+import { userName } from '../../base/user-name.js';
 import { withExactIntegers } from '../../event/json-integers.js';
 import { unlessForbidden } from '../../http/exchange.js';
 import type { RemoteSystem } from '../../system/operations/control.js';
+import type { BroadcastOptions } from '../../system/operations/system.js';
 import { actorName, failureText } from '../format.js';
 import { misuse } from '../options.js';
 import { EXIT, print, printJson, reserveStdout, warn } from '../output.js';
@@ -26,9 +28,7 @@ export async function start(agent: string, key: string, text: string | undefined
 export async function send(agent: string, key: string, text: string, options: Options & { id?: string; ask?: true }) {
   const { id, ask, timeoutMs, json } = options;
   if (timeoutMs !== undefined && !ask) throw misuse('--timeout-ms is how long to wait for a reply. Add --ask.');
-  // Whatever looks like JSON is read as JSON, so that a slip in the quoting cannot become an event's type.
-  const event = /^\s*["'[{]/.test(text) ? (parse('the event', text) as PlainEvent) : { type: text };
-  if (typeof event.type !== 'string') throw misuse('the event must be a type, or a JSON object with a "type".');
+  const event = eventIn(text);
   if (ask) {
     printValue('reply', await onSystem(options, (system) => system.ask(agent, key, event, { id, timeoutMs })), json);
     return EXIT.ok;
@@ -36,6 +36,15 @@ export async function send(agent: string, key: string, text: string, options: Op
   await onSystem(options, (system) => system.send(agent, key, event, { id }));
   if (json) printJson({ accepted: 1 });
   else print([`Sent ${quote(event.type)} to ${actorName(agent, key)}.`]);
+  return EXIT.ok;
+}
+
+export async function broadcast(agent: string, text: string, options: Options & BroadcastOptions): Promise<number> {
+  const { state, tag, prefix, id } = options;
+  const event = eventIn(text);
+  await onSystem(options, (system) => system.broadcast(agent, event, { state, tag, prefix, id, caller: userName() }));
+  if (options.json) printJson({ agent });
+  else print([`Broadcast ${quote(event.type)} to the actors of ${agent} that match.`]);
   return EXIT.ok;
 }
 
@@ -60,6 +69,13 @@ export async function resume(agent: string, key: string, options: Options): Prom
 function onSystem<Result>(options: Options, work: (system: RemoteSystem) => Promise<Result>): Promise<Result> {
   reserveStdout();
   return closing(reachToChange(options), work);
+}
+
+function eventIn(text: string): PlainEvent {
+  // Whatever looks like JSON is read as JSON, so that a slip in the quoting cannot become an event's type.
+  const event = /^\s*["'[{]/.test(text) ? (parse('the event', text) as PlainEvent) : { type: text };
+  if (typeof event.type !== 'string') throw misuse('the event must be a type, or a JSON object with a "type".');
+  return event;
 }
 
 function parse(what: string, text: string): unknown {

@@ -40,6 +40,21 @@ export function addSend(program: Command): void {
     .action(action(async () => (await load()).send));
 }
 
+export function addBroadcast(program: Command): void {
+  const command = program
+    .command('broadcast')
+    .description("Send an event once to each of an agent's running actors")
+    .argument('<agent>', "the agent's name")
+    .argument('<event>', 'its type, or JSON, as for send')
+    .option('--state <state>', 'only to those in this state, such as open or open.alarmed')
+    .option('--tag <tag>', 'only to those in a state with this tag')
+    .option('--prefix <prefix>', 'only to those whose keys begin with this')
+    .option('--id <id>', "the event's id; a repeat of it is dropped");
+  withStandIn(command, 'it takes')
+    .addHelpText('after', examples('callboard broadcast door door.locked --state open --prefix east/'))
+    .action(action(async () => (await load()).broadcast));
+}
+
 export function addResult(program: Command): void {
   const command = onActor(program, 'result', "Print an actor's output, now or when it finishes").addOption(
     timeout('how long to wait, by default for as long as the actor takes'),

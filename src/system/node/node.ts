@@ -120,6 +120,12 @@ export class Node implements Backend, ShardListener {
 
   /** Runs a command in one of this node's own partitions. */
   async runHere(partition: number, command: ShardCommand, options: CommandOptions): Promise<unknown> {
+    if (command.op === 'broadcast') {
+      // Until its letters are with the other partitions, a later event could pass them.
+      await this.relay.untilSettled(partition, await this.commands.run<number>(partition, command, options));
+      if (!this.dispatcher.laneOf[partition]) throw this.program.stopped ?? partitionMoved(partition);
+      return undefined;
+    }
     if (command.op !== 'barrier') return this.commands.run(partition, command, options);
     const { outputs, resumed, arrivals } = await this.commands.run<BarrierReport>(partition, command, options);
     await this.relay.untilSettled(partition, outputs);

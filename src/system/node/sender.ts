@@ -106,6 +106,11 @@ export class Sender {
     );
   }
 
+  /** The whole event for a broadcast. */
+  eventFor(agent: string, given: unknown, id: string | undefined): CloudEvent {
+    return this.#complete(this.agentNamed(agent).plain ? toEnvelope(given as PlainEvent) : (given as EventInput), id);
+  }
+
   #complete(given: EventInput, id: string | undefined): CloudEvent {
     const event = checkNoPayloadBeside(completeEvent(given, this.#defaults));
     if (id === undefined) return event;

@@ -5,6 +5,7 @@ import { SHARE_RULE } from '../../cluster/releases.js';
 import { untilIdle } from '../node/idle.js';
 import { PERSON_RULE } from '../node/sender.js';
 import { ACTOR, PAGE, READS_STORE, SENDING, SENDS, WAITING } from './arguments.js';
+import { BROADCAST } from './broadcast.js';
 import { type Readable, readPage } from './listings.js';
 import type { Table } from './operation.js';
 import { RECORD_OPERATIONS } from './records.js';
@@ -46,6 +47,7 @@ export const OPERATIONS: Table = {
     run: ({ sender }, agent, key, event, { id, caller, signal, timeoutMs } = {}) =>
       sender.ask(agent, key, event, { id, caller, signal, timeoutMs }),
   },
+  broadcast: BROADCAST,
   start: {
     params: ACTOR,
     options: { input: rules.anything, caller: PERSON_RULE, ...WAITING },

@@ -7,6 +7,8 @@ import type { Approval, ApprovalDecision } from '../../agent/approval.js';
 import type { Agent } from '../../agent/define-agent.js';
 import type { Manifest } from '../../agent/manifest.js';
 import type { PlainEvent } from '../../agent/plain.js';
+import type { ReplyFrom } from '../../agent/recipient.js';
+import type { BroadcastFilter } from '../../agent/turn-scope.js';
 import type { NodeView } from '../../cluster/node-view.js';
 import type { EventInput } from '../../event/cloud-event.js';
 import type { AuditFilter } from '../../partition/audit-search.js';
@@ -37,6 +39,12 @@ type PlainEventFor<Module, Name> =
     : Named<Module, Name> extends { plain: true }
       ? PlainInputsOf<MachineOf<Module, Name>, Named<Module, Name>['events']>
       : never;
+
+/** Has TypeScript infer an event's type, and then is `never`, so that it changes nothing about how the event is checked. */
+type Infer<Type> = [Type] extends [never] ? { type: Type } : never;
+
+export type ReplyFor<Module, Name, Type> =
+  string extends AgentName<Module> ? unknown : ReplyFrom<Named<Module, Name>, Type>;
 
 export type InputFor<Module, Name> =
   string extends AgentName<Module>
@@ -74,6 +82,9 @@ export interface AskOptions extends SendOptions {
   /** By default 30 seconds. */
   timeoutMs?: number | undefined;
 }
+
+/** The options of `system.broadcast`. */
+export interface BroadcastOptions extends BroadcastFilter, Omit<SendOptions, 'signal'> {}
 
 /** The options of `system.start`. */
 export interface StartOptions<Input = unknown> extends Omit<AskOptions, 'id'> {
@@ -161,12 +172,23 @@ export interface System<Module = AnyAgents> {
    * Sends an event, and resolves with the data of the actor's `reply`. Rejects with `NOT_HANDLED` if no transition takes
    * the event, with its code if it becomes a dead letter, and with `TIMEOUT` if no reply comes.
    */
-  ask<Name extends AgentName<Module>>(
+  ask<Name extends AgentName<Module>, Type extends string = string>(
     agent: Name,
     key: string,
-    event: EventFor<Module, Name>,
+    event: EventFor<Module, Name> | Infer<Type>,
     options?: AskOptions,
-  ): Promise<unknown>;
+  ): Promise<ReplyFor<Module, Name, Type>>;
+  /**
+   * Sends an event once to each of an agent's running actors that match. Resolves once it cannot be lost or overtaken.
+   *
+   * @example
+   * await system.broadcast('door', { type: 'lock' }, { state: 'open' });
+   */
+  broadcast<Name extends AgentName<Module>>(
+    agent: Name,
+    event: EventFor<Module, Name>,
+    options?: BroadcastOptions,
+  ): Promise<void>;
   /**
    * Starts an actor, and resolves when that is committed. Again with equal input it does nothing; with other input it
    * rejects with `CONFLICT`.
