@@ -1,17 +1,17 @@
 // A broadcast leaves its sender as one letter for each partition, all in one commit. So it is relayed as any mail is:
 // exactly once, and in order with the sender's other outputs. `partition/broadcasts.ts` takes it from there.
-import type { AnyStateNode } from 'xstate';
 import { partitionOf } from '../agent/keys.js';
+import { checkNames, STATE_RULE } from '../agent/state-filter.js';
 import type { BroadcastFilter } from '../agent/turn-scope.js';
-import { CallboardError, quote } from '../base/errors.js';
-import { checkSettings, either, rules } from '../base/settings.js';
+import { CallboardError, isCallboardError, messageOf } from '../base/errors.js';
+import { checkSettings, rules } from '../base/settings.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import { validateEvent } from '../event/validate.js';
-import { pathsOf } from '../statechart/state-paths.js';
 import type { Environment } from './environment.js';
 import type { Audience } from './mail.js';
+import { markOf } from './mark.js';
 import { signOutput, withinSize } from './outputs.js';
 import type { RunningAgent } from './running-agent.js';
 import { checkType } from './start.js';
@@ -33,11 +33,7 @@ export interface BroadcastLetter {
 /** There is a copy for each partition in the sender's commit. */
 const MAX_BROADCAST_BYTES = 64 * 1024;
 
-export const FILTER_RULES = {
-  state: either(rules.text, rules.object, 'a state, as "open", "open.alarmed" or { open: "alarmed" }'),
-  tag: rules.text,
-  prefix: rules.string,
-};
+export const FILTER_RULES = { state: STATE_RULE, tag: rules.text, prefix: rules.string };
 
 /** A key that hashes to this partition. */
 export function keyOfPartition(partition: number, partitions: number): string {
@@ -59,7 +55,7 @@ export function broadcastLetters(
   const { partitions } = env.settings;
   checkSettings('INVALID_OPTION', 'broadcast', filter, FILTER_RULES);
   const machine = env.agents.get(agent)?.definition.machine;
-  if (machine) checkNames(agent, machine.root, filter);
+  if (machine) checkNames('broadcast', [machine.root], { ...filter, agent });
   withinSize('the broadcast', encodeValue({ event, filter }, 'broadcast'), MAX_BROADCAST_BYTES);
   return Array.from({ length: partitions }, (_, partition) => {
     const to: Audience = { ...filter, among: [[partition, partitions]] };
@@ -68,28 +64,29 @@ export function broadcastLetters(
   });
 }
 
-const nodesIn = (node: AnyStateNode): AnyStateNode[] => [node, ...Object.values(node.states).flatMap(nodesIn)];
-
-/** A misspelt state or tag would reach nobody, and nothing would say so. */
-function checkNames(agent: string, root: AnyStateNode, { state, tag }: BroadcastFilter): void {
-  const nodes = nodesIn(root);
-  const paths = new Set(nodes.map(({ path }) => path.join('.')));
-  const refuse = (what: string, name: string, known: string[]): never => {
-    const has = known.length > 0 ? `It has ${known.slice(0, 30).join(', ')}.` : 'It has none.';
-    throw new CallboardError('INVALID_OPTION', `broadcast: agent "${agent}" has no ${what} ${quote(name)}. ${has}`);
-  };
-  for (const path of state === undefined ? [] : pathsOf(state))
-    if (!paths.has(path)) refuse('state', path, [...paths].slice(1));
-  const tags = [...new Set(nodes.flatMap((node) => node.tags))];
-  if (tag !== undefined && !tags.includes(tag)) refuse('tag', tag, tags);
-}
-
 /** Throws what each of the agent's actors would otherwise make a dead letter of. */
 export function checkBroadcast(agent: RunningAgent, event: CloudEvent): void {
   const { signedBy } = agent.definition;
   checkType(validateEvent(event));
   if (signedBy && event.svidsignature === undefined) throw unsigned(agent);
   agent.prepare(decodeValue(encodeValue(event, 'event')));
+}
+
+/** As `checkBroadcast`, outside a turn. A schema is user code that may never return, so it is watched as a turn is. */
+export function checkWatched({ watch }: Environment, agent: RunningAgent, event: CloudEvent): void {
+  const verdict = watch.begin(agent.index, markOf(agent.name, event.source, event.id));
+  try {
+    if (verdict !== undefined) throw new Error(verdict);
+    checkBroadcast(agent, event);
+  } catch (error) {
+    if (isCallboardError(error)) throw new CallboardError(error.code, error.message);
+    throw new CallboardError(
+      'INVALID_DATA',
+      `agent "${agent.name}": the broadcast's data could not be checked: ${messageOf(error)}`,
+    );
+  } finally {
+    watch.end();
+  }
 }
 
 export function unsigned({ name, definition }: RunningAgent): CallboardError {

@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import { splitActorId } from '../agent/keys.js';
+import { digestOf } from '../base/digest.js';
 import type { Table } from '../store/table.js';
 import type { Timer } from './actor.js';
 import { decodeActor, type Extras } from './actor-record.js';
@@ -22,7 +22,7 @@ export function noteDeploys({ agents, time, settings }: Environment, deploys: De
   const changed = [...agents.values()].filter((agent) => {
     const schedules = [...agent.crons.values()].map((byId) => [...byId, settings.timeZone]);
     const code = JSON.stringify([agent.definition.version, timersOf(agent), ...schedules]);
-    const digest = createHash('sha256').update(code).digest('base64url').slice(0, 11);
+    const digest = digestOf(code);
     if (deploys[agent.name]?.digest === digest) return false;
     deploys[agent.name] = { digest, at: time };
     return true;

@@ -5,20 +5,43 @@
 // A row `#BROADCAST` holds the broadcast, and a row `#BROADCAST/MARK` says that an actor has been dealt with. That row
 // is committed with the actor's turn. After a crash the search begins again, and passes over those actors.
 import { Actor } from '../actor/actor.js';
-import { addressOf, type BroadcastLetter, unsigned } from '../actor/broadcast-letters.js';
+import type { ActorIndex } from '../actor/actor-index.js';
+import { addressOf, type BroadcastLetter, checkWatched, unsigned } from '../actor/broadcast-letters.js';
+import type { Delivery } from '../actor/delivery.js';
 import { describeError } from '../actor/failure.js';
-import { type Audience, type Cause, mailOf } from '../actor/mail.js';
+import { type Audience, type Cause, type Mail, mailOf } from '../actor/mail.js';
 import { markOf, markText } from '../actor/mark.js';
+import type { PartitionServices } from '../actor/partition-services.js';
 import type { RunningAgent } from '../actor/running-agent.js';
+import type { Schedule } from '../actor/schedule.js';
 import { readRecord } from '../actor/view.js';
-import { actorId, partitionOf, splitActorId } from '../agent/keys.js';
+import type { Wakes } from '../actor/wakes.js';
+import { actorId, partitionOf } from '../agent/keys.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import { isIn } from '../statechart/state-paths.js';
+import type { Tables } from '../store/records.js';
 import type { Table } from '../store/table.js';
-import { checkWatched } from './accept-broadcast.js';
-import type { Partition } from './partition.js';
+import type { Duplicates } from './duplicates.js';
+import { findActors, needsIndex, tagsOf } from './find-actors.js';
+import type { Meta } from './meta.js';
+import type { SignedMail } from './signed-mail.js';
+
+interface Partition extends PartitionServices {
+  readonly records: Tables;
+  readonly meta: Meta;
+  readonly index: ActorIndex;
+  readonly wakes: Wakes;
+  readonly duplicates: Duplicates;
+  readonly signed: SignedMail;
+  readonly delivery: Delivery;
+  readonly schedule: Schedule;
+  canFind(agent: string, committed: boolean): boolean;
+  refile(): boolean;
+  take(actor: Actor, event: CloudEvent, mail: Mail): void;
+  wakeNext(): void;
+}
 
 export interface StoredBroadcast extends Cause {
   agent: string;
@@ -74,15 +97,13 @@ export class Broadcasts {
   }
 
   add(letter: BroadcastLetter, cause: Cause, arrivedAt: number): void {
-    const { env, delivery } = this.partition;
+    const { env } = this.partition;
     const { agent: name, event, to } = letter;
     const agent = env.agents.get(name);
     if (!agent && !env.gaps.ofAgent(name)) return;
     // Code that lacks the agent cannot check a signature for it, so it does not pass on the claim of one.
     delete event.signedBy;
     if (agent && !this.#admits(agent, letter, cause, arrivedAt)) return;
-    // Actors are found by their records.
-    delivery.turns.saveAll();
     const stored = { ...cause, agent: name, event: encodeValue(event, 'event'), to, arrivedAt };
     const row = `${ROW}${this.partition.orderedId()}.`;
     this.table.put(row, encodeValue(stored, 'event'));
@@ -166,14 +187,12 @@ export class Broadcasts {
   }
 
   *#run(pending: Pending): Generator<void> {
-    const { env, wakes, actors } = this.partition;
+    const { env, wakes } = this.partition;
     const { row, number, ...stored } = pending;
-    const agent = env.agents.get(pending.agent)!;
     if (!pending.delivered) {
       // A timer that was due before the letter came may bring its actor into the audience.
       while (wakes.earliestAt < Math.min(pending.arrivedAt, env.time)) yield this.partition.wakeNext();
-      for (const key of this.#candidates(pending))
-        yield key === undefined ? undefined : this.reach(actors.get(agent, key));
+      yield* this.#search(pending);
       pending.delivered = true;
     }
     this.table.put(row, encodeValue({ ...stored, delivered: true }, 'event'));
@@ -187,10 +206,23 @@ export class Broadcasts {
     this.table.delete(row);
   }
 
-  /** The keys of the actors that may match. The tables may change between any two. */
-  *#candidates({ agent }: Pending): Generator<string | undefined> {
-    for (const [id] of this.partition.records.table('actors').walk()) {
-      yield id.startsWith(`${agent}/`) ? splitActorId(id).key : undefined;
+  /** Reaches the actors that the index names, and yields after each. The tables may change between any two. */
+  *#search({ agent: name, to: { among, ...rest } }: Pending): Generator<void> {
+    const { env, records, meta, actors, delivery, mailboxes, index } = this.partition;
+    const filter = { ...rest, agent: name };
+    while (needsIndex(filter) && !this.partition.canFind(name, false) && this.partition.refile()) yield;
+    for (let after = ''; ; ) {
+      delivery.turns.saveAll();
+      mailboxes.store();
+      index.save();
+      const page = [];
+      for (const found of findActors({ records, meta, time: env.time, agents: env.agents }, filter, after))
+        if (page.push(found) === PAGE_ROWS) break;
+      if (page.length === 0) return;
+      for (const { name, id, matches } of page) {
+        after = name;
+        yield matches ? this.reach(actors.byId(id)!) : undefined;
+      }
     }
   }
 
@@ -222,4 +254,3 @@ export class Broadcasts {
     this.partition.env.counts.reached++;
   }
 }
-const tagsOf = (..._: unknown[]): string[] => []; //TEMP

@@ -77,7 +77,7 @@ it('two nodes share broadcasts from a client and a machine, and run each autosta
     [first, 2],
     [second, 2],
   ]);
-  const client = await connectSystem<any>({ nats: rig.server.url, logger: 'silent' });
+  const client = await connectSystem<any>({ nats: rig.server.url, logger: false });
   const keys = Array.from({ length: 40 }, (_, number) => `door-${number}`);
   await Promise.all(keys.map((key) => client.start('door', key)));
   await client.broadcast('door', { type: 'flip' }, { state: 'shut' });

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { STATE_RULE } from '../../agent/state-filter.js';
 import { custom, either, exactly, integer, rule, rules } from '../../base/settings.js';
 import { partitionOfId } from '../../partition/meta.js';
 import { PERSON_RULE } from '../node/sender.js';
@@ -23,3 +24,5 @@ export const PAGE = {
 export const SENDS = { effect: 'changes', waits: true, right: 'publish' } as const;
 export const READS_STORE = { effect: 'reads', stored: true, right: 'view' } as const;
 export const TIME = custom((value) => !Number.isNaN(msOf(value as string)), 'a Date, or a time in RFC 3339');
+
+export const STATE = STATE_RULE;

@@ -1,5 +1,6 @@
 import { FILTER_RULES } from '../../actor/broadcast-letters.js';
 import { rules } from '../../base/settings.js';
+import { validateEvent } from '../../event/validate.js';
 import { ACTING } from './arguments.js';
 import type { Table } from './operation.js';
 import { partitionFor } from './routing.js';
@@ -13,10 +14,10 @@ export const BROADCAST: Table['broadcast'] = {
   http: 'POST /api/broadcast',
   async run(backend, agent, given, { id, caller, ...filter } = {}) {
     const { sender, program, input } = backend;
-    const event = sender.eventFor(agent, given, id);
+    const event = validateEvent(sender.eventFor(agent, given, id));
     const trace = program.deps.telemetry.activeTrace();
     // Events that still wait for room were sent before it.
     await program.admission.untilAdmitted();
-    await input.run(partitionFor(backend, String(event.id)), { op: 'broadcast', agent, event, filter, caller, trace });
+    await input.run(partitionFor(backend, event.id), { op: 'broadcast', agent, event, filter, caller, trace });
   },
 };
