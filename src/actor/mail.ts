@@ -125,7 +125,7 @@ export type Output = {
   /** `natsOnly` marks the replay of an event that NATS refused. The agents and subscribers here have had it. */
   (
     | { kind: 'event'; subject: string; key: string; json: string; natsOnly?: true }
-    /** Mail for one actor, not a dead letter. `text` is an `AddressedMail`; it is `counted` if it is an event. */
+    /** Mail for one actor, not a dead letter. `text` is an `AddressedMail`; it is `counted` if it is one actor's event. */
     | { kind: 'letter'; key: string; text: string; counted: boolean }
     /** For a `system.ask`. `text` is a `CallResult`. */
     | { kind: 'answer'; node: string; text: string }

@@ -75,7 +75,7 @@ export function announcement(
 }
 
 export function mailOutput(mail: AddressedMail, hops: number): Output {
-  const counted = 'event' in mail;
+  const counted = 'event' in mail && mail.to === undefined;
   const text = JSON.stringify(toJsonValue(mail, 'letter'));
   return { kind: 'letter', key: mail.key, text: withinSize('the message to another actor', text), counted, hops };
 }

@@ -42,6 +42,16 @@ async function lettersOf(key: string) {
 }
 
 describe('an agent with signedBy', () => {
+  it('takes a broadcast from an agent that it lists, and from no other', async () => {
+    await system.send('safe', 'all', signEvent({ type: 'note', id: '1' }, { identity: signerOf(reader), agent: 'safe', key: 'all' }));
+    for (const agent of ['visitor', 'clerk']) await system.send(agent, 'caster', { type: 'broadcast' });
+    expect(await seen('all', 'safe')).toEqual([
+      ['1', READER],
+      ['all', CLERK],
+    ]);
+    expect(await lettersOf('caster')).toMatchObject([{ agent: 'visitor', code: 'UNSIGNED_EVENT' }]);
+  });
+
   it('gives the verified identity to the machine, the policy and the audit, also after the event was postponed', async () => {
     const ops = 'spiffe://partner.example/ops';
     const events = [sign('a', { type: 'open', id: '1' }), sign('a', { type: 'open', id: '2' }, svid(partner, ops))];

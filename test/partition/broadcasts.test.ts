@@ -63,6 +63,7 @@ describe('a broadcast', () => {
     });
     await system.broadcast('a', { type: 'note' }, filter);
     expect([(await reached(system)).sort(), await codes()]).toEqual([keys, []]);
+    expect(await system.stats()).toMatchObject({ pending: 0 });
     expectBalanced(await system.stats());
   });
 
