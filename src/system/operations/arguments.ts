@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
-import { custom, either, exactly, integer, isRecord, rule, rules } from '../../base/settings.js';
+import { STATE_RULE } from '../../agent/state-filter.js';
+import { custom, either, exactly, integer, rule, rules } from '../../base/settings.js';
 import { partitionOfId } from '../../partition/meta.js';
 import { PERSON_RULE } from '../node/sender.js';
 
@@ -11,6 +12,8 @@ export const msOf = (time: Date | string | undefined): number | undefined =>
 export const ACTOR = { agent: rules.text, key: rules.anything };
 export const RECORD = { id: rules.text };
 export const SENDING = { id: rules.text, caller: PERSON_RULE, signal: rules.object };
+/** Who does an operator's act, for the audit trail. */
+export const ACTING = { caller: PERSON_RULE };
 export const WAITING = { timeoutMs: rule(z.number().check(z.gt(0)), 'a positive number'), signal: rules.object };
 export const PAGE = {
   limit: either(integer(1), exactly(Infinity), 'a whole number, at least 1'),
@@ -22,11 +25,4 @@ export const SENDS = { effect: 'changes', waits: true, right: 'publish' } as con
 export const READS_STORE = { effect: 'reads', stored: true, right: 'view' } as const;
 export const TIME = custom((value) => !Number.isNaN(msOf(value as string)), 'a Date, or a time in RFC 3339');
 
-const isState = (value: unknown, depth = 0): boolean =>
-  typeof value === 'string'
-    ? value !== ''
-    : isRecord(value) && depth < 100 && Object.values(value).every((inner) => isState(inner, depth + 1));
-export const STATE = custom(
-  (value) => isState(value) && Object.keys(value as object).length > 0,
-  'a state, such as "open", "open.alarmed" or { open: "alarmed" }',
-);
+export const STATE = STATE_RULE;
