@@ -156,6 +156,7 @@ export class Delivery {
   refuse(actor: Actor, event: CloudEvent, cause: Cause, code: DeadLetterCode, reason: string): void {
     const { turnLog } = this.partition;
     if (turnLog.sees(actor)) turnLog.note(actor, event, cause, 'refused', reason);
+    if (this.turns.turnAway(cause, code, reason)) return;
     this.partition.deadLetters.add(
       { stage: 'actor', code, reason, agent: actor.agent.name, key: actor.key, event },
       cause,

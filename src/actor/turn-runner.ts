@@ -264,10 +264,22 @@ export class TurnRunner {
     const event = mail.read();
     const about = { stage: 'actor', agent: actor.agent.name, key: actor.key, event } as const;
     if (event.type === START && mail.replyTo) this.#endUnapplied(mail, refusal(described.code, described.reason));
-    else this.partition.deadLetters.add({ ...about, ...described, raw: mail.raw() }, mail);
+    else if (!this.turnAway(mail, described.code, described.reason))
+      this.partition.deadLetters.add({ ...about, ...described, raw: mail.raw() }, mail);
   }
 
-  #endUnapplied({ replyTo, hops }: Mail, outcome: Parameters<Turn['answer']>[1]): void {
+  /**
+   * Tells a caller of `apply` who still waits that no actor runs under the key, and returns true. That makes no dead
+   * letter: a replay would do what the caller was told had not been done.
+   */
+  turnAway(cause: Cause, code: DeadLetterCode, reason: string): boolean {
+    const waits = cause.replyTo?.applies === true && cause.replyTo.until > this.partition.env.time;
+    if (!waits || (code !== 'NOT_STARTED' && code !== 'ACTOR_FINISHED')) return false;
+    this.#endUnapplied(cause, refusal(code, reason));
+    return true;
+  }
+
+  #endUnapplied({ replyTo, hops }: Cause, outcome: Parameters<Turn['answer']>[1]): void {
     const { env, answers } = this.partition;
     if (replyTo) answers.give(replyTo, outcome, hops + 1);
     env.counts.processed++;

@@ -1,20 +1,12 @@
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { afterAll, expect, it } from 'vitest';
+import { expect, it } from 'vitest';
+import { filesOfManual } from '../support/manual.js';
 import { startProgram } from '../support/programs.js';
 import { scratchFolder } from '../support/systems.js';
 import { nodeCommand } from './support.js';
 
-// Inside the checkout, so that the page's imports resolve.
-const tools = fileURLToPath(new URL('../../.tools', import.meta.url));
-mkdirSync(tools, { recursive: true });
-const folder = mkdtempSync(join(tools, 'saga-'));
-afterAll(() => rmSync(folder, { recursive: true }));
-
-const page = readFileSync(new URL('../../docs/sagas.md', import.meta.url), 'utf8');
-const agents = join(folder, 'saga.ts');
-writeFileSync(agents, /```ts\n(\/\/ saga\.ts\n.*?)```/s.exec(page)![1]!);
+const agents = join(filesOfManual('sagas.md'), 'saga.ts');
 
 it("the manual's saga charges once and gives its output, through kill -9 at each stage", {
   timeout: 120_000,

@@ -220,7 +220,7 @@ export interface System<Module = AnyAgents> {
   ): Promise<void>;
   /**
    * Sends an event, and resolves after its turn with the actor's state, and whether a transition took the event. Rejects
-   * with its code if the event becomes a dead letter.
+   * with its code if the event becomes a dead letter. `NOT_STARTED` and `ACTOR_FINISHED` make none.
    *
    * @example
    * const { handled, value } = await system.apply('order', 'o1', { type: 'cancel' });
