@@ -9,7 +9,7 @@ import { versionOf } from './servers.js';
 const MAX_EVENTS = 1_000_000;
 const MAX_SIZE = 100_000_000;
 const ACTORS = ['10000', '100000', '1000000'];
-const SUITES = ['throughput', 'latency', 'startup', 'calls', 'scale', 'memory', 'overload', 'cluster', 'size'] as const;
+const SUITES = ['throughput', 'latency', 'startup', 'calls', 'scale', 'memory', 'overload', 'cluster', 'size', 'methods'] as const;
 
 export type Suite = (typeof SUITES)[number];
 
@@ -22,6 +22,7 @@ export interface Options {
   actors: number;
   size: number;
   seconds: number;
+  jetstream?: boolean;
   natsServer?: string[];
   nodeFlags?: string[];
   json?: boolean;
@@ -45,7 +46,7 @@ export function parseOptions(): Options {
     .addOption(
       new Option('--quick', 'one short round of calls; without --suite, only that suite').implies({ rounds: 1 }),
     )
-    .addOption(new Option('--actors <n>', 'the most for scale; a tenth for memory').choices(ACTORS).default('1000000'))
+    .addOption(new Option('--actors <n>', 'the most for scale and methods; a tenth for memory').choices(ACTORS).default('1000000'))
     .option(
       '--size <actors>',
       'for the size suite; each has 859 bytes of state',
@@ -53,6 +54,7 @@ export function parseOptions(): Options {
       5_000_000,
     )
     .option('--seconds <n>', 'how long overload lasts', wholeNumberUpTo(3600), 60)
+    .option('--jetstream', 'run the methods suite on JetStream too')
     .option('--nats-server <program>', 'a further server for the cluster suite; may be repeated', addServer)
     .option('--node-flags <flags>', "for each contender's process, such as --node-flags=--cpu-prof", words)
     .option('--json', 'print the report as JSON')

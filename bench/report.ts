@@ -9,6 +9,7 @@ import { type Cluster, clusterSections, measureCluster } from './suites/cluster.
 import { type Contest, measureContest } from './suites/contest.js';
 import { contestSections } from './suites/contest-tables.js';
 import { type Memory, measureMemory, memorySection } from './suites/memory.js';
+import { type Methods, measureMethods, methodsSections } from './suites/methods.js';
 import { measureOverload, type Overload, overloadSection } from './suites/overload.js';
 import { measureScale, type Scale, scaleSection } from './suites/scale.js';
 import { measureSize, type Size, sizeSections } from './suites/size.js';
@@ -25,6 +26,7 @@ export interface Report {
   overload?: Overload;
   cluster?: Cluster;
   size?: Size;
+  methods?: Methods;
 }
 
 export async function runSuites(options: Options): Promise<Report> {
@@ -44,10 +46,12 @@ export async function runSuites(options: Options): Promise<Report> {
     overload: runs('overload') ? await measureOverload(options) : undefined,
     cluster: runs('cluster') ? await measureCluster(options) : undefined,
     size: runs('size') ? await measureSize(options) : undefined,
+    methods: runs('methods') ? await measureMethods(options) : undefined,
   };
 }
 
-export function sectionsOf({ contest, startup, calls, scale, memory, overload, cluster, size }: Report): Section[] {
+export function sectionsOf(report: Report): Section[] {
+  const { contest, startup, calls, scale, memory, overload, cluster, size, methods } = report;
   return [
     contest && contestSections(contest),
     startup && startupSection(startup),
@@ -57,5 +61,6 @@ export function sectionsOf({ contest, startup, calls, scale, memory, overload, c
     overload && overloadSection(overload),
     cluster && clusterSections(cluster),
     size && sizeSections(size),
+    methods && methodsSections(methods),
   ].flatMap((sections) => sections ?? []);
 }

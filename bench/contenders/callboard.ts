@@ -16,10 +16,11 @@ export interface Setup
     | 'shardHeapMb'
     | 'policy'
     | 'services'
+    | 'logger'
   > {
   home: Home;
   /** A module in ../agents. */
-  agents?: 'compiled' | 'keyed' | 'reference' | 'protobuf' | 'working' | 'weighed' | 'large' | 'orders';
+  agents?: 'compiled' | 'keyed' | 'reference' | 'protobuf' | 'working' | 'weighed' | 'large' | 'orders' | 'shop';
 }
 
 export type Place = Partial<Pick<Surroundings, 'natsUrl' | 'dataDir'>>;
@@ -34,7 +35,7 @@ export function startSystem(
     core: { nats: natsUrl, durable: false },
     jetstream: { nats: natsUrl, dataDir },
   };
-  const module = new URL(`../agents/${agents}.${agents === 'large' ? 'js' : 'ts'}`, import.meta.url);
+  const module = new URL(`../agents/${agents}.${agents === 'large' || agents === 'shop' ? 'js' : 'ts'}`, import.meta.url);
   return createSystem({ agents: module, workers: 2, logger: 'warn', ...homes[home], ...options });
 }
 
