@@ -1,5 +1,7 @@
 /** An actor's life as users see it. The states that end by themselves are all `active`. */
-export type ActorStatus = 'active' | 'done' | 'failed' | 'stopped' | 'parked';
+export type ActorStatus = (typeof STATUSES)[number];
+
+export const STATUSES = ['active', 'done', 'failed', 'stopped', 'parked'] as const;
 
 export function statusOf(
   parked: boolean,

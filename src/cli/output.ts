@@ -26,11 +26,14 @@ export function reserveStdout(): void {
   process.stdout.write = process.stderr.write.bind(process.stderr);
 }
 
+/** Aborts when the output's reader has gone, for a command that would otherwise print for ever. */
+export const outputClosed = new AbortController();
+
 /** A reader that has gone, such as `head`, is no failure, and must not end a command half done. */
 export function guardOutput(): void {
   process.stderr.on('error', () => {});
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code === 'EPIPE') return;
+    if (error.code === 'EPIPE') return outputClosed.abort();
     warn(`cannot write the output: ${error.message}`);
     process.exit(EXIT.failed);
   });

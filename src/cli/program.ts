@@ -7,6 +7,7 @@ import { addServiceFlags, preferTypedPlace } from './service/flags.js';
 import { addResult, addResume, addSend, addStart } from './usage/actor.js';
 import { addBackup, addCheck, addRun, addToken } from './usage/deploy.js';
 import { addBench, addInit, addManifest, addMcp, addReplay } from './usage/develop.js';
+import { addActors, addHistory, addWatch } from './usage/find.js';
 import { addApprovals, addAudit, addChat, addDeadLetters, addInspect, addPublish } from './usage/operate.js';
 import { addReleases, addRollback } from './usage/releases.js';
 import { examples } from './usage/shared.js';
@@ -22,6 +23,9 @@ const COMMANDS = [
   addSend,
   addResult,
   addInspect,
+  addActors,
+  addHistory,
+  addWatch,
   addResume,
   addDeadLetters,
   addApprovals,

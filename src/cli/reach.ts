@@ -17,7 +17,9 @@ export interface Whereabouts extends ServiceFlags, ClusterFlags {
 }
 
 /** What can be asked of a system whether or not it runs. Only one that runs has `stats`, and knows `tags`. */
-export interface ReadableSystem extends Pick<RemoteSystem, 'actors' | 'close'>, Partial<Pick<RemoteSystem, 'stats'>> {
+export interface ReadableSystem
+  extends Pick<RemoteSystem, 'actors' | 'count' | 'history' | 'close'>,
+    Partial<Pick<RemoteSystem, 'stats'>> {
   inspect: (
     ...args: Parameters<System['inspect']>
   ) => Promise<(Omit<ActorView, 'tags'> & { tags?: string[] }) | undefined>;

@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { locateAgents } from '../../agent/load-agents.js';
 import { MAX_TIMEOUT_MS } from '../../base/clock.js';
 import { CallboardError } from '../../base/errors.js';
 import { standardLogger } from '../../base/log.js';
@@ -9,12 +10,14 @@ import { serveChannels } from '../service/channels.js';
 import { identityOf, type JwtSvidFlags, jwtSvidAuthenticators } from '../service/identity.js';
 import { natsOptionsOf } from '../service/nats-options.js';
 import { prometheusReader } from '../service/prometheus.js';
+import { isReloaded, reloadOnChange, reportFiles } from '../service/reloader.js';
 import { type HttpFlags, listen } from '../service/server.js';
 import { type StartOptions, startSystem } from '../start-system.js';
 import { startTelemetry } from '../telemetry.js';
 
 interface RunOptions extends StartOptions, HttpFlags, JwtSvidFlags {
   stopTimeoutMs?: number | undefined;
+  watch?: boolean | undefined;
 }
 
 export async function run(agents: string, options: RunOptions): Promise<number> {
@@ -24,6 +27,8 @@ export async function run(agents: string, options: RunOptions): Promise<number> 
     throw new CallboardError('INVALID_OPTION', '--host, --tls-cert and --tokens are for HTTP. Add --port.');
   }
   const logger = standardLogger(options.logLevel);
+  if (options.watch && !isReloaded()) return reloadOnChange(locateAgents(agents), logger).then(() => EXIT.ok);
+  if (options.watch) reportFiles();
   // The handlers stay: under `npx` one Ctrl-C arrives twice, and the second must not cut the drain short.
   const signalled = new Promise<string>((received) => process.on('SIGINT', received).on('SIGTERM', received));
   const identity = await identityOf(options, logger);

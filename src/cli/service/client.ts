@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { CallboardError, type ErrorCode, messageOf } from '../../base/errors.js';
 import { decodeValue } from '../../event/decode-value.js';
-import { stringifyExactly } from '../../event/json-integers.js';
+import { stringifyExactly, withExactIntegers } from '../../event/json-integers.js';
 import { EXACT_JSON } from '../../http/exchange.js';
 import { isLoopback } from './loopback.js';
 import { givenToken, ownTokenFile, type TokenFlags } from './tokens.js';
@@ -39,23 +39,56 @@ export class ServiceClient {
   }
 
   async request(path: string, body?: string | Uint8Array, contentType = 'application/json'): Promise<Answer> {
-    const headers = { authorization: `Bearer ${this.#token}`, accept: EXACT_JSON, 'content-type': contentType };
+    return this.#read(await this.#fetch(path, body, contentType, AbortSignal.timeout(ANSWER_TIMEOUT_MS)));
+  }
+
+  /** The values of a route that answers with server-sent events. It is asked at once. */
+  stream(path: string, body: object, signal: AbortSignal): AsyncIterator<unknown> {
+    const opened = this.#fetch(path, stringifyExactly(body), 'application/json', signal);
+    opened.catch(() => {});
+    return this.#events(opened);
+  }
+
+  async *#events(opened: Promise<Response>): AsyncGenerator<unknown> {
+    const response = await opened;
+    if (response.headers.get('content-type') !== 'text/event-stream') throw errorOf(await this.#read(response));
+    let rest = '';
+    let error: CallboardError | undefined;
+    try {
+      for await (const text of response.body!.pipeThrough(new TextDecoderStream())) {
+        const events = (rest + text).split('\n\n');
+        rest = events.pop()!;
+        for (const event of events.filter((each) => !each.startsWith(':'))) {
+          const data = event.slice(event.indexOf('data: ') + 6);
+          if (event.startsWith('event: error')) error = errorOf({ status: 500, value: JSON.parse(data) });
+          else yield withExactIntegers(JSON.parse(data), data);
+        }
+      }
+    } catch (cause) {
+      this.#fail(cause);
+    }
+    if (error) throw error;
+  }
+
+  #fetch(path: string, body: string | Uint8Array | undefined, type: string, signal: AbortSignal): Promise<Response> {
+    const headers = { authorization: `Bearer ${this.#token}`, accept: EXACT_JSON, 'content-type': type };
     const sent = body === undefined ? {} : { method: 'POST', body };
-    const signal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
-    const unreachable = (problem: string) =>
-      new CallboardError('SERVICE_UNAVAILABLE', `cannot use the service at ${this.url}: ${problem}. Check --url.`);
-    const [response, text] = await fetch(this.url + path, { headers, ...sent, signal, redirect: 'error' })
-      .then(async (response) => [response, await response.text()] as const)
-      .catch((error) => {
-        throw unreachable(messageOf(error.cause ?? error) || 'the connection was refused');
-      });
+    return fetch(this.url + path, { headers, ...sent, signal, redirect: 'error' }).catch((error) => this.#fail(error));
+  }
+
+  async #read(response: Response): Promise<Answer> {
+    const text = await response.text().catch((error) => this.#fail(error));
     const { status } = response;
     const type = response.headers.get('content-type') ?? '';
     if (status === 204) return { status, value: undefined };
     if (type === EXACT_JSON) return { status, value: decodeValue(text) };
     const value = type.startsWith('application/json') && /^\{"(code|ready)":/.test(text) && JSON.parse(text);
-    if (!value) throw unreachable(`it answered ${status}, and not as callboard does`);
-    return { status, value };
+    return value ? { status, value } : this.#fail(new Error(`it answered ${status}, and not as callboard does`));
+  }
+
+  #fail(error: unknown): never {
+    const problem = messageOf((error as Error).cause ?? error) || 'the connection was refused';
+    throw new CallboardError('SERVICE_UNAVAILABLE', `cannot use the service at ${this.url}: ${problem}. Check --url.`);
   }
 
   /** The value of a success. Anything else is thrown as the service's own error. */

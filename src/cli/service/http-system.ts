@@ -1,12 +1,13 @@
 import { realClock } from '../../base/clock.js';
 import { isCallboardError } from '../../base/errors.js';
+import { interruptible } from '../../base/streams.js';
 import { completeEvent } from '../../event/complete.js';
 import { encodeEvent } from '../../event/encode.js';
 import type { RemoteSystem } from '../../system/operations/control.js';
 import { type Call, faceOf, optionsIndex } from '../../system/operations/face.js';
 import type { Methods, Operation } from '../../system/operations/operation.js';
 import { awaitResult } from '../../system/operations/result.js';
-import type { Readiness } from '../../system/operations/system.js';
+import type { Readiness, WatchOptions } from '../../system/operations/system.js';
 import { errorOf, ServiceClient, type ServiceFlags } from './client.js';
 
 /** A running service as a system. An approver is whom the token stands for, whatever `by` says. */
@@ -44,6 +45,11 @@ export function httpSystem(flags: ServiceFlags): RemoteSystem {
     }
   }
 
+  const streamOf =
+    (path: string) =>
+    (agent: string, key: string, { signal }: WatchOptions = {}) =>
+      interruptible(signal, (ended) => client.stream(path, { agent, key }, ended)) as AsyncIterableIterator<never>;
+
   const own: Partial<Methods> = {
     publish: (subject, event, options) =>
       inOrder(async () => {
@@ -63,6 +69,8 @@ export function httpSystem(flags: ServiceFlags): RemoteSystem {
       if (answer.status === 404 && 'key' in (answer.value as object)) return undefined;
       throw errorOf(answer);
     },
+    watch: streamOf('/api/watch'),
+    turns: streamOf('/api/turns'),
     readiness: async () => (await client.request('/readyz')).value as Readiness,
   };
 

@@ -6,7 +6,7 @@ const load = () => import('../commands/actor.js');
 
 const timeout = (description: string) => new Option('--timeout-ms <ms>', description).argParser(wholeNumber);
 
-const onActor = (program: Command, name: string, description: string): Command =>
+export const onActor = (program: Command, name: string, description: string): Command =>
   program
     .command(name)
     .description(description)

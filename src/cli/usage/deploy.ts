@@ -28,6 +28,7 @@ export function addRun(program: Command): void {
         share,
       ),
     )
+    .addOption(new Flag('--watch', 'stop and start again when the agents, or a file that they import, change'))
     .addOption(valued('--log-level <level>', 'the least level to log').choices(LOG_LEVELS).default('info'))
     .addHelpText(
       'after',

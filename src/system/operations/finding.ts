@@ -1,3 +1,4 @@
+import { STATUSES } from '../../actor/status.js';
 import type { HistoryEntry } from '../../actor/turn-view.js';
 import type { ActorSummary } from '../../actor/view.js';
 import { actorId } from '../../agent/keys.js';
@@ -11,8 +12,6 @@ import { type Readable, readPage } from './listings.js';
 import type { Table } from './operation.js';
 import { onActor } from './routing.js';
 import type { ActorCounts } from './system.js';
-
-const STATUSES = ['active', 'done', 'failed', 'stopped', 'parked'] as const;
 
 /** The operations that find actors, and read what they have done. */
 export const FINDING_OPERATIONS: Table<'actors' | 'count' | 'history'> = {
