@@ -103,6 +103,7 @@ async function placeOrders(service: Service, unpaid: string[]): Promise<void> {
   await Promise.all(unpaid.map((key) => place(key, key.startsWith(ERASED) ? hers : lamp)));
   await place(`${NAMESAKE}/1`, { items: [{ sku: 'unicorn', cents: 1 }] });
   await place('bo/closed', lamp);
+  await eventually(async () => expect((await service.get('/orders/bo/closed')).value).toBe('awaitingPayment'));
   for (const act of ['pay', 'ship']) expect(await service.status('POST', `/orders/bo/closed/${act}`)).toBe(200);
   await eventually(async () => expect(await allKeys(service, 'awaitingPayment')).toEqual(unpaid));
   await eventually(async () => expect(await allKeys(service, 'closed')).toEqual([`${NAMESAKE}/1`, 'bo/closed']));
