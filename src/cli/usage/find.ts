@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { STATUSES } from '../../actor/status.js';
-import { valued, wholeNumber } from '../options.js';
+import { wholeNumber } from '../options.js';
 import { onActor } from './actor.js';
 import { action, dataDir, examples, json, limit, stale } from './shared.js';
 
@@ -45,7 +45,7 @@ export function addActors(program: Command): void {
 export function addHistory(program: Command): void {
   onActor(program, 'history', "Show an actor's latest turns, newest first")
     .addOption(limit('turns'))
-    .addOption(valued('--before <number>', 'begin before the turn with this number').argParser(wholeNumber))
+    .addOption(new Option('--before <number>', 'begin before the turn with this number').argParser(wholeNumber))
     .addOption(dataDir())
     .addOption(stale())
     .addOption(json())
@@ -55,7 +55,7 @@ export function addHistory(program: Command): void {
 
 export function addWatch(program: Command): void {
   onActor(program, 'watch', 'Show what an actor does with each event, as it happens')
-    .addOption(valued('--limit <count>', 'end after this many turns').argParser(wholeNumber))
+    .addOption(new Option('--limit <count>', 'end after this many turns').argParser(wholeNumber))
     .addOption(dataDir())
     .addOption(json())
     .addHelpText('after', examples('callboard watch order o1', 'callboard watch door lobby --json'))

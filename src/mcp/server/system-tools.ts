@@ -1,5 +1,6 @@
 import type { McpServer } from '@modelcontextprotocol/server';
 import { z } from 'zod';
+import { STATUSES } from '../../actor/status.js';
 import { noActor } from '../../agent/keys.js';
 import { firstItems } from '../../system/operations/paging.js';
 import { jsonResult } from './json-result.js';
@@ -26,15 +27,21 @@ export function addReadingTools(server: McpServer, reach: Reach): void {
       description: 'Actors, with their status (active, done, failed, stopped or parked), state and context.',
       inputSchema: z.object({
         agent: z.string().optional(),
+        state: z.string().optional().describe('A state that they are in, such as open or open.alarmed'),
+        tag: z.string().optional(),
+        status: z.enum(STATUSES).optional(),
+        prefix: z.string().optional().describe('How their keys begin'),
         limit,
         after: z.string().optional().describe('The last key of the page before; without `agent`, as AGENT/KEY'),
         stale,
       }),
       annotations: reads,
     },
-    async ({ stale, agent, limit, after }) => {
+    async ({ agent, limit, after, ...filter }) => {
       const range = { agent, limit, after: after || undefined };
-      const { items, more } = await reach((system) => firstItems((page) => system.actors({ ...page, stale }), range));
+      const { items, more } = await reach((system) =>
+        firstItems((page) => system.actors({ ...page, ...filter }), range),
+      );
       return jsonResult({ actors: items, more });
     },
   );
