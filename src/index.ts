@@ -50,6 +50,7 @@ export { type ClientOptions, connectSystem } from './system/connect-system.js';
 export { createSystem } from './system/create-system.js';
 export type { KeptView, ReleasesView, ReleaseView } from './system/operations/release-view.js';
 export type {
+  ActOptions,
   ActorsOptions,
   AskOptions,
   AuditOptions,

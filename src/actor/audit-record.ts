@@ -66,6 +66,9 @@ export interface Act {
   input?: unknown;
 }
 
+/** An act that was done outside any partition, at this time. */
+export type EarlierAct = Act & { at: number };
+
 const MAX_REASON_LENGTH = 2048;
 
 export const shortReason = (reason: string | undefined): string | undefined => reason?.slice(0, MAX_REASON_LENGTH);

@@ -146,13 +146,14 @@ class NewLayout {
     // An id is a stamp and a partition's number. Those numbers are reused, so new stamps must exceed every old one.
     const stamp = Math.max(0, ...metas.map((meta) => meta.stamp));
     const auditLeadMs = Math.max(0, ...metas.map((meta) => meta.auditLeadMs ?? 0));
+    const releaseActs = Math.max(0, ...metas.map((meta) => meta.releaseActs ?? 0));
     const agreed = Object.entries(metas[0]?.deploys ?? {}).filter(([agent, { digest, woken }]) =>
       metas.every(({ deploys }) => deploys?.[agent]?.digest === digest && deploys[agent].woken === woken),
     );
     const deploys = Object.fromEntries(agreed);
     for (const heir of this.#all) {
       const { partition, salts, floors } = heir;
-      const meta: Meta = { ...newMeta(), stamp, repartitionedAt: stamp, auditLeadMs, deploys };
+      const meta: Meta = { ...newMeta(), stamp, repartitionedAt: stamp, auditLeadMs, releaseActs, deploys };
       // It has passed the unread input that all the old partitions with any of its keys had passed. See `numbered`.
       const cursors = this.received
         .filter((_, old) => this.#heirs[old]!.includes(heir))

@@ -1,3 +1,4 @@
+import type { EarlierAct } from '../actor/audit-record.js';
 import type { Release } from '../agent/release.js';
 
 /** One thing that happened to a system's releases. These entries are part of the stored format. */
@@ -5,10 +6,10 @@ export type ReleaseEntry =
   /** A node has started with this code. The first time, or the first since it was retired, it takes the lead. */
   | (Release & { at?: number | undefined; share?: number | undefined })
   /** An operator has given this release the lead, perhaps by rolling another back. */
-  | { lead: string; share?: number | undefined; rolledBack?: string | undefined }
+  | { lead: string; share?: number | undefined; rolledBack?: string | undefined; act?: EarlierAct }
   /** This release has had all the partitions. */
   | { ran: string }
-  | { retired: string };
+  | { retired: string; act?: EarlierAct };
 
 /** A release, with what its entries say. */
 export interface KnownRelease extends Release {

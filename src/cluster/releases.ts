@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { EarlierAct } from '../actor/audit-record.js';
 import { type Gap, gapsOf } from '../agent/gaps.js';
 import { nameOfRelease, type Release, sameKey } from '../agent/release.js';
 import { CallboardError } from '../base/errors.js';
@@ -52,6 +53,11 @@ export class Releases {
   /** How many entries it has read. A process that hears of a higher number refreshes. */
   get known(): number {
     return this.log.releaseEntries.length;
+  }
+
+  /** What operators have done, oldest first. An act is stored in the entry that it made, so that it needs no node. */
+  get acts(): EarlierAct[] {
+    return this.log.releaseEntries.flatMap((entry) => ('act' in entry && entry.act) || []);
   }
 
   find(id: string): KnownRelease | undefined {

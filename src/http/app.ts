@@ -52,7 +52,7 @@ export function createApp(system: System, history: History, options: HandlerOpti
 
   async function run(route: Route, c: Context<Env>): Promise<Response> {
     const { env: request } = c;
-    const { method, path, query, headers, signal } = request;
+    const { path, query, headers, signal } = request;
     const caller = c.get('caller');
     checkEncoding(path);
     checkRight(caller, route.right);
@@ -60,9 +60,6 @@ export function createApp(system: System, history: History, options: HandlerOpti
     const result = await bodies.read(request, async (body) =>
       route.handle({ caller, params, query, headers, signal, body, json: () => parseObject(body) }),
     );
-    // The audit trail has the gate's steps alone, so this is the record of who replayed or discarded what.
-    if (route.right === 'operate')
-      logger.info({ caller: caller.name, method, path: path.slice(prefix.length) }, 'an operator acted');
     return resultResponse(result, route.status, request, (thrown) => failure(logger, request, thrown));
   }
 

@@ -1,7 +1,8 @@
-import { type Act, type AuditEntry, type AuditTrail, shortReason } from '../actor/audit-record.js';
+import { type Act, type AuditEntry, type AuditTrail, type EarlierAct, shortReason } from '../actor/audit-record.js';
 import type { CallRecord } from '../actor/call-record.js';
 import type { Environment } from '../actor/environment.js';
 import type { Traced } from '../actor/mail.js';
+import { partitionOf } from '../agent/keys.js';
 import { covers, RUNTIME_TOKEN } from '../agent/subjects.js';
 import { rfc3339 } from '../base/clock.js';
 import { encodeValue } from '../event/encode-value.js';
@@ -15,6 +16,9 @@ import type { Outbox } from './outbox.js';
 const BLOCK_BYTES = 32 * 1024;
 const TRIM_EVERY_MS = 3_600_000;
 const TRIM_AT_ONCE_BYTES = 4 * 2 ** 20;
+
+/** The partition whose trail has the acts that concern no one key. It is where a search for their `key`, '', looks. */
+export const partitionOfActs = (partitions: number): number => partitionOf('', partitions);
 
 interface PartitionServices {
   env: Environment;
@@ -44,17 +48,25 @@ export class Audit implements AuditTrail {
     );
   }
 
-  addNote(entry: AuditEntry, from: Traced & { hops: number }): void {
-    const { env } = this.partition;
-    const record = { id: this.partition.orderedId(), time: rfc3339(env.time), ...entry };
+  addNote(entry: AuditEntry, from: Traced & { hops: number }, time = this.partition.env.time): void {
+    const record = { id: this.partition.orderedId(), time: rfc3339(time), ...entry };
     const fields = Object.entries({ ...record, reason: shortReason(entry.reason), traceId: traceIdOf(from.trace) });
     const row = encodeValue(Object.fromEntries(fields.filter(([, value]) => value !== undefined)), 'audit record');
-    this.#add(row, from);
+    this.#add(row, from, time);
   }
 
   /** To be called once the act can no longer be refused, so that both are in one commit. */
-  addAct({ act, caller, agent = '', key = '', input }: Act): void {
-    this.addNote({ kind: 'operation', outcome: act, agent, key, input, caller }, { hops: 0 });
+  addAct({ act, caller, agent = '', key = '', input }: Act, time?: number): void {
+    this.addNote({ kind: 'operation', outcome: act, agent, key, input, caller }, { hops: 0 }, time);
+  }
+
+  /** Given every act of the release log, in order, it adds those that it has not had before. */
+  addReleaseActs(acts: readonly EarlierAct[]): void {
+    const { env, meta } = this.partition;
+    for (const act of acts.slice(meta.releaseActs ?? 0)) {
+      this.addAct(act, Math.min(act.at, env.time));
+      meta.releaseActs = (meta.releaseActs ?? 0) + 1;
+    }
   }
 
   addSteps(call: CallRecord, entries: readonly string[]): void {
@@ -101,7 +113,7 @@ export class Audit implements AuditTrail {
     this.#trimmedAt = bytes < TRIM_AT_ONCE_BYTES ? time : -Infinity;
   }
 
-  #add(row: string, { trace, span, hops }: Traced & { hops: number }): void {
+  #add(row: string, { trace, span, hops }: Traced & { hops: number }, time = this.partition.env.time): void {
     const { env, meta, outbox } = this.partition;
     // An event that goes to an actor needs a number of its own, and one in a trace needs its place there. Any other is
     // made by the host, from the block, and only if somebody listens.
@@ -113,7 +125,7 @@ export class Audit implements AuditTrail {
     this.#lastStamp = meta.stamp;
     this.#bytes += row.length;
     if (this.#bytes >= BLOCK_BYTES) this.endBlock();
-    const leadMs = Math.floor(meta.stamp / 1000) - Math.floor(env.time);
+    const leadMs = Math.floor(meta.stamp / 1000) - Math.floor(time);
     if (leadMs > (meta.auditLeadMs ?? 0)) meta.auditLeadMs = leadMs;
   }
 }

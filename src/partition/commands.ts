@@ -1,11 +1,12 @@
 import type { Actor } from '../actor/actor.js';
+import type { Act, EarlierAct } from '../actor/audit-record.js';
 import type { CallRecord, CallStep } from '../actor/call-record.js';
 import { type CallSignals, decideApproval, takeSignals, takeStep } from '../actor/call-steps.js';
 import { lifeOf } from '../actor/life.js';
 import { mailOf } from '../actor/mail.js';
 import { markOf } from '../actor/mark.js';
 import type { ApprovalDecision } from '../agent/approval.js';
-import { checkKey, noActor } from '../agent/keys.js';
+import { checkKey, noActor, partitionOf } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
 import { CallboardError, type ErrorCode, quote } from '../base/errors.js';
 import { decodeValue } from '../event/decode-value.js';
@@ -20,10 +21,12 @@ import type { SliceRequest } from './slice.js';
 /** What the host can ask of a partition. Each is answered after the commit that it is part of. */
 export type Command =
   | { op: 'inspect'; agent: string; key: string; details: boolean }
-  | { op: 'resume'; agent: string; key: string }
+  | { op: 'resume'; agent: string; key: string; caller?: string | undefined }
   | (Listing & SliceRequest)
-  | { op: 'replayDeadLetter'; id: string; force?: boolean | undefined }
-  | { op: 'discardDeadLetter'; id: string }
+  | { op: 'replayDeadLetter'; id: string; force?: boolean | undefined; caller?: string | undefined }
+  | { op: 'discardDeadLetter'; id: string; caller?: string | undefined }
+  | { op: 'recordAct'; act: Act }
+  | { op: 'recordReleaseActs'; acts: EarlierAct[] }
   | { op: 'keepUnsent'; code: ErrorCode; reason: string; json: string; subject?: string }
   | { op: 'stepCall'; step: CallStep }
   /** Adds to the audit trail of a call that has been cancelled. */
@@ -34,7 +37,7 @@ export type Command =
   | { op: 'traceAudit'; id: string; traceId: string };
 
 export function runCommand(partition: Partition, command: Command, arrivedAt: number): unknown {
-  const { deadLetters, audit } = partition;
+  const { audit } = partition;
   switch (command.op) {
     case 'stepCall':
       return takeStep(partition, command.step, true);
@@ -45,7 +48,12 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
     case 'signalCall':
       return takeSignals(partition, command, arrivedAt);
     case 'resume':
-      return resume(partition, actorOf(partition, command.agent, command.key));
+      resume(partition, actorOf(partition, command.agent, command.key));
+      return audit.addAct({ act: 'resume', caller: command.caller, agent: command.agent, key: command.key });
+    case 'recordAct':
+      return audit.addAct(command.act);
+    case 'recordReleaseActs':
+      return audit.addReleaseActs(command.acts);
     case 'decideApproval':
       return decideApproval(partition, command.id, command.decision);
     case 'traceAudit':
@@ -67,12 +75,10 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       audit.endBlock();
       return list(partition, partition.records, command);
     case 'replayDeadLetter':
-      return replay(partition, command);
+    case 'discardDeadLetter':
+      return actOnLetter(partition, command);
     case 'keepUnsent':
       return keepUnsent(partition, command);
-    case 'discardDeadLetter':
-      if (!deadLetters.get(command.id)) throw noDeadLetter(command.id);
-      return deadLetters.remove(command.id);
   }
 }
 
@@ -109,10 +115,28 @@ function keepUnsent(
   deadLetters.add({ stage: subject === undefined ? 'routing' : 'publishing', code, reason, raw });
 }
 
-function replay(partition: Partition, { id, force }: Command & { op: 'replayDeadLetter' }): void {
-  const { env, deadLetters, outbox, answers } = partition;
+function actOnLetter(partition: Partition, command: Command & { op: 'replayDeadLetter' | 'discardDeadLetter' }): void {
+  const { env, deadLetters, audit } = partition;
+  const { id, caller } = command;
   const letter = deadLetters.get(id);
   if (!letter) throw noDeadLetter(id);
+  const { agent, key, code, event } = letter;
+  const replays = command.op === 'replayDeadLetter';
+  const input = {
+    id,
+    code,
+    ...(typeof event?.type === 'string' && { type: event.type.slice(0, 256) }),
+    ...(replays && command.force && { force: true }),
+  };
+  if (replays) replay(partition, letter, command.force);
+  else deadLetters.remove(id);
+  // A search by key looks only in the key's partition, and the letter of a misrouted event is in another.
+  const isHere = key !== undefined && partitionOf(key, env.settings.partitions) === partition.number;
+  audit.addAct({ act: replays ? 'replay' : 'discard', caller, agent, key: isHere ? key : '', input });
+}
+
+function replay(partition: Partition, letter: StoredDeadLetter, force: boolean | undefined): void {
+  const { env, deadLetters, outbox, answers } = partition;
   if (letter.code === 'OVERTAKEN' && !force) {
     const problem = `dead letter ${letter.id} was overtaken by a later event, whose effect it could undo`;
     throw new CallboardError('CONFLICT', `${problem}. Discard it, or replay it with \`force\`.`);

@@ -15,6 +15,8 @@ export interface Meta {
    * run ahead after the clock is set back, and a search by time must read that much further.
    */
   auditLeadMs?: number;
+  /** How many of the release log's acts are in the audit trail. */
+  releaseActs?: number;
   /** For each partition, the number of the last output that came here from it. */
   received: number[];
   deploys?: Deploys;

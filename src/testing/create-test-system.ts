@@ -100,7 +100,7 @@ function testSystemOf(harness: Harness): TestSystem {
     },
     // These read files, in real time.
     manifest: () => pacer.hold(() => harness.persist(({ system }) => system.manifest())),
-    reloadPolicy: () => pacer.hold(() => harness.persist(({ system }) => system.reloadPolicy())),
+    reloadPolicy: (options) => pacer.hold(() => harness.persist(({ system }) => system.reloadPolicy(options))),
   };
 
   const self: TestSystem = {

@@ -1,6 +1,7 @@
 import type { PlainEvent } from '../../agent/plain.js';
 import { quote } from '../../base/errors.js';
 import { jsonFault } from '../../base/json-fault.js';
+import { userName } from '../../base/user-name.js';
 import { withExactIntegers } from '../../event/json-integers.js';
 import { unlessForbidden } from '../../http/exchange.js';
 import type { RemoteSystem } from '../../system/operations/control.js';
@@ -47,7 +48,7 @@ export async function result(agent: string, key: string, options: Options): Prom
 
 export async function resume(agent: string, key: string, options: Options): Promise<number> {
   const view = await onSystem(options, async (system) => {
-    await system.resume(agent, key);
+    await system.resume(agent, key, { caller: userName() });
     return unlessForbidden(system.inspect(agent, key));
   });
   const { status, failure } = view ?? {};

@@ -13,7 +13,7 @@ interface Options extends Whereabouts, Pick<AuditOptions, 'agent' | 'key' | 'too
   json?: boolean;
 }
 
-/** All the records of one call, oldest first, or one note. */
+/** All the records of one call, oldest first, or one note or act. */
 type Story = AuditRecord[];
 
 const MAX_INPUT_SHOWN = 400;
@@ -59,7 +59,14 @@ async function latestStories({ audit }: ReadableSystem, filter: AuditOptions, li
   return { stories: stories.sort((a, b) => oldestFirst(a[0]!, b[0]!)), more: found.size > limit };
 }
 
+function describeAct({ time, outcome, caller, agent, key, input }: AuditRecord): string[] {
+  const about = [agent, key && quote(key), input !== undefined && shortened(toJson(input), MAX_INPUT_SHOWN)];
+  const who = caller === undefined ? 'a program' : quote(caller);
+  return ['', `${time}  ${[`${who} ran ${outcome}`, ...about].filter(Boolean).join(' ')}`];
+}
+
 function describe(story: Story): string[] {
+  if (story[0]!.kind === 'operation') return describeAct(story[0]!);
   const { time, agent, key, tool, callId, input, event, caller, outcome, reason } = story[0]!;
   const traceId = story.find((record) => record.traceId)?.traceId;
   const what = [tool ? `called ${tool}` : `decided ${quote(outcome)}`];

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { CallboardError, messageOf, quote } from '../../base/errors.js';
+import { userName } from '../../base/user-name.js';
 import { toJson } from '../../event/to-json.js';
 import type { DeadLetter } from '../../partition/dead-letters.js';
 import { partitionOfId } from '../../partition/meta.js';
@@ -22,6 +23,7 @@ interface Outcome {
 }
 
 const PAGE = 500;
+const caller = userName();
 
 export async function list(options: Options & { limit: number; after?: string; stale?: boolean }): Promise<number> {
   const { after, all, stale, json } = options;
@@ -52,7 +54,7 @@ export function replay(ids: string[], options: ChangeOptions & { force?: boolean
       newest = letter.id;
     }
     const { done, refused } = await each([...(all ? chosen.keys() : wanted)], (id) =>
-      system.deadLetters.replay(id, { force }),
+      system.deadLetters.replay(id, { force, caller }),
     );
     await system.idle();
     const events = new Set(done.map((id) => chosen.get(id)));
@@ -76,7 +78,7 @@ export function discard(ids: string[], options: ChangeOptions): Promise<number> 
   return change(ids, options, async (system) => {
     const chosen = new Set(ids);
     if (options.all) for await (const { id } of lettersOf(system)) chosen.add(id);
-    const { done, refused } = await each([...chosen], system.deadLetters.discard);
+    const { done, refused } = await each([...chosen], (id) => system.deadLetters.discard(id, { caller }));
     if (options.json) printJson({ discarded: done, refused });
     else print([`Discarded ${counted(done.length, 'dead letter')}.`]);
     return refused.length;

@@ -1,5 +1,6 @@
 import { describeGap } from '../../agent/gaps.js';
 import { nameOfRelease } from '../../agent/release.js';
+import { userName } from '../../base/user-name.js';
 import type { RemoteSystem } from '../../system/operations/control.js';
 import type { KeptView, ReleasesView, ReleaseView } from '../../system/operations/release-view.js';
 import { counted, figure, section, shortened, table } from '../format.js';
@@ -29,11 +30,17 @@ export async function list(options: Options): Promise<number> {
 }
 
 export async function rollback({ to, ...options }: Options & { to?: string }): Promise<number> {
-  return report(await closing(reach(options), ({ releases }) => releases.rollback({ to })), options);
+  return report(
+    await closing(reach(options), ({ releases }) => releases.rollback({ to, caller: userName() })),
+    options,
+  );
 }
 
 export async function promote(name: string, { share, ...options }: Options & { share?: number }): Promise<number> {
-  return report(await closing(reach(options), ({ releases }) => releases.promote(name, { share })), options);
+  return report(
+    await closing(reach(options), ({ releases }) => releases.promote(name, { share, caller: userName() })),
+    options,
+  );
 }
 
 export async function retire(names: string[], options: Options & { all?: true; discard?: true }): Promise<number> {
@@ -45,7 +52,7 @@ export async function retire(names: string[], options: Options & { all?: true; d
         nodes === 0 && status !== 'leading' ? id : [],
       );
     const chosen = all ? await idle() : names;
-    await releases.retire(chosen, { discard });
+    await releases.retire(chosen, { discard, caller: userName() });
     return chosen;
   });
   if (json) printJson({ retired });

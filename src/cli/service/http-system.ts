@@ -9,13 +9,17 @@ import { awaitResult } from '../../system/operations/result.js';
 import type { Readiness } from '../../system/operations/system.js';
 import { errorOf, ServiceClient, type ServiceFlags } from './client.js';
 
-/** A running service as a system. An approver is whom the token stands for, whatever `by` says. */
+/** A running service as a system. A caller or an approver is whom the token stands for, whatever the options say. */
 export function httpSystem(flags: ServiceFlags): RemoteSystem {
   const client = new ServiceClient(flags);
 
   async function request(operation: Operation<Call>, args: unknown[]): Promise<unknown> {
     const [method, pattern] = operation.http!.split(' ') as [string, string];
-    const fields: Record<string, unknown> = { ...(args[optionsIndex(operation)] as object), signal: undefined };
+    const fields: Record<string, unknown> = {
+      ...(args[optionsIndex(operation)] as object),
+      signal: undefined,
+      caller: undefined,
+    };
     let path = pattern;
     for (const [at, name] of Object.keys(operation.params ?? {}).entries()) {
       if (pattern.includes(`:${name}`)) path = path.replace(`:${name}`, encodeURIComponent(args[at] as string));

@@ -13,6 +13,7 @@ import { type NodeView, oldestFirst } from '../../cluster/node-view.js';
 import { Releases } from '../../cluster/releases.js';
 import { Gate } from '../../gate/gate.js';
 import type { GateSettings } from '../../gate/gate-parts.js';
+import { partitionOfActs } from '../../partition/audit.js';
 import { auditEvents, kindsIn } from '../../partition/audit-rows.js';
 import type { BarrierReport } from '../../partition/barrier.js';
 import type { Blame } from '../../shard/host/blame.js';
@@ -67,12 +68,15 @@ export class Node implements Backend, ShardListener {
   readonly #traffic = new Traffic();
   readonly #startedAt: string;
   readonly #started = deferred();
+  /** How many of the release log's acts their partition has been given since it was opened here. */
+  #releaseActs = Infinity;
 
   constructor(readonly deps: NodeDeps) {
     const { clock } = deps;
     const { partitions } = deps.settings;
     const releases = deps.releases ?? new Releases(releaseOf(agentInfosOf(deps.agents)));
     releases.onGaps.add((lost) => this.#gapsChanged(lost));
+    releases.onUpdate.add(() => this.#auditReleaseActs());
     this.program = new Program({ ...deps, releases, partitions, telemetry: deps.gate.telemetry });
     this.#startedAt = new Date(clock.now()).toISOString();
     this.dispatcher = new Dispatcher(this.program.routes, partitions, deps.shards, clock);
@@ -236,6 +240,10 @@ export class Node implements Backend, ShardListener {
   opened(opened: Opened): void {
     const { partition, hasCalls } = opened;
     this.relay.opened(opened);
+    if (partition === partitionOfActs(this.deps.settings.partitions)) {
+      this.#releaseActs = 0;
+      this.#auditReleaseActs();
+    }
     if (!hasCalls) return;
     this.#started.promise
       .then(() => this.input.catchUp(partition))
@@ -308,6 +316,15 @@ export class Node implements Backend, ShardListener {
       if (lost) void shard.restart();
       else shard.post({ type: 'gaps', gaps: this.program.releases.gaps });
     }
+  }
+
+  #auditReleaseActs(): void {
+    const { acts } = this.program.releases;
+    if (acts.length <= this.#releaseActs) return;
+    this.#releaseActs = acts.length;
+    const command = { op: 'recordReleaseActs', acts } as const;
+    // It fails if the partition has moved. Its next owner records them.
+    this.commands.run(partitionOfActs(this.deps.settings.partitions), command).catch(() => {});
   }
 
   #announce(name: string, about: string, data: object): void {

@@ -2,9 +2,10 @@ import { actorId } from '../../agent/keys.js';
 import { CallboardError, quote } from '../../base/errors.js';
 import { arrayOf, rules } from '../../base/settings.js';
 import { SHARE_RULE } from '../../cluster/releases.js';
+import { partitionOfActs } from '../../partition/audit.js';
 import { untilIdle } from '../node/idle.js';
 import { PERSON_RULE } from '../node/sender.js';
-import { ACTOR, PAGE, READS_STORE, SENDING, SENDS, WAITING } from './arguments.js';
+import { ACTING, ACTOR, PAGE, READS_STORE, SENDING, SENDS, WAITING } from './arguments.js';
 import { type Readable, readPage } from './listings.js';
 import type { Table } from './operation.js';
 import { RECORD_OPERATIONS } from './records.js';
@@ -70,10 +71,11 @@ export const OPERATIONS: Table = {
   },
   resume: {
     params: ACTOR,
+    options: ACTING,
     effect: 'changes',
     right: 'operate',
     http: 'POST /api/resume',
-    run: (backend, agent, key) => onActor(backend, { op: 'resume', agent, key }),
+    run: (backend, agent, key, { caller } = {}) => onActor(backend, { op: 'resume', agent, key, caller }),
   },
   inspect: {
     params: ACTOR,
@@ -113,7 +115,7 @@ export const OPERATIONS: Table = {
   ...RECORD_OPERATIONS,
   'releases.list': { effect: 'reads', right: 'view', http: 'GET /api/releases', run: listReleases },
   'releases.rollback': {
-    options: { to: rules.text },
+    options: { to: rules.text, ...ACTING },
     effect: 'changes',
     right: 'operate',
     http: 'POST /api/releases/rollback',
@@ -121,7 +123,7 @@ export const OPERATIONS: Table = {
   },
   'releases.promote': {
     params: { release: rules.text },
-    options: { share: SHARE_RULE },
+    options: { share: SHARE_RULE, ...ACTING },
     effect: 'changes',
     right: 'operate',
     http: 'POST /api/releases/promote',
@@ -129,17 +131,24 @@ export const OPERATIONS: Table = {
   },
   'releases.retire': {
     params: { releases: arrayOf(rules.text, "an array of releases' ids or labels") },
-    options: { discard: rules.boolean },
+    options: { discard: rules.boolean, ...ACTING },
     effect: 'consumes',
     right: 'operate',
     http: 'POST /api/releases/retire',
     run: retire,
   },
   reloadPolicy: {
+    options: ACTING,
     effect: 'changes',
     right: 'operate',
     http: 'POST /api/policy/reload',
-    run: (backend) => backend.reloadPolicy(),
+    async run(backend, { caller } = {}) {
+      const { program, input } = backend;
+      await backend.reloadPolicy();
+      // A policy is in its node's memory, so there is no commit to share.
+      const act = { act: 'reloadPolicy', caller, input: { node: program.id } } as const;
+      await input.run(partitionOfActs(program.partitions.length), { op: 'recordAct', act });
+    },
   },
 };
 

@@ -3,7 +3,7 @@ import { noApproval } from '../../actor/call-steps.js';
 import { rule, rules } from '../../base/settings.js';
 import { noDeadLetter } from '../../partition/commands.js';
 import type { StoredDeadLetter } from '../../partition/dead-letters.js';
-import { msOf, PAGE, READS_STORE, RECORD, TIME } from './arguments.js';
+import { ACTING, msOf, PAGE, READS_STORE, RECORD, TIME } from './arguments.js';
 import { type Readable, readPage } from './listings.js';
 import type { OperationName, Table } from './operation.js';
 import { onRecord, partitionFor } from './routing.js';
@@ -22,18 +22,20 @@ export const RECORD_OPERATIONS: Table<Extract<OperationName, `${'deadLetters' | 
   },
   'deadLetters.replay': {
     params: RECORD,
-    options: { force: rules.boolean },
+    options: { force: rules.boolean, ...ACTING },
     effect: 'consumes',
     right: 'operate',
     http: 'POST /api/dead-letters/:id/replay',
-    run: (backend, id, { force } = {}) => onRecord(backend, { op: 'replayDeadLetter', id, force }, noDeadLetter),
+    run: (backend, id, { force, caller } = {}) =>
+      onRecord(backend, { op: 'replayDeadLetter', id, force, caller }, noDeadLetter),
   },
   'deadLetters.discard': {
     params: RECORD,
+    options: ACTING,
     effect: 'consumes',
     right: 'operate',
     http: 'POST /api/dead-letters/:id/discard',
-    run: (backend, id) => onRecord(backend, { op: 'discardDeadLetter', id }, noDeadLetter),
+    run: (backend, id, { caller } = {}) => onRecord(backend, { op: 'discardDeadLetter', id, caller }, noDeadLetter),
   },
   'approvals.list': {
     options: PAGE,

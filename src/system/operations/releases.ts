@@ -1,3 +1,4 @@
+import type { Act, EarlierAct } from '../../actor/audit-record.js';
 import { describeGap, gapsOf, labelOf } from '../../agent/gaps.js';
 import { nameOfRelease } from '../../agent/release.js';
 import { CallboardError, quote } from '../../base/errors.js';
@@ -5,6 +6,7 @@ import { type KnownRelease, rollbackOf } from '../../cluster/release-history.js'
 import { checkCanShare } from '../../cluster/releases.js';
 import type { Backend } from '../node/backend.js';
 import { type ReleasesView, type ReleaseView, releasesView } from './release-view.js';
+import type { ActOptions } from './system.js';
 
 /** The releases and the live nodes, as they are now. */
 async function survey(backend: Backend) {
@@ -21,6 +23,12 @@ function named(all: readonly KnownRelease[], name: string): KnownRelease {
   throw new CallboardError('NOT_FOUND', `there is no release ${quote(name)}. \`callboard releases\` lists them.`);
 }
 
+function actOn({ id, label }: KnownRelease, { program }: Backend, act: Act, details: object): EarlierAct {
+  // Through JSON, as it is stored, which leaves out what is undefined.
+  const input = JSON.parse(JSON.stringify({ release: id, label, ...details }));
+  return { ...act, input, at: program.deps.clock.now() };
+}
+
 export async function listReleases(backend: Backend): Promise<ReleasesView> {
   const { releases, nodes } = await survey(backend);
   return releasesView(releases.all, nodes);
@@ -31,7 +39,10 @@ async function changed(backend: Backend, { id }: KnownRelease): Promise<ReleaseV
   return (await listReleases(backend)).releases.find((release) => release.id === id)!;
 }
 
-export async function rollBack(backend: Backend, { to }: { to?: string | undefined } = {}): Promise<ReleaseView> {
+export async function rollBack(
+  backend: Backend,
+  { to, caller }: ActOptions & { to?: string | undefined } = {},
+): Promise<ReleaseView> {
   const { releases, live } = await survey(backend);
   const way = rollbackOf(releases.all, live);
   const target = to === undefined ? way.to : named(releases.all, to);
@@ -39,19 +50,29 @@ export async function rollBack(backend: Backend, { to }: { to?: string | undefin
     const problem = `no release that can run again came before ${nameOfRelease(way.from)}`;
     throw new CallboardError('NOT_FOUND', `${problem}, so there is none to roll back to.`);
   }
-  await releases.add({ lead: target.id, rolledBack: target === way.from ? undefined : way.from.id });
+  const rolledBack = target === way.from ? undefined : way.from.id;
+  const act = actOn(target, backend, { act: 'rollback', caller }, { from: rolledBack });
+  await releases.add({ lead: target.id, rolledBack, act });
   return changed(backend, target);
 }
 
-export async function promote(backend: Backend, name: string, { share }: { share?: number | undefined } = {}) {
+export async function promote(
+  backend: Backend,
+  name: string,
+  { share, caller }: ActOptions & { share?: number | undefined } = {},
+) {
   const { releases, live } = await survey(backend);
   const release = named(releases.all, name);
   if ((share ?? 1) < 1) for (const other of releases.all) if (live.has(other.id)) checkCanShare(release, other);
-  await releases.add({ lead: release.id, share });
+  await releases.add({ lead: release.id, share, act: actOn(release, backend, { act: 'promote', caller }, { share }) });
   return changed(backend, release);
 }
 
-export async function retire(backend: Backend, names: string[], { discard }: { discard?: boolean | undefined } = {}) {
+export async function retire(
+  backend: Backend,
+  names: string[],
+  { discard, caller }: ActOptions & { discard?: boolean | undefined } = {},
+) {
   const { releases, nodes, live } = await survey(backend);
   const going = names.map((name) => named(releases.all, name));
   const staying = releases.all.filter((release) => !going.includes(release));
@@ -76,7 +97,8 @@ export async function retire(backend: Backend, names: string[], { discard }: { d
     const problem = `${row.events} events wait for ${describeGap(row)}, and no other release takes ${describeGap(gap)}`;
     refuse(`${problem}. Run such a release or, to drop those that need it, give \`discard\` (--discard).`);
   }
-  for (const { id } of going) await releases.add({ retired: id });
+  for (const release of going)
+    await releases.add({ retired: release.id, act: actOn(release, backend, { act: 'retire', caller }, { discard }) });
   await backend.input.greet?.();
   await backend.input.uncapture?.(remaining);
 }

@@ -191,7 +191,7 @@ export interface System<Module = AnyAgents> {
     options?: ResultOptions,
   ): Promise<OutputFor<Module, Name>>;
   /** Tries a failed actor's turn again now, and lets a stopped one go on. `inspect` shows what came of it. */
-  resume(agent: AgentName<Module>, key: string): Promise<void>;
+  resume(agent: AgentName<Module>, key: string, options?: ActOptions): Promise<void>;
   /** Calls the handler for what is published while it listens. Returns a function that unsubscribes. */
   subscribe(subject: string, handler: EventHandler): () => void;
   /** An actor's committed state, or `undefined` if there is no such actor. */
@@ -217,8 +217,8 @@ export interface System<Module = AnyAgents> {
      * Delivers the event again and removes the dead letter, in one commit. If it fails again, there is a new one. An
      * `OVERTAKEN` event could undo a later one, and is refused with `CONFLICT` unless `force` is set.
      */
-    replay(id: string, options?: { force?: boolean | undefined }): Promise<void>;
-    discard(id: string): Promise<void>;
+    replay(id: string, options?: ActOptions & { force?: boolean | undefined }): Promise<void>;
+    discard(id: string, options?: ActOptions): Promise<void>;
   };
   readonly approvals: {
     /** The calls that wait for a person, oldest first. */
@@ -234,17 +234,17 @@ export interface System<Module = AnyAgents> {
     /** The versions of the code that have run, and the events that wait for one of them. */
     list(): Promise<ReleasesView>;
     /** Gives the partitions to the previous release, or to `to`, as soon as it has nodes. Resolves with that release. */
-    rollback(options?: { to?: string | undefined }): Promise<ReleaseView>;
+    rollback(options?: ActOptions & { to?: string | undefined }): Promise<ReleaseView>;
     /** Gives a release, by its id or label, all the partitions, or a `share` of them from above 0 to 1. */
-    promote(release: string, options?: { share?: number | undefined }): Promise<ReleaseView>;
+    promote(release: string, options?: ActOptions & { share?: number | undefined }): Promise<ReleaseView>;
     /**
      * Forgets releases that will not run again, so that no more events are kept for them. If some wait that only these
      * take, it rejects with `CONFLICT`, or with `discard` drops them.
      */
-    retire(releases: string[], options?: { discard?: boolean | undefined }): Promise<void>;
+    retire(releases: string[], options?: ActOptions & { discard?: boolean | undefined }): Promise<void>;
   };
   /** Reads the policy's file again now. If that is broken it rejects, and the old policy stays in force. */
-  reloadPolicy(): Promise<void>;
+  reloadPolicy(options?: ActOptions): Promise<void>;
   /** Finishes what was accepted, commits, and lets the process exit. After `timeoutMs`, by default 30 seconds, it stops anyway. */
   stop(options?: { timeoutMs?: number }): Promise<void>;
 }
