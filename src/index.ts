@@ -44,10 +44,19 @@ export { type Identity, loadIdentity } from './identity/identity.js';
 export type { IdentityOptions } from './identity/options.js';
 export { type SignOptions, signEvent } from './identity/sign-event.js';
 export type { DeadLetter } from './partition/dead-letters.js';
+export type { DeadLetterGroup } from './partition/letter-tally.js';
 export { partitionSubject } from './router/partition-of.js';
 export type { Stats } from './shard/host/stats.js';
 export { type ClientOptions, connectSystem } from './system/connect-system.js';
 export { createSystem } from './system/create-system.js';
+export type {
+  ApprovalOutcome,
+  ApprovalsOptions,
+  BulkOptions,
+  BulkResult,
+  DeadLetterCount,
+  DeadLetterFilter,
+} from './system/operations/record-types.js';
 export type { KeptView, ReleasesView, ReleaseView } from './system/operations/release-view.js';
 export type {
   ActOptions,

@@ -78,13 +78,15 @@ export class Answers {
 
   /**
    * Does a command's work unless it was already done under this id. Another process sends a command again if the answer
-   * was lost. The repeat must succeed too, although the dead letter or approval that it names is gone.
+   * was lost. The repeat gets the same result, although the dead letter or approval that it names is gone.
    */
-  once(id: string, work: () => void): void {
+  once(id: string, work: () => unknown): unknown {
     const key = markText(markOf('', 'command', id));
-    if (this.#get(key)) return;
-    work();
-    this.#put(key, { at: this.partition.env.time, outcome: { output: undefined } });
+    const kept = this.#get(key) as { outcome: { output: unknown } } | undefined;
+    if (kept) return kept.outcome.output;
+    const output = work();
+    this.#put(key, { at: this.partition.env.time, outcome: { output } });
+    return output;
   }
 
   expire(key: string): void {

@@ -26,6 +26,7 @@ export interface AuditRecord {
   input?: unknown;
   reason?: string;
   policyRevision?: string;
+  /** On an approval, and on the steps that went ahead on it. A later denial or failure has none. */
   approver?: string;
   attempt?: number;
   /** For a result: what the tool threw. */

@@ -115,6 +115,9 @@ class NewLayout {
       case TABLES.calls:
       case TABLES.deadLetters:
         return [this.#byKeyField(record)];
+      case TABLES.letterGroups:
+        // A partition that has none makes them again when it is opened.
+        return [];
       case TABLES.kept:
         return key.startsWith(OVERTAKEN) ? this.#withActor(record, key.slice(1)) : this.#keptEvent(record);
       case TABLES.audit:

@@ -17,12 +17,14 @@ export interface Whereabouts extends ServiceFlags, ClusterFlags {
 }
 
 /** What can be asked of a system whether or not it runs. Only one that runs has `stats`, and knows `tags`. */
-export interface ReadableSystem extends Pick<RemoteSystem, 'actors' | 'close'>, Partial<Pick<RemoteSystem, 'stats'>> {
+export interface ReadableSystem
+  extends Pick<RemoteSystem, 'actors' | 'close'>,
+    Partial<Pick<RemoteSystem, 'stats' | 'nodes'>> {
   inspect: (
     ...args: Parameters<System['inspect']>
   ) => Promise<(Omit<ActorView, 'tags'> & { tags?: string[] }) | undefined>;
-  deadLetters: Pick<System['deadLetters'], 'list'>;
-  approvals: Pick<System['approvals'], 'list'>;
+  deadLetters: Pick<System['deadLetters'], 'list' | 'count'>;
+  approvals: Pick<System['approvals'], 'list' | 'count' | 'outcome'>;
   audit: System['audit'];
 }
 

@@ -47,7 +47,7 @@ export class StoredSystem implements Readable {
   constructor(private readonly dataDir: string) {
     this.#database = openToRead(dataDir);
     const length = storedPartitions(this.#database, dataDir) ?? 1;
-    this.program = { partitions: Array.from({ length }, (_, partition) => partition) };
+    this.program = { partitions: Array.from({ length }, (_, partition) => partition), deps: { clock: Date } };
   }
 
   /** The operations that a store can answer. */

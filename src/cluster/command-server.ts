@@ -9,6 +9,7 @@ import type { DirectMessages } from './direct-messages.js';
 
 /** The changes that another process may ask for. The gate's own steps are not among them. */
 const CHANGES: ReadonlySet<string> = new Set<ShardCommand['op']>([
+  'actOnDeadLetters',
   'decideApproval',
   'discardDeadLetter',
   'recordAct',

@@ -1,8 +1,10 @@
 import { noActor } from '../agent/keys.js';
 import { orTimeout, realClock } from '../base/clock.js';
+import { quote } from '../base/errors.js';
 import { accepts, checkSettings, integer, type Rule } from '../base/settings.js';
 import { type Call, eachOperation, methodOf } from '../system/operations/face.js';
 import type { Operation, OperationName } from '../system/operations/operation.js';
+import { LETTER_FILTER } from '../system/operations/records.js';
 import type { System } from '../system/operations/system.js';
 import { RIGHTS } from './access.js';
 import { withinWait } from './events-route.js';
@@ -43,6 +45,22 @@ const variations = (waitMs: number): Partial<Record<OperationName, Variation>> =
       if (view) return view;
       const { agent, key } = fields as { agent: string; key: string };
       throw new HttpError(404, 'NOT_FOUND', noActor(agent, key).message, { agent, key });
+    },
+  },
+  'deadLetters.discardAll': {
+    handle(fields, call) {
+      // A body that got lost, or a form left blank, must not destroy everything. A misspelt field is refused by `call`.
+      if (fields.all === true || Object.keys(fields).some((name) => name !== 'all')) return call(fields);
+      const advice = `Give a filter (${Object.keys(LETTER_FILTER).join(', ')}), or "all": true.`;
+      throw new HttpError(400, 'INVALID_OPTION', `this would discard every dead letter. ${advice}`);
+    },
+  },
+  'approvals.outcome': {
+    async handle(fields, call) {
+      const outcome = await call(fields);
+      if (outcome) return outcome;
+      const id = fields.id as string;
+      throw new HttpError(404, 'NOT_FOUND', `no request for approval ${quote(id)} is known.`, { id });
     },
   },
   // The approver is whom the token stands for, whatever the body says.
@@ -121,6 +139,8 @@ export function apiRoutes(system: System, history: History, waitMs: number): Rou
     if (!operation.http) return [];
     const route = routeOf(operation, methodOf(system, name), varied[name]);
     if (route.method === 'GET') {
+      // The read of one record is shared with nobody, and a POST to its path is an act on the record.
+      if (route.path.includes(':')) return route;
       // A long key does not fit in a URL, because Node takes 16 KiB of headers. So these reads also take a body.
       const http = operation.http.replace('GET', 'POST') as typeof operation.http;
       const byPost = operation.stored ? [routeOf({ ...operation, http }, methodOf(system, name), varied[name])] : [];

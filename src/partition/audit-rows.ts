@@ -22,16 +22,22 @@ export const AUDIT_KINDS: readonly AuditRecord['kind'][] = [
 
 const UNDEFINED = '{"$":"undefined"}';
 
+/** An approver is named for the decision and for what went ahead on it. A later denial or failure is not theirs. */
+const APPROVED = /^"kind":"(approval"|execution"|\w+","outcome":"(allow|succeeded|shadowed)")/;
+
+const withApprover = (entry: string, by: string): string =>
+  APPROVED.test(entry) ? `${entry},"approver":${JSON.stringify(by)}` : entry;
+
 export function stepRow(firstId: string, time: string, call: CallRecord, entries: readonly string[]): string {
   const { agent, key, tool, id: callId, event, caller, approval, trace } = call;
   const input = textOf(call.shownAs, call);
-  const facts = { agent, key, tool, callId, event, caller, approver: approval?.by, traceId: traceIdOf(trace) };
+  const facts = { agent, key, tool, callId, event, caller, traceId: traceIdOf(trace) };
   const shared = JSON.stringify(facts).slice(1, -1);
   return [
     firstId,
     time,
     input === undefined || input === UNDEFINED ? shared : `${shared},"input":${input}`,
-    ...entries,
+    ...(approval?.by === undefined ? entries : entries.map((entry) => withApprover(entry, approval.by!))),
   ].join(NEXT_FIELD);
 }
 

@@ -1,4 +1,5 @@
 import type { AuditRecord } from '../actor/audit-record.js';
+import { foldCase } from '../base/fold-case.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import { sortable } from '../store/lines.js';
@@ -10,8 +11,12 @@ export interface AuditFilter {
   key?: string | undefined;
   tool?: string | undefined;
   callId?: string | undefined;
-  /** Text that is in the record's key, or anywhere in its input. */
+  /** Text that is in the record's key, or anywhere in its input, in whatever letter case. */
   about?: string | undefined;
+  /** The name of its approver or its caller, in whatever letter case. An `approval` is only its approver's. */
+  person?: string | undefined;
+  kinds?: readonly string[] | undefined;
+  outcomes?: readonly string[] | undefined;
   /** In milliseconds since the epoch. */
   since?: number | undefined;
   until?: number | undefined;
@@ -70,24 +75,35 @@ function* recordsBefore(table: Table, from: string): Generator<[id: string, text
 
 /** Makes a function that returns a record's text if it matches. Most records are ruled out without decoding. */
 export function auditMatcher(filter: AuditFilter): (text: string) => string | undefined {
-  const needles = [filter.agent, filter.key, filter.tool, filter.callId, filter.about].flatMap((text) =>
-    text ? asStored(text) : [],
-  );
+  const { agent, key, tool, callId, kinds, outcomes } = filter;
+  // A record must have one needle of each list.
+  const exact = [[agent], [key], [tool], [callId], kinds ?? [], outcomes ?? []]
+    .map((texts) => texts.flatMap((text) => (text === undefined ? [] : JSON.stringify(text))))
+    .filter((needles) => needles.length > 0);
+  const folded = [filter.about, filter.person].flatMap((text) => (text ? foldCase(asStored(text)) : []));
   return (text) =>
-    needles.every((needle) => text.includes(needle)) && matches(decodeValue<AuditRecord>(text), filter)
+    exact.every((needles) => needles.some((needle) => text.includes(needle))) &&
+    folded.every((needle) => foldCase(text).includes(needle)) &&
+    matches(decodeValue<AuditRecord>(text), filter)
       ? text
       : undefined;
 }
 
 const asStored = (text: string): string => JSON.stringify(text).slice(1, -1);
 
+const has = (text: string, part: string): boolean => foldCase(text).includes(foldCase(part));
+
 function matches(record: AuditRecord, filter: AuditFilter): boolean {
   const fields = ['agent', 'key', 'tool', 'callId'] as const;
   if (fields.some((field) => filter[field] !== undefined && filter[field] !== record[field])) return false;
-  const { about, since = -Infinity, until = Infinity } = filter;
+  const { about, person, kinds, outcomes, since = -Infinity, until = Infinity } = filter;
+  const { kind, outcome, key, input, approver, caller } = record;
   const time = Date.parse(record.time);
-  if (time < since || time >= until) return false;
+  if (time < since || time >= until || kinds?.includes(kind) === false || outcomes?.includes(outcome) === false)
+    return false;
+  const people = kind === 'approval' ? [approver] : [approver, caller];
+  if (person !== undefined && !people.some((name) => name && foldCase(name) === foldCase(person))) return false;
   return (
-    about === undefined || record.key.includes(about) || encodeValue(record.input, 'input').includes(asStored(about))
+    about === undefined || has(key, about) || (input !== undefined && has(encodeValue(input, 'input'), asStored(about)))
   );
 }

@@ -2,20 +2,14 @@ import type { Actor } from '../actor/actor.js';
 import type { Act, EarlierAct } from '../actor/audit-record.js';
 import type { CallRecord, CallStep } from '../actor/call-record.js';
 import { type CallSignals, decideApproval, takeSignals, takeStep } from '../actor/call-steps.js';
-import { lifeOf } from '../actor/life.js';
-import { mailOf } from '../actor/mail.js';
-import { markOf } from '../actor/mark.js';
 import type { ApprovalDecision } from '../agent/approval.js';
-import { checkKey, noActor, partitionOf } from '../agent/keys.js';
+import { checkKey, noActor } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
-import { CallboardError, type ErrorCode, quote } from '../base/errors.js';
-import { decodeValue } from '../event/decode-value.js';
-import { encodeValue } from '../event/encode-value.js';
-import type { StoredDeadLetter } from './dead-letters.js';
+import { CallboardError, type ErrorCode } from '../base/errors.js';
+import { actOnLetter, type BulkStep, type LetterAct, takeBulkStep } from './letter-acts.js';
 import type { Listing } from './listings.js';
 import type { Partition } from './partition.js';
 import { inspect, list } from './reading.js';
-import { checkSigner } from './signed-mail.js';
 import type { SliceRequest } from './slice.js';
 
 /** What the host can ask of a partition. Each is answered after the commit that it is part of. */
@@ -23,8 +17,8 @@ export type Command =
   | { op: 'inspect'; agent: string; key: string; details: boolean }
   | { op: 'resume'; agent: string; key: string; caller?: string | undefined }
   | (Listing & SliceRequest)
-  | { op: 'replayDeadLetter'; id: string; force?: boolean | undefined; caller?: string | undefined }
-  | { op: 'discardDeadLetter'; id: string; caller?: string | undefined }
+  | LetterAct
+  | BulkStep
   | { op: 'recordAct'; act: Act }
   | { op: 'recordReleaseActs'; acts: EarlierAct[] }
   | { op: 'keepUnsent'; code: ErrorCode; reason: string; json: string; subject?: string }
@@ -67,6 +61,9 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       return inspect(partition, partition.records, command);
     }
     case 'listActors':
+    case 'countApprovals':
+    case 'findApproval':
+    case 'countDeadLetters':
     case 'listApprovals':
     case 'listAudit':
     case 'listDeadLetters':
@@ -77,6 +74,8 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
     case 'replayDeadLetter':
     case 'discardDeadLetter':
       return actOnLetter(partition, command);
+    case 'actOnDeadLetters':
+      return takeBulkStep(partition, command);
     case 'keepUnsent':
       return keepUnsent(partition, command);
   }
@@ -87,13 +86,6 @@ export function actorOf({ env, actors }: Partition, name: string, key: string): 
   if (!agent) throw unknownAgent(name, env.agents.keys());
   checkKey(name, key);
   return actors.get(agent, key);
-}
-
-export function noDeadLetter(id: unknown): CallboardError {
-  return new CallboardError(
-    'NOT_FOUND',
-    `there is no dead letter ${quote(id)}. It may have been replayed or discarded.`,
-  );
 }
 
 function resume({ schedule }: Partition, actor: Actor): void {
@@ -113,98 +105,4 @@ function keepUnsent(
   env.counts.reached++;
   const raw = { subject, bytes: new TextEncoder().encode(json) };
   deadLetters.add({ stage: subject === undefined ? 'routing' : 'publishing', code, reason, raw });
-}
-
-function actOnLetter(partition: Partition, command: Command & { op: 'replayDeadLetter' | 'discardDeadLetter' }): void {
-  const { env, deadLetters, audit } = partition;
-  const { id, caller } = command;
-  const letter = deadLetters.get(id);
-  if (!letter) throw noDeadLetter(id);
-  const { agent, key, code, event } = letter;
-  const replays = command.op === 'replayDeadLetter';
-  const input = {
-    id,
-    code,
-    ...(typeof event?.type === 'string' && { type: event.type.slice(0, 256) }),
-    ...(replays && command.force && { force: true }),
-  };
-  if (replays) replay(partition, letter, command.force);
-  else deadLetters.remove(id);
-  // A search by key looks only in the key's partition, and the letter of a misrouted event is in another.
-  const isHere = key !== undefined && partitionOf(key, env.settings.partitions) === partition.number;
-  audit.addAct({ act: replays ? 'replay' : 'discard', caller, agent, key: isHere ? key : '', input });
-}
-
-function replay(partition: Partition, letter: StoredDeadLetter, force: boolean | undefined): void {
-  const { env, deadLetters, outbox, answers } = partition;
-  if (letter.code === 'OVERTAKEN' && !force) {
-    const problem = `dead letter ${letter.id} was overtaken by a later event, whose effect it could undo`;
-    throw new CallboardError('CONFLICT', `${problem}. Discard it, or replay it with \`force\`.`);
-  }
-  if (letter.stage === 'publishing') {
-    const json = new TextDecoder().decode(letter.bytes);
-    deadLetters.remove(letter.id);
-    outbox.add({ kind: 'event', subject: letter.subject!, key: '', json, hops: 1, natsOnly: true });
-    return;
-  }
-  if (letter.stage === 'routing') {
-    if (letter.subject === undefined) {
-      const advice = 'Send a corrected event, and discard this one.';
-      throw new CallboardError(
-        'INVALID_EVENT',
-        `dead letter ${letter.id} can never be delivered: ${letter.reason} ${advice}`,
-      );
-    }
-    const { subject, agent, caller, headers = {}, bytes = new Uint8Array() } = letter;
-    deadLetters.remove(letter.id);
-    outbox.add({
-      kind: 'message',
-      subject,
-      agent,
-      headers,
-      body: Buffer.from(bytes).toString('base64'),
-      hops: 1,
-      caller,
-    });
-    return;
-  }
-  const actor = actorOf(partition, letter.agent!, letter.key!);
-  const event = letter.event!;
-  if (letter.stage === 'actor') checkSigner(actor, event.signedBy);
-  partition.delivery.turns.save(actor);
-  if (letter.stage === 'timer' && !letter.kept) checkInDate(actor, letter);
-  deadLetters.remove(letter.id);
-  // A replay ends a stop or a backoff. A `failed` actor is resumed only by the dead letter of its kept turn.
-  if (letter.kept || lifeOf(actor) !== 'failed') partition.schedule.resume(actor);
-  if (letter.kept) return;
-  partition.schedule.catchUp(actor, env.time);
-  if (letter.stage === 'timer') {
-    partition.delivery.own.replay(actor, event, letter.member, letter.id);
-    return;
-  }
-  env.counts.unforeseen++;
-  env.counts.reached++;
-  const text = encodeValue(event, 'event');
-  // The sender was told of the dead letter and no longer waits, so the ask gets a new id and has already expired.
-  const replyTo = letter.replyTo && { ...letter.replyTo, call: letter.id, until: env.time };
-  if (replyTo?.keptAs) answers.expect(actor, event, replyTo);
-  // The replay gets a new mark, because the original mark may be condemned for having killed a shard.
-  const mail = mailOf(
-    () => decodeValue(text),
-    env.time,
-    { hops: 0, replyTo, caller: letter.caller },
-    markOf(actor.id, 'replay', letter.id),
-  );
-  partition.offer(actor, event, mail, false);
-}
-
-/** Throws if the replay is stale. The event names only a state, which the actor may have left and entered again. */
-function checkInDate(actor: Actor, { id, event }: StoredDeadLetter): void {
-  const again =
-    actor.timers?.some((timer) => timer.id === event!.type && timer.at !== null) ||
-    actor.calls?.some(({ child }) => actor.tree!.members.get(child)!.id === event!.actorId);
-  const problem = again
-    ? 'the actor has since started that timer or call again. Discard it.'
-    : (actor.position === undefined || actor.mailbox?.state.failed) && 'its actor is not running.';
-  if (problem) throw new CallboardError('INCOMPATIBLE_STATE', `dead letter ${id} is out of date: ${problem}`);
 }

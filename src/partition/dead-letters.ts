@@ -7,6 +7,7 @@ import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import type { Table } from '../store/table.js';
+import type { LetterGroups } from './letter-groups.js';
 import { redactLetter } from './redact-letter.js';
 
 /** An event that could not be applied, and why. What the agent's tools name as `secret` is redacted. */
@@ -58,6 +59,7 @@ const MAX_TEXT_LENGTH = 8192;
 export class DeadLetters {
   constructor(
     private readonly table: Table,
+    private readonly groups: LetterGroups,
     private readonly env: Environment,
     private readonly answers: Answers,
     private readonly newId: () => string,
@@ -83,6 +85,7 @@ export class DeadLetters {
       text = encodeValue({ ...letter, event: { type: (event as CloudEvent).type } }, 'dead letter');
     }
     this.table.put(id, text);
+    this.groups.add({ id, code: failure.code, agent: failure.agent, event });
     this.env.counts.deadLettered++;
     const { agent, key, code } = failure;
     this.env.logger.warn(this.env.observer.withTraceId({ id, agent, key, code, reason, stack }, cause), 'dead letter');
@@ -98,7 +101,14 @@ export class DeadLetters {
     return text === undefined ? undefined : decodeValue<StoredDeadLetter>(text);
   }
 
-  remove(id: string): void {
+  /** Whoever has decoded the letter passes it too. */
+  remove(id: string, letter = this.get(id)): void {
+    if (letter) this.groups.remove(letter);
     this.table.delete(id);
+  }
+
+  /** A step of the partition's recovery. */
+  group(): Generator<void> {
+    return this.groups.complete(this.table);
   }
 }

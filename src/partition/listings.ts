@@ -1,20 +1,20 @@
-import { approvalOf, decodeCall } from '../actor/call-record.js';
 import type { Environment } from '../actor/environment.js';
-import { encodeValue } from '../event/encode-value.js';
 import { BEFORE_LONG_KEYS, orderOf } from '../store/key-order.js';
 import type { Tables } from '../store/records.js';
 import type { Table } from '../store/table.js';
+import { type ApprovalListing, readApprovals } from './approval-listings.js';
 import { type AuditFilter, auditMatcher, auditRange } from './audit-search.js';
-import { shownLetter } from './dead-letters.js';
+import type { LetterFilter } from './letter-filter.js';
+import { countLetters, listLetters } from './letter-listings.js';
 import type { Meta } from './meta.js';
-import { type Slice, type SliceRequest, sliceOf } from './slice.js';
+import { type Slice, type SliceRequest, sliceOf, withLast } from './slice.js';
 import { type Fit, summaryOf } from './stored-actors.js';
 
 /** Which list to read. */
 export type Listing =
   | { op: 'listActors'; agent: string | undefined }
-  | { op: 'listDeadLetters' }
-  | { op: 'listApprovals' }
+  | { op: 'listDeadLetters' | 'countDeadLetters'; filter?: LetterFilter }
+  | ApprovalListing
   | { op: 'listAudit'; newest: boolean; filter: AuditFilter };
 
 /** What a listing needs of a partition, whether that runs or is only stored. */
@@ -36,13 +36,14 @@ export function readSlice({ records, time, meta, fit, agents }: ListSource, requ
         id.startsWith(prefix) ? summaryOf(records, id, text, fit) : undefined,
       );
     }
-    case 'listDeadLetters': {
-      const table = records.table('deadLetters');
-      const slice = sliceOf(table.ordered(after), request, (text) => shownLetter(text, agents));
-      return withLast(table, request, slice);
-    }
+    case 'listDeadLetters':
+      return listLetters(records, request, agents);
+    case 'countDeadLetters':
+      return countLetters(records, request, agents);
     case 'listApprovals':
-      return sliceOf(records.table('calls').ordered(after), request, (text) => approvalIn(text, time));
+    case 'countApprovals':
+    case 'findApproval':
+      return readApprovals(records.table('calls'), request, time);
     case 'listAudit': {
       const { filter, newest } = request;
       const table = records.table('audit');
@@ -50,18 +51,6 @@ export function readSlice({ records, time, meta, fit, agents }: ListSource, requ
       return newest ? slice : withLast(table, request, slice);
     }
   }
-}
-
-function withLast(table: Table, { continued }: SliceRequest, slice: Slice): Slice {
-  if (continued || !slice.rest) return slice;
-  const [last] = table.ordered('~', true);
-  return { ...slice, last: last![0] };
-}
-
-function approvalIn(text: string, time: number): string | undefined {
-  const call = text.includes('"awaiting"') ? decodeCall(text) : undefined;
-  const waits = call?.phase === 'awaiting' && call.approval!.expiresAt > time;
-  return waits ? encodeValue(approvalOf(call), 'approval') : undefined;
 }
 
 /** The records that may be this agent's: its range of keys, and then all long keys, which are stored apart. */

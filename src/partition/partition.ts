@@ -23,6 +23,7 @@ import { Audit } from './audit.js';
 import { DeadLetters } from './dead-letters.js';
 import { Duplicates } from './duplicates.js';
 import { countKept, KeptEvents } from './kept-events.js';
+import { LetterGroups } from './letter-groups.js';
 import { DEEP_HOPS, type Loops } from './loops.js';
 import { keptIn, type Meta, metaIn } from './meta.js';
 import { Outbox, type OutputBlock } from './outbox.js';
@@ -91,7 +92,8 @@ export class Partition implements PartitionServices {
     this.answers = new Answers(records.table('answers'), this.expiries, this);
     this.actors = new Actors(records.table('actors'), wakes, this.expiries, this);
     this.duplicates = new Duplicates(records.table('marks'), env);
-    this.deadLetters = new DeadLetters(records.table('deadLetters'), env, this.answers, () => this.orderedId());
+    const groups = new LetterGroups(records.table('letterGroups'));
+    this.deadLetters = new DeadLetters(records.table('deadLetters'), groups, env, this.answers, () => this.orderedId());
     this.meta.kept ??= countKept(records.table('kept'));
     this.kept = new KeptEvents(records.table('kept'), this.meta.kept, this);
     this.delivery = new Delivery(this);
@@ -260,6 +262,7 @@ export class Partition implements PartitionServices {
     }
     yield* wakeForNewTimers(this, records.table('actors'), meta.deploys!);
     yield* this.mailboxes.reopen();
+    yield* this.deadLetters.group();
   }
 
   #charge(actor: Actor): void {

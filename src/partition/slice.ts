@@ -1,4 +1,5 @@
 import { orderOf } from '../store/key-order.js';
+import type { Table } from '../store/table.js';
 
 // A listing is gathered from slices: pieces of one partition's list that are small in count, in bytes and in the work
 // of finding them. So no listing can fill a shard's heap or hold up its turns, whatever the partition holds.
@@ -50,4 +51,11 @@ export function sliceOf(
     after = id;
   }
   return { items };
+}
+
+/** Gives a page's first slice its `last`. */
+export function withLast(table: Table, { continued }: SliceRequest, slice: Slice): Slice {
+  if (continued || !slice.rest) return slice;
+  const [last] = table.ordered('~', true);
+  return { ...slice, last: last![0] };
 }

@@ -23,6 +23,7 @@ export const TABLES = {
   signatures: 's',
   wakes: 't',
   audit: 'u',
+  letterGroups: 'v',
   deadlines: 'w',
 } as const;
 

@@ -4,6 +4,8 @@ import { userName } from '../../base/user-name.js';
 import { toJson } from '../../event/to-json.js';
 import { partitionOfId } from '../../partition/meta.js';
 import { firstItems } from '../../system/operations/paging.js';
+import type { ApprovalsOptions } from '../../system/operations/record-types.js';
+import { figure } from '../format.js';
 import { EXIT, print, printJson, reserveStdout, warn } from '../output.js';
 import { closing, reachToChange, reachToRead, type Whereabouts } from '../reach.js';
 
@@ -11,19 +13,40 @@ interface Options extends Whereabouts {
   json?: boolean;
 }
 
-type ListFlags = Options & { limit: number; after?: string; stale?: boolean };
+type ListFlags = Options & Pick<ApprovalsOptions, 'order'> & { limit: number; after?: string; stale?: boolean };
 type DecideOptions = Options & { by?: string; reason?: string; agents?: string };
 
-export async function list({ limit, after, stale, json, ...where }: ListFlags) {
+export async function list({ limit, after, order, stale, json, ...where }: ListFlags) {
   if (after !== undefined && partitionOfId(after) < 0) {
     throw new CallboardError('INVALID_OPTION', `--after must be the id of an approval, not ${quote(after)}.`);
   }
-  const { items: approvals, more } = await closing(reachToRead(where), ({ approvals }) =>
-    firstItems((page) => approvals.list({ ...page, stale }), { limit, after }),
-  );
+  const { items: approvals, total } = await closing(reachToRead(where), async ({ approvals }) => {
+    const { items, more } = await firstItems((page) => approvals.list({ ...page, order, stale }), { limit, after });
+    return { items, total: more ? await approvals.count({ stale: true }) : undefined };
+  });
   if (json) printJson(approvals);
   else print(approvals.length > 0 ? approvals.flatMap(describe).slice(1) : ['No call waits for approval.']);
-  if (more) warn(`There are more. Go on with --after ${approvals.at(-1)!.id}.`);
+  if (total !== undefined) warn(`There are more, ${figure(total)} in all. Go on with --after ${approvals.at(-1)!.id}.`);
+  return EXIT.ok;
+}
+
+export async function outcome(id: string, { stale, json, ...where }: Options & { stale?: boolean }): Promise<number> {
+  const found = await closing(reachToRead(where), ({ approvals }) => approvals.outcome(id, { stale }));
+  if (!found) throw new CallboardError('NOT_FOUND', `no request for approval ${quote(id)} is known.`);
+  const { status, by, at, reason, then } = found;
+  const because = (text: string | undefined): string => (text === undefined ? '.' : `: ${text}`);
+  const lines = [
+    at === undefined
+      ? 'It waits for approval.'
+      : `${at}  ${status}${by === undefined ? '' : ` by ${by}`}${because(reason)}`,
+  ];
+  if (then)
+    lines.push(
+      `${then.time}  ${then.outcome === 'deny' ? 'the policy then denied it' : `the call ended as ${then.outcome}`}${because(then.reason)}`,
+    );
+  else if (status === 'approved') lines.push('The call has yet to end.');
+  if (json) printJson(found);
+  else print(lines);
   return EXIT.ok;
 }
 

@@ -7,7 +7,9 @@ import { shortened, table } from '../format.js';
 import { EXIT, print, printJson, warn } from '../output.js';
 import { closing, type ReadableSystem, reachToRead, type Whereabouts } from '../reach.js';
 
-interface Options extends Whereabouts, Pick<AuditOptions, 'agent' | 'key' | 'tool' | 'since' | 'until' | 'stale'> {
+interface Options
+  extends Whereabouts,
+    Pick<AuditOptions, 'agent' | 'key' | 'tool' | 'person' | 'kind' | 'outcome' | 'since' | 'until' | 'stale'> {
   call?: string;
   limit: number;
   json?: boolean;
@@ -30,8 +32,8 @@ const WORDS = new Map(
 );
 
 export async function audit(about: string | undefined, options: Options): Promise<number> {
-  const { agent, key, tool, call: callId, since, until, stale, limit, json } = options;
-  const filter = { about, agent, key, tool, callId, since, until, stale };
+  const { agent, key, tool, call: callId, person, kind, outcome, since, until, stale, limit, json } = options;
+  const filter = { about, agent, key, tool, callId, person, kind, outcome, since, until, stale };
   const { stories, more } = await closing(reachToRead(options), (system) => latestStories(system, filter, limit));
   if (json) printJson(stories.flat().sort(oldestFirst));
   else print(stories.length > 0 ? stories.flatMap(describe).slice(1) : ['No audit record matches.']);

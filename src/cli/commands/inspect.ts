@@ -1,8 +1,8 @@
 import type { ActorView } from '../../actor/view.js';
 import { noActor } from '../../agent/keys.js';
 import { quote } from '../../base/errors.js';
+import type { NodeView } from '../../cluster/node-view.js';
 import { toJson } from '../../event/to-json.js';
-import type { Stats } from '../../shard/host/stats.js';
 import { firstItems } from '../../system/operations/paging.js';
 import { actorTable, counted, failureText, fieldTable, figure, framesOf, stateText } from '../format.js';
 import { EXIT, print, printJson } from '../output.js';
@@ -29,10 +29,17 @@ async function listActors(system: ReadableSystem, agent: string | undefined, opt
     limit,
     after,
   });
-  const stats = await system.stats?.();
-  if (json) return printJson({ running: stats !== undefined, stats, actors, more });
+  const [stats, nodes, { total: deadLetters }] = await Promise.all([
+    system.stats?.(),
+    system.nodes?.(),
+    system.deadLetters.count({ stale: true }),
+  ]);
+  if (json) return printJson({ running: stats !== undefined, stats, nodes, deadLetters, actors, more });
+  const held = `The store holds ${counted(deadLetters, 'dead letter')}.`;
   print([
-    stats ? statsLine(stats) : 'No system is running. This is what its store holds.',
+    ...(nodes
+      ? [`Running${nodes.length > 1 ? ` on ${nodes.length} nodes` : ''}. ${held}`, ...nodes.map(statsLine)]
+      : [`No system is running. This is what its store holds, with ${counted(deadLetters, 'dead letter')}.`]),
     '',
     ...(actors.length > 0 ? actorTable(actors) : [`There are no actors${agent ? ` of agent ${quote(agent)}` : ''}.`]),
     ...(more
@@ -44,9 +51,11 @@ async function listActors(system: ReadableSystem, agent: string | undefined, opt
   ]);
 }
 
-function statsLine({ accepted, processed, duplicates, dropped, deadLettered, pending }: Stats): string {
+/** A node counts only its own work, and begins at 0 each time that it starts. */
+function statsLine({ id, startedAt, stats }: NodeView): string {
+  const { accepted, processed, duplicates, dropped, deadLettered, pending } = stats;
   const counts = Object.entries({ accepted, processed, duplicates, dropped, 'dead-lettered': deadLettered, pending });
-  return `Running. Since it started: ${counts.map(([name, count]) => `${figure(count)} ${name}`).join(', ')}.`;
+  return `Node ${id}, since it started at ${startedAt}: ${counts.map(([name, count]) => `${figure(count)} ${name}`).join(', ')}.`;
 }
 
 async function showActor(system: ReadableSystem, agent: string, key: string, { stale, json }: InspectOptions) {

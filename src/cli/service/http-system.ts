@@ -67,6 +67,12 @@ export function httpSystem(flags: ServiceFlags): RemoteSystem {
       if (answer.status === 404 && 'key' in (answer.value as object)) return undefined;
       throw errorOf(answer);
     },
+    async 'approvals.outcome'(id, { stale = false } = {}) {
+      const answer = await client.request(`/api/approvals/${encodeURIComponent(id)}?stale=${stale}`);
+      if (answer.status === 200) return answer.value as never;
+      if (answer.status === 404 && 'id' in (answer.value as object)) return undefined;
+      throw errorOf(answer);
+    },
     readiness: async () => (await client.request('/readyz')).value as Readiness,
   };
 

@@ -1,5 +1,5 @@
-import type { Command } from 'commander';
-import { Flag, pastTime, valued } from '../options.js';
+import { type Command, Option } from 'commander';
+import { commaList, Flag, pastTime, valued } from '../options.js';
 import { action, dataDir, examples, FILES, json, limit, stale, withStandIn } from './shared.js';
 
 export function addPublish(program: Command): void {
@@ -45,21 +45,38 @@ export function addInspect(program: Command): void {
     .action(action(async () => (await import('../commands/inspect.js')).inspect));
 }
 
+const withTimes = (command: Command): Command =>
+  command
+    .option('--since <time>', 'in RFC 3339, or how long ago, such as 90s, 15m, 2h or 7d', pastTime)
+    .option('--until <time>', 'the same', pastTime);
+
+const withLetterFilter = (command: Command): Command =>
+  withTimes(
+    command
+      .option('--agent <name>', "only this agent's")
+      .option('--no-agent', 'only those whose agent is not known')
+      .option('--key <key>', "only this actor's")
+      .option('--code <code>', 'only those with this code, such as TURN_FAILED')
+      .option('--type <type>', 'only events of this type')
+      .option('--no-type', 'only those whose type is not known'),
+  );
+
 export function addDeadLetters(program: Command): void {
   const load = () => import('../commands/dead-letters.js');
   const deadLetters = program
     .command('dead-letters')
-    .description('List, replay or discard the events that could not be applied')
+    .description('List, count, replay or discard the events that could not be applied')
     .addHelpText(
       'after',
       examples(
         'callboard dead-letters --limit 10',
+        'callboard dead-letters count',
         'callboard dead-letters replay 0hb5rrkf0g0-3',
+        'callboard dead-letters replay --agent order --code TURN_FAILED --since 2h',
         'callboard dead-letters discard --all --agents agents.ts',
       ),
     );
-  deadLetters
-    .command('list', { isDefault: true })
+  withLetterFilter(deadLetters.command('list', { isDefault: true }))
     .description('List them, oldest first (the default)')
     .addOption(dataDir())
     .addOption(limit('dead letters'))
@@ -68,10 +85,15 @@ export function addDeadLetters(program: Command): void {
     .option('--all', 'list them all, whatever --limit says')
     .addOption(json())
     .action(action(async () => (await load()).list));
+  withLetterFilter(deadLetters.command('count'))
+    .description('Count them by code, agent and type')
+    .addOption(dataDir())
+    .addOption(stale())
+    .addOption(json())
+    .action(action(async () => (await load()).count));
   const changes = { replay: 'Deliver their events again', discard: 'Remove them for good' };
   for (const name of ['replay', 'discard'] as const) {
-    const command = deadLetters
-      .command(name)
+    const command = withLetterFilter(deadLetters.command(name))
       .description(changes[name])
       .argument('[ids...]', 'as `list` shows them')
       .option('--all', 'every dead letter');
@@ -91,10 +113,25 @@ export function addApprovals(program: Command): void {
     .description('List them, oldest first (the default)')
     .addOption(dataDir())
     .addOption(limit('approvals'))
+    .addOption(
+      new Option('--order <order>', 'which come first; expiry is the next to expire').choices([
+        'oldest',
+        'newest',
+        'expiry',
+      ]),
+    )
     .addOption(stale())
     .option('--after <id>', 'begin after this one')
     .addOption(json())
     .action(action(async () => (await load()).list));
+  approvals
+    .command('outcome')
+    .description('Show who decided on a call, and how it then ended')
+    .argument('<id>', "the call's id")
+    .addOption(dataDir())
+    .addOption(stale())
+    .addOption(json())
+    .action(action(async () => (await load()).outcome));
   const decisions = {
     approve: 'Let a call run, if the policy still consents',
     reject: 'Make a call fail with REJECTED',
@@ -111,21 +148,30 @@ export function addApprovals(program: Command): void {
 }
 
 export function addAudit(program: Command): void {
-  program
-    .command('audit')
-    .description('Show why tools ran, or did not: the latest calls, each with its cause, decisions and result')
+  withTimes(program.command('audit'))
+    .description(
+      "Show why tools ran, or did not: the latest calls, each with its cause, decisions and result; and operators' acts",
+    )
     .argument('[text]', "only where this is in the actor's key or the input, such as a door's name")
     .option('--agent <name>', "only this agent's")
     .option('--key <key>', "only this actor's")
     .option('--tool <name>', "only this tool's")
     .option('--call <id>', 'only this call')
-    .option('--since <time>', 'in RFC 3339, or how long ago, such as 90s, 15m, 2h or 7d', pastTime)
-    .option('--until <time>', 'the same', pastTime)
+    .option('--person <name>', "only this approver's or caller's")
+    .option('--kind <kinds>', 'only these, with commas: decision, approval, execution, result, note, operation')
+    .option('--outcome <outcomes>', 'only these, with commas, such as approved, deny or discardAll', commaList)
     .addOption(dataDir())
-    .addOption(limit('calls and notes').default(20))
+    .addOption(limit('calls, notes and acts').default(20))
     .addOption(stale())
     .addOption(json())
-    .addHelpText('after', examples('callboard audit door-7 --since 2h', 'callboard audit --tool door.unlock --json'))
+    .addHelpText(
+      'after',
+      examples(
+        'callboard audit door-7 --since 2h',
+        'callboard audit --person ana --outcome approved --since 7d',
+        'callboard audit --tool door.unlock --json',
+      ),
+    )
     .action(action(async () => (await import('../commands/audit.js')).audit));
 }
 

@@ -14,12 +14,16 @@ export const SENDING = { id: rules.text, caller: PERSON_RULE, signal: rules.obje
 /** Who does an operator's act, for the audit trail. */
 export const ACTING = { caller: PERSON_RULE };
 export const WAITING = { timeoutMs: rule(z.number().check(z.gt(0)), 'a positive number'), signal: rules.object };
+export const SEARCH = { stale: rules.boolean, signal: rules.object };
 export const PAGE = {
   limit: either(integer(1), exactly(Infinity), 'a whole number, at least 1'),
   after: custom((id) => partitionOfId(String(id)) >= 0, 'the `id` of the last item of the page before'),
-  stale: rules.boolean,
-  signal: rules.object,
+  ...SEARCH,
 };
 export const SENDS = { effect: 'changes', waits: true, right: 'publish' } as const;
 export const READS_STORE = { effect: 'reads', stored: true, right: 'view' } as const;
-export const TIME = custom((value) => !Number.isNaN(msOf(value as string)), 'a Date, or a time in RFC 3339');
+// `Date` makes a time of nearly anything, such as `null` or "7", and a filter with it would match far more than was meant.
+const isTime = (value: unknown): boolean =>
+  (value instanceof Date || (typeof value === 'string' && /^\d{4}-\d\d-\d\d/.test(value))) &&
+  !Number.isNaN(msOf(value));
+export const TIME = custom(isTime, 'a Date, or a time in RFC 3339');

@@ -4,7 +4,7 @@ import type { Slice } from '../../partition/slice.js';
 import type { Backend } from '../node/backend.js';
 import type { ListOptions } from './system.js';
 
-const DEFAULT_LIMIT = 1000;
+export const DEFAULT_LIMIT = 1000;
 /** A page ends with the item that takes it to this size. */
 export const MAX_PAGE_BYTES = 32 * 2 ** 20;
 /** The total size of the slices in one round of requests, and the total that partitions may scan to fill them. */
@@ -14,7 +14,7 @@ const MAX_ROUND_SCAN_BYTES = 4 * 2 ** 20;
 /** The part of a backend that reads need. A store that no system is running on can give it too. */
 export interface Readable {
   readonly input: Pick<Backend['input'], 'run'>;
-  readonly program: Pick<Backend['program'], 'partitions'>;
+  readonly program: Pick<Backend['program'], 'partitions'> & { deps: { clock: { now(): number } } };
   readonly sender: Pick<Backend['sender'], 'checkActor'>;
 }
 
@@ -42,7 +42,7 @@ export async function readPage<Item>(
   among = from.program.partitions,
 ): Promise<Item[]> {
   signal?.throwIfAborted();
-  const reverse = 'newest' in listing && listing.newest;
+  const reverse = 'newest' in listing && listing.newest === true;
   const even = limit / among.length;
   const share = {
     // Keys spread at random, so an even share and two standard deviations are nearly always enough.
@@ -87,6 +87,31 @@ export async function readPage<Item>(
     Object.assign(source, { items, rest, next: 0 });
   }
   return page;
+}
+
+/** The items of each slice of one partition's list. It ends where the list did at first, however that grows. */
+export async function* eachSlice<Item>(
+  from: Readable,
+  partition: number,
+  listing: Listing,
+  { stale, signal }: Pick<ListOptions, 'stale' | 'signal'>,
+): AsyncGenerator<Item[]> {
+  const { length } = from.program.partitions;
+  const size = {
+    limit: Number.MAX_SAFE_INTEGER,
+    maxBytes: MAX_ROUND_BYTES / length,
+    maxScanBytes: MAX_ROUND_SCAN_BYTES / length,
+  };
+  let last: string | undefined;
+  for (let after = '', continued = false; ; continued = true) {
+    signal?.throwIfAborted();
+    const request = { ...listing, ...size, after, continued };
+    const slice = (await from.input.run(partition, request, { stale: stale || continued })) as Slice;
+    yield slice.items.map(([, text]) => decodeValue<Item>(text));
+    last ??= slice.last;
+    if (!slice.rest || (last !== undefined && slice.rest.order > last)) return;
+    after = slice.rest.after;
+  }
 }
 
 function earliest(sources: readonly Source[], reverse: boolean): Source | undefined {

@@ -13,6 +13,15 @@ import type { AuditFilter } from '../../partition/audit-search.js';
 import type { DeadLetter } from '../../partition/dead-letters.js';
 import type { Stats } from '../../shard/host/stats.js';
 import type { EventHandler } from '../node/subscriber.js';
+import type {
+  ApprovalOutcome,
+  ApprovalsOptions,
+  BulkOptions,
+  BulkResult,
+  DeadLetterCount,
+  DeadLetterFilter,
+  SearchOptions,
+} from './record-types.js';
 import type { ReleasesView, ReleaseView } from './release-view.js';
 
 /** The type of an agents module that nothing is known about. */
@@ -127,7 +136,10 @@ export interface ActorsOptions<Name extends string = string> extends ListOptions
 }
 
 /** Which audit records to list. A record must match every field that is given. */
-export interface AuditOptions extends ListOptions, Omit<AuditFilter, 'since' | 'until'> {
+export interface AuditOptions extends ListOptions, Omit<AuditFilter, 'since' | 'until' | 'kinds' | 'outcomes'> {
+  /** One kind, or several: as an array, or with commas. */
+  kind?: AuditRecord['kind'] | `${AuditRecord['kind']},${string}` | readonly AuditRecord['kind'][] | undefined;
+  outcome?: string | readonly string[] | undefined;
   since?: Date | string | undefined;
   until?: Date | string | undefined;
   /** Newest first. */
@@ -212,7 +224,13 @@ export interface System<Module = AnyAgents> {
   manifest(): Promise<Manifest>;
   readonly deadLetters: {
     /** Oldest first. */
-    list(options?: ListOptions): Promise<DeadLetter[]>;
+    list(options?: DeadLetterFilter & ListOptions): Promise<DeadLetter[]>;
+    /** How many match, in all and by cause. A group's `agent`, `code` and `type` are a filter for just that group. */
+    count(options?: DeadLetterFilter & SearchOptions): Promise<DeadLetterCount>;
+    /** Replays each that matches, once, and an actor's in order. One that `replay` would refuse is counted in `left`. */
+    replayAll(options?: BulkOptions & { force?: boolean | undefined }): Promise<BulkResult>;
+    /** Removes those that match for good. With no filter, that is all of them. */
+    discardAll(options?: BulkOptions): Promise<BulkResult>;
     /**
      * Delivers the event again and removes the dead letter, in one commit. If it fails again, there is a new one. An
      * `OVERTAKEN` event could undo a later one, and is refused with `CONFLICT` unless `force` is set.
@@ -221,9 +239,15 @@ export interface System<Module = AnyAgents> {
     discard(id: string, options?: ActOptions): Promise<void>;
   };
   readonly approvals: {
-    /** The calls that wait for a person, oldest first. */
-    list(options?: ListOptions): Promise<Approval[]>;
-    /** Decides once. Rejects with `NOT_FOUND` if the call no longer waits. After an approval the policy is asked again. */
+    /** The calls that wait for a person, by default oldest first. */
+    list(options?: ApprovalsOptions): Promise<Approval[]>;
+    count(options?: SearchOptions): Promise<number>;
+    /** Who decided what, and how the call then ended. `undefined` if the audit trail knows of no such request. */
+    outcome(id: string, options?: SearchOptions): Promise<ApprovalOutcome | undefined>;
+    /**
+     * Decides once. If the call no longer waits it rejects with `NOT_FOUND`, and says why. After an approval the policy is
+     * asked again.
+     */
     decide(id: string, decision: ApprovalDecision): Promise<void>;
   };
   readonly audit: {
