@@ -79,14 +79,22 @@ it('records an act once, and gives the same counts, when every command is stored
   await rig.node(options);
   const system = await client();
   await fail(system, ['a', 'b', 'c'], 3);
-  const stream = (await (await rig.streams()).names().next()).find((name) => name.endsWith('_IN'))!;
+  const stream = 'callboard_INPUT';
   const manager = await rig.streams();
   const first = (await manager.info(stream)).state.last_seq + 1;
+  const answers: string[] = [];
+  const tap = rig.client.subscribe('>', {
+    callback: (_, message) => void answers.push(...(message.string().match(/"id":\d+,"text":"\{\\"count[^}]*/g) ?? [])),
+  });
+  onTestFinished(() => tap.unsubscribe());
+  await rig.client.flush();
   const { id } = (await system.deadLetters.list())[0]!;
   await system.deadLetters.discard(id, { caller: 'ana' });
-  await system.resume('sink', 'b', { caller: 'ana' }).catch(() => {});
   expect(await system.deadLetters.replayAll({ caller: 'ana' })).toEqual({ count: 8, left: 0 });
+  await system.idle();
   const before = [await system.deadLetters.list(), await acts(system)];
+  await rig.client.flush();
+  const firstAnswers = new Set(answers.splice(0));
   const last = (await manager.info(stream)).state.last_seq;
   for (let seq = first; seq <= last; seq++) {
     const { subject, data } = await manager.getMessage(stream, { seq });
@@ -94,7 +102,9 @@ it('records an act once, and gives the same counts, when every command is stored
   }
   await system.idle();
   expect([await system.deadLetters.list(), await acts(system)]).toEqual(before);
-  expect(before[1]).toContain('replayAll ana');
+  expect(before[1]).toEqual(['discard ana', 'replayAll ana']);
+  expect(firstAnswers.size).toBeGreaterThan(0);
+  await eventually(() => expect(new Set(answers)).toEqual(firstAnswers));
 });
 
 it('records an act on releases once, though no node ran then, and through restarts and an import', async () => {

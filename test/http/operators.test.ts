@@ -53,11 +53,13 @@ it("names the token's holder for each act, and keeps all of 200 that come at onc
   await Promise.all(letters.map(({ id }) => api(`dead-letters/${id}/discard`, '', 'operate')));
   await api(`dead-letters/${one!.id}/replay`, '', 'operate');
   await api('policy/reload', '', 'operate');
-  await api('releases/promote', { release: (await system.releases.list()).releases[0]!.id }, 'operate');
+  const { id: release } = (await system.releases.list()).releases[0]!;
+  expect((await command('operate', 'releases', 'promote', release)).stdout).toContain('now leads');
   expect(await command('operate', 'resume', 'echo', 'k')).toMatchObject({ code: 0 });
-  expect((await command('operate', 'dead-letters', 'discard', '--key', two!.key!)).stdout).toBe(
-    'Discarded 1 dead letter.\n',
-  );
+  expect(await command('operate', 'dead-letters', 'discard', '--key', two!.key!)).toMatchObject({
+    stderr: '',
+    stdout: 'Discarded 1 dead letter.\n',
+  });
   const { json: records } = await api(`audit?person=OPERATE&kind=note,operation&since=${since}`);
   const expected = [...letters.map(() => 'discard'), 'replay', 'reloadPolicy', 'promote', 'resume', 'discardAll'];
   expect(records.map(({ outcome }: any) => outcome)).toEqual(expected);

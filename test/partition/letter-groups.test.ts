@@ -9,7 +9,7 @@ const broken = () => {
 };
 const sink = defineAgent({
   name: 'sink',
-  supervision: { strategy: 'resume' },
+  supervision: { maxRestarts: 1000 },
   machine: createMachine({ on: { '*': { actions: broken } } }),
 });
 

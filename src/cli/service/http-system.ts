@@ -31,10 +31,10 @@ export function httpSystem(flags: ServiceFlags): RemoteSystem {
 
   // Two requests may overtake each other, and replays must reach an actor in the order in which they were asked for.
   let earlier: Promise<unknown> = Promise.resolve();
-  async function inOrder(work: () => Promise<unknown>): Promise<void> {
+  function inOrder<Result>(work: () => Promise<Result>): Promise<Result> {
     const done = earlier.then(work);
     earlier = done.catch(() => {});
-    await done;
+    return done;
   }
 
   /** The service ends each wait before a proxy would, so a long one takes many requests. */
