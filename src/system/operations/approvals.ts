@@ -5,7 +5,7 @@ import { CallboardError, isCallboardError, quote } from '../../base/errors.js';
 import { encodeValue } from '../../event/encode-value.js';
 import { partitionOfId } from '../../partition/meta.js';
 import type { Backend } from '../node/backend.js';
-import { DEFAULT_LIMIT, eachSlice, MAX_PAGE_BYTES, type Readable, readPage } from './listings.js';
+import { DEFAULT_LIMIT, eachSlice, MAX_PAGE_BYTES, type Readable, readPage, visitSlices } from './listings.js';
 import type { ApprovalOutcome, ApprovalsOptions, SearchOptions } from './record-types.js';
 import { onRecord } from './routing.js';
 
@@ -28,30 +28,24 @@ async function firstToExpire(from: Readable, { limit = DEFAULT_LIMIT, after, ...
   let page: { approval: Approval; bytes: number }[] = [];
   /** The first that did not fit. Nothing after it may join the page, or the next page would skip it. */
   let end: Approval | undefined;
-  const gather = async (partition: number): Promise<void> => {
-    for await (const approvals of eachSlice<Approval>(from, partition, { op: 'listApprovals' }, options)) {
-      const added = approvals
-        .filter((one) => (!start || byExpiry(one, start) > 0) && (!end || byExpiry(one, end) < 0))
-        .map((approval) => ({ approval, bytes: encodeValue(approval, 'approval').length }));
-      page = page.concat(added).sort((a, b) => byExpiry(a.approval, b.approval));
-      if (limit === Infinity) continue;
-      let size = 0;
-      for (let bytes = 0; size < Math.min(limit, page.length) && bytes < MAX_PAGE_BYTES; ) bytes += page[size++]!.bytes;
-      end = page.splice(size)[0]?.approval ?? end;
-    }
-  };
-  await Promise.all(from.program.partitions.map(gather));
+  await visitSlices<Approval>(from, { op: 'listApprovals' }, options, (approvals) => {
+    const added = approvals
+      .filter((one) => (!start || byExpiry(one, start) > 0) && (!end || byExpiry(one, end) < 0))
+      .map((approval) => ({ approval, bytes: encodeValue(approval, 'approval').length }));
+    page = page.concat(added).sort((a, b) => byExpiry(a.approval, b.approval));
+    if (limit === Infinity) return;
+    let size = 0;
+    for (let bytes = 0; size < Math.min(limit, page.length) && bytes < MAX_PAGE_BYTES; ) bytes += page[size++]!.bytes;
+    end = page.splice(size)[0]?.approval ?? end;
+  });
   return page.map(({ approval }) => approval);
 }
 
 export async function countApprovals(from: Readable, options: SearchOptions = {}): Promise<number> {
   let total = 0;
-  await Promise.all(
-    from.program.partitions.map(async (partition) => {
-      for await (const [count] of eachSlice<number>(from, partition, { op: 'countApprovals' }, options))
-        total += count!;
-    }),
-  );
+  await visitSlices<number>(from, { op: 'countApprovals' }, options, ([count]) => {
+    total += count!;
+  });
   return total;
 }
 
@@ -102,9 +96,9 @@ export async function outcomeOf(
   // The read above has waited for what it must.
   const trace = (partition: number) => traceIn(from, partition, id, { ...options, stale: true });
   const { partitions } = from.program;
-  const own = maker < partitions.length ? await trace(maker) : undefined;
+  let found = maker < partitions.length ? await trace(maker) : undefined;
   // An import may have moved the call.
-  const found = own ?? (await Promise.all(partitions.filter((other) => other !== maker).map(trace))).find(Boolean);
+  for (const other of partitions) if (other !== maker) found ??= await trace(other);
   return found?.outcome;
 }
 

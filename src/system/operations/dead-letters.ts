@@ -6,7 +6,7 @@ import { type DeadLetterGroup, LetterTally } from '../../partition/letter-tally.
 import type { Slice } from '../../partition/slice.js';
 import type { Backend } from '../node/backend.js';
 import { msOf } from './arguments.js';
-import { eachSlice, type Readable, readPage } from './listings.js';
+import { type Readable, readPage, visitSlices } from './listings.js';
 import type { BulkOptions, BulkResult, DeadLetterCount, DeadLetterFilter, SearchOptions } from './record-types.js';
 import { partitionFor } from './routing.js';
 import type { ListOptions } from './system.js';
@@ -29,12 +29,9 @@ export async function countDeadLetters(
 ): Promise<DeadLetterCount> {
   const tally = new LetterTally();
   const listing = { op: 'countDeadLetters', filter: filterOf(options) } as const;
-  await Promise.all(
-    from.program.partitions.map(async (partition) => {
-      for await (const groups of eachSlice<DeadLetterGroup>(from, partition, listing, options))
-        for (const group of groups) tally.add(group);
-    }),
-  );
+  await visitSlices<DeadLetterGroup>(from, listing, options, (groups) => {
+    for (const group of groups) tally.add(group);
+  });
   const nameOf = ({ code, agent, type }: DeadLetterGroup): string => `${code} ${agent} ${type}`;
   const groups = tally.groups.sort((a, b) => b.count - a.count || (nameOf(a) < nameOf(b) ? -1 : 1));
   return { total: groups.reduce((sum, { count }) => sum + count, 0), groups };

@@ -114,6 +114,19 @@ export async function* eachSlice<Item>(
   }
 }
 
+/** Gives `visit` the items of every slice of every partition, in no order. */
+export async function visitSlices<Item>(
+  from: Readable,
+  listing: Listing,
+  options: Pick<ListOptions, 'stale' | 'signal'>,
+  visit: (items: Item[]) => void,
+): Promise<void> {
+  const lists = from.program.partitions.map((partition) => eachSlice<Item>(from, partition, listing, options));
+  await Promise.all(lists.map(async (list) => visit((await list.next()).value)));
+  // One request at a time from here on. A shard that always had another to answer would never get to its turns.
+  for (const list of lists) for await (const items of list) visit(items);
+}
+
 function earliest(sources: readonly Source[], reverse: boolean): Source | undefined {
   let found: Source | undefined;
   let least = '';
