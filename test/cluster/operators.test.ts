@@ -24,8 +24,10 @@ async function client() {
 /** Makes `count` dead letters for each key. Their replays succeed after a call of the result. */
 async function fail(system: System<any>, keys: string[], count: number, type = 'add') {
   const fix = join(scratchFolder(), 'fix');
+  // So that 300 letters are more than one step's bytes.
+  const pad = 'x'.repeat(4000);
   await Promise.all(
-    keys.flatMap((key) => upTo(count).map((n) => system.send('sink', key, { type, data: { n, fix } }))),
+    keys.flatMap((key) => upTo(count).map((n) => system.send('sink', key, { type, data: { n, fix, pad } }))),
   );
   await system.idle();
   return () => writeFileSync(fix, '');
@@ -37,19 +39,19 @@ describe.each(['an embedded system', 'a client'])('an operator of %s', (kind) =>
 
   it("replays more than a step holds, each once and in its actor's order, and discards the rest", async () => {
     const system = await start();
-    const fix = await fail(system, ['a', 'b'], 2100);
+    const fix = await fail(system, ['a', 'b'], 300);
     await fail(system, ['a', 'c', 'd'], 2, 'other');
     const { total, groups } = await system.deadLetters.count();
-    expect([total, groups]).toMatchObject([4206, [{ count: 4200, type: 'add', reason: /cannot take/ }, { count: 6 }]]);
+    expect([total, groups]).toMatchObject([606, [{ count: 600, type: 'add', reason: /cannot take/ }, { count: 6 }]]);
     const { agent, code, type } = groups[0]!;
 
-    expect(await system.deadLetters.replayAll({ agent, code, type, caller: 'ana' })).toEqual({ count: 4200, left: 0 });
+    expect(await system.deadLetters.replayAll({ agent, code, type, caller: 'ana' })).toEqual({ count: 600, left: 0 });
     await system.idle();
-    expect((await system.deadLetters.count({ type })).total).toBe(4200);
+    expect((await system.deadLetters.count({ type })).total).toBe(600);
     fix();
-    expect(await system.deadLetters.replayAll({ type, caller: 'ben' })).toEqual({ count: 4200, left: 0 });
+    expect(await system.deadLetters.replayAll({ type, caller: 'ben' })).toEqual({ count: 600, left: 0 });
     await system.idle();
-    for (const key of 'ab') expect(await seenBy(system, key, 'sink')).toEqual(upTo(2100));
+    for (const key of 'ab') expect(await seenBy(system, key, 'sink')).toEqual(upTo(300));
 
     expect(await system.deadLetters.discardAll({ key: 'c', caller: 'cy' })).toEqual({ count: 2, left: 0 });
     expect(await system.audit.list({ key: 'c' })).toMatchObject([{ outcome: 'discardAll', input: { matched: 2 } }]);
@@ -105,6 +107,20 @@ it('records an act once, and gives the same counts, when every command is stored
   expect(before[1]).toEqual(['discard ana', 'replayAll ana']);
   expect(firstAnswers.size).toBeGreaterThan(0);
   await eventually(() => expect(new Set(answers)).toEqual(firstAnswers));
+});
+
+it('groups messages that could not be read under `null`, and replays each once though it fails again', async () => {
+  const node = await rig.node(options);
+  await fail(node, ['a'], 1);
+  for (const n of upTo(3)) await rig.client.jetstream().publish('sink.a', `garbage ${n}`);
+  await node.idle();
+  const { agent, code, type, count } = (await node.deadLetters.count()).groups[0]!;
+  expect({ agent, type, count }).toEqual({ agent: null, type: null, count: 3 });
+  expect(await node.deadLetters.replayAll({ agent, code, type })).toEqual({ count: 3, left: 0 });
+  await node.idle();
+  const discarded = await cli(['dead-letters', 'discard', '--no-agent', '--no-type', '--nats', rig.server.url]);
+  expect(discarded.stdout).toBe('Discarded 3 dead letters.\n');
+  expect(await node.deadLetters.list()).toMatchObject([{ key: 'a' }]);
 });
 
 it('records an act on releases once, though no node ran then, and through restarts and an import', async () => {
