@@ -18,7 +18,7 @@ export interface Whereabouts extends ServiceFlags, ClusterFlags {
 
 /** What can be asked of a system whether or not it runs. Only one that runs has `stats`, and knows `tags`. */
 export interface ReadableSystem
-  extends Pick<RemoteSystem, 'actors' | 'close'>,
+  extends Pick<RemoteSystem, 'actors' | 'count' | 'history' | 'close'>,
     Partial<Pick<RemoteSystem, 'stats' | 'nodes'>> {
   inspect: (
     ...args: Parameters<System['inspect']>
