@@ -67,7 +67,7 @@ export interface Act {
   input?: unknown;
 }
 
-/** An act that was done outside any partition, at this time. */
+/** An act that was done outside the partitions, at this time. */
 export type EarlierAct = Act & { at: number };
 
 const MAX_REASON_LENGTH = 2048;
