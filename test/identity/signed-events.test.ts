@@ -43,7 +43,11 @@ async function lettersOf(key: string) {
 
 describe('an agent with signedBy', () => {
   it('takes a broadcast from an agent that it lists, and from no other', async () => {
-    await system.send('safe', 'all', signEvent({ type: 'note', id: '1' }, { identity: signerOf(reader), agent: 'safe', key: 'all' }));
+    await system.send(
+      'safe',
+      'all',
+      signEvent({ type: 'note', id: '1' }, { identity: signerOf(reader), agent: 'safe', key: 'all' }),
+    );
     for (const agent of ['visitor', 'clerk']) await system.send(agent, 'caster', { type: 'broadcast' });
     expect(await seen('all', 'safe')).toEqual([
       ['1', READER],
