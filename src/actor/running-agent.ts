@@ -33,7 +33,7 @@ export class RunningAgent {
   readonly readsInput: string | undefined;
   /** The fields that its tools name as secret, if there are any. */
   readonly secrets: SecretFields | undefined;
-  /** For each of its machines that has any, the expressions of its `cron` timers by id. */
+  /** The expressions of its `cron` timers, by machine and timer id. */
   readonly crons: ReadonlyMap<Logic, ReadonlyMap<string, string>>;
   /** The size of the last record saved for any of its actors, and a count that picks the turns that refresh it. */
   recordBytes = 0;

@@ -51,7 +51,7 @@ export function isAsk(logic: object | undefined): boolean {
   return logic !== undefined && ASK in logic;
 }
 
-/** An ask's input, with the agent that its logic was made for, if any. */
+/** An ask's input, with the agent that its logic was made for. */
 export const askInputOf = (logic: object, input: unknown): Partial<AskInput> => ({
   ...(input as object),
   ...(logic as { [ASK]: object })[ASK],
