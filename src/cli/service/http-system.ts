@@ -16,7 +16,11 @@ export function httpSystem(flags: ServiceFlags): RemoteSystem {
 
   async function request(operation: Operation<Call>, args: unknown[]): Promise<unknown> {
     const [method, pattern] = operation.http!.split(' ') as [string, string];
-    const fields: Record<string, unknown> = { ...(args[optionsIndex(operation)] as object), signal: undefined };
+    const fields: Record<string, unknown> = {
+      ...(args[optionsIndex(operation)] as object),
+      signal: undefined,
+      caller: undefined,
+    };
     let path = pattern;
     for (const [at, name] of Object.keys(operation.params ?? {}).entries()) {
       if (pattern.includes(`:${name}`)) path = path.replace(`:${name}`, encodeURIComponent(args[at] as string));
