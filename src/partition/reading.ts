@@ -27,6 +27,7 @@ export function catchUp(partition: Partition, { agent, key }: { agent: string; k
   const running = partition.env.agents.get(agent);
   if (!running) return partition.records;
   const actor = partition.actors.get(running, key);
+  partition.broadcasts.reach(actor);
   partition.schedule.catchUp(actor, time);
   partition.delivery.turns.save(actor);
   partition.mailboxes.store([actor]);

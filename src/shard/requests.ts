@@ -13,7 +13,7 @@ import type { SliceRequest } from '../partition/slice.js';
 import type { Meter } from '../store/table.js';
 import { findKey } from './find-key.js';
 import { hasReached, type Progress } from './host/lane.js';
-import { type Answer, type CommandRequest, type Read, type ShardCommand, skipsInput } from './messages.js';
+import { type Answer, type CommandRequest, isRead, type Read, type ShardCommand, skipsInput } from './messages.js';
 import type { WatchCommand } from './watch-commands.js';
 import type { Watchers } from './watchers.js';
 
@@ -58,7 +58,11 @@ const readsActor = (command: ShardCommand): command is ShardCommand & { agent: s
 function conditionOf(partition: Partition, command: ShardCommand): () => boolean {
   const { mailboxes } = partition;
   const mailbox = readsActor(command) ? mailboxes.of(actorId(command.agent, command.key)) : undefined;
-  if (mailbox === undefined) return () => !awaitsIndex(partition, command, false);
+  if (mailbox === undefined) {
+    // One actor is given its broadcasts as it is read. A read of many waits until all have them.
+    const delivered = isRead(command) && !('key' in command) ? partition.broadcasts.untilNow() : () => true;
+    return () => delivered() && !awaitsIndex(partition, command, false);
+  }
   // A busy actor's events wait in its mailbox, and whoever sent them expects to see their effect.
   const { tail } = mailbox.state;
   return () => mailbox.state.head >= tail || !mailboxes.ready.has(mailbox);

@@ -56,6 +56,8 @@ export interface MachineLogic extends Named {
   readonly reason: string | undefined;
   /** The ids of all its `after` timers. */
   readonly afters: readonly string[];
+  /** Those of them whose delay has a name. */
+  readonly namedAfters: readonly (readonly [id: string, delay: string])[];
   /** The ids of its states that leave at once. */
   readonly redirects: readonly string[];
   readonly delays: Record<string, unknown>;
@@ -98,7 +100,7 @@ export interface OtherLogic extends Named {
 export type Logic = MachineLogic | OtherLogic;
 
 export const isLogic = (value: unknown): value is ActorLogic =>
-  typeof value === 'object' && value !== null && 'transition' in value && 'getInitialSnapshot' in value;
+  Object(value) === value && 'transition' in (value as object) && 'getInitialSnapshot' in (value as object);
 
 /** XState does not label its logics, and a tool is a copy of one, so they are told apart by how they behave. */
 export function kindOfLogic(logic: ActorLogic): LogicKind {
