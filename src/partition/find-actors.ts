@@ -8,6 +8,7 @@ import type { ActorStatus } from '../actor/status.js';
 import { readRecord } from '../actor/view.js';
 import { actorId, splitActorId } from '../agent/keys.js';
 import { CallboardError } from '../base/errors.js';
+import { foldCase } from '../base/fold-case.js';
 import { isIn } from '../statechart/state-paths.js';
 import { BEFORE_LONG_KEYS, orderOf } from '../store/key-order.js';
 import type { Tables } from '../store/records.js';
@@ -62,18 +63,16 @@ export function* findActors(
 ): Generator<Found & { matches: boolean }> {
   const { records } = source;
   const { agent, prefix = '', contains } = filter;
-  const part = contains === undefined ? undefined : folded(contains);
+  const part = contains === undefined ? undefined : foldCase(contains);
   const found = needsIndex(filter)
     ? merged(matchingBuckets(source, filter).map((bucket) => actorsIn(records, bucket, prefix, after || undefined)))
     : inRecords(records.table('actors'), agent === undefined ? '' : actorId(agent, prefix), after);
   for (const { name, id } of found) {
     const who = splitActorId(id);
     const matches = (agent ?? who.agent) === who.agent && who.key.startsWith(prefix);
-    yield { name, id, matches: matches && (part === undefined || folded(who.key).includes(part)) };
+    yield { name, id, matches: matches && (part === undefined || foldCase(who.key).includes(part)) };
   }
 }
-
-const folded = (text: string): string => text.normalize().toUpperCase().toLowerCase();
 
 /** The buckets' counts, without the finished actors that have expired and are about to be removed. */
 export function countActors(source: ActorSource, agent: string | undefined): BucketCount[] {

@@ -26,6 +26,7 @@ export const TABLES = {
   signatures: 's',
   wakes: 't',
   audit: 'u',
+  letterGroups: 'v',
   deadlines: 'w',
   history: 'y',
   /** What must happen once to each actor: its `autostart`, and the broadcasts that are under way. */

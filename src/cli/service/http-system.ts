@@ -10,13 +10,17 @@ import { awaitResult } from '../../system/operations/result.js';
 import type { Readiness, WatchOptions } from '../../system/operations/system.js';
 import { errorOf, ServiceClient, type ServiceFlags } from './client.js';
 
-/** A running service as a system. An approver is whom the token stands for, whatever `by` says. */
+/** A running service as a system. A caller or an approver is whom the token stands for, whatever the options say. */
 export function httpSystem(flags: ServiceFlags): RemoteSystem {
   const client = new ServiceClient(flags);
 
   async function request(operation: Operation<Call>, args: unknown[]): Promise<unknown> {
     const [method, pattern] = operation.http!.split(' ') as [string, string];
-    const fields: Record<string, unknown> = { ...(args[optionsIndex(operation)] as object), signal: undefined };
+    const fields: Record<string, unknown> = {
+      ...(args[optionsIndex(operation)] as object),
+      signal: undefined,
+      caller: undefined,
+    };
     let path = pattern;
     for (const [at, name] of Object.keys(operation.params ?? {}).entries()) {
       if (pattern.includes(`:${name}`)) path = path.replace(`:${name}`, encodeURIComponent(args[at] as string));
@@ -28,10 +32,10 @@ export function httpSystem(flags: ServiceFlags): RemoteSystem {
 
   // Two requests may overtake each other, and replays must reach an actor in the order in which they were asked for.
   let earlier: Promise<unknown> = Promise.resolve();
-  async function inOrder(work: () => Promise<unknown>): Promise<void> {
+  function inOrder<Result>(work: () => Promise<Result>): Promise<Result> {
     const done = earlier.then(work);
     earlier = done.catch(() => {});
-    await done;
+    return done;
   }
 
   /** The service ends each wait before a proxy would, so a long one takes many requests. */
@@ -67,6 +71,12 @@ export function httpSystem(flags: ServiceFlags): RemoteSystem {
       const answer = await client.request('/api/inspect', JSON.stringify({ agent, key, ...options }));
       if (answer.status === 200) return answer.value as never;
       if (answer.status === 404 && 'key' in (answer.value as object)) return undefined;
+      throw errorOf(answer);
+    },
+    async 'approvals.outcome'(id, { stale = false } = {}) {
+      const answer = await client.request(`/api/approvals/${encodeURIComponent(id)}?stale=${stale}`);
+      if (answer.status === 200) return answer.value as never;
+      if (answer.status === 404 && 'id' in (answer.value as object)) return undefined;
       throw errorOf(answer);
     },
     watch: streamOf('/api/watch'),

@@ -18,6 +18,15 @@ import type { DeadLetter } from '../../partition/dead-letters.js';
 import type { ActorFilter } from '../../partition/find-actors.js';
 import type { Stats } from '../../shard/host/stats.js';
 import type { EventHandler } from '../node/subscriber.js';
+import type {
+  ApprovalOutcome,
+  ApprovalsOptions,
+  BulkOptions,
+  BulkResult,
+  DeadLetterCount,
+  DeadLetterFilter,
+  SearchOptions,
+} from './record-types.js';
 import type { ReleasesView, ReleaseView } from './release-view.js';
 
 /** The type of an agents module that nothing is known about. */
@@ -167,7 +176,10 @@ export interface ActorsOptions<Name extends string = string> extends ListOptions
 }
 
 /** Which audit records to list. A record must match every field that is given. */
-export interface AuditOptions extends ListOptions, Omit<AuditFilter, 'since' | 'until'> {
+export interface AuditOptions extends ListOptions, Omit<AuditFilter, 'since' | 'until' | 'kinds' | 'outcomes'> {
+  /** One kind, or several: as an array, or with commas. */
+  kind?: AuditRecord['kind'] | `${AuditRecord['kind']},${string}` | readonly AuditRecord['kind'][] | undefined;
+  outcome?: string | readonly string[] | undefined;
   since?: Date | string | undefined;
   until?: Date | string | undefined;
   /** Newest first. */
@@ -255,7 +267,7 @@ export interface System<Module = AnyAgents> {
     options?: ResultOptions,
   ): Promise<OutputFor<Module, Name>>;
   /** Tries a failed actor's turn again now, and lets a stopped one go on. `inspect` shows what came of it. */
-  resume(agent: AgentName<Module>, key: string): Promise<void>;
+  resume(agent: AgentName<Module>, key: string, options?: ActOptions): Promise<void>;
   /** Calls the handler for what is published while it listens. Returns a function that unsubscribes. */
   subscribe(subject: string, handler: EventHandler): () => void;
   /** An actor's committed state, or `undefined` if there is no such actor. */
@@ -311,18 +323,30 @@ export interface System<Module = AnyAgents> {
   manifest(): Promise<Manifest>;
   readonly deadLetters: {
     /** Oldest first. */
-    list(options?: ListOptions): Promise<DeadLetter[]>;
+    list(options?: DeadLetterFilter & ListOptions): Promise<DeadLetter[]>;
+    /** How many match, in all and by cause. A group's `agent`, `code` and `type` are a filter for just that group. */
+    count(options?: DeadLetterFilter & SearchOptions): Promise<DeadLetterCount>;
+    /** Replays each that matches, once, and an actor's in order. One that `replay` would refuse is counted in `left`. */
+    replayAll(options?: BulkOptions & { force?: boolean | undefined }): Promise<BulkResult>;
+    /** Removes those that match for good. With no filter, that is all of them. */
+    discardAll(options?: BulkOptions): Promise<BulkResult>;
     /**
      * Delivers the event again and removes the dead letter, in one commit. If it fails again, there is a new one. An
      * `OVERTAKEN` event could undo a later one, and is refused with `CONFLICT` unless `force` is set.
      */
-    replay(id: string, options?: { force?: boolean | undefined }): Promise<void>;
-    discard(id: string): Promise<void>;
+    replay(id: string, options?: ActOptions & { force?: boolean | undefined }): Promise<void>;
+    discard(id: string, options?: ActOptions): Promise<void>;
   };
   readonly approvals: {
-    /** The calls that wait for a person, oldest first. */
-    list(options?: ListOptions): Promise<Approval[]>;
-    /** Decides once. Rejects with `NOT_FOUND` if the call no longer waits. After an approval the policy is asked again. */
+    /** The calls that wait for a person, by default oldest first. */
+    list(options?: ApprovalsOptions): Promise<Approval[]>;
+    count(options?: SearchOptions): Promise<number>;
+    /** Who decided what, and how the call then ended. `undefined` if the audit trail knows of no such request. */
+    outcome(id: string, options?: SearchOptions): Promise<ApprovalOutcome | undefined>;
+    /**
+     * Decides once. If the call no longer waits it rejects with `NOT_FOUND`, and says why. After an approval the policy is
+     * asked again.
+     */
     decide(id: string, decision: ApprovalDecision): Promise<void>;
   };
   readonly audit: {
@@ -333,17 +357,17 @@ export interface System<Module = AnyAgents> {
     /** The versions of the code that have run, and the events that wait for one of them. */
     list(): Promise<ReleasesView>;
     /** Gives the partitions to the previous release, or to `to`, as soon as it has nodes. Resolves with that release. */
-    rollback(options?: { to?: string | undefined }): Promise<ReleaseView>;
+    rollback(options?: ActOptions & { to?: string | undefined }): Promise<ReleaseView>;
     /** Gives a release, by its id or label, all the partitions, or a `share` of them from above 0 to 1. */
-    promote(release: string, options?: { share?: number | undefined }): Promise<ReleaseView>;
+    promote(release: string, options?: ActOptions & { share?: number | undefined }): Promise<ReleaseView>;
     /**
      * Forgets releases that will not run again, so that no more events are kept for them. If some wait that only these
      * take, it rejects with `CONFLICT`, or with `discard` drops them.
      */
-    retire(releases: string[], options?: { discard?: boolean | undefined }): Promise<void>;
+    retire(releases: string[], options?: ActOptions & { discard?: boolean | undefined }): Promise<void>;
   };
   /** Reads the policy's file again now. If that is broken it rejects, and the old policy stays in force. */
-  reloadPolicy(): Promise<void>;
+  reloadPolicy(options?: ActOptions): Promise<void>;
   /** Finishes what was accepted, commits, and lets the process exit. After `timeoutMs`, by default 30 seconds, it stops anyway. */
   stop(options?: { timeoutMs?: number }): Promise<void>;
 }
