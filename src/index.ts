@@ -48,6 +48,7 @@ export { partitionSubject } from './router/partition-of.js';
 export type { Stats } from './shard/host/stats.js';
 export { type ClientOptions, connectSystem } from './system/connect-system.js';
 export { createSystem } from './system/create-system.js';
+export type { SubscribeOptions } from './system/durable/durable-subscribers.js';
 export type { KeptView, ReleasesView, ReleaseView } from './system/operations/release-view.js';
 export type {
   ActorsOptions,
@@ -59,6 +60,7 @@ export type {
   ResultOptions,
   SendOptions,
   StartOptions,
+  SubscriptionView,
   System,
 } from './system/operations/system.js';
 export type { SystemOptions } from './system/options.js';

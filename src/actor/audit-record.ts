@@ -58,6 +58,7 @@ export interface Act {
     | 'promote'
     | 'rollback'
     | 'retire'
+    | 'removeSubscription'
     | 'reloadPolicy';
   caller: string | undefined;
   agent?: string | undefined;

@@ -112,8 +112,9 @@ export type Output = {
   caller?: string | undefined;
 } & Traced &
   /** `natsOnly` marks the replay of an event that NATS refused. The agents and subscribers here have had it. */
+  /** `kept` marks an event of the program's own that partition 0 must see, for the durable subscriptions. */
   (
-    | { kind: 'event'; subject: string; key: string; json: string; natsOnly?: true }
+    | { kind: 'event'; subject: string; key: string; json: string; natsOnly?: true; kept?: true }
     /** Mail for one actor, not a dead letter. `text` is an `AddressedMail`; it is `counted` if it is an event. */
     | { kind: 'letter'; key: string; text: string; counted: boolean }
     /** For a `system.ask`. `text` is a `CallResult`. */

@@ -15,6 +15,7 @@ import { COPIED, FLOOR, FORMER_SALTS, STATE } from '../partition/signed-mail.js'
 import { TABLES } from '../store/records.js';
 import { openScratch } from '../store/scratch.js';
 import type { Unread } from '../system/carried-input.js';
+import { CarriedSubscriptions } from './carried-subscriptions.js';
 import type { Contents, Imported, StoredRecord } from './contents.js';
 import { UnsentOutputs } from './unsent-outputs.js';
 
@@ -69,6 +70,7 @@ class NewLayout {
   /** By old partition. */
   readonly #heirs: Heir[][];
   readonly #metas: (Meta | undefined)[];
+  readonly #subscriptions = new CarriedSubscriptions();
 
   constructor(from: number, to: number) {
     this.#all = Array.from({ length: to }, (_, partition) => new Heir(partition));
@@ -132,6 +134,11 @@ class NewLayout {
       case TABLES.deadlines:
         // The `SWEEP` wake's deadline is dropped, because a partition sets that wake again when it is opened.
         return afterFirst(' ', value) === SWEEP ? [] : this.#withActor(record, afterFirst(' ', value));
+      case TABLES.backlogs:
+        return [{ ...record, partition: 0 }];
+      case TABLES.subscriptions:
+        this.#subscriptions.add(record);
+        return [];
       case TABLES.meta:
         this.#metas[record.partition] = JSON.parse(value);
         return [];
@@ -160,6 +167,7 @@ class NewLayout {
       meta.received[this.#all.length] = Math.min(...cursors);
       if (metas.every(({ indexed }) => indexed)) meta.indexed = true;
       yield { partition, table: TABLES.meta, key: 'meta', value: JSON.stringify(meta) };
+      yield* this.#subscriptions.recordsFor(partition);
       const table = TABLES.signatures;
       if (salts.size > 0) yield { partition, table, key: FORMER_SALTS, value: JSON.stringify([...salts]) };
       for (const [key, floor] of floors) yield { partition, table, key, value: String(floor) };

@@ -10,6 +10,7 @@ import { addBench, addInit, addManifest, addMcp, addReplay } from './usage/devel
 import { addApprovals, addAudit, addChat, addDeadLetters, addInspect, addPublish } from './usage/operate.js';
 import { addReleases, addRollback } from './usage/releases.js';
 import { examples } from './usage/shared.js';
+import { addSubscriptions } from './usage/subscriptions.js';
 
 /** In the order of the help. */
 const COMMANDS = [
@@ -26,6 +27,7 @@ const COMMANDS = [
   addDeadLetters,
   addApprovals,
   addAudit,
+  addSubscriptions,
   addCheck,
   addReleases,
   addRollback,

@@ -24,6 +24,7 @@ export interface ReadableSystem extends Pick<RemoteSystem, 'actors' | 'close'>, 
   deadLetters: Pick<System['deadLetters'], 'list'>;
   approvals: Pick<System['approvals'], 'list'>;
   audit: System['audit'];
+  subscriptions: Pick<System['subscriptions'], 'list'>;
 }
 
 export const folderOf = ({ dataDir = DEFAULT_DATA_DIR }: Whereabouts): string => resolve(dataDir);

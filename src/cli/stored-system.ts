@@ -7,6 +7,7 @@ import { type Listing, readSlice } from '../partition/listings.js';
 import { keptIn, metaIn } from '../partition/meta.js';
 import type { SliceRequest } from '../partition/slice.js';
 import { AS_STORED, storedView } from '../partition/stored-actors.js';
+import { subscriptionsIn } from '../partition/subscription-records.js';
 import type { ShardCommand } from '../shard/messages.js';
 import { LmdbStore, releasesOf, storedPartitions } from '../store/lmdb.js';
 import { type Database, databaseFile, openDatabase, plainFile } from '../store/lmdb-files.js';
@@ -62,6 +63,7 @@ export class StoredSystem implements Readable {
     const records = await this.#loaded.get(partition)!;
     if (command.op === 'inspect')
       return storedView(records, actorId(command.agent, command.key), true, AS_STORED) as Result;
+    if (command.op === 'listSubscriptions') return subscriptionsIn(records) as Result;
     const source = { records, time: Date.now(), meta: metaIn(records), fit: AS_STORED };
     return readSlice(source, command as Listing & SliceRequest) as Result;
   }

@@ -13,6 +13,8 @@ const CHANGES: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'discardDeadLetter',
   'replayDeadLetter',
   'resume',
+  'subscribe',
+  'removeSubscription',
 ]);
 
 /** What a command server needs of its node. Both reject with `STOPPED` if the partition is elsewhere, or moves. */

@@ -1,6 +1,7 @@
 import { type Deferred, deferred } from '../base/deferred.js';
 import { CallboardError } from '../base/errors.js';
 import { encodeValue } from '../event/encode-value.js';
+import { ANY_PARTITION } from '../router/routes.js';
 import { type RunOptions, settle } from '../shard/host/commands.js';
 import { type Answer, isRead, type ShardCommand } from '../shard/messages.js';
 import { encodeBundleEntry, type RemoteCommand } from './bundle.js';
@@ -45,14 +46,7 @@ export class RemoteCommands {
 
   async run(partition: number, command: ShardCommand, { stale = false }: RunOptions): Promise<unknown> {
     const { bundles, direct, roster } = this.ways;
-    const id = ++this.#id;
-    const request: RemoteCommand = {
-      kind: 'command',
-      partition,
-      from: this.self,
-      id,
-      text: encodeValue(command, 'command'),
-    };
+    const request = this.#requestOf(partition, command);
     const text = encodeBundleEntry(request);
     const refusal = bundles.refusalOf(text);
     if (refusal) throw new CallboardError('LIMIT_EXCEEDED', `the request is too large: ${refusal}`);
@@ -66,6 +60,16 @@ export class RemoteCommands {
     return this.#repeat(request, toOwner, toOwner);
   }
 
+  /**
+   * Puts a change for each partition in the input stream, ahead of all that this process sends later, and resolves when
+   * the stream has them. It needs no node, and is never given up.
+   */
+  async postToAll(command: ShardCommand): Promise<void> {
+    const post = (_: unknown, partition: number) =>
+      this.ways.bundles.post(ANY_PARTITION, encodeBundleEntry(this.#requestOf(partition, command)), false);
+    await Promise.all(Array.from({ length: this.deps.partitions }, post));
+  }
+
   answer(answer: Answer): void {
     settle(this.#unanswered.get(answer.id)?.answer, answer);
   }
@@ -73,6 +77,10 @@ export class RemoteCommands {
   close(error: Error): void {
     this.#closed = error;
     for (const { answer } of this.#unanswered.values()) answer.reject(error);
+  }
+
+  #requestOf(partition: number, command: ShardCommand): RemoteCommand {
+    return { kind: 'command', partition, from: this.self, id: ++this.#id, text: encodeValue(command, 'command') };
   }
 
   /** Calls `send` at growing intervals until there is an answer or no hope, and `toOwner` if the owner changes. */

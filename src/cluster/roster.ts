@@ -25,7 +25,13 @@ export interface Presence {
  * `member` is the sender's presence, which a client lacks. `greets` asks all nodes to announce theirs at once.
  * `known` is how many entries the sender has read of the log of releases.
  */
-type Notice = { member?: Presence; greets?: true; gone?: true; known?: number };
+type Notice = { member?: Presence; greets?: true; gone?: true; known?: number } & SubjectsNotice;
+
+/** The subjects of all durable subscriptions, from the owner of partition 0, or one that the sender has just subscribed. */
+export interface SubjectsNotice {
+  subscribed?: readonly string[] | undefined;
+  subscribes?: string;
+}
 
 const POLL_MS = 10;
 /** A failover takes less than this many leases. */
@@ -38,6 +44,10 @@ export class Roster {
   onChange: (() => void) | undefined;
   /** Called when a node says that it has a partition that it did not have before. */
   onOwner: ((partition: number) => void) | undefined;
+  /** Gives the subjects of the durable subscriptions, if this node has partition 0. */
+  subscribed: (() => readonly string[] | undefined) | undefined;
+  /** Called with each notice, this process's own too. */
+  onSubjects: ((notice: SubjectsNotice) => void) | undefined;
   /** By partition: the cursor that its owner last announced, or 0. It can fall. */
   readonly cursors: number[];
   readonly #owners = new Map<number, string>();
@@ -71,10 +81,12 @@ export class Roster {
   announce(notice: Omit<Notice, 'member'> = {}): void {
     const presence = this.self?.();
     if (presence) this.#note(presence);
-    if (presence || notice.greets)
+    const subscribed = this.subscribed?.();
+    this.onSubjects?.({ subscribed });
+    if (presence || notice.greets || notice.subscribes)
       this.deps.bus.publish(
         this.deps.names.presence,
-        JSON.stringify({ member: presence, known: this.releases.known, ...notice }),
+        JSON.stringify({ member: presence, known: this.releases.known, subscribed, ...notice }),
       );
   }
 
@@ -142,7 +154,8 @@ export class Roster {
     }
   }
 
-  #take({ member: presence, greets, gone, known = 0 }: Notice): void {
+  #take({ member: presence, greets, gone, known = 0, ...subjects }: Notice): void {
+    this.onSubjects?.(subjects);
     if (known > this.releases.known) this.readReleases();
     if (greets) this.announce();
     if (!presence) return;

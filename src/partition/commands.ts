@@ -1,4 +1,5 @@
 import type { Actor } from '../actor/actor.js';
+import type { Act } from '../actor/audit-record.js';
 import type { CallRecord, CallStep } from '../actor/call-record.js';
 import { type CallSignals, decideApproval, takeSignals, takeStep } from '../actor/call-steps.js';
 import { lifeOf } from '../actor/life.js';
@@ -25,6 +26,9 @@ export type Command =
   | { op: 'replayDeadLetter'; id: string; force?: boolean | undefined }
   | { op: 'discardDeadLetter'; id: string }
   | { op: 'keepUnsent'; code: ErrorCode; reason: string; json: string; subject?: string }
+  | { op: 'subscribe'; name: string; subject: string; maxBytes: number }
+  | { op: 'removeSubscription'; name: string; act?: Pick<Act, 'caller' | 'input'> }
+  | { op: 'listSubscriptions' }
   | { op: 'stepCall'; step: CallStep }
   /** Adds to the audit trail of a call that has been cancelled. */
   | { op: 'recordCall'; call: CallRecord; entries: string[] }
@@ -68,12 +72,27 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       return list(partition, partition.records, command);
     case 'replayDeadLetter':
       return replay(partition, command);
+    case 'subscribe':
+      endOutputs(partition);
+      return partition.subscriptions.subscribe(command.name, command.subject, command.maxBytes);
+    case 'removeSubscription':
+      partition.removeSubscription(command.name);
+      return command.act && audit.addAct({ act: 'removeSubscription', ...command.act });
+    case 'listSubscriptions':
+      endOutputs(partition);
+      return partition.subscriptions.list();
     case 'keepUnsent':
       return keepUnsent(partition, command);
     case 'discardDeadLetter':
       if (!deadLetters.get(command.id)) throw noDeadLetter(command.id);
       return deadLetters.remove(command.id);
   }
+}
+
+/** Gives the outbox, and so the durable subscriptions, all that the turns so far have made. */
+function endOutputs({ delivery, audit }: Partition): void {
+  delivery.turns.saveAll();
+  audit.endBlock();
 }
 
 export function actorOf({ env, actors }: Partition, name: string, key: string): Actor {

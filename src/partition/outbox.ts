@@ -34,6 +34,7 @@ export class Outbox {
     /** The number of the last output. */
     public last: number,
     private readonly audit: { endBlock(): void; blockAt(key: string): string },
+    private readonly subscriptions: { readonly inUse: boolean; offer(output: Output): void },
   ) {
     this.#waiting = this.#blockAfter('');
   }
@@ -67,6 +68,7 @@ export class Outbox {
   add(output: Output): void {
     // Events leave in the order in which they came about.
     if (output.kind !== 'audit') this.audit.endBlock();
+    if (this.subscriptions.inUse) this.subscriptions.offer(output);
     this.#open.push(output);
     this.last++;
   }

@@ -27,6 +27,7 @@ import { DEEP_HOPS, type Loops } from './loops.js';
 import { keptIn, type Meta, metaIn } from './meta.js';
 import { Outbox, type OutputBlock } from './outbox.js';
 import { SignedMail } from './signed-mail.js';
+import { PartitionSubscriptions } from './subscriptions.js';
 
 /** What the partitions of a shard add to one group commit. */
 export interface Changes {
@@ -49,6 +50,7 @@ export class Partition implements PartitionServices {
   readonly number: number;
   readonly meta: Meta;
   readonly outbox: Outbox;
+  readonly subscriptions: PartitionSubscriptions;
   readonly wakes: Wakes;
   readonly mailboxes: Mailboxes;
   readonly recent: RecentEvents;
@@ -79,7 +81,8 @@ export class Partition implements PartitionServices {
     // A partition that has never committed has no actor to give a timer.
     this.#metaChanged = noteDeploys(env, this.meta.deploys) && records.table('meta').get('meta') !== undefined;
     this.audit = new Audit(records.table('audit'), this);
-    this.outbox = new Outbox(records.partition, records.table('outbox'), this.meta.outputs, this.audit);
+    this.subscriptions = new PartitionSubscriptions(records, env);
+    this.outbox = new Outbox(this.number, records.table('outbox'), this.meta.outputs, this.audit, this.subscriptions);
     this.wakes = new Wakes(records);
     this.meta.mail ??= countMail(records, env);
     this.mailboxes = new Mailboxes(records, env, this.meta.mail);
@@ -96,7 +99,7 @@ export class Partition implements PartitionServices {
     this.kept = new KeptEvents(records.table('kept'), this.meta.kept, this);
     this.delivery = new Delivery(this);
     this.schedule = new Schedule(this, this.delivery);
-    this.#recovery = [this.#recoverySteps()];
+    this.#recovery = [this.#recoverySteps(), this.subscriptions.sweep()];
     for (let steps = 0; steps < FIRST_RECOVERY_STEPS && this.recover(); steps++);
   }
 
@@ -115,6 +118,11 @@ export class Partition implements PartitionServices {
   /** To be called when the partition has had all the input that was accepted before it was opened. */
   recoverCalls(): void {
     this.#recovery.push(this.calls.recovery.search());
+  }
+
+  removeSubscription(name: string): void {
+    this.subscriptions.remove(name);
+    this.#recovery.push(this.subscriptions.sweep());
   }
 
   /** The number of events in mailboxes, or kept for another release. */
@@ -221,6 +229,7 @@ export class Partition implements PartitionServices {
     this.calls.save(changes);
     this.audit.endBlock();
     if (this.outbox.ready) blocks.push(...this.outbox.save());
+    if (this.subscriptions.inUse) this.subscriptions.save();
     this.audit.trim();
     this.loops.noteBacklog(this.outbox.backlogBytes, this.env.time);
     if (!this.#metaChanged && !this.records.changed && !(foldBytes === 0 && this.records.unfolded)) return;

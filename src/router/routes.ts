@@ -132,6 +132,8 @@ export class Routes {
     if (output.kind === 'letter') return partitionOf(output.key, this.partitions);
     if (output.kind === 'answer' || output.kind === 'audit') return ANY_PARTITION;
     const route = this.of(output.subject);
+    // One entry serves both partition 0 and the actors, so that the input stream has it for all of them or for none.
+    if (output.kind === 'event' && output.kept) return route.agents.length === 0 ? 0 : ANY_PARTITION;
     return output.kind === 'event' && route.defaultKeys ? partitionOf(output.key, this.partitions) : route.partition;
   }
 

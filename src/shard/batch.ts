@@ -19,6 +19,9 @@ export class EntryHeader {
   awaited = false;
   /** The host has already counted the entry's deliveries as accepted, one for each agent. */
   foreseen = false;
+  /** For durable subscriptions: it is a `kept` event of a program's own, or else a message from an outside producer. */
+  kept = false;
+  outside = false;
   partition = ANY_PARTITION;
   /** For another partition's output: that partition, and the output's number. For a message from NATS, see `madeId`. */
   origin = NO_ORIGIN;
@@ -69,7 +72,10 @@ export class BatchWriter {
     let list = this.#agentLists[0] === header.agents ? 0 : this.#agentLists.indexOf(header.agents);
     if (list < 0) list = this.#agentLists.push(header.agents) - 1;
     view.setUint8(at, header.kind);
-    view.setUint8(at + 1, (header.awaited ? 1 : 0) | (header.foreseen ? 2 : 0));
+    view.setUint8(
+      at + 1,
+      (header.awaited ? 1 : 0) | (header.foreseen ? 2 : 0) | (header.kept ? 4 : 0) | (header.outside ? 8 : 0),
+    );
     view.setInt16(at + 2, header.partition, true);
     view.setUint16(at + 4, list, true);
     view.setInt16(at + 6, header.origin, true);
@@ -167,6 +173,8 @@ export class BatchReader extends EntryHeader {
     this.kind = view.getUint8(at);
     this.awaited = (flags & 1) !== 0;
     this.foreseen = (flags & 2) !== 0;
+    this.kept = (flags & 4) !== 0;
+    this.outside = (flags & 8) !== 0;
     this.partition = view.getInt16(at + 2, true);
     this.agents = this.batch.agentLists[view.getUint16(at + 4, true)]!;
     this.origin = view.getInt16(at + 6, true);

@@ -12,6 +12,7 @@ import { type CallboardError, quote } from '../base/errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { type BatchMember, decodeMessage } from '../event/decode.js';
 import { decodeValueIn } from '../event/decode-value.js';
+import { encodeJson } from '../event/encode.js';
 import { encodeValue } from '../event/encode-value.js';
 import { checkSize, MAX_DEPTH, MAX_EVENT_BYTES, tooDeep } from '../event/limits.js';
 import { readPlainMessage } from '../event/plain-message.js';
@@ -32,6 +33,12 @@ function checkDepth(value: unknown, levelsLeft = MAX_DEPTH): void {
   if (levelsLeft === 0) throw tooDeep();
   if (Array.isArray(value)) for (const item of value) checkDepth(item, levelsLeft - 1);
   else for (const key in value) checkDepth((value as Record<string, unknown>)[key], levelsLeft - 1);
+}
+
+/** An outside producer's event is kept once, in the commit in which the first of its agents gets it. */
+function keepForSubscribers({ subscriptions }: Partition, agent: string, entry: BatchReader, event: CloudEvent): void {
+  if (entry.outside && agent === entry.agents[0] && subscriptions.wants(entry.subject))
+    subscriptions.keep(entry.subject, encodeJson(event), traceOf(entry));
 }
 
 /** Decodes a shard's input, finds each event's actors, and hands it to those of their partitions that are here. */
@@ -90,11 +97,16 @@ export class Intake {
   }
 
   takeMessage(entry: BatchReader): void {
-    if (entry.partition === ANY_PARTITION) {
+    if (entry.partition === ANY_PARTITION && !entry.kept) {
       const hint = this.hints[entry.slot]!;
       if (hint !== UNKNOWN && this.partitions[hint - 1] === undefined) return;
     }
     this.#begin(entry);
+    if (entry.kept) {
+      const first = this.#here(0, entry);
+      if (first && this.#admits(first, entry)) first.subscriptions.keep(entry.subject, entry.text, traceOf(entry));
+      if (entry.agents.length === 0) return;
+    }
     if (this.#subjects.areUsual(entry.agents)) this.#takeCloudEvents(entry, entry.agents);
     else this.#takeBySubject(entry);
   }
@@ -217,6 +229,7 @@ export class Intake {
     const partition = this.#receiver(number, entry);
     if (!partition) return false;
     if (this.env.observer.tracing) mail.trace = traceOf(entry, event);
+    if (partition.subscriptions.inUse) keepForSubscribers(partition, name, entry, event);
     if (agent) partition.deliver(agent, key, event, mail);
     else this.#keep(partition, gap as Gap, { agent: name, key, event, subject: entry.subject }, mail);
     return true;
@@ -239,17 +252,18 @@ export class Intake {
     const [event, { plain }] = [mail.read(), mail];
     for (const number of this.partitions.keys()) {
       const partition = this.#here(number, entry);
-      if (partition && this.#admits(partition, entry))
-        partition.kept.add(gap, {
-          agent: gap.agent,
-          event,
-          subject,
-          plain,
-          arrivedAt,
-          hops,
-          caller,
-          trace: traceOf(entry),
-        });
+      if (!partition || !this.#admits(partition, entry)) continue;
+      if (number === 0) keepForSubscribers(partition, gap.agent, entry, event);
+      partition.kept.add(gap, {
+        agent: gap.agent,
+        event,
+        subject,
+        plain,
+        arrivedAt,
+        hops,
+        caller,
+        trace: traceOf(entry),
+      });
     }
   }
 

@@ -8,6 +8,7 @@ import type { CloudEvent } from '../event/cloud-event.js';
 import type { Credentials } from '../identity/credentials.js';
 import type { Command } from '../partition/commands.js';
 import type { Changes } from '../partition/partition.js';
+import type { SubscriberRequest } from '../partition/subscriptions.js';
 import type { StoredLog } from '../store/store.js';
 import type { AgentMeasures, ShardSpan } from '../telemetry/telemetry.js';
 import type { Batch } from './batch.js';
@@ -25,6 +26,7 @@ export interface ShardSettings extends PartitionSettings {
 
 export type ShardCommand =
   | Command
+  | SubscriberRequest
   /** Answered with `{ output }` when the actor is done, or with nothing once its `waiter` is forgotten. */
   | { op: 'result'; agent: string; key: string; waiter: string }
   | { op: 'forgetWaiter'; waiter: string }
@@ -48,14 +50,19 @@ const READS: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'listApprovals',
   'listAudit',
   'listDeadLetters',
+  'listSubscriptions',
 ]);
 
+/** A durable subscriber's requests travel as reads do, and wait for no input: a backlog of it must not end a lease. */
+export const isSubscribers = (command: ShardCommand): command is SubscriberRequest =>
+  command.op === 'takeBacklog' || command.op === 'settleBacklog' || command.op === 'leaseSubscription';
+
 /** A read changes nothing, so it is posted straight to the shard and kept in neither a lane nor a stream. */
-export const isRead = ({ op }: ShardCommand): boolean => READS.has(op);
+export const isRead = (command: ShardCommand): boolean => READS.has(command.op) || isSubscribers(command);
 
 /** No event can change the output of an actor that is kept when it is done, so a read of it need not wait for any. */
 export const isFinal = (command: ShardCommand, agentOf: (name: string) => { retainMs: number } | undefined): boolean =>
-  command.op === 'result' && (agentOf(command.agent)?.retainMs ?? 0) > 0;
+  (command.op === 'result' && (agentOf(command.agent)?.retainMs ?? 0) > 0) || isSubscribers(command);
 
 /** A value of one node's `Traffic.moment`. `idle` uses it to ask what has passed that node since. */
 export interface Moment {
@@ -109,6 +116,8 @@ export interface Group extends Changes {
   active: number;
   /** Each partition's cursor and the number of events in its mailboxes, whether or not it has a commit. */
   partitions: { partition: number; cursor: number; held: number; waiting: Opened['waiting'] }[];
+  /** The subjects of the durable subscriptions, if the shard has partition 0. */
+  subscribed: readonly string[] | undefined;
   /** The partitions for which this is the last group. */
   closed: number[];
 }
@@ -147,6 +156,8 @@ export interface Opened {
   settled: number;
   outputs: number;
   hasCalls: boolean;
+  /** The subjects of its durable subscriptions. */
+  subscribed: readonly string[];
 }
 
 /** A group that is committed, as the host's side takes it. */

@@ -9,10 +9,11 @@ import type { Listing } from '../partition/listings.js';
 import type { Partition } from '../partition/partition.js';
 import { inspect, list } from '../partition/reading.js';
 import type { SliceRequest } from '../partition/slice.js';
+import { subscriptionsIn } from '../partition/subscription-records.js';
 import type { Meter } from '../store/table.js';
 import { findKey } from './find-key.js';
 import { hasReached, type Progress } from './host/lane.js';
-import type { Answer, CommandRequest, Read, ShardCommand } from './messages.js';
+import { type Answer, type CommandRequest, isSubscribers, type Read, type ShardCommand } from './messages.js';
 
 type FreshRead = Read & { fresh: object };
 
@@ -30,6 +31,7 @@ function readStale(partition: Partition, command: ShardCommand): unknown {
   if (command.op === 'readCalls') return partition.calls.waiting(command.ids);
   if (command.op === 'findKey') return findKey(partition.env, command.agent, command.event);
   const records = partition.records.asCommitted();
+  if (command.op === 'listSubscriptions') return partition.subscriptions.withLiveHolders(subscriptionsIn(records));
   if (command.op === 'inspect') return inspect(partition, records, command);
   return list(partition, records, command as Listing & SliceRequest);
 }
@@ -69,6 +71,10 @@ export class Requests {
     }
     if (command.op === 'result') {
       this.#awaitResult(partition, id, command);
+      return;
+    }
+    if (isSubscribers(command)) {
+      partition.subscriptions.serve(command, (answer) => this.#answer(id, () => answer));
       return;
     }
     if (command.op === 'forgetWaiter') {

@@ -166,8 +166,9 @@ export class Shard {
     this.#pumpSoon();
   }
 
-  #opened({ number: partition, held, waiting, outbox: { settled, last: outputs }, calls }: Partition): void {
-    this.deps.post({ type: 'opened', partition, held, waiting, settled, outputs, hasCalls: calls.recovery.busy });
+  #opened({ number: partition, held, waiting, outbox, calls, subscriptions: { subjects } }: Partition): void {
+    const found = { held, waiting, settled: outbox.settled, outputs: outbox.last, hasCalls: calls.recovery.busy };
+    this.deps.post({ type: 'opened', partition, ...found, subscribed: subjects });
   }
 
   #receiveRead({ fresh, ...read }: Read): void {
@@ -384,6 +385,7 @@ export class Shard {
         held,
         waiting,
       })),
+      subscribed: this.#set.byNumber[0]?.subscriptions.subjects,
       closed: this.#set.takeClosed((partition) => this.#requests.forget(partition)),
     };
     env.counts = noCounts();

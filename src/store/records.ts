@@ -24,6 +24,8 @@ export const TABLES = {
   wakes: 't',
   audit: 'u',
   deadlines: 'w',
+  subscriptions: 'A',
+  backlogs: 'B',
 } as const;
 
 /** How large a log may grow before a fold. */

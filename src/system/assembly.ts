@@ -3,6 +3,7 @@ import { type Logger, loggerFor, throttled } from '../base/log.js';
 import { checkSettings, integer } from '../base/settings.js';
 import { connectToNats, type NatsOptions } from '../nats/connection.js';
 import { NatsLink } from '../nats/link.js';
+import { isDurable } from './durable/durable-subscribers.js';
 import type { Backend } from './node/backend.js';
 import { faceOf } from './operations/face.js';
 import type { System } from './operations/system.js';
@@ -58,7 +59,10 @@ export class Assembly {
 export function systemOf(backend: Backend, stop: System['stop']): System {
   return {
     ...faceOf(({ run }) => run.bind(undefined, backend)),
-    subscribe: (subject, handler) => backend.program.subscribe(subject, handler),
+    subscribe: (subject, handler, options) =>
+      isDurable(options)
+        ? backend.program.durables.add(backend.input, subject, handler, options!)
+        : backend.program.subscribe(subject, handler),
     stop,
   };
 }

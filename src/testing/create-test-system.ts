@@ -1,6 +1,7 @@
 import { DEFAULT_ASK_TIMEOUT_MS } from '../agent/ask.js';
 import { CallboardError, quote } from '../base/errors.js';
 import { checkSettings, integer } from '../base/settings.js';
+import { isDurable } from '../system/durable/durable-subscribers.js';
 import { faceOf, methodOf } from '../system/operations/face.js';
 import type { Methods } from '../system/operations/operation.js';
 import { awaitResult, resultSource } from '../system/operations/result.js';
@@ -98,6 +99,10 @@ function testSystemOf(harness: Harness): TestSystem {
         awaitResult(clock, { agent, key }, source, { ...options, signal: either(stuck, options.signal) });
       return pacer.finish('result', work, options.timeoutMs !== undefined);
     },
+    async 'subscriptions.remove'(name, options) {
+      harness.durables.forget(name);
+      await runOnce('subscriptions.remove', (system) => system.subscriptions.remove(name, options));
+    },
     // These read files, in real time.
     manifest: () => pacer.hold(() => harness.persist(({ system }) => system.manifest())),
     reloadPolicy: () => pacer.hold(() => harness.persist(({ system }) => system.reloadPolicy())),
@@ -126,7 +131,10 @@ function testSystemOf(harness: Harness): TestSystem {
         await harness.settle();
         return self as never;
       }),
-    subscribe: (subject, handler) => observer.subscriptions.add(subject, handler),
+    subscribe: (subject, handler, options) =>
+      isDurable(options)
+        ? harness.durables.add(subject, handler, options!)
+        : observer.subscriptions.add(subject, handler),
     stop: () => pacer.finish('stop', () => harness.stop()),
   };
   return self;

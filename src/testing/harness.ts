@@ -16,6 +16,7 @@ import type { Sender } from '../system/node/sender.js';
 import type { System } from '../system/operations/system.js';
 import { shardSettings } from '../system/options.js';
 import { inlineShards } from './inline-shards.js';
+import { LastingSubscribers } from './lasting-subscribers.js';
 import { MemoryStore } from './memory-store.js';
 import { MortalClock } from './mortal-clock.js';
 import { Observer } from './observer.js';
@@ -46,6 +47,7 @@ export class Harness {
   #code!: { agents: readonly Agent[]; launch: LaunchShard; gateOf: Awaited<ReturnType<TestTools['open']>> };
   readonly #releaseLog = ownLog();
   #release!: Release;
+  readonly durables = new LastingSubscribers((work) => this.tools.last(work));
   #life: Life | undefined;
   #running = deferred<Life>();
   #commits = 0;
@@ -82,6 +84,7 @@ export class Harness {
     this.#life = life;
     await life.node.open();
     life.node.start();
+    this.durables.attach(life.system);
     this.#running.resolve(life);
   }
 
@@ -96,6 +99,7 @@ export class Harness {
   kill(): void {
     if (!this.#life) return;
     this.#life.clock.die();
+    this.durables.attach(undefined);
     // It may wait for a commit that now never ends.
     void this.#life.node.destroy();
     this.#life = undefined;

@@ -75,7 +75,7 @@ export class TestTools {
       clock: life,
       run: (tool, ...rest) =>
         tool.lasting
-          ? this.#last(run(tool, ...rest))
+          ? this.last(run(tool, ...rest))
           : this.#await(run(tool, ...rest)).finally(() => reach(`after the tool ${quote(tool.name)} ran`)),
     });
   }
@@ -99,7 +99,8 @@ export class TestTools {
     return tool.run(input, context);
   }
 
-  #last(work: Promise<unknown>): Promise<unknown> {
+  /** Work that runs in real time, and that `linger` waits for. */
+  last(work: Promise<unknown>): Promise<unknown> {
     this.#lasting++;
     return work.finally(() => this.#lasting--);
   }

@@ -54,6 +54,7 @@ export class Dispatcher {
   /** A message from NATS. Nobody waits for its commit. */
   addMessage(route: Route, { buffer, headersAt, bodyAt, end }: Payload, point?: StreamPoint): void {
     this.#fill(MESSAGE, route.partition, route.agents, false, point).number = point?.storedAt ?? ++this.#messages;
+    this.#header.outside = true;
     this.#foresee(route.agents.length);
     this.#add(
       new Uint8Array(buffer.buffer, buffer.byteOffset + headersAt, end - headersAt),
@@ -79,7 +80,9 @@ export class Dispatcher {
     }
     let route = this.routes.of(output.subject);
     if (output.kind === 'message' && output.agent) route = this.routes.narrowed(route, output.agent);
-    if (route.agents.length === 0 || (output.kind === 'event' && output.natsOnly)) return DONE;
+    header.kept = output.kind === 'event' && output.kept === true;
+    header.outside = output.kind === 'message';
+    if ((route.agents.length === 0 && !header.kept) || (output.kind === 'event' && output.natsOnly)) return DONE;
     header.agents = route.agents;
     this.#foresee(route.agents.length);
     if (output.kind === 'event' && !route.plain) {
@@ -115,7 +118,7 @@ export class Dispatcher {
     header.partition = partition;
     header.agents = agents;
     header.awaited = awaited;
-    header.foreseen = false;
+    header.foreseen = header.kept = header.outside = false;
     header.origin = NO_ORIGIN;
     header.hops = 0;
     header.caller = undefined;

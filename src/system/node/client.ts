@@ -55,6 +55,7 @@ export class Client implements Backend {
   }
 
   async drain(): Promise<void> {
+    if (this.program.durables.inUse) await this.program.durables.stop();
     if (!this.cluster.bus.connected) return;
     this.program.stop();
     await this.input.bundles.publisher.untilEmpty();

@@ -38,7 +38,9 @@ export async function untilIdle({ program, input }: Backend, waitsForBackoff = t
     if (grew('arrivals')) busyRounds++;
     // Resumed work, such as a postponed event, may have fewer hops than this round, so the count starts over.
     if (grew('resumed') && busyRounds <= MAX_BUSY_ROUNDS) hops = 0;
-    else if (round.every(({ deepest }) => deepest < hops)) return program.subscriptions.untilCalled();
+    else if (round.every(({ deepest }) => deepest < hops)) break;
     last = round;
   }
+  await program.subscriptions.untilCalled();
+  if (program.durables.inUse) await program.durables.untilHandled();
 }

@@ -18,6 +18,10 @@ export interface InputWriter {
   submit(output: Output): Promise<void>;
   /** Runs a command in a partition, wherever that is, after every event that was accepted before it. */
   run(partition: number, command: ShardCommand, options?: RunOptions): Promise<unknown>;
+  /** Makes a durable subscription in every partition, ahead of all later input. Resolves when that cannot be lost. */
+  subscribe(command: ShardCommand & { op: 'subscribe' }): Promise<unknown>;
+  /** How a durable subscriber's lease is timed, if other processes can have one too. */
+  readonly leases?: { leaseMs: number; elapsedMs(): number };
   /** Resolves when the input has stored all that others had already published to it without awaiting a receipt. */
   flush?(): Promise<void>;
   /** Resolves when every other node has heard what this process knows of the releases, and has said how it is. */
@@ -55,6 +59,8 @@ export interface Input extends InputWriter {
   catchUp(partition: number): Promise<unknown>;
   /** A timer is due, and its shard needs a new watermark before it can fire. */
   timerDue?(): void;
+  /** Partition 0 has opened here or committed, and these are the subjects of the durable subscriptions. */
+  subscribed(subjects: readonly string[]): void;
   /** The node no longer has the partition. */
   released?(partition: number): void;
   /** The other live nodes. */

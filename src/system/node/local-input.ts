@@ -43,18 +43,30 @@ export class LocalInput implements Input {
 
   submit(output: Output): Promise<void> {
     const { node } = this;
-    const committed = node.dispatcher.addOutput(output);
+    const { subjects, opening } = node.program.durables;
+    subjects.mark(output);
+    const added = node.dispatcher.addOutput(output);
+    // Each shard commits by itself, so a crash could keep the event, and lose a new subscription in another partition.
+    const committed = opening ? Promise.all([added, opening]).then(() => {}) : added;
     if (output.kind !== 'event') return committed;
     const published = node.program.broker?.publish([output]);
     return (published ? Promise.all([committed, published]) : committed).then(() => {
       const { subscriptions } = node.program;
       if (subscriptions.publish(output.subject, output.json, output.trace)) return subscriptions.untilRoom();
-      return this.#checkHeard(output.subject);
+      return output.kept ? undefined : this.#checkHeard(output.subject);
     });
   }
 
   run(partition: number, command: ShardCommand, options: RunOptions = {}): Promise<unknown> {
     return this.node.runHere(partition, command, options);
+  }
+
+  subscribe(command: ShardCommand): Promise<unknown> {
+    return Promise.all(this.partitions.map((partition) => this.run(partition, command)));
+  }
+
+  subscribed(subjects: readonly string[]): void {
+    this.node.program.durables.subjects.learn(subjects);
   }
 
   async deliver({ partition, first, outputs }: OutputBlock): Promise<void> {

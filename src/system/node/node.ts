@@ -211,6 +211,8 @@ export class Node implements Backend, ShardListener {
   }
 
   async drain(): Promise<void> {
+    // The call under way may still send and ask.
+    if (this.program.durables.inUse) await this.program.durables.stop();
     if (this.input.offline) return;
     this.program.stop();
     await Promise.all([this.onStop?.(), this.input.stopIntake?.()]);
@@ -236,6 +238,7 @@ export class Node implements Backend, ShardListener {
   opened(opened: Opened): void {
     const { partition, hasCalls } = opened;
     this.relay.opened(opened);
+    if (partition === 0) this.input.subscribed(opened.subscribed);
     if (!hasCalls) return;
     this.#started.promise
       .then(() => this.input.catchUp(partition))
@@ -256,6 +259,7 @@ export class Node implements Backend, ShardListener {
     for (const block of group.blocks) this.relay.relay(block);
     for (const id of group.cancelled) this.gate.cancel(id);
     this.gate.noticeAll(group.calls);
+    if (group.subscribed) this.input.subscribed(group.subscribed);
     this.commands.answer(group.answers);
     this.program.admission.pump();
   }

@@ -5,6 +5,7 @@ import type { Releases } from '../../cluster/releases.js';
 import { Admission } from '../../router/admission.js';
 import { Routes } from '../../router/routes.js';
 import type { Telemetry } from '../../telemetry/telemetry.js';
+import { DurableSubscribers } from '../durable/durable-subscribers.js';
 import { Asks } from './asks.js';
 import type { Broker } from './broker.js';
 import type { EventHandler } from './subscriber.js';
@@ -37,6 +38,7 @@ export class Program {
   readonly admission: Admission;
   readonly asks: Asks;
   readonly subscriptions: Subscriptions;
+  readonly durables: DurableSubscribers;
   readonly broker: Broker | undefined;
   /** Set once the system takes no more events. */
   stopped: CallboardError | undefined;
@@ -52,6 +54,7 @@ export class Program {
     this.admission = new Admission(clock);
     this.asks = deps.asks ?? new Asks(this.id, clock);
     this.subscriptions = deps.subscriptions ?? new Subscriptions({ clock, logger, telemetry });
+    this.durables = new DurableSubscribers(this.id, this.partitions, deps);
     this.broker = deps.broker?.(this);
   }
 
@@ -72,6 +75,7 @@ export class Program {
   /** Takes no more events. The producers that already wait are let through. */
   stop(): CallboardError {
     this.stopped ??= new CallboardError('STOPPED', 'the system is stopped, and takes no more work.');
+    this.durables.close();
     this.admission.open();
     return this.stopped;
   }

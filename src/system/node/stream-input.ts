@@ -58,6 +58,8 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
   readonly #trimmer: Trimmer;
   /** The partitions that another node has taken, until their shard has let them go. */
   readonly #lost = new Map<number, Promise<void>>();
+  /** The subjects of the durable subscriptions, while partition 0 is open here. */
+  #subscribed: readonly string[] | undefined;
   #changeIsDue = false;
   #noting = false;
   #ticks = 0;
@@ -92,6 +94,7 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
       subjectsFor: (partitions) => subjectsFor(partitions, routes.subscriptions, releases.all, cluster),
       onSample: (subject, transformed) => choice.sample(subject, transformed),
     });
+    this.roster.subscribed = () => (this.owns(0) ? this.#subscribed : undefined);
     releases.onUpdate.add(() => this.feed.refilter());
     this.ownership = new Ownership(cluster, this.roster, releases, membership.store, this);
     this.#trimmer = new Trimmer(cluster, this.roster);
@@ -280,7 +283,15 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
     void this.feed.advance();
   }
 
+  /** A change is announced before the commands that made it are answered. */
+  subscribed(subjects: readonly string[]): void {
+    if (!this.node.dispatcher.laneOf[0] || subjects.join(' ') === this.#subscribed?.join(' ')) return;
+    this.#subscribed = subjects;
+    this.roster.announce();
+  }
+
   released(partition: number): void {
+    if (partition === 0) this.#subscribed = undefined;
     this.feed.remove(partition);
   }
 

@@ -24,6 +24,7 @@ export class StreamWriter implements InputWriter {
   readonly roster: Roster;
   readonly bundles: BundleWriter;
   readonly direct: DirectMessages;
+  readonly leases: NonNullable<InputWriter['leases']>;
   /** Answers the reads that others send to this process, if it is a node. */
   protected server: CommandServer | undefined;
   readonly #remote: RemoteCommands;
@@ -44,6 +45,16 @@ export class StreamWriter implements InputWriter {
     const { bundles, direct, roster } = this;
     const hopeless = (partition: number) => this.#hopeless(partition);
     this.#remote = new RemoteCommands(cluster, id, { bundles, direct, roster, hopeless });
+    this.leases = cluster;
+    const { subjects } = program.durables;
+    let heardAt = -Infinity;
+    subjects.isCurrent = () => cluster.elapsedMs() - heardAt < cluster.leaseMs / 2;
+    roster.onSubjects = ({ subscribed, subscribes }) => {
+      if (subscribes) subjects.expect(subscribes);
+      if (!subscribed) return;
+      subjects.learn(subscribed);
+      heardAt = cluster.elapsedMs();
+    };
   }
 
   /** Greets the nodes, and gives them a moment to say which partitions they have. A node passes `join` to join them. */
@@ -62,7 +73,8 @@ export class StreamWriter implements InputWriter {
   }
 
   submit(output: Output): Promise<void> {
-    const { routes, broker, subscriptions } = this.program;
+    const { routes, broker, subscriptions, durables } = this.program;
+    durables.subjects.mark(output);
     const entry = this.entryOf(output);
     const text = entry && encodeBundleEntry(entry);
     const refusal = text && this.bundles.refusalOf(text);
@@ -82,6 +94,11 @@ export class StreamWriter implements InputWriter {
     // Wait for the partition to have an owner. A change that was left in the stream could take effect long after its
     // caller was told that it failed.
     return !isRead(command) && !mayGo() ? this.roster.until(mayGo).then(run) : run();
+  }
+
+  subscribe(command: ShardCommand & { op: 'subscribe' }): Promise<unknown> {
+    this.roster.announce({ subscribes: command.subject });
+    return this.#remote.postToAll(command);
   }
 
   /** The server stores messages in order, so once an empty bundle is stored, so is all that it was sent before. */
@@ -107,10 +124,10 @@ export class StreamWriter implements InputWriter {
     this.#remote.close(error);
   }
 
-  /** The bundle entry for an output, or `undefined` if no agent receives the output. */
+  /** The bundle entry for an output, or `undefined` if no partition receives the output. */
   entryOf(output: Output): BundleEntry | undefined {
     if (output.kind === 'answer' || output.kind === 'audit') return undefined;
-    if (output.kind !== 'event') return output;
+    if (output.kind !== 'event' || output.kept) return output;
     return output.natsOnly || this.program.routes.of(output.subject).agents.length === 0 ? undefined : output;
   }
 

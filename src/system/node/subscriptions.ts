@@ -4,6 +4,12 @@ import { decodeEvent } from '../../event/decode.js';
 import type { Broker } from './broker.js';
 import { type EventHandler, Subscriber, type SubscriberDeps } from './subscriber.js';
 
+export function checkSubscriber(pattern: string, handler: EventHandler): void {
+  checkPattern(pattern);
+  if (typeof handler !== 'function')
+    throw new CallboardError('INVALID_OPTION', 'subscribe: the handler must be a function.');
+}
+
 /** The host program's own subscribers. */
 export class Subscriptions {
   /** Each with the tokens of its pattern. */
@@ -13,9 +19,7 @@ export class Subscriptions {
 
   /** With `broker` the handler also gets what other programs publish. Returns a function that unsubscribes. */
   add(pattern: string, handler: EventHandler, broker?: Broker): () => void {
-    checkPattern(pattern);
-    if (typeof handler !== 'function')
-      throw new CallboardError('INVALID_OPTION', 'subscribe: the handler must be a function.');
+    checkSubscriber(pattern, handler);
     const subscriber = new Subscriber(handler, this.deps);
     this.#all.set(subscriber, pattern.split('.'));
     const unsubscribe = broker?.subscribe(pattern, (incoming) => subscriber.give(incoming));

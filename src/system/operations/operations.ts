@@ -11,6 +11,7 @@ import { RECORD_OPERATIONS } from './records.js';
 import { listReleases, promote, retire, rollBack } from './releases.js';
 import { awaitResult, resultSource } from './result.js';
 import { onActor } from './routing.js';
+import { SUBSCRIPTION_OPERATIONS } from './subscriptions.js';
 
 /**
  * Every operation of a system, declared once. The methods of an embedded system, a client and the test system, the
@@ -111,6 +112,7 @@ export const OPERATIONS: Table = {
   nodes: { effect: 'reads', right: 'view', http: 'GET /api/nodes', run: async (backend) => backend.nodes() },
   manifest: { effect: 'reads', right: 'view', http: 'GET /api/manifest', run: (backend) => backend.manifest() },
   ...RECORD_OPERATIONS,
+  ...SUBSCRIPTION_OPERATIONS,
   'releases.list': { effect: 'reads', right: 'view', http: 'GET /api/releases', run: listReleases },
   'releases.rollback': {
     options: { to: rules.text },

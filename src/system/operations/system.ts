@@ -11,7 +11,9 @@ import type { NodeView } from '../../cluster/node-view.js';
 import type { EventInput } from '../../event/cloud-event.js';
 import type { AuditFilter } from '../../partition/audit-search.js';
 import type { DeadLetter } from '../../partition/dead-letters.js';
+import type { SubscriptionFailure } from '../../partition/subscription-records.js';
 import type { Stats } from '../../shard/host/stats.js';
+import type { SubscribeOptions } from '../durable/durable-subscribers.js';
 import type { EventHandler } from '../node/subscriber.js';
 import type { ReleasesView, ReleaseView } from './release-view.js';
 
@@ -134,6 +136,21 @@ export interface AuditOptions extends ListOptions, Omit<AuditFilter, 'since' | '
   newest?: boolean | undefined;
 }
 
+/** A durable subscription. */
+export interface SubscriptionView {
+  name: string;
+  subject: string;
+  /** The events that wait for its handler, and their size. */
+  backlog: number;
+  bytes: number;
+  /** The events that were not kept, because the backlog was full. */
+  missed: number;
+  /** The id of the node or client whose handler gets the events, if any does. */
+  subscriber?: string;
+  /** Set from when the handler throws until it next succeeds. */
+  failure?: SubscriptionFailure;
+}
+
 export interface Readiness {
   /** It can take events and commit them. */
   ready: boolean;
@@ -192,8 +209,20 @@ export interface System<Module = AnyAgents> {
   ): Promise<OutputFor<Module, Name>>;
   /** Tries a failed actor's turn again now, and lets a stopped one go on. `inspect` shows what came of it. */
   resume(agent: AgentName<Module>, key: string): Promise<void>;
-  /** Calls the handler for what is published while it listens. Returns a function that unsubscribes. */
-  subscribe(subject: string, handler: EventHandler): () => void;
+  /**
+   * Calls the handler for what is published while it listens. With a `durable` name it gets each event at least once and
+   * in order, through restarts, in one process at a time. Returns a function that unsubscribes.
+   *
+   * @example
+   * system.subscribe('order.>', (event) => saveToDatabase(event), { durable: 'orders-table' });
+   */
+  subscribe(subject: string, handler: EventHandler, options?: SubscribeOptions): () => void;
+  readonly subscriptions: {
+    /** The durable subscriptions, by name. */
+    list(options?: ReadOptions): Promise<SubscriptionView[]>;
+    /** Deletes one with its backlog. Its subscribers get no more events. Rejects with `NOT_FOUND` if there is none. */
+    remove(name: string, options?: { caller?: string | undefined }): Promise<void>;
+  };
   /** An actor's committed state, or `undefined` if there is no such actor. */
   inspect<Name extends AgentName<Module>>(
     agent: Name,
