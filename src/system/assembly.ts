@@ -61,7 +61,7 @@ export function systemOf(backend: Backend, stop: System['stop']): System {
     ...faceOf(({ run }) => run.bind(undefined, backend)),
     subscribe: (subject, handler, options) =>
       isDurable(options)
-        ? backend.program.durables.add(backend.input, subject, handler, options!)
+        ? backend.program.subscribeDurably(backend.input, subject, handler, options!)
         : backend.program.subscribe(subject, handler),
     stop,
   };

@@ -100,6 +100,16 @@ describe('a durable subscription in a cluster', () => {
     expect(printed(lines).map(({ data }) => data)).toEqual([1, 2, 3, 11]);
   });
 
+  it('goes on after the server has restarted', async () => {
+    const system = await node();
+    const { events } = listen(await client());
+    await eventually(async () => expect((await system.subscriptions.list())[0]).toHaveProperty('subscriber'));
+    await shoutAll(system, upTo(20));
+    await rig.server.restart();
+    await shoutAll(system, [21]);
+    await eventually(() => expectNoGap(events, 21));
+  });
+
   it('keeps what other processes publish, also while no node runs', async () => {
     const first = await node();
     const early = await client();
@@ -139,6 +149,9 @@ describe('a durable subscription in a cluster', () => {
     await shout(system, 'a', 2, 'lists.item');
     await system.idle();
     expect(data()).toEqual([1, 2]);
+    listen(system, 'lists.item', 'covered');
+    const notes = system.logs.filter(({ message }) => message.includes('outside producers'));
+    expect(notes).toMatchObject([{ subscription: 'news' }]);
   });
 
   it('moves to the subscriber with the new subject in a deploy, and back if that leaves', async () => {

@@ -1,3 +1,4 @@
+import { isRuntimes, takesIn } from '../../agent/subjects.js';
 import { type Clock, uniqueName } from '../../base/clock.js';
 import { CallboardError } from '../../base/errors.js';
 import type { Logger } from '../../base/log.js';
@@ -5,9 +6,10 @@ import type { Releases } from '../../cluster/releases.js';
 import { Admission } from '../../router/admission.js';
 import { Routes } from '../../router/routes.js';
 import type { Telemetry } from '../../telemetry/telemetry.js';
-import { DurableSubscribers } from '../durable/durable-subscribers.js';
+import { DurableSubscribers, type SubscribeOptions } from '../durable/durable-subscribers.js';
 import { Asks } from './asks.js';
 import type { Broker } from './broker.js';
+import type { InputWriter } from './input.js';
 import type { EventHandler } from './subscriber.js';
 import { Subscriptions } from './subscriptions.js';
 
@@ -63,6 +65,18 @@ export class Program {
   /** Subscribes to this process's events, and to those of others on NATS. Returns a function that unsubscribes. */
   subscribe(pattern: string, handler: EventHandler): () => void {
     return this.subscriptions.add(pattern, handler, this.broker);
+  }
+
+  /** The same for the events that the partitions keep under the name `durable`. */
+  subscribeDurably(input: InputWriter, pattern: string, handler: EventHandler, options: SubscribeOptions): () => void {
+    const unsubscribe = this.durables.add(input, pattern, handler, options);
+    if (this.broker && !isRuntimes(pattern) && !this.routes.patterns.some((taken) => takesIn(taken, pattern))) {
+      this.deps.logger.info(
+        { subscription: options.durable, subject: pattern },
+        'a durable subscription gets what outside producers publish on NATS only where an agent subscribes',
+      );
+    }
+    return unsubscribe;
   }
 
   /** Why events cannot be accepted: `others`, the problems found elsewhere, combined with the program's own. */
