@@ -19,6 +19,8 @@ export interface Submission {
   /** Hands the event on. Resolves when it cannot be lost. */
   submit(): Promise<void>;
   signal: AbortSignal | undefined;
+  /** It keeps its order with all others that have this, whatever their actors, unless it waits for a full mailbox. */
+  inOrder?: boolean;
 }
 
 interface Waiter {
@@ -37,6 +39,7 @@ export class Admission {
   readonly #queues = new Map<string, Queue<Waiter>>();
   /** The waiters that are first in all their queues, and need only capacity. */
   readonly #lines = new Map<Capacity, Queue<Waiter>>();
+  readonly #inOrder = new Queue<Waiter>();
   readonly #full = new Map<string, Pressure>();
   readonly #overfull = new Map<string, Deferred>();
   #open = false;
@@ -77,6 +80,7 @@ export class Admission {
       this.#queues.set(id, queue);
       queue.push(waiter);
     }
+    if (submission.inOrder) this.#inOrder.push(waiter);
     submission.signal?.addEventListener('abort', waiter.abort);
     // An event that a waiting actor takes at once, such as a fire alarm, must not queue behind a flood. The flood goes
     // into the store ahead of it, to keep the order.
@@ -118,7 +122,12 @@ export class Admission {
       progress = false;
       for (const [capacity, line] of this.#lines) {
         while (line.size > 0 && (this.#open || capacity.hasRoom())) {
-          this.#release(line.shift()!);
+          const waiter = line.shift()!;
+          const earlier = waiter.submission.inOrder && waiter.state !== 'gone' && this.#earlierThan(waiter);
+          if (earlier) {
+            line.push(waiter);
+            this.#force(earlier);
+          } else this.#release(waiter);
           progress = true;
         }
       }
@@ -178,6 +187,15 @@ export class Admission {
     const line = this.#lines.get(capacity) ?? new Queue();
     this.#lines.set(capacity, line);
     line.push(waiter);
+  }
+
+  /** The first waiter that must go before this `inOrder` one, which gives it its place in the rotation. */
+  #earlierThan(waiter: Waiter): Waiter | undefined {
+    for (let first = this.#inOrder.shift(); first && first !== waiter; first = this.#inOrder.shift()) {
+      if (first.state !== 'gone' && !first.actorIds.some((id) => this.#full.has(id))) return first;
+      first.submission.inOrder = false;
+    }
+    return undefined;
   }
 
   /** Releases a waiter now, after all that are ahead of it. */

@@ -14,7 +14,14 @@ import { subscriptionsIn } from '../partition/subscription-records.js';
 import type { Meter } from '../store/table.js';
 import { findKey } from './find-key.js';
 import { hasReached, type Progress } from './host/lane.js';
-import { type Answer, type CommandRequest, isSubscribers, type Read, type ShardCommand, skipsInput } from './messages.js';
+import {
+  type Answer,
+  type CommandRequest,
+  isSubscribers,
+  type Read,
+  type ShardCommand,
+  skipsInput,
+} from './messages.js';
 import type { WatchCommand } from './watch-commands.js';
 import type { Watchers } from './watchers.js';
 

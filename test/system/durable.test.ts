@@ -55,6 +55,17 @@ describe('a durable subscription in the test system', () => {
 describe('a durable subscription on the embedded store', () => {
   behavesDurably(start);
 
+  it("keeps a publisher's order when its calls wait for room, and one actor has most of them", async () => {
+    const system = await start();
+    const { data } = listen(system, 'lists.>');
+    const pad = 'x'.repeat(100_000);
+    const publish = (n: number) =>
+      system.publish('lists.all', { type: 'none', subject: n % 10 ? 'a' : `${n}`, data: n, pad });
+    await Promise.all(upTo(150).map(publish));
+    await system.idle();
+    expect(data()).toEqual(upTo(150));
+  });
+
   it('misses nothing through kill -9', async () => {
     const dataDir = scratchFolder();
     const { lines } = await projection(

@@ -85,7 +85,9 @@ export class Commands {
       const { partition, command, answer } = waiting;
       if (!isRead(command) || !partitions.includes(partition)) continue;
       // A death in a turn is blamed on that turn. A command that only waits does no work, so it is never blamed.
-      const waits = ['barrier', 'result', 'watch', 'follow', 'forgetWaiter', 'recoverCalls', 'takeBacklog'].includes(command.op);
+      const waits = ['barrier', 'result', 'watch', 'follow', 'forgetWaiter', 'recoverCalls', 'takeBacklog'].includes(
+        command.op,
+      );
       if (death && !death.turn && !waits && ++waiting.deaths >= MAX_READ_DEATHS) {
         const problem = `the shard of partition ${partition} died ${MAX_READ_DEATHS} times during this read, so it is not tried again`;
         this.#unanswered.delete(id);

@@ -26,11 +26,12 @@ export class KeptSubjects {
     this.#compile();
   }
 
-  /** Sets `kept` on an event of this process, if a durable subscription may want it. */
-  mark(output: Output): void {
-    if (output.kind !== 'event') return;
+  /** Sets `kept` on an event of this process if a durable subscription may want it, and returns whether it did. */
+  mark(output: Output & { kind: 'event' }): boolean {
     const tokens = this.#patterns.length > 0 && output.subject.split('.');
-    if ((tokens && this.#patterns.some((pattern) => covers(pattern, tokens))) || !this.isCurrent()) output.kept = true;
+    const wanted = (tokens && this.#patterns.some((pattern) => covers(pattern, tokens))) || !this.isCurrent();
+    if (wanted) output.kept = true;
+    return wanted;
   }
 
   #compile(): void {

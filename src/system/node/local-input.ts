@@ -43,8 +43,7 @@ export class LocalInput implements Input {
 
   submit(output: Output): Promise<void> {
     const { node } = this;
-    const { subjects, opening } = node.program.durables;
-    subjects.mark(output);
+    const { opening } = node.program.durables;
     const added = node.dispatcher.addOutput(output);
     // Each shard commits by itself, so a crash could keep the event, and lose a new subscription in another partition.
     const committed = opening ? Promise.all([added, opening]).then(() => {}) : added;

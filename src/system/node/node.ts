@@ -324,6 +324,7 @@ export class Node implements Backend, ShardListener {
       data,
       0,
     );
+    this.program.durables.subjects.mark(output);
     this.input.submit(output).catch(() => {});
   }
 }

@@ -158,6 +158,7 @@ export class Sender {
       actorIds,
       type,
       signal,
+      inOrder: output.kind === 'event' && program.durables.subjects.mark(output),
       capacity: () => input.capacityFor(output),
       submit() {
         onAccepted?.();

@@ -81,8 +81,7 @@ export class StreamWriter implements InputWriter {
   }
 
   #submit(output: Output): Promise<void> {
-    const { routes, broker, subscriptions, durables } = this.program;
-    durables.subjects.mark(output);
+    const { routes, broker, subscriptions } = this.program;
     const entry = this.entryOf(output);
     const text = entry && encodeBundleEntry(entry);
     const refusal = text && this.bundles.refusalOf(text);
