@@ -4,7 +4,7 @@ import type { StoredRecord } from './contents.js';
 
 /**
  * The durable subscriptions of a backup whose number of partitions changes. A block has the events of many actors, so
- * it has no one heir. All go to partition 0 under their old keys, as queues that the subscriber reads before any other.
+ * it has no one heir. All go to partition 0 under their old keys, as queues that the subscriber reads before the others.
  */
 export class CarriedSubscriptions {
   readonly #byName = new Map<string, SubscriptionRecord>();

@@ -55,7 +55,7 @@ export class SubscriptionBacklog {
     this.#rowBytes = 0;
   }
 
-  /** The next blocks of the first queue that has any, up to the one that reaches `maxBytes`. */
+  /** The next blocks of the first queue that has some, up to the one that reaches `maxBytes`. */
   read(after: string | undefined, maxBytes: number): Block[] {
     const { record } = this;
     const blocks: Block[] = [];

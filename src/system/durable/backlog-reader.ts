@@ -132,5 +132,5 @@ export class BacklogReader {
   }
 }
 
-/** Sorts before the key, and not before any earlier key of its length. */
+/** Sorts before the key, and not before an earlier key of its length. */
 const justBefore = (key: string): string => key.slice(0, -1) + String.fromCharCode(key.charCodeAt(key.length - 1) - 1);

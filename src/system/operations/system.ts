@@ -174,7 +174,7 @@ export interface SubscriptionView {
   bytes: number;
   /** The events that were not kept, because the backlog was full. */
   missed: number;
-  /** The id of the node or client whose handler gets the events, if any does. */
+  /** The id of the node or client whose handler gets the events, if one does. */
   subscriber?: string;
   /** Set from when the handler throws until it next succeeds. */
   failure?: SubscriptionFailure;
