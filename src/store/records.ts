@@ -26,6 +26,7 @@ export const TABLES = {
   signatures: 's',
   wakes: 't',
   audit: 'u',
+  letterGroups: 'v',
   deadlines: 'w',
   subscriptions: 'A',
   backlogs: 'B',
