@@ -1,6 +1,8 @@
 import type { ZodError, ZodSafeParseResult, ZodType } from 'zod';
 import { z } from 'zod';
+import { cannotStart } from '../agent/autostart.js';
 import { chartOf } from '../agent/chart-of.js';
+import { cronsOf } from '../agent/cron.js';
 import type { Agent } from '../agent/define-agent.js';
 import { isTool } from '../agent/define-tool.js';
 import { checkKey, keyBy } from '../agent/keys.js';
@@ -14,10 +16,14 @@ import type { PlainForm } from '../event/plain-message.js';
 import { extensionsOf } from '../event/validate.js';
 import type { ChartEvent } from '../statechart/chart.js';
 import type { Chart } from '../statechart/create-chart.js';
+import type { Logic } from '../statechart/logic.js';
 import type { Way } from './mail.js';
 import { type Mark, setMark, type TurnWatch } from './mark.js';
 
 const MAX_ISSUES_NAMED = 5;
+
+/** Whose data a schema checks: an event's, that of the reply to one or, if absent, the input. */
+type Checked = CloudEvent | { replyTo: string; type?: undefined; datacontenttype?: undefined } | undefined;
 
 /** An agent, made ready to run in this thread. Throws if its machine cannot be durable. */
 export class RunningAgent {
@@ -27,6 +33,8 @@ export class RunningAgent {
   readonly readsInput: string | undefined;
   /** The fields that its tools name as secret, if there are any. */
   readonly secrets: SecretFields | undefined;
+  /** The expressions of its `cron` timers, by machine and timer id. */
+  readonly crons: ReadonlyMap<Logic, ReadonlyMap<string, string>>;
   /** The size of the last record saved for any of its actors, and a count that picks the turns that refresh it. */
   recordBytes = 0;
   unsampled = 0;
@@ -41,6 +49,10 @@ export class RunningAgent {
     this.name = definition.name;
     this.chart = chartOf(definition);
     this.readsInput = definition.plain ? neededField(this.chart) : undefined;
+    const bare = this.readsInput && !definition.input && definition.autostart.find(({ input }) => input === undefined);
+    if (bare) throw cannotStart(this.name, bare.key, `its machine reads \`input.${this.readsInput}\``);
+    const crons = this.chart.machines.map((machine) => [machine, cronsOf(machine)] as const);
+    this.crons = new Map(crons.filter(([, byId]) => byId.size > 0));
     const tools = [...definition.tools, ...this.chart.calls.map(({ logic }) => logic.source)];
     this.secrets = joinSecrets(tools.map((each) => (isTool(each) ? secretsOfTool(each.tool) : undefined)));
     for (const [type, schema] of Object.entries(definition.events)) this.#schemas.set(type, z.compile(schema));
@@ -64,6 +76,12 @@ export class RunningAgent {
   /** What the schema makes of an actor's input. Throws `INVALID_DATA`. */
   checkInput(input: unknown): unknown {
     return this.#check(this.definition.input!, input, undefined);
+  }
+
+  /** What the schema, if there is one, makes of the reply to an ask of this type. Throws `INVALID_DATA`. */
+  checkReply(type: string, data: unknown): unknown {
+    const { replies } = this.definition;
+    return Object.hasOwn(replies, type) ? this.#check(replies[type]!, data, { replyTo: type }) : data;
   }
 
   /** A prepared event as the machine gets it. */
@@ -116,8 +134,7 @@ export class RunningAgent {
     }
   }
 
-  /** `event` is absent for the input. */
-  #check(schema: ZodType, value: unknown, event: CloudEvent | undefined): unknown {
+  #check(schema: ZodType, value: unknown, event: Checked): unknown {
     let result: ZodSafeParseResult<unknown>;
     try {
       result = schema.safeParse(value);
@@ -140,13 +157,14 @@ export class RunningAgent {
   }
 
   /** Replaces zod's error, whose advice to call `parseAsync` the user cannot follow. */
-  #cannotWait(event: CloudEvent | undefined): CallboardError {
+  #cannotWait(event: Checked): CallboardError {
     const problem = `the schema of ${nameOf(event)} has an \`async\` check, but a turn cannot wait`;
     return new CallboardError('INVALID_DATA', `agent "${this.name}": ${problem}. Move that check into a tool.`);
   }
 
-  #mismatch(value: unknown, event: CloudEvent | undefined, { issues }: ZodError): CallboardError {
-    const root = event === undefined ? 'input' : this.definition.plain ? 'event' : 'data';
+  #mismatch(value: unknown, event: Checked, { issues }: ZodError): CallboardError {
+    const root =
+      event === undefined ? 'input' : event.type === undefined ? 'reply' : this.definition.plain ? 'event' : 'data';
     const scrub = this.secrets ? scrubberOfFields(this.secrets, () => [value]) : String;
     const named = issues
       .slice(0, MAX_ISSUES_NAMED)
@@ -163,7 +181,12 @@ export class RunningAgent {
   }
 }
 
-const nameOf = (event: CloudEvent | undefined): string => (event ? quote(event.type) : 'the input');
+const nameOf = (event: Checked): string =>
+  event === undefined
+    ? 'the input'
+    : event.type === undefined
+      ? `the reply to ${quote(event.replyTo)}`
+      : quote(event.type);
 
 /**
  * Finds a field of the input that the machine cannot start without. An event starts an actor with the input `{ key }`,

@@ -6,6 +6,7 @@ import type { ApprovalDecision } from '../agent/approval.js';
 import { checkKey, noActor } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
 import { CallboardError, type ErrorCode } from '../base/errors.js';
+import { acceptBroadcast, type BroadcastCommand } from './accept-broadcast.js';
 import { actOnLetter, type BulkStep, type LetterAct, takeBulkStep } from './letter-acts.js';
 import type { Listing } from './listings.js';
 import type { Partition } from './partition.js';
@@ -31,6 +32,7 @@ export type Command =
   /** Adds to the audit trail of a call that has been cancelled. */
   | { op: 'recordCall'; call: CallRecord; entries: string[] }
   | { op: 'recoverCalls' }
+  | BroadcastCommand
   | ({ op: 'signalCall' } & CallSignals)
   | { op: 'decideApproval'; id: string; decision: ApprovalDecision }
   | { op: 'traceAudit'; id: string; traceId: string };
@@ -42,6 +44,8 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       return takeStep(partition, command.step, true);
     case 'recordCall':
       return audit.addSteps(command.call, command.entries);
+    case 'broadcast':
+      return acceptBroadcast(partition, command);
     case 'recoverCalls':
       return partition.recoverCalls();
     case 'signalCall':
@@ -96,11 +100,13 @@ function endOutputs({ delivery, audit }: Partition): void {
   audit.endBlock();
 }
 
-export function actorOf({ env, actors }: Partition, name: string, key: string): Actor {
+export function actorOf({ env, actors, broadcasts }: Partition, name: string, key: string): Actor {
   const agent = env.agents.get(name);
   if (!agent) throw unknownAgent(name, env.agents.keys());
   checkKey(name, key);
-  return actors.get(agent, key);
+  const actor = actors.get(agent, key);
+  broadcasts.reach(actor);
+  return actor;
 }
 
 function resume({ schedule }: Partition, actor: Actor): void {

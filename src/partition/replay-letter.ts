@@ -49,6 +49,7 @@ export function replay(partition: Partition, letter: StoredDeadLetter, force: bo
   if (!agent) throw unknownAgent(letter.agent!, env.agents.keys());
   checkKey(agent.name, letter.key!);
   const actor = partition.actors.get(agent, letter.key!);
+  partition.broadcasts.reach(actor);
   const event = letter.event!;
   if (letter.stage === 'actor') checkSigner(actor, event.signedBy);
   partition.delivery.turns.save(actor);

@@ -31,6 +31,8 @@ export const TABLES = {
   subscriptions: 'A',
   backlogs: 'B',
   history: 'y',
+  /** What must happen once to each actor: its `autostart`, and the broadcasts that are under way. */
+  once: 'z',
 } as const;
 
 /** How large a log may grow before a fold. */

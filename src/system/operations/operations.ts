@@ -4,6 +4,7 @@ import { partitionOfActs } from '../../partition/audit.js';
 import { untilIdle } from '../node/idle.js';
 import { PERSON_RULE } from '../node/sender.js';
 import { ACTING, ACTOR, READS_STORE, SENDING, SENDS, WAITING } from './arguments.js';
+import { BROADCAST } from './broadcast.js';
 import { FINDING_OPERATIONS } from './finding.js';
 import type { Readable } from './listings.js';
 import type { Table } from './operation.js';
@@ -59,6 +60,7 @@ export const OPERATIONS: Table = {
     run: ({ sender }, agent, key, event, { id, caller, signal, timeoutMs } = {}) =>
       sender.ask(agent, key, event, { id, caller, signal, timeoutMs, applies: true }) as Promise<never>,
   },
+  broadcast: BROADCAST,
   start: {
     params: ACTOR,
     options: { input: rules.anything, caller: PERSON_RULE, ...WAITING },
