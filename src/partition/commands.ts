@@ -25,6 +25,9 @@ export type Command =
   | { op: 'recordAct'; act: Act }
   | { op: 'recordReleaseActs'; acts: EarlierAct[] }
   | { op: 'keepUnsent'; code: ErrorCode; reason: string; json: string; subject?: string }
+  | { op: 'subscribe'; name: string; subject: string; maxBytes: number }
+  | { op: 'removeSubscription'; name: string; act?: Pick<Act, 'caller' | 'input'> }
+  | { op: 'listSubscriptions' }
   | { op: 'stepCall'; step: CallStep }
   /** Adds to the audit trail of a call that has been cancelled. */
   | { op: 'recordCall'; call: CallRecord; entries: string[] }
@@ -77,9 +80,24 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       return actOnLetter(partition, command);
     case 'actOnDeadLetters':
       return takeBulkStep(partition, command);
+    case 'subscribe':
+      endOutputs(partition);
+      return partition.subscriptions.subscribe(command.name, command.subject, command.maxBytes);
+    case 'removeSubscription':
+      partition.removeSubscription(command.name);
+      return command.act && audit.addAct({ act: 'removeSubscription', ...command.act });
+    case 'listSubscriptions':
+      endOutputs(partition);
+      return partition.subscriptions.list();
     case 'keepUnsent':
       return keepUnsent(partition, command);
   }
+}
+
+/** Gives the outbox, and so the durable subscriptions, all that the turns so far have made. */
+function endOutputs({ delivery, audit }: Partition): void {
+  delivery.turns.saveAll();
+  audit.endBlock();
 }
 
 export function actorOf({ env, actors, broadcasts }: Partition, name: string, key: string): Actor {

@@ -8,6 +8,7 @@ import type { CloudEvent } from '../event/cloud-event.js';
 import type { Credentials } from '../identity/credentials.js';
 import type { Command } from '../partition/commands.js';
 import type { Changes } from '../partition/partition.js';
+import type { SubscriberRequest } from '../partition/subscriptions.js';
 import type { StoredLog } from '../store/store.js';
 import type { AgentMeasures, ShardSpan } from '../telemetry/telemetry.js';
 import type { Batch } from './batch.js';
@@ -26,6 +27,7 @@ export interface ShardSettings extends PartitionSettings {
 
 export type ShardCommand =
   | Command
+  | SubscriberRequest
   /** Answered with `{ output }` when the actor is done, or with nothing once its `waiter` is forgotten. */
   | { op: 'result'; agent: string; key: string; waiter: string }
   | WatchCommand
@@ -58,10 +60,15 @@ const READS: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'listApprovals',
   'listAudit',
   'listDeadLetters',
+  'listSubscriptions',
 ]);
 
+/** A durable subscriber's requests travel as reads do, and wait for no input: a backlog of it must not end a lease. */
+export const isSubscribers = (command: ShardCommand): command is SubscriberRequest =>
+  command.op === 'takeBacklog' || command.op === 'settleBacklog' || command.op === 'leaseSubscription';
+
 /** A read changes nothing, so it is posted straight to the shard and kept in neither a lane nor a stream. */
-export const isRead = ({ op }: ShardCommand): boolean => READS.has(op);
+export const isRead = (command: ShardCommand): boolean => READS.has(command.op) || isSubscribers(command);
 
 /** Whether a read need not wait for the events that were accepted before it. */
 export function skipsInput(
@@ -73,7 +80,7 @@ export function skipsInput(
   // A watcher's first question has waited.
   if (command.op === 'watch') return command.seen !== undefined;
   if (command.op === 'follow') return command.after !== undefined;
-  return command.op === 'progress';
+  return command.op === 'progress' || isSubscribers(command);
 }
 
 /** A value of one node's `Traffic.moment`. `idle` uses it to ask what has passed that node since. */
@@ -128,6 +135,8 @@ export interface Group extends Changes {
   active: number;
   /** Each partition's cursor and the number of events in its mailboxes, whether or not it has a commit. */
   partitions: { partition: number; cursor: number; held: number; waiting: Opened['waiting'] }[];
+  /** The subjects of the durable subscriptions, if the shard has partition 0. */
+  subscribed: readonly string[] | undefined;
   /** The partitions for which this is the last group. */
   closed: number[];
 }
@@ -166,6 +175,8 @@ export interface Opened {
   settled: number;
   outputs: number;
   hasCalls: boolean;
+  /** The subjects of its durable subscriptions. */
+  subscribed: readonly string[];
 }
 
 /** A group that is committed, as the host's side takes it. */

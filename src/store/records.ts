@@ -28,6 +28,8 @@ export const TABLES = {
   audit: 'u',
   letterGroups: 'v',
   deadlines: 'w',
+  subscriptions: 'A',
+  backlogs: 'B',
   history: 'y',
   /** What must happen once to each actor: its `autostart`, and the broadcasts that are under way. */
   once: 'z',

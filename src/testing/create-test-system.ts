@@ -2,6 +2,7 @@ import { DEFAULT_ASK_TIMEOUT_MS } from '../agent/ask.js';
 import { partitionOf } from '../agent/keys.js';
 import { CallboardError, quote } from '../base/errors.js';
 import { checkSettings, integer } from '../base/settings.js';
+import { isDurable } from '../system/durable/durable-subscribers.js';
 import type { MailOptions } from '../system/node/sender.js';
 import { faceOf, methodOf } from '../system/operations/face.js';
 import { Following } from '../system/operations/following.js';
@@ -127,6 +128,10 @@ function testSystemOf(harness: Harness): TestSystem {
         awaitResult(clock, { agent, key }, source, { ...options, signal: either(stuck, options.signal) });
       return pacer.finish('result', work, options.timeoutMs !== undefined);
     },
+    async 'subscriptions.remove'(name, options) {
+      harness.durables.forget(name);
+      await runOnce('subscriptions.remove', (system) => system.subscriptions.remove(name, options));
+    },
     watch: (agent, key, options) => following.watch({ agent, key }, options),
     turns: (agent, key, options) => following.turns({ agent, key }, options),
     waitFor(agent, key, state, options = {}) {
@@ -164,7 +169,10 @@ function testSystemOf(harness: Harness): TestSystem {
         await harness.settle();
         return self as never;
       }),
-    subscribe: (subject, handler) => observer.subscriptions.add(subject, handler),
+    subscribe: (subject, handler, options) =>
+      isDurable(options)
+        ? harness.durables.add(subject, handler, options!)
+        : observer.subscriptions.add(subject, handler),
     stop: () => pacer.finish('stop', () => harness.stop()),
   };
   return self;
