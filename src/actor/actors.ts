@@ -38,8 +38,8 @@ interface PartitionServices {
 
 type ByAgent = Map<string, Actor>[];
 
-/** Told an actor's output, as `encodeValue` text, when it finishes. */
-export type FinishListener = (output: string) => void;
+/** Told an actor's output, as `encodeValue` text, when it finishes; or `undefined` when it is purged. */
+export type FinishListener = (output: string | undefined) => void;
 
 /** Moves the actors of one partition between their records and memory. */
 export class Actors {
@@ -131,6 +131,18 @@ export class Actors {
     this.partition.recent.forget(actor.id, actor.remembered);
     this.#set(actor, undefined);
     this.#saveRequests(actor, []);
+  }
+
+  /** Removes a purged actor's record and forgets the actor, without loading it: this code may be unable to. */
+  erase(agent: string, key: string): void {
+    const id = actorId(agent, key);
+    const index = this.partition.env.agents.get(agent)?.index ?? -1;
+    this.table.delete(id);
+    if (this.#used[index]?.delete(key)) this.used--;
+    this.#unused[index]?.delete(key);
+    this.#announcedParked.delete(id);
+    for (const listener of this.listeners.get(id) ?? []) listener(undefined);
+    this.listeners.delete(id);
   }
 
   /** Upgrades a record to the deployed code without storing it. Throws if the actor would be parked. */

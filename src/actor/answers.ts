@@ -47,7 +47,7 @@ export class Answers {
   /** Gives a repeated ask the answer to the original, at once or as soon as there is one. */
   repeat(actor: Actor, event: CloudEvent, to: ReplyAddress, hops: number): void {
     const key = keyOf(actor, event);
-    const kept = this.#get(key);
+    const kept = this.kept(key);
     const { time } = this.partition.env;
     if (kept === undefined) {
       const problem = 'the event repeats the `source` and `id` of an earlier one, to which no answer is kept';
@@ -71,7 +71,7 @@ export class Answers {
   /** Stores the answer to a repeatable ask and sends it to waiting repeats. The caller answers the original. */
   keep({ keptAs }: ReplyAddress, outcome: Outcome, hops: number): void {
     if (keptAs === undefined) return;
-    const kept = this.#get(keptAs);
+    const kept = this.kept(keptAs);
     if (kept && 'waiting' in kept) for (const other of kept.waiting) this.#send(other, outcome, hops);
     this.#put(keptAs, { at: this.partition.env.time, outcome });
   }
@@ -82,14 +82,14 @@ export class Answers {
    */
   once(id: string, work: () => void): void {
     const key = markText(markOf('', 'command', id));
-    if (this.#get(key)) return;
+    if (this.kept(key)) return;
     work();
     this.#put(key, { at: this.partition.env.time, outcome: { output: undefined } });
   }
 
   expire(key: string): void {
     const { time, settings } = this.partition.env;
-    const kept = this.#get(key);
+    const kept = this.kept(key);
     if (kept === undefined || kept.at + settings.duplicateWindowMs > time) return;
     // Downtime must not count against the window, so nothing expires until the partition has been open that long.
     const justOpened = this.#openedAt + settings.duplicateWindowMs > time;
@@ -97,13 +97,13 @@ export class Answers {
     else this.table.delete(key);
   }
 
-  #send(to: ReplyAddress, outcome: Outcome, hops: number): void {
-    this.partition.outbox.add(replyOutput(to, outcome, hops));
-  }
-
-  #get(key: string): Kept | undefined {
+  kept(key: string): Kept | undefined {
     const text = this.table.get(key);
     return text === undefined ? undefined : decodeValue<Kept>(text);
+  }
+
+  #send(to: ReplyAddress, outcome: Outcome, hops: number): void {
+    this.partition.outbox.add(replyOutput(to, outcome, hops));
   }
 
   #put(key: string, kept: Kept): void {

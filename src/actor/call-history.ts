@@ -122,6 +122,12 @@ export class CallHistory {
     else this.#heads.delete(actor);
   }
 
+  forget(actor: string): void {
+    const { older }: HistoryHead = JSON.parse(this.#textOf(actor));
+    for (let chunk = older?.first ?? 0; chunk < (older?.next ?? 0); chunk++) this.#chunks.delete(`${chunk}/${actor}`);
+    this.#heads.delete(actor);
+  }
+
   /** Schedules the expiry of all histories, which format 1 did not do. Yields after each actor. */
   *index(): Generator<void> {
     for (const [actor] of this.#heads.walk()) yield this.expire(actor);

@@ -65,7 +65,7 @@ export function takeStep(partition: Partition, step: CallStep, inOrder = false):
   const { calls, env, actors } = partition;
   const { id, move, entries } = step;
   const found = calls.get(id);
-  if (found === undefined) return 'refused';
+  if (found === undefined || partition.purges.since(found)) return 'refused';
   const running = env.agents.get(found.agent);
   // An overdue timer goes before the step, and the events that came before its deadline go before the timer.
   const deadline = running && actors.get(running, found.key).nextTimer?.at;

@@ -44,6 +44,10 @@ function addToKept(totals: MailTotals, kept: MailboxState['kept'], sign: 1 | -1)
 export class Mailboxes {
   /** The mailboxes whose actors may be able to take mail, in the order in which they get to try. */
   readonly ready = new Set<Mailbox>();
+  /** By actor id: the places below this one still have the mail of a purged actor, so a new mailbox begins there. */
+  readonly reserved = new Map<string, number>();
+  /** The erased mailboxes whose senders the host may be holding back. */
+  readonly #erased: string[] = [];
   readonly #loaded = new Map<string, Mailbox>();
   readonly #changed = new Set<Actor>();
   readonly #table: Table;
@@ -83,10 +87,31 @@ export class Mailboxes {
   edit(actor: Actor): Mailbox {
     if (!actor.mailbox) {
       actor.mailbox = this.#load(actor.id, undefined);
+      actor.mailbox.state.head = actor.mailbox.state.tail = this.reserved.get(actor.id) ?? 0;
       this.totals.mailboxes++;
     }
     this.#changed.add(actor);
     return actor.mailbox;
+  }
+
+  /** Removes a purged actor's mailbox. Returns the places of its mail, whose records the caller must remove. */
+  erase(actorId: string): { head: number; tail: number } | undefined {
+    const mailbox = this.of(actorId);
+    if (!mailbox) return undefined;
+    const { totals, env } = this;
+    const { state, size } = mailbox;
+    const { head, tail } = state;
+    state.head = tail;
+    totals.events -= size;
+    totals.bytes -= state.bytes;
+    addToKept(totals, state.kept, -1);
+    env.counts.held -= size;
+    env.counts.dropped += size;
+    for (const actor of this.#changed) if (actor.id === actorId) this.#changed.delete(actor);
+    this.#remove(mailbox);
+    if (mailbox.full) this.#erased.push(actorId);
+    if (head < tail) this.reserved.set(actorId, tail);
+    return head < tail ? { head, tail } : undefined;
   }
 
   /** Drops from memory the mailboxes of inactive actors, unless their mail can run soon. All must be saved first. */
@@ -105,6 +130,7 @@ export class Mailboxes {
 
   /** Puts the changes in the next commit. */
   save(pressures: Pressure[]): void {
+    for (const actorId of this.#erased.splice(0)) pressures.push({ actorId, excess: -1, urgent: [] });
     for (const actor of this.#changed) {
       const mailbox = actor.mailbox!;
       const { size, overflow } = actor.agent.definition.mailbox;
@@ -124,14 +150,18 @@ export class Mailboxes {
       if (!mailbox.blank) {
         this.#table.put(actor.id, encodeValue(mailbox.state, 'mailbox'));
       } else {
-        this.#table.delete(actor.id);
-        this.#loaded.delete(actor.id);
-        this.totals.mailboxes--;
-        this.ready.delete(mailbox);
+        this.#remove(mailbox);
         actor.mailbox = undefined;
       }
     }
     this.#changed.clear();
+  }
+
+  #remove(mailbox: Mailbox): void {
+    this.#table.delete(mailbox.actorId);
+    this.#loaded.delete(mailbox.actorId);
+    this.totals.mailboxes--;
+    this.ready.delete(mailbox);
   }
 
   #recount({ agent, parked }: Actor, { state, size }: Mailbox): void {

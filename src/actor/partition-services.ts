@@ -24,6 +24,10 @@ export interface PartitionServices {
   readonly deadLetters: { add(failure: Failure, cause?: Cause): string };
   /** Where an event waits that this code has dropped, while its actor goes on. */
   readonly kept: { add(gap: Gap, kept: KeptMail): void; overtake(actor: Actor): void };
+  readonly purges: {
+    /** Whether the actor has been purged since the call or record with this id was made. */
+    since(made: { id: string; agent: string; key: string }): boolean;
+  };
   /** An id that sorts by time. */
   orderedId(): string;
 }

@@ -93,6 +93,6 @@ export function splitActorId(id: string): { agent: string; key: string } {
 }
 
 export function noActor(agent: string, key: string, advice = ''): CallboardError {
-  const problem = `agent ${quote(agent)} has no actor ${quote(key)}: it never ran, or finished longer ago than \`retainMs\``;
+  const problem = `agent ${quote(agent)} has no actor ${quote(key)}: it never ran, was purged, or finished longer ago than \`retainMs\``;
   return new CallboardError('NOT_FOUND', `${problem}. ${advice}`.trimEnd());
 }

@@ -11,6 +11,7 @@ import { recordsIn } from '../partition/audit-rows.js';
 import { AGES } from '../partition/duplicates.js';
 import { OVERTAKEN } from '../partition/kept-events.js';
 import { type Meta, newMeta } from '../partition/meta.js';
+import { partitionOfPurged } from '../partition/purge/purged-key.js';
 import { COPIED, FLOOR, FORMER_SALTS, STATE } from '../partition/signed-mail.js';
 import { TABLES } from '../store/records.js';
 import { openScratch } from '../store/scratch.js';
@@ -132,6 +133,8 @@ class NewLayout {
       case TABLES.deadlines:
         // The `SWEEP` wake's deadline is dropped, because a partition sets that wake again when it is opened.
         return afterFirst(' ', value) === SWEEP ? [] : this.#withActor(record, afterFirst(' ', value));
+      case TABLES.purges:
+        return this.#purge(record);
       case TABLES.meta:
         this.#metas[record.partition] = JSON.parse(value);
         return [];
@@ -179,7 +182,9 @@ class NewLayout {
   /** Moves a record that has its actor's key as a field. A dead letter that never reached an actor may be anywhere. */
   #byKeyField(record: StoredRecord): StoredRecord {
     const { key } = decodeValue<{ key?: unknown }>(record.value);
-    return { ...record, partition: this.#heirOf(typeof key === 'string' ? key : record.key).partition };
+    const name = typeof key === 'string' ? key : record.key;
+    const purged = record.table === TABLES.audit ? partitionOfPurged(name, this.#all.length) : undefined;
+    return { ...record, partition: purged ?? this.#heirOf(name).partition };
   }
 
   /** One with no key may be for any of its old partition's actors, and for no others. */
@@ -188,6 +193,13 @@ class NewLayout {
     if (kept.key !== undefined) return [this.#byKeyField(record)];
     kept.keptBy ??= [record.partition, this.#heirs.length];
     return this.#copies({ ...record, value: encodeValue(kept, 'event') });
+  }
+
+  /** An unfinished purge searches every partition. A tombstone loses its output's number, as those begin again. */
+  #purge(record: StoredRecord): StoredRecord[] {
+    const home = partitionOfPurged(record.key, this.#all.length);
+    if (home === undefined) return this.#all.map(({ partition }) => ({ ...record, partition }));
+    return [{ ...record, partition: home, value: record.value.split(' ')[0]! }];
   }
 
   #copies(record: StoredRecord): StoredRecord[] {

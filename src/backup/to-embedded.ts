@@ -1,7 +1,7 @@
 import { CallboardError, messageOf } from '../base/errors.js';
 import { CarriedBlocks } from '../store/carried-blocks.js';
 import { type FolderLock, lockFolder } from '../store/folder-lock.js';
-import { beginImport, initialize, LmdbStore, saveReleases } from '../store/lmdb.js';
+import { beginImport, initialize, LmdbStore } from '../store/lmdb.js';
 import { databaseFile, openDatabase } from '../store/lmdb-files.js';
 import { BLOCK_BYTES, CommitWriter } from './commit-writer.js';
 import type { Imported } from './contents.js';
@@ -35,7 +35,7 @@ export async function importToEmbedded(
     }
     await endBlock();
     await writer.finish();
-    await saveReleases(lock.database, dataDir, releases);
+    await store.saveReleases(releases);
     initialize(lock.database, partitions, writer.carried);
   } catch (cause) {
     if (cause instanceof CallboardError) throw cause;

@@ -4,7 +4,7 @@ import { dropEmptyVariables, readFlagVariables } from './options.js';
 import { warn } from './output.js';
 import { applyConfigFile } from './service/config-file.js';
 import { addServiceFlags, preferTypedPlace } from './service/flags.js';
-import { addResult, addResume, addSend, addStart } from './usage/actor.js';
+import { addCompact, addPurge, addResult, addResume, addSend, addStart } from './usage/actor.js';
 import { addBackup, addCheck, addRun, addToken } from './usage/deploy.js';
 import { addBench, addInit, addManifest, addMcp, addReplay } from './usage/develop.js';
 import { addApprovals, addAudit, addChat, addDeadLetters, addInspect, addPublish } from './usage/operate.js';
@@ -23,6 +23,8 @@ const COMMANDS = [
   addResult,
   addInspect,
   addResume,
+  addPurge,
+  addCompact,
   addDeadLetters,
   addApprovals,
   addAudit,

@@ -32,12 +32,18 @@ export function encodeBundleEntry(entry: BundleEntry): string {
   return `${JSON.stringify(about)}\n${text}\n`;
 }
 
+const PADDING = '{"kind":"padding"}';
+
+/** An entry of about this size that no reader sees. */
+export const paddingOf = (bytes: number): string => `${`${PADDING}\n`.padEnd(bytes - 1)}\n`;
+
 /** Throws if the text is not a well-formed bundle. */
 export function decodeBundle(bundle: string): BundleEntry[] {
   const lines = bundle.split('\n');
   if (lines.pop() !== '' || lines.length % 2 !== 0) throw new Error('it is cut short');
   const entries: BundleEntry[] = [];
   for (let at = 0; at < lines.length; at += 2) {
+    if (lines[at] === PADDING) continue;
     const entry = JSON.parse(lines[at]!);
     if (!isWellFormed(entry)) throw new Error(`entry ${at / 2 + 1} is malformed`);
     entry[TEXT_FIELDS[entry.kind as BundleEntry['kind']]] = lines[at + 1];

@@ -11,6 +11,7 @@ import type { DirectMessages } from './direct-messages.js';
 const CHANGES: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'decideApproval',
   'discardDeadLetter',
+  'purge',
   'replayDeadLetter',
   'resume',
 ]);

@@ -43,7 +43,7 @@ export class RemoteCommands {
     };
   }
 
-  async run(partition: number, command: ShardCommand, { stale = false }: RunOptions): Promise<unknown> {
+  async run(partition: number, command: ShardCommand, { stale = false, node }: RunOptions): Promise<unknown> {
     const { bundles, direct, roster } = this.ways;
     const id = ++this.#id;
     const request: RemoteCommand = {
@@ -58,12 +58,12 @@ export class RemoteCommands {
     if (refusal) throw new CallboardError('LIMIT_EXCEEDED', `the request is too large: ${refusal}`);
     if (!isRead(command)) return this.#repeat(request, () => bundles.post(partition, text, true));
     const toOwner = (): void => {
-      const owner = roster.ownerOf(partition);
+      const owner = node ?? roster.ownerOf(partition);
       if (owner !== undefined) direct.send(owner, { read: request, stale });
     };
     // A fresh read must see what this process sent before it, even if the caller did not await those sends.
     if (!stale) await bundles.publisher.untilOwnSent();
-    return this.#repeat(request, toOwner, toOwner);
+    return this.#repeat(request, toOwner, toOwner, node);
   }
 
   answer(answer: Answer): void {
@@ -76,12 +76,20 @@ export class RemoteCommands {
   }
 
   /** Calls `send` at growing intervals until there is an answer or no hope, and `toOwner` if the owner changes. */
-  async #repeat({ id, partition }: RemoteCommand, send: () => unknown, toOwner?: () => void): Promise<unknown> {
+  async #repeat(
+    { id, partition }: RemoteCommand,
+    send: () => unknown,
+    toOwner?: () => void,
+    node?: string,
+  ): Promise<unknown> {
     const answer = deferred<unknown>();
     let cancel = (): void => {};
     const attempt = async (waitMs: number): Promise<void> => {
       const problem = this.#closed ?? this.ways.hopeless(partition);
       if (problem) throw problem;
+      // A node that has left has nothing to say.
+      if (node !== undefined && !this.ways.roster.peers().some(({ view }) => view.id === node))
+        return answer.resolve(undefined);
       await send();
       if (!this.#unanswered.has(id)) return;
       const again = () => void attempt(Math.min(waitMs * 2, MAX_REPEAT_MS)).catch(answer.reject);

@@ -8,7 +8,6 @@ import { apiCode, NO_SUCH_MESSAGE, refusalOf, WRONG_LAST_SEQUENCE } from './refu
 import {
   type Append,
   type Reading,
-  type SequenceRange,
   type Stamp,
   type StreamReadOptions,
   type StreamSink,
@@ -88,9 +87,10 @@ export class NatsStreams implements Streams {
     );
   }
 
-  async span(stream: string): Promise<SequenceRange & { createdMs: number }> {
+  async span(stream: string): ReturnType<Streams['span']> {
     const info = await this.info(stream);
-    return { ...spanOf(info), createdMs: Date.parse(info.created) };
+    const { max_bytes: maxBytes } = info.config;
+    return { ...spanOf(info), createdMs: Date.parse(info.created), ...(maxBytes > 0 && { maxBytes }) };
   }
 
   async purge(stream: string, seq: number): Promise<void> {

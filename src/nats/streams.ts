@@ -3,6 +3,9 @@ import { deferred } from '../base/deferred.js';
 import { CallboardError } from '../base/errors.js';
 import type { Frame } from './frame.js';
 
+/** The most that nats-server puts in one of a stream's files. It removes a file when none of its messages is left. */
+export const SERVER_BLOCK_BYTES = 8 * 2 ** 20;
+
 /** The sequences that a stream holds. An empty one has `first` beyond `last`. */
 export interface SequenceRange {
   first: number;
@@ -72,8 +75,8 @@ export interface Streams {
   readonly maxBytes: number;
   /** Resolves with the message's sequence, or `undefined` if `after` was not the last. */
   append(append: Append): Promise<number | undefined>;
-  /** `createdMs` may be renewed by a restore or a restart, though the stream keeps its messages. */
-  span(stream: string): Promise<SequenceRange & { createdMs?: number }>;
+  /** `createdMs` may be renewed by a restore or a restart, though the stream keeps its messages. `maxBytes` is its limit. */
+  span(stream: string): Promise<SequenceRange & { createdMs?: number; maxBytes?: number }>;
   /** It is quicker with `atMostBytes`, if the caller knows that the message cannot be larger. */
   get(stream: string, sequence: number, atMostBytes?: number): Promise<Uint8Array | undefined>;
   /** The stamp of the first message at or after the sequence. */

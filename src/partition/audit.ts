@@ -20,6 +20,7 @@ interface PartitionServices {
   env: Environment;
   outbox: Outbox;
   meta: Meta;
+  purges: { since(call: CallRecord): boolean };
   orderedId(count?: number): string;
   idOf(stamp: number): string;
 }
@@ -58,6 +59,7 @@ export class Audit implements AuditTrail {
   }
 
   addSteps(call: CallRecord, entries: readonly string[]): void {
+    if (this.partition.purges.since(call)) return;
     const id = this.partition.orderedId(entries.length);
     this.#add(stepRow(id, rfc3339(this.partition.env.time), call, entries), call);
   }

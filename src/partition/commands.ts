@@ -21,6 +21,8 @@ import type { SliceRequest } from './slice.js';
 export type Command =
   | { op: 'inspect'; agent: string; key: string; details: boolean }
   | { op: 'resume'; agent: string; key: string }
+  | { op: 'purge'; agent: string; key: string; caller?: string | undefined }
+  | { op: 'compacted'; upTo: string }
   | (Listing & SliceRequest)
   | { op: 'replayDeadLetter'; id: string; force?: boolean | undefined }
   | { op: 'discardDeadLetter'; id: string }
@@ -46,6 +48,11 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       return takeSignals(partition, command, arrivedAt);
     case 'resume':
       return resume(partition, actorOf(partition, command.agent, command.key));
+    case 'purge':
+      checkKey(command.agent, command.key);
+      return partition.purges.begin(command.agent, command.key, command.caller);
+    case 'compacted':
+      return partition.purges.compacted(command.upTo);
     case 'decideApproval':
       return decideApproval(partition, command.id, command.decision);
     case 'traceAudit':
@@ -100,9 +107,10 @@ function resume({ schedule }: Partition, actor: Actor): void {
 
 /** Makes a dead letter of an event that NATS refused. If it has a subject, a replay publishes it there. */
 function keepUnsent(
-  { env, deadLetters }: Partition,
+  { env, deadLetters, purges }: Partition,
   { code, reason, json, subject }: Command & { op: 'keepUnsent' },
 ): void {
+  if (subject !== undefined && purges.sincePublishing(JSON.parse(json))) return;
   env.counts.unforeseen++;
   env.counts.reached++;
   const raw = { subject, bytes: new TextEncoder().encode(json) };

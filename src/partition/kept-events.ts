@@ -87,6 +87,13 @@ export class KeptEvents {
     this.#put(id, { ...kept, label });
   }
 
+  /** Drops a record, for a purge. */
+  remove(id: string): void {
+    const stored = decodeValue<Stored>(this.table.get(id)!);
+    this.#delete(id, stored);
+    if (stored.key !== undefined) this.partition.env.counts.dropped++;
+  }
+
   /** To be called when the actor gets an event that is not kept here. Those that are can no longer come before it. */
   overtake(actor: Actor): void {
     if (!this.#agents.has(actor.agent.name) || actor.overtookAt === this.#stamp) return;
@@ -126,7 +133,10 @@ export class KeptEvents {
       const ids: string[] = [];
       for (const [id] of this.table.ordered(after)) if (ids.push(id) === 64) break;
       if (ids.length === 0) return;
-      for (after of ids) yield [after, this.table.get(after)!];
+      for (after of ids) {
+        const text = this.table.get(after);
+        if (text !== undefined) yield [after, text];
+      }
     }
   }
 
@@ -136,18 +146,22 @@ export class KeptEvents {
     if (stored.key !== undefined) this.partition.env.counts.held++;
   }
 
+  #delete(id: string, stored: Stored): void {
+    this.table.delete(id);
+    count(this.totals, stored, -1);
+    if (stored.key !== undefined) this.partition.env.counts.held--;
+  }
+
   #reconsider(id: string, stored: Stored): void {
     const { env } = this.partition;
     const agent = env.agents.get(stored.agent);
     const gap = this.#gapOf(agent, stored);
     const stays = gap && gap !== RETIRED && (!agent || !gap.later || stored.key === undefined);
     if (stays && labelOf(gap) === stored.label) return;
-    this.table.delete(id);
-    count(this.totals, stored, -1);
-    if (stored.key !== undefined) env.counts.held--;
+    this.#delete(id, stored);
     if (stays) this.#put(id, { ...stored, label: labelOf(gap) });
     else if (gap === RETIRED) this.#drop(stored);
-    else if ('event' in stored) this.#deliverEvent(agent!, stored);
+    else if ('event' in stored) this.#deliverEvent(agent!, id, stored);
     else {
       env.counts.processed++;
       const actor = this.partition.actors.get(agent!, stored.key!);
@@ -170,7 +184,7 @@ export class KeptEvents {
     if (replyTo) this.partition.answers.give(replyTo, refusal('NOT_HANDLED', reason), hops + 1);
   }
 
-  #deliverEvent(agent: RunningAgent, stored: Stored & { event: CloudEvent }): void {
+  #deliverEvent(agent: RunningAgent, id: string, stored: Stored & { event: CloudEvent }): void {
     const { env, actors, delivery } = this.partition;
     const { subject, mark } = stored;
     const event = agent.reread(stored);
@@ -181,7 +195,9 @@ export class KeptEvents {
     if (key === undefined) return;
     const actor = actors.get(agent, key);
     if (subject !== undefined && !agent.subscribesTo(subject)) mail.via = subject;
-    if (Number(this.table.get(OVERTAKEN + actor.id) ?? 0) >= this.#stamp) {
+    if (this.partition.purges.since({ id, agent: agent.name, key })) {
+      env.counts.dropped++;
+    } else if (Number(this.table.get(OVERTAKEN + actor.id) ?? 0) >= this.#stamp) {
       const reason = `no running code took ${describeGap(fromLabel(stored.label))}, and the actor went on to later events`;
       delivery.refuse(actor, event, mail, 'OVERTAKEN', reason);
     } else if (mark) {

@@ -7,6 +7,7 @@ import type { Table } from '../store/table.js';
 import { type AuditFilter, auditMatcher, auditRange } from './audit-search.js';
 import { shownLetter } from './dead-letters.js';
 import type { Meta } from './meta.js';
+import { purgedKey } from './purge/purged-key.js';
 import { type Slice, type SliceRequest, sliceOf } from './slice.js';
 import { type Fit, summaryOf } from './stored-actors.js';
 
@@ -46,10 +47,17 @@ export function readSlice({ records, time, meta, fit, agents }: ListSource, requ
     case 'listAudit': {
       const { filter, newest } = request;
       const table = records.table('audit');
-      const slice = sliceOf(auditRange(table, request, meta), request, auditMatcher(filter));
+      const slice = sliceOf(auditRange(table, request, meta), request, orPurged(filter));
       return newest ? slice : withLast(table, request, slice);
     }
   }
+}
+
+/** A search by key also finds who purged that key. */
+function orPurged(filter: AuditFilter): ReturnType<typeof auditMatcher> {
+  const matcher = auditMatcher(filter);
+  const purged = filter.key === undefined ? undefined : auditMatcher({ ...filter, key: purgedKey(filter.key) });
+  return purged ? (text) => matcher(text) ?? purged(text) : matcher;
 }
 
 function withLast(table: Table, { continued }: SliceRequest, slice: Slice): Slice {

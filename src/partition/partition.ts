@@ -26,6 +26,7 @@ import { countKept, KeptEvents } from './kept-events.js';
 import { DEEP_HOPS, type Loops } from './loops.js';
 import { keptIn, type Meta, metaIn } from './meta.js';
 import { Outbox, type OutputBlock } from './outbox.js';
+import { Purges } from './purge/purges.js';
 import { SignedMail } from './signed-mail.js';
 
 /** What the partitions of a shard add to one group commit. */
@@ -60,6 +61,7 @@ export class Partition implements PartitionServices {
   readonly duplicates: Duplicates;
   readonly deadLetters: DeadLetters;
   readonly kept: KeptEvents;
+  readonly purges: Purges;
   readonly delivery: Delivery;
   readonly schedule: Schedule;
   /** The offset in a cluster's input stream up to which the partition has taken all of its input. */
@@ -78,6 +80,7 @@ export class Partition implements PartitionServices {
     this.meta.deploys ??= {};
     // A partition that has never committed has no actor to give a timer.
     this.#metaChanged = noteDeploys(env, this.meta.deploys) && records.table('meta').get('meta') !== undefined;
+    this.purges = new Purges(records.table('purges'), this);
     this.audit = new Audit(records.table('audit'), this);
     this.outbox = new Outbox(records.partition, records.table('outbox'), this.meta.outputs, this.audit);
     this.wakes = new Wakes(records);
@@ -97,6 +100,7 @@ export class Partition implements PartitionServices {
     this.delivery = new Delivery(this);
     this.schedule = new Schedule(this, this.delivery);
     this.#recovery = [this.#recoverySteps()];
+    this.purges.resume();
     for (let steps = 0; steps < FIRST_RECOVERY_STEPS && this.recover(); steps++);
   }
 
@@ -115,6 +119,11 @@ export class Partition implements PartitionServices {
   /** To be called when the partition has had all the input that was accepted before it was opened. */
   recoverCalls(): void {
     this.#recovery.push(this.calls.recovery.search());
+  }
+
+  /** Adds work that is done a step at a time, between turns. */
+  inBackground(steps: Iterator<unknown>): void {
+    this.#recovery.push(steps);
   }
 
   /** The number of events in mailboxes, or kept for another release. */
@@ -152,6 +161,11 @@ export class Partition implements PartitionServices {
     if (mail === 'repeat') {
       env.counts.duplicates++;
       if (replyTo?.repeatable) this.answers.repeat(actor, event, replyTo, given.hops + 1);
+      return;
+    }
+    // What an actor had sent to itself must not bring it back.
+    if (given.hops > 0 && this.purges.isEcho(agent.name, key, event)) {
+      env.counts.dropped++;
       return;
     }
     if (replyTo?.repeatable) this.answers.expect(actor, event, replyTo);

@@ -12,6 +12,7 @@ import type { StoredLog } from '../store/store.js';
 import type { AgentMeasures, ShardSpan } from '../telemetry/telemetry.js';
 import type { Batch } from './batch.js';
 import type { Progress } from './host/lane.js';
+import type { PurgeRead } from './purge-requests.js';
 
 export interface ShardSettings extends PartitionSettings {
   /** How long a group that nobody waits for may gather. */
@@ -28,6 +29,12 @@ export type ShardCommand =
   /** Answered with `{ output }` when the actor is done, or with nothing once its `waiter` is forgotten. */
   | { op: 'result'; agent: string; key: string; waiter: string }
   | { op: 'forgetWaiter'; waiter: string }
+  | PurgeRead
+  /** It is always sent as a stale read. */
+  | { op: 'readUncompacted' }
+  /** The host does these itself: the first for a partition's owner, the second on each node. */
+  | { op: 'compact' }
+  | { op: 'dropStaleCaches' }
   /** The gate's own reads, which are always answered at once. */
   | { op: 'readHistory'; actor: string; whole: boolean }
   | { op: 'readCalls'; ids: string[] }
@@ -44,6 +51,11 @@ const READS: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'inspect',
   'result',
   'forgetWaiter',
+  'awaitPurges',
+  'foldPurges',
+  'readUncompacted',
+  'compact',
+  'dropStaleCaches',
   'listActors',
   'listApprovals',
   'listAudit',
@@ -127,6 +139,8 @@ export type ToShard =
   | { type: 'steps'; text: string }
   | { type: 'read'; read: Read }
   | { type: 'committed' }
+  /** A compaction has given this name to a new file. Only that gets the folds from now on. */
+  | { type: 'reopen'; file: string }
   /** It comes before any partition is opened, and again when the system gains a release. */
   | { type: 'gaps'; gaps: readonly Gap[] }
   | { type: 'credentials'; credentials: Credentials }

@@ -7,12 +7,14 @@ import { Barrier } from '../partition/barrier.js';
 import { actorOf, type Command, runCommand } from '../partition/commands.js';
 import type { Listing } from '../partition/listings.js';
 import type { Partition } from '../partition/partition.js';
+import { uncompactedIn } from '../partition/purge/purges.js';
 import { inspect, list } from '../partition/reading.js';
 import type { SliceRequest } from '../partition/slice.js';
 import type { Meter } from '../store/table.js';
 import { findKey } from './find-key.js';
 import { hasReached, type Progress } from './host/lane.js';
 import type { Answer, CommandRequest, Read, ShardCommand } from './messages.js';
+import { waitOf } from './purge-requests.js';
 
 type FreshRead = Read & { fresh: object };
 
@@ -30,6 +32,7 @@ function readStale(partition: Partition, command: ShardCommand): unknown {
   if (command.op === 'readCalls') return partition.calls.waiting(command.ids);
   if (command.op === 'findKey') return findKey(partition.env, command.agent, command.event);
   const records = partition.records.asCommitted();
+  if (command.op === 'readUncompacted') return uncompactedIn(records.table('purges'));
   if (command.op === 'inspect') return inspect(partition, records, command);
   return list(partition, records, command as Listing & SliceRequest);
 }
@@ -73,6 +76,11 @@ export class Requests {
     }
     if (command.op === 'forgetWaiter') {
       this.#answer(id, () => this.#waiters.get(command.waiter)?.giveUp());
+      return;
+    }
+    if (command.op === 'awaitPurges' || command.op === 'foldPurges') {
+      const { mayRun, work } = waitOf(partition, command);
+      this.#inspections.push({ partition, mayRun, run: () => this.#answer(id, work) });
       return;
     }
     const work = (): unknown => runCommand(partition, command as Command, arrivedAt);
@@ -137,12 +145,14 @@ export class Requests {
       env.awaited = true;
       return;
     }
-    const end = (text: string): void => {
+    const end = (text: string | undefined): void => {
       this.#waiters.delete(waiter);
-      this.#answers.push({ id, text });
+      if (text === undefined)
+        this.#refuse(id, new CallboardError('NOT_FOUND', 'the actor was purged before it finished.'));
+      else this.#answers.push({ id, text });
       env.awaited = true;
     };
-    const listener = (text: string): void => end(`{"output":${text}}`);
+    const listener = (text: string | undefined): void => end(text && `{"output":${text}}`);
     const listeners = actors.listeners.get(actorId) ?? new Set();
     actors.listeners.set(actorId, listeners.add(listener));
     const giveUp = (): void => {

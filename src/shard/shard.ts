@@ -38,6 +38,7 @@ export interface ShardDeps {
   watch: TurnWatch;
   hints: Uint8Array;
   openFolded: OpenFolded;
+  reopenFolded?(file: string): void;
   post(message: FromShard): void;
 }
 
@@ -152,6 +153,9 @@ export class Shard {
       case 'committed':
         this.#committing = false;
         for (const partition of this.#partitions) partition.records.committed();
+        break;
+      case 'reopen':
+        this.deps.reopenFolded?.(message.file);
         break;
       case 'settle':
         this.#set.byNumber[message.partition]?.outbox.settle(message.upTo);

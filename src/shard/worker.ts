@@ -89,6 +89,7 @@ export default async function runShard(task: ShardTask): Promise<void> {
     watch,
     hints,
     openFolded: files.open,
+    reopenFolded: files.reopen,
     clock: {
       ...realClock,
       soon: (callback) => realClock.soon(guarded(callback)),

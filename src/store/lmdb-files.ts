@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { closeSync, existsSync, fsyncSync, linkSync, openSync, renameSync, rmSync } from 'node:fs';
+import { closeSync, existsSync, fsyncSync, linkSync, openSync, renameSync, rmSync, statSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import type { RootDatabase, Transaction } from 'lmdb';
@@ -50,11 +50,33 @@ const MAX_READERS = 1024;
 
 export const databaseFile = (dataDir: string): string => join(dataDir, 'store.mdb');
 
+/** Where a compaction writes the file anew. See `live-file.ts`. */
+export const draftOf = (file: string): string => `${file}.compacting`;
+
+export const inodeOf = (file: string): number | undefined => statSync(file, { throwIfNoEntry: false })?.ino;
+
+export interface OpenOptions {
+  readOnly?: boolean | undefined;
+  sync?: boolean | undefined;
+  noSync?: boolean | undefined;
+}
+
+const REOPENS = 20;
+const REOPEN_AFTER_MS = 5;
+
 /** Opens the file, and creates it or rolls it back first if need be. Throws if it is damaged. */
 export function openDatabase(file: string, { readOnly = false, sync = true } = {}): Database {
   if (!readOnly && !existsSync(file)) createFile(file);
   if (checkFile(file).needsRollback) rollBack(file);
-  return openFile(file, { readOnly, sync });
+  // A compaction in another process renames the file and then its table of readers, and a reader must get a true pair.
+  for (let reopens = readOnly ? REOPENS : 0; ; reopens--) {
+    const inode = inodeOf(file);
+    const isBetween = !existsSync(draftOf(file)) && existsSync(`${draftOf(file)}-lock`);
+    const database = openFile(file, { readOnly, sync });
+    if (reopens === 0 || (!isBetween && inode === inodeOf(file))) return database;
+    void database.close();
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, REOPEN_AFTER_MS);
+  }
 }
 
 /**
@@ -94,7 +116,7 @@ function rollBack(file: string): void {
 }
 
 /** Opens without `checkFile`. Use it for a file that this process has open already, or a new one that may be lost. */
-export function openFile(path: string, { readOnly = false, sync = true, noSync = false } = {}): Database {
+export function openFile(path: string, { readOnly = false, sync = true, noSync = false }: OpenOptions = {}): Database {
   return loadDependency<typeof import('lmdb')>('lmdb').open<Buffer, Buffer>({
     path,
     maxReaders: MAX_READERS,

@@ -65,24 +65,37 @@ export const foldedRecordsOf = (file: KeyValues): FoldedRecords => ({
 
 /** The LMDB files that one shard reads. Each is opened once, because an embedded store's partitions share one. */
 export class FoldedFiles {
-  readonly #open = new Map<string, { database: Database; users: number }>();
+  readonly #open = new Map<string, { database: Database; records: FoldedRecords; checked: boolean; users: number }>();
 
   /** `onCorrupt` is called before a read of a corrupt cache throws, because a turn could catch the error. */
   constructor(private readonly onCorrupt?: (error: Error) => void) {}
 
-  readonly open: OpenFolded = (file, checked) => {
-    const opened = this.#open.get(file) ?? { database: openFile(file, { readOnly: true }), users: 0 };
+  readonly open: OpenFolded = (file, checked = false) => {
+    const opened = this.#open.get(file) ?? { ...this.#read(file, checked), checked, users: 0 };
     this.#open.set(file, opened);
     opened.users++;
-    const close = (): void => {
-      if (--opened.users === 0 && this.#open.delete(file)) void opened.database.close();
-    };
-    const { database } = opened;
     return {
-      ...foldedRecordsOf(checked ? new CheckedFile(database, file, this.onCorrupt) : plainFile(database)),
-      close,
+      get: (partition, table, key) => opened.records.get(partition, table, key),
+      scan: (...range) => opened.records.scan(...range),
+      refresh: () => opened.records.refresh(),
+      close: () => {
+        if (--opened.users === 0 && this.#open.delete(file)) void opened.database.close();
+      },
     };
   };
+
+  /** Reads on from the file that now has this name. */
+  readonly reopen = (file: string): void => {
+    const opened = this.#open.get(file);
+    void opened?.database.close();
+    if (opened) Object.assign(opened, this.#read(file, opened.checked));
+  };
+
+  #read(file: string, checked: boolean): { database: Database; records: FoldedRecords } {
+    const database = openFile(file, { readOnly: true });
+    const keyValues = checked ? new CheckedFile(database, file, this.onCorrupt) : plainFile(database);
+    return { database, records: foldedRecordsOf(keyValues) };
+  }
 
   async close(): Promise<void> {
     await Promise.all(Array.from(this.#open.values(), ({ database }) => database.close()));

@@ -1,5 +1,6 @@
 import { CallboardError } from '../base/errors.js';
 import { checkFormat } from './format.js';
+import { LiveFile } from './live-file.js';
 import {
   type Database,
   databaseFile,
@@ -8,10 +9,10 @@ import {
   logNumberOf,
   logRange,
   META_KEY,
+  type OpenOptions,
   plainFile,
   RELEASES_KEY,
   type ReadView,
-  writeTo,
 } from './lmdb-files.js';
 import { writeRecords } from './lmdb-records.js';
 import { type Commit, STORE_FORMAT, type Store, type StoredLog } from './store.js';
@@ -63,9 +64,6 @@ export const carriedInput = (database: Database): number => metaOf(database)?.ca
 export const releasesOf = <Entry>(database: Database): Entry[] =>
   JSON.parse(database.get(RELEASES_KEY)?.toString() ?? '[]');
 
-export const saveReleases = (database: Database, dataDir: string, entries: readonly object[]): Promise<void> =>
-  writeTo(database, dataDir, () => database.put(RELEASES_KEY, Buffer.from(JSON.stringify(entries))));
-
 /** Clears what an interrupted import left, and marks the store so that no system opens it until `initialize`. */
 export function beginImport(database: Database, dataDir: string): void {
   const meta = metaOf(database);
@@ -88,28 +86,43 @@ export function readLog(database: Database, partition: number, view: ReadView = 
 
 /** The embedded store. A fold moves records from the log to keys of their own, where shards read them. */
 export class LmdbStore implements Store {
-  constructor(
-    private readonly database: Database,
-    private readonly dataDir: string,
-  ) {}
+  /** Whoever compacts the store closes this, because the database that it was given is then no longer the store's. */
+  readonly file: LiveFile;
 
-  async load(partition: number): Promise<StoredLog> {
-    this.database.resetReadTxn();
-    return { ...readLog(this.database, partition), file: databaseFile(this.dataDir) };
+  /** `options` are those that `database` was opened with. */
+  constructor(database: Database, dataDir: string, options?: OpenOptions) {
+    this.file = new LiveFile(database, databaseFile(dataDir), dataDir, options);
   }
 
-  commit(commits: readonly Commit[]): Promise<void> {
-    const { database } = this;
-    return writeTo(database, this.dataDir, () => {
-      for (const { partition, number, bytes, fold } of commits) {
+  async load(partition: number): Promise<StoredLog> {
+    const { database, path } = this.file;
+    database.resetReadTxn();
+    return { ...readLog(database, partition), file: path };
+  }
+
+  async commit(commits: readonly Commit[]): Promise<void> {
+    const logs = commits.map(({ partition, fold }) =>
+      fold ? [...this.file.database.getKeys(logRange(partition))] : [],
+    );
+    return this.file.write((database) => {
+      for (const [at, { partition, number, bytes, fold }] of commits.entries()) {
         if (!fold) {
           database.put(logKey(partition, number), bytes as Buffer);
           continue;
         }
         writeRecords(plainFile(database), partition, fold);
-        for (const key of database.getKeys(logRange(partition))) database.remove(key);
+        for (const key of logs[at]!) database.remove(key);
         database.put(foldNumberKey(partition), Buffer.from(String(number)));
       }
     });
+  }
+
+  saveReleases(entries: readonly object[]): Promise<void> {
+    const bytes = Buffer.from(JSON.stringify(entries));
+    return this.file.write((database) => void database.put(RELEASES_KEY, bytes));
+  }
+
+  compact(_partitions: readonly number[], replaced: (file: string) => void): Promise<void> {
+    return this.file.compact(replaced);
   }
 }

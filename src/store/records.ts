@@ -24,6 +24,7 @@ export const TABLES = {
   wakes: 't',
   audit: 'u',
   deadlines: 'w',
+  purges: 'x',
 } as const;
 
 /** How large a log may grow before a fold. */
@@ -39,6 +40,7 @@ export class Records {
   #number: number;
   #logBytes = 0;
   #folding = false;
+  #mustFold = false;
 
   constructor(
     readonly partition: number,
@@ -66,7 +68,12 @@ export class Records {
 
   get changed(): boolean {
     for (const table of this.#tables.values()) if (table.changed) return true;
-    return false;
+    return this.#mustFold;
+  }
+
+  /** Makes sure that there is a next commit, and that it brings a fold. */
+  foldNext(): void {
+    this.#mustFold = true;
   }
 
   /** Whether a fold would free memory. */
@@ -82,7 +89,8 @@ export class Records {
     this.#logBytes += bytes.length + COMMIT_OVERHEAD_BYTES;
     // Partitions fill at the same rate, and folding them all at once would need memory for a second copy of each. So if
     // another partition folds in this group (`othersFold`), this one waits until its log is twice the limit.
-    this.#folding = this.#logBytes > foldBytes * (othersFold ? 2 : 1);
+    this.#folding = this.#mustFold || this.#logBytes > foldBytes * (othersFold ? 2 : 1);
+    this.#mustFold = false;
     if (!this.#folding) return commit;
     this.#logBytes = 0;
     return { ...commit, fold: encodeLines(tables.map((table) => table.takeFold())) };

@@ -37,6 +37,11 @@ export interface Store {
   load(partition: number): Promise<StoredLog>;
   /** Resolves when the commits are stored. After a rejection they may or may not be, and the caller repeats them. */
   commit(commits: readonly Commit[]): Promise<void>;
+  /**
+   * Removes from its files and streams the bytes of all that these partitions had deleted by their last fold. Commits go
+   * on meanwhile. When a new file takes the name of one, it calls `replaced` before it stores another commit.
+   */
+  compact?(partitions: readonly number[], replaced: (file: string) => void): Promise<void>;
 }
 
 /** Reads folded records by key, so that shards need not hold them in memory. */

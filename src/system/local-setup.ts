@@ -9,15 +9,7 @@ import { CrashMarkers } from '../shard/host/crash-markers.js';
 import { MarkerFolder } from '../shard/host/marker-folder.js';
 import { CarriedBlocks } from '../store/carried-blocks.js';
 import { lockFolder } from '../store/folder-lock.js';
-import {
-  carriedInput,
-  initialize,
-  LmdbStore,
-  releasesOf,
-  saveReleases,
-  storedPartitions,
-  upgrade,
-} from '../store/lmdb.js';
+import { carriedInput, initialize, LmdbStore, releasesOf, storedPartitions, upgrade } from '../store/lmdb.js';
 import { databaseFile, openDatabase } from '../store/lmdb-files.js';
 import { openScratch } from '../store/scratch.js';
 import type { Assembly } from './assembly.js';
@@ -44,11 +36,12 @@ export async function localSetup(
   } satisfies Partial<Setup>;
   if (!options.durable) {
     const { path, database, close } = await openScratch();
-    closers.push(close);
+    const store = new LmdbStore(database, path, { noSync: true });
+    closers.push(close, () => store.file.close());
     return {
       ...common,
       releases: await aloneWith(release, ownLog(), Date.now()),
-      store: new LmdbStore(database, path),
+      store,
       partitions: options.partitions ?? DEFAULT_PARTITIONS,
     };
   }
@@ -57,6 +50,8 @@ export async function localSetup(
     if (error instanceof CallboardError) throw error;
     throw new CallboardError('STORE_FAILED', `cannot open the store in ${path}: ${messageOf(error)}`, { cause: error });
   });
+  const store = new LmdbStore(database, path, { sync: options.sync });
+  closers.push(() => store.file.close());
   const files = new MarkerFolder(path);
   closers.push(() => files.remove());
   const markers = new CrashMarkers(files, common.blame);
@@ -66,10 +61,10 @@ export async function localSetup(
     ...common,
     releases: await aloneWith(
       release,
-      ownLog(releasesOf(database), (all) => saveReleases(database, path, all)),
+      ownLog(releasesOf(database), (all) => store.saveReleases(all)),
       Date.now(),
     ),
-    store: new LmdbStore(database, path),
+    store,
     partitions,
     markers,
     carried: carriedInput(database),

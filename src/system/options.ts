@@ -68,6 +68,8 @@ export interface SystemOptions extends GateOptions {
   shardHeapMb?: number | undefined;
   /** How long audit records are kept. By default 90 days. */
   auditRetentionMs?: number | undefined;
+  /** How long after a `purge` the system compacts by itself, which removes the actor's bytes. By default a day. */
+  compactAfterMs?: number | undefined;
   /** The share of events with no trace of their own that are offered to the tracer to begin one. By default all. */
   traceSampleRatio?: number | undefined;
   /** A pino-style logger, or the least level to write to standard error, or `false`. By default `'info'`. */
@@ -101,6 +103,7 @@ export const OPTION_RULES: Record<keyof SystemOptions, Rule> = {
   shardHeapMb: integer(32),
   ...GATE_RULES,
   auditRetentionMs: integer(1),
+  compactAfterMs: integer(100),
   traceSampleRatio: rule(z.number().check(z.gte(0), z.lte(1)), 'a number from 0 to 1'),
   logger: either(oneOf(...LOG_LEVELS), either(exactly(false), custom(isLogger, 'a pino-style logger'))),
 };

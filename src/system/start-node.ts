@@ -44,6 +44,7 @@ export async function startNode(
     blame,
     releases,
     gate,
+    compactAfterMs: options.compactAfterMs,
     clock: realClock,
     logger,
   });

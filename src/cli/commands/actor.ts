@@ -1,6 +1,7 @@
 import type { PlainEvent } from '../../agent/plain.js';
 import { quote } from '../../base/errors.js';
 import { jsonFault } from '../../base/json-fault.js';
+import { userName } from '../../base/user-name.js';
 import { withExactIntegers } from '../../event/json-integers.js';
 import { unlessForbidden } from '../../http/exchange.js';
 import type { RemoteSystem } from '../../system/operations/control.js';
@@ -55,6 +56,20 @@ export async function resume(agent: string, key: string, options: Options): Prom
   if (options.json) printJson({ agent, key, status, failure });
   else print([`Resumed ${actorName(agent, key)}.${status ? ` Its status is ${status}.` : ''}`]);
   return failure ? EXIT.failed : EXIT.ok;
+}
+
+export async function purge(agent: string, key: string, options: Options): Promise<number> {
+  await onSystem(options, (system) => system.purge(agent, key, { caller: userName() }));
+  if (options.json) printJson({ agent, key });
+  else print([`Purged ${actorName(agent, key)}.`]);
+  return EXIT.ok;
+}
+
+export async function compact(options: Options): Promise<number> {
+  await onSystem(options, (system) => system.compact());
+  if (options.json) printJson({});
+  else print(['Compacted: the bytes of every purged actor are gone.']);
+  return EXIT.ok;
 }
 
 function onSystem<Result>(options: Options, work: (system: RemoteSystem) => Promise<Result>): Promise<Result> {

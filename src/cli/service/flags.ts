@@ -75,6 +75,7 @@ const tuningFlags = (): Option[] => [
   count('--duplicate-window-ms <ms>', 'how long a repeat is dropped, by default 600000'),
   count('--max-hops <count>', 'the longest chain of turns, by default 1000'),
   count('--audit-retention-ms <ms>', 'how long audit records are kept, by default 90 days'),
+  count('--compact-after-ms <ms>', 'how long after a purge its bytes are removed, by default a day'),
   valued('--trust-domain <domain>', "of the agents' SPIFFE IDs, by default the SVID's, else callboard.local"),
 ];
 

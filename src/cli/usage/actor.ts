@@ -54,3 +54,21 @@ export function addResume(program: Command): void {
     .addHelpText('after', examples('callboard resume order o1'))
     .action(action(async () => (await load()).resume));
 }
+
+export function addPurge(program: Command): void {
+  withStandIn(
+    onActor(program, 'purge', 'Erase an actor, with its mail, calls, dead letters and audit records'),
+    'it takes',
+  )
+    .addHelpText('after', examples('callboard purge customer ann@example.com'))
+    .action(action(async () => (await load()).purge));
+}
+
+export function addCompact(program: Command): void {
+  const command = program
+    .command('compact')
+    .description("Remove the bytes of purged actors from the system's files now");
+  withStandIn(command, 'it takes')
+    .addHelpText('after', examples('callboard compact --data-dir /var/lib/callboard'))
+    .action(action(async () => (await load()).compact));
+}

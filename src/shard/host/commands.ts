@@ -11,6 +11,8 @@ import type { SupervisedShard } from './supervised-shard.js';
 export interface RunOptions {
   /** For a read: it waits for nothing, and is answered from the last commit. */
   stale?: boolean | undefined;
+  /** For a read in a cluster: the node that is to run it, whichever has the partition. */
+  node?: string | undefined;
 }
 
 export interface CommandOptions extends RunOptions, Pick<CommandRequest, 'once'> {
@@ -83,7 +85,9 @@ export class Commands {
       const { partition, command, answer } = waiting;
       if (!isRead(command) || !partitions.includes(partition)) continue;
       // A death in a turn is blamed on that turn. A command that only waits does no work, so it is never blamed.
-      const waits = ['barrier', 'result', 'forgetWaiter', 'recoverCalls'].includes(command.op);
+      const waits = ['barrier', 'result', 'forgetWaiter', 'recoverCalls', 'awaitPurges', 'foldPurges'].includes(
+        command.op,
+      );
       if (death && !death.turn && !waits && ++waiting.deaths >= MAX_READ_DEATHS) {
         const problem = `the shard of partition ${partition} died ${MAX_READ_DEATHS} times during this read, so it is not tried again`;
         this.#unanswered.delete(id);

@@ -8,6 +8,7 @@ import { type Database, openDatabase } from '../lmdb-files.js';
 import { temporaryRoot } from '../scratch.js';
 import type { Caches } from './cache.js';
 import { LmdbCache } from './lmdb-cache.js';
+import { dropStaleCaches } from './stale-caches.js';
 
 const CRASHES_TO_DROP_CACHES = 3;
 const CRASH_PERIOD_MS = 3_600_000;
@@ -33,6 +34,7 @@ export async function openCaches(system: string, dataDir: string | undefined): P
       }, take);
       return new LmdbCache((await current).path, partition);
     },
+    dropStale: async (floors) => dropStaleCaches((await current).path, floors),
     async close() {
       const taken = await current.catch(() => undefined);
       if (taken?.lock.held()) rmSync(startsFile(taken.path), { force: true });

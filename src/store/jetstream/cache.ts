@@ -30,8 +30,18 @@ export interface Cache {
   apply(commits: readonly Uint8Array[], upTo: EntryId): Promise<void>;
   /** Reads about `maxBytes` of records. `from` is the previous chunk's `next`, or '' for the first chunk. */
   chunk(from: string, maxBytes: number): Chunk;
+  /** As `Store.compact`. */
+  compact?(replaced: (file: string) => void): Promise<void>;
   clear(): Promise<void>;
   close(): Promise<void>;
+}
+
+/** What tells a stale cache. */
+export interface LogFloors {
+  /** The sequence at which the partition's log begins, or 0 if there is no such partition. */
+  floorOf(partition: number): Promise<number>;
+  /** Whether this node has the partition's cache open, or is about to. */
+  inUse(partition: number): boolean;
 }
 
 /** One node's caches. */
@@ -39,5 +49,6 @@ export interface Caches {
   /** A name that stays with the caches across restarts, so that their next node is assigned the same partitions. */
   readonly name: string;
   open(partition: number): Promise<Cache>;
+  dropStale?(floors: LogFloors): Promise<void>;
   close(): Promise<void>;
 }

@@ -1,5 +1,6 @@
 import { CallboardError } from '../../base/errors.js';
 import { Slots } from '../../base/slots.js';
+import { SERVER_BLOCK_BYTES } from '../../nats/streams.js';
 import { Records } from '../records.js';
 import type { Commit, StoredLog } from '../store.js';
 import { type Cache, type Caches, type EntryId, entryId } from './cache.js';
@@ -37,6 +38,8 @@ export class CachedLog {
   /** A failed commit may be in the log, or yet reach it. A snapshot chunk written after it would undo its changes. */
   #unsure = false;
   #snapshot: { sequence: number; bytes: number; next: string } | undefined;
+  /** A snapshot is due, whatever the log's size, until the floor is beyond this sequence. */
+  #dropUpTo = 0;
   /** Loads, commits and chunks happen one at a time. */
   readonly #one = new Slots(1);
   readonly #closed = new AbortController();
@@ -81,20 +84,43 @@ export class CachedLog {
       else this.#unfolded.push(commit.bytes);
       this.#number = commit.number;
       this.#unsure = false;
-      // Only the partition's next commit waits for the compaction. If that fails, it resumes after the next fold.
-      if (commit.fold) this.#one.use(() => this.#compact(commitBytes * SNAPSHOT_PACE)).catch(() => {});
+      // Only the partition's next commit waits for the snapshot. If that fails, it resumes after the next fold.
+      if (commit.fold) this.#one.use(() => this.#continueSnapshot(commitBytes * SNAPSHOT_PACE)).catch(() => {});
       return true;
     });
   }
 
   /** Updates the cache and continues the snapshot of an idle partition. In a busy one, each fold does this. */
-  tidy(): Promise<void> {
+  tidy(chunks = IDLE_CHUNKS): Promise<void> {
     return this.#one.use(async () => {
       if (!this.#cache?.upTo || this.#unsure || this.log.ended || this.#closed.signal.aborted) return;
       const unnoted = this.log.sequence - this.#cache.upTo.sequence;
       if (this.#unfolded.length > 0 || unnoted > MAX_UNNOTED_ENTRIES) await this.#fold(this.#unfolded);
-      await this.#compact(IDLE_CHUNKS * this.sizes.chunkBytes);
+      await this.#continueSnapshot(chunks * this.sizes.chunkBytes);
     });
+  }
+
+  /**
+   * As `Store.compact`. A snapshot takes the old entries out of the stream, but the server keeps their bytes for as long as
+   * the same file has a later entry. So a whole file's worth of padding goes before the last snapshot. A small log gets it
+   * in several rounds, each with a snapshot, so that it never needs much more room than it has.
+   */
+  async compact(replaced: (file: string) => void): Promise<void> {
+    const { log, sizes } = this;
+    const check = (): Promise<Cache> =>
+      this.#one.use(async () => {
+        if (log.ended || this.#closed.signal.aborted || !this.#cache?.upTo || this.#unsure)
+          throw new CallboardError('STOPPED', `the log of partition ${this.partition} cannot be written now.`);
+        return this.#cache;
+      });
+    for (let left = SERVER_BLOCK_BYTES; left > 0; ) {
+      const padding = Math.min(left, Math.max(sizes.chunkBytes, (await check()).bytes));
+      for (const end = left - padding; left > end && !log.ended; ) left -= await log.pad(sizes.chunkBytes);
+      this.#dropUpTo = log.sequence;
+      while (log.state.floor <= this.#dropUpTo) await check().then(() => this.tidy(1));
+      await log.trim();
+    }
+    await (await check()).compact?.(replaced);
   }
 
   close(): Promise<void> {
@@ -135,11 +161,13 @@ export class CachedLog {
   };
 
   /** Writes about `maxBytes` of a snapshot, if one is under way or due. */
-  async #compact(maxBytes: number): Promise<void> {
+  async #continueSnapshot(maxBytes: number): Promise<void> {
     const { log, sizes } = this;
     const cache = this.#cache!;
     if (this.#unsure || this.#unfolded.length > 0) return;
-    if (!this.#snapshot && log.bytes <= 2 * cache.bytes + sizes.slackBytes) return;
+    if (this.#snapshot && this.#snapshot.sequence < this.#dropUpTo) this.#snapshot = undefined;
+    const isDue = log.bytes > 2 * cache.bytes + sizes.slackBytes || log.state.floor <= this.#dropUpTo;
+    if (!this.#snapshot && !isDue) return;
     this.#snapshot ??= { sequence: log.sequence, bytes: log.bytes, next: '' };
     for (let bytes = 0; this.#snapshot && bytes < maxBytes; ) {
       const snapshot: { sequence: number; bytes: number; next: string } = this.#snapshot;

@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { readdirSync, rmSync, statSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { CheckedFile } from '../checked-file.js';
-import { type Database, META_KEY, openDatabase, openFile, writeTo } from '../lmdb-files.js';
+import { LiveFile } from '../live-file.js';
+import { type Database, META_KEY, openDatabase, openFile } from '../lmdb-files.js';
 import { type Chunk, foldedRecordsOf, readChunk, writeRecords } from '../lmdb-records.js';
 import type { FoldedRecords } from '../store.js';
 import type { Cache, EntryId } from './cache.js';
@@ -10,7 +11,27 @@ import type { Cache, EntryId } from './cache.js';
 /** LMDB leaves about a third of each page empty. */
 const PAGE_FILL = 2 / 3;
 
-const inodeOf = (file: string): number | undefined => statSync(file, { throwIfNoEntry: false })?.ino;
+/** A cache needs no sync. After a power cut it opens at the last flushed write, and is then merely stale. */
+const UNSYNCED = { sync: false };
+
+/** Where `upTo` is stored. It names the partition, so another partition's file counts as empty. */
+const upToKey = (partition: number): Buffer => Buffer.of(...META_KEY, partition);
+
+const upToOf = (file: CheckedFile, partition: number): EntryId | undefined =>
+  JSON.parse(file.get(upToKey(partition))?.toString() ?? 'null') ?? undefined;
+
+/** The `upTo` of a cache that is not in use. A damaged one has none. */
+export function upToIn(file: string, partition: number): EntryId | undefined {
+  let database: Database | undefined;
+  try {
+    database = openDatabase(file, { readOnly: true });
+    return upToOf(new CheckedFile(database, file), partition);
+  } catch {
+    return undefined;
+  } finally {
+    void database?.close();
+  }
+}
 
 /**
  * One partition's cache, in a file of its own, so that it can be thrown away at once whatever its size. A new file gets
@@ -19,22 +40,17 @@ const inodeOf = (file: string): number | undefined => statSync(file, { throwIfNo
 export class LmdbCache implements Cache {
   file = '';
   upTo: EntryId | undefined;
-  #database!: Database;
+  #live!: LiveFile;
   #checked!: CheckedFile;
-  /** Where `upTo` is stored. It names the partition, so another partition's file counts as empty. */
-  readonly #upToKey: Buffer;
-  #inode: number | undefined;
 
   constructor(
     private readonly folder: string,
     private readonly partition: number,
   ) {
-    this.#upToKey = Buffer.of(...META_KEY, partition);
     const found = this.#files().find((file) => file.endsWith('.mdb'));
     try {
       if (found) this.#open(found, openDatabase);
-      const upTo = found && this.#checked.get(this.#upToKey);
-      if (upTo) this.upTo = JSON.parse(upTo.toString());
+      if (found) this.upTo = upToOf(this.#checked, partition);
     } catch {
       // A damaged cache is treated as missing: it is replaced below, and filled again from the log.
     }
@@ -47,12 +63,12 @@ export class LmdbCache implements Cache {
   }
 
   get bytes(): number {
-    const stats = this.#database.getStats() as Record<'pageSize' | 'treeLeafPageCount' | 'overflowPages', number>;
+    const stats = this.#live.database.getStats() as Record<'pageSize' | 'treeLeafPageCount' | 'overflowPages', number>;
     return (stats.treeLeafPageCount * PAGE_FILL + stats.overflowPages) * stats.pageSize;
   }
 
   get intact(): boolean {
-    return inodeOf(this.file) === this.#inode;
+    return this.#live.intact;
   }
 
   get records(): FoldedRecords {
@@ -60,15 +76,18 @@ export class LmdbCache implements Cache {
   }
 
   async apply(commits: readonly Uint8Array[], upTo: EntryId): Promise<void> {
-    const file = this.#checked;
-    await writeTo(this.#database, `the cache in ${this.folder}`, () => {
-      if (!this.upTo) file.putEnds();
-      for (const lines of commits) writeRecords(file, this.partition, lines);
-      file.put(this.#upToKey, Buffer.from(JSON.stringify(upTo)));
-    }).catch((error) => {
-      // LMDB's own codes are negative. Those of the operating system, as for a full disk, are not.
-      throw error.cause?.code < 0 ? file.condemn(error.cause) : error;
-    });
+    const isNew = !this.upTo;
+    await this.#live
+      .write((database) => {
+        const file = new CheckedFile(database, this.file);
+        if (isNew) file.putEnds();
+        for (const lines of commits) writeRecords(file, this.partition, lines);
+        file.put(upToKey(this.partition), Buffer.from(JSON.stringify(upTo)));
+      })
+      .catch((error) => {
+        // LMDB's own codes are negative. Those of the operating system, as for a full disk, are not.
+        throw error.cause?.code < 0 ? this.#checked.condemn(error.cause) : error;
+      });
     this.upTo = upTo;
   }
 
@@ -77,12 +96,21 @@ export class LmdbCache implements Cache {
     return readChunk(this.#checked, this.partition, from, maxBytes);
   }
 
+  async compact(replaced: (file: string) => void): Promise<void> {
+    // A file that was removed has no bytes to get rid of.
+    if (!this.intact) return;
+    await this.#live.compact((file) => {
+      this.#checked = new CheckedFile(this.#live.database, file);
+      replaced(file);
+    });
+  }
+
   async clear(): Promise<void> {
     this.#begin();
   }
 
   close(): Promise<void> {
-    return this.#database.close();
+    return this.#live.close();
   }
 
   #files(): string[] {
@@ -91,7 +119,7 @@ export class LmdbCache implements Cache {
   }
 
   #begin(): void {
-    this.#database?.close().catch(() => {});
+    this.#live?.close().catch(() => {});
     this.upTo = undefined;
     this.#open(join(this.folder, `partition-${this.partition}-${randomBytes(6).toString('hex')}.mdb`), openFile);
     this.#removeOthers();
@@ -102,10 +130,8 @@ export class LmdbCache implements Cache {
   }
 
   #open(file: string, open: typeof openFile): void {
-    // A cache needs no sync. After a power cut it opens at the last flushed write, and is then merely stale.
-    this.#database = open(file, { sync: false });
-    this.#checked = new CheckedFile(this.#database, file);
-    this.#inode = inodeOf(file);
+    this.#live = new LiveFile(open(file, UNSYNCED), file, `the cache in ${this.folder}`, UNSYNCED);
+    this.#checked = new CheckedFile(this.#live.database, file);
     this.file = file;
   }
 }

@@ -38,6 +38,14 @@ export class LogStore implements Store {
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
   }
 
+  async compact(partitions: readonly number[], replaced: (file: string) => void): Promise<void> {
+    for (const partition of partitions) {
+      const log = this.logs.get(partition);
+      if (!log) throw new CallboardError('STOPPED', `partition ${partition} is no longer this node's.`);
+      await log.compact(replaced);
+    }
+  }
+
   async close(): Promise<void> {
     await Promise.all([...this.logs.keys()].map((partition) => this.remove(partition)));
     await this.caches.close();

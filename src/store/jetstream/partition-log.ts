@@ -89,6 +89,18 @@ export class PartitionLog {
     });
   }
 
+  /** Appends a heartbeat with up to this many bytes that mean nothing, and resolves to their number. */
+  async pad(maxBytes: number): Promise<number> {
+    const padding = Buffer.alloc(Math.min(maxBytes, this.#room), ' ');
+    await this.#exclusively(() => this.#append({ kind: 'beat' }, padding));
+    return padding.length;
+  }
+
+  /** Resolves when the stream has no entry below the floor. */
+  trim(): Promise<void> {
+    return this.deps.streams.purge(this.deps.address.stream, this.state.floor);
+  }
+
   /** Moves the cursor back, before the partition is loaded. After a rejection, call it again. */
   rewind(place: Pick<LogState, 'cursor' | 'witness'>): Promise<boolean> {
     return this.#exclusively(() => {
@@ -112,12 +124,17 @@ export class PartitionLog {
 
   /** Appends a commit in parts. `whole` is given the log's new size, and returns the changes for the last header. */
   async #appendLines(lines: Uint8Array, whole: (bytes: number) => Partial<LogState> | undefined): Promise<void> {
-    const room = this.deps.streams.maxBytes - JSON.stringify(this.state).length - ENTRY_OVERHEAD_BYTES;
+    const room = this.#room;
     const parts = Math.max(Math.ceil(lines.length / room), 1);
     for (let part = 1; part <= parts && !this.ended; part++) {
       const piece = lines.subarray((part - 1) * room, part * room);
       await this.#append({ kind: 'commit', part, parts, ...(part === parts && whole(this.#bytesWith(piece))) }, piece);
     }
+  }
+
+  /** How many bytes fit in an entry, after its header. */
+  get #room(): number {
+    return this.deps.streams.maxBytes - JSON.stringify(this.state).length - ENTRY_OVERHEAD_BYTES;
   }
 
   #bytesWith(piece: Uint8Array | undefined): number {

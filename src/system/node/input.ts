@@ -24,6 +24,8 @@ export interface InputWriter {
   greet?(): Promise<void>;
   /** Stops taking the subjects that none of these agents has. */
   uncapture?(agents: readonly AgentInfo[]): Promise<unknown>;
+  /** Has every live node remove the caches that their logs have left behind. */
+  dropAllStaleCaches?(): Promise<unknown>;
   /** Why it cannot take events now. */
   problems?(): string[];
   /** Refuses all that is unfinished. */
@@ -57,6 +59,10 @@ export interface Input extends InputWriter {
   timerDue?(): void;
   /** The node no longer has the partition. */
   released?(partition: number): void;
+  /** Resolves when no file has the input that has come so far. `partition` is one of this node's. */
+  forgetRead?(partition: number): Promise<void>;
+  /** Removes this node's caches that their logs have left behind. */
+  dropStaleCaches?(): Promise<void>;
   /** The other live nodes. */
   peers?(): NodeView[];
   /** The messages that the node has yet to read. */

@@ -26,6 +26,7 @@ import type { Store } from '../../store/store.js';
 import type { Backend } from './backend.js';
 import type { KeepUnsent, Published, Unsent } from './broker.js';
 import { callStoreOf } from './call-store.js';
+import { Compactor } from './compactor.js';
 import type { Quiet } from './idle.js';
 import type { Input } from './input.js';
 import { Program, type ProgramDeps } from './program.js';
@@ -46,6 +47,7 @@ export interface NodeDeps extends Omit<ProgramDeps, 'partitions' | 'telemetry' |
   launch: LaunchShard;
   blame: Blame;
   gate: GateSettings;
+  compactAfterMs?: number | undefined;
 }
 
 /**
@@ -64,6 +66,7 @@ export class Node implements Backend, ShardListener {
   readonly shards: SupervisedShard[];
   /** Called first in a stop, while the actors still run. */
   onStop: (() => Promise<void>) | undefined;
+  readonly #compactor = new Compactor(this);
   readonly #traffic = new Traffic();
   readonly #startedAt: string;
   readonly #started = deferred();
@@ -111,6 +114,7 @@ export class Node implements Backend, ShardListener {
   start(): void {
     for (const shard of this.shards) shard.enter('start');
     this.#started.resolve();
+    this.#compactor.start();
     this.deps.clock.soon(() => {
       for (const { name, version, subscribe, description } of this.deps.agents) {
         this.#announce('agent.ready', name, { agent: name, version, subscribe, description, node: this.id });
@@ -120,6 +124,8 @@ export class Node implements Backend, ShardListener {
 
   /** Runs a command in one of this node's own partitions. */
   async runHere(partition: number, command: ShardCommand, options: CommandOptions): Promise<unknown> {
+    if (command.op === 'compact') return this.#compactor.compact(partition);
+    if (command.op === 'dropStaleCaches') return this.input.dropStaleCaches?.();
     if (command.op !== 'barrier') return this.commands.run(partition, command, options);
     const { outputs, resumed, arrivals } = await this.commands.run<BarrierReport>(partition, command, options);
     await this.relay.untilSettled(partition, outputs);
@@ -221,6 +227,7 @@ export class Node implements Backend, ShardListener {
   }
 
   async destroy(): Promise<void> {
+    this.#compactor.close();
     this.input.close?.();
     const stopped = this.program.stop();
     const error = this.shards.find(({ storeError }) => storeError)?.storeError ?? stopped;

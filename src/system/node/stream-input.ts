@@ -6,11 +6,13 @@ import { encodeBundleEntry } from '../../cluster/bundle.js';
 import { CommandServer } from '../../cluster/command-server.js';
 import type { ClusterDeps } from '../../cluster/deps.js';
 import { Feed, READ_PATIENCE_MS } from '../../cluster/feed.js';
+import { forgetInput } from '../../cluster/forget-input.js';
 import { subjectsFor } from '../../cluster/input-filter.js';
 import type { LeaseHolder } from '../../cluster/lease.js';
 import type { NodeView } from '../../cluster/node-view.js';
 import { Ownership } from '../../cluster/ownership.js';
 import { NEGLECT_LEASES } from '../../cluster/roster.js';
+import { storedEnd } from '../../cluster/stored-logs.js';
 import type { SystemStreams } from '../../cluster/system-streams.js';
 import { TransformChoice } from '../../cluster/transform-choice.js';
 import { disagree, type Transform, transformsOf } from '../../cluster/transforms.js';
@@ -304,11 +306,29 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
     await Promise.all([...receipts, this.node.publish(origin, outputs, events)]);
   }
 
+  forgetRead(partition: number): Promise<void> {
+    return forgetInput(this.cluster, this, partition);
+  }
+
+  async dropStaleCaches(): Promise<void> {
+    const { cluster, membership } = this;
+    await membership.store.caches.dropStale?.({
+      floorOf: async (partition) =>
+        partition < cluster.partitions ? ((await storedEnd(cluster, partition))?.state.floor ?? 0) : 0,
+      inUse: (partition) => membership.store.logs.has(partition),
+    });
+  }
+
+  override dropAllStaleCaches(): Promise<unknown> {
+    return Promise.all([this.dropStaleCaches(), super.dropAllStaleCaches()]);
+  }
+
   catchUp(partition: number): Promise<unknown> {
     return this.feed.catchUp(partition);
   }
 
   async #prepareRead(partition: number, command: ShardCommand, stale: boolean): Promise<CommandOptions> {
+    if (command.op === 'dropStaleCaches') return {};
     const { laneOf } = this.node.dispatcher;
     const runsHere = (): boolean => laneOf[partition] !== undefined && (stale || this.owns(partition));
     // Other nodes hear of a claim before the partition is loaded, and a lease may be briefly in doubt, so wait.

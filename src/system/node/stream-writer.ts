@@ -89,6 +89,12 @@ export class StreamWriter implements InputWriter {
     return this.bundles.post(ANY_PARTITION, '', true);
   }
 
+  async dropAllStaleCaches(): Promise<unknown> {
+    await this.roster.refresh();
+    const drop = (node: string) => this.#remote.run(0, { op: 'dropStaleCaches' }, { node, stale: true });
+    return Promise.all(this.roster.peers().map(({ view }) => drop(view.id)));
+  }
+
   problems(): string[] {
     const orphans = this.roster.orphans();
     const unowned =

@@ -5,6 +5,7 @@ import { SHARE_RULE } from '../../cluster/releases.js';
 import { untilIdle } from '../node/idle.js';
 import { PERSON_RULE } from '../node/sender.js';
 import { ACTOR, PAGE, READS_STORE, SENDING, SENDS, WAITING } from './arguments.js';
+import { ERASING_OPERATIONS } from './erasing.js';
 import { type Readable, readPage } from './listings.js';
 import type { Table } from './operation.js';
 import { RECORD_OPERATIONS } from './records.js';
@@ -111,6 +112,7 @@ export const OPERATIONS: Table = {
   nodes: { effect: 'reads', right: 'view', http: 'GET /api/nodes', run: async (backend) => backend.nodes() },
   manifest: { effect: 'reads', right: 'view', http: 'GET /api/manifest', run: (backend) => backend.manifest() },
   ...RECORD_OPERATIONS,
+  ...ERASING_OPERATIONS,
   'releases.list': { effect: 'reads', right: 'view', http: 'GET /api/releases', run: listReleases },
   'releases.rollback': {
     options: { to: rules.text },

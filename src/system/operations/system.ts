@@ -192,6 +192,19 @@ export interface System<Module = AnyAgents> {
   ): Promise<OutputFor<Module, Name>>;
   /** Tries a failed actor's turn again now, and lets a stopped one go on. `inspect` shows what came of it. */
   resume(agent: AgentName<Module>, key: string): Promise<void>;
+  /**
+   * Erases an actor, with its timers, mail, calls, history, dead letters and audit records. The trail keeps who purged it.
+   * It resolves when no record is left, also if there was none. A later event starts a fresh actor.
+   *
+   * @example
+   * await system.purge('customer', 'ann@example.com', { caller: 'privacy-desk' });
+   */
+  purge(agent: AgentName<Module>, key: string, options?: ActOptions): Promise<void>;
+  /**
+   * Resolves when the bytes of every actor that was purged before are gone from the system's files and streams. It writes
+   * the store anew while turns go on. The system does this by itself, `compactAfterMs` after a purge.
+   */
+  compact(): Promise<void>;
   /** Calls the handler for what is published while it listens. Returns a function that unsubscribes. */
   subscribe(subject: string, handler: EventHandler): () => void;
   /** An actor's committed state, or `undefined` if there is no such actor. */

@@ -1,0 +1,31 @@
+import { decodeActor } from '../../actor/actor-record.js';
+import { refusal } from '../../actor/answers.js';
+import type { ReplyAddress } from '../../actor/mail.js';
+import { actorId } from '../../agent/keys.js';
+import { OVERTAKEN } from '../kept-events.js';
+import type { Purge, Purging } from './sweep.js';
+
+/** Tells whoever still waits for the actor's reply that none will come. */
+export function refuseAsk({ env, answers }: Purging, { keptAs, ...to }: ReplyAddress): void {
+  if (to.until > env.time) answers.give(to, refusal('NOT_FOUND', 'the actor was purged before it replied.'), 1);
+}
+
+/**
+ * Removes all that can be found from an actor's key, but for its mail, whose places it returns. It goes by the stored
+ * record, because this code may be unable to run the actor. The actor must have no unsaved turns.
+ */
+export function eraseActor(partition: Purging, agent: string, key: string): Purge['mail'] {
+  const { records, actors, calls, recent, wakes, mailboxes } = partition;
+  const id = actorId(agent, key);
+  const text = records.table('actors').get(id);
+  const extras = text === undefined ? undefined : decodeActor(text)[3];
+  for (const call of extras?.calls ?? []) calls.cancel(call.id, true);
+  for (const ask of extras?.asks ?? []) refuseAsk(partition, ask);
+  calls.history.forget(id);
+  recent.forget(id, extras?.remembered);
+  records.table('kept').delete(OVERTAKEN + id);
+  const mail = mailboxes.erase(id);
+  wakes.set(id, Infinity);
+  actors.erase(agent, key);
+  return mail;
+}
