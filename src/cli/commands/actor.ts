@@ -48,7 +48,7 @@ export async function result(agent: string, key: string, options: Options): Prom
 
 export async function resume(agent: string, key: string, options: Options): Promise<number> {
   const view = await onSystem(options, async (system) => {
-    await system.resume(agent, key);
+    await system.resume(agent, key, { caller: userName() });
     return unlessForbidden(system.inspect(agent, key));
   });
   const { status, failure } = view ?? {};

@@ -7,13 +7,15 @@ import { shortened, table } from '../format.js';
 import { EXIT, print, printJson, warn } from '../output.js';
 import { closing, type ReadableSystem, reachToRead, type Whereabouts } from '../reach.js';
 
-interface Options extends Whereabouts, Pick<AuditOptions, 'agent' | 'key' | 'tool' | 'since' | 'until' | 'stale'> {
+interface Options
+  extends Whereabouts,
+    Pick<AuditOptions, 'agent' | 'key' | 'tool' | 'person' | 'kind' | 'outcome' | 'since' | 'until' | 'stale'> {
   call?: string;
   limit: number;
   json?: boolean;
 }
 
-/** All the records of one call, oldest first, or one note. */
+/** All the records of one call, oldest first, or one note or act. */
 type Story = AuditRecord[];
 
 const MAX_INPUT_SHOWN = 400;
@@ -30,8 +32,8 @@ const WORDS = new Map(
 );
 
 export async function audit(about: string | undefined, options: Options): Promise<number> {
-  const { agent, key, tool, call: callId, since, until, stale, limit, json } = options;
-  const filter = { about, agent, key, tool, callId, since, until, stale };
+  const { agent, key, tool, call: callId, person, kind, outcome, since, until, stale, limit, json } = options;
+  const filter = { about, agent, key, tool, callId, person, kind, outcome, since, until, stale };
   const { stories, more } = await closing(reachToRead(options), (system) => latestStories(system, filter, limit));
   if (json) printJson(stories.flat().sort(oldestFirst));
   else print(stories.length > 0 ? stories.flatMap(describe).slice(1) : ['No audit record matches.']);
@@ -59,7 +61,14 @@ async function latestStories({ audit }: ReadableSystem, filter: AuditOptions, li
   return { stories: stories.sort((a, b) => oldestFirst(a[0]!, b[0]!)), more: found.size > limit };
 }
 
+function describeAct({ time, outcome, caller, agent, key, input }: AuditRecord): string[] {
+  const about = [agent, key && quote(key), input !== undefined && shortened(toJson(input), MAX_INPUT_SHOWN)];
+  const who = caller === undefined ? 'a program' : quote(caller);
+  return ['', `${time}  ${[`${who} ran ${outcome}`, ...about].filter(Boolean).join(' ')}`];
+}
+
 function describe(story: Story): string[] {
+  if (story[0]!.kind === 'operation') return describeAct(story[0]!);
   const { time, agent, key, tool, callId, input, event, caller, outcome, reason } = story[0]!;
   const traceId = story.find((record) => record.traceId)?.traceId;
   const what = [tool ? `called ${tool}` : `decided ${quote(outcome)}`];
