@@ -29,8 +29,8 @@ async function streamsWith(marker: string): Promise<string[]> {
 
 /** Keeps the input stream from ever being empty, in which case the server would remove all its files anyway. */
 function trickle(): void {
-  const event = { type: 'note', subject: 'busy', data: 0 };
-  const timer = setInterval(() => rig.produce('customers.x', { ...event, type: 'ponder' }).catch(() => {}), 20);
+  const event = { type: 'ponder', subject: 'busy' };
+  const timer = setInterval(() => rig.produce('customers.x', event).catch(() => {}), 20);
   onTestFinished(() => clearInterval(timer));
 }
 
@@ -79,7 +79,7 @@ it('erases the dead letters that never reached the actor, in whichever partition
     await publish('customers.x', '{', { 'ce-specversion': '1.0', 'ce-subject': key });
     await publish(`meters.${key}`, '{', { 'Content-Type': 'application/json' });
     for (const partition of upTo(4))
-      await rig.produce(`callboard.p.${partition - 1}.customers.x`, { type: 'checked', subject: key, data: 7 });
+      await rig.produce(`callboard.in.${partition - 1}.customers.x`, { type: 'checked', subject: key, data: 7 });
   }
   await node.idle();
   expect(await node.deadLetters.list()).toHaveLength(35);
@@ -109,7 +109,7 @@ it('compacts by itself for a node that was killed after the purge, and removes i
 }, 120_000);
 
 it('leaves a bound stream as it is, and clears all else', async () => {
-  const subjects = ['customers.*', 'meters.*', 'callboard.p.>', 'callboard.key.>', 'callboard.sys.*.mail.*'];
+  const subjects = ['customers.*', 'meters.*'];
   await (await rig.streams()).add({ name: 'EVENTS', subjects });
   const dataDir = scratchFolder();
   const node = await rig.node({ ...common, dataDir, jetstream: { inputStream: 'EVENTS' } });

@@ -89,7 +89,8 @@ it('finishes a purge by itself when it was killed right after the actor was gone
   await system.compact();
   expect(filesWith(dataDir, [SECRET])).toEqual([]);
   expect(await system.inspect('customer', KEY)).toMatchObject({ value: 'gated' });
-  expect(await backupWith(['--data-dir', dataDir], ['"type":"note"'])).toHaveLength(1);
+  const mail = (await backupWith(['--data-dir', dataDir])).filter((line) => line.startsWith('h'));
+  expect(mail).toEqual([expect.stringContaining('"data":"new"')]);
 });
 
 it('loses no event to compactions that run beside the turns, or that are killed', async () => {

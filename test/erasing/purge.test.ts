@@ -154,10 +154,8 @@ describe('purge', () => {
     await purged;
     expect(await system.deadLetters.list()).toMatchObject([{ event: { data: 'new' } }]);
     expect((await system.audit.list()).slice(0, 2)).toMatchObject([{ outcome: 'purge' }, { input: 'new' }]);
-    const [approval] = await eventually(async () => {
-      const approvals = await system.approvals.list();
-      return expect(approvals).toHaveLength(1) ?? approvals;
-    });
+    await system.idle();
+    const [approval] = await system.approvals.list();
     await system.approvals.decide(approval!.id, { approve: true, by: 'x' });
     await system.idle();
     expect((await system.inspect('customer', KEY))?.context.notes).toEqual(['new', 'new']);

@@ -72,7 +72,7 @@ export function* sweep(partition: Purging, purges: readonly Purge[]): Generator<
     const letter = decodeValue<StoredDeadLetter>(text);
     // An event that NATS refused is its sender's.
     const whose = letter.stage === 'publishing' ? senderOf(JSON.parse(Buffer.from(letter.bytes!).toString())) : letter;
-    if (whose && isTheirs(id, whose)) deadLetters.remove(id);
+    if (whose && isTheirs(id, whose)) deadLetters.remove(id, letter);
   });
   if (own.length === 0) return;
   for (const purge of own) yield* sweepMail(partition, purge);
