@@ -19,7 +19,8 @@ import {
 const HEADER_BYTES = 256;
 /** Larger messages hold up everything behind them on the connection, and in the servers' replication. */
 const MAX_PAYLOAD_BYTES = 2 * 2 ** 20;
-const PURGE_STEPS = 16;
+/** How long one purge on an old server goes on in steps. The caller's next one does the rest. */
+const PURGE_STEPS_MS = 1000;
 const DELETES_AT_ONCE = 128;
 
 /** The `Streams` of a real JetStream server. Its errors say whether to try again. */
@@ -99,7 +100,7 @@ export class NatsStreams implements Streams {
     const purge = (below: number) =>
       this.try(`trim the stream ${stream}`, () => this.manager.streams.purge(stream, { seq: below }));
     if (!this.predates('2.10')) return void (await purge(seq));
-    for (let steps = 0, below = 0; below < seq && steps < PURGE_STEPS; steps++) {
+    for (let below = 0, endAt = performance.now() + PURGE_STEPS_MS; below < seq && performance.now() < endAt; ) {
       const info = await this.info(stream);
       // A 2.9 replica that restarts repeats a partial purge as a full one, and loses messages that were to be kept.
       if (info.config.num_replicas > 1) return this.#deleteBelow(stream, seq);

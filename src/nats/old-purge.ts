@@ -10,9 +10,11 @@ const LOOKUPS_PER_STEP = 500_000;
  */
 export function purgeStep({ state, config }: StreamInfo, below: number): number {
   const subjects = state.num_subjects ?? 1;
-  // It does not search if it purges everything, or if a subject has no more than two messages.
-  const isQuick = below > state.last_seq || state.messages < 3 * subjects;
+  // It searches only on subjects with three messages or more. However the messages are spread, at most this many have.
+  const searched = Math.min(subjects, Math.floor((state.messages - subjects) / 2));
+  // Nor does it search if it purges everything.
+  const isQuick = below > state.last_seq || searched <= 0;
   // Whole blocks cost nothing, so one long step catches up. That is better than refusing producers.
   const isUrgent = config.max_bytes > 0 && state.bytes > config.max_bytes / 2;
-  return isQuick || isUrgent ? below : Math.min(below, state.first_seq + Math.ceil(LOOKUPS_PER_STEP / subjects));
+  return isQuick || isUrgent ? below : Math.min(below, state.first_seq + Math.ceil(LOOKUPS_PER_STEP / searched));
 }

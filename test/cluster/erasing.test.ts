@@ -37,8 +37,8 @@ function trickle(): void {
 it('leaves no byte of a purged actor in the streams, the server, any cache or a backup', async () => {
   const [a, b] = [scratchFolder(), scratchFolder()];
   const first = await rig.node({ ...common, dataDir: a });
-  const actors = await fill(first);
-  await rig.produce('customers.x', { type: 'note', subject: `${KEY}-idle`, data: SECRET });
+  const early = upTo(2).map((n) => ['customer', `${KEY}-${n}`]);
+  for (const [, key] of early) await rig.produce('customers.x', { type: 'note', subject: key, data: SECRET });
   await rig.client.jetstream().publish(`meters.${KEY}`, Buffer.from(JSON.stringify(SECRET)));
   await eventually(() => expect(filesWith(a, [SECRET])).toHaveLength(2));
   // The first node keeps its cache of the partition that moves.
@@ -47,6 +47,7 @@ it('leaves no byte of a purged actor in the streams, the server, any cache or a 
     [first, 1],
     [second, 1],
   ]);
+  const actors = [...early, ['meter', KEY], ...(await fill(first))];
   trickle();
   expect([filesWith(a, [SECRET]).length, filesWith(b, [SECRET]).length]).toEqual([2, 1]);
   expect(filesWith(storeDir, [SECRET]).length).toBeGreaterThanOrEqual(2);
@@ -55,7 +56,7 @@ it('leaves no byte of a purged actor in the streams, the server, any cache or a 
 
   const client = await connectSystem({ nats: rig.server.url, logger: false });
   onTestFinished(() => client.stop());
-  await Promise.all([...actors, ['meter', KEY]].map(([agent, key]) => client.purge(agent!, key!, { caller: 'desk' })));
+  await Promise.all(actors.map(([agent, key]) => client.purge(agent!, key!, { caller: 'desk' })));
   await client.compact();
 
   expect([filesWith(a), filesWith(b), await streamsWith(KEY), await streamsWith(SECRET)]).toEqual([[], [], [], []]);

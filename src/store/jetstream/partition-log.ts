@@ -97,8 +97,10 @@ export class PartitionLog {
   }
 
   /** Resolves when the stream has no entry below the floor. */
-  trim(): Promise<void> {
-    return this.deps.streams.purge(this.deps.address.stream, this.state.floor);
+  async trim(): Promise<void> {
+    const [{ streams, address }, { floor }] = [this.deps, this.state];
+    // On an old server one purge may go only part of the way.
+    while ((await streams.span(address.stream)).first < floor) await streams.purge(address.stream, floor);
   }
 
   /** Moves the cursor back, before the partition is loaded. After a rejection, call it again. */
