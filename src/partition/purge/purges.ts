@@ -42,7 +42,8 @@ export class Purges {
   #latest = '';
   /** Nor has one a later output. */
   #outputs = 0;
-  #sweeping = false;
+  /** The id of the oldest purge that is unfinished, if a sweep is under way. */
+  #oldest: string | undefined;
 
   constructor(
     private readonly table: Table,
@@ -54,9 +55,10 @@ export class Purges {
 
   /** Takes up the purges that were unfinished when the partition was last open. */
   resume(): void {
-    for (const { agent, key, mail } of this.#unfinished())
+    for (const { id, agent, key, mail } of this.#unfinished()) {
       if (mail) this.partition.mailboxes.reserved.set(actorId(agent, key), mail.tail);
-    if (!this.sweptUpTo(TOMBSTONE)) this.#sweepSoon();
+      this.#sweepSoon(id);
+    }
   }
 
   /** Every partition is told of a purge, because an event that never reached its actor may be kept in any. */
@@ -74,13 +76,12 @@ export class Purges {
       audit.addAct({ act: 'purge', caller, agent, key: purgedKey(key) });
     }
     this.table.put(purge.id, JSON.stringify(purge));
-    this.#sweepSoon();
+    this.#sweepSoon(purge.id);
   }
 
   /** Whether every purge up to this id is finished. */
   sweptUpTo(id: string): boolean {
-    const [first] = this.#unfinished();
-    return first === undefined || first.id > id;
+    return this.#oldest === undefined || this.#oldest > id;
   }
 
   get uncompacted(): Uncompacted | undefined {
@@ -121,21 +122,21 @@ export class Purges {
     }
   }
 
-  #sweepSoon(): void {
-    if (!this.#sweeping) this.partition.inBackground(this.#sweepAll());
-    this.#sweeping = true;
+  #sweepSoon(id: string): void {
+    if (this.#oldest === undefined) this.partition.inBackground(this.#sweepAll());
+    this.#oldest ??= id;
   }
 
   *#sweepAll(): Generator<void> {
     for (;;) {
       const purges: Purge[] = [];
       for (const purge of this.#unfinished()) if (purges.push(purge) === PURGES_AT_ONCE) break;
-      if (purges.length === 0) break;
+      this.#oldest = purges[0]?.id;
+      if (purges.length === 0) return;
       yield* sweep(this.partition, purges);
       for (const { id } of purges) this.table.delete(id);
       const first = this.uncompacted?.first ?? purges[0]!.id;
       this.table.put(UNCOMPACTED, JSON.stringify({ first, last: purges.at(-1)!.id } satisfies Uncompacted));
     }
-    this.#sweeping = false;
   }
 }
