@@ -13,6 +13,7 @@ import type { AgentMeasures, ShardSpan } from '../telemetry/telemetry.js';
 import type { Batch } from './batch.js';
 import type { Progress } from './host/lane.js';
 import type { PurgeRead } from './purge-requests.js';
+import type { WatchCommand } from './watch-commands.js';
 
 export interface ShardSettings extends PartitionSettings {
   /** How long a group that nobody waits for may gather. */
@@ -28,6 +29,7 @@ export type ShardCommand =
   | Command
   /** Answered with `{ output }` when the actor is done, or with nothing once its `waiter` is forgotten. */
   | { op: 'result'; agent: string; key: string; waiter: string }
+  | WatchCommand
   | { op: 'forgetWaiter'; waiter: string }
   | PurgeRead
   /** It is always sent as a stale read. */
@@ -49,13 +51,18 @@ const READS: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'readCalls',
   'findKey',
   'inspect',
+  'history',
   'result',
+  'watch',
+  'follow',
+  'progress',
   'forgetWaiter',
   'awaitPurges',
   'foldPurges',
   'readUncompacted',
   'compact',
   'dropStaleCaches',
+  'countActors',
   'listActors',
   'countApprovals',
   'findApproval',
@@ -68,9 +75,18 @@ const READS: ReadonlySet<string> = new Set<ShardCommand['op']>([
 /** A read changes nothing, so it is posted straight to the shard and kept in neither a lane nor a stream. */
 export const isRead = ({ op }: ShardCommand): boolean => READS.has(op);
 
-/** No event can change the output of an actor that is kept when it is done, so a read of it need not wait for any. */
-export const isFinal = (command: ShardCommand, agentOf: (name: string) => { retainMs: number } | undefined): boolean =>
-  command.op === 'result' && (agentOf(command.agent)?.retainMs ?? 0) > 0;
+/** Whether a read need not wait for the events that were accepted before it. */
+export function skipsInput(
+  command: ShardCommand,
+  agentOf: (name: string) => { retainMs: number } | undefined,
+): boolean {
+  // No event can change the output of an actor that is kept when it is done.
+  if (command.op === 'result') return (agentOf(command.agent)?.retainMs ?? 0) > 0;
+  // A watcher's first question has waited.
+  if (command.op === 'watch') return command.seen !== undefined;
+  if (command.op === 'follow') return command.after !== undefined;
+  return command.op === 'progress';
+}
 
 /** A value of one node's `Traffic.moment`. `idle` uses it to ask what has passed that node since. */
 export interface Moment {

@@ -16,7 +16,7 @@ it.each([true, false])('leaves no byte of a purged actor in a folder or a backup
   const actors = await fill(system);
   const others = await backupWith(where, [STAYS]);
   expect(filesWith(dataDir, [SECRET])).toEqual(['store.mdb']);
-  expect(new Set((await backupWith(where)).map((line) => line[0]))).toEqual(new Set('abcdfghnqrtuw'));
+  expect(new Set((await backupWith(where)).map((line) => line[0]))).toEqual(new Set('abcdfghilnqrtuwy'));
 
   await Promise.all(actors.map(([agent, key]) => system.purge(agent, key)));
   expect(filesWith(dataDir)).toEqual(['store.mdb']);

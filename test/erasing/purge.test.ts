@@ -30,8 +30,10 @@ describe('purge', () => {
       expect([await system.deadLetters.list(), await system.approvals.list()]).toEqual([[], []]);
       expect(await system.audit.list()).toMatchObject([{ outcome: 'purge' }]);
       expect(await system.stats()).toMatchObject({ pending: 0 });
+      expect([await system.actors(), (await system.count()).total]).toEqual([[], 0]);
       await send('note', 'new');
       expect(await notes()).toEqual(['new']);
+      expect(await system.history('customer', KEY)).toMatchObject([{ number: 1, event: { data: 'new' } }]);
     },
   );
 
@@ -45,6 +47,7 @@ describe('purge', () => {
     await system.purge('a', 'k');
     expectBalanced(await system.stats());
     expect(await system.stats()).toMatchObject({ pending: 0, kept: 0 });
+    expect(await system.count()).toMatchObject({ total: 0, statuses: { parked: 0 } });
     await deploy(old, 2000);
     expect(await view()).toBeUndefined();
   });
@@ -94,14 +97,18 @@ describe('purge', () => {
     expect(await notes()).toBeUndefined();
   });
 
-  it('tells those who wait for its result or its reply', async () => {
+  it('tells those who wait for its result or its reply, and those who watch it', async () => {
     const { system, send, purge, notes } = await start();
     const query = (from: string, type: string) => send('query', { agent: 'customer', key: KEY, event: { type } }, from);
     await query('taken', 'ponder');
     await send('slow');
     await query('postponed', 'read');
     const result = system.result('customer', KEY).catch((error) => error);
+    const watching = system.watch('customer', KEY)[Symbol.asyncIterator]();
+    expect(await watching.next()).toMatchObject({ value: { value: 'slow' } });
     await purge();
+    expect(await watching.next()).toEqual({ done: false, value: undefined });
+    await watching.return?.();
     expect(await result).toMatchObject({ code: 'NOT_FOUND', message: expect.stringContaining('purged') });
     expect([await notes('taken'), await notes('postponed')]).toEqual([['NOT_FOUND'], ['NOT_FOUND']]);
   });

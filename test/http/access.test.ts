@@ -38,6 +38,8 @@ it.each([
   ['POST /api/start', 'publish'],
   ['POST /api/result', 'view'],
   ['POST /api/resume', 'operate'],
+  ['POST /api/purge', 'operate'],
+  ['POST /api/compact', 'operate'],
   ['POST /api/hello/you', 'publish'],
   ...['stats', 'history', 'nodes', 'manifest', 'actors', 'inspect', 'audit'].map((path) => [
     `GET /api/${path}`,
@@ -45,7 +47,11 @@ it.each([
   ]),
   ['GET /api/approvals', 'view approve'],
   ['POST /api/approvals/1', 'approve'],
+  ['GET /api/approvals/1', 'view approve'],
   ['GET /api/dead-letters', 'view operate'],
+  ['GET /api/dead-letters/count', 'view operate'],
+  ['POST /api/dead-letters/replay-all', 'operate'],
+  ['POST /api/dead-letters/discard-all', 'operate'],
   ['POST /api/dead-letters/1/replay', 'operate'],
   ['POST /api/dead-letters/1/discard', 'operate'],
   ['POST /api/policy/reload', 'operate'],
@@ -67,7 +73,7 @@ it('asks for credentials before it says whether a path exists, and takes none fr
     expect((await call(url + path, { as: null })).status).toBe(401);
   }
   expect((await call(`${url}/api/nothing`)).status).toBe(404);
-  expect(await call(`${url}/api/approvals/1`)).toMatchObject({ status: 405, headers: { allow: 'POST' } });
+  expect(await call(`${url}/api/dead-letters/1/replay`)).toMatchObject({ status: 405, headers: { allow: 'POST' } });
   expect(logs.join()).toContain('refused a request');
   expect(logs.join()).not.toContain('0123456789abcdef');
 });

@@ -1,3 +1,4 @@
+import { bucketIn } from '../../actor/actor-index.js';
 import { decodeActor } from '../../actor/actor-record.js';
 import { refusal } from '../../actor/answers.js';
 import type { ReplyAddress } from '../../actor/mail.js';
@@ -15,17 +16,21 @@ export function refuseAsk({ env, answers }: Purging, { keptAs, ...to }: ReplyAdd
  * record, because this code may be unable to run the actor. The actor must have no unsaved turns.
  */
 export function eraseActor(partition: Purging, agent: string, key: string): Purge['mail'] {
-  const { records, actors, calls, recent, wakes, mailboxes } = partition;
+  const { records, actors, calls, recent, wakes, mailboxes, index, history, env } = partition;
   const id = actorId(agent, key);
   const text = records.table('actors').get(id);
-  const extras = text === undefined ? undefined : decodeActor(text)[3];
+  const record = text === undefined ? undefined : decodeActor(text);
+  const extras = record?.[3];
+  if (record) index.move(agent, id, index.find(id, bucketIn(record)), undefined, undefined);
   for (const call of extras?.calls ?? []) calls.cancel(call.id, true);
   for (const ask of extras?.asks ?? []) refuseAsk(partition, ask);
   calls.history.forget(id);
+  history.forget(id);
   recent.forget(id, extras?.remembered);
   records.table('kept').delete(OVERTAKEN + id);
   const mail = mailboxes.erase(id);
   wakes.set(id, Infinity);
   actors.erase(agent, key);
+  env.watchers.changed(id);
   return mail;
 }

@@ -1,9 +1,11 @@
 // Searches a partition's tables for what purged actors have left there. One sweep serves many purges.
 
+import type { ActorIndex } from '../../actor/actor-index.js';
 import type { AuditRecord } from '../../actor/audit-record.js';
 import { decodeCall } from '../../actor/call-record.js';
 import type { Delivery } from '../../actor/delivery.js';
 import { ANSWER } from '../../actor/expiries.js';
+import type { History } from '../../actor/history.js';
 import type { KeptMail } from '../../actor/mail.js';
 import type { StoredMail } from '../../actor/mailbox.js';
 import type { PartitionServices } from '../../actor/partition-services.js';
@@ -38,6 +40,8 @@ export interface Purging extends Omit<PartitionServices, 'purges'> {
   readonly number: number;
   readonly meta: Meta;
   readonly records: Records;
+  readonly index: ActorIndex;
+  readonly history: History;
   readonly audit: Audit;
   readonly deadLetters: DeadLetters;
   readonly kept: KeptEvents;
