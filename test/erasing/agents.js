@@ -71,7 +71,13 @@ const machine = setup({ actors }).createMachine({
   output: ({ context }) => context.notes,
 });
 
-const settings = { machine, mailbox: { size: 1000 }, remember: 3, events: { checked: z.object({ n: z.number() }) } };
+const settings = {
+  machine,
+  mailbox: { size: 1000 },
+  remember: 3,
+  history: true,
+  events: { checked: z.object({ n: z.number() }) },
+};
 
 export const customer = defineAgent({ ...settings, name: 'customer', subscribe: ['customers.*'] });
 export const strict = defineAgent({ ...settings, name: 'strict', supervision: { strategy: 'stop' } });

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { createSystem } from 'callboard';
 
 const [dataDir, step] = process.argv.slice(2);
-const KEYS = Array.from({ length: 200 }, (_, n) => `other-${n}`);
+const KEYS = Array.from({ length: 20 }, (_, n) => `other-${n}`);
 let compactions = 0;
 const dieAt = (now) => now && compactions === 2 && process.kill(process.pid, 'SIGKILL');
 
@@ -21,8 +21,16 @@ syncBuiltinESMExports();
 
 const agents = new URL('./agents.js', import.meta.url);
 // Idle partitions fold at once, and actors leave memory, so that shards read what the newest file has.
-const tight = { passivateAfterMs: 1, maxActiveActors: 10 };
-const system = await createSystem({ agents, dataDir, workers: 2, policy: () => {}, logger: 'error', ...tight });
+const tight = { passivateAfterMs: 1, maxActiveActors: 4 };
+const system = await createSystem({
+  agents,
+  dataDir,
+  workers: 2,
+  partitions: 2,
+  policy: () => {},
+  logger: 'error',
+  ...tight,
+});
 
 async function check() {
   const views = await Promise.all(KEYS.map((key) => system.inspect('customer', key)));
@@ -35,7 +43,8 @@ const next = await check();
 fs.writeSync(1, `${Math.min(...next)}\n`);
 const load = (async () => {
   while (compactions < 3) {
-    const note = (at) => ({ type: 'note', data: { round: next[at]++, load: '.'.repeat(1000) } });
+    // The first round makes the store large enough for a copy to take several steps.
+    const note = (at) => ({ type: 'note', data: { load: '.'.repeat(next[at] === 0 ? 30_000 : 0), round: next[at]++ } });
     await Promise.all(KEYS.map((key, at) => system.send('customer', key, note(at))));
     fs.writeSync(1, `${Math.min(...next)}\n`);
   }

@@ -107,8 +107,7 @@ describe('purge', () => {
     const watching = system.watch('customer', KEY)[Symbol.asyncIterator]();
     expect(await watching.next()).toMatchObject({ value: { value: 'slow' } });
     await purge();
-    expect(await watching.next()).toEqual({ done: false, value: undefined });
-    await watching.return?.();
+    expect(await watching.next()).toMatchObject({ done: true });
     expect(await result).toMatchObject({ code: 'NOT_FOUND', message: expect.stringContaining('purged') });
     expect([await notes('taken'), await notes('postponed')]).toEqual([['NOT_FOUND'], ['NOT_FOUND']]);
   });

@@ -4,7 +4,7 @@ import { refusal } from '../../actor/answers.js';
 import type { ReplyAddress } from '../../actor/mail.js';
 import { actorId } from '../../agent/keys.js';
 import { OVERTAKEN } from '../kept-events.js';
-import type { Purge, Purging } from './sweep.js';
+import type { Purge, Purging } from './purging.js';
 
 /** Tells whoever still waits for the actor's reply that none will come. */
 export function refuseAsk({ env, answers }: Purging, { keptAs, ...to }: ReplyAddress): void {

@@ -6,7 +6,8 @@ import type { Table } from '../../store/table.js';
 import { timeOfId } from '../audit-search.js';
 import { eraseActor } from './erase-actor.js';
 import { purgedKey } from './purged-key.js';
-import { type Purge, type Purging, sweep } from './sweep.js';
+import type { Purge, Purging } from './purging.js';
+import { sweep } from './sweep.js';
 import { senderOf } from './whose.js';
 
 /**
@@ -122,6 +123,13 @@ export class Purges {
     }
   }
 
+  /** A crash repeats the sweep for as long as the record is there, so only with that are the mail's places free again. */
+  #finish({ id, agent, key, mail }: Purge): void {
+    const { reserved } = this.partition.mailboxes;
+    this.table.delete(id);
+    if (mail && reserved.get(actorId(agent, key)) === mail.tail) reserved.delete(actorId(agent, key));
+  }
+
   #sweepSoon(id: string): void {
     if (this.#oldest === undefined) this.partition.inBackground(this.#sweepAll());
     this.#oldest ??= id;
@@ -134,7 +142,7 @@ export class Purges {
       this.#oldest = purges[0]?.id;
       if (purges.length === 0) return;
       yield* sweep(this.partition, purges);
-      for (const { id } of purges) this.table.delete(id);
+      for (const purge of purges) this.#finish(purge);
       const first = this.uncompacted?.first ?? purges[0]!.id;
       this.table.put(UNCOMPACTED, JSON.stringify({ first, last: purges.at(-1)!.id } satisfies Uncompacted));
     }

@@ -1,56 +1,22 @@
 // Searches a partition's tables for what purged actors have left there. One sweep serves many purges.
 
-import type { ActorIndex } from '../../actor/actor-index.js';
 import type { AuditRecord } from '../../actor/audit-record.js';
 import { decodeCall } from '../../actor/call-record.js';
-import type { Delivery } from '../../actor/delivery.js';
 import { ANSWER } from '../../actor/expiries.js';
-import type { History } from '../../actor/history.js';
 import type { KeptMail } from '../../actor/mail.js';
 import type { StoredMail } from '../../actor/mailbox.js';
-import type { PartitionServices } from '../../actor/partition-services.js';
-import type { Wakes } from '../../actor/wakes.js';
 import { actorId, partitionOf } from '../../agent/keys.js';
 import { decodeValue } from '../../event/decode-value.js';
 import { encodeValue } from '../../event/encode-value.js';
-import type { Records } from '../../store/records.js';
 import type { Table } from '../../store/table.js';
-import type { Audit } from '../audit.js';
 import { NEXT_ROW, recordsIn } from '../audit-rows.js';
 import { timeOfId } from '../audit-search.js';
-import type { DeadLetters, StoredDeadLetter } from '../dead-letters.js';
-import { type KeptEvents, OVERTAKEN } from '../kept-events.js';
-import type { Meta } from '../meta.js';
-import type { Outbox } from '../outbox.js';
+import type { StoredDeadLetter } from '../dead-letters.js';
+import { OVERTAKEN } from '../kept-events.js';
 import { refuseAsk } from './erase-actor.js';
 import { purgedKey } from './purged-key.js';
+import type { Purge, Purging } from './purging.js';
 import { isFor, senderOf, type Unaddressed } from './whose.js';
-
-/** A purge that is unfinished. */
-export interface Purge {
-  id: string;
-  agent: string;
-  key: string;
-  /** The places of the mail that waited for the actor. */
-  mail?: { head: number; tail: number } | undefined;
-}
-
-/** What purges need of their partition. */
-export interface Purging extends Omit<PartitionServices, 'purges'> {
-  readonly number: number;
-  readonly meta: Meta;
-  readonly records: Records;
-  readonly index: ActorIndex;
-  readonly history: History;
-  readonly audit: Audit;
-  readonly deadLetters: DeadLetters;
-  readonly kept: KeptEvents;
-  readonly outbox: Outbox;
-  readonly wakes: Wakes;
-  readonly delivery: Delivery;
-  idOf(stamp: number): string;
-  inBackground(steps: Iterator<unknown>): void;
-}
 
 const STEP_RECORDS = 128;
 const STEP_BYTES = 128 * 1024;
@@ -137,7 +103,6 @@ function* sweepMail(partition: Purging, { agent, key, mail }: Purge): Generator<
     if (text !== undefined) table.delete(`${place}/${id}`);
     yield;
   }
-  if (partition.mailboxes.reserved.get(id) === mail.tail) partition.mailboxes.reserved.delete(id);
 }
 
 /** An expiry names its actor, and each kept answer has one, which moves to the end of the table when it is renewed. */
