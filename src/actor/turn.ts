@@ -1,10 +1,16 @@
 import type { EmittedEvent } from '../agent/agent-types.js';
-import { type AskInput, DEFAULT_ASK_TIMEOUT_MS, isAsk } from '../agent/ask.js';
+import { type AskInput, askInputOf, DEFAULT_ASK_TIMEOUT_MS, isAsk } from '../agent/ask.js';
 import { isCallTool, isTool, toolName } from '../agent/define-tool.js';
 import { checkKey } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
 import { checkNoPayloadBeside, type PlainEvent, toEnvelope } from '../agent/plain.js';
-import { type DecisionNote, type Envelope, type TurnScope, turnSlot } from '../agent/turn-scope.js';
+import {
+  type BroadcastFilter,
+  type DecisionNote,
+  type Envelope,
+  type TurnScope,
+  turnSlot,
+} from '../agent/turn-scope.js';
 import { CallboardError, quote } from '../base/errors.js';
 import { type LocalTime, localTimeIn } from '../base/local-time.js';
 import { addressOf } from '../event/actor-ref.js';
@@ -21,8 +27,10 @@ import type { TurnSpan } from '../telemetry/telemetry.js';
 import type { Actor, Call, PendingWrite, Timer } from './actor.js';
 import { refusal } from './answers.js';
 import { ANSWERED, askId, closeAsk, findAsk, forgetExpiredAsks, onlyAsk, openAsk } from './asks.js';
+import { broadcastLetters, checkBroadcast } from './broadcast-letters.js';
 import type { CallRecord } from './call-record.js';
 import { systemIdsOf, waitsOf } from './children.js';
+import { deadlineOf } from './cron-deadline.js';
 import type { Environment } from './environment.js';
 import type { Cause, CausingEvent, Mail, Outcome, Output, ReplyAddress } from './mail.js';
 import { emitted, mailOutput, replyOutput, signOutput, sourceOf, textOf, withinSize } from './outputs.js';
@@ -45,6 +53,8 @@ export class Turn implements Effects, TurnScope {
   #ask: string | undefined;
   /** Replies that name no ask. They are matched at the end of the turn, when it is known which calls still run. */
   #unaddressed: unknown[] | undefined;
+  /** The `cron` timers that this turn has cancelled before they fired. */
+  #cancelledCrons: Timer[] | undefined;
   #span: TurnSpan | undefined;
   /** The size of this turn's outputs and of its calls' inputs. */
   #bytes = 0;
@@ -65,7 +75,7 @@ export class Turn implements Effects, TurnScope {
     this.#actor = actor;
     this.#cause = cause;
     this.#ask = cause.ask;
-    this.#unaddressed = undefined;
+    this.#unaddressed = this.#cancelledCrons = undefined;
     this.#bytes = 0;
     this.#slot.current = this;
     if (actor.asks !== undefined) forgetExpiredAsks(actor, this.env.time, this.env.settings.duplicateWindowMs);
@@ -129,6 +139,7 @@ export class Turn implements Effects, TurnScope {
     if (to !== ROOT) timer.to = to;
     if (this.#ask) timer.ask = this.#ask;
     if (this.#cause.caller) timer.caller = this.#cause.caller;
+    if (this.#actor.agent.crons.size > 0) this.#noteCron(timer, from);
     if (this.#actor.timers !== undefined && id) {
       this.#actor.loosenNamesake(timer);
       // A pending timer with this id is loose by now, so this removes only an `after` that has already fired.
@@ -139,9 +150,9 @@ export class Turn implements Effects, TurnScope {
 
   cancel(id: string, from: number): void {
     const actor = this.#actor;
-    actor.removeTimer(
-      actor.timers?.findLast((timer) => timer.id === id && (timer.from ?? ROOT) === from && !timer.loose),
-    );
+    const timer = actor.timers?.findLast((each) => each.id === id && (each.from ?? ROOT) === from && !each.loose);
+    if (timer?.cron && timer.at !== null) this.#cancelledCrons = [...(this.#cancelledCrons ?? []), timer];
+    actor.removeTimer(timer);
   }
 
   cancelAll(from: number): void {
@@ -165,7 +176,7 @@ export class Turn implements Effects, TurnScope {
     if (call.lasting ? this.#ask : this.#ask !== undefined) call.ask = this.#ask!;
     if (this.#cause.caller) call.caller = this.#cause.caller;
     actor.calls = [...(actor.calls ?? []), call];
-    if (isAsk(source)) this.#askAnother(id, input as Partial<AskInput> | undefined);
+    if (isAsk(source)) this.#askAnother(id, askInputOf(source, input));
     else if (isCallTool(source)) this.#call(id, (input ?? {}) as { tool?: unknown; input?: unknown });
     else this.#call(id, { tool: toolName(actor.agent.name, name, source), input }, child);
   }
@@ -198,12 +209,31 @@ export class Turn implements Effects, TurnScope {
     return this.#wallClock.at(ms);
   }
 
+  timeZone(): string | undefined {
+    return this.env.settings.timeZone;
+  }
+
+  /** A clock may be set back, or be behind on the next owner's node. A match that has fired must not come again. */
+  cronFrom(): number {
+    return Math.max(this.env.time, this.#actor.cronAt ?? -Infinity);
+  }
+
   tell(agent: string, key: string, given: EventInput | PlainEvent): void {
     this.#send(agent, key, this.#envelopeFor(agent, given), {});
   }
 
   startActor(agent: string, key: string, input: unknown): void {
     this.#send(agent, key, { type: START, data: input }, { start: true });
+  }
+
+  broadcast(agent: string, given: EventInput | PlainEvent, filter: BroadcastFilter): void {
+    const receiver = this.env.agents.get(agent);
+    if (!receiver) throw unknownAgent(agent, this.env.agents.keys());
+    const sender = this.#actor.agent.name;
+    const event = this.#complete(this.#envelopeFor(agent, given));
+    const letters = broadcastLetters(this.env, { agent, event, filter }, sender);
+    checkBroadcast(receiver, letters[0]!.event);
+    for (const letter of letters) this.#output(mailOutput(letter, this.#cause.hops + 1));
   }
 
   asker(): string | undefined {
@@ -214,7 +244,7 @@ export class Turn implements Effects, TurnScope {
     const actor = this.#actor;
     if (options !== undefined || this.#ask !== undefined) {
       const to = findAsk(actor, options ? options.to : this.#ask);
-      if (to) this.answer(to, { output: data });
+      if (to) this.#reply(to, data);
     } else if (actor.asks !== undefined) {
       // The data is copied, because the machine may still change it in place.
       this.#unaddressed = [...(this.#unaddressed ?? []), decodeValue(encodeValue(data, 'reply'))];
@@ -255,10 +285,22 @@ export class Turn implements Effects, TurnScope {
     throw new CallboardError('TURN_FAILED', 'recentEvents() has nothing to read. Set `remember: true` in defineAgent.');
   }
 
+  #noteCron(timer: Timer, from: number): void {
+    const { agent, tree, cronAt } = this.#actor;
+    const cron = agent.crons.get(from === ROOT ? agent.chart.root : tree!.members.get(from)!.logic!)?.get(timer.id);
+    if (cron === undefined) return;
+    Object.assign(timer, { cron, zone: this.timeZone() });
+    timer.at = deadlineOf(timer, this.#cancelledCrons ?? [], this.env.time, cronAt);
+  }
+
   #answerOnlyAsk(data: unknown): void {
     const type = this.#event?.type;
     const to = onlyAsk(this.#actor, this.env.time, type, this.#cause.origin?.type ?? type);
-    if (to) this.answer(to, { output: data });
+    if (to) this.#reply(to, data);
+  }
+
+  #reply(to: ReplyAddress, data: unknown): void {
+    this.answer(to, { output: this.#actor.agent.checkReply(to.type ?? '', data) });
   }
 
   /** Wraps a plain event as a CloudEvent if the receiver is plain, or if a plain sender gave no `data`. */
@@ -272,17 +314,20 @@ export class Turn implements Effects, TurnScope {
   #send(agent: string, key: string, given: EventInput, more: { replyTo?: ReplyAddress; start?: true }): void {
     if (!this.env.agents.has(agent)) throw unknownAgent(agent, this.env.agents.keys());
     checkKey(agent, key);
-    const source = sourceOf(this.#actor.agent.name, this.#actor.key);
-    const whole = validateEvent(checkNoPayloadBeside(completeEvent(given, { id: this.env.newId, source })));
-    const event = signOutput(this.env, this.#actor.agent.name, whole, { agent, key });
+    const event = signOutput(this.env, this.#actor.agent.name, this.#complete(given), { agent, key });
     this.#output(mailOutput({ agent, key, event, ...more }, this.#cause.hops + 1));
+  }
+
+  #complete(given: EventInput): CloudEvent {
+    const source = sourceOf(this.#actor.agent.name, this.#actor.key);
+    return validateEvent(checkNoPayloadBeside(completeEvent(given, { id: this.env.newId, source })));
   }
 
   #callOf({ number }: Member): Call | undefined {
     return this.#actor.calls?.find(({ child }) => child === number);
   }
 
-  #askAnother(call: string, { agent, key, event, timeoutMs = DEFAULT_ASK_TIMEOUT_MS }: Partial<AskInput> = {}): void {
+  #askAnother(call: string, { agent, key, event, timeoutMs = DEFAULT_ASK_TIMEOUT_MS }: Partial<AskInput>): void {
     if (!(Number.isFinite(timeoutMs) && timeoutMs > 0)) {
       throw new CallboardError(
         'TURN_FAILED',

@@ -65,12 +65,15 @@ export class Purges {
   /** Every partition is told of a purge, because an event that never reached its actor may be kept in any. */
   begin(agent: string, key: string, caller: string | undefined): void {
     const { partition } = this;
-    const { env, audit, outbox } = partition;
+    const { env, audit, outbox, broadcasts, actors } = partition;
+    const isHome = partitionOf(key, env.settings.partitions) === partition.number;
+    const running = isHome && !broadcasts.untilNow()() ? env.agents.get(agent) : undefined;
+    if (running) broadcasts.reach(actors.get(running, key));
     // The actor's unsaved turns may still make calls, audit records and dead letters, which must get older ids.
     partition.delivery.turns.saveAll();
     audit.endBlock();
     const purge: Purge = { id: partition.orderedId(), agent, key };
-    if (partitionOf(key, env.settings.partitions) === partition.number) {
+    if (isHome) {
       [this.#latest, this.#outputs] = [purge.id, outbox.last];
       this.table.put(tombstoneOf(purge), `${purge.id} ${outbox.last}`);
       purge.mail = eraseActor(partition, agent, key);

@@ -1,3 +1,4 @@
+import type { Actor } from '../../actor/actor.js';
 import type { ActorIndex } from '../../actor/actor-index.js';
 import type { Delivery } from '../../actor/delivery.js';
 import type { History } from '../../actor/history.js';
@@ -26,6 +27,7 @@ export interface Purging extends Omit<PartitionServices, 'purges'> {
   readonly records: Records;
   readonly index: ActorIndex;
   readonly history: History;
+  readonly broadcasts: { reach(actor: Actor): void; untilNow(): () => boolean };
   readonly audit: Audit;
   readonly deadLetters: DeadLetters;
   readonly kept: KeptEvents;
