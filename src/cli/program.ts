@@ -11,6 +11,7 @@ import { addActors, addHistory, addWatch } from './usage/find.js';
 import { addApprovals, addAudit, addChat, addDeadLetters, addInspect, addPublish } from './usage/operate.js';
 import { addReleases, addRollback } from './usage/releases.js';
 import { examples } from './usage/shared.js';
+import { addSubscriptions } from './usage/subscriptions.js';
 
 /** In the order of the help. */
 const COMMANDS = [
@@ -33,6 +34,7 @@ const COMMANDS = [
   addDeadLetters,
   addApprovals,
   addAudit,
+  addSubscriptions,
   addCheck,
   addReleases,
   addRollback,

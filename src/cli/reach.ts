@@ -26,6 +26,7 @@ export interface ReadableSystem
   deadLetters: Pick<System['deadLetters'], 'list' | 'count'>;
   approvals: Pick<System['approvals'], 'list' | 'count' | 'outcome'>;
   audit: System['audit'];
+  subscriptions: Pick<System['subscriptions'], 'list'>;
 }
 
 export const folderOf = ({ dataDir = DEFAULT_DATA_DIR }: Whereabouts): string => resolve(dataDir);

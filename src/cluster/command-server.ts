@@ -17,6 +17,8 @@ const CHANGES: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'recordAct',
   'replayDeadLetter',
   'resume',
+  'subscribe',
+  'removeSubscription',
 ]);
 
 /** What a command server needs of its node. Both reject with `STOPPED` if the partition is elsewhere, or moves. */

@@ -35,6 +35,7 @@ import { Outbox, type OutputBlock } from './outbox.js';
 import { Purges } from './purge/purges.js';
 import { indexMetaFor, refileActors } from './refile.js';
 import { SignedMail } from './signed-mail.js';
+import { PartitionSubscriptions } from './subscriptions.js';
 
 /** What the partitions of a shard add to one group commit. */
 export interface Changes {
@@ -57,6 +58,7 @@ export class Partition implements PartitionServices {
   readonly number: number;
   readonly meta: Meta;
   readonly outbox: Outbox;
+  readonly subscriptions: PartitionSubscriptions;
   readonly wakes: Wakes;
   readonly mailboxes: Mailboxes;
   readonly recent: RecentEvents;
@@ -96,7 +98,8 @@ export class Partition implements PartitionServices {
     this.#metaChanged = noteDeploys(env, this.meta.deploys) && records.table('meta').get('meta') !== undefined;
     this.purges = new Purges(records.table('purges'), this);
     this.audit = new Audit(records.table('audit'), this);
-    this.outbox = new Outbox(records.partition, records.table('outbox'), this.meta.outputs, this.audit);
+    this.subscriptions = new PartitionSubscriptions(records, env);
+    this.outbox = new Outbox(this.number, records.table('outbox'), this.meta.outputs, this.audit, this.subscriptions);
     this.wakes = new Wakes(records);
     this.meta.mail ??= countMail(records, env);
     this.mailboxes = new Mailboxes(records, env, this.meta.mail, (actor) => this.actors.noteStatus(actor));
@@ -119,7 +122,7 @@ export class Partition implements PartitionServices {
     this.broadcasts = new Broadcasts(records.table('once'), this);
     this.delivery = new Delivery(this);
     this.schedule = new Schedule(this, this.delivery);
-    this.#recovery = [this.#recoverySteps()];
+    this.#recovery = [this.#recoverySteps(), this.subscriptions.sweep()];
     this.purges.resume();
     this.#refiling = this.#refilingSteps();
     for (let steps = 0; steps < FIRST_RECOVERY_STEPS && this.recover(); steps++);
@@ -156,6 +159,11 @@ export class Partition implements PartitionServices {
   /** Adds work that is done a step at a time, between turns. */
   inBackground(steps: Iterator<unknown>): void {
     this.#recovery.push(steps);
+  }
+
+  removeSubscription(name: string): void {
+    this.subscriptions.remove(name);
+    this.#recovery.push(this.subscriptions.sweep());
   }
 
   /** The number of events in mailboxes, or kept for another release. */
@@ -275,6 +283,7 @@ export class Partition implements PartitionServices {
     this.calls.save(changes);
     this.audit.endBlock();
     if (this.outbox.ready) blocks.push(...this.outbox.save());
+    if (this.subscriptions.inUse) this.subscriptions.save();
     this.audit.trim();
     this.loops.noteBacklog(this.outbox.backlogBytes, this.env.time);
     if (!this.#metaChanged && !this.records.changed && !(foldBytes === 0 && this.records.unfolded)) return;

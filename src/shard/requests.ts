@@ -11,10 +11,19 @@ import type { Partition } from '../partition/partition.js';
 import { uncompactedIn } from '../partition/purge/purges.js';
 import { catchUp, checkAgent, count, history, inspect, list } from '../partition/reading.js';
 import type { SliceRequest } from '../partition/slice.js';
+import { subscriptionsIn } from '../partition/subscription-records.js';
 import type { Meter } from '../store/table.js';
 import { findKey } from './find-key.js';
 import { hasReached, type Progress } from './host/lane.js';
-import { type Answer, type CommandRequest, isRead, type Read, type ShardCommand, skipsInput } from './messages.js';
+import {
+  type Answer,
+  type CommandRequest,
+  isRead,
+  isSubscribers,
+  type Read,
+  type ShardCommand,
+  skipsInput,
+} from './messages.js';
 import { waitOf } from './purge-requests.js';
 import type { WatchCommand } from './watch-commands.js';
 import type { Watchers } from './watchers.js';
@@ -36,6 +45,7 @@ function readStale(partition: Partition, command: ShardCommand): unknown {
   if (command.op === 'findKey') return findKey(partition.env, command.agent, command.event);
   const records = partition.records.asCommitted();
   if (command.op === 'readUncompacted') return uncompactedIn(records.table('purges'));
+  if (command.op === 'listSubscriptions') return partition.subscriptions.withLiveHolders(subscriptionsIn(records));
   if (command.op === 'inspect') return inspect(partition, records, command);
   if (command.op === 'history') return history(partition, records, command);
   if (command.op === 'countActors') return count(partition, records, command.agent);
@@ -109,6 +119,10 @@ export class Requests {
     }
     if (command.op === 'result') {
       this.#awaitResult(partition, id, command);
+      return;
+    }
+    if (isSubscribers(command)) {
+      partition.subscriptions.serve(command, (answer) => this.#answer(id, () => answer));
       return;
     }
     if (command.op === 'forgetWaiter') {

@@ -2,6 +2,7 @@ import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, it } from 'vitest';
+import { deferred } from '../../src/base/deferred.js';
 import { cli } from '../cli/child.js';
 import { startProgram } from '../support/programs.js';
 import { eventually, expectBalanced, scratchFolder, startSystem, upTo } from '../support/systems.js';
@@ -54,6 +55,23 @@ it('does not write the store anew unless something was purged', async () => {
   await system.send('customer', 'other', { type: 'note', data: STAYS });
   await system.compact();
   expect([after === before, inode()]).toEqual([false, after]);
+});
+
+it('still delivers what waits for a durable subscription, and says so until that is gone too', async () => {
+  const dataDir = scratchFolder();
+  const system = await start(dataDir, { partitions: 2 });
+  const [heard, awake] = [[] as unknown[], deferred()];
+  system.subscribe('shouted', ({ data }) => awake.promise.then(() => void heard.push(data)), { durable: 'slow' });
+  await system.send('customer', KEY, { type: 'shout', data: SECRET });
+  await system.purge('customer', KEY);
+  await expect(system.compact()).rejects.toMatchObject({
+    code: 'CONFLICT',
+    message: expect.stringContaining('"slow"'),
+  });
+  expect(filesWith(dataDir)).toEqual(['store.mdb']);
+  awake.resolve();
+  await eventually(() => system.compact());
+  expect([heard, filesWith(dataDir)]).toEqual([[SECRET], []]);
 });
 
 it('purges and compacts from the command line, which names its user in the audit trail', async () => {

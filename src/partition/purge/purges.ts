@@ -24,6 +24,14 @@ const PURGES_AT_ONCE = 1000;
 export interface Uncompacted {
   first: string;
   last: string;
+  /** The durable subscription whose backlog was all that the last compaction left. See `subscriptionBehind`. */
+  behind?: string;
+}
+
+/** What a compaction covers: the purges before `upTo`, but for the backlog of the subscription that is `behind`. */
+export interface Folded {
+  upTo: string;
+  behind?: string | undefined;
 }
 
 export const uncompactedIn = (table: Table): Uncompacted | undefined =>
@@ -72,6 +80,7 @@ export class Purges {
     // The actor's unsaved turns may still make calls, audit records and dead letters, which must get older ids.
     partition.delivery.turns.saveAll();
     audit.endBlock();
+    partition.subscriptions.endBlocks();
     const purge: Purge = { id: partition.orderedId(), agent, key };
     if (isHome) {
       [this.#latest, this.#outputs] = [purge.id, outbox.last];
@@ -92,11 +101,11 @@ export class Purges {
     return uncompactedIn(this.table);
   }
 
-  /** The bytes of the purges before this id are gone. */
-  compacted(upTo: string): void {
+  compacted({ upTo, behind }: Folded): void {
     const { first = '', last = '' } = this.uncompacted ?? {};
-    if (last < upTo) this.table.delete(UNCOMPACTED);
-    else if (first < upTo) this.table.put(UNCOMPACTED, JSON.stringify({ first: upTo, last }));
+    if (last < upTo && behind === undefined) this.table.delete(UNCOMPACTED);
+    else if (first < upTo)
+      this.table.put(UNCOMPACTED, JSON.stringify({ first: upTo, last: last < upTo ? upTo : last, behind }));
   }
 
   /** Whether the actor has been purged since the call or record with this id was made. Nothing of that may be stored. */

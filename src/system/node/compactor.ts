@@ -1,9 +1,9 @@
-import type { Clock } from '../../base/clock.js';
-import { CallboardError, messageOf } from '../../base/errors.js';
+import { type Clock, sleep } from '../../base/clock.js';
+import { CallboardError, messageOf, quote } from '../../base/errors.js';
 import type { Logger } from '../../base/log.js';
 import { Slots } from '../../base/slots.js';
 import { timeOfId } from '../../partition/audit-search.js';
-import type { Uncompacted } from '../../partition/purge/purges.js';
+import type { Folded, Uncompacted } from '../../partition/purge/purges.js';
 import type { Commands } from '../../shard/host/commands.js';
 import type { SupervisedShard } from '../../shard/host/supervised-shard.js';
 import type { Store } from '../../store/store.js';
@@ -20,6 +20,8 @@ const DEFAULT_COMPACT_AFTER_MS = 86_400_000;
 const LOOK_EVERY_MS = 60_000;
 /** An attempt may have filled the disk, so the next does not follow at once. */
 const LOOKS_PER_RETRY = 15;
+const SUBSCRIBER_WAITS = 20;
+const SUBSCRIBER_WAIT_MS = 250;
 
 /**
  * Removes the bytes of purged actors from the files and streams of this node's partitions. Each partition keeps a note of
@@ -45,9 +47,18 @@ export class Compactor {
   /** Resolves when the bytes of the partition's purges so far are gone. It does the node's other partitions with it. */
   async compact(partition: number): Promise<void> {
     const wanted = await this.node.commands.run<Uncompacted | undefined>(partition, { op: 'awaitPurges' });
-    const isDone = async (): Promise<boolean> =>
-      !(((await this.#uncompacted(partition))?.first ?? '~') <= wanted!.last);
-    if (wanted) await this.#one.use(async () => (await isDone()) || this.#compactAll());
+    if (!wanted) return;
+    const note = await this.#one.use(async () => {
+      const before = await this.#uncompacted(partition);
+      // One that ran meanwhile has done it.
+      if (!before || before.first > wanted.last) return before;
+      await this.#compactAll();
+      return this.#uncompacted(partition);
+    });
+    if (note?.behind === undefined) return;
+    const problem = `the durable subscription ${quote(note.behind)} has yet to handle events from before a purge`;
+    const advice = 'All else is gone. Run its subscriber or remove it, and compact again.';
+    throw new CallboardError('CONFLICT', `${problem}, which may have the actor's data. ${advice}`);
   }
 
   #uncompacted(partition: number): Promise<Uncompacted | undefined> {
@@ -65,13 +76,23 @@ export class Compactor {
     const startedAt = deps.clock.now();
     const partitions = (await this.#allUncompacted()).map(({ partition }) => partition);
     if (partitions.length === 0) return;
-    const folded = await Promise.all(partitions.map((one) => commands.run<string>(one, { op: 'foldPurges' })));
+    const folded = await Promise.all(partitions.map((one) => this.#fold(one)));
     await deps.store.compact?.(partitions, (file) => {
       for (const shard of shards) shard.post({ type: 'reopen', file });
     });
     await input.forgetRead?.(partitions[0]!);
-    await Promise.all(partitions.map((one, at) => commands.run(one, { op: 'compacted', upTo: folded[at]! })));
+    await Promise.all(partitions.map((one, at) => commands.run(one, { op: 'compacted', ...folded[at]! })));
     deps.logger.info({ partitions: partitions.length, ms: deps.clock.now() - startedAt }, 'compacted after a purge');
+  }
+
+  /** A subscriber that is running gets a moment to handle what it has. */
+  async #fold(partition: number): Promise<Folded> {
+    const { commands, deps } = this.node;
+    for (let waits = deps.store.compact ? SUBSCRIBER_WAITS : 0; ; waits--) {
+      const folded = await commands.run<Folded>(partition, { op: 'foldPurges' });
+      if (folded.behind === undefined || waits === 0) return folded;
+      await sleep(deps.clock, SUBSCRIBER_WAIT_MS);
+    }
   }
 
   #lookIn(looks: number): void {

@@ -228,6 +228,8 @@ export class Node implements Backend, ShardListener {
   }
 
   async drain(): Promise<void> {
+    // The call under way may still send and ask.
+    if (this.program.durables.inUse) await this.program.durables.stop();
     if (this.input.offline) return;
     this.program.stop();
     await Promise.all([this.onStop?.(), this.input.stopIntake?.()]);
@@ -254,6 +256,7 @@ export class Node implements Backend, ShardListener {
   opened(opened: Opened): void {
     const { partition, hasCalls } = opened;
     this.relay.opened(opened);
+    if (partition === 0) this.input.subscribed(opened.subscribed);
     if (partition === partitionOfActs(this.deps.settings.partitions)) {
       this.#releaseActs = 0;
       this.#auditReleaseActs();
@@ -278,6 +281,7 @@ export class Node implements Backend, ShardListener {
     for (const block of group.blocks) this.relay.relay(block);
     for (const id of group.cancelled) this.gate.cancel(id);
     this.gate.noticeAll(group.calls);
+    if (group.subscribed) this.input.subscribed(group.subscribed);
     this.commands.answer(group.answers);
     this.program.admission.pump();
   }
@@ -350,6 +354,7 @@ export class Node implements Backend, ShardListener {
       data,
       0,
     );
+    this.program.durables.subjects.mark(output);
     this.input.submit(output).catch(() => {});
   }
 }

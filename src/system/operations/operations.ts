@@ -13,6 +13,7 @@ import { RECORD_OPERATIONS } from './records.js';
 import { listReleases, promote, retire, rollBack } from './releases.js';
 import { awaitResult, resultSource } from './result.js';
 import { onActor } from './routing.js';
+import { SUBSCRIPTION_OPERATIONS } from './subscriptions.js';
 import { WATCHING_OPERATIONS } from './watching.js';
 
 /**
@@ -121,6 +122,7 @@ export const OPERATIONS: Table = {
   manifest: { effect: 'reads', right: 'view', http: 'GET /api/manifest', run: (backend) => backend.manifest() },
   ...RECORD_OPERATIONS,
   ...ERASING_OPERATIONS,
+  ...SUBSCRIPTION_OPERATIONS,
   'releases.list': { effect: 'reads', right: 'view', http: 'GET /api/releases', run: listReleases },
   'releases.rollback': {
     options: { to: rules.text, ...ACTING },
