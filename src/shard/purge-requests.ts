@@ -11,9 +11,8 @@ export type PurgeRead =
 
 /** When the read may be answered, and with what. */
 export function waitOf(partition: Partition, { op }: PurgeRead): { mayRun(): boolean; work(): unknown } {
-  const { purges, outbox, records, meta } = partition;
-  // It sorts after every id so far, and before every later one.
-  const upTo = `${partition.idOf(meta.stamp)}+`;
+  const { purges, outbox, records } = partition;
+  const upTo = partition.orderedId();
   if (op === 'awaitPurges') return { mayRun: () => purges.sweptUpTo(upTo), work: () => purges.uncompacted };
   // What an actor sent before it was purged stays in the outbox until its receivers have it.
   let outputs: number | undefined;
