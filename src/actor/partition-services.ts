@@ -28,6 +28,10 @@ export interface PartitionServices {
   readonly kept: { add(gap: Gap, kept: KeptMail): void; overtake(actor: Actor): void };
   /** To be called before anything changes an actor, which must first have the broadcasts that are under way. */
   readonly broadcasts: { reach(actor: Actor): void };
+  readonly purges: {
+    /** Whether the actor has been purged since the call or record with this id was made. */
+    since(made: { id: string; agent: string; key: string }): boolean;
+  };
   /** An id that sorts by time. */
   orderedId(): string;
 }

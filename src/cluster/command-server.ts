@@ -13,6 +13,7 @@ const CHANGES: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'broadcast',
   'decideApproval',
   'discardDeadLetter',
+  'purge',
   'recordAct',
   'replayDeadLetter',
   'resume',

@@ -90,10 +90,10 @@ export class Broadcasts {
     return this.#pending.length >= MAX_PENDING || bytes >= MAX_PENDING_BYTES;
   }
 
-  /** A test of whether the broadcasts that are under way now have reached all their actors. */
-  untilNow(): () => boolean {
+  /** A test of whether the broadcasts that are under way now have reached all their actors, or even have no rows left. */
+  untilNow(untilRemoved = false): () => boolean {
     const count = this.#count;
-    return () => this.#pending.every(({ number, delivered }) => delivered || number > count);
+    return () => this.#pending.every(({ number, delivered }) => (delivered && !untilRemoved) || number > count);
   }
 
   add(letter: BroadcastLetter, cause: Cause, arrivedAt: number): void {

@@ -3,6 +3,7 @@ import { type AuditFilter, auditMatcher, auditRange } from './audit-search.js';
 import { type ActorFilter, type ActorSource, findActors } from './find-actors.js';
 import type { LetterFilter } from './letter-filter.js';
 import { countLetters, listLetters } from './letter-listings.js';
+import { purgedKey } from './purge/purged-key.js';
 import { type Slice, type SliceRequest, sliceOf, withLast } from './slice.js';
 import { type Fit, summaryOf } from './stored-actors.js';
 
@@ -37,10 +38,17 @@ export function readSlice(source: ListSource, request: Listing & SliceRequest): 
     case 'listAudit': {
       const { filter, newest } = request;
       const table = records.table('audit');
-      const slice = sliceOf(auditRange(table, request, meta), request, auditMatcher(filter));
+      const slice = sliceOf(auditRange(table, request, meta), request, orPurged(filter));
       return newest ? slice : withLast(table, request, slice);
     }
   }
+}
+
+/** A search by key also finds who purged that key. */
+function orPurged(filter: AuditFilter): ReturnType<typeof auditMatcher> {
+  const matcher = auditMatcher(filter);
+  const purged = filter.key === undefined ? undefined : auditMatcher({ ...filter, key: purgedKey(filter.key) });
+  return purged ? (text) => matcher(text) ?? purged(text) : matcher;
 }
 
 /** Each actor that the search comes to, with its id if it matches. */

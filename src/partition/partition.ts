@@ -32,6 +32,7 @@ import { LetterGroups } from './letter-groups.js';
 import { DEEP_HOPS, type Loops } from './loops.js';
 import { keptIn, type Meta, metaIn } from './meta.js';
 import { Outbox, type OutputBlock } from './outbox.js';
+import { Purges } from './purge/purges.js';
 import { indexMetaFor, refileActors } from './refile.js';
 import { SignedMail } from './signed-mail.js';
 import { PartitionSubscriptions } from './subscriptions.js';
@@ -73,6 +74,7 @@ export class Partition implements PartitionServices {
   readonly deadLetters: DeadLetters;
   readonly kept: KeptEvents;
   readonly broadcasts: Broadcasts;
+  readonly purges: Purges;
   readonly delivery: Delivery;
   readonly schedule: Schedule;
   /** The offset in a cluster's input stream up to which the partition has taken all of its input. */
@@ -94,6 +96,7 @@ export class Partition implements PartitionServices {
     this.meta.deploys ??= {};
     // A partition that has never committed has no actor to give a timer.
     this.#metaChanged = noteDeploys(env, this.meta.deploys) && records.table('meta').get('meta') !== undefined;
+    this.purges = new Purges(records.table('purges'), this);
     this.audit = new Audit(records.table('audit'), this);
     this.subscriptions = new PartitionSubscriptions(records, env);
     this.outbox = new Outbox(this.number, records.table('outbox'), this.meta.outputs, this.audit, this.subscriptions);
@@ -120,6 +123,7 @@ export class Partition implements PartitionServices {
     this.delivery = new Delivery(this);
     this.schedule = new Schedule(this, this.delivery);
     this.#recovery = [this.#recoverySteps(), this.subscriptions.sweep()];
+    this.purges.resume();
     this.#refiling = this.#refilingSteps();
     for (let steps = 0; steps < FIRST_RECOVERY_STEPS && this.recover(); steps++);
     for (let steps = 0; steps < FIRST_RECOVERY_STEPS && this.refile(); steps++);
@@ -150,6 +154,11 @@ export class Partition implements PartitionServices {
   /** To be called when the partition has had all the input that was accepted before it was opened. */
   recoverCalls(): void {
     this.#recovery.push(this.calls.recovery.search());
+  }
+
+  /** Adds work that is done a step at a time, between turns. */
+  inBackground(steps: Iterator<unknown>): void {
+    this.#recovery.push(steps);
   }
 
   removeSubscription(name: string): void {
@@ -196,6 +205,11 @@ export class Partition implements PartitionServices {
     if (mail === 'repeat') {
       env.counts.duplicates++;
       if (replyTo?.repeatable) this.answers.repeat(actor, event, replyTo, given.hops + 1);
+      return;
+    }
+    // What an actor had sent to itself must not bring it back.
+    if (given.hops > 0 && this.purges.isEcho(agent.name, key, event)) {
+      env.counts.dropped++;
       return;
     }
     if (replyTo?.repeatable) this.answers.expect(actor, event, replyTo);

@@ -137,7 +137,7 @@ export class PartitionSubscriptions {
   }
 
   list(): NamedRecord[] {
-    for (const { backlog } of this.#all.values()) backlog.endBlock();
+    this.endBlocks();
     return this.withLiveHolders(Array.from(this.#all.values(), ({ name, backlog }) => ({ ...backlog.record, name })));
   }
 
@@ -162,6 +162,10 @@ export class PartitionSubscriptions {
       const holds = request.op === 'leaseSubscription' && lease(subscription, request);
       answer({ subject: backlog.record.subject, holds });
     }
+  }
+
+  endBlocks(): void {
+    for (const { backlog } of this.#all.values()) backlog.endBlock();
   }
 
   /** To be called when the commit has all its outputs. */

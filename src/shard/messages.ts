@@ -13,6 +13,7 @@ import type { StoredLog } from '../store/store.js';
 import type { AgentMeasures, ShardSpan } from '../telemetry/telemetry.js';
 import type { Batch } from './batch.js';
 import type { Progress } from './host/lane.js';
+import type { PurgeRead } from './purge-requests.js';
 import type { WatchCommand } from './watch-commands.js';
 
 export interface ShardSettings extends PartitionSettings {
@@ -32,6 +33,12 @@ export type ShardCommand =
   | { op: 'result'; agent: string; key: string; waiter: string }
   | WatchCommand
   | { op: 'forgetWaiter'; waiter: string }
+  | PurgeRead
+  /** It is always sent as a stale read. */
+  | { op: 'readUncompacted' }
+  /** The host does these itself: the first for a partition's owner, the second on each node. */
+  | { op: 'compact' }
+  | { op: 'dropStaleCaches' }
   /** The gate's own reads, which are always answered at once. */
   | { op: 'readHistory'; actor: string; whole: boolean }
   | { op: 'readCalls'; ids: string[] }
@@ -52,6 +59,11 @@ const READS: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'follow',
   'progress',
   'forgetWaiter',
+  'awaitPurges',
+  'foldPurges',
+  'readUncompacted',
+  'compact',
+  'dropStaleCaches',
   'countActors',
   'listActors',
   'countApprovals',
@@ -155,6 +167,8 @@ export type ToShard =
   | { type: 'steps'; text: string }
   | { type: 'read'; read: Read }
   | { type: 'committed' }
+  /** A compaction has given this name to a new file. Only that gets the folds from now on. */
+  | { type: 'reopen'; file: string }
   /** It comes before any partition is opened, and again when the system gains a release. */
   | { type: 'gaps'; gaps: readonly Gap[] }
   | { type: 'credentials'; credentials: Credentials }

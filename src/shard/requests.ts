@@ -8,6 +8,7 @@ import { actorOf, type Command, runCommand } from '../partition/commands.js';
 import { needsIndex } from '../partition/find-actors.js';
 import type { Listing } from '../partition/listings.js';
 import type { Partition } from '../partition/partition.js';
+import { uncompactedIn } from '../partition/purge/purges.js';
 import { catchUp, checkAgent, count, history, inspect, list } from '../partition/reading.js';
 import type { SliceRequest } from '../partition/slice.js';
 import { subscriptionsIn } from '../partition/subscription-records.js';
@@ -23,6 +24,7 @@ import {
   type ShardCommand,
   skipsInput,
 } from './messages.js';
+import { waitOf } from './purge-requests.js';
 import type { WatchCommand } from './watch-commands.js';
 import type { Watchers } from './watchers.js';
 
@@ -42,6 +44,7 @@ function readStale(partition: Partition, command: ShardCommand): unknown {
   if (command.op === 'readCalls') return partition.calls.waiting(command.ids);
   if (command.op === 'findKey') return findKey(partition.env, command.agent, command.event);
   const records = partition.records.asCommitted();
+  if (command.op === 'readUncompacted') return uncompactedIn(records.table('purges'));
   if (command.op === 'listSubscriptions') return partition.subscriptions.withLiveHolders(subscriptionsIn(records));
   if (command.op === 'inspect') return inspect(partition, records, command);
   if (command.op === 'history') return history(partition, records, command);
@@ -127,6 +130,11 @@ export class Requests {
       this.#answer(id, () => this.#waiters.get(command.waiter)?.giveUp());
       return;
     }
+    if (command.op === 'awaitPurges' || command.op === 'foldPurges') {
+      const { mayRun, work } = waitOf(partition, command);
+      this.#inspections.push({ partition, mayRun, run: () => this.#answer(id, work) });
+      return;
+    }
     const work = (): unknown => runCommand(partition, command as Command, arrivedAt);
     const run = (): void => {
       if (isWatching(command)) this.#watch(partition, id, command, arrivedAt);
@@ -183,12 +191,14 @@ export class Requests {
       env.awaited = true;
       return;
     }
-    const end = (text: string): void => {
+    const end = (text: string | undefined): void => {
       this.#waiters.delete(waiter);
-      this.#answers.push({ id, text });
+      if (text === undefined)
+        this.#refuse(id, new CallboardError('NOT_FOUND', 'the actor was purged before it finished.'));
+      else this.#answers.push({ id, text });
       env.awaited = true;
     };
-    const listener = (text: string): void => end(`{"output":${text}}`);
+    const listener = (text: string | undefined): void => end(text && `{"output":${text}}`);
     const listeners = actors.listeners.get(actorId) ?? new Set();
     actors.listeners.set(actorId, listeners.add(listener));
     const giveUp = (): void => {

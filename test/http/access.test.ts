@@ -38,6 +38,8 @@ it.each([
   ['POST /api/start', 'publish'],
   ['POST /api/result', 'view'],
   ['POST /api/resume', 'operate'],
+  ['POST /api/purge', 'operate'],
+  ['POST /api/compact', 'operate'],
   ['POST /api/hello/you', 'publish'],
   ...['stats', 'history', 'nodes', 'manifest', 'actors', 'inspect', 'audit'].map((path) => [
     `GET /api/${path}`,

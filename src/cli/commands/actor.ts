@@ -66,6 +66,20 @@ export async function resume(agent: string, key: string, options: Options): Prom
   return failure ? EXIT.failed : EXIT.ok;
 }
 
+export async function purge(agent: string, key: string, options: Options): Promise<number> {
+  await onSystem(options, (system) => system.purge(agent, key, { caller: userName() }));
+  if (options.json) printJson({ agent, key });
+  else print([`Purged ${actorName(agent, key)}.`]);
+  return EXIT.ok;
+}
+
+export async function compact(options: Options): Promise<number> {
+  await onSystem(options, (system) => system.compact());
+  if (options.json) printJson({});
+  else print(['Compacted: the bytes of every purged actor are gone.']);
+  return EXIT.ok;
+}
+
 function onSystem<Result>(options: Options, work: (system: RemoteSystem) => Promise<Result>): Promise<Result> {
   reserveStdout();
   return closing(reachToChange(options), work);

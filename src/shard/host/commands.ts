@@ -13,6 +13,8 @@ export interface RunOptions {
   stale?: boolean | undefined;
   /** For a read: it runs before the events that this process then sends for this key. */
   aheadOf?: string | undefined;
+  /** For a read in a cluster: the node that is to run it, whichever has the partition. */
+  node?: string | undefined;
 }
 
 export interface CommandOptions extends RunOptions, Pick<CommandRequest, 'once'> {
@@ -32,6 +34,17 @@ interface Unanswered {
 }
 
 const MAX_READ_DEATHS = 3;
+const WAITS = [
+  'barrier',
+  'result',
+  'watch',
+  'follow',
+  'forgetWaiter',
+  'recoverCalls',
+  'takeBacklog',
+  'awaitPurges',
+  'foldPurges',
+];
 
 export function settle(waiting: Deferred<unknown> | undefined, answer: Answer): void {
   if ('text' in answer) waiting?.resolve(decodeValue(answer.text));
@@ -85,9 +98,7 @@ export class Commands {
       const { partition, command, answer } = waiting;
       if (!isRead(command) || !partitions.includes(partition)) continue;
       // A death in a turn is blamed on that turn. A command that only waits does no work, so it is never blamed.
-      const waits = ['barrier', 'result', 'watch', 'follow', 'forgetWaiter', 'recoverCalls', 'takeBacklog'].includes(
-        command.op,
-      );
+      const waits = WAITS.includes(command.op);
       if (death && !death.turn && !waits && ++waiting.deaths >= MAX_READ_DEATHS) {
         const problem = `the shard of partition ${partition} died ${MAX_READ_DEATHS} times during this read, so it is not tried again`;
         this.#unanswered.delete(id);

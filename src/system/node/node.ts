@@ -27,6 +27,7 @@ import type { Store } from '../../store/store.js';
 import type { Backend } from './backend.js';
 import type { KeepUnsent, Published, Unsent } from './broker.js';
 import { callStoreOf } from './call-store.js';
+import { Compactor } from './compactor.js';
 import type { Quiet } from './idle.js';
 import type { Input } from './input.js';
 import { Program, type ProgramDeps } from './program.js';
@@ -47,6 +48,7 @@ export interface NodeDeps extends Omit<ProgramDeps, 'partitions' | 'telemetry' |
   launch: LaunchShard;
   blame: Blame;
   gate: GateSettings;
+  compactAfterMs?: number | undefined;
 }
 
 /**
@@ -65,6 +67,7 @@ export class Node implements Backend, ShardListener {
   readonly shards: SupervisedShard[];
   /** Called first in a stop, while the actors still run. */
   onStop: (() => Promise<void>) | undefined;
+  readonly #compactor = new Compactor(this);
   readonly #traffic = new Traffic();
   readonly #startedAt: string;
   readonly #started = deferred();
@@ -116,6 +119,7 @@ export class Node implements Backend, ShardListener {
   start(): void {
     for (const shard of this.shards) shard.enter('start');
     this.#started.resolve();
+    this.#compactor.start();
     this.deps.clock.soon(() => {
       for (const { name, version, subscribe, description } of this.deps.agents) {
         this.#announce('agent.ready', name, { agent: name, version, subscribe, description, node: this.id });
@@ -125,6 +129,8 @@ export class Node implements Backend, ShardListener {
 
   /** Runs a command in one of this node's own partitions. */
   async runHere(partition: number, command: ShardCommand, options: CommandOptions): Promise<unknown> {
+    if (command.op === 'compact') return this.#compactor.compact(partition);
+    if (command.op === 'dropStaleCaches') return this.input.dropStaleCaches?.();
     if (command.op === 'broadcast') {
       // Until its letters are with the other partitions, a later event could pass them.
       await this.relay.untilSettled(partition, await this.commands.run<number>(partition, command, options));
@@ -234,6 +240,7 @@ export class Node implements Backend, ShardListener {
   }
 
   async destroy(): Promise<void> {
+    this.#compactor.close();
     this.input.close?.();
     const stopped = this.program.stop();
     const error = this.shards.find(({ storeError }) => storeError)?.storeError ?? stopped;

@@ -5,6 +5,7 @@ import { untilIdle } from '../node/idle.js';
 import { PERSON_RULE } from '../node/sender.js';
 import { ACTING, ACTOR, READS_STORE, SENDING, SENDS, WAITING } from './arguments.js';
 import { BROADCAST } from './broadcast.js';
+import { ERASING_OPERATIONS } from './erasing.js';
 import { FINDING_OPERATIONS } from './finding.js';
 import type { Readable } from './listings.js';
 import type { Table } from './operation.js';
@@ -120,6 +121,7 @@ export const OPERATIONS: Table = {
   nodes: { effect: 'reads', right: 'view', http: 'GET /api/nodes', run: async (backend) => backend.nodes() },
   manifest: { effect: 'reads', right: 'view', http: 'GET /api/manifest', run: (backend) => backend.manifest() },
   ...RECORD_OPERATIONS,
+  ...ERASING_OPERATIONS,
   ...SUBSCRIPTION_OPERATIONS,
   'releases.list': { effect: 'reads', right: 'view', http: 'GET /api/releases', run: listReleases },
   'releases.rollback': {
