@@ -8,7 +8,14 @@ import { blockProblems, Examples } from './docs/examples.js';
 import { linkProblems } from './docs/links.js';
 import { readPages } from './docs/pages.js';
 
-const IMPORTED = ['@types/node', 'ai', '@ai-sdk/openai-compatible', '@modelcontextprotocol/client', 'hono', '@hono/node-server'];
+const IMPORTED = [
+  '@types/node',
+  'ai',
+  '@ai-sdk/openai-compatible',
+  '@modelcontextprotocol/client',
+  'hono',
+  '@hono/node-server',
+];
 const AT_ONCE = 3;
 
 const pages = readPages();

@@ -9,7 +9,18 @@ import { versionOf } from './servers.js';
 const MAX_EVENTS = 1_000_000;
 const MAX_SIZE = 100_000_000;
 const ACTORS = ['10000', '100000', '1000000'];
-const SUITES = ['throughput', 'latency', 'startup', 'calls', 'scale', 'memory', 'overload', 'cluster', 'size', 'methods'] as const;
+const SUITES = [
+  'throughput',
+  'latency',
+  'startup',
+  'calls',
+  'scale',
+  'memory',
+  'overload',
+  'cluster',
+  'size',
+  'methods',
+] as const;
 
 export type Suite = (typeof SUITES)[number];
 
@@ -46,7 +57,11 @@ export function parseOptions(): Options {
     .addOption(
       new Option('--quick', 'one short round of calls; without --suite, only that suite').implies({ rounds: 1 }),
     )
-    .addOption(new Option('--actors <n>', 'the most for scale and methods; a tenth for memory').choices(ACTORS).default('1000000'))
+    .addOption(
+      new Option('--actors <n>', 'the most for scale and methods; a tenth for memory')
+        .choices(ACTORS)
+        .default('1000000'),
+    )
     .option(
       '--size <actors>',
       'for the size suite; each has 859 bytes of state',

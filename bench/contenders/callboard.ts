@@ -35,7 +35,10 @@ export function startSystem(
     core: { nats: natsUrl, durable: false },
     jetstream: { nats: natsUrl, dataDir },
   };
-  const module = new URL(`../agents/${agents}.${agents === 'large' || agents === 'shop' ? 'js' : 'ts'}`, import.meta.url);
+  const module = new URL(
+    `../agents/${agents}.${agents === 'large' || agents === 'shop' ? 'js' : 'ts'}`,
+    import.meta.url,
+  );
   return createSystem({ agents: module, workers: 2, logger: 'warn', ...homes[home], ...options });
 }
 

@@ -3,6 +3,8 @@ import type { ActorsOptions, System } from 'callboard';
 import type { Orders } from './orders.js';
 import { type Figures, medianMs, timed } from './timing.js';
 
+const WARM_UP_PAGES = 100;
+
 export async function* finding(orders: Orders): Figures {
   const { system, keyOf, stateOf, customerOf, isVip } = orders;
   const { page: limit } = orders.sizes;
@@ -17,9 +19,11 @@ export async function* finding(orders: Orders): Figures {
     ['a rare status', { status: 'done' }, (number) => stateOf(number) === 'closed'],
     ['a common prefix', { prefix: 'c0' }, () => true],
     ['a rare prefix', { prefix }, (number) => customerOf(number) === prefix],
-    ['`contains`, common', { contains: '/0' }, () => true],
+    ['`contains`, common', { contains: '/' }, () => true],
     ['`contains`, rare', { contains: 'VIP' }, isVip],
   ];
+  for (let nth = 0; nth < WARM_UP_PAGES; nth++)
+    for (const state of [undefined, 'open']) await system.actors({ agent: 'order', state, limit });
   for (const [name, filter, matches] of filters) {
     const numbers = orders.where(matches);
     for (const [which, from] of Object.entries({ first: 0, deep: numbers.length >> 1 })) {

@@ -76,7 +76,8 @@ function startWatchers(orders: Orders, numbers: number[]) {
   return {
     /** Resolves when each watcher has seen all that was sent to its order. */
     current(): Promise<unknown> {
-      for (const [watcher, number] of numbers.entries()) if (seen[watcher] !== orders.notes[number]) behind.add(watcher);
+      for (const [watcher, number] of numbers.entries())
+        if (seen[watcher] !== orders.notes[number]) behind.add(watcher);
       if (behind.size === 0) return Promise.resolve();
       return Promise.race([reading, new Promise<void>((resolve) => (caughtUp = resolve))]);
     },
@@ -100,7 +101,10 @@ async function* manyWatchers(orders: Orders): Figures {
 
   await round();
   yield medianRate('no watchers', events, round);
-  for (const [name, watched] of Object.entries({ 'all on one': numbers.map(() => numbers[0]!), 'one on each': numbers })) {
+  for (const [name, watched] of Object.entries({
+    'all on one': numbers.map(() => numbers[0]!),
+    'one on each': numbers,
+  })) {
     const watchers = startWatchers(orders, watched);
     await watchers.current();
     let nth = 0;

@@ -39,8 +39,7 @@ async function* broadcasts(orders: Orders): Figures {
 
 async function* erasing(orders: Orders, dataDir: string): Figures {
   const { system } = orders;
-  const open = orders.spread(orders.rare).map((number) => number + 1);
-  const keys = open.map(orders.keyOf);
+  const keys = orders.where(orders.isVip).map(orders.keyOf);
   const purge = (key: string) =>
     timed(
       () => system.purge('order', key),

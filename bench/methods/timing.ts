@@ -22,7 +22,8 @@ export async function timed<Result>(work: () => Promise<Result>, check: (result:
 export async function medianMs(name: string, sample: () => Promise<number>, most = MAX_SAMPLES): Promise<Figure> {
   const samples: number[] = [];
   const endMs = nowMs() + BUDGET_MS;
-  while (samples.length < MIN_SAMPLES || (samples.length < most && nowMs() < endMs)) samples.push(await sample());
+  while (samples.length < MIN_SAMPLES || (samples.length < Math.min(most, MAX_SAMPLES) && nowMs() < endMs))
+    samples.push(await sample());
   return { name, ms: quantile(samples, 0.5) };
 }
 

@@ -81,7 +81,11 @@ function ratesSection({ store, small, large, rows }: MethodsOnStore): Section {
   const plain = rates[0]!;
   return {
     title: `What following costs on ${STORES[store]}`,
-    headings: ['', ...[small, large].flatMap(({ actors }) => [`events/s at ${whole(actors)}`, 'to the first']), 'ratio'],
+    headings: [
+      '',
+      ...[small, large].flatMap(({ actors }) => [`events/s at ${whole(actors)}`, 'to the first']),
+      'ratio',
+    ],
     rows: rates.map(({ name, few, many }) => [
       name,
       whole(few),

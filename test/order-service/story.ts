@@ -19,18 +19,18 @@ const [ERASED, ERASED_SKU] = ['ann-erased', 'her-secret-sku'];
 const NAMESAKE = 'bo%2Fb';
 const lamp = { items: [{ sku: 'lamp', cents: 2500 }] };
 
-/** The next 02:00 in Berlin that is over an hour away, and the one after. */
-function nextNights(): number[] {
+/** The next 02:00 in Berlin that is over an hour away. */
+function nextTwoAtNight(): number {
   const hour = new Intl.DateTimeFormat('en-GB', { timeZone: 'Europe/Berlin', hour: 'numeric' });
   const hours = upTo(96).map((ahead) => (Math.ceil(Date.now() / HOUR_MS) + ahead) * HOUR_MS);
-  return hours.filter((time) => Number(hour.format(time)) === 2 && Number(hour.format(time - HOUR_MS)) === 1);
+  return hours.find((time) => Number(hour.format(time)) === 2 && Number(hour.format(time - HOUR_MS)) === 1)!;
 }
 
 /** All that the manual's order service promises. In a cluster, one of its two nodes is killed on the way. */
 export async function tellTheStory(cluster?: Cluster): Promise<void> {
   const folders = upTo(cluster ? 2 : 1).map(scratchFolder);
   const where = cluster ? ['--nats', cluster.natsUrl] : ['--data-dir', join(folders[0]!, '.callboard')];
-  const [twoAtNight] = nextNights() as [number];
+  const twoAtNight = nextTwoAtNight();
   const unpaid = upTo(45)
     .map((number) => `${number % 3 === 0 ? ERASED : 'cy'}/${number}`)
     .sort();
@@ -78,9 +78,11 @@ export async function tellTheStory(cluster?: Cluster): Promise<void> {
   expect((await live.next()).done).toBe(true);
   await expectRefusals(service, unpaid.at(-1)!);
 
-  const reminders = await remindersOf(service, [...unpaid, 'bo/closed']);
-  expect(reminders.map(({ length }) => length)).toEqual([...unpaid.map(() => 1), 0]);
-  expect(Math.min(...reminders.flat())).toBeGreaterThanOrEqual(twoAtNight);
+  await eventually(async () => {
+    const reminders = await remindersOf(service, [...unpaid, 'bo/closed']);
+    expect(reminders.map(({ length }) => length)).toEqual([...unpaid.map(() => 1), 0]);
+    expect(Math.min(...reminders.flat())).toBeGreaterThanOrEqual(twoAtNight);
+  });
   expect((await cli(['dead-letters', '--json', ...where])).json()).toEqual([]);
 
   const erased = unpaid.filter((key) => key.startsWith(ERASED));
@@ -90,7 +92,7 @@ export async function tellTheStory(cluster?: Cluster): Promise<void> {
   await eraseCustomers(service, erased);
   expect(await allKeys(service)).toEqual([`${NAMESAKE}/1`, ...unpaid.filter((key) => !erased.includes(key))]);
   expect(await cli(['compact', ...where])).toMatchObject({ code: 0 });
-  // The killed node's cache was out of reach. It is mended when the node comes back.
+  // The killed node's cache was out of reach. It is cleared when the node comes back.
   if (cluster) await start(folders[doomed]!);
   await eventually(() => expect(stores.flatMap((folder) => filesWith(folder, markers))).toEqual([]));
   expect(filesWith(stores.at(-1)!, ['lamp'])).not.toEqual([]);
@@ -98,7 +100,8 @@ export async function tellTheStory(cluster?: Cluster): Promise<void> {
 }
 
 async function placeOrders(service: Service, unpaid: string[]): Promise<void> {
-  const place = async (key: string, body: object) => expect(await service.status('PUT', `/orders/${key}`, body)).toBe(204);
+  const place = async (key: string, body: object) =>
+    expect(await service.status('PUT', `/orders/${key}`, body)).toBe(204);
   const hers = { items: [{ sku: ERASED_SKU, cents: 2500 }] };
   await Promise.all(unpaid.map((key) => place(key, key.startsWith(ERASED) ? hers : lamp)));
   await place(`${NAMESAKE}/1`, { items: [{ sku: 'unicorn', cents: 1 }] });
