@@ -118,11 +118,13 @@ async function* manyWatchers(orders: Orders): Figures {
 async function* history({ system, sizes: { watchers: actors, page } }: Orders): Figures {
   const events = actors * EVENTS_PER_ACTOR;
   let notes = 0;
-  const round = () =>
-    timed(
+  function round(): Promise<number> {
+    notes += EVENTS_PER_ACTOR;
+    return timed(
       () => inLanes(0, events, (nth) => system.send('logged', `${nth % actors}`, NOTE)).then(system.idle),
-      async () => assert.equal((await system.history('logged', '0')).length, (notes += EVENTS_PER_ACTOR)),
+      async () => assert.equal((await system.history('logged', '0')).length, notes),
     );
+  }
   await round();
   yield medianRate('`history: true`', events, round);
 
@@ -147,7 +149,8 @@ async function* subscription(orders: Orders): Figures {
   );
   /** Until the handler has had that many more events. */
   function announce(events: number): Promise<number> {
-    const [from, to] = [sent, (sent += events)];
+    const [from, to] = [sent, sent + events];
+    sent = to;
     for (let nth = from; nth < to; nth++) awaited.add(nth);
     const send = (data: number) =>
       system.send('order', orders.keyOf(numbers[data % numbers.length]!), { type: 'announce', data });

@@ -41,7 +41,7 @@ export interface Watchers {
   follow(id: string): boolean;
   /** The actor's record is written, or the actor has finished and is about to be removed. */
   saved(actor: Saved): void;
-  /** Its status may have changed, or it was removed. */
+  /** It has had a turn that is not saved yet, its status may have changed, or it was removed. */
   changed(id: string): void;
   /** `text` is a `TurnView`. */
   turned(id: string, text: string): void;

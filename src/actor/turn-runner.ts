@@ -299,7 +299,10 @@ export class TurnRunner {
   #note(actor: Actor, mail: Mail | Repeatable, taken: Taken): void {
     if (actor.journal === undefined) {
       this.#unsaved.push(actor);
-      this.partition.env.group.bytes += Math.max(actor.recordBytes, actor.agent.recordBytes);
+      const { group, watchers } = this.partition.env;
+      group.bytes += Math.max(actor.recordBytes, actor.agent.recordBytes);
+      // Or the group would linger as if nobody waited for it.
+      if (watchers.active) watchers.changed(actor.id);
     }
     actor.journal = this.#journal.add(mail, actor.journal);
     if (taken === 'ignored') actor.journalIgnored++;
