@@ -5,6 +5,7 @@ import { type Figures, medianMs, medianRate, timed } from './timing.js';
 
 const NOTE = { type: 'note' };
 const EVENTS_PER_ACTOR = 5;
+const WARM_UP_ROUNDS = 4;
 
 export async function* following(orders: Orders): Figures {
   yield* oneReader(orders);
@@ -99,7 +100,8 @@ async function* manyWatchers(orders: Orders): Figures {
       () => orders.checkStored(numbers.slice(0, orders.sizes.page)),
     );
 
-  await round();
+  // The smaller system has had far fewer events so far, and its code would be colder.
+  for (let nth = 0; nth < WARM_UP_ROUNDS; nth++) await round();
   yield medianRate('no watchers', events, round);
   for (const [name, watched] of Object.entries({
     'all on one': numbers.map(() => numbers[0]!),
