@@ -52,6 +52,19 @@ describe('purge', () => {
     expect(await view()).toBeUndefined();
   });
 
+  it('erases the events that were kept for another release, which then gets only those of other actors', async () => {
+    const old = agentOf({ on: { dropped: { actions: log() } } });
+    const { system, send, logged, deploy } = await startAgent(old, { logger: false });
+    await deploy(agentOf({ on: { other: {} } }));
+    await Promise.all([send('dropped', SECRET), send('dropped', STAYS, 'other')]);
+    expect(await system.stats()).toMatchObject({ kept: 2 });
+    await system.purge('a', 'k');
+    expect(await system.stats()).toMatchObject({ kept: 1 });
+    expectBalanced(await system.stats());
+    await deploy(old);
+    expect([await logged(), await logged('other')]).toEqual([undefined, [STAYS]]);
+  });
+
   it('keeps who purged it under a hash, which a search by key finds, and does so again without complaint', async () => {
     const { system, send, purge } = await start();
     await send('doom');
