@@ -14,7 +14,7 @@ const PADDING_SHARE = 1 / 4;
 
 /**
  * Resolves when all that the input stream has now has been trimmed, and the server has removed the files that held it.
- * A bound stream is not the system's to trim, so for one it resolves when no partition needs any of that, nor a backup.
+ * A bound stream is not the system's to trim, so for one it resolves when neither a partition nor a backup needs that.
  * `partition` is one of this node's own, so that on newer servers no other node reads the padding.
  */
 export async function forgetInput(

@@ -4,7 +4,7 @@ import { subscriptionBehind } from '../partition/purge/subscribed.js';
 
 /** Reads that wait for the purges which a partition has begun. */
 export type PurgeRead =
-  /** Answered with the partition's `Uncompacted`, if any, when they are finished. */
+  /** Answered with the partition's `Uncompacted`, if it has one, when they are finished. */
   | { op: 'awaitPurges' }
   /** Answered with a `Folded`, by a commit that leaves no commit before it in the log. */
   | { op: 'foldPurges' };

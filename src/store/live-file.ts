@@ -64,7 +64,7 @@ export class LiveFile {
     return written.finally(() => this.#writes.delete(written));
   }
 
-  /** One at a time. `replaced` is called before any write that only the new file has, and must make readers open it. */
+  /** One at a time. `replaced` is called before the first write that only the new file has, and must make readers open it. */
   compact(replaced: (path: string) => void): Promise<void> {
     this.#compaction = this.#compact(replaced).catch((cause) => {
       if (this.#closed) throw new CallboardError('STOPPED', `${this.where} was closed before it was compacted.`);

@@ -70,7 +70,7 @@ export class Purges {
     }
   }
 
-  /** Every partition is told of a purge, because an event that never reached its actor may be kept in any. */
+  /** Every partition is told of a purge, because an event that never reached its actor may be kept elsewhere. */
   begin(agent: string, key: string, caller: string | undefined): void {
     const { partition } = this;
     const { env, audit, outbox, broadcasts, actors } = partition;

@@ -22,7 +22,7 @@ const STEP_RECORDS = 128;
 const STEP_BYTES = 128 * 1024;
 const KEY_FIELD = /"key":("(?:[^"\\]|\\.)*")/g;
 
-/** Yields after each small step. The partition may change between any two, and after a crash it all runs again. */
+/** Yields after each small step. The partition may change between steps, and after a crash it all runs again. */
 export function* sweep(partition: Purging, purges: readonly Purge[]): Generator<void> {
   const { records, env, number, calls, kept, deadLetters } = partition;
   const among = new Among(purges);
