@@ -1,14 +1,20 @@
 import type { Caller } from '../dist/http/access.js';
+import { ownToken } from './token.js';
 
 export type { AuditRecord } from '../dist/actor/audit-record.js';
+export type { HistoryEntry } from '../dist/actor/turn-view.js';
 export type { ActorSummary, ActorView, ChildView } from '../dist/actor/view.js';
 export type { Approval } from '../dist/agent/approval.js';
 export type { AgentManifest, Manifest } from '../dist/agent/manifest.js';
 export type { NodeView } from '../dist/cluster/node-view.js';
 export type { Sample } from '../dist/http/history.js';
 export type { DeadLetter } from '../dist/partition/dead-letters.js';
-export type { Readiness } from '../dist/system/operations/system.js';
+export type { ApprovalOutcome, BulkResult, DeadLetterCount } from '../dist/system/operations/record-types.js';
+export type { KeptView, ReleasesView, ReleaseView } from '../dist/system/operations/release-view.js';
+export type { ActorCounts, Readiness } from '../dist/system/operations/system.js';
 export type { Caller };
+
+export type ActorName = { agent: string; key: string };
 
 /** Its status is 0 if the service did not answer. */
 export class ApiError extends Error {
@@ -16,19 +22,21 @@ export class ApiError extends Error {
     readonly status: number,
     message: string,
   ) {
-    super(message);
+    super(message.charAt(0).toUpperCase() + message.slice(1));
   }
 }
 
-// A token, not a cookie: the browser sends it nowhere by itself, so no other page can act with it.
-const TOKEN_KEY = `callboard token ${location.pathname}`;
+/** The window's event for a request whose credentials were refused. Its `detail` says why. */
+export const REFUSED = 'callboard-refused';
+
 const TIMEOUT_MS = 30_000;
+const IDENTIFY_MS = 7000;
 
-export const storedToken = (): string | null => sessionStorage.getItem(TOKEN_KEY) ?? localStorage.getItem(TOKEN_KEY);
+let shown: Caller | null = null;
 
-export function storeToken(token: string | undefined, lasting = false): void {
-  for (const storage of [sessionStorage, localStorage]) storage.removeItem(TOKEN_KEY);
-  if (token) (lasting ? localStorage : sessionStorage).setItem(TOKEN_KEY, token);
+/** The service then refuses this tab's requests if they would count as anybody else's. */
+export function actAs(caller: Caller | null): void {
+  shown = caller;
 }
 
 let skewMs = 0;
@@ -51,19 +59,22 @@ const SMALL_PAGE_LENGTH = 2 ** 20;
 export const mayHaveMore = (page: unknown[], limit: number): boolean =>
   page.length >= limit || JSON.stringify(page).length > SMALL_PAGE_LENGTH;
 
-/**
- * A GET, or with a body a POST. The path is relative, so the console works under any prefix. With `maxAgeMs`, the service
- * may answer with what it has found out for another tab.
- */
-export async function request<Value>(path: string, body?: object, maxAgeMs = 0): Promise<Value> {
-  const token = storedToken();
+interface Sending {
+  body?: object | undefined;
+  signal: AbortSignal | null;
+  as?: { token: string | undefined; name?: string | undefined };
+}
+
+/** A GET, or with a body a POST. The path is relative, so the console works under any prefix. */
+export async function send(path: string, { body, signal, as }: Sending): Promise<Response> {
+  const { token, name } = as ?? { token: ownToken(), name: shown?.name };
   const response = await fetch(path, {
     headers: {
       'content-type': 'application/json',
-      'cache-control': `max-age=${Math.floor(maxAgeMs / 1000)}`,
       ...(token && { authorization: `Bearer ${token}` }),
+      ...(name !== undefined && { 'callboard-caller': encodeURIComponent(name) }),
     },
-    signal: AbortSignal.timeout(TIMEOUT_MS),
+    signal,
     ...(body && { method: 'POST', body: JSON.stringify(body) }),
   }).catch(() => {
     throw new ApiError(0, 'The service does not answer.');
@@ -71,10 +82,23 @@ export async function request<Value>(path: string, body?: object, maxAgeMs = 0):
   const skew = Date.parse(response.headers.get('date') ?? '') - Date.now();
   // The header has only whole seconds.
   skewMs = Math.abs(skew) > 2000 ? skew : 0;
-  if (response.status === 204) return undefined as Value;
-  const value = await response.json().catch(() => undefined);
-  if (value !== undefined && (response.ok || 'ready' in value)) return value;
-  if (response.status === 401) dispatchEvent(new Event('callboard-unauthenticated'));
-  const message: string = value?.message ?? `the answer was ${response.status}.`;
-  throw new ApiError(response.status, message[0]!.toUpperCase() + message.slice(1));
+  if (response.ok) return response;
+  const { status } = response;
+  const said = await response.json().catch(() => undefined);
+  const error = new ApiError(status, said?.message ?? `the service does not answer (status ${status}).`);
+  if (status === 401 && !as) dispatchEvent(new CustomEvent(REFUSED, { detail: error.message }));
+  throw error;
 }
+
+async function bodyOf<Value>(response: Response): Promise<Value> {
+  if (response.status === 204) return undefined as Value;
+  return response.json().catch(() => Promise.reject(new ApiError(0, "The service's answer did not arrive.")));
+}
+
+/** An operator's act. A `patient` one may rightly take long. */
+export const request = <Value>(path: string, body: object, { patient = false } = {}): Promise<Value> =>
+  send(path, { body, signal: patient ? null : AbortSignal.timeout(TIMEOUT_MS) }).then(bodyOf<Value>);
+
+/** Whom a token stands for, or with none the browser's own session. */
+export const identify = (token: string | undefined): Promise<Caller> =>
+  send('api/me', { as: { token }, signal: AbortSignal.timeout(IDENTIFY_MS) }).then(bodyOf<Caller>);

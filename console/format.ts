@@ -12,6 +12,8 @@ const short = new Intl.NumberFormat('en-US', { notation: 'compact', maximumFract
 export const figure = (value: number): string => (value < 10 ? short : whole).format(value);
 export const compact = (value: number): string => short.format(value);
 
+export const counted = (count: number, noun: string): string => `${figure(count)} ${noun}${count === 1 ? '' : 's'}`;
+
 export function span(ms: number): string {
   const seconds = Math.max(Math.round(ms / 1000), 0);
   const [minutes, hours, days] = [60, 3600, 86_400].map((unit) => Math.floor(seconds / unit)) as [

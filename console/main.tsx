@@ -1,95 +1,82 @@
 import { render } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
-import { type ApiError, type Caller, request, storedToken, storeToken } from './api.js';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import { type ApiError, actAs, type Caller, identify, REFUSED } from './api.js';
+import { plain } from './format.js';
+import { Empty } from './parts.js';
 import { Shell } from './shell.js';
+import { SignIn } from './sign-in.js';
+import { forgetToken, keepToken, onSignOutElsewhere, ownToken, takeTokenFromLink } from './token.js';
 
-/** A link may carry a token after "#", which a browser never sends. It is taken out of the address at once. */
-function takeTokenFromLink(): boolean {
-  const token = /^#token=([!-~]+)$/.exec(location.hash)?.[1];
-  if (token === undefined) return false;
-  storeToken(token);
-  history.replaceState(null, '', location.pathname);
-  return true;
-}
+const RETRY_MS = 1000;
 
-function SignIn({ problem, onSubmit }: { problem: string; onSubmit(token: string, lasting: boolean): void }) {
-  function submit(event: SubmitEvent): void {
-    event.preventDefault();
-    const form = new FormData(event.target as HTMLFormElement);
-    onSubmit(String(form.get('token')).trim(), form.has('lasting'));
-  }
-  return (
-    <main class="sign-in">
-      <form class="card" onSubmit={submit}>
-        <h1 class="brand">
-          <img src="console/icon.svg" alt="" /> callboard
-        </h1>
-        <label>
-          Token
-          <input
-            name="token"
-            type="password"
-            required
-            pattern="\s*[!-~]+\s*"
-            autocomplete="current-password"
-            autofocus
-          />
-        </label>
-        <label class="check">
-          <input name="lasting" type="checkbox" /> Stay signed in on this device
-        </label>
-        {problem && (
-          <p role="alert" class="notice bad">
-            {problem}
-          </p>
-        )}
-        <button type="submit" class="solid good">
-          Sign in
-        </button>
-        <p class="muted">
-          The service's log names the file with its own token. <code>callboard token add</code> makes one for a person.
-        </p>
-      </form>
-    </main>
-  );
+interface State {
+  /** `undefined` until the service has said, and `null` for a stranger. */
+  caller?: Caller | null;
+  problem: string;
 }
 
 function App() {
-  const [caller, setCaller] = useState<Caller | null>();
-  const [problem, setProblem] = useState('');
+  const [{ caller, problem }, setState] = useState<State>({ problem: '' });
+  const attempts = useRef(0);
 
-  // Asked even with no token: the server that the console is mounted in may know the caller by its own session.
-  async function identify(): Promise<void> {
-    const tried = storedToken() !== null;
-    try {
-      setCaller(await request<Caller>('api/me'));
-      setProblem('');
-    } catch (error) {
-      const { status, message } = error as ApiError;
-      setProblem(tried || status !== 401 ? message : '');
-      setCaller(null);
+  function show(caller: Caller | null, problem = ''): void {
+    attempts.current++;
+    actAs(caller);
+    setState({ caller, problem });
+  }
+
+  /** Only the service's own refusal counts against a token. Through anything else this keeps asking. */
+  async function tryToken(token: string | undefined, accept: (caller: Caller) => void, refuse: (why: string) => void) {
+    for (const attempt = ++attempts.current; attempt === attempts.current; ) {
+      const answer = await identify(token).catch((error: ApiError) => error);
+      if (attempt !== attempts.current) return;
+      if (!(answer instanceof Error)) return accept(answer);
+      if (answer.status === 401 || answer.status === 403) return refuse(answer.message);
+      setState((state) => ({ ...state, problem: `${answer.message} Trying again.` }));
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
     }
   }
 
-  function signOut(): void {
-    storeToken(undefined);
-    setCaller(null);
+  // Asked even with no token: the server that the console is mounted in may know the caller by its own session.
+  const goOn = (note = '') =>
+    tryToken(
+      ownToken(),
+      (caller) => show(caller, note),
+      (why) => signOut(ownToken() ? `You are signed out: the service no longer accepts your token. ${why}` : note),
+    );
+
+  function signIn(token: string, lasting: boolean, refuse: (why: string) => void): void {
+    function accept(caller: Caller): void {
+      keepToken(token, lasting);
+      show(caller);
+    }
+    tryToken(token, accept, refuse);
+  }
+
+  function signOut(why = ''): void {
+    forgetToken();
+    show(null, why);
+  }
+
+  function followLink(): boolean {
+    const token = takeTokenFromLink();
+    if (token !== undefined) signIn(token, false, (why) => goOn(`The token in that link was refused. ${why}`));
+    return token !== undefined;
   }
 
   useEffect(() => {
-    addEventListener('callboard-unauthenticated', signOut);
-    addEventListener('hashchange', () => takeTokenFromLink() && identify());
-    takeTokenFromLink();
-    identify();
+    addEventListener(REFUSED, (event) => goOn((event as CustomEvent<string>).detail));
+    addEventListener('hashchange', followLink);
+    onSignOutElsewhere(() => signOut('You signed out in another tab.'));
+    if (!followLink()) goOn();
   }, []);
 
-  if (caller === undefined) return null;
-  if (caller) return <Shell caller={caller} signOut={storedToken() ? signOut : undefined} />;
-  function signIn(token: string, lasting: boolean): void {
-    storeToken(token, lasting);
-    identify();
+  if (caller === undefined) return problem && <Empty>{plain(problem)}</Empty>;
+  if (caller === null) {
+    return <SignIn problem={problem} onSubmit={(token, lasting) => signIn(token, lasting, (why) => show(null, why))} />;
   }
-  return <SignIn problem={problem} onSubmit={signIn} />;
+  // A dialog that one person has opened must not stay open for the next.
+  return <Shell key={caller.name} caller={caller} note={problem} signOut={ownToken() ? () => signOut() : undefined} />;
 }
 
 render(<App />, document.getElementById('app')!);

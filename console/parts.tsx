@@ -1,6 +1,7 @@
 import type { ComponentChildren } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
-import { clock, plain } from './format.js';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import type { StateValue } from 'xstate';
+import { clock, plain, stateNames } from './format.js';
 import type { Live } from './live.js';
 import { linkTo } from './place.js';
 
@@ -10,6 +11,16 @@ type Parent<More = object> = More & { children: ComponentChildren };
 
 export const Badge = ({ tone = 'quiet', children }: Parent<{ tone?: Tone | undefined }>) => (
   <span class={`badge ${tone}`}>{children}</span>
+);
+
+export const States = ({ value, tone }: { value: StateValue; tone?: Tone }) => (
+  <>
+    {stateNames(value).map((name) => (
+      <Badge key={name} tone={tone}>
+        {plain(name)}
+      </Badge>
+    ))}
+  </>
 );
 
 export const Empty = ({ children }: Parent) => <p class="empty">{children}</p>;
@@ -44,10 +55,11 @@ export function Loaded<Value>({
   live: Live<Value>;
   children: (value: Value) => ComponentChildren;
 }) {
-  if (live.value === undefined) return <Empty>{live.error ? plain(live.error.message) : 'Loading…'}</Empty>;
+  const problem = live.late ? 'The system is slow to answer.' : live.error && plain(live.error.message);
+  if (live.value === undefined) return <Empty>{problem || 'Loading…'}</Empty>;
   return (
     <>
-      {Boolean(live.error?.status) && <p class="notice warn">This may be out of date. {plain(live.error!.message)}</p>}
+      {problem && <p class="notice warn">This may be out of date. {problem}</p>}
       {children(live.value)}
     </>
   );
@@ -87,55 +99,27 @@ export function Fields({ value }: { value: unknown }) {
   );
 }
 
-interface ConfirmProps {
-  title: string;
-  verb: string;
-  tone: Tone;
-  act(form: FormData): Promise<void>;
-  onClose(): void;
-}
-
-/** A live list can move under a finger, so what cannot be undone is shown again, still, before it is done. */
-export function Confirm({ title, verb, tone, act, onClose, children }: Parent<ConfirmProps>) {
-  const dialog = useRef<HTMLDialogElement>(null);
-  const [busy, setBusy] = useState(false);
-  const [problem, setProblem] = useState<string>();
-  useEffect(() => dialog.current!.showModal(), []);
-
-  async function submit(event: SubmitEvent): Promise<void> {
-    event.preventDefault();
-    if (busy) return;
-    setBusy(true);
-    try {
-      await act(new FormData(event.target as HTMLFormElement));
-      dialog.current?.close();
-      // The button that opened this is about to go, and would take the keyboard's place with it.
-      document.querySelector<HTMLElement>('h1')?.focus({ preventScroll: true });
-    } catch (error) {
-      setProblem((error as Error).message);
-      setBusy(false);
-    }
-  }
-
+/** Cuts what is tall, and says so: a phone shows no scroll bar. */
+export function Clipped({ children }: Parent) {
+  const frame = useRef<HTMLDivElement>(null);
+  const [tall, setTall] = useState(false);
+  const [whole, setWhole] = useState(false);
+  useLayoutEffect(() => {
+    const measure = () => setTall(frame.current!.scrollHeight > frame.current!.clientHeight);
+    measure();
+    addEventListener('resize', measure);
+    return () => removeEventListener('resize', measure);
+  }, [whole]);
   return (
-    <dialog ref={dialog} onClose={onClose} aria-labelledby="confirm-title">
-      <form onSubmit={submit}>
-        <h2 id="confirm-title">{plain(title)}</h2>
+    <>
+      <div ref={frame} class={whole ? undefined : tall ? 'clipped cut' : 'clipped'}>
         {children}
-        {problem && (
-          <p role="alert" class="notice bad">
-            {plain(problem)}
-          </p>
-        )}
-        <div class="actions">
-          <button type="button" autofocus onClick={() => dialog.current!.close()}>
-            Cancel
-          </button>
-          <button type="submit" class={`solid ${tone}`} aria-busy={busy}>
-            {verb}
-          </button>
-        </div>
-      </form>
-    </dialog>
+      </div>
+      {tall && (
+        <button type="button" class="warn more" onClick={() => setWhole(true)}>
+          There is more. Show it all
+        </button>
+      )}
+    </>
   );
 }

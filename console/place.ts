@@ -13,6 +13,10 @@ export function goTo(view: string, query: Place['query']): void {
   location.hash = linkTo(view, query);
 }
 
+/** Only these parts of an address, which may have any. */
+export const pick = (query: Place['query'], names: string[]): Place['query'] =>
+  Object.fromEntries(names.map((name) => [name, query[name]]));
+
 function placeNow(): Place {
   const [view = '', ...search] = location.hash.replace(/^#\/?/, '').split('?');
   return { view, query: Object.fromEntries(new URLSearchParams(search.join('?'))) };

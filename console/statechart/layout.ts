@@ -32,6 +32,7 @@ export interface Box extends Point, Size {
 export const PAD = 12;
 export const TITLE_HEIGHT = 30;
 export const LINE_HEIGHT = 14;
+export const COUNT_WIDTH = 46;
 
 const ruler = document.createElement('canvas').getContext('2d')!;
 
@@ -90,7 +91,8 @@ function graphOf(state: StateOutline, children: Box[], { arrows }: Inside): Cont
   return { width, height, children, edges, marks };
 }
 
-export function layOut(chart: ChartOutline, maxWidth: number): Box {
+/** `counted` leaves room for a figure beside each state's name. */
+export function layOut(chart: ChartOutline, maxWidth: number, counted: boolean): Box {
   const insides = insidesOf(chart);
   function boxOf(state: StateOutline): Box {
     const inside = insides.get(state)!;
@@ -98,7 +100,8 @@ export function layOut(chart: ChartOutline, maxWidth: number): Box {
     const boxes = state.states.map(boxOf);
     const content =
       state.type === 'parallel' || boxes.length === 0 ? regions(boxes, maxWidth) : graphOf(state, boxes, inside);
-    const width = Math.max(widthOf([state.key], '600 13px'), widthOf(notes), content.width, 40) + 2 * PAD;
+    const title = widthOf([state.key], '600 13px') + (counted ? COUNT_WIDTH : 0);
+    const width = Math.max(title, widthOf(notes), content.width, 40) + 2 * PAD;
     const top = TITLE_HEIGHT + notes.length * LINE_HEIGHT + (notes.length > 0 ? 6 : 0);
     const points = content.edges.flatMap((edge) => [...edge.points, edge.label]);
     for (const point of [...boxes, ...content.marks, ...points]) {

@@ -1,37 +1,55 @@
 import { useEffect, useMemo, useRef } from 'preact/hooks';
 import type { StateValue } from 'xstate';
-import { stateNames } from '../format.js';
+import { compact, counted, stateNames } from '../format.js';
 import type { ChartOutline } from './arrows.js';
-import { type Box, type Edge, LINE_HEIGHT, layOut, PAD, type Point, TITLE_HEIGHT } from './layout.js';
+import { type Box, COUNT_WIDTH, type Edge, LINE_HEIGHT, layOut, PAD, type Point, TITLE_HEIGHT } from './layout.js';
 
 /** Smaller than this the words cannot be read, so the chart scrolls. */
 const LEAST_SCALE = 0.72;
 
-/** With a `value`, the states that it names are lit. */
-export function Statechart({ chart, value }: { chart: ChartOutline; value?: StateValue }) {
-  const root = useMemo(() => layOut(chart, Math.min(innerWidth, 900)), [JSON.stringify(chart)]);
+/** How many actors are in each state. A state is named by its dotted path. */
+export interface Census {
+  /** `undefined` until they are known. */
+  counts: Record<string, number> | undefined;
+  linkOf(path: string): string;
+  chosen: string | undefined;
+}
+
+interface StatechartProps {
+  chart: ChartOutline;
+  /** The states that it names are lit. */
+  value?: StateValue | undefined;
+  /** Where a step began. The states that were left are outlined. */
+  from?: StateValue | undefined;
+  census?: Census;
+}
+
+export function Statechart({ chart, value, from, census }: StatechartProps) {
+  const outline = useMemo(() => JSON.stringify(chart), [chart]);
+  const root = useMemo(() => layOut(chart, Math.min(innerWidth, 900), census !== undefined), [outline]);
   const [width, height] = [root.width + 4, root.height + 4];
-  const label = value === undefined ? 'Statechart' : `Statechart, now in ${stateNames(value).join(' and ')}`;
+  const label = value === undefined ? 'Statechart' : `Statechart, in ${stateNames(value).join(' and ')}`;
 
   const frame = useRef<HTMLDivElement>(null);
   useEffect(() => {
-    const lit = frame.current!.querySelector('.leaf.active')?.getBoundingClientRect();
-    const { left, width } = frame.current!.getBoundingClientRect();
-    if (lit) frame.current!.scrollLeft += lit.left + lit.width / 2 - left - width / 2;
-  }, [label]);
+    const view = frame.current!;
+    const lit = view.querySelector('.leaf.active, .chosen')?.getBoundingClientRect();
+    const { left, top, width, height } = view.getBoundingClientRect();
+    if (lit) view.scrollBy(lit.left + lit.width / 2 - left - width / 2, lit.top + lit.height / 2 - top - height / 2);
+  }, [label, outline]);
 
   return (
     <div class="statechart" ref={frame}>
       <svg
         viewBox={`-2 -2 ${width} ${height}`}
         style={{ minWidth: `${width * LEAST_SCALE}px`, maxWidth: `${width * 1.1}px` }}
-        role="img"
+        role={census ? 'group' : 'img'}
         aria-label={label}
       >
         <marker id="head" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" orient="auto">
           <path d="M0 0L8 4L0 8z" />
         </marker>
-        <State box={root} value={value} top />
+        <State box={root} path={[]} value={value} from={from} census={census} />
       </svg>
     </div>
   );
@@ -43,22 +61,19 @@ function within(value: StateValue | undefined, key: string): StateValue | undefi
   return value && Object.hasOwn(value, key) ? value[key] : undefined;
 }
 
-interface StateProps {
+interface StateProps extends Pick<StatechartProps, 'value' | 'from'> {
   box: Box;
-  value: StateValue | undefined;
-  top?: boolean;
+  path: string[];
+  census: Census | undefined;
   region?: boolean;
 }
 
-function State({ box, value, top = false, region = false }: StateProps) {
+function State({ box, path, value, from, census, region = false }: StateProps) {
   const { state, x, y, width, height, notes, children, edges, marks } = box;
-  const kind = top ? 'root' : children.length > 0 || region ? 'parent' : 'leaf';
+  const lit = value !== undefined ? ' active' : from !== undefined ? ' left' : '';
+  const kind = path.length === 0 ? 'root' : children.length > 0 || region ? 'parent' : 'leaf';
   return (
-    <g
-      class={`state ${kind} ${state.type}${value === undefined ? '' : ' active'}`}
-      transform={`translate(${x} ${y})`}
-      data-state={state.key}
-    >
+    <g class={`state ${kind} ${state.type}${lit}`} transform={`translate(${x} ${y})`} data-state={state.key}>
       {state.description && <title>{state.description}</title>}
       <rect width={width} height={height} rx="8" />
       <text class="name" x={PAD} y="20">
@@ -69,6 +84,9 @@ function State({ box, value, top = false, region = false }: StateProps) {
           {note}
         </text>
       ))}
+      {census?.counts && kind !== 'root' && state.type !== 'history' && (
+        <Count box={box} path={path.join('.')} census={census} />
+      )}
       {edges.map((edge, index) => (
         <path key={index} class="edge" d={curveThrough(edge.points)} marker-end="url(#head)" />
       ))}
@@ -88,11 +106,35 @@ function State({ box, value, top = false, region = false }: StateProps) {
         <State
           key={child.state.id}
           box={child}
+          path={[...path, child.state.key]}
           value={within(value, child.state.key)}
+          from={within(from, child.state.key)}
+          census={census}
           region={state.type === 'parallel'}
         />
       ))}
     </g>
+  );
+}
+
+/** The whole state is the link, but for the states inside it, which are drawn over it. */
+function Count({ box: { width, height }, path, census }: { box: Box; path: string; census: Census }) {
+  const count = Object.hasOwn(census.counts!, path) ? census.counts![path]! : 0;
+  const chosen = census.chosen === path;
+  return (
+    <a
+      class={`tally${count > 0 ? ' some' : ''}${chosen ? ' chosen' : ''}`}
+      href={census.linkOf(path)}
+      aria-label={`${path}: ${counted(count, 'actor')}`}
+      aria-current={chosen}
+    >
+      <title>{counted(count, 'actor')}</title>
+      <rect class="target" width={width} height={height} rx="8" />
+      <rect class="pill" x={width - COUNT_WIDTH - 4} y="6" width={COUNT_WIDTH - 2} height="18" rx="9" />
+      <text x={width - COUNT_WIDTH / 2 - 5} y="19">
+        {compact(count)}
+      </text>
+    </a>
   );
 }
 

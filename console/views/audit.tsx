@@ -1,103 +1,136 @@
-import { type AuditRecord, request, staleRead } from '../api.js';
+import { useState } from 'preact/hooks';
+import { type AuditRecord, staleRead } from '../api.js';
 import { plain } from '../format.js';
 import { useLive } from '../live.js';
 import { ActorLink, Badge, Code, Empty, Loaded, Time, type Tone } from '../parts.js';
-import { goTo, linkTo } from '../place.js';
+import { linkTo, pick } from '../place.js';
 import type { Session } from '../session.js';
-import { PAGE_SIZE, Pages } from './pages.js';
+import { Filters } from './filters.js';
+import { byId, PAGE_SIZE, Pages } from './pages.js';
 
-const FILTERS = { agent: 'Agent', key: 'Key', tool: 'Tool', about: 'Text in key or input' };
+const FIELDS = {
+  person: 'Person',
+  outcome: 'Outcome',
+  agent: 'Agent',
+  key: 'Key',
+  tool: 'Tool',
+  about: 'Text in key or input',
+  since: 'From',
+  until: 'Until',
+};
 
-export function toneOf({ kind, outcome }: AuditRecord): Tone {
-  if (kind === 'note' || ['started', 'shadowed', 'cancelled'].includes(outcome)) return 'quiet';
+const KINDS: Record<AuditRecord['kind'], string> = {
+  operation: "Operators' acts",
+  approval: 'Approvals',
+  decision: "The policy's decisions",
+  execution: 'Starts of tools',
+  result: 'Results of calls',
+  note: "Machines' notes",
+};
+
+export function toneOf(outcome: string): Tone {
+  if (['started', 'shadowed', 'cancelled', 'withdrawn'].includes(outcome)) return 'quiet';
   if (['allow', 'approved', 'succeeded'].includes(outcome)) return 'good';
   return ['require_approval', 'retrying'].includes(outcome) ? 'warn' : 'bad';
 }
 
-/** New records would push the one that is open off the page. */
-async function unlessReading(path: string, before: AuditRecord[] | undefined): Promise<AuditRecord[]> {
-  return before && document.querySelector('.audit details[open]') ? before : request(path);
-}
-
 export function Audit({ query }: Session) {
-  const { agent, key, tool, about, callId, after } = query;
-  const records = useLive<AuditRecord[]>(
-    staleRead('api/audit', { agent, key, tool, about, callId, after, newest: true, limit: PAGE_SIZE }),
-    { load: unlessReading },
-  );
-
-  function filter(event: SubmitEvent): void {
-    event.preventDefault();
-    const fields = [...new FormData(event.target as HTMLFormElement)].filter(([, value]) => value !== '');
-    goTo('audit', Object.fromEntries(fields) as Record<string, string>);
-  }
-
+  const filter = pick(query, [...Object.keys(FIELDS), 'kind', 'callId', 'after']);
+  const path = staleRead('api/audit', { ...filter, newest: true, limit: PAGE_SIZE });
+  const records = useLive<AuditRecord[]>(path);
   return (
     <>
-      <form class="filters" onSubmit={filter} key={JSON.stringify([agent, key, tool, about])}>
-        {Object.entries(FILTERS).map(([name, label]) => (
-          <label key={name}>
-            {label}
-            <input name={name} defaultValue={query[name] ?? ''} autocapitalize="off" />
-          </label>
-        ))}
-        <button type="submit">Filter</button>
-      </form>
-      {callId && (
+      <Filters view="audit" query={query} fields={FIELDS}>
+        <label>
+          Kind
+          <select name="kind">
+            <option value="">All</option>
+            {Object.entries(KINDS).map(([kind, name]) => (
+              <option key={kind} value={kind} defaultSelected={kind === query.kind}>
+                {name}
+              </option>
+            ))}
+          </select>
+        </label>
+      </Filters>
+      {query.callId && (
         <p class="notice quiet">
           The steps of one call. <a href={linkTo('audit')}>Show all</a>
         </p>
       )}
-      <Loaded live={records}>
-        {(all) => (
-          <>
-            {all.length === 0 ? <Empty>There are no such records.</Empty> : <Records records={all} />}
-            <Pages view="audit" query={query} items={all} first="Newest" next="Older" />
-          </>
-        )}
-      </Loaded>
+      <Loaded live={records}>{(all) => <Records key={path} latest={all} query={query} />}</Loaded>
     </>
   );
 }
 
-function Records({ records }: { records: AuditRecord[] }) {
+function Records({ latest, query }: { latest: AuditRecord[]; query: Session['query'] }) {
+  // New records would push the one that is open off the page.
+  const [held, hold] = useState<AuditRecord[]>();
+  const records = held ?? latest;
+  const onToggle = () => hold(document.querySelector('.audit details[open]') ? records : undefined);
   return (
-    <div class="card">
-      <table class="audit">
-        <thead>
-          <tr>
-            <th>Time</th>
-            <th>Step</th>
-            <th>Tool</th>
-            <th>Actor</th>
-            <th>Who and why</th>
-          </tr>
-        </thead>
-        <tbody>
-          {records.map((record) => (
-            <tr key={record.id}>
-              <td>
-                <Time at={record.time} />
-              </td>
-              <td>
-                <Badge tone={toneOf(record)}>{plain(record.outcome)}</Badge> <span class="muted">{record.kind}</span>
-              </td>
-              <td>{record.callId && <a href={linkTo('audit', { callId: record.callId })}>{record.tool}</a>}</td>
-              <td>
-                <ActorLink agent={record.agent} actorKey={record.key} />
-              </td>
-              <td>
-                {record.approver && <strong>{plain(record.approver)} </strong>}
-                {plain(record.reason ?? '')}
-                <details>
-                  <summary>Record</summary>
-                  <Code label="Record" value={record} />
-                </details>
-              </td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
-    </div>
+    <>
+      {records.length === 0 ? (
+        <Empty>There are no such records.</Empty>
+      ) : (
+        <div class="card">
+          <table class="audit">
+            <thead>
+              <tr>
+                <th>Time</th>
+                <th>Step</th>
+                <th>Tool</th>
+                <th>Actor</th>
+                <th>Who and why</th>
+              </tr>
+            </thead>
+            <tbody>
+              {records.map((record) => (
+                <Row key={record.id} record={record} onToggle={onToggle} />
+              ))}
+            </tbody>
+          </table>
+        </div>
+      )}
+      <Pages view="audit" query={query} items={records} idOf={byId} first="Newest" next="Older" />
+    </>
+  );
+}
+
+/** Every later step of an approved call has its `approver` too, but a denial or a failure is not that person's doing. */
+function doerOf({ kind, approver, caller }: AuditRecord): string | undefined {
+  if (kind === 'operation') return caller ?? 'A program';
+  if (kind === 'decision') return 'The policy';
+  return kind === 'approval' ? approver : undefined;
+}
+
+const factsOf = (input: unknown): string =>
+  Object.entries(input ?? {})
+    .map(([name, value]) => `${name}: ${typeof value === 'string' ? value : JSON.stringify(value)}`)
+    .join(' · ');
+
+function Row({ record, onToggle }: { record: AuditRecord; onToggle(): void }) {
+  const { time, kind, outcome, callId, tool, agent, key, reason = '', input } = record;
+  const doer = doerOf(record);
+  const tone = kind === 'note' ? 'quiet' : kind === 'operation' ? 'warn' : toneOf(outcome);
+  return (
+    <tr>
+      <td>
+        <Time at={time} />
+      </td>
+      <td>
+        <Badge tone={tone}>{plain(outcome)}</Badge> <span class="muted">{kind}</span>
+      </td>
+      <td>{callId && <a href={linkTo('audit', { callId })}>{tool}</a>}</td>
+      <td>{kind === 'operation' && key === '' ? agent : <ActorLink agent={agent} actorKey={key} />}</td>
+      <td>
+        {doer && <strong>{plain(doer)} </strong>}
+        {plain(kind === 'operation' ? factsOf(input) : reason)}
+        <details onToggle={onToggle}>
+          <summary>Record</summary>
+          <Code label="Record" value={record} />
+        </details>
+      </td>
+    </tr>
   );
 }

@@ -1,89 +1,103 @@
 import { useState } from 'preact/hooks';
-import { type DeadLetter, request, staleRead } from '../api.js';
-import { plain } from '../format.js';
+import { type DeadLetterCount, staleRead } from '../api.js';
+import { counted, figure, plain } from '../format.js';
 import { useLive } from '../live.js';
-import { ActorLink, Badge, Code, Confirm, Empty, Loaded, Time } from '../parts.js';
+import { ActorLink, Badge, Card, Code, Empty, Loaded, Time } from '../parts.js';
+import { linkTo, pick } from '../place.js';
 import type { Session } from '../session.js';
-import { PAGE_SIZE, Pages } from './pages.js';
+import { Filters } from './filters.js';
+import { type Act, ActButtons, ActDialog, type Choice, type Letter, type LetterFilter } from './letter-acts.js';
+import { byId, PAGE_SIZE, Pages } from './pages.js';
 
-/** In JSON its bytes are base64. */
-type Letter = Omit<DeadLetter, 'bytes'> & { bytes?: string };
+const FIELDS = { code: 'Code', agent: 'Agent', type: 'Event type', key: 'Key', since: 'From', until: 'Until' };
+const MAX_GROUPS = 20;
 
-const REPLAYED = 'Replayed. If it fails again, it comes back as a new dead letter.';
-
-const CHANGES = {
-  replay: {
-    path: 'replay',
-    verb: 'Replay',
-    tone: 'good',
-    effect: 'The event is delivered again, to the actor as it is now.',
-    done: REPLAYED,
-  },
-  force: {
-    path: 'replay?force=true',
-    verb: 'Force replay',
-    tone: 'bad',
-    effect: 'A later event has overtaken this one. Delivered now, it could undo what that one did.',
-    done: REPLAYED,
-  },
-  discard: {
-    path: 'discard',
-    verb: 'Discard',
-    tone: 'bad',
-    effect: 'The event is removed for good.',
-    done: 'Discarded.',
-  },
-} as const;
-
-type Change = keyof typeof CHANGES;
+type Group = DeadLetterCount['groups'][number];
 
 const textOf = (base64: string): string =>
   new TextDecoder().decode(Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0)));
 
+/** A group has `null` for what its letters lack, and nothing for what they have too many of to list. */
+const inAddress = (name: string, value: string | null | undefined) => value !== undefined && { [name]: value ?? '' };
+
+/** Just after the latest of these letters. An act that ends there touches none that the operator has not been shown. */
+const endOf = (groups: Group[]): string =>
+  new Date(groups.reduce((most, { latest }) => Math.max(most, Date.parse(latest)), 0) + 1).toISOString();
+
 export function DeadLetters({ query, caller, say }: Session) {
-  const letters = useLive<Letter[]>(staleRead('api/dead-letters', { limit: PAGE_SIZE, after: query.after }));
-  const [choice, choose] = useState<{ letter: Letter; change: Change }>();
-  const mayOperate = caller.rights.includes('operate');
-
-  async function act({ id }: Letter, change: Change): Promise<void> {
-    await request(`api/dead-letters/${encodeURIComponent(id)}/${CHANGES[change].path}`, {}).finally(letters.refresh);
-    say(CHANGES[change].done);
-  }
-
+  const filter = pick(query, Object.keys(FIELDS));
+  const count = useLive<DeadLetterCount>(staleRead('api/dead-letters/count', filter));
+  const letters = useLive<Letter[]>(staleRead('api/dead-letters', { ...filter, limit: PAGE_SIZE, after: query.after }));
+  const [choice, choose] = useState<Choice>();
+  const mayChoose = caller.rights.includes('operate') ? choose : undefined;
+  const filtered = Object.values(filter).some((value) => value !== undefined);
   return (
     <>
-      {!mayOperate && <p class="notice quiet">To replay or discard, you need the right to operate.</p>}
+      {!mayChoose && <p class="notice quiet">To replay or discard, you need the right to operate.</p>}
+      <Filters view="dead-letters" query={query} fields={FIELDS} />
+      {count.value && count.value.total > 0 && <Causes count={count.value} filter={filter} choose={mayChoose} />}
       <Loaded live={letters}>
         {(all) => (
           <>
-            {all.length === 0 && <Empty>There are no {query.after && 'more '}dead letters.</Empty>}
+            {all.length === 0 && <Empty>There are no {query.after ? 'more ' : filtered && 'such '}dead letters.</Empty>}
             {all.map((letter) => (
-              <Entry
-                key={letter.id}
-                letter={letter}
-                choose={mayOperate ? (change) => choose({ letter, change }) : undefined}
-              />
+              <Entry key={letter.id} letter={letter} choose={mayChoose && ((act) => choose({ letter, act }))} />
             ))}
-            <Pages view="dead-letters" query={query} items={all} first="Oldest" next="Newer" />
+            <Pages view="dead-letters" query={query} items={all} idOf={byId} first="Oldest" next="Newer" />
           </>
         )}
       </Loaded>
-      {choice && (
-        <Confirm
-          {...CHANGES[choice.change]}
-          title={`${choice.change === 'discard' ? 'Discard' : 'Replay'} ${choice.letter.event?.type ?? 'this message'}?`}
-          act={() => act(choice.letter, choice.change)}
-          onClose={() => choose(undefined)}
-        >
-          <p class="why">{plain(choice.letter.reason)}</p>
-          <p>{CHANGES[choice.change].effect}</p>
-        </Confirm>
-      )}
+      {choice && <ActDialog choice={choice} say={say} onClose={() => choose(undefined)} />}
     </>
   );
 }
 
-function Entry({ letter, choose }: { letter: Letter; choose: ((change: Change) => void) | undefined }) {
+interface CausesProps {
+  count: DeadLetterCount;
+  filter: LetterFilter;
+  choose: ((choice: Choice) => void) | undefined;
+}
+
+function Causes({ count: { total, groups }, filter, choose }: CausesProps) {
+  const buttons = (all: string, matching: LetterFilter, shown: Group[]) =>
+    choose && (
+      <ActButtons
+        code={matching.code}
+        all={all}
+        choose={(act) => choose({ act, filter: { ...matching, until: endOf(shown) } })}
+      />
+    );
+  const some = groups.length > MAX_GROUPS ? `. These are the ${MAX_GROUPS} most common` : '';
+  return (
+    <Card title="By cause" note={`${counted(total, 'dead letter')}, of ${counted(groups.length, 'cause')}${some}`}>
+      <ul class="rows causes">
+        {groups.slice(0, MAX_GROUPS).map((group) => {
+          const { agent, code, type, count, reason, latest } = group;
+          const own = { ...filter, code, ...inAddress('agent', agent), ...inAddress('type', type) };
+          return (
+            <li key={JSON.stringify([agent, code, type])}>
+              <strong>{figure(count)}</strong>
+              <div>
+                <a href={linkTo('dead-letters', own)}>
+                  {plain(type ?? (type === null ? 'A refused message' : 'Events of many types'))}
+                  {agent && ` for ${agent}`}
+                </a>{' '}
+                <Badge tone="bad">{code}</Badge>
+                <p class="muted brief">
+                  Latest <Time at={latest} /> · {plain(reason)}
+                </p>
+              </div>
+              {buttons(' group', own, [group])}
+            </li>
+          );
+        })}
+      </ul>
+      {groups.length > 1 && buttons(` all ${figure(total)}`, filter, groups)}
+    </Card>
+  );
+}
+
+function Entry({ letter, choose }: { letter: Letter; choose: ((act: Act) => void) | undefined }) {
   const { id, time, code, reason, stack, agent, key, subject, event, bytes } = letter;
   const [open, setOpen] = useState(false);
   return (
@@ -108,16 +122,7 @@ function Entry({ letter, choose }: { letter: Letter; choose: ((change: Change) =
           </>
         )}
       </details>
-      {choose && (
-        <div class="actions">
-          <button type="button" class="bad" onClick={() => choose('discard')}>
-            Discard
-          </button>
-          <button type="button" onClick={() => choose(code === 'OVERTAKEN' ? 'force' : 'replay')}>
-            Replay
-          </button>
-        </div>
-      )}
+      {choose && <ActButtons code={code} choose={choose} />}
     </article>
   );
 }

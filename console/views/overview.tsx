@@ -1,53 +1,93 @@
-import { type AgentManifest, type NodeView, now, request, type Sample } from '../api.js';
-import { figure, span } from '../format.js';
-import { useLive } from '../live.js';
-import { Badge, Card, Loaded } from '../parts.js';
+import { useEffect, useState } from 'preact/hooks';
+import {
+  type ActorCounts,
+  type AgentManifest,
+  type DeadLetterCount,
+  type NodeView,
+  now,
+  type Sample,
+  staleRead,
+} from '../api.js';
+import { counted, figure, span } from '../format.js';
+import { useLive, useNow } from '../live.js';
+import { Badge, Card, Loaded, Time } from '../parts.js';
 import { linkTo } from '../place.js';
 import type { Session } from '../session.js';
-import { Trend } from './trend.js';
+import { GAP_MS, Trend } from './trend.js';
 
-const MAX_SAMPLES = 900;
+const HISTORY_MS = 1_800_000;
+/** An answer is sent whole each time that it changes, so only this many samples are followed. */
+const MAX_FOLLOWED = 30;
 
-async function newerSamples(path: string, before: Sample[] = []): Promise<Sample[]> {
-  return [...before, ...(await request<Sample[]>(`${path}?after=${before.at(-1)?.time ?? 0}`))].slice(-MAX_SAMPLES);
+function useSamples(): Sample[] {
+  const [older, setOlder] = useState<Sample[]>([]);
+  const newer = useLive<Sample[]>(`api/history?after=${older.at(-1)?.time ?? 0}`).value ?? [];
+  const all = [...older, ...newer].filter(({ time }) => time > now() - HISTORY_MS);
+  useEffect(() => {
+    if (newer.length > MAX_FOLLOWED) setOlder(all);
+  });
+  return all;
 }
 
 const restartsIn = (sample: Sample): number => sample.restarts + sample.shardRestarts;
 
-export function Overview({ manifest, approvals }: Session) {
-  const samples = useLive('api/history', { load: newerSamples }).value ?? [];
-  const nodes = useLive<NodeView[]>('api/nodes', { everyMs: 2000 });
-  const last = samples.at(-1);
-  const waiting = approvals.value?.length ?? 0;
+/** What needs a person, with the way to it. These are counts of the store, so they outlast a restart. */
+function Attention({ waiting }: Pick<Session, 'waiting'>) {
+  const statuses = useLive<ActorCounts>(staleRead('api/count', {})).value?.statuses;
+  const letters = useLive<DeadLetterCount>(staleRead('api/dead-letters/count', {})).value?.total ?? 0;
+  const stuck = (['failed', 'stopped', 'parked'] as const).filter((status) => statuses?.[status]);
   return (
-    <>
+    <div class="attention">
       {waiting > 0 && (
         <a class="notice warn" href={linkTo('approvals')}>
-          {waiting === 1 ? 'A call waits' : 'Calls wait'} for approval. Open the inbox
+          {counted(waiting, 'call')} {waiting === 1 ? 'waits' : 'wait'} for approval. Open the inbox
         </a>
       )}
+      {stuck.map((status) => (
+        <a key={status} class="notice bad" href={linkTo('actors', { status })}>
+          {counted(statuses![status], `${status} actor`)}
+        </a>
+      ))}
+      {letters > 0 && (
+        <a class="notice bad" href={linkTo('dead-letters')}>
+          {counted(letters, 'dead letter')}
+        </a>
+      )}
+    </div>
+  );
+}
+
+export function Overview({ manifest, waiting }: Session) {
+  const samples = useSamples();
+  const end = useNow();
+  const nodes = useLive<NodeView[]>('api/nodes');
+  const last = samples.findLast(({ time }) => end - time <= GAP_MS);
+  const shared = { samples, end };
+  return (
+    <>
+      <Attention waiting={waiting} />
       <div class="trends">
         <Trend
           title="Throughput"
           value={last ? figure(last.eventsPerSecond) : '–'}
-          unit="events a second"
-          samples={samples}
+          unit="events a second, on all nodes"
+          {...shared}
           read={(sample) => sample.eventsPerSecond}
           tone="good"
         />
         <Trend
           title="Lag"
           value={last ? figure(last.lag) : '–'}
-          unit="events waiting"
-          samples={samples}
+          unit="events waiting, on all nodes"
+          {...shared}
           read={(sample) => sample.lag}
           tone="warn"
         />
         <Trend
           title="Restarts"
           value={figure(samples.reduce((sum, sample) => sum + restartsIn(sample), 0))}
-          unit="of actors and shards"
-          samples={samples}
+          unit="of actors and shards, in this chart"
+          {...shared}
           read={restartsIn}
           tone="bad"
           bars
@@ -77,7 +117,10 @@ function Node({ node: { id, self, startedAt, shards, stats, unread } }: { node: 
     <article class="node">
       <p>
         <code>{id}</code> {self && <Badge>serves this page</Badge>}{' '}
-        <span class="muted">up {span(now() - Date.parse(startedAt))}</span>
+        <span class="muted">up {span(useNow() - Date.parse(startedAt))}</span>
+      </p>
+      <p class="muted">
+        Counted by this node alone, since it started at <Time at={startedAt} />
       </p>
       <dl class="figures">
         {Object.entries(figures).map(([name, value]) => (

@@ -1,12 +1,14 @@
 import { useState } from 'preact/hooks';
-import { type ActorView, type ChildView, request } from '../api.js';
-import { plain } from '../format.js';
-import { Badge, Code, Confirm, Time, type Tone } from '../parts.js';
+import { type ActorName, type ActorView, type Caller, type ChildView, request } from '../api.js';
+import { Confirm } from '../confirm.js';
+import { counted, plain } from '../format.js';
+import { Badge, Code, Time, type Tone } from '../parts.js';
+import { linkTo } from '../place.js';
 import type { Session } from '../session.js';
 
 type Status = ActorView['status'] | ChildView['status'];
 
-const TONES: Record<Status, Tone> = {
+export const TONES: Record<Status, Tone> = {
   active: 'quiet',
   done: 'good',
   failed: 'bad',
@@ -19,24 +21,50 @@ const TONES: Record<Status, Tone> = {
 export const StatusBadge = ({ status }: { status: Status }) =>
   status === 'active' ? null : <Badge tone={TONES[status]}>{status}</Badge>;
 
+export const mayResume = ({ rights }: Caller, status: Status): boolean =>
+  rights.includes('operate') && (status === 'failed' || status === 'stopped');
+
+interface ResumeProps extends Pick<Session, 'say'> {
+  actor: ActorName;
+  status: Status;
+  onClose(): void;
+}
+
+export function Resume({ actor: { agent, key }, status, say, onClose }: ResumeProps) {
+  async function resume(): Promise<void> {
+    await request('api/resume', { agent, key });
+    say('Resumed. If it fails again, this page says so.');
+  }
+  return (
+    <Confirm title={`Resume ${agent} / ${key}?`} verb="Resume" tone="good" act={resume} onClose={onClose}>
+      <p>
+        {status === 'failed'
+          ? 'The turn that failed is tried again now.'
+          : 'It takes events again, and its timers and calls go on.'}
+      </p>
+    </Confirm>
+  );
+}
+
 interface StatusProps extends Pick<Session, 'caller' | 'say'> {
-  actor: { agent: string; key: string };
+  actor: ActorName;
   view: ActorView;
-  refresh(): void;
 }
 
 /** Why an actor takes no events, and the way to make it go on. */
-export function StatusNotice({ actor, view: { status, parked = '', failure }, caller, say, refresh }: StatusProps) {
+export function StatusNotice({ actor, view: { status, parked = '', failure }, caller, say }: StatusProps) {
   const [asking, ask] = useState(false);
   if (status === 'active') return null;
   if (status === 'done') return <p class="notice good">Done: it has finished, and takes no more events.</p>;
-  if (status === 'parked') return <p class="notice bad">Parked: {plain(parked)}</p>;
-
-  async function resume(): Promise<void> {
-    await request('api/resume', actor).finally(refresh);
-    say('Resumed. If it fails again, this page says so.');
+  if (status === 'parked') {
+    return (
+      <section class="card" aria-label="Status">
+        <p class="notice warn">Parked: it resumes by itself as soon as code runs that can take it.</p>
+        <p class="why">{plain(parked)}</p>
+        <a href={linkTo('releases')}>See the releases, to promote or roll back</a>
+      </section>
+    );
   }
-
   return (
     <section class="card" aria-label="Status">
       <p class="notice bad">
@@ -45,7 +73,7 @@ export function StatusNotice({ actor, view: { status, parked = '', failure }, ca
           : 'Stopped by its supervisor: its events become dead letters.'}
       </p>
       {failure && <Failure {...failure} />}
-      {caller.rights.includes('operate') ? (
+      {mayResume(caller, status) ? (
         <div class="actions">
           <button type="button" onClick={() => ask(true)}>
             Resume
@@ -54,21 +82,7 @@ export function StatusNotice({ actor, view: { status, parked = '', failure }, ca
       ) : (
         <p class="muted">To resume it, you need the right to operate.</p>
       )}
-      {asking && (
-        <Confirm
-          title={`Resume ${actor.agent} / ${actor.key}?`}
-          verb="Resume"
-          tone="good"
-          act={resume}
-          onClose={() => ask(false)}
-        >
-          <p>
-            {failure
-              ? 'The turn that failed is tried again now.'
-              : 'It takes events again, and its timers and calls go on.'}
-          </p>
-        </Confirm>
-      )}
+      {asking && <Resume actor={actor} status={status} say={say} onClose={() => ask(false)} />}
     </section>
   );
 }
@@ -77,7 +91,7 @@ const Failure = ({ code, reason, stack, type, since, attempts }: NonNullable<Act
   <>
     <p class="why">{plain(reason)}</p>
     <p class="muted">
-      {code} on {plain(type)} · since <Time at={since} /> · {attempts} {attempts === 1 ? 'attempt' : 'attempts'}
+      {code} on {plain(type)} · since <Time at={since} /> · {counted(attempts, 'attempt')}
     </p>
     {stack && (
       <details>

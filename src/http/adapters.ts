@@ -19,6 +19,7 @@ export function fromNode(request: FrameworkRequest, response: ServerResponse): I
     headers: headers[':authority'] ? { ...headers, host: headers[':authority'] } : headers,
     body: bodyOf(request),
     signal: gone.signal,
+    abort: () => gone.abort(),
   };
 }
 
@@ -72,6 +73,10 @@ function drained(response: ServerResponse): Promise<void> {
 
 export function fromFetch({ url, method, headers, body, signal }: Request): Incoming {
   const { pathname, searchParams, host } = new URL(url);
+  const gone = new AbortController();
+  const abort = (): void => gone.abort();
+  if (signal.aborted) abort();
+  else signal.addEventListener('abort', abort);
   return {
     method,
     path: pathname,
@@ -79,7 +84,8 @@ export function fromFetch({ url, method, headers, body, signal }: Request): Inco
     query: searchParams,
     headers: { host, ...Object.fromEntries(headers) },
     body: body?.values({ preventCancel: true }) ?? [],
-    signal,
+    signal: gone.signal,
+    abort,
   };
 }
 

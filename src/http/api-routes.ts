@@ -8,8 +8,8 @@ import { RIGHTS } from './access.js';
 import { withinWait } from './events-route.js';
 import { HttpError } from './exchange.js';
 import type { History } from './history.js';
+import type { LiveReads } from './live-reads.js';
 import type { Route, RouteRequest } from './route.js';
-import { SharedAnswers } from './shared-answers.js';
 
 const ANSWER_MS = 25_000;
 
@@ -113,9 +113,8 @@ function routeOf(operation: Operation<Call>, method: Call, variation: Variation 
   return { method: verb, path, right, status, handle: operation.waits ? handle : inTime(handle) };
 }
 
-/** The operators' API: a route for each operation, and two for the console. */
-export function apiRoutes(system: System, history: History, waitMs: number): Route[] {
-  const answers = new SharedAnswers();
+/** The operators' API: a route for each operation, and three for the console. */
+export function apiRoutes(system: System, history: History, live: LiveReads, waitMs: number): Route[] {
   const varied = variations(waitMs);
   const routes = eachOperation().flatMap(([name, operation]) => {
     if (!operation.http) return [];
@@ -124,19 +123,20 @@ export function apiRoutes(system: System, history: History, waitMs: number): Rou
       // A long key does not fit in a URL, because Node takes 16 KiB of headers. So these reads also take a body.
       const http = operation.http.replace('GET', 'POST') as typeof operation.http;
       const byPost = operation.stored ? [routeOf({ ...operation, http }, methodOf(system, name), varied[name])] : [];
-      return [answers.share(route), ...byPost];
+      return [live.offer(route), ...byPost];
     }
     // An operator expects to see what a button did. Events come too often for each to end the sharing.
-    return operation.effect !== 'reads' && operation.right !== 'publish' ? answers.outdate(route) : route;
+    return operation.effect !== 'reads' && operation.right !== 'publish' ? live.outdate(route) : route;
   });
   return [
     ...routes,
     { method: 'GET', path: '/api/me', right: RIGHTS, handle: ({ caller: { name, rights } }) => ({ name, rights }) },
-    {
+    live.route,
+    live.offer({
       method: 'GET',
       path: '/api/history',
       right: 'view',
       handle: ({ query }) => history.after(Number(query.get('after')) || 0),
-    },
+    }),
   ];
 }

@@ -1,17 +1,18 @@
 import { type Context, Hono } from 'hono';
 import { TrieRouter } from 'hono/router/trie-router';
-import { messageOf, quote } from '../base/errors.js';
+import { messageOf } from '../base/errors.js';
 import { type Logger, loggerFor, throttled } from '../base/log.js';
 import { MAX_MESSAGE_BYTES } from '../event/limits.js';
 import type { System } from '../system/operations/system.js';
 import { type Caller, tokenAuthenticator } from './access.js';
 import { apiRoutes } from './api-routes.js';
 import { Bodies, parseObject } from './bodies.js';
-import { Callers, checkRight } from './callers.js';
+import { Callers, checkRight, checkUnchanged } from './callers.js';
 import { CONSOLE_FILE, consoleFile, consolePage } from './console-files.js';
 import { eventsRoute } from './events-route.js';
-import { asHttpError, HttpError, type Incoming, notFound, wrongMethod } from './exchange.js';
+import { asHttpError, checkEncoding, HttpError, type Incoming, notFound, wrongMethod } from './exchange.js';
 import type { History } from './history.js';
+import { LiveReads } from './live-reads.js';
 import { metricsPage } from './metrics-page.js';
 import type { HandlerOptions } from './options.js';
 import { errorResponse, jsonResponse, respond, resultResponse } from './responses.js';
@@ -25,13 +26,16 @@ interface Env {
 }
 
 /** All the service's routes. It knows no server: each request comes with its {@link Incoming}. */
-export function createApp(system: System, history: History, options: HandlerOptions): Hono<Env> {
+export function createApp(system: System, history: History, closed: AbortSignal, options: HandlerOptions): Hono<Env> {
   const { tokens = [], authenticators = [], routes = [], waitMs = 2000, allowedHosts = [] } = options;
   const prefix = options.prefix?.replace(/\/$/, '') ?? '';
   const callers = new Callers([tokenAuthenticator(tokens, 'createHandler: tokens'), ...authenticators], allowedHosts);
   const bodies = new Bodies(options.maxBodyBytes ?? MAX_MESSAGE_BYTES);
   const logger = throttled(loggerFor(options.logger), Date.now);
   const events = eventsRoute(system, waitMs);
+  const live = new LiveReads(system, closed, (path, thrown) =>
+    failure(logger, { method: 'GET', path, signal: closed }, thrown),
+  );
   // The path is matched as it was sent. A URL would resolve ".." in it, and so reach what a proxy in front had ruled out.
   const app = new Hono<Env>({ router: new TrieRouter(), getPath: (_, given) => given!.env!.path });
 
@@ -63,7 +67,10 @@ export function createApp(system: System, history: History, options: HandlerOpti
     // The audit trail has the gate's steps alone, so this is the record of who replayed or discarded what.
     if (route.right === 'operate')
       logger.info({ caller: caller.name, method, path: path.slice(prefix.length) }, 'an operator acted');
-    return resultResponse(result, route.status, request, (thrown) => failure(logger, request, thrown));
+    return resultResponse(result, route.status, request, {
+      explain: (thrown) => failure(logger, request, thrown),
+      recheck: async () => checkUnchanged(caller, await identify(request)),
+    });
   }
 
   open('/healthz', () => jsonResponse(200, { alive: true }));
@@ -113,7 +120,7 @@ export function createApp(system: System, history: History, options: HandlerOpti
       return errorResponse(failure(logger, c.env, thrown));
     }
   });
-  for (const route of [events, ...apiRoutes(system, history, waitMs), ...routes]) {
+  for (const route of [events, ...apiRoutes(system, history, live, waitMs), ...routes]) {
     app.all(prefix + route.path, (c, next) => {
       c.get('allowed').add(route.method);
       return methodOf(c.env) === route.method ? run(route, c) : next();
@@ -132,19 +139,12 @@ export function createApp(system: System, history: History, options: HandlerOpti
 
 const methodOf = ({ method }: Incoming): string => (method === 'HEAD' ? 'GET' : method);
 
-/** Hono would pass on a part that it cannot decode as it is. */
-function checkEncoding(path: string): void {
-  for (const part of path.includes('%') ? path.split('/') : []) {
-    try {
-      decodeURIComponent(part);
-    } catch {
-      throw new HttpError(400, 'INVALID_REQUEST', `${quote(part)} in the path is not percent-encoded UTF-8.`);
-    }
-  }
-}
-
 /** What the client is told of something that was thrown. The log gets the rest. */
-function failure(logger: Logger, { method, path, signal }: Incoming, thrown: unknown): HttpError {
+function failure(
+  logger: Logger,
+  { method, path, signal }: Pick<Incoming, 'method' | 'path' | 'signal'>,
+  thrown: unknown,
+): HttpError {
   const error = asHttpError(thrown);
   if (error?.status === 401 || error?.status === 403) {
     logger.warn({ method, path: path.slice(0, 200), reason: error.message }, 'refused a request');

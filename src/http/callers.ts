@@ -4,6 +4,8 @@ import type { Authenticator, Caller, Right } from './access.js';
 import { HttpError, type Incoming } from './exchange.js';
 import { isSenderName } from './webhook.js';
 
+const CALLER_HEADER = 'callboard-caller';
+
 const hostnameOf = (host: string): string => host.toLowerCase().replace(/\.?(:\d*)?$/, '');
 
 /** Decides who a request is from, and keeps other sites' pages out. */
@@ -34,6 +36,7 @@ export class Callers {
       const caller = await authenticate(credentials);
       if (!caller) continue;
       checkSameSite(request);
+      checkExpected(request, caller);
       return caller;
     }
     const problem = bearer === undefined ? 'send a token, as "Authorization: Bearer TOKEN"' : 'the token is not known';
@@ -51,14 +54,29 @@ export class Callers {
 function checkSameSite({ method, headers }: Incoming): void {
   if (method === 'GET' || method === 'HEAD') return;
   const { origin, host, 'sec-fetch-site': site } = headers;
-  // Browsers send Sec-Fetch-Site only to HTTPS and localhost, but it holds where a proxy rewrites Host.
+  // Browsers send Sec-Fetch-Site only to HTTPS and localhost, but it holds where a proxy rewrites Host. So does the
+  // console's own header, which another site's page could add only with a consent (CORS) that the service never gives.
   const own =
     site === undefined
       ? origin === undefined ||
+        CALLER_HEADER in headers ||
         isSenderName(origin) ||
         (URL.canParse(origin) && new URL(origin).host === host?.toLowerCase())
       : site === 'same-origin' || site === 'none';
   if (!own) throw new HttpError(403, 'FORBIDDEN', "another site's page may not change anything here.");
+}
+
+/** A page says whom it shows as signed in. Its cookie may since have become another person's, in another tab. */
+function checkExpected({ headers }: Incoming, { name }: Caller): void {
+  const expected = headers[CALLER_HEADER];
+  if (expected === undefined || expected === encodeURIComponent(name)) return;
+  throw new HttpError(401, 'UNAUTHENTICATED', `this browser is now signed in as ${quote(name)}.`);
+}
+
+/** For a request that lasts: `now` is whom its credentials stand for by this time. */
+export function checkUnchanged(then: Caller, now: Caller): void {
+  if (now.name === then.name && then.rights.every((right) => now.rights.includes(right))) return;
+  throw new HttpError(401, 'UNAUTHENTICATED', `the name or the rights of ${quote(then.name)} have changed.`);
 }
 
 export function checkRight({ name, rights }: Caller, needed: Right | readonly Right[]): void {

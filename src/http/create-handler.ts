@@ -14,7 +14,7 @@ export interface Handler {
   (request: IncomingMessage, response: ServerResponse, next?: () => void): Promise<void>;
   /** For Hono and other servers that speak `Request` and `Response`. */
   fetch(request: Request): Promise<Response>;
-  /** Stops sampling the figures for the console's charts. The system is not stopped. */
+  /** Ends the console's streams, and stops sampling the figures for its charts. The system is not stopped. */
   close(): void;
 }
 
@@ -28,7 +28,8 @@ export interface Handler {
 export function createHandler<Module>(system: System<Module>, options: HandlerOptions): Handler {
   checkHandlerOptions(options);
   const history = new History(system as unknown as System);
-  const app = createApp(system as unknown as System, history, options);
+  const closed = new AbortController();
+  const app = createApp(system as unknown as System, history, closed.signal, options);
   history.start();
   async function handle(request: IncomingMessage, response: ServerResponse, next?: () => void): Promise<void> {
     const incoming = fromNode(request, response);
@@ -39,6 +40,9 @@ export function createHandler<Module>(system: System<Module>, options: HandlerOp
   }
   return Object.assign(handle, {
     fetch: async (request: Request) => toFetch(await app.fetch(ANY_REQUEST, fromFetch(request)), request),
-    close: () => history.close(),
+    close() {
+      history.close();
+      closed.abort();
+    },
   });
 }

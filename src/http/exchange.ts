@@ -17,6 +17,8 @@ export interface Incoming {
   body: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
   /** Aborts when the client has gone. */
   signal: AbortSignal;
+  /** Aborts `signal`, for a stream that ends before its route does. */
+  abort(): void;
   /** Set if the path is none of this service's, and so may be the host program's. */
   foreign?: true;
 }
@@ -72,3 +74,14 @@ export const notFound = (path: string): HttpError =>
 
 export const wrongMethod = (method: string, allow: string): HttpError =>
   new HttpError(405, 'METHOD_NOT_ALLOWED', `this path takes ${allow}, not ${method}.`, { allow });
+
+/** Hono would pass on a part that it cannot decode as it is. */
+export function checkEncoding(path: string): void {
+  for (const part of path.includes('%') ? path.split('/') : []) {
+    try {
+      decodeURIComponent(part);
+    } catch {
+      throw new HttpError(400, 'INVALID_REQUEST', `${quote(part)} in the path is not percent-encoded UTF-8.`);
+    }
+  }
+}

@@ -11,6 +11,19 @@ const SAFE_HEADERS = {
   'x-content-type-options': 'nosniff',
 };
 
+/** nginx would hold events back until its buffer is full, and so would whatever compresses them on their way. */
+const STREAM_HEADERS = {
+  ...SAFE_HEADERS,
+  'content-type': 'text/event-stream',
+  'cache-control': 'no-store, no-transform',
+  'x-accel-buffering': 'no',
+};
+
+/** A stream is never silent for longer. So a proxy leaves it open, and a client can tell a hung service from a calm one. */
+const HEARTBEAT_MS = 3000;
+/** Nothing is sent on credentials that were last checked longer ago. */
+const RECHECK_MS = 2000;
+
 const JSON_TYPE = 'application/json; charset=utf-8';
 
 /**
@@ -44,13 +57,16 @@ export function errorResponse({ status, code, message, details }: HttpError): Re
   return jsonResponse(status, { code, message, ...details }, headers);
 }
 
-/** The response for what a route returned. `explain` gives what the client may know of an error in mid-stream. */
-export function resultResponse(
-  result: unknown,
-  status: number | undefined,
-  { headers: { accept } }: Incoming,
-  explain: (thrown: unknown) => HttpError,
-): Response {
+/** What a stream needs once its status has gone out. */
+interface Guard {
+  /** Gives what the client may know of an error. */
+  explain(thrown: unknown): HttpError;
+  /** Throws if the request's credentials no longer hold. */
+  recheck(): Promise<void>;
+}
+
+/** The response for what a route returned. */
+export function resultResponse(result: unknown, status: number | undefined, request: Incoming, guard: Guard): Response {
   if (result === undefined) return respond(status ?? 204, {});
   if (result instanceof Response) {
     const response = new Response(result.body, result);
@@ -60,10 +76,9 @@ export function resultResponse(
     return response;
   }
   if (isAsyncIterable(result)) {
-    const headers = { ...SAFE_HEADERS, 'content-type': 'text/event-stream' };
-    return new Response(eventStream(result, explain), { status, headers });
+    return new Response(eventStream(result, request, guard), { status, headers: STREAM_HEADERS });
   }
-  if (accept !== EXACT_JSON) return jsonResponse(status ?? 200, result);
+  if (request.headers.accept !== EXACT_JSON) return jsonResponse(status ?? 200, result);
   return respond(status ?? 200, { 'content-type': EXACT_JSON }, encodeValue(result, 'the result'));
 }
 
@@ -71,27 +86,62 @@ const isAsyncIterable = (value: unknown): value is AsyncIterable<unknown> =>
   typeof value === 'object' && value !== null && Symbol.asyncIterator in value;
 
 /** Server-sent events. The next value is asked for only when the client has taken the last, so none pile up here. */
-function eventStream(values: AsyncIterable<unknown>, explain: (thrown: unknown) => HttpError): ReadableStream {
+function eventStream(values: AsyncIterable<unknown>, request: Incoming, { explain, recheck }: Guard): ReadableStream {
   const iterator = values[Symbol.asyncIterator]();
-  let left = false;
+  let asked = false;
+  let arrived: Promise<IteratorResult<unknown>> | undefined;
+  let wake = (): void => {};
+  let checkedAt = performance.now();
+  let ended = false;
+
+  /** `undefined` if it is time for a heartbeat. A race would leave something on the promise for each beat. */
+  async function nextValue(): Promise<IteratorResult<unknown> | undefined> {
+    if (!asked) {
+      asked = true;
+      const coming = Promise.resolve(iterator.next());
+      const arrive = (): void => {
+        arrived = coming;
+        wake();
+      };
+      coming.then(arrive, arrive);
+    }
+    if (!arrived) {
+      const beat = setTimeout(() => wake(), HEARTBEAT_MS).unref();
+      await new Promise<void>((resolve) => {
+        wake = resolve;
+      });
+      clearTimeout(beat);
+    }
+    const result = arrived;
+    if (result) [asked, arrived] = [false, undefined];
+    return result;
+  }
+
   async function pull(stream: ReadableStreamDefaultController): Promise<void> {
     const send = (text: string): void => stream.enqueue(Buffer.from(text));
     try {
-      const { done, value } = await iterator.next();
-      if (left) return;
-      if (done) stream.close();
-      else send(`data: ${toJson(value ?? null)}\n\n`);
+      const result = await nextValue();
+      if (!ended && performance.now() - checkedAt >= RECHECK_MS) {
+        await recheck();
+        checkedAt = performance.now();
+      }
+      if (ended) return;
+      if (result?.done) stream.close();
+      else send(result ? `data: ${toJson(result.value ?? null)}\n\n` : ':\n\n');
     } catch (thrown) {
       // The status has gone out already, so the error is the stream's last event.
       const { code, message, details } = explain(thrown);
-      if (left) return;
+      if (ended) return;
       send(`event: error\ndata: ${toJson({ code, message, ...details })}\n\n`);
       stream.close();
-      await iterator.return?.();
+      await cancel();
     }
   }
+
   async function cancel(): Promise<void> {
-    left = true;
+    ended = true;
+    wake();
+    request.abort();
     await iterator.return?.();
   }
   return new ReadableStream({ pull, cancel }, { highWaterMark: 0 });

@@ -1,9 +1,10 @@
 import type { BrowserContextOptions, Locator, Page } from 'playwright-core';
 import { afterAll, expect, onTestFinished } from 'vitest';
 import { launchChromium } from '../support/chromium.js';
+import { launchFirefox } from '../support/firefox.js';
 import { eventually } from '../support/systems.js';
 
-const browser = await launchChromium();
+const browser = await (process.env.CONSOLE_BROWSER === 'firefox' ? launchFirefox() : launchChromium());
 afterAll(() => browser.close());
 
 export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };

@@ -1,11 +1,11 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { rename, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import type { Browser } from 'playwright-core';
-import { findProgram, foldersOf, hasApt, type ProgramPlaces, TOOLS_DIR, unpackPackages } from './debian.js';
+import { findProgram, foldersOf, type ProgramPlaces, TOOLS_DIR } from './debian.js';
+import { unpackBrowser } from './debian-browser.js';
 
 const NAMES = ['chromium', 'google-chrome', 'chromium-browser', 'microsoft-edge'];
 const USUAL_PATHS = [
@@ -13,21 +13,6 @@ const USUAL_PATHS = [
   'C:\\Program Files\\Google\\Chrome\\Application\\chrome.exe',
   'C:\\Program Files (x86)\\Microsoft\\Edge\\Application\\msedge.exe',
 ];
-
-/** The unpacked browser finds its libraries and a font beside itself. */
-const LAUNCHER = `#!/bin/sh
-root=$(dirname "$0")
-for folder in "$root"/lib/*-linux-gnu* "$root"/usr/lib/*-linux-gnu* "$root"/usr/lib/*-linux-gnu*/pulseaudio; do
-  export LD_LIBRARY_PATH="$folder\${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
-done
-export FONTCONFIG_FILE="$root/fonts.conf"
-exec "$root/usr/lib/chromium/chromium" "$@"
-`;
-const FONTS = `<fontconfig>
-  <dir prefix="relative">usr/share/fonts</dir>
-  <cachedir prefix="xdg">fontconfig</cachedir>
-</fontconfig>
-`;
 
 /** The browser that is installed, else Debian's, unpacked into `.tools/`, else the one that Playwright downloads. */
 export async function chromiumPath({ path, toolsDir = TOOLS_DIR }: ProgramPlaces = {}): Promise<string> {
@@ -42,19 +27,7 @@ export async function chromiumPath({ path, toolsDir = TOOLS_DIR }: ProgramPlaces
 
   const failures: unknown[] = [];
   try {
-    if (!hasApt(foldersOf())) throw new Error('there is no apt');
-    await unpackPackages(
-      ['chromium', 'chromium-common', 'fonts-liberation'],
-      { toolsDir, dependencies: true },
-      async (root) => {
-        if (!existsSync(join(root, 'usr/lib/chromium/chromium')))
-          throw new Error("this apt's package holds no browser");
-        await writeFile(join(root, 'fonts.conf'), FONTS);
-        await writeFile(join(root, 'launch'), LAUNCHER, { mode: 0o755 });
-        await rename(root, dirname(launcher));
-      },
-    );
-    return launcher;
+    return await unpackBrowser(launcher, ['chromium', 'chromium-common'], 'usr/lib/chromium/chromium');
   } catch (error) {
     failures.push(error);
   }

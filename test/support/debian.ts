@@ -103,3 +103,6 @@ export async function debianProgram(
 
 export const promtoolPath = (places?: ProgramPlaces): Promise<string> =>
   debianProgram({ name: 'promtool', debianPackage: 'prometheus', command: 'brew install prometheus' }, places);
+
+export const nginxPath = (places?: ProgramPlaces): Promise<string> =>
+  debianProgram({ name: 'nginx', debianPackage: 'nginx', command: 'brew install nginx' }, places);
