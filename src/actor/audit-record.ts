@@ -26,6 +26,7 @@ export interface AuditRecord {
   input?: unknown;
   reason?: string;
   policyRevision?: string;
+  /** On an approval, and on the steps that went ahead on it. A later denial or failure has none. */
   approver?: string;
   attempt?: number;
   /** For a result: what the tool threw. */
@@ -65,6 +66,9 @@ export interface Act {
   /** What it was done to. The trail outlives a purge, so this must hold no event's data. */
   input?: unknown;
 }
+
+/** An act that was done outside any partition, at this time. */
+export type EarlierAct = Act & { at: number };
 
 const MAX_REASON_LENGTH = 2048;
 

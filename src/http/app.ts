@@ -56,7 +56,7 @@ export function createApp(system: System, history: History, closed: AbortSignal,
 
   async function run(route: Route, c: Context<Env>): Promise<Response> {
     const { env: request } = c;
-    const { method, path, query, headers, signal } = request;
+    const { path, query, headers, signal } = request;
     const caller = c.get('caller');
     checkEncoding(path);
     checkRight(caller, route.right);
@@ -64,9 +64,6 @@ export function createApp(system: System, history: History, closed: AbortSignal,
     const result = await bodies.read(request, async (body) =>
       route.handle({ caller, params, query, headers, signal, body, json: () => parseObject(body) }),
     );
-    // The audit trail has the gate's steps alone, so this is the record of who replayed or discarded what.
-    if (route.right === 'operate')
-      logger.info({ caller: caller.name, method, path: path.slice(prefix.length) }, 'an operator acted');
     return resultResponse(result, route.status, request, {
       explain: (thrown) => failure(logger, request, thrown),
       recheck: async () => checkUnchanged(caller, await identify(request)),
