@@ -1,9 +1,9 @@
 import { beforeEach, expect, it, onTestFinished } from 'vitest';
 import { fromRoot } from '../cli/child.js';
 import { useServer } from '../cluster/support.js';
-import { handlerOf, serve, tokenOf } from '../http/support.js';
+import { handlerOf, tokenOf } from '../http/support.js';
 import { startSystem, upTo } from '../support/systems.js';
-import { goTo, openPage, shows } from './browser.js';
+import { goTo, openPage, serveConsole, shows } from './browser.js';
 
 const rig = useServer();
 beforeEach(() => rig.reset());
@@ -20,7 +20,7 @@ it.each([
   await system.send('meter', 'busy', { type: 'work', data: { ms: 0 } });
   await Promise.all(upTo(EVENTS).map((n) => system.send('meter', `k${n % keys}`, { type: 'work', data: { ms: 50 } })));
 
-  const page = await openPage(`${await serve(handlerOf(system))}/#token=${tokenOf('ana')}`);
+  const page = await openPage(`${await serveConsole(handlerOf(system))}/#token=${tokenOf('ana')}`);
   const views = {
     Approvals: 'Nothing waits for approval',
     'Dead letters': 'There are no dead letters',

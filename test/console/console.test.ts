@@ -1,13 +1,13 @@
 import type { Page } from 'playwright-core';
 import { expect, it } from 'vitest';
-import { handlerOf, serve, startAgents, tokenOf } from '../http/support.js';
+import { handlerOf, startAgents, tokenOf } from '../http/support.js';
 import { eventually } from '../support/systems.js';
-import { goTo, openPage, PHONE, shows, signIn } from './browser.js';
+import { confirm, goTo, openPage, PHONE, serveConsole, shows, signIn } from './browser.js';
 
 const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
 
 const system = await startAgents();
-const url = `${await serve(handlerOf(system, { prefix: '/ops' }))}/ops`;
+const url = `${await serveConsole(handlerOf(system, { prefix: '/ops' }))}/ops`;
 
 const openAs = (name: string, options?: object) => openPage(`${url}/#token=${tokenOf(name)}`, options);
 const raise = (key: string, note = '') => system.send('security', key, { type: 'incident.raised', data: { note } });
@@ -80,6 +80,10 @@ it('lets a guard reject on a phone, shows event text as text, and fits every vie
   await fits(`broken by ${MARKUP}`);
   await goTo(page, 'Overview');
   await fits('incidents.>');
+  await goTo(page, 'Actors');
+  await fits(MARKUP);
+  await goTo(page, 'Releases');
+  await fits('leading');
 });
 
 it("lights an actor's state, and follows it", async () => {
@@ -121,18 +125,14 @@ it('replays and discards a dead letter, and offers each caller only what they ma
 
   const page = await openAs('operate');
   await shows(page.getByRole('navigation'), /^Dead letters$/);
-  async function confirm(name: string): Promise<void> {
-    await page.getByRole('button', { name }).click();
-    await page.getByRole('dialog').getByRole('button', { name }).click();
-  }
-  await confirm('Replay');
+  await confirm(page.getByRole('article'), 'Replay');
   await page.getByLabel(`Dead letter ${id}`).waitFor({ state: 'detached' });
-  await confirm('Discard');
+  await confirm(page.getByRole('article'), 'Discard');
   await shows(page.getByRole('main'), 'There are no dead letters');
   expect(await system.deadLetters.list()).toEqual([]);
 });
 
-it('charts what happens, samples many actors, and says when the service is not ready', async () => {
+it('charts what happens, lists many actors, and says when the service is not ready', async () => {
   await Promise.all(Array.from({ length: 300 }, (_, n) => system.send('echo', `k${n}`, { type: 'echo.said' })));
   const page = await openAs('view');
   await page.getByRole('img', { name: /^Throughput since .*, at most [1-9]/ }).waitFor();
@@ -141,7 +141,7 @@ it('charts what happens, samples many actors, and says when the service is not r
   await page.getByRole('link', { name: 'echo', exact: true }).click();
   await eventually(async () => expect(await page.locator('.rows li').count()).toBe(50));
   await page.getByLabel('Key').fill('k299');
-  await page.keyboard.press('Enter');
+  await page.getByRole('button', { name: 'Open' }).click();
   await shows(page.getByRole('region', { name: 'Context' }), '"count": 1');
   await system.stop();
   await shows(page.getByRole('alert'), 'Not ready: the system is stopping');

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { expect, it, onTestFinished } from 'vitest';
 import { cli, fromRoot, startNode } from '../cli/child.js';
-import { call, startService } from '../http/support.js';
+import { AGENTS, call, startService, tokenOf } from '../http/support.js';
 import { startNatsServer } from '../support/nats-server.js';
 import { scratchFolder } from '../support/systems.js';
-import { goTo, openPage, shows, signIn } from './browser.js';
+import { frontOf, goTo, openPage, region, shows, signIn } from './browser.js';
 
 it("keeps a critical incident on NATS through a restart, and puts the browser's approver in the audit trail", async () => {
   const cwd = scratchFolder();
@@ -26,7 +26,7 @@ it("keeps a critical incident on NATS through a restart, and puts the browser's 
     body: { incident_id: 'i-1', location: 'server-room', description: 'An intruder', severity: 'SEVERITY_CRITICAL' },
   });
   expect(posted).toMatchObject({ status: 202, json: { accepted: 1 } });
-  const page = await openPage(`${url}/#/approvals`);
+  const page = await openPage(`${await frontOf(url)}/#/approvals`);
   await signIn(page, ana);
   await shows(page.getByRole('article'), /lockdown_affected_zones.*An intruder/);
 
@@ -45,6 +45,21 @@ it("keeps a critical incident on NATS through a restart, and puts the browser's 
   await shows(page.getByRole('row'), /approved approvallockdown_affected_zones.*Ana Ruiz/);
   await shows(page.getByRole('row'), 'succeeded resultlockdown_affected_zones');
 }, 120_000);
+
+it('stops saying "live" while the service hangs, and leaves a gap in the chart', async () => {
+  const service = await startService([AGENTS, '--port', '0', '--token', tokenOf('ana')], { cwd: scratchFolder() });
+  const page = await openPage(`${await frontOf(service.url)}/#token=${tokenOf('ana')}`);
+  const chart = region(page, 'Throughput');
+  await shows(chart, '0 events a second');
+  service.child.kill('SIGSTOP');
+  await page.getByText('offline', { exact: true }).waitFor();
+  await shows(chart, '– events a second');
+  service.child.kill('SIGCONT');
+  await page.getByText('live', { exact: true }).waitFor();
+  await shows(chart, '0 events a second');
+  await chart.getByRole('img', { name: /with \d gaps?$/ }).waitFor();
+  expect(await chart.locator('.line').getAttribute('d')).toMatch(/^M.*M/);
+});
 
 it('keeps the example building running behind the console, until Ctrl-C', async () => {
   const demo = startNode(['--import', 'tsx', 'actors/demo/main.ts', '--console'], {

@@ -1,24 +1,89 @@
-import { afterEach, expect, it, vi } from 'vitest';
-import { call, handlerOf, serve } from './support.js';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { expect, it } from 'vitest';
+import { deferred } from '../../src/base/deferred.js';
+import { behindNginx } from '../support/nginx.js';
+import { upTo } from '../support/systems.js';
+import { call, handlerOf, openStream, serve } from './support.js';
 
-afterEach(() => vi.restoreAllMocks());
+/** Its count of approvals is the number of times that it was asked for it. */
+function countingSystem(more: object = {}) {
+  const system = { asked: 0, nodes: async () => [], approvals: { count: async () => ++system.asked }, ...more };
+  return system;
+}
 
-it('asks the system once for all the pages that poll, until that is old or somebody decides', async () => {
-  let now = 0;
-  vi.spyOn(performance, 'now').mockImplementation(() => now);
-  let asked = 0;
-  const system = { nodes: async () => [], approvals: { list: async () => [++asked], decide: async () => {} } };
-  const url = `${await serve(handlerOf(system))}/api/approvals`;
-  const poll = (as = 'view', query = '') => call(url + query, { as, headers: { 'cache-control': 'max-age=60' } });
+const follow = (url: string, reads: Record<string, string>, as = 'view') =>
+  openStream(`${url}/api/live`, { as, body: { reads } });
+const COUNT = { '/api/approvals/count': '' };
 
-  const pages = await Promise.all(['view', 'approve', 'ana', 'publish'].map((as) => poll(as)));
-  expect(pages.map(({ json }) => json.code ?? json)).toEqual([[1], [1], [1], 'FORBIDDEN']);
-  expect((await poll('view', '?limit=5')).json).toEqual([2]);
-  expect((await call(url)).json).toEqual([3]);
-  await call(`${url}/some-id`, { body: { approve: true } });
-  expect([(await poll()).json, (await poll()).json]).toEqual([[4], [4]]);
-  now += 5000;
-  expect((await poll()).json).toEqual([5]);
+it('asks the system once for all the pages that follow a read', async () => {
+  const system = countingSystem();
+  const url = await serve(handlerOf(system));
+  const pages = await Promise.all(upTo(10).map((n) => follow(url, COUNT, n % 2 ? 'view' : 'approve')));
+  await Promise.all(pages.map((page) => page.data()));
+  const seen = await Promise.all(pages.map(async (page) => [(await page.data()).value, (await page.data()).value]));
+  // With a question for each page, no two would see the same number.
+  expect(new Set(seen.flat()).size).toBeLessThan(10);
+  for (const [first, second] of seen) expect(second).toBeGreaterThan(first);
+});
+
+it('sends only what differs from what the page has, and an error as the answer of its own read', async () => {
+  const url = await serve(handlerOf(countingSystem({ inspect: async () => undefined })));
+  const ask = async (reads: object) =>
+    Array.from(
+      (await call(`${url}/api/live`, { body: { reads, once: true } })).text.matchAll(/^data: (.*)/gm),
+      ([, data]) => JSON.parse(data!),
+    );
+  const [nodes, missing] = await ask({ '/api/nodes': '', '/api/inspect?agent=a&key=b': '' });
+  expect([nodes, missing]).toMatchObject([{ value: [] }, { error: { status: 404, code: 'NOT_FOUND' } }]);
+  expect(await ask({ '/api/nodes': nodes.tag, ...COUNT })).toMatchObject([{ path: '/api/approvals/count' }]);
+});
+
+it('says that an answer is late, and then sends it', async () => {
+  const answer = deferred<string>();
+  const page = await follow(await serve(handlerOf(countingSystem({ stats: () => answer.promise }))), {
+    '/api/stats': '',
+  });
+  expect(await page.data()).toMatchObject({ late: true });
+  answer.resolve('at last');
+  expect(await page.data()).toMatchObject({ value: 'at last' });
+});
+
+it.each([
+  [{ '/api/nodes': '' }, 'approve', 403, 'the right to view'],
+  [{ '/api/watch?agent=a&key=b': '' }, 'ana', 400, 'not a read that can be followed'],
+  [{ '/api/me': '' }, 'ana', 400, 'not a read that can be followed'],
+  [{ '/api/approvals/%FF': '' }, 'ana', 400, 'percent-encoded'],
+  [Object.fromEntries(upTo(33).map((n) => [`/api/nodes?${n}`, ''])), 'ana', 400, 'up to 32 paths'],
+])('refuses to follow what it may not or cannot (%#)', async (reads, as, status, message) => {
+  const answer = await call(`${await serve(handlerOf(countingSystem()))}/api/live`, { as, body: { reads } });
+  expect([answer.status, answer.json.message]).toEqual([status, expect.stringContaining(message)]);
+});
+
+it('lets a server close while a page follows it', async () => {
+  const handler = handlerOf(countingSystem());
+  const server = createServer(handler).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const page = await follow(url, COUNT);
+  handler.close();
+  await page.rest();
+  expect(await call(`${url}/api/live`, { body: { reads: COUNT } })).toMatchObject({
+    status: 503,
+    headers: { connection: 'close' },
+  });
+  await once(server.close(), 'close');
+});
+
+it("passes through a stock nginx at once, also for a page on plain HTTP whose origin is the proxy's", async () => {
+  const url = await behindNginx(await serve(handlerOf(countingSystem())));
+  const headers = { origin: 'http://agents.example.com', 'accept-encoding': 'gzip' };
+  const body = { reads: { '/api/nodes': '' } };
+  expect((await call(`${url}/api/live`, { headers, body })).status).toBe(403);
+  const page = await openStream(`${url}/api/live`, { body, headers: { ...headers, 'callboard-caller': 'ana' } });
+  expect(await page.data()).toMatchObject({ path: '/api/nodes', value: [] });
+  expect(await page.next()).toBe(':');
 });
 
 it('counts what waits in JetStream in the lag, once however many nodes must read it', async () => {

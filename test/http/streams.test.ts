@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
-import { HttpError, type Route } from 'callboard/http';
+import { type Caller, HttpError, type Route, type RouteRequest } from 'callboard/http';
 import { beforeAll, describe, expect, it, vi } from 'vitest';
-import { call, handlerOf, serve, startAgents, tokenOf } from './support.js';
+import { call, handlerOf, openStream, serve, startAgents, tokenOf } from './support.js';
 
 const headers = { authorization: `Bearer ${tokenOf('ana')}` };
 let system: Awaited<ReturnType<typeof startAgents>>;
@@ -83,6 +83,29 @@ it('takes no more from a stream than a client that reads nothing has room for', 
   for (let round = 0; round < 50; round++) await call(`${url}/healthz`);
   expect(made).toBeLessThan(30);
   response.destroy();
+});
+
+it('ends a silent stream, and its route, when the caller is no longer known or has lost a right', async () => {
+  const callers = new Map<string | undefined, Caller>(
+    ['gone', 'demoted'].map((name) => [tokenOf(name), { name, rights: ['view', 'operate'] }]),
+  );
+  let ended = 0;
+  async function* handle({ signal }: RouteRequest) {
+    yield 'first';
+    await once(signal, 'abort');
+    ended++;
+  }
+  const routes = [{ method: 'GET', path: '/api/own', right: 'view', handle } as const];
+  const url = await serve(handlerOf(system, { routes, authenticators: [({ bearer }) => callers.get(bearer)] }));
+  const streams = await Promise.all(['gone', 'demoted'].map((as) => openStream(`${url}/api/own`, { as })));
+  callers.delete(tokenOf('gone'));
+  callers.set(tokenOf('demoted'), { name: 'demoted', rights: ['view'] });
+  const lasts = await Promise.all(streams.map(async (stream) => (await stream.rest()).at(-1)));
+  expect(lasts).toEqual([
+    expect.stringMatching(/^event: error\n.*UNAUTHENTICATED.*the token is not known/),
+    expect.stringMatching(/^event: error\n.*UNAUTHENTICATED.*have changed/),
+  ]);
+  expect(ended).toBe(2);
 });
 
 it('gives a part of the path under any name, decoded once', async () => {

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
-import { createServer, type IncomingHttpHeaders, type RequestListener, request } from 'node:http';
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, type RequestListener, request } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { createHandler, type HandlerOptions } from 'callboard/http';
-import { afterAll } from 'vitest';
+import { afterAll, onTestFinished } from 'vitest';
 import { type ChildOptions, fromRoot, startCli } from '../cli/child.js';
 import { startSystem } from '../support/systems.js';
 
@@ -72,6 +72,39 @@ export function call(
       // With a string, Node would write the headers in its encoding too.
       .end(typeof body === 'string' || !raw ? Buffer.from(raw ? (body as string) : JSON.stringify(body)) : body);
   });
+}
+
+/** Server-sent events, each as its text. The request ends with the test. */
+export async function openStream(url: string, { as = 'ana', body, headers }: Call = {}) {
+  const method = body === undefined ? 'GET' : 'POST';
+  const sent = request(url, { method, headers: { authorization: `Bearer ${tokenOf(as!)}`, ...headers } });
+  onTestFinished(() => void sent.destroy());
+  const [response] = (await once(sent.end(JSON.stringify(body)), 'response')) as [IncomingMessage];
+  const events = (async function* () {
+    let rest = '';
+    for await (const text of response.setEncoding('utf8')) {
+      const whole = (rest + text).split('\n\n');
+      rest = whole.pop()!;
+      yield* whole;
+    }
+  })();
+  const next = async () => (await events.next()).value as string;
+  return {
+    next,
+    /** The next value, past any heartbeats. */
+    async data(): Promise<any> {
+      for (;;) {
+        const text = await next();
+        if (text !== ':') return JSON.parse(text.replace(/^data: /, ''));
+      }
+    },
+    /** All until the stream ends. */
+    async rest(): Promise<string[]> {
+      const all: string[] = [];
+      for await (const text of events) all.push(text);
+      return all;
+    },
+  };
 }
 
 let lastId = 0;
