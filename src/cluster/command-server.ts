@@ -12,6 +12,7 @@ const CHANGES: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'actOnDeadLetters',
   'decideApproval',
   'discardDeadLetter',
+  'purge',
   'recordAct',
   'replayDeadLetter',
   'resume',

@@ -7,6 +7,7 @@ import { type AuditFilter, auditMatcher, auditRange } from './audit-search.js';
 import type { LetterFilter } from './letter-filter.js';
 import { countLetters, listLetters } from './letter-listings.js';
 import type { Meta } from './meta.js';
+import { purgedKey } from './purge/purged-key.js';
 import { type Slice, type SliceRequest, sliceOf, withLast } from './slice.js';
 import { type Fit, summaryOf } from './stored-actors.js';
 
@@ -47,10 +48,17 @@ export function readSlice({ records, time, meta, fit, agents }: ListSource, requ
     case 'listAudit': {
       const { filter, newest } = request;
       const table = records.table('audit');
-      const slice = sliceOf(auditRange(table, request, meta), request, auditMatcher(filter));
+      const slice = sliceOf(auditRange(table, request, meta), request, orPurged(filter));
       return newest ? slice : withLast(table, request, slice);
     }
   }
+}
+
+/** A search by key also finds who purged that key. */
+function orPurged(filter: AuditFilter): ReturnType<typeof auditMatcher> {
+  const matcher = auditMatcher(filter);
+  const purged = filter.key === undefined ? undefined : auditMatcher({ ...filter, key: purgedKey(filter.key) });
+  return purged ? (text) => matcher(text) ?? purged(text) : matcher;
 }
 
 /** The records that may be this agent's: its range of keys, and then all long keys, which are stored apart. */
