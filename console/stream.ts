@@ -24,7 +24,7 @@ interface Change {
   tag: string;
   value?: unknown;
   error?: { status: number; message: string };
-  late?: true;
+  late?: boolean;
 }
 
 /** The service sends something every three seconds. */

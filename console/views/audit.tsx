@@ -43,10 +43,10 @@ export function Audit({ query }: Session) {
       <Filters view="audit" query={query} fields={FIELDS}>
         <label>
           Kind
-          <select name="kind">
+          <select name="kind" value={query.kind ?? ''} onChange={({ currentTarget }) => currentTarget.form!.requestSubmit()}>
             <option value="">All</option>
             {Object.entries(KINDS).map(([kind, name]) => (
-              <option key={kind} value={kind} defaultSelected={kind === query.kind}>
+              <option key={kind} value={kind}>
                 {name}
               </option>
             ))}

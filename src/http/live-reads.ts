@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import { TrieRouter } from 'hono/router/trie-router';
 import { quote } from '../base/errors.js';
 import { checkSettings, custom, isRecord, rules } from '../base/settings.js';
@@ -108,7 +109,7 @@ export class LiveReads {
         answer.then((one) => [path, one]),
       );
     for (const read of reads) expect(read.name, this.#shared.get(read));
-    const timeUp = once ? [new Promise<undefined>((resolve) => setTimeout(resolve, ONCE_MS).unref())] : [];
+    const timeUp = once ? [setTimeout(ONCE_MS, undefined, { ref: false })] : [];
     while (coming.size > 0) {
       const first = await Promise.race([...coming.values(), ...timeUp]);
       if (!first || left.aborted || this.closed.aborted) return;
