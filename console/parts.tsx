@@ -65,6 +65,21 @@ export function Loaded<Value>({
   );
 }
 
+/** What it holds is made only once it is open. */
+export function Details({ summary, onToggle, children }: Parent<{ summary: ComponentChildren; onToggle?(): void }>) {
+  const [open, setOpen] = useState(false);
+  function toggle({ currentTarget }: { currentTarget: HTMLDetailsElement }): void {
+    setOpen(currentTarget.open);
+    onToggle?.();
+  }
+  return (
+    <details onToggle={toggle}>
+      <summary>{summary}</summary>
+      {open && children}
+    </details>
+  );
+}
+
 const MAX_SHOWN_CHARACTERS = 20_000;
 
 export function Code({ value, label }: { value: unknown; label: string }) {

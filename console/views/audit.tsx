@@ -2,7 +2,7 @@ import { useState } from 'preact/hooks';
 import { type AuditRecord, staleRead } from '../api.js';
 import { plain } from '../format.js';
 import { useLive } from '../live.js';
-import { ActorLink, Badge, Code, Empty, Loaded, Time, type Tone } from '../parts.js';
+import { ActorLink, Badge, Code, Details, Empty, Loaded, Time, type Tone } from '../parts.js';
 import { linkTo, pick } from '../place.js';
 import type { Session } from '../session.js';
 import { Filters } from './filters.js';
@@ -43,7 +43,11 @@ export function Audit({ query }: Session) {
       <Filters view="audit" query={query} fields={FIELDS}>
         <label>
           Kind
-          <select name="kind" value={query.kind ?? ''} onChange={({ currentTarget }) => currentTarget.form!.requestSubmit()}>
+          <select
+            name="kind"
+            value={query.kind ?? ''}
+            onChange={({ currentTarget }) => currentTarget.form!.requestSubmit()}
+          >
             <option value="">All</option>
             {Object.entries(KINDS).map(([kind, name]) => (
               <option key={kind} value={kind}>
@@ -126,10 +130,9 @@ function Row({ record, onToggle }: { record: AuditRecord; onToggle(): void }) {
       <td>
         {doer && <strong>{plain(doer)} </strong>}
         {plain(kind === 'operation' ? factsOf(input) : reason)}
-        <details onToggle={onToggle}>
-          <summary>Record</summary>
+        <Details summary="Record" onToggle={onToggle}>
           <Code label="Record" value={record} />
-        </details>
+        </Details>
       </td>
     </tr>
   );

@@ -1,7 +1,6 @@
-import { useState } from 'preact/hooks';
 import type { AgentManifest, ChildView } from '../api.js';
 import { plain } from '../format.js';
-import { Card, Code, States } from '../parts.js';
+import { Card, Code, Details, States } from '../parts.js';
 import { Statechart } from '../statechart/statechart.js';
 import { StatusBadge } from './status.js';
 
@@ -33,7 +32,7 @@ export function Children({ views, charts }: { views: Record<string, ChildView>; 
   if (members.length === 0) return null;
   return (
     <Card title="Children">
-      <div>
+      <div class="children">
         {members.map((member) => (
           <Child
             key={JSON.stringify(member.ids)}
@@ -48,14 +47,15 @@ export function Children({ views, charts }: { views: Record<string, ChildView>; 
 
 function Child({ member: { ids, names, view }, chart }: { member: Member; chart: AgentManifest['chart'] | undefined }) {
   const { src, status, value, context, output } = view;
-  const [open, setOpen] = useState(false);
+  const summary = (
+    <>
+      {plain(names.join(' › '))} {value !== undefined && <States value={value} />} <StatusBadge status={status} />
+    </>
+  );
   return (
-    <details class="child" onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
-      <summary>
-        {plain(names.join(' › '))} {value !== undefined && <States value={value} />} <StatusBadge status={status} />
-      </summary>
-      {open && chart && <Statechart chart={chart} value={value} />}
-      {open && <Code label="Child" value={{ id: ids.at(-1), src, context, output }} />}
-    </details>
+    <Details summary={summary}>
+      {chart && <Statechart chart={chart} value={value} />}
+      <Code label="Child" value={{ id: ids.at(-1), src, context, output }} />
+    </Details>
   );
 }

@@ -2,7 +2,7 @@ import { useState } from 'preact/hooks';
 import { type DeadLetterCount, staleRead } from '../api.js';
 import { counted, figure, plain } from '../format.js';
 import { useLive } from '../live.js';
-import { ActorLink, Badge, Card, Code, Empty, Loaded, Time } from '../parts.js';
+import { ActorLink, Badge, Card, Code, Details, Empty, Loaded, Time } from '../parts.js';
 import { linkTo, pick } from '../place.js';
 import type { Session } from '../session.js';
 import { Filters } from './filters.js';
@@ -99,7 +99,6 @@ function Causes({ count: { total, groups }, filter, choose }: CausesProps) {
 
 function Entry({ letter, choose }: { letter: Letter; choose: ((act: Act) => void) | undefined }) {
   const { id, time, code, reason, stack, agent, key, subject, event, bytes } = letter;
-  const [open, setOpen] = useState(false);
   return (
     <article class="card letter" aria-label={`Dead letter ${id}`}>
       <header>
@@ -112,16 +111,11 @@ function Entry({ letter, choose }: { letter: Letter; choose: ((act: Act) => void
         {subject && ` on ${plain(subject)}`}
       </p>
       <p class="why">{plain(reason)}</p>
-      <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
-        <summary>Event and details</summary>
-        {open && (
-          <>
-            <Code label="Event" value={event ?? textOf(bytes ?? '')} />
-            {stack && <Code label="Stack" value={stack} />}
-            <p class="muted mono">{id}</p>
-          </>
-        )}
-      </details>
+      <Details summary="Event and details">
+        <Code label="Event" value={event ?? textOf(bytes ?? '')} />
+        {stack && <Code label="Stack" value={stack} />}
+        <p class="muted mono">{id}</p>
+      </Details>
       {choose && <ActButtons code={code} choose={choose} />}
     </article>
   );

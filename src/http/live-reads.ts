@@ -3,7 +3,7 @@ import { TrieRouter } from 'hono/router/trie-router';
 import { quote } from '../base/errors.js';
 import { checkSettings, custom, isRecord, rules } from '../base/settings.js';
 import type { System } from '../system/operations/system.js';
-import { RIGHTS } from './access.js';
+import { type Caller, RIGHTS } from './access.js';
 import { checkRight } from './callers.js';
 import { checkEncoding, HttpError } from './exchange.js';
 import type { Route, RouteRequest } from './route.js';
@@ -15,6 +15,8 @@ const MAX_PATH_LENGTH = 2 ** 16;
 const ONCE_MS = 1000;
 /** A person or a page waits for these, however busy the system is. */
 const URGENT = /^\/(readyz|api\/approvals)/;
+
+const NO_BODY = { headers: {}, body: new Uint8Array(), json: () => ({}) };
 
 const BODY_RULES = {
   reads: custom(
@@ -71,44 +73,45 @@ export class LiveReads {
     const body = request.json();
     checkSettings('INVALID_OPTION', 'the body', body, BODY_RULES, ['reads']);
     const { reads, once = false } = body as unknown as Body;
-    const all = Object.keys(reads).map((path) => this.#readOf(path, request));
-    return this.#changes(all, reads, once, request.signal);
+    return this.#changes(reads, once, request);
   }
 
-  #readOf(name: string, { caller }: RouteRequest): Read {
+  #failed(path: string, thrown: unknown): Answer['says'] {
+    const { status, code, message } = this.explain(path, thrown);
+    return { error: { status, code, message } };
+  }
+
+  /** Throws if there is no such read, or the caller may not see it. */
+  #readOf(name: string, caller: Caller): Read {
     const [path = '', ...search] = name.split('?');
     const [[match]] = this.#router.match('GET', path);
-    if (!match) throw new HttpError(400, 'INVALID_REQUEST', `${quote(path)} is not a read that can be followed.`);
+    if (!match) throw new HttpError(404, 'NOT_FOUND', `${quote(path)} is not a read that can be followed.`);
     const [route, parts] = match;
     checkEncoding(path);
     checkRight(caller, route.right);
-    const ask: Read['ask'] = async () => {
-      try {
-        const params = Object.fromEntries(
-          Object.entries(parts).map(([key, part]) => [key, decodeURIComponent(`${part}`)]),
-        );
-        const query = new URLSearchParams(search.join('?'));
-        // Its own signal, because others may be waiting for the answer when the page that asked first has gone.
-        const { signal } = new AbortController();
-        const empty = { headers: {}, body: new Uint8Array(), json: () => ({}) };
-        return { value: await route.handle({ ...empty, caller, params, query, signal }) };
-      } catch (thrown) {
-        const { status, code, message } = this.explain(path, thrown);
-        return { error: { status, code, message } };
-      }
-    };
-    return { name, urgent: URGENT.test(path), ask };
+    const params = Object.fromEntries(Object.entries(parts).map(([key, part]) => [key, decodeURIComponent(`${part}`)]));
+    const request = { caller, params, query: new URLSearchParams(search.join('?')), ...NO_BODY };
+    // Its own signal, because others may be waiting for the answer when the page that asked first has gone.
+    const answer = async () => ({ value: await route.handle({ ...request, signal: new AbortController().signal }) });
+    return { name, urgent: URGENT.test(path), ask: () => answer().catch((thrown) => this.#failed(path, thrown)) };
   }
 
   /** It goes on only as the page takes events, so a slow one skips to the latest answers. */
-  async *#changes(reads: Read[], tags: Body['reads'], once: boolean, left: AbortSignal): AsyncIterable<object> {
+  async *#changes(tags: Body['reads'], once: boolean, { caller, signal: left }: RouteRequest): AsyncIterable<object> {
     const coming = new Map<string, Promise<readonly [string, Answer]>>();
     const expect = (path: string, answer: Promise<Answer>) =>
       coming.set(
         path,
         answer.then((one) => [path, one]),
       );
-    for (const read of reads) expect(read.name, this.#shared.get(read));
+    for (const path of Object.keys(tags)) {
+      try {
+        expect(path, this.#shared.get(this.#readOf(path, caller)));
+      } catch (thrown) {
+        // The page can still show the rest.
+        yield { path, tag: '', ...this.#failed(path, thrown) };
+      }
+    }
     const timeUp = once ? [setTimeout(ONCE_MS, undefined, { ref: false })] : [];
     while (coming.size > 0) {
       const first = await Promise.race([...coming.values(), ...timeUp]);

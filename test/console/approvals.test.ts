@@ -60,8 +60,8 @@ it("shows a guard what came of an approval, and puts no denial or failure under 
   await shows(who('approved approval'), /^approve \napprove \napprove $/);
   await auditor.goto(`${url}/#/audit`);
   await shows(who('deny decision'), /^The policy $/);
-  await shows(auditor.getByRole('row'), /FAILED result.*the bolt is jammed/);
-  expect(await who('FAILED result').count()).toBe(0);
+  await shows(auditor.getByRole('row'), /TOOL_EXCEPTION result.*the bolt is jammed/);
+  expect(await who('TOOL_EXCEPTION result').count()).toBe(0);
 });
 
 it('finds what a person approved on one day, and text in any letter case', async () => {

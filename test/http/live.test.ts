@@ -50,15 +50,17 @@ it('says that an answer is late, and then sends it', async () => {
   expect(await page.data()).toMatchObject({ value: 'at last' });
 });
 
-it.each([
-  [{ '/api/nodes': '' }, 'approve', 403, 'the right to view'],
-  [{ '/api/watch?agent=a&key=b': '' }, 'ana', 400, 'not a read that can be followed'],
-  [{ '/api/me': '' }, 'ana', 400, 'not a read that can be followed'],
-  [{ '/api/approvals/%FF': '' }, 'ana', 400, 'percent-encoded'],
-  [Object.fromEntries(upTo(33).map((n) => [`/api/nodes?${n}`, ''])), 'ana', 400, 'up to 32 paths'],
-])('refuses to follow what it may not or cannot (%#)', async (reads, as, status, message) => {
-  const answer = await call(`${await serve(handlerOf(countingSystem()))}/api/live`, { as, body: { reads } });
-  expect([answer.status, answer.json.message]).toEqual([status, expect.stringContaining(message)]);
+it('refuses the reads that it may not or cannot follow, also if another page follows them, and sends the rest', async () => {
+  const url = await serve(handlerOf(countingSystem()));
+  await (await follow(url, { '/api/nodes': '' })).data();
+  const refused = { '/api/nodes': 403, '/api/watch?agent=a&key=b': 404, '/api/me': 404, '/api/approvals/%FF': 400 };
+  const tags = (paths: string[]) => Object.fromEntries(paths.map((path) => [path, '']));
+  const page = await follow(url, { ...tags(Object.keys(refused)), ...COUNT }, 'approve');
+  for (const [path, status] of Object.entries(refused))
+    expect(await page.data()).toMatchObject({ path, error: { status } });
+  expect(await page.data()).toMatchObject({ value: 1 });
+  const reads = tags(upTo(33).map((n) => `/api/nodes?${n}`));
+  expect((await call(`${url}/api/live`, { body: { reads } })).json.message).toContain('up to 32 paths');
 });
 
 it('lets a server close while a page follows it', async () => {
