@@ -13,9 +13,9 @@ const openAs = (name: string, options?: object) => openPage(`${url}/#token=${tok
 const raise = (key: string, note = '') => system.send('security', key, { type: 'incident.raised', data: { note } });
 const decisionOn = async (key: string) => (await system.audit.list({ key })).find(({ kind }) => kind === 'approval');
 
-async function tabTo(page: Page, text: string): Promise<void> {
+async function tabTo(page: Page, text: string, key = 'Tab'): Promise<void> {
   for (let presses = 0; presses < 30; presses++) {
-    await page.keyboard.press('Tab');
+    await page.keyboard.press(key);
     if (
       (await page.evaluate('document.activeElement.matches("a, button") && document.activeElement.textContent')) ===
       text
@@ -32,7 +32,7 @@ it('signs in, approves and signs out by keyboard alone', async () => {
   await shows(page.getByRole('alert'), 'not known');
   await signIn(page, tokenOf('ana'));
   await shows(page.getByRole('navigation'), 'Approvals1');
-  await tabTo(page, 'Approvals1');
+  await tabTo(page, 'Approvals1', 'Shift+Tab');
   await page.keyboard.press('Enter');
   await shows(page.getByRole('article'), /building\.lockdown1[45] min \d+ s left.*a lockdown needs a person.*keyboard/);
   await tabTo(page, 'Approve');
@@ -43,7 +43,7 @@ it('signs in, approves and signs out by keyboard alone', async () => {
   await page.keyboard.press('Enter');
   await shows(page.getByRole('main'), 'Nothing waits');
   expect(await decisionOn('keyboard')).toMatchObject({ outcome: 'approved', approver: 'ana' });
-  await tabTo(page, 'Sign out');
+  await tabTo(page, 'Sign out', 'Shift+Tab');
   await page.keyboard.press('Enter');
   await page.reload();
   await page.getByLabel('Token').waitFor();
@@ -60,7 +60,7 @@ it('lets a guard reject on a phone, shows event text as text, and fits every vie
 
   const fits = async (text: string) => {
     await shows(page.getByRole('main'), text);
-    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(PHONE.viewport.width);
+    expect(await page.evaluate('document.documentElement.scrollWidth')).toBeLessThanOrEqual(PHONE.viewport.width);
     expect(await page.locator('main img, main b').count()).toBe(0);
   };
   await fits(MARKUP);

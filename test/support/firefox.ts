@@ -1,5 +1,5 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, realpathSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import type { Browser } from 'playwright-core';
 import { findProgram, foldersOf, type ProgramPlaces, TOOLS_DIR } from './debian.js';
 import { unpackBrowser } from './debian-browser.js';
@@ -47,10 +47,15 @@ export async function firefoxPath({ path, toolsDir = TOOLS_DIR }: ProgramPlaces 
  */
 export async function launchFirefox(): Promise<Browser> {
   const { firefox } = await import('playwright-core');
+  const executablePath = await firefoxPath();
   return firefox.launch({
     channel: 'moz-firefox',
-    executablePath: await firefoxPath(),
-    firefoxUserPrefs: OFFLINE,
+    executablePath,
+    // An unpacked Firefox has its fonts beside itself, where its sandbox would not let a page read them.
+    firefoxUserPrefs: {
+      ...OFFLINE,
+      'security.sandbox.content.read_path_whitelist': `${realpathSync(dirname(executablePath))}/`,
+    },
     // With this, Firefox takes the settings server above, and ends itself sooner than connect to another machine.
     env: { ...process.env, MOZ_DISABLE_NONLOCAL_CONNECTIONS: '1' },
   });
