@@ -6,6 +6,12 @@ const DECEPTIVE = /(?![\n\t])[\p{Cc}\p{Bidi_Control}\u200b\u2060\ufeff]|[\u{e000
 export const plain = (text: string): string =>
   text.replace(DECEPTIVE, (mark) => `\\u{${mark.codePointAt(0)!.toString(16)}}`);
 
+/** Keys often differ only at their ends, so a long one loses its middle. */
+export function abridged(key: string): string {
+  const letters = [...plain(key)];
+  return letters.length > 80 ? `${letters.slice(0, 45).join('')}…${letters.slice(-25).join('')}` : letters.join('');
+}
+
 const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat('en-US', { notation: 'compact', maximumFractionDigits: 1 });
 

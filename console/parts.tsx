@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { StateValue } from 'xstate';
-import { clock, plain, stateNames } from './format.js';
+import { abridged, clock, plain, stateNames } from './format.js';
 import type { Live } from './live.js';
 import { linkTo } from './place.js';
 
@@ -41,9 +41,11 @@ export const Card = ({ title, note, children }: Parent<{ title: string; note?: C
   </section>
 );
 
-export const ActorLink = ({ agent, actorKey }: { agent: string; actorKey: string }) => (
+/** A `bare` one is among others of its agent, and shows only its key. */
+export const ActorLink = ({ agent, actorKey, bare }: { agent: string; actorKey: string; bare?: boolean }) => (
   <a href={linkTo('actors', { agent, key: actorKey })}>
-    {agent} / <bdi>{plain(actorKey)}</bdi>
+    {!bare && `${agent} / `}
+    <bdi title={plain(actorKey)}>{abridged(actorKey) || '(the empty key)'}</bdi>
   </a>
 );
 

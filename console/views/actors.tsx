@@ -2,7 +2,7 @@ import { useState } from 'preact/hooks';
 import { type ActorCounts, type ActorSummary, type AgentManifest, staleRead } from '../api.js';
 import { figure, plain } from '../format.js';
 import { useLive } from '../live.js';
-import { Card, Empty, Loaded, States } from '../parts.js';
+import { ActorLink, Card, Empty, Loaded, States } from '../parts.js';
 import { goTo, linkTo, type Place, pick } from '../place.js';
 import type { Session } from '../session.js';
 import { Statechart } from '../statechart/statechart.js';
@@ -159,10 +159,7 @@ function List({ query, caller, say }: Session) {
             <ul class="rows">
               {all.map((actor) => (
                 <li key={idOf(actor)}>
-                  <a class="brief" href={linkTo('actors', { agent: actor.agent, key: actor.key })}>
-                    {agent === undefined && `${actor.agent} / `}
-                    <bdi>{plain(actor.key) || '(the empty key)'}</bdi>
-                  </a>
+                  <ActorLink agent={actor.agent} actorKey={actor.key} bare={agent !== undefined} />
                   <span class="badges">
                     <States value={actor.value} />
                     <StatusBadge status={actor.status} />

@@ -126,7 +126,9 @@ function Row({ record, onToggle }: { record: AuditRecord; onToggle(): void }) {
         <Badge tone={tone}>{plain(outcome)}</Badge> <span class="muted">{kind}</span>
       </td>
       <td>{callId && <a href={linkTo('audit', { callId })}>{tool}</a>}</td>
-      <td>{kind === 'operation' && key === '' ? agent : <ActorLink agent={agent} actorKey={key} />}</td>
+      <td>
+        {kind === 'operation' && !(agent && key) ? plain(agent || key) : <ActorLink agent={agent} actorKey={key} />}
+      </td>
       <td>
         {doer && <strong>{plain(doer)} </strong>}
         {plain(kind === 'operation' ? factsOf(input) : reason)}

@@ -9,6 +9,9 @@ interface FiltersProps extends Place {
 
 const TIME_FIELD = { type: 'datetime-local', max: '9999-12-31T23:59' };
 
+/** On a phone the fields would fill the first screen. */
+const ROOMY = matchMedia('(min-width: 641px)').matches;
+
 const isTime = (name: string): boolean => name === 'since' || name === 'until';
 
 /** The address has times in UTC, so that a link means the same everywhere. A field shows the browser's own. */
@@ -26,21 +29,25 @@ export function Filters({ view, query, fields, children }: FiltersProps) {
     const parts = given.map(([name, value]) => [name, isTime(name) ? new Date(`${value}`).toISOString() : value]);
     goTo(view, Object.fromEntries(parts));
   }
+  const set = Object.keys(fields).filter((name) => query[name] !== undefined).length;
   return (
-    <form class="filters" onSubmit={submit} key={JSON.stringify({ ...query, after: undefined })}>
-      {children}
-      {Object.entries(fields).map(([name, label]) => (
-        <label key={name} class={isTime(name) ? 'time' : undefined}>
-          {label}
-          <input
-            name={name}
-            autocapitalize="off"
-            {...(isTime(name) && TIME_FIELD)}
-            defaultValue={isTime(name) ? localOf(query[name]) : (query[name] ?? '')}
-          />
-        </label>
-      ))}
-      <button type="submit">Filter</button>
-    </form>
+    <details class="fold" open={ROOMY}>
+      <summary>Filters{set > 0 && ` (${set} set)`}</summary>
+      <form class="filters" onSubmit={submit} key={JSON.stringify({ ...query, after: undefined })}>
+        {children}
+        {Object.entries(fields).map(([name, label]) => (
+          <label key={name} class={isTime(name) ? 'time' : undefined}>
+            {label}
+            <input
+              name={name}
+              autocapitalize="off"
+              {...(isTime(name) && TIME_FIELD)}
+              defaultValue={isTime(name) ? localOf(query[name]) : (query[name] ?? '')}
+            />
+          </label>
+        ))}
+        <button type="submit">Filter</button>
+      </form>
+    </details>
   );
 }

@@ -1,13 +1,14 @@
 import { useState } from 'preact/hooks';
 import { type ActorName, request } from '../api.js';
 import { Confirm } from '../confirm.js';
+import { abridged } from '../format.js';
 import { goTo } from '../place.js';
 import type { Session } from '../session.js';
 
 /** Nothing brings an erased actor back, so this asks twice. The second time, a double click cannot answer. */
 export function Purge({ actor, say }: { actor: ActorName } & Pick<Session, 'say'>) {
   const [asked, setAsked] = useState(0);
-  const name = `${actor.agent} / ${actor.key}`;
+  const name = `${actor.agent} / ${abridged(actor.key)}`;
 
   async function purge(): Promise<void> {
     await request('api/purge', actor);

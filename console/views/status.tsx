@@ -1,7 +1,7 @@
 import { useState } from 'preact/hooks';
 import { type ActorName, type ActorView, type Caller, type ChildView, request } from '../api.js';
 import { Confirm } from '../confirm.js';
-import { counted, plain } from '../format.js';
+import { abridged, counted, plain } from '../format.js';
 import { Badge, Code, Time, type Tone } from '../parts.js';
 import { linkTo } from '../place.js';
 import type { Session } from '../session.js';
@@ -36,7 +36,7 @@ export function Resume({ actor: { agent, key }, status, say, onClose }: ResumePr
     say('Resumed. If it fails again, this page says so.');
   }
   return (
-    <Confirm title={`Resume ${agent} / ${key}?`} verb="Resume" tone="good" act={resume} onClose={onClose}>
+    <Confirm title={`Resume ${agent} / ${abridged(key)}?`} verb="Resume" tone="good" act={resume} onClose={onClose}>
       <p>
         {status === 'failed'
           ? 'The turn that failed is tried again now.'

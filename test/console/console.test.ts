@@ -81,7 +81,7 @@ it('lets a guard reject on a phone, shows event text as text, and fits every vie
   await goTo(page, 'Overview');
   await fits('incidents.>');
   await goTo(page, 'Actors');
-  await fits(MARKUP);
+  await fits('longlong');
   await goTo(page, 'Releases');
   await fits('leading');
 });
