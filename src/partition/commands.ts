@@ -9,7 +9,7 @@ import { CallboardError, type ErrorCode } from '../base/errors.js';
 import { actOnLetter, type BulkStep, type LetterAct, takeBulkStep } from './letter-acts.js';
 import type { Listing } from './listings.js';
 import type { Partition } from './partition.js';
-import { inspect, list } from './reading.js';
+import { catchUp, count, history, inspect, list, upToDate } from './reading.js';
 import type { SliceRequest } from './slice.js';
 
 /** What the host can ask of a partition. Each is answered after the commit that it is part of. */
@@ -18,6 +18,8 @@ export type Command =
   | { op: 'resume'; agent: string; key: string; caller?: string | undefined }
   | { op: 'purge'; agent: string; key: string; caller?: string | undefined }
   | { op: 'compacted'; upTo: string }
+  | { op: 'history'; agent: string; key: string; limit?: number | undefined; before?: number | undefined }
+  | { op: 'countActors'; agent: string | undefined }
   | (Listing & SliceRequest)
   | LetterAct
   | BulkStep
@@ -59,14 +61,12 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       return decideApproval(partition, command.id, command.decision);
     case 'traceAudit':
       return audit.setTraceId(command.id, command.traceId);
-    case 'inspect': {
-      if (!partition.env.agents.has(command.agent)) return inspect(partition, partition.records, command);
-      const actor = actorOf(partition, command.agent, command.key);
-      partition.schedule.catchUp(actor, arrivedAt);
-      partition.delivery.turns.save(actor);
-      partition.mailboxes.store([actor]);
-      return inspect(partition, partition.records, command);
-    }
+    case 'inspect':
+      return inspect(partition, catchUp(partition, command, arrivedAt), command);
+    case 'history':
+      return history(partition, catchUp(partition, command, arrivedAt), command);
+    case 'countActors':
+      return count(partition, upToDate(partition), command.agent);
     case 'listActors':
     case 'countApprovals':
     case 'findApproval':
@@ -74,10 +74,7 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
     case 'listApprovals':
     case 'listAudit':
     case 'listDeadLetters':
-      partition.delivery.turns.saveAll();
-      partition.mailboxes.store();
-      audit.endBlock();
-      return list(partition, partition.records, command);
+      return list(partition, upToDate(partition), command);
     case 'replayDeadLetter':
     case 'discardDeadLetter':
       return actOnLetter(partition, command);
