@@ -17,5 +17,6 @@ export const access = defineAgent({
     if (door) return doorKey(door);
     throw new Error(`the ${type} event names no door. Give door_id, or the door as its subject.`);
   },
+  history: true,
   machine: accessMachine,
 });

@@ -27,5 +27,6 @@ export const security = defineAgent({
   },
   // An incident is `forgotten` a month after it has closed, and nothing is to be kept of it then.
   retainMs: 0,
+  history: true,
   machine: securityMachine,
 });

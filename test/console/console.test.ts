@@ -90,7 +90,7 @@ it("lights an actor's state, and follows it", async () => {
   await raise('lit', 'smoke');
   const page = await openAs('view');
   await goTo(page, 'Actors');
-  await page.getByLabel('Agent').selectOption('security');
+  await page.getByRole('combobox', { name: 'Agent' }).selectOption('security');
   await page.getByRole('link', { name: 'lit', exact: true }).click();
   const lit = page.locator('.state.active:not(.root) > .name');
   await shows(lit, /^alert\nasking$/);
@@ -121,7 +121,7 @@ it('replays and discards a dead letter, and offers each caller only what they ma
   const viewer = await openAs('view');
   await goTo(viewer, 'Dead letters');
   await shows(viewer.getByRole('article'), 'broken by a test');
-  expect(await viewer.getByRole('main').getByRole('button').count()).toBe(0);
+  expect(await viewer.getByRole('main').getByRole('button', { name: /Replay|Discard/ }).count()).toBe(0);
 
   const page = await openAs('operate');
   await shows(page.getByRole('navigation'), /^Dead letters$/);

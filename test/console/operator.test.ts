@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, it, onTestFinished } from 'vitest';
 import { cli, fromRoot, startNode } from '../cli/child.js';
-import { AGENTS, call, startService, tokenOf } from '../http/support.js';
+import { call, startService, tokenOf } from '../http/support.js';
 import { startNatsServer } from '../support/nats-server.js';
 import { scratchFolder } from '../support/systems.js';
 import { frontOf, goTo, openPage, region, shows, signIn } from './browser.js';
@@ -40,14 +40,14 @@ it("keeps a critical incident on NATS through a restart, and puts the browser's 
   await page.getByRole('dialog').getByRole('button', { name: 'Approve' }).click();
   await shows(page.getByRole('status'), 'Approved');
   await goTo(page, 'Audit trail');
-  await page.getByLabel('Tool').fill('lockdown_affected_zones');
+  await page.getByRole('textbox', { name: 'Tool' }).fill('lockdown_affected_zones');
   await page.keyboard.press('Enter');
   await shows(page.getByRole('row'), /approved approvallockdown_affected_zones.*Ana Ruiz/);
   await shows(page.getByRole('row'), 'succeeded resultlockdown_affected_zones');
 }, 120_000);
 
 it('stops saying "live" while the service hangs, and leaves a gap in the chart', async () => {
-  const service = await startService([AGENTS, '--port', '0', '--token', tokenOf('ana')], { cwd: scratchFolder() });
+  const service = await startService([fromRoot('actors/basics/index.ts'), '--port', '0', '--token', tokenOf('ana')], { cwd: scratchFolder() });
   const page = await openPage(`${await frontOf(service.url)}/#token=${tokenOf('ana')}`);
   const chart = region(page, 'Throughput');
   await shows(chart, '0 events a second');

@@ -19,7 +19,7 @@ it('shows releases, kept events and parked actors, promotes and rolls back, and 
   await shows(release('v1'), /leading1 node · 4 partitions/);
   await shows(release('v2'), 'rolled back');
 
-  await rig.produce('accounts.x', { type: 'refund', subject: 'k1', data: 1 });
+  for (const type of ['add', 'refund']) await rig.produce('accounts.x', { type, subject: 'k1', data: 1 });
   await shows(region(page, 'Kept events'), '1 event of account, for the type refundtaken by v2');
   await region(page, 'Kept events').getByRole('link').click();
   await page.getByRole('link', { name: 'k1' }).click();
