@@ -51,3 +51,11 @@ export function leavesOf(value: StateValue | undefined): string[][] {
 }
 
 export const stateNames = (value: StateValue): string[] => leavesOf(value).flatMap((path) => path.join('.') || []);
+
+/** XState's names for a timer and for the end of a call have ids in them that say little. */
+export const eventName = (type: string): string =>
+  plain(
+    type
+      .replace(/^xstate\.after\.([^.]+)\..*/s, 'after $1')
+      .replace(/^xstate\.(done|error)\.actor\.(\d+\.[^.]+\.)?/, '$1: '),
+  );

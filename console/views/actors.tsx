@@ -92,13 +92,17 @@ function Found({ agents, agent, ...session }: Session & { agents: AgentManifest[
   return (
     <>
       {counts && <Chips counts={counts} query={query} />}
-      <div class="split">
-        {agent ? (
-          <Card title="Statechart" note="Actors in each state. Choose one to list them.">
+      {agent ? (
+        <div class={FILTERS.some((name) => name !== 'agent' && query[name]) ? 'split filtered' : 'split'}>
+          <Card title="Statechart" note={counts && <StateChoice states={counts.states} query={query} />}>
             <Statechart chart={agent.chart} census={census} />
           </Card>
-        ) : (
-          <Card title="Agents" note="Choose one to see its actors on its statechart.">
+          <List {...session} />
+        </div>
+      ) : (
+        <div class="split">
+          <List {...session} />
+          <Card title="Agents" note="Each has its actors on its statechart.">
             <ul class="rows">
               {agents.map(({ name, description }) => (
                 <li key={name}>
@@ -107,10 +111,32 @@ function Found({ agents, agent, ...session }: Session & { agents: AgentManifest[
               ))}
             </ul>
           </Card>
-        )}
-        <List {...session} />
-      </div>
+        </div>
+      )}
     </>
+  );
+}
+
+/** For a chart that is too large to look through, and for a state that stored actors have and the code has not. */
+function StateChoice({ states, query }: { states: ActorCounts['states']; query: Place['query'] }) {
+  const all = { ...(query.state !== undefined && { [query.state]: 0 }), ...states };
+  return (
+    <select
+      aria-label="State"
+      value={query.state ?? ''}
+      onChange={({ currentTarget }) =>
+        goTo('actors', { ...pick(query, FILTERS), state: currentTarget.value || undefined })
+      }
+    >
+      <option value="">Every state</option>
+      {Object.entries(all)
+        .sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }))
+        .map(([path, count]) => (
+          <option key={path} value={path}>
+            {plain(path)} ({figure(count)})
+          </option>
+        ))}
+    </select>
   );
 }
 

@@ -1,7 +1,7 @@
 import { useState } from 'preact/hooks';
 import { type ActorName, type ActorView, type Caller, type ChildView, request } from '../api.js';
 import { Confirm } from '../confirm.js';
-import { abridged, counted, plain } from '../format.js';
+import { abridged, counted, eventName, plain } from '../format.js';
 import { Badge, Code, Time, type Tone } from '../parts.js';
 import { linkTo } from '../place.js';
 import type { Session } from '../session.js';
@@ -91,7 +91,7 @@ const Failure = ({ code, reason, stack, type, since, attempts }: NonNullable<Act
   <>
     <p class="why">{plain(reason)}</p>
     <p class="muted">
-      {code} on {plain(type)} · since <Time at={since} /> · {counted(attempts, 'attempt')}
+      {code} on {eventName(type)} · since <Time at={since} /> · {counted(attempts, 'attempt')}
     </p>
     {stack && (
       <details>

@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
 import { type ActorName, type HistoryEntry, staleRead } from '../api.js';
-import { plain, stateNames } from '../format.js';
+import { eventName, plain, stateNames } from '../format.js';
 import { type Live, useLive } from '../live.js';
 import { Badge, Code, Empty, Loaded, Time, type Tone } from '../parts.js';
 import { linkTo } from '../place.js';
@@ -44,14 +44,6 @@ export function useTimeline(actor: ActorName, kept: boolean): Timeline {
   };
 }
 
-/** XState's names for a timer and for the end of a call have ids in them that say little. */
-export const eventName = ({ event: { type } }: HistoryEntry): string =>
-  plain(
-    type
-      .replace(/^xstate\.after\.([^.]+)\..*/s, 'after $1')
-      .replace(/^xstate\.(done|error)\.actor\.(\d+\.[^.]+\.)?/, '$1: '),
-  );
-
 /** Only the regions that moved. */
 function changeOf({ from, to }: HistoryEntry): string {
   const [before, after] = [from, to].map((value) => (value === undefined ? [] : stateNames(value))) as [
@@ -87,7 +79,7 @@ export function Steps({ timeline: { page, step, choose, turnTo, paged } }: { tim
                     checked={entry.number === step?.number}
                     onChange={() => choose(entry)}
                   />
-                  <strong>{eventName(entry)}</strong>
+                  <strong>{eventName(entry.event.type)}</strong>
                   <Time at={entry.time} />
                   <span>
                     {entry.outcome !== 'taken' && <Badge tone={TONES[entry.outcome]}>{entry.outcome}</Badge>}{' '}
@@ -137,7 +129,7 @@ export function Step({ step }: { step: HistoryEntry }) {
   return (
     <section class="step" aria-label="Step">
       <p>
-        Step {number}: <strong>{eventName(step)}</strong> <Badge tone={TONES[outcome]}>{outcome}</Badge>{' '}
+        Step {number}: <strong>{eventName(event.type)}</strong> <Badge tone={TONES[outcome]}>{outcome}</Badge>{' '}
         <span class="muted">
           <Time at={time} />
           {caller && plain(`, for ${caller}`)}

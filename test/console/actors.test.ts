@@ -23,7 +23,8 @@ it('counts actors on the statechart, and lists those of a state page by page or 
   await shows(keys, /^Hall 151\n(.*\n){8}Hall 160$/);
 
   await send('Hall 160', 'shut');
-  await page.getByRole('link', { name: 'locked: 2 actors' }).click();
+  await page.getByRole('link', { name: 'locked: 2 actors' }).waitFor();
+  await page.getByRole('combobox', { name: 'State' }).selectOption({ label: 'locked (2)' });
   await shows(keys, /^Hall 160\nHaupttür$/);
   await page.getByLabel('Key').fill('TÜR');
   await page.keyboard.press('Enter');

@@ -121,7 +121,12 @@ it('replays and discards a dead letter, and offers each caller only what they ma
   const viewer = await openAs('view');
   await goTo(viewer, 'Dead letters');
   await shows(viewer.getByRole('article'), 'broken by a test');
-  expect(await viewer.getByRole('main').getByRole('button', { name: /Replay|Discard/ }).count()).toBe(0);
+  expect(
+    await viewer
+      .getByRole('main')
+      .getByRole('button', { name: /Replay|Discard/ })
+      .count(),
+  ).toBe(0);
 
   const page = await openAs('operate');
   await shows(page.getByRole('navigation'), /^Dead letters$/);

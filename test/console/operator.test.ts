@@ -47,7 +47,9 @@ it("keeps a critical incident on NATS through a restart, and puts the browser's 
 }, 120_000);
 
 it('stops saying "live" while the service hangs, and leaves a gap in the chart', async () => {
-  const service = await startService([fromRoot('actors/basics/index.ts'), '--port', '0', '--token', tokenOf('ana')], { cwd: scratchFolder() });
+  const service = await startService([fromRoot('actors/basics/index.ts'), '--port', '0', '--token', tokenOf('ana')], {
+    cwd: scratchFolder(),
+  });
   const page = await openPage(`${await frontOf(service.url)}/#token=${tokenOf('ana')}`);
   const chart = region(page, 'Throughput');
   await shows(chart, '0 events a second');

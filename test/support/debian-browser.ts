@@ -15,8 +15,7 @@ exec "$root/${program}" "$@"
 const FONTS = `<fontconfig>
   <dir prefix="relative">usr/share/fonts</dir>
   <cachedir prefix="xdg">fontconfig</cachedir>
-  <alias binding="same"><family>system-ui</family><prefer><family>Liberation Sans</family></prefer></alias>
-  <alias binding="same"><family>sans-serif</family><prefer><family>Liberation Sans</family></prefer></alias>
+  <match><edit name="family" mode="append" binding="weak"><string>Liberation Sans</string></edit></match>
 </fontconfig>
 `;
 
