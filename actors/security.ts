@@ -27,6 +27,7 @@ export const security = defineAgent({
   },
   // An incident is `forgotten` a month after it has closed, and nothing is to be kept of it then.
   retainMs: 0,
-  history: true,
+  // A zone takes every reading of its rooms, so only the latest turns are worth keeping.
+  history: 100,
   machine: securityMachine,
 });

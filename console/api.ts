@@ -29,6 +29,8 @@ export class ApiError extends Error {
 /** The window's event for a request whose credentials were refused. Its `detail` says why. */
 export const REFUSED = 'callboard-refused';
 
+export const refused = ({ message }: ApiError): boolean => dispatchEvent(new CustomEvent(REFUSED, { detail: message }));
+
 const TIMEOUT_MS = 30_000;
 const IDENTIFY_MS = 7000;
 
@@ -86,7 +88,7 @@ export async function send(path: string, { body, signal, as }: Sending): Promise
   const { status } = response;
   const said = await response.json().catch(() => undefined);
   const error = new ApiError(status, said?.message ?? `the service does not answer (status ${status}).`);
-  if (status === 401 && !as) dispatchEvent(new CustomEvent(REFUSED, { detail: error.message }));
+  if (status === 401 && !as) refused(error);
   throw error;
 }
 

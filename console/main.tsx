@@ -66,7 +66,10 @@ function App() {
 
   useEffect(() => {
     addEventListener(REFUSED, (event) => goOn((event as CustomEvent<string>).detail));
-    addEventListener('hashchange', followLink);
+    addEventListener(
+      'hashchange',
+      () => followLink() || setState((state) => (state.caller ? { ...state, problem: '' } : state)),
+    );
     onSignOutElsewhere(() => signOut('You signed out in another tab.'));
     if (!followLink()) goOn();
   }, []);

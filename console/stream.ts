@@ -1,4 +1,4 @@
-import { ApiError, send } from './api.js';
+import { ApiError, refused, send } from './api.js';
 import { claimStream, mayStream } from './tabs.js';
 
 /** What a path answers. The last value stays through a failure. */
@@ -97,13 +97,20 @@ async function listen(paths: string[], once: boolean, stopped: AbortSignal): Pro
       if (!value.includes('\n')) continue;
       const events = rest.split('\n\n');
       rest = events.pop()!;
-      // An error ends the stream, and the next request is told the same with a status.
-      for (const event of events) if (event.startsWith('data: ')) take(JSON.parse(event.slice('data: '.length)));
+      for (const event of events) hear(event);
     }
   } finally {
     clearTimeout(silence);
     end();
   }
+}
+
+function hear(event: string): void {
+  const [, failed, data] = /^(event: error\n)?data: (.*)$/s.exec(event) ?? [];
+  if (data === undefined) return;
+  const said = JSON.parse(data);
+  if (!failed) take(said);
+  else if (said.code === 'UNAUTHENTICATED') refused(new ApiError(401, said.message));
 }
 
 function take({ path: absolute, tag, value, error, late = false }: Change): void {

@@ -6,6 +6,7 @@ import { type Box, COUNT_WIDTH, type Edge, LINE_HEIGHT, layOut, PAD, type Point,
 
 /** Smaller than this the words cannot be read, so the chart scrolls. */
 const LEAST_SCALE = 0.72;
+const NAME_ROOM = 120;
 
 /** How many actors are in each state. A state is named by its dotted path. */
 export interface Census {
@@ -34,9 +35,14 @@ export function Statechart({ chart, value, from, census }: StatechartProps) {
   useEffect(() => {
     const view = frame.current!;
     const lit = view.querySelector('.leaf.active, .chosen')?.getBoundingClientRect();
-    const { left, top, width, height } = view.getBoundingClientRect();
-    if (lit) view.scrollBy(lit.left + lit.width / 2 - left - width / 2, lit.top + lit.height / 2 - top - height / 2);
-  }, [label, outline]);
+    const seen = view.getBoundingClientRect();
+    if (!lit) return;
+    // Its name is at its top left, and a large state may never fit.
+    if (lit.left < seen.left || Math.min(lit.right, lit.left + NAME_ROOM) > seen.right)
+      view.scrollLeft += lit.left - seen.left - (seen.width - NAME_ROOM) / 2;
+    if (lit.top < seen.top || lit.top + TITLE_HEIGHT > seen.bottom)
+      view.scrollTop += lit.top - seen.top - seen.height / 3;
+  }, [label, outline, census?.counts && census.chosen]);
 
   return (
     <div class="statechart" ref={frame}>

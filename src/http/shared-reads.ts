@@ -32,10 +32,13 @@ const EVERY_MS = 1000;
 /** A read that is slow to answer is repeated less often, so an open console takes at most a tenth of a shard's time. */
 const REST_FACTOR = 10;
 const MAX_REST_MS = 60_000;
+const LEAST_REST_MS = 100;
 const LATE_MS = 5000;
 /** What is kept for others, in characters. An answer beyond that is only for those who were waiting for it. */
 const MAX_KEPT_LENGTH = 2 ** 25;
 const ENTRY_LENGTH = 2 ** 12;
+
+const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms).unref());
 
 /** Repeats reads for as long as pages follow them, each once for all the pages. */
 export class SharedReads {
@@ -48,45 +51,45 @@ export class SharedReads {
     return last && !last.due ? last.answer : this.#ask(read, last?.tookMs ?? 0);
   }
 
-  /** Something has changed, so every read is due now. */
+  /** Something has changed, so every read is repeated soon. */
   outdate(): void {
-    for (const entry of this.#entries.values()) entry.outdate();
+    for (const { outdate } of this.#entries.values()) outdate();
   }
 
   #ask(read: Read, tookBeforeMs: number): Promise<Answer> {
     const [first, outdated] = [deferred<Answer>(), deferred()];
-    const entry: Entry = {
-      answer: first.promise,
-      tookMs: 0,
-      length: 0,
-      due: false,
-      outdate() {
-        entry.due = true;
-        outdated.resolve();
-      },
-    };
+    const entry: Entry = { answer: first.promise, tookMs: 0, length: 0, due: false, outdate: outdated.resolve };
     this.#keptLength -= this.#entries.get(read.name)?.length ?? 0;
     this.#entries.set(read.name, entry);
 
     const startedAt = performance.now();
-    const late = setTimeout(() => first.resolve({ tag: 'late', says: { late: true }, next: () => answer }), LATE_MS);
     const answer = read.ask().then((says): Answer => {
-      clearTimeout(late);
       const text = toJson(says);
       entry.answer = answer;
       entry.tookMs = performance.now() - startedAt;
+      this.#keep(read, entry, read.name.length + text.length + ENTRY_LENGTH);
       // Of the last two, so that one slow answer does not stall the page.
       const usualMs = read.urgent || 'error' in says ? 0 : Math.min(entry.tookMs, tookBeforeMs);
-      setTimeout(entry.outdate, Math.min(Math.max(usualMs * REST_FACTOR, EVERY_MS), MAX_REST_MS)).unref();
-      this.#keep(read, entry, read.name.length + text.length + ENTRY_LENGTH);
-      // Its followers ask again first, and learn from it how long it took.
-      outdated.promise.then(() => setTimeout(() => this.#forget(read, entry), EVERY_MS).unref());
+      const due = this.#rest(read, entry, usualMs, outdated.promise);
       const tag = createHash('sha256').update(text).digest('base64url').slice(0, 22);
-      return { tag, says, next: () => outdated.promise.then(() => this.get(read)) };
+      return { tag, says, next: () => due.then(() => this.get(read)) };
     });
-    late.unref();
     answer.then(first.resolve, first.reject);
+    const late = setTimeout(first.resolve, LATE_MS, { tag: 'late', says: { late: true }, next: () => answer }).unref();
+    first.promise.then(
+      () => clearTimeout(late),
+      () => {},
+    );
     return first.promise;
+  }
+
+  async #rest(read: Read, entry: Entry, usualMs: number, outdated: Promise<void>): Promise<void> {
+    const usual = pause(Math.min(Math.max(usualMs * REST_FACTOR, EVERY_MS), MAX_REST_MS));
+    // A script may act thousands of times a second.
+    await Promise.all([pause(Math.max(usualMs, LEAST_REST_MS)), Promise.race([usual, outdated])]);
+    entry.due = true;
+    // Its followers ask again first, and learn from it how long it took.
+    pause(EVERY_MS).then(() => this.#forget(read, entry));
   }
 
   #keep(read: Read, entry: Entry, length: number): void {
