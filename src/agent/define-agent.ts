@@ -1,5 +1,5 @@
 import type { AnyStateMachine, EventFromLogic, StateValue } from 'xstate';
-import type { ZodType } from 'zod';
+import type { input, ZodType } from 'zod';
 import { CallboardError, messageOf, quote } from '../base/errors.js';
 import {
   arrayOf,
@@ -20,6 +20,7 @@ import type { CloudEvent } from '../event/cloud-event.js';
 import type { PlainForm } from '../event/plain-message.js';
 import { ID_PATTERNS_RULE } from '../identity/spiffe-id.js';
 import type { EventSchemas, EventsOf } from './agent-types.js';
+import { type Autostart, autostartOf } from './autostart.js';
 import { type AnyTool, SCHEMA_RULE, TOOLS_RULE } from './define-tool.js';
 import { NAME_RULE } from './names.js';
 import { checkPattern } from './subjects.js';
@@ -91,6 +92,7 @@ export interface AgentOptions<
   Schemas extends EventSchemas,
   Plain extends boolean = false,
   Input extends ZodType | undefined = undefined,
+  Replies extends EventSchemas = EventSchemas,
 > {
   name: Name;
   machine: Machine;
@@ -101,12 +103,16 @@ export interface AgentOptions<
   input?: Input;
   /** The event types that may start an actor. With `input`, the event's data is the input. */
   startOn?: readonly string[];
+  /** The keys of actors that start with the system: once, however often it restarts and however many nodes it has. */
+  autostart?: readonly (string | Autostart<Input extends ZodType ? input<Input> : unknown>)[];
   /** How long a finished actor and its output are kept. By default 30 days. */
   retainMs?: number;
   /** NATS subject patterns: of CloudEvents, or as `{ subject, type }` of plain messages. */
   subscribe?: readonly (string | PlainSubscription)[];
   /** The zod schema of `data`, by event type. A mismatch is a dead letter; a type that is not listed is unchecked. */
   events?: Schemas;
+  /** The zod schema of the reply, by the type of the ask's event. It types `ask`, and a `reply` that does not match fails. */
+  replies?: Replies;
   /** The message type of protobuf bodies, by event type. */
   protobuf?: Record<string, ProtobufDecoder>;
   /**
@@ -142,6 +148,7 @@ export interface Agent<
   Schemas extends EventSchemas = EventSchemas,
   Plain extends boolean = boolean,
   Input extends ZodType | undefined = ZodType | undefined,
+  Replies extends EventSchemas = EventSchemas,
 > {
   readonly name: Name;
   readonly machine: Machine;
@@ -149,11 +156,13 @@ export interface Agent<
   readonly plain: Plain;
   readonly input: Input;
   readonly startOn: readonly string[] | undefined;
+  readonly autostart: readonly Autostart[];
   readonly retainMs: number;
   /** All its subject patterns, and those of them that carry plain messages. */
   readonly subscribe: readonly string[];
   readonly plainSubjects: readonly PlainSubject[];
   readonly events: Schemas;
+  readonly replies: Replies;
   readonly protobuf: Record<string, ProtobufDecoder>;
   readonly key: ((event: CloudEvent) => string) | { subjectToken: number } | undefined;
   readonly signedBy: readonly string[] | undefined;
@@ -179,9 +188,11 @@ const AGENT_RULES: Record<Exclude<keyof Agent, 'plainSubjects'>, Rule> = {
   plain: rules.boolean,
   input: SCHEMA_RULE,
   startOn: TYPES_RULE,
+  autostart: rules.array,
   retainMs: either(integer(0), exactly(Infinity)),
   subscribe: rules.array,
   events: rules.object,
+  replies: rules.object,
   protobuf: rules.object,
   key: either(
     rules.function,
@@ -247,22 +258,27 @@ export function defineAgent<
   Schemas extends EventSchemas = EventSchemas,
   const Plain extends boolean = false,
   Input extends ZodType | undefined = undefined,
->(options: AgentOptions<Name, Machine, Schemas, Plain, Input>): Agent<Name, Machine, Schemas, Plain, Input> {
+  Replies extends EventSchemas = EventSchemas,
+>(
+  options: AgentOptions<Name, Machine, Schemas, Plain, Input, Replies>,
+): Agent<Name, Machine, Schemas, Plain, Input, Replies> {
   check(options as unknown as AgentOptions<string, AnyStateMachine, EventSchemas>);
   const { subscribe = [], protobuf = {} } = options;
-  const agent: Agent<Name, Machine, Schemas, Plain, Input> = {
+  const agent: Agent<Name, Machine, Schemas, Plain, Input, Replies> = {
     name: options.name,
     machine: options.machine,
     description: options.description,
     plain: (options.plain ?? false) as Plain,
     input: options.input as Input,
     startOn: options.startOn,
+    autostart: autostartOf(options.name, options.autostart ?? [], options.input),
     retainMs: options.retainMs ?? DEFAULT_RETAIN_MS,
     subscribe: subscribe.map((entry) => (typeof entry === 'string' ? entry : entry.subject)),
     plainSubjects: subscribe
       .filter((entry) => typeof entry !== 'string')
       .map(({ subject, type }) => ({ subject, type, ...(Object.hasOwn(protobuf, type) && { protobuf: true }) })),
     events: options.events ?? ({} as Schemas),
+    replies: options.replies ?? ({} as Replies),
     protobuf,
     key: options.key as Agent['key'],
     signedBy: options.signedBy,
@@ -302,7 +318,7 @@ function check(options: AgentOptions<string, AnyStateMachine, EventSchemas>): vo
       refuse(messageOf(error));
     }
   }
-  for (const [type, schema] of Object.entries(options.events ?? {})) {
+  for (const [type, schema] of [options.events, options.replies].flatMap((each) => Object.entries(each ?? {}))) {
     if (!has(schema, '_zod')) refuse(`the schema of ${quote(type)} is not a zod 4 schema.`);
   }
   for (const [type, decoder] of Object.entries(options.protobuf ?? {})) {

@@ -4,7 +4,7 @@ import { dropEmptyVariables, readFlagVariables } from './options.js';
 import { warn } from './output.js';
 import { applyConfigFile } from './service/config-file.js';
 import { addServiceFlags, preferTypedPlace } from './service/flags.js';
-import { addCompact, addPurge, addResult, addResume, addSend, addStart } from './usage/actor.js';
+import { addBroadcast, addCompact, addPurge, addResult, addResume, addSend, addStart } from './usage/actor.js';
 import { addBackup, addCheck, addRun, addToken } from './usage/deploy.js';
 import { addBench, addInit, addManifest, addMcp, addReplay } from './usage/develop.js';
 import { addActors, addHistory, addWatch } from './usage/find.js';
@@ -21,6 +21,7 @@ const COMMANDS = [
   addPublish,
   addStart,
   addSend,
+  addBroadcast,
   addResult,
   addInspect,
   addActors,

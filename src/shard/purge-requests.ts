@@ -14,10 +14,12 @@ export function waitOf(partition: Partition, { op }: PurgeRead): { mayRun(): boo
   if (op === 'awaitPurges') return { mayRun: () => purges.sweptUpTo(upTo), work: () => purges.uncompacted };
   // What an actor sent before it was purged stays in the outbox until its receivers have it.
   let outputs: number | undefined;
+  // A broadcast has a row for each actor that it has reached.
+  const broadcastsEnded = partition.broadcasts.untilNow(true);
   return {
     mayRun() {
       if (purges.sweptUpTo(upTo)) outputs ??= outbox.last;
-      return outputs !== undefined && outbox.settled >= outputs;
+      return outputs !== undefined && outbox.settled >= outputs && broadcastsEnded();
     },
     work() {
       records.foldNext();

@@ -30,6 +30,8 @@ export const TABLES = {
   deadlines: 'w',
   purges: 'x',
   history: 'y',
+  /** What must happen once to each actor: its `autostart`, and the broadcasts that are under way. */
+  once: 'z',
 } as const;
 
 /** How large a log may grow before a fold. */

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
-import { custom, either, exactly, integer, isRecord, rule, rules } from '../../base/settings.js';
+import { STATE_RULE } from '../../agent/state-filter.js';
+import { custom, either, exactly, integer, rule, rules } from '../../base/settings.js';
 import { partitionOfId } from '../../partition/meta.js';
 import { PERSON_RULE } from '../node/sender.js';
 
@@ -28,11 +29,4 @@ const isTime = (value: unknown): boolean =>
   !Number.isNaN(msOf(value));
 export const TIME = custom(isTime, 'a Date, or a time in RFC 3339');
 
-const isState = (value: unknown, depth = 0): boolean =>
-  typeof value === 'string'
-    ? value !== ''
-    : isRecord(value) && depth < 100 && Object.values(value).every((inner) => isState(inner, depth + 1));
-export const STATE = custom(
-  (value) => isState(value) && Object.keys(value as object).length > 0,
-  'a state, such as "open", "open.alarmed" or { open: "alarmed" }',
-);
+export const STATE = STATE_RULE;
