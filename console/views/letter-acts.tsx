@@ -85,8 +85,7 @@ function OnAll({ act, filter, say, onClose }: { act: Act; filter: LetterFilter }
   const { path, verb, tone, effect } = ACTS[act];
   const { total, groups = [] } = useLive<DeadLetterCount>(staleRead('api/dead-letters/count', filter)).value ?? {};
   async function run(): Promise<void> {
-    const noneFor = (name: string) => filter[name] === '' && { [name]: null };
-    const body = { ...filter, ...noneFor('agent'), ...noneFor('type'), ...(act === 'force' && { force: true }) };
+    const body = { ...filter, ...(act === 'force' && { force: true }) };
     const { count, left } = await request<BulkResult>(`api/dead-letters/${path}-all`, body, { patient: true });
     const done = `${act === 'discard' ? 'Discarded' : 'Replayed'} ${counted(count, 'dead letter')}.`;
     say(`${done} ${left > 0 ? `${figure(left)} could not be replayed, and stay.` : act === 'discard' ? '' : AGAIN}`);

@@ -73,13 +73,12 @@ const variations = (waitMs: number): Partial<Record<OperationName, Variation>> =
   },
 });
 
-/** A query has only text. Where a rule takes no such text, `true`, `false` and digits are values, and none is `null`. */
+/** A query has only text. Where a rule takes no such text, `true`, `false` and digits stand for their values. */
 function fieldsIn(query: URLSearchParams, known: Record<string, Rule>): Fields {
-  function read(name: string, text: string): unknown {
-    if (!Object.hasOwn(known, name) || accepts(known[name]!, text)) return text;
-    if (text === '') return accepts(known[name]!, null) ? null : text;
-    return /^(true|false|\d+)$/.test(text) ? ({ true: true, false: false }[text] ?? Number(text)) : text;
-  }
+  const read = (name: string, text: string): unknown =>
+    Object.hasOwn(known, name) && !accepts(known[name]!, text) && /^(true|false|\d+)$/.test(text)
+      ? ({ true: true, false: false }[text] ?? Number(text))
+      : text;
   return Object.fromEntries(Array.from(query, ([name, text]) => [name, read(name, text)]));
 }
 

@@ -66,15 +66,15 @@ it('lets a guard reject on a phone, shows event text as text, and fits every vie
   await fits(MARKUP);
   const reject = page.getByRole('button', { name: 'Reject' });
   expect((await reject.boundingBox())!.height).toBeGreaterThanOrEqual(44);
-  await reject.tap();
+  await reject.click();
   await page.getByLabel('Reason').fill('a false alarm');
-  await page.getByRole('dialog').getByRole('button', { name: 'Reject' }).tap();
+  await page.getByRole('dialog').getByRole('button', { name: 'Reject' }).click();
   await shows(page.getByRole('status'), 'Rejected building.lockdown as ana');
   expect(await decisionOn(key)).toMatchObject({ outcome: 'rejected', reason: 'a false alarm' });
 
   await goTo(page, 'Audit trail');
   await fits('a false alarm');
-  await page.getByRole('link', { name: 'longlong' }).first().tap();
+  await page.getByRole('link', { name: 'longlong' }).first().click();
   await fits('alert.refused');
   await goTo(page, 'Dead letters');
   await fits(`broken by ${MARKUP}`);

@@ -9,7 +9,7 @@ import { type Readable, readPage } from './listings.js';
 import type { OperationName, Table } from './operation.js';
 import { onRecord, partitionFor } from './routing.js';
 
-const NAME = rule(z.nullable(z.string().check(z.minLength(1))), 'a name, or null for those that have none');
+const NAME = rule(z.nullable(z.string()), 'a string, or null for those that have none');
 export const LETTER_FILTER = { agent: NAME, key: rules.string, code: rules.text, type: NAME, since: TIME, until: TIME };
 const BULK = { ...LETTER_FILTER, ...ACTING, all: rules.boolean };
 // Whoever may act on records must be able to read them.
