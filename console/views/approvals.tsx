@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import { type Approval, request, staleRead } from '../api.js';
+import { type Approval, mayHaveMore, request, staleRead } from '../api.js';
 import { Confirm } from '../confirm.js';
 import { figure, plain, span } from '../format.js';
 import { useLive, useNow } from '../live.js';
@@ -31,7 +31,7 @@ export function Approvals({ query, waiting, caller, say }: Session) {
     staleRead('api/approvals', { order: 'expiry', limit: PAGE_SIZE, after: query.after }),
   );
   // A new call may have longer to live than a page of others, and still be the one that matters.
-  const crowded = waiting > (soonest.value?.length ?? waiting);
+  const crowded = query.after !== undefined || mayHaveMore(soonest.value ?? [], PAGE_SIZE);
   const newest = useLive<Approval[]>(
     crowded ? staleRead('api/approvals', { order: 'newest', limit: NEWEST }) : undefined,
   );

@@ -98,7 +98,7 @@ it("lights an actor's state, and follows it", async () => {
   await shows(page.getByRole('region', { name: 'Context' }), '"note": "smoke"');
   await shows(page.getByRole('region', { name: 'Recent calls' }), 'building.lockdownrequire_approval');
 
-  const [approval] = await system.approvals.list();
+  const approval = (await system.approvals.list()).find(({ key }) => key === 'lit');
   await system.approvals.decide(approval!.id, { approve: true, by: 'test' });
   await shows(lit, /^alert\nlocked$/);
   const box = async (state: string) => (await page.locator(`[data-state=${state}] > rect`).boundingBox())!;

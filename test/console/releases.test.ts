@@ -12,7 +12,8 @@ it('shows releases, kept events and parked actors, promotes and rolls back, and 
   const release = (name: string) => page.getByRole('article', { name: `Release ${name}` });
   await shows(release('v2'), /leading, with 25%1 node · 1 partition/);
   await release('v2').getByRole('button', { name: 'Promote' }).click();
-  await page.getByLabel('share').fill('50');
+  await page.getByLabel('share').press('ControlOrMeta+a');
+  await page.keyboard.type('50');
   await answer(page, 'Promote');
   await shows(release('v2'), /leading, with 50%1 node · 2 partitions/);
   await confirm(release('v1'), 'Roll back to this', 'Roll back');
