@@ -9,12 +9,10 @@ const ACTORS = 1_000_000;
 const AT_ONCE = 10_000;
 const ROUNDS = 21;
 const PATHS = [
-  'count?agent=door',
-  'actors?agent=door&limit=50',
-  'actors?agent=room&limit=50',
-  'actors?agent=door&contains=777777&limit=50',
+  'actors?agent=door&limit=51',
+  'actors?agent=room&limit=51',
   'inspect?agent=door&key=777777',
-  'approvals?order=expiry&limit=50',
+  'approvals?limit=200',
   'nodes',
 ];
 
