@@ -15,7 +15,7 @@ import type { History } from './history.js';
 import { LiveReads } from './live-reads.js';
 import { metricsPage } from './metrics-page.js';
 import type { HandlerOptions } from './options.js';
-import { errorResponse, jsonResponse, respond, resultResponse } from './responses.js';
+import { errorResponse, HEARTBEAT_MS, jsonResponse, respond, resultResponse } from './responses.js';
 import type { Route } from './route.js';
 import { consent, isHandshake, tokenInQuery } from './webhook.js';
 
@@ -67,6 +67,7 @@ export function createApp(system: System, history: History, closed: AbortSignal,
     return resultResponse(result, route.status, request, {
       explain: (thrown) => failure(logger, request, thrown),
       recheck: async () => checkUnchanged(caller, await identify(request)),
+      heartbeatMs: route === live.route ? HEARTBEAT_MS.quick : HEARTBEAT_MS.usual,
     });
   }
 

@@ -19,8 +19,11 @@ const STREAM_HEADERS = {
   'x-accel-buffering': 'no',
 };
 
-/** A stream is never silent for longer. So a proxy leaves it open, and a client can tell a hung service from a calm one. */
-const HEARTBEAT_MS = 3000;
+/**
+ * A stream is never silent for longer. So a proxy leaves it open, and a client can tell a hung service from a calm one.
+ * The quick beat is for a person who watches: for 10,000 streams it would take a fifth of the host's thread.
+ */
+export const HEARTBEAT_MS = { usual: 15_000, quick: 3000 };
 /** Nothing is sent on credentials that were last checked longer ago. */
 const RECHECK_MS = 2000;
 
@@ -58,15 +61,21 @@ export function errorResponse({ status, code, message, details }: HttpError): Re
 }
 
 /** What a stream needs once its status has gone out. */
-interface Guard {
+interface Streaming {
   /** Gives what the client may know of an error. */
   explain(thrown: unknown): HttpError;
   /** Throws if the request's credentials no longer hold. */
   recheck(): Promise<void>;
+  heartbeatMs: number;
 }
 
 /** The response for what a route returned. */
-export function resultResponse(result: unknown, status: number | undefined, request: Incoming, guard: Guard): Response {
+export function resultResponse(
+  result: unknown,
+  status: number | undefined,
+  request: Incoming,
+  streaming: Streaming,
+): Response {
   if (result === undefined) return respond(status ?? 204, {});
   if (result instanceof Response) {
     const response = new Response(result.body, result);
@@ -76,7 +85,7 @@ export function resultResponse(result: unknown, status: number | undefined, requ
     return response;
   }
   if (isAsyncIterable(result)) {
-    return new Response(eventStream(result, request, guard), { status, headers: STREAM_HEADERS });
+    return new Response(eventStream(result, request, streaming), { status, headers: STREAM_HEADERS });
   }
   if (request.headers.accept !== EXACT_JSON) return jsonResponse(status ?? 200, result);
   return respond(status ?? 200, { 'content-type': EXACT_JSON }, encodeValue(result, 'the result'));
@@ -86,7 +95,8 @@ const isAsyncIterable = (value: unknown): value is AsyncIterable<unknown> =>
   typeof value === 'object' && value !== null && Symbol.asyncIterator in value;
 
 /** Server-sent events. The next value is asked for only when the client has taken the last, so none pile up here. */
-function eventStream(values: AsyncIterable<unknown>, request: Incoming, { explain, recheck }: Guard): ReadableStream {
+function eventStream(values: AsyncIterable<unknown>, request: Incoming, streaming: Streaming): ReadableStream {
+  const { explain, recheck, heartbeatMs } = streaming;
   const iterator = values[Symbol.asyncIterator]();
   let asked = false;
   let arrived: Promise<IteratorResult<unknown>> | undefined;
@@ -106,7 +116,7 @@ function eventStream(values: AsyncIterable<unknown>, request: Incoming, { explai
       coming.then(arrive, arrive);
     }
     if (!arrived) {
-      const beat = setTimeout(() => wake(), HEARTBEAT_MS).unref();
+      const beat = setTimeout(() => wake(), heartbeatMs).unref();
       await new Promise<void>((resolve) => {
         wake = resolve;
       });

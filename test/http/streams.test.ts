@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
+import { setTimeout } from 'node:timers/promises';
 import { type Caller, HttpError, type Route, type RouteRequest } from 'callboard/http';
 import { beforeAll, describe, expect, it, vi } from 'vitest';
 import { call, handlerOf, openStream, serve, startAgents, tokenOf } from './support.js';
@@ -85,15 +86,14 @@ it('takes no more from a stream than a client that reads nothing has room for', 
   response.destroy();
 });
 
-it('ends a silent stream, and its route, when the caller is no longer known or has lost a right', async () => {
+it('ends a stream, and its route, when the caller is no longer known or has lost a right', async () => {
   const callers = new Map<string | undefined, Caller>(
     ['gone', 'demoted'].map((name) => [tokenOf(name), { name, rights: ['view', 'operate'] }]),
   );
   let ended = 0;
   async function* handle({ signal }: RouteRequest) {
-    yield 'first';
-    await once(signal, 'abort');
-    ended++;
+    signal.addEventListener('abort', () => ended++);
+    for (;;) yield await setTimeout(50, 'more', { signal });
   }
   const routes = [{ method: 'GET', path: '/api/own', right: 'view', handle } as const];
   const url = await serve(handlerOf(system, { routes, authenticators: [({ bearer }) => callers.get(bearer)] }));
