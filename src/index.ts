@@ -64,6 +64,7 @@ export { partitionSubject } from './router/partition-of.js';
 export type { Stats } from './shard/host/stats.js';
 export { type ClientOptions, connectSystem } from './system/connect-system.js';
 export { createSystem } from './system/create-system.js';
+export type { SubscribeOptions } from './system/durable/durable-subscribers.js';
 export type {
   ApprovalOutcome,
   ApprovalsOptions,
@@ -87,6 +88,7 @@ export type {
   ResultOptions,
   SendOptions,
   StartOptions,
+  SubscriptionView,
   System,
   WatchOptions,
 } from './system/operations/system.js';

@@ -10,6 +10,7 @@ import { acceptBroadcast, type BroadcastCommand } from './accept-broadcast.js';
 import { actOnLetter, type BulkStep, type LetterAct, takeBulkStep } from './letter-acts.js';
 import type { Listing } from './listings.js';
 import type { Partition } from './partition.js';
+import type { Folded } from './purge/purges.js';
 import { catchUp, count, history, inspect, list, upToDate } from './reading.js';
 import type { SliceRequest } from './slice.js';
 
@@ -18,7 +19,7 @@ export type Command =
   | { op: 'inspect'; agent: string; key: string; details: boolean }
   | { op: 'resume'; agent: string; key: string; caller?: string | undefined }
   | { op: 'purge'; agent: string; key: string; caller?: string | undefined }
-  | { op: 'compacted'; upTo: string }
+  | ({ op: 'compacted' } & Folded)
   | { op: 'history'; agent: string; key: string; limit?: number | undefined; before?: number | undefined }
   | { op: 'countActors'; agent: string | undefined }
   | (Listing & SliceRequest)
@@ -27,6 +28,9 @@ export type Command =
   | { op: 'recordAct'; act: Act }
   | { op: 'recordReleaseActs'; acts: EarlierAct[] }
   | { op: 'keepUnsent'; code: ErrorCode; reason: string; json: string; subject?: string }
+  | { op: 'subscribe'; name: string; subject: string; maxBytes: number }
+  | { op: 'removeSubscription'; name: string; act?: Pick<Act, 'caller' | 'input'> }
+  | { op: 'listSubscriptions' }
   | { op: 'stepCall'; step: CallStep }
   /** Adds to the audit trail of a call that has been cancelled. */
   | { op: 'recordCall'; call: CallRecord; entries: string[] }
@@ -60,7 +64,7 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       checkKey(command.agent, command.key);
       return partition.purges.begin(command.agent, command.key, command.caller);
     case 'compacted':
-      return partition.purges.compacted(command.upTo);
+      return partition.purges.compacted(command);
     case 'decideApproval':
       return decideApproval(partition, command.id, command.decision);
     case 'traceAudit':
@@ -84,9 +88,24 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       return actOnLetter(partition, command);
     case 'actOnDeadLetters':
       return takeBulkStep(partition, command);
+    case 'subscribe':
+      endOutputs(partition);
+      return partition.subscriptions.subscribe(command.name, command.subject, command.maxBytes);
+    case 'removeSubscription':
+      partition.removeSubscription(command.name);
+      return command.act && audit.addAct({ act: 'removeSubscription', ...command.act });
+    case 'listSubscriptions':
+      endOutputs(partition);
+      return partition.subscriptions.list();
     case 'keepUnsent':
       return keepUnsent(partition, command);
   }
+}
+
+/** Gives the outbox, and so the durable subscriptions, all that the turns so far have made. */
+function endOutputs({ delivery, audit }: Partition): void {
+  delivery.turns.saveAll();
+  audit.endBlock();
 }
 
 export function actorOf({ env, actors, broadcasts }: Partition, name: string, key: string): Actor {

@@ -1,16 +1,18 @@
 import type { Partition } from '../partition/partition.js';
+import type { Folded } from '../partition/purge/purges.js';
+import { subscriptionBehind } from '../partition/purge/subscribed.js';
 
 /** Reads that wait for the purges which a partition has begun. */
 export type PurgeRead =
   /** Answered with the partition's `Uncompacted`, if any, when they are finished. */
   | { op: 'awaitPurges' }
-  /** Answered with an id that none of them is beyond, when no commit since the last fold has any of their data. */
+  /** Answered with a `Folded`, by a commit that leaves no commit before it in the log. */
   | { op: 'foldPurges' };
 
 /** When the read may be answered, and with what. */
 export function waitOf(partition: Partition, { op }: PurgeRead): { mayRun(): boolean; work(): unknown } {
-  const { purges, outbox, records, meta } = partition;
-  const upTo = `${partition.idOf(meta.stamp)}+`;
+  const { purges, outbox, records } = partition;
+  const upTo = partition.orderedId();
   if (op === 'awaitPurges') return { mayRun: () => purges.sweptUpTo(upTo), work: () => purges.uncompacted };
   // What an actor sent before it was purged stays in the outbox until its receivers have it.
   let outputs: number | undefined;
@@ -23,7 +25,7 @@ export function waitOf(partition: Partition, { op }: PurgeRead): { mayRun(): boo
     },
     work() {
       records.foldNext();
-      return upTo;
+      return { upTo, behind: subscriptionBehind(records, purges.uncompacted?.last ?? '0') } satisfies Folded;
     },
   };
 }

@@ -29,6 +29,8 @@ export const TABLES = {
   letterGroups: 'v',
   deadlines: 'w',
   purges: 'x',
+  subscriptions: 'A',
+  backlogs: 'B',
   history: 'y',
   /** What must happen once to each actor: its `autostart`, and the broadcasts that are under way. */
   once: 'z',

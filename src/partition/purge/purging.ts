@@ -32,6 +32,7 @@ export interface Purging extends Omit<PartitionServices, 'purges'> {
   readonly deadLetters: DeadLetters;
   readonly kept: KeptEvents;
   readonly outbox: Outbox;
+  readonly subscriptions: { endBlocks(): void };
   readonly wakes: Wakes;
   readonly delivery: Delivery;
   idOf(stamp: number): string;

@@ -34,7 +34,17 @@ interface Unanswered {
 }
 
 const MAX_READ_DEATHS = 3;
-const WAITS = ['barrier', 'result', 'watch', 'follow', 'forgetWaiter', 'recoverCalls', 'awaitPurges', 'foldPurges'];
+const WAITS = [
+  'barrier',
+  'result',
+  'watch',
+  'follow',
+  'forgetWaiter',
+  'recoverCalls',
+  'takeBacklog',
+  'awaitPurges',
+  'foldPurges',
+];
 
 export function settle(waiting: Deferred<unknown> | undefined, answer: Answer): void {
   if ('text' in answer) waiting?.resolve(decodeValue(answer.text));
