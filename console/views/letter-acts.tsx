@@ -2,6 +2,7 @@ import { type BulkResult, type DeadLetter, type DeadLetterCount, request, staleR
 import { Confirm } from '../confirm.js';
 import { counted, figure, plain } from '../format.js';
 import { useLive } from '../live.js';
+import { Loaded } from '../parts.js';
 import type { Place } from '../place.js';
 import type { Session } from '../session.js';
 
@@ -83,23 +84,28 @@ function OnOne({ act, letter, say, onClose }: { act: Act; letter: Letter } & Dia
 
 function OnAll({ act, filter, say, onClose }: { act: Act; filter: LetterFilter } & DialogProps) {
   const { path, verb, tone, effect } = ACTS[act];
-  const { total, groups = [] } = useLive<DeadLetterCount>(staleRead('api/dead-letters/count', filter)).value ?? {};
+  const matching = useLive<DeadLetterCount>(staleRead('api/dead-letters/count', filter));
+  const total = matching.value?.total;
   async function run(): Promise<void> {
     const body = { ...filter, ...(act === 'force' && { force: true }) };
     const { count, left } = await request<BulkResult>(`api/dead-letters/${path}-all`, body, { patient: true });
     const done = `${act === 'discard' ? 'Discarded' : 'Replayed'} ${counted(count, 'dead letter')}.`;
     say(`${done} ${left > 0 ? `${figure(left)} could not be replayed, and stay.` : act === 'discard' ? '' : AGAIN}`);
   }
-  const title = total === undefined ? 'Counting…' : `${verb} ${counted(total, 'dead letter')}?`;
+  const title = total === undefined ? `${verb} dead letters?` : `${verb} ${counted(total, 'dead letter')}?`;
   return (
     <Confirm title={title} verb={total ? verb : undefined} tone={tone} act={run} onClose={onClose}>
-      <ul class="rows">
-        {groups.map(({ agent, code, type, count }) => (
-          <li key={JSON.stringify([agent, code, type])}>
-            <span>{plain([code, agent, type].filter(Boolean).join(' · '))}</span> <strong>{figure(count)}</strong>
-          </li>
-        ))}
-      </ul>
+      <Loaded live={matching}>
+        {({ groups }) => (
+          <ul class="rows">
+            {groups.map(({ agent, code, type, count }) => (
+              <li key={JSON.stringify([agent, code, type])}>
+                <span>{plain([code, agent, type].filter(Boolean).join(' · '))}</span> <strong>{figure(count)}</strong>
+              </li>
+            ))}
+          </ul>
+        )}
+      </Loaded>
       <p>{effect} Those that have come since you asked are left alone.</p>
     </Confirm>
   );
