@@ -6,11 +6,19 @@ const DECEPTIVE = /(?![\n\t])[\p{Cc}\p{Bidi_Control}\u200b\u2060\ufeff]|[\u{e000
 export const plain = (text: string): string =>
   text.replace(DECEPTIVE, (mark) => `\\u{${mark.codePointAt(0)!.toString(16)}}`);
 
+/** Keys often differ only at their ends, so a long one loses its middle. */
+export function abridged(key: string): string {
+  const letters = [...plain(key)];
+  return letters.length > 80 ? `${letters.slice(0, 45).join('')}…${letters.slice(-25).join('')}` : letters.join('');
+}
+
 const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat('en-US', { notation: 'compact', maximumFractionDigits: 1 });
 
 export const figure = (value: number): string => (value < 10 ? short : whole).format(value);
 export const compact = (value: number): string => short.format(value);
+
+export const counted = (count: number, noun: string): string => `${figure(count)} ${noun}${count === 1 ? '' : 's'}`;
 
 export function span(ms: number): string {
   const seconds = Math.max(Math.round(ms / 1000), 0);
@@ -43,3 +51,11 @@ export function leavesOf(value: StateValue | undefined): string[][] {
 }
 
 export const stateNames = (value: StateValue): string[] => leavesOf(value).flatMap((path) => path.join('.') || []);
+
+/** XState's names for a timer and for the end of a call have ids in them that say little. */
+export const eventName = (type: string): string =>
+  plain(
+    type
+      .replace(/^xstate\.after\.([^.]+)\..*/s, 'after $1')
+      .replace(/^xstate\.(done|error)\.actor\.(\d+\.[^.]+\.)?/, '$1: '),
+  );

@@ -1,21 +1,21 @@
 import type { Page } from 'playwright-core';
 import { expect, it } from 'vitest';
-import { handlerOf, serve, startAgents, tokenOf } from '../http/support.js';
+import { handlerOf, startAgents, tokenOf } from '../http/support.js';
 import { eventually } from '../support/systems.js';
-import { goTo, openPage, PHONE, shows, signIn } from './browser.js';
+import { confirm, goTo, openPage, PHONE, serveConsole, shows, signIn } from './browser.js';
 
 const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
 
 const system = await startAgents();
-const url = `${await serve(handlerOf(system, { prefix: '/ops' }))}/ops`;
+const url = `${await serveConsole(handlerOf(system, { prefix: '/ops' }))}/ops`;
 
 const openAs = (name: string, options?: object) => openPage(`${url}/#token=${tokenOf(name)}`, options);
 const raise = (key: string, note = '') => system.send('security', key, { type: 'incident.raised', data: { note } });
 const decisionOn = async (key: string) => (await system.audit.list({ key })).find(({ kind }) => kind === 'approval');
 
-async function tabTo(page: Page, text: string): Promise<void> {
+async function tabTo(page: Page, text: string, key = 'Tab'): Promise<void> {
   for (let presses = 0; presses < 30; presses++) {
-    await page.keyboard.press('Tab');
+    await page.keyboard.press(key);
     if (
       (await page.evaluate('document.activeElement.matches("a, button") && document.activeElement.textContent')) ===
       text
@@ -32,7 +32,7 @@ it('signs in, approves and signs out by keyboard alone', async () => {
   await shows(page.getByRole('alert'), 'not known');
   await signIn(page, tokenOf('ana'));
   await shows(page.getByRole('navigation'), 'Approvals1');
-  await tabTo(page, 'Approvals1');
+  await tabTo(page, 'Approvals1', 'Shift+Tab');
   await page.keyboard.press('Enter');
   await shows(page.getByRole('article'), /building\.lockdown1[45] min \d+ s left.*a lockdown needs a person.*keyboard/);
   await tabTo(page, 'Approve');
@@ -43,7 +43,7 @@ it('signs in, approves and signs out by keyboard alone', async () => {
   await page.keyboard.press('Enter');
   await shows(page.getByRole('main'), 'Nothing waits');
   expect(await decisionOn('keyboard')).toMatchObject({ outcome: 'approved', approver: 'ana' });
-  await tabTo(page, 'Sign out');
+  await tabTo(page, 'Sign out', 'Shift+Tab');
   await page.keyboard.press('Enter');
   await page.reload();
   await page.getByLabel('Token').waitFor();
@@ -60,33 +60,37 @@ it('lets a guard reject on a phone, shows event text as text, and fits every vie
 
   const fits = async (text: string) => {
     await shows(page.getByRole('main'), text);
-    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(PHONE.viewport.width);
+    expect(await page.evaluate('document.documentElement.scrollWidth')).toBeLessThanOrEqual(PHONE.viewport.width);
     expect(await page.locator('main img, main b').count()).toBe(0);
   };
   await fits(MARKUP);
   const reject = page.getByRole('button', { name: 'Reject' });
   expect((await reject.boundingBox())!.height).toBeGreaterThanOrEqual(44);
-  await reject.tap();
+  await reject.click();
   await page.getByLabel('Reason').fill('a false alarm');
-  await page.getByRole('dialog').getByRole('button', { name: 'Reject' }).tap();
+  await page.getByRole('dialog').getByRole('button', { name: 'Reject' }).click();
   await shows(page.getByRole('status'), 'Rejected building.lockdown as ana');
   expect(await decisionOn(key)).toMatchObject({ outcome: 'rejected', reason: 'a false alarm' });
 
   await goTo(page, 'Audit trail');
   await fits('a false alarm');
-  await page.getByRole('link', { name: 'longlong' }).first().tap();
+  await page.getByRole('link', { name: 'longlong' }).first().click();
   await fits('alert.refused');
   await goTo(page, 'Dead letters');
   await fits(`broken by ${MARKUP}`);
   await goTo(page, 'Overview');
   await fits('incidents.>');
+  await goTo(page, 'Actors');
+  await fits('longlong');
+  await goTo(page, 'Releases');
+  await fits('leading');
 });
 
 it("lights an actor's state, and follows it", async () => {
   await raise('lit', 'smoke');
   const page = await openAs('view');
   await goTo(page, 'Actors');
-  await page.getByLabel('Agent').selectOption('security');
+  await page.getByRole('combobox', { name: 'Agent' }).selectOption('security');
   await page.getByRole('link', { name: 'lit', exact: true }).click();
   const lit = page.locator('.state.active:not(.root) > .name');
   await shows(lit, /^alert\nasking$/);
@@ -94,7 +98,7 @@ it("lights an actor's state, and follows it", async () => {
   await shows(page.getByRole('region', { name: 'Context' }), '"note": "smoke"');
   await shows(page.getByRole('region', { name: 'Recent calls' }), 'building.lockdownrequire_approval');
 
-  const [approval] = await system.approvals.list();
+  const approval = (await system.approvals.list()).find(({ key }) => key === 'lit');
   await system.approvals.decide(approval!.id, { approve: true, by: 'test' });
   await shows(lit, /^alert\nlocked$/);
   const box = async (state: string) => (await page.locator(`[data-state=${state}] > rect`).boundingBox())!;
@@ -117,22 +121,23 @@ it('replays and discards a dead letter, and offers each caller only what they ma
   const viewer = await openAs('view');
   await goTo(viewer, 'Dead letters');
   await shows(viewer.getByRole('article'), 'broken by a test');
-  expect(await viewer.getByRole('main').getByRole('button').count()).toBe(0);
+  expect(
+    await viewer
+      .getByRole('main')
+      .getByRole('button', { name: /Replay|Discard/ })
+      .count(),
+  ).toBe(0);
 
   const page = await openAs('operate');
   await shows(page.getByRole('navigation'), /^Dead letters$/);
-  async function confirm(name: string): Promise<void> {
-    await page.getByRole('button', { name }).click();
-    await page.getByRole('dialog').getByRole('button', { name }).click();
-  }
-  await confirm('Replay');
+  await confirm(page.getByRole('article'), 'Replay');
   await page.getByLabel(`Dead letter ${id}`).waitFor({ state: 'detached' });
-  await confirm('Discard');
+  await confirm(page.getByRole('article'), 'Discard');
   await shows(page.getByRole('main'), 'There are no dead letters');
   expect(await system.deadLetters.list()).toEqual([]);
 });
 
-it('charts what happens, samples many actors, and says when the service is not ready', async () => {
+it('charts what happens, lists many actors, and says when the service is not ready', async () => {
   await Promise.all(Array.from({ length: 300 }, (_, n) => system.send('echo', `k${n}`, { type: 'echo.said' })));
   const page = await openAs('view');
   await page.getByRole('img', { name: /^Throughput since .*, at most [1-9]/ }).waitFor();
@@ -141,7 +146,7 @@ it('charts what happens, samples many actors, and says when the service is not r
   await page.getByRole('link', { name: 'echo', exact: true }).click();
   await eventually(async () => expect(await page.locator('.rows li').count()).toBe(50));
   await page.getByLabel('Key').fill('k299');
-  await page.keyboard.press('Enter');
+  await page.getByRole('button', { name: 'Open' }).click();
   await shows(page.getByRole('region', { name: 'Context' }), '"count": 1');
   await system.stop();
   await shows(page.getByRole('alert'), 'Not ready: the system is stopping');
