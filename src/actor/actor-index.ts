@@ -19,6 +19,8 @@ export interface IndexMeta {
   code: Record<string, string>;
   /** Actors of the agents that `code` lacks may be in a wrong bucket, or in none. See `partition/refile.ts`. */
   unfinished?: true | undefined;
+  /** Some actors were last seen with a migration ahead of them. */
+  unmigrated?: true | undefined;
   /** The number of rows in `refiled`. */
   refiled: number;
 }

@@ -40,13 +40,13 @@ export class Answers {
 
   /** To be called when an ask that may be repeated first arrives. */
   expect(actor: Actor, event: CloudEvent, to: ReplyAddress): void {
-    to.keptAs = keyOf(actor, event);
+    to.keptAs = keyOf(actor, event, to);
     this.#put(to.keptAs, { at: this.partition.env.time, waiting: [] });
   }
 
   /** Gives a repeated ask the answer to the original, at once or as soon as there is one. */
   repeat(actor: Actor, event: CloudEvent, to: ReplyAddress, hops: number): void {
-    const key = keyOf(actor, event);
+    const key = keyOf(actor, event, to);
     const kept = this.kept(key);
     const { time } = this.partition.env;
     if (kept === undefined) {
@@ -121,6 +121,9 @@ function asRepeated(outcome: Outcome): Outcome {
   return { error: { ...outcome.error, message } };
 }
 
-/** The key ends in the actor's id, so that an import can tell which partition the answer belongs to. */
-const keyOf = (actor: Actor, { signedBy = '', source, id }: CloudEvent): string =>
-  `${markText(markOf(actor.id, `${signedBy} ${source}`, id))}/${actor.id}`;
+/**
+ * The key ends in the actor's id, so that an import can tell which partition the answer belongs to. An ask never finds
+ * the answer to an `apply`, which has the actor's context.
+ */
+const keyOf = (actor: Actor, { signedBy = '', source, id }: CloudEvent, { applies }: ReplyAddress): string =>
+  `${markText(markOf(actor.id, `${applies ? 'apply ' : ''}${signedBy} ${source}`, id))}/${actor.id}`;

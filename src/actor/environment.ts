@@ -43,6 +43,8 @@ export interface Watchers {
   saved(actor: Saved): void;
   /** It has had a turn that is not saved yet, its status may have changed, or it was removed. */
   changed(id: string): void;
+  /** It was purged. */
+  erased(id: string): void;
   /** `text` is a `TurnView`. */
   turned(id: string, text: string): void;
 }

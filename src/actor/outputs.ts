@@ -88,7 +88,8 @@ export function replyOutput(to: ReplyAddress, outcome: Outcome, hops: number): O
   return {
     kind: 'answer',
     node: to.node,
-    text: withinSize('the reply', JSON.stringify(toJsonValue(result, 'reply'))),
+    // The answer to `apply` is the actor's state, which has a limit of its own.
+    text: withinSize('the reply', JSON.stringify(toJsonValue(result, 'reply')), to.applies ? Infinity : undefined),
     hops,
   };
 }

@@ -2,6 +2,7 @@ import { rfc3339 } from '../base/clock.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
+import { kindOf } from '../event/refusal.js';
 import type { ChartEvent } from '../statechart/chart.js';
 import type { Actor } from './actor.js';
 import type { Environment } from './environment.js';
@@ -35,12 +36,15 @@ export class TurnLog {
     return agent.definition.history > 0 || env.settings.logsTurns || (env.watchers.active && env.watchers.follow(id));
   }
 
-  /** To be called before the turn, in which the machine may change the event. */
-  begin(actor: Actor, event: ChartEvent, { caller }: Cause): Noted {
+  /**
+   * To be called before the turn, in which the machine may change the event. One with a `verdict` against it has killed
+   * a shard, perhaps in its decoder, so its data is not read.
+   */
+  begin(actor: Actor, event: ChartEvent, { caller }: Cause, verdict?: string): Noted {
     const from = actor.position?.value ?? actor.recorded?.value;
     const view: TurnView = {
       time: rfc3339(this.env.time),
-      event: shown(actor.agent, event),
+      event: shown(actor.agent, verdict === undefined ? event : { type: event.type }),
       outcome: 'taken',
       ...(from !== undefined && { from, to: from }),
       calls: [],
@@ -81,19 +85,24 @@ export class TurnLog {
 /** A copy of the event, with its body decoded, and without its secrets. */
 function shown(agent: RunningAgent, event: ChartEvent): TurnView['event'] {
   const { type, ...fields } = event;
-  const isMail = 'specversion' in event;
   const { id, source } = event as CloudEvent;
-  const head = { type: type.slice(0, MAX_TEXT_LENGTH), ...(isMail && { id, source }) };
+  const isMail = 'specversion' in event && typeof id === 'string' && typeof source === 'string';
+  const head = {
+    type: (typeof type === 'string' ? type : kindOf(type)).slice(0, MAX_TEXT_LENGTH),
+    ...(isMail && { id, source }),
+  };
   try {
     const data = isMail ? agent.dataOf(event as CloudEvent) : fields;
     const text = encodeValue(data, 'data');
     if (data === undefined || text === '{}') return head;
     if (text.length > MAX_DATA_BYTES) return { ...head, omittedBytes: Buffer.byteLength(text) };
+    // It must still fit the limit on nesting inside an entry, a page and an answer.
+    encodeValue([[[[[[data]]]]]], 'data');
     const letter = { reason: '', event: { ...head, data: decodeValue(text) } as CloudEvent };
     if (agent.secrets) redactLetter(letter, agent.secrets);
     return letter.event;
   } catch {
-    // Its body cannot be decoded, or it is a child's event with a value that cannot be stored.
+    // Its body cannot be decoded, or its data cannot be stored.
     return head;
   }
 }

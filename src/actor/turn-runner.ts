@@ -1,5 +1,5 @@
 import { payloadOf } from '../agent/secret-fields.js';
-import { CallboardError, quote } from '../base/errors.js';
+import { CallboardError, messageOf, quote } from '../base/errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { encodeValue } from '../event/encode-value.js';
 import type { ChartEvent } from '../statechart/chart.js';
@@ -17,7 +17,7 @@ import { mayPostpone } from './postponing.js';
 import { checkSameStart, START, startedBy } from './start.js';
 import { Supervisor } from './supervisor.js';
 import { Turn } from './turn.js';
-import { appliedTo } from './view.js';
+import { stateOf } from './view.js';
 
 /** What became of mail that an actor was given. `postponed` mail is untouched, and still to be dealt with. */
 export type Taken = 'taken' | 'ignored' | 'postponed' | 'failed';
@@ -77,8 +77,7 @@ export class TurnRunner {
     if (event.type === START && actor.exists) return this.#startAgain(actor, event, mail);
     const { env, actors, recent, turnLog } = this.partition;
     const verdict = env.watch.begin(actor.agent.index, mail);
-    // An event that has killed a shard may have done so in its decoder.
-    const noted = turnLog.sees(actor) ? turnLog.begin(actor, verdict ? { type: event.type } : event, mail) : undefined;
+    const noted = turnLog.sees(actor) ? turnLog.begin(actor, event, mail, verdict) : undefined;
     const span = env.observer.active ? env.observer.begin(actor, event, mail) : undefined;
     if (span) span.subject = mail.raw()?.subject;
     let phase: 'check' | 'run' | 'save' = 'run';
@@ -136,7 +135,7 @@ export class TurnRunner {
   takeOwn(actor: Actor, { event, cause, mark, act }: OwnTurn, again?: () => void): Described | undefined {
     const { env, actors, turnLog } = this.partition;
     const verdict = env.watch.begin(actor.agent.index, mark);
-    const noted = event && turnLog.sees(actor) ? turnLog.begin(actor, event, cause) : undefined;
+    const noted = event && turnLog.sees(actor) ? turnLog.begin(actor, event, cause, verdict) : undefined;
     const span = event && env.observer.active ? env.observer.begin(actor, event, cause) : undefined;
     try {
       if (verdict !== undefined) throw condemned(verdict);
@@ -219,10 +218,20 @@ export class TurnRunner {
         taken = this.#notTaken(actor, event, applies ? undefined : replyTo);
       }
       turn.rest();
-      if (applies && taken !== 'postponed') turn.answer(replyTo, { output: appliedTo(actor, taken === 'taken') });
+      if (applies && taken !== 'postponed') this.#answerApply(actor, replyTo, taken === 'taken');
       return taken;
     } finally {
       turn.end();
+    }
+  }
+
+  /** An answer that cannot be sent must not undo a turn that `send` would have kept. */
+  #answerApply(actor: Actor, to: ReplyAddress, handled: boolean): void {
+    try {
+      this.#turn.answer(to, { output: { handled, ...stateOf(actor) } });
+    } catch (error) {
+      const problem = `the event was applied, but the actor's state cannot be given: ${messageOf(error)}`;
+      this.#turn.answer(to, refusal('UNSTORABLE_VALUE', problem));
     }
   }
 

@@ -65,9 +65,14 @@ export type Applied<View extends ActorView<unknown> = ActorView> = Pick<
   handled: boolean;
 };
 
-export function appliedTo({ position, context, output }: Actor, handled: boolean): Applied {
+/** What can be shown of an actor whose turn has just ended. */
+export function stateOf({
+  position,
+  context,
+  output,
+}: Pick<Actor, 'position' | 'context' | 'output'>): Omit<Applied, 'handled'> {
   const { done, value, tags } = position!;
-  return { handled, status: done ? 'done' : 'active', value, context, tags: [...tags], ...(done && { output }) };
+  return { status: done ? 'done' : 'active', value, context, tags: [...tags], ...(done && { output }) };
 }
 
 /** A record with each actor reference as a name. */

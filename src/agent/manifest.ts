@@ -85,7 +85,7 @@ export async function buildManifest({ name, agents, tools, agentId }: ManifestSo
   return { name, agents: await Promise.all(agents.map(describe)) };
 }
 
-function chartsOf(agent: Agent): Pick<AgentManifest, 'chart' | 'children'> {
+export function chartsOf(agent: Agent): Pick<AgentManifest, 'chart' | 'children'> {
   const { root, machines } = chartOf(agent);
   const nameCall = ({ name, source }: OtherLogic): string => {
     if (isAsk(source)) return 'ask';

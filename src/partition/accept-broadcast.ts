@@ -1,6 +1,7 @@
 import { type Broadcast, broadcastLetters, checkWatched, unsigned } from '../actor/broadcast-letters.js';
 import { mailOutput } from '../actor/outputs.js';
 import { unknownAgent } from '../agent/load-agents.js';
+import { digestOf } from '../base/digest.js';
 import type { Partition } from './partition.js';
 
 export type BroadcastCommand = Broadcast & { op: 'broadcast'; caller: string | undefined; trace: string | undefined };
@@ -19,7 +20,10 @@ export function acceptBroadcast({ env, answers, outbox, audit }: Partition, comm
     if (agent) checkWatched(env, agent, event);
     const outputs = letters.map((letter) => ({ ...mailOutput(letter, 1), caller, trace }));
     for (const output of outputs) outbox.add(output);
-    audit.addAct({ act: 'broadcast', caller, agent: name, input: { type: event.type, id: event.id, ...filter } });
+    // A prefix may be a customer's name, and a purge would not find it here.
+    const { prefix, ...rest } = filter;
+    const input = { type: event.type, id: event.id, ...rest, ...(prefix && { prefixHash: digestOf(prefix) }) };
+    audit.addAct({ act: 'broadcast', caller, agent: name, input });
   });
   return outbox.last;
 }

@@ -5,9 +5,7 @@
 // A row `#BROADCAST` holds the broadcast, and a row `#BROADCAST/MARK` says that an actor has been dealt with. That row
 // is committed with the actor's turn. After a crash the search begins again, and passes over those actors.
 import { Actor } from '../actor/actor.js';
-import type { ActorIndex } from '../actor/actor-index.js';
 import { addressOf, type BroadcastLetter, checkWatched, unsigned } from '../actor/broadcast-letters.js';
-import type { Delivery } from '../actor/delivery.js';
 import { describeError } from '../actor/failure.js';
 import { type Audience, type Cause, type Mail, mailOf } from '../actor/mail.js';
 import { markOf, markText } from '../actor/mark.js';
@@ -31,14 +29,13 @@ import type { SignedMail } from './signed-mail.js';
 interface Partition extends PartitionServices {
   readonly records: Tables;
   readonly meta: Meta;
-  readonly index: ActorIndex;
   readonly wakes: Wakes;
   readonly duplicates: Duplicates;
   readonly signed: SignedMail;
-  readonly delivery: Delivery;
   readonly schedule: Schedule;
   canFind(agent: string, committed: boolean): boolean;
   refile(): boolean;
+  saveActors(): void;
   take(actor: Actor, event: CloudEvent, mail: Mail): void;
   wakeNext(): void;
 }
@@ -196,25 +193,20 @@ export class Broadcasts {
       pending.delivered = true;
     }
     this.table.put(row, encodeValue({ ...stored, delivered: true }, 'event'));
-    for (let after = `${row}/`; ; yield) {
-      const rows: string[] = [];
-      for (const [key] of this.table.ordered(after))
-        if (!key.startsWith(`${row}/`) || rows.push(key) === PAGE_ROWS) break;
-      if (rows.length === 0) break;
-      for (after of rows) this.table.delete(after);
+    for (const [key] of this.table.stepwise(`${row}/`)) {
+      if (!key.startsWith(`${row}/`)) break;
+      yield this.table.delete(key);
     }
     this.table.delete(row);
   }
 
   /** Reaches the actors that the index names, and yields after each. The tables may change between any two. */
   *#search({ agent: name, to: { among, ...rest } }: Pending): Generator<void> {
-    const { env, records, meta, actors, delivery, mailboxes, index } = this.partition;
+    const { env, records, meta, actors } = this.partition;
     const filter = { ...rest, agent: name };
     while (needsIndex(filter) && !this.partition.canFind(name, false) && this.partition.refile()) yield;
     for (let after = ''; ; ) {
-      delivery.turns.saveAll();
-      mailboxes.store();
-      index.save();
+      this.partition.saveActors();
       const page = [];
       for (const found of findActors({ records, meta, time: env.time, agents: env.agents }, filter, after))
         if (page.push(found) === PAGE_ROWS) break;

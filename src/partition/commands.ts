@@ -89,23 +89,17 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
     case 'actOnDeadLetters':
       return takeBulkStep(partition, command);
     case 'subscribe':
-      endOutputs(partition);
+      upToDate(partition);
       return partition.subscriptions.subscribe(command.name, command.subject, command.maxBytes);
     case 'removeSubscription':
       partition.removeSubscription(command.name);
       return command.act && audit.addAct({ act: 'removeSubscription', ...command.act });
     case 'listSubscriptions':
-      endOutputs(partition);
+      upToDate(partition);
       return partition.subscriptions.list();
     case 'keepUnsent':
       return keepUnsent(partition, command);
   }
-}
-
-/** Gives the outbox, and so the durable subscriptions, all that the turns so far have made. */
-function endOutputs({ delivery, audit }: Partition): void {
-  delivery.turns.saveAll();
-  audit.endBlock();
 }
 
 export function actorOf({ env, actors, broadcasts }: Partition, name: string, key: string): Actor {

@@ -19,7 +19,7 @@ export function fit(
   if (!running) return { status: 'parked', parked: 'the actor is of an agent that this code does not have' };
   try {
     const { changes, position, context } = actors.peek(running, key, id, text);
-    return changes ? { value: position!.value, context } : {};
+    return changes ? { value: position!.value, context, ...(position!.done && { status: 'done' }) } : {};
   } catch (error) {
     return { status: 'parked', parked: `the actor is ${messageOf(error)}` };
   }

@@ -87,11 +87,11 @@ export class KeptEvents {
     this.#put(id, { ...kept, label });
   }
 
-  /** Drops a record, for a purge. */
+  /** Drops a record that has a key, for a purge. */
   remove(id: string): void {
     const stored = decodeValue<Stored>(this.table.get(id)!);
     this.#delete(id, stored);
-    if (stored.key !== undefined) this.partition.env.counts.dropped++;
+    this.partition.env.counts.dropped++;
   }
 
   /** To be called when the actor gets an event that is not kept here. Those that are can no longer come before it. */
@@ -115,7 +115,7 @@ export class KeptEvents {
   /** Delivers those records, oldest first. Yields after each. The partition must take no other input meanwhile. */
   *deliver(): Generator<void> {
     const latest = this.#stamp;
-    for (const [id, text] of this.#records('')) {
+    for (const [id, text] of this.table.stepwise()) {
       if (id.startsWith(OVERTAKEN)) break;
       this.#stamp = Number.parseInt(id, 36);
       yield this.#reconsider(id, decodeValue(text));
@@ -123,21 +123,8 @@ export class KeptEvents {
     this.#stamp = Math.max(latest, this.#stamp);
     this.#agents.clear();
     for (const label of Object.keys(this.totals)) this.#agents.add(fromLabel(label).agent);
-    for (const [id] of this.#records(OVERTAKEN))
+    for (const [id] of this.table.stepwise(OVERTAKEN))
       yield this.#agents.has(id.slice(1, id.indexOf('/'))) ? undefined : this.table.delete(id);
-  }
-
-  /** The table may change between any two records. */
-  *#records(from: string): Generator<[id: string, text: string]> {
-    for (let after = from; ; ) {
-      const ids: string[] = [];
-      for (const [id] of this.table.ordered(after)) if (ids.push(id) === 64) break;
-      if (ids.length === 0) return;
-      for (after of ids) {
-        const text = this.table.get(after);
-        if (text !== undefined) yield [after, text];
-      }
-    }
   }
 
   #put(id: string, stored: Stored): void {

@@ -1,7 +1,6 @@
 import { partitionOf } from '../agent/keys.js';
 import { rfc3339 } from '../base/clock.js';
 import { CallboardError, quote } from '../base/errors.js';
-import type { Table } from '../store/table.js';
 import type { StoredDeadLetter } from './dead-letters.js';
 import { type LetterFilter, letterMatcher } from './letter-filter.js';
 import { searchFrom } from './letter-listings.js';
@@ -66,17 +65,6 @@ export function actOnLetter(partition: Partition, command: LetterAct): void {
   audit.addAct({ act: replays ? 'replay' : 'discard', caller, agent, key: isHere ? key : '', input });
 }
 
-/** The table may change between any two ids. */
-function* idsIn(table: Table, from: string, last: string): Generator<string> {
-  for (let after = from; ; ) {
-    const ids: string[] = [];
-    for (const [id] of table.ordered(after)) if (id > last || ids.push(id) === 32) break;
-    if (ids.length === 0) return;
-    yield* ids;
-    after = ids.at(-1)!;
-  }
-}
-
 export function takeBulkStep(partition: Partition, step: BulkStep): BulkStepResult {
   const { env, deadLetters, records } = partition;
   const { act, filter, force } = step;
@@ -87,11 +75,11 @@ export function takeBulkStep(partition: Partition, step: BulkStep): BulkStepResu
   const endAt = env.clock.now() + STEP_MS;
   let [next, read, bytes] = [step.after, 0, 0];
   if (step.record) recordBulk(partition, step, step.record);
-  for (const id of idsIn(table, searchFrom(filter, step.after), step.last)) {
+  for (const [id, text] of table.stepwise(searchFrom(filter, step.after))) {
+    if (id > step.last) break;
     if (read > 0 && (read === STEP_LETTERS || bytes >= STEP_BYTES || env.clock.now() >= endAt))
       return { ...result, next };
-    const text = table.get(id) ?? '';
-    const letter = text ? match(text) : undefined;
+    const letter = match(text);
     // This one would overtake an event of its actor that is on its way through the outbox.
     if (letter && letter.stage !== 'routing' && letter.key !== undefined && routedKeys.has(letter.key))
       return { ...result, next };

@@ -1,7 +1,7 @@
 import type { IndexMeta } from '../actor/actor-index.js';
 import type { Deploys } from '../actor/deploy.js';
 import type { MailTotals } from '../actor/mailbox.js';
-import type { Records } from '../store/records.js';
+import type { Tables } from '../store/records.js';
 
 /** A partition's own record. */
 export interface Meta {
@@ -39,7 +39,7 @@ export function keptIn({ mail, kept = {} }: Meta, partitions: number): Record<st
 
 export const newMeta = (): Meta => ({ outputs: 0, stamp: 0, received: [] });
 
-export function metaIn(records: Records): Meta {
+export function metaIn(records: Tables): Meta {
   const text = records.table('meta').get('meta');
   return text ? JSON.parse(text) : newMeta();
 }

@@ -273,6 +273,13 @@ export class Partition implements PartitionServices {
     this.#charge(actor);
   }
 
+  /** Brings the actors' records, statuses and index up to date with all their turns so far. */
+  saveActors(): void {
+    this.delivery.turns.saveAll();
+    this.mailboxes.store();
+    this.index.save();
+  }
+
   /** Ends the group: all changes go into one commit. A `foldBytes` of 0 forces a fold, even if nothing has changed. */
   save(changes: Changes, foldBytes: number): void {
     const { commits, blocks, pressures } = changes;

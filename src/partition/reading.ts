@@ -14,12 +14,10 @@ import type { Slice, SliceRequest } from './slice.js';
 import { type Fit, storedView } from './stored-actors.js';
 
 /** The partition's own records, with all that its turns have done so far. */
-export function upToDate({ delivery, mailboxes, index, audit, records }: Partition): Tables {
-  delivery.turns.saveAll();
-  mailboxes.store();
-  index.save();
-  audit.endBlock();
-  return records;
+export function upToDate(partition: Partition): Tables {
+  partition.saveActors();
+  partition.audit.endBlock();
+  return partition.records;
 }
 
 /** The same for one actor, whose timers that were due by this time are fired first. */

@@ -12,7 +12,6 @@ import { readRecord, storedStatus } from '../actor/view.js';
 import { splitActorId } from '../agent/keys.js';
 import { digestOf } from '../base/digest.js';
 import type { Tables } from '../store/records.js';
-import { actorsIn, bucketsIn } from './find-actors.js';
 import { fit } from './fit.js';
 import { mailboxIn } from './stored-actors.js';
 
@@ -42,41 +41,48 @@ function codeOf(agent: RunningAgent | undefined): string {
 
 /** The index's meta record as this code finds it: without the agents whose code has changed. */
 export function indexMetaFor({ agents }: Environment, stored: IndexMeta | undefined): IndexMeta {
-  const { code = {}, refiled = 0 } = stored ?? {};
+  const { code = {}, refiled = 0, unmigrated } = stored ?? {};
   const same = Object.entries(code).filter(([name, digest]) => digest === codeOf(agents.get(name)));
   const known = new Set(same.map(([name]) => name));
   const isNew = [...agents.keys(), ...Object.keys(code)].some((name) => !known.has(name));
-  return { code: Object.fromEntries(same), refiled, unfinished: !stored || stored.unfinished || isNew || undefined };
+  return {
+    code: Object.fromEntries(same),
+    refiled,
+    unmigrated,
+    unfinished: !stored || stored.unfinished || isNew || undefined,
+  };
 }
 
-/** Yields after each actor. Returns whether the meta record must be stored for what was done to count. */
+/**
+ * Yields after each actor. Returns whether searches had to wait for it.
+ *
+ * What migrates or parks an actor may also lie outside the digest, as in a function that `migrate` calls. So each opening
+ * looks again at the actors that are not as their records tell.
+ */
 export function* refileActors(partition: Partition): Generator<void, boolean> {
   const { records, index, env } = partition;
   const { meta } = index;
+  const actors = records.table('actors');
   const names = new Set(env.agents.keys());
-  const parked = bucketsIn(records).filter(({ agent, status }) => status === 'parked' && env.agents.has(agent));
-  let walked = false;
-  for (const [id, text] of meta.unfinished ? records.table('actors').walk() : []) {
+  let [awaited, unmigrated] = [false, false];
+  for (const [id, text] of meta.unfinished || meta.unmigrated ? actors.walk() : []) {
     const name = id.slice(0, id.indexOf('/'));
+    const { version = 0, migrate } = env.agents.get(name)?.definition ?? {};
+    const migrates = migrate !== undefined && Number.parseInt(text.slice(1, 18), 10) < version && !isDone(text);
     names.add(name);
-    if (!Object.hasOwn(meta.code, name)) refile(partition, id, text);
-    walked = true;
+    if (migrates || !Object.hasOwn(meta.code, name)) refile(partition, id, text);
+    awaited ||= meta.unfinished === true;
+    unmigrated ||= migrates;
     yield;
   }
   for (const name of names) if (!Object.hasOwn(meta.code, name)) meta.code[name] = codeOf(env.agents.get(name));
-  meta.unfinished = undefined;
-  if (walked) return true;
-  // What parks an actor may lie outside the digest, such as in a function that `migrate` calls.
-  for (const bucket of parked) {
-    for (let after: string | undefined; ; yield) {
-      const [next] = actorsIn(records, bucket, '', after);
-      if (!next) break;
-      after = next.name;
-      refile(partition, next.id, records.table('actors').get(next.id)!);
-    }
-  }
+  Object.assign(meta, { unfinished: undefined, unmigrated: unmigrated || undefined });
+  if (awaited) return true;
+  for (const [id] of records.table('refiled').stepwise()) yield refile(partition, id, actors.get(id)!);
   return false;
 }
+
+const isDone = (text: string): boolean => text.includes('"doneAt":') && readRecord('', text)[3]?.doneAt !== undefined;
 
 function refile(partition: Partition, id: string, text: string): void {
   const { records, index, actors } = partition;

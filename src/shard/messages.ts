@@ -32,7 +32,7 @@ export type ShardCommand =
   /** Answered with `{ output }` when the actor is done, or with nothing once its `waiter` is forgotten. */
   | { op: 'result'; agent: string; key: string; waiter: string }
   | WatchCommand
-  | { op: 'forgetWaiter'; waiter: string }
+  | { op: 'forgetWaiter'; waiter: string; key?: string }
   | PurgeRead
   /** It is always sent as a stale read. */
   | { op: 'readUncompacted' }

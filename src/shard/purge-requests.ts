@@ -1,6 +1,6 @@
 import type { Partition } from '../partition/partition.js';
 import type { Folded } from '../partition/purge/purges.js';
-import { subscriptionBehind } from '../partition/purge/subscribed.js';
+import { undelivered } from '../partition/purge/undelivered.js';
 
 /** Reads that wait for the purges which a partition has begun. */
 export type PurgeRead =
@@ -25,7 +25,7 @@ export function waitOf(partition: Partition, { op }: PurgeRead): { mayRun(): boo
     },
     work() {
       records.foldNext();
-      return { upTo, behind: subscriptionBehind(records, purges.uncompacted?.last ?? '0') } satisfies Folded;
+      return { upTo, behind: undelivered(records, purges.uncompacted?.last ?? '0') } satisfies Folded;
     },
   };
 }

@@ -93,12 +93,12 @@ export class Requests {
 
   constructor(
     private readonly group: Meter,
-    private readonly watchers: Watchers,
+    readonly watchers: Watchers,
   ) {}
 
-  /** Whether a barrier or an inspection waits. */
+  /** Whether a barrier, an inspection or a watcher waits. */
   get waiting(): boolean {
-    return this.#barriers.length > 0 || this.#inspections.length > 0;
+    return this.#barriers.length > 0 || this.#inspections.length > 0 || this.watchers.waiting;
   }
 
   queue(read: FreshRead): void {

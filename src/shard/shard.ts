@@ -355,7 +355,7 @@ export class Shard {
     const { lingerMs, passivateAfterMs } = this.deps.settings;
     const partitions = this.#partitions;
     const relays = partitions.some(({ outbox }) => outbox.ready);
-    if (relays || this.#full) this.#groupSince ??= this.#env.time;
+    if (relays || this.#full || this.#requests.watchers.waiting) this.#groupSince ??= this.#env.time;
     if (this.#groupSince === undefined) {
       return partitions.some(({ actors }) => actors.inMemory > 0) ? this.#passivatedAt + passivateAfterMs : Infinity;
     }

@@ -13,6 +13,9 @@ export interface Meter {
 
 /** How many keys `walk` reads at a time. */
 const WALK_KEYS = 256;
+/** How much `stepwise` reads at a time. */
+const STEP_KEYS = 64;
+const STEP_BYTES = 128 * 1024;
 
 /** One kind of record in one partition, as it will be after the next commit. */
 export class Table {
@@ -25,6 +28,7 @@ export class Table {
   #order: SortedKeys | undefined;
   /** The table whose `#order` is used: this one or, for a view from `asCommitted`, the original. */
   #source: Table = this;
+  #writes = 0;
 
   constructor(
     readonly letter: string,
@@ -43,6 +47,7 @@ export class Table {
   }
 
   put(key: string, value: string): void {
+    this.#writes++;
     this.#changed.set(key, value);
     this.meter.bytes += key.length + value.length;
     if (this.#order?.outgrown) this.#order = undefined;
@@ -50,6 +55,7 @@ export class Table {
   }
 
   delete(key: string): void {
+    this.#writes++;
     this.#changed.set(key, null);
     this.meter.bytes += key.length;
   }
@@ -85,6 +91,24 @@ export class Table {
       if (!layers.some((layer) => layer.has(record[0]))) yield record;
     }
     while (key !== undefined) yield* held();
+  }
+
+  /** As `ordered`, for work during which the table may change. Each record has the value that it has at that moment. */
+  *stepwise(from = ''): Generator<[key: string, value: string]> {
+    for (let after = from; ; ) {
+      const [records, writes] = [[] as [string, string][], this.#writes];
+      let bytes = 0;
+      for (const record of this.ordered(after)) {
+        bytes += record[1].length;
+        if (records.push(record) === STEP_KEYS || bytes >= STEP_BYTES) break;
+      }
+      if (records.length === 0) return;
+      for (const [key, read] of records) {
+        const value = this.#writes === writes ? read : this.get(key);
+        if (value !== undefined) yield [key, value];
+        after = key;
+      }
+    }
   }
 
   /**

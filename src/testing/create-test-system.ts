@@ -136,7 +136,7 @@ function testSystemOf(harness: Harness): TestSystem {
     turns: (agent, key, options) => following.turns({ agent, key }, options),
     waitFor(agent, key, state, options = {}) {
       checkSettings('INVALID_OPTION', 'waitFor', { state }, CONDITION, ['state']);
-      const check = () => pacer.hold(() => checkKnown(self, 'waitFor', { agent, state: state as string }));
+      const check = () => harness.persist(({ node }) => checkKnown(node, 'waitFor', { agent, state: state as string }));
       const work = (stuck: AbortSignal) =>
         following.waitFor({ agent, key }, state, { ...options, signal: either(stuck, options.signal) }, check);
       return pacer.finish('waitFor', work, options.timeoutMs !== undefined);

@@ -120,9 +120,9 @@ it.each(['mjs', 'ts'])('runs again when a file that the agents import changes, a
   const add = async () => expect((await cli(['send', 'counter', 'c', 'add'], { cwd })).code).toBe(0);
   await running.until(/"msg":"ready"/);
   await add();
-  setStep('(');
+  setStep(`10; export * from './later.${kind}'`);
   await running.until(/It starts again when a file changes/);
-  setStep('10');
+  writeFileSync(join(cwd, `later.${kind}`), 'export const later = 1;');
   await running.until(/"msg":"ready".*"msg":"ready"/s);
   await add();
   running.child.kill('SIGTERM');

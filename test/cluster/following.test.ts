@@ -21,6 +21,14 @@ async function connect() {
 
 describe('a client', () => followingTests(() => node().then(connect)));
 
+it('stops only when an event that waits for a follower is sent', async () => {
+  const system = await node();
+  const client = await connect();
+  void client.turns('order', 'o');
+  await Promise.all([client.send('order', 'o', { type: 'note' }), client.stop()]);
+  expect(await system.inspect('order', 'o')).toMatchObject({ context: { notes: 1 } });
+});
+
 it('finds and follows actors while their partitions move', async () => {
   const first = await node();
   const client = await connect();

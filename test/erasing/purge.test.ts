@@ -1,5 +1,7 @@
+import { defineAgent } from 'callboard';
 import { createTestSystem, everyCrashPoint } from 'callboard/testing';
 import { describe, expect, it } from 'vitest';
+import { createMachine } from 'xstate';
 import { deferred } from '../../src/base/deferred.js';
 import { agentOf, log, start as startAgent } from '../partition/support.js';
 import { eventually, expectBalanced, startSystem, upTo } from '../support/systems.js';
@@ -190,5 +192,53 @@ describe('purge', () => {
       expect(left).toEqual([[], [], []]);
       expect(new Set((await system.audit.list()).map(({ outcome }) => outcome))).toEqual(new Set(['purge']));
     });
+  });
+});
+
+describe('what a purge must not take, or leave', () => {
+  const keeping = createMachine({ context: { log: [] }, on: { pay: { actions: log() } } });
+  const other = defineAgent({ name: 'other', machine: keeping });
+  const systemOf = (...agents: any[]) => createTestSystem<any>({ agents, partitions: 2 });
+
+  it("leaves a kept event that only another release can tell the key of, and drops it there if it is the actor's", async () => {
+    const key = ({ data }: any) => data.from;
+    const account = defineAgent({ name: 'account', subscribe: ['pay.*'], key, machine: keeping });
+    const system = await systemOf(other);
+    await system.restart({ agents: [other, account] });
+    await system.restart({ agents: [other] });
+    await system.publish('pay.x', { type: 'pay', data: { from: 'bob@example.com', to: KEY } });
+    await system.publish('pay.x', { type: 'pay', data: { from: KEY, to: 'bob@example.com' } });
+    await system.purge('account', KEY);
+    await expect(system.compact()).rejects.toThrow('Run that release or retire it');
+    await system.restart({ agents: [other, account] });
+    expect(await system.actors()).toMatchObject([{ key: 'bob@example.com', context: { log: [{ to: KEY }] } }]);
+    await system.compact();
+  });
+
+  it('erases an actor of an agent that is gone, but refuses a name that never was', async () => {
+    const system = await systemOf(other, defineAgent({ name: 'old', machine: keeping }));
+    await Promise.all(['a', 'b'].map((key) => system.send('old', key, { type: 'pay' })));
+    const [release] = (await system.releases.list()).releases;
+    await system.restart({ agents: [other] });
+    await system.purge('old', 'a');
+    await system.releases.retire([release!.id]);
+    await system.purge('old', 'b');
+    expect([await system.actors(), (await system.count()).total]).toEqual([[], 0]);
+    await expect(system.purge('odl', 'a')).rejects.toMatchObject({ code: 'UNKNOWN_AGENT' });
+  });
+
+  it("leaves a dead letter that has the key only as a field's name or a fixed token of its subject", async () => {
+    const system = await systemOf(defineAgent({ name: 'c', subscribe: ['customers.>'], machine: keeping }));
+    await system.publish('customers.x', { type: 'pay' });
+    await Promise.all(['source', 'customers'].map((key) => system.purge('c', key)));
+    expect(await system.deadLetters.list()).toHaveLength(1);
+  });
+
+  it("has no broadcast's prefix in the audit trail", async () => {
+    const system = await systemOf(other);
+    await system.broadcast('other', { type: 'pay' }, { prefix: KEY });
+    const records = await system.audit.list();
+    expect(records).toMatchObject([{ outcome: 'broadcast', input: { prefixHash: expect.any(String) } }]);
+    expect(JSON.stringify(records)).not.toContain(KEY);
   });
 });

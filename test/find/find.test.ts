@@ -159,3 +159,16 @@ it('misses no actor that matched throughout, while actors move between pages and
   await system.stop();
   expect(await (await startSystem(options)).count({ stale: true })).toEqual(counts);
 });
+
+it('follows a change to what migrate calls, also into a final state', async () => {
+  const movingTo = (value: string) => renamed(2, ({ context }) => ({ value, context }));
+  const system = await shop([order]);
+  await system.send('order', 'o', { type: 'note' });
+  for (const value of ['quiet', 'noisy', 'closed']) {
+    await system.restart({ agents: [movingTo(value)] });
+    expect(await system.count()).toMatchObject({
+      states: { [value]: 1 },
+      statuses: { done: Number(value === 'closed') },
+    });
+  }
+});

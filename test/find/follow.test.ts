@@ -1,6 +1,8 @@
-import { defineAgent } from 'callboard';
+import { defineAgent, defineTool } from 'callboard';
 import { createTestSystem } from 'callboard/testing';
 import { describe, expect, it } from 'vitest';
+import { createMachine, raise } from 'xstate';
+import { z } from 'zod';
 import { connectControl } from '../../src/system/operations/control.js';
 import { scratchFolder, startSystem, upTo } from '../support/systems.js';
 import { followingTests } from './following.js';
@@ -185,4 +187,63 @@ it('streams on the control socket', async () => {
   expect(await waiting).toEqual({ done: true, value: undefined });
   await expect(remote.watch('oder', 'o').next()).rejects.toMatchObject({ code: 'UNKNOWN_AGENT' });
   await remote.close();
+});
+
+it('gives a watcher that comes during a call its last progress', async () => {
+  const bank = withResolvers();
+  const system = await embedded({ services: { bank: () => bank.promise } });
+  const reported = new Promise((resolve) => system.subscribe('callboard.call.progress', resolve));
+  await system.send('order', 'o', { type: 'pay' });
+  await reported;
+  expect(await next(system.watch('order', 'o'))).toMatchObject({ progress: { step: 'asked the bank' } });
+  bank.resolve('r1');
+});
+
+it('answers 2,000 who wait for one large actor, a few at a time', async () => {
+  const system = await embedded({ shardHeapMb: 64 });
+  await system.send('order', 'o', { type: 'keep', text: 'x'.repeat(50_000) });
+  const waits = upTo(2000).map((number) =>
+    system
+      .waitFor('order', 'o', number % 2 ? 'open.reminded' : ({ value }) => value.open === 'reminded')
+      .then(({ context }) => context.kept[0].length),
+  );
+  await Promise.all(['remind', 'forgive'].map((type) => system.send('order', 'o', { type })));
+  expect(new Set(await Promise.all(waits))).toEqual(new Set([50_000]));
+  expect(await system.stats()).toMatchObject({ shardRestarts: 0 });
+});
+
+it('ends a wait for an actor that finished, and was not kept, while the system was down', async () => {
+  const machine = createMachine({
+    initial: 'a',
+    states: { a: { after: { 1000: 'end' } }, b: {}, end: { type: 'final' } },
+  });
+  const system = await shop({ agents: [defineAgent({ name: 'brief', retainMs: 0, machine })] });
+  await system.start('brief', 'k');
+  const waiting = system.waitFor('brief', 'k', 'b', { timeoutMs: 60_000 }).catch(({ code }) => code);
+  await system.inspect('brief', 'k');
+  await system.restart({ downtimeMs: 5000 });
+  expect(['NOT_FOUND', 'ACTOR_FINISHED']).toContain(await waiting);
+});
+
+it('lets no odd result, progress or event end the shard of an actor that is followed', async () => {
+  const nested = (depth: number): unknown => (depth === 0 ? 0 : [nested(depth - 1)]);
+  const run = ({ depth }, { progress }) => {
+    progress(nested(depth + 1));
+    return nested(depth);
+  };
+  const tool = defineTool({ name: 'deep', input: z.object({ depth: z.number() }), run });
+  const machine = createMachine({
+    initial: 'idle',
+    states: {
+      idle: { on: { go: 'busy', odd: { actions: raise({ type: 7 as never }, { delay: 1 }) } } },
+      busy: { invoke: { src: tool, input: ({ event }) => event, onDone: 'idle', onError: 'idle' } },
+    },
+  });
+  const system = await shop({ agents: [defineAgent({ name: 'a', plain: true, history: true, machine })] });
+  const watching = system.waitFor('a', 'k', ({ status }) => status === 'failed');
+  await Promise.all(upTo(9).map((more) => system.send('a', 'k', { type: 'go', depth: 246 + more })));
+  await system.send('a', 'k', { type: 'odd' });
+  await watching;
+  expect((await system.history('a', 'k')).filter(({ to }) => to === 'idle').length).toBeGreaterThan(9);
+  expect(await system.stats()).toMatchObject({ shardRestarts: 0 });
 });

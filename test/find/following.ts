@@ -114,4 +114,38 @@ export function followingTests(start: () => Promise<any>): void {
     ]);
     expect(seen.some(({ afterGap }) => afterGap)).toBe(false);
   });
+
+  it('keeps the order of all that is sent after a wait begins', async () => {
+    const system = await start();
+    const waiting = system.waitFor('order', 'q', async ({ context }) => context.kept?.length === 4);
+    const send = (text: string) => system.send('order', 'q', { type: 'keep', text });
+    const publish = (text: string) => system.publish('orders.q', { type: 'keep', data: { text } });
+    await Promise.all([send('a'), publish('b'), send('c'), publish('d')]);
+    expect((await waiting).context.kept).toEqual(['a', 'b', 'c', 'd']);
+  });
+
+  it('ends a watch at the end of its actor, though the key is used again at once', async () => {
+    const system = await start();
+    for (const agent of ['order', 'ticket']) {
+      const send = (type: string) => system.send(agent, 'e', { type });
+      await send('remind');
+      const [watcher, turns] = [system.watch(agent, 'e'), system.turns(agent, 'e')];
+      await next(watcher);
+      await Promise.all([agent === 'order' ? system.purge(agent, 'e') : send('cancel'), send('note')]);
+      if (agent === 'ticket') expect(await next(watcher)).toMatchObject({ status: 'done' });
+      expect(await watcher.next()).toMatchObject({ done: true });
+      expect(await turns.next()).toMatchObject({ done: agent === 'order' });
+      await turns.return();
+      expect(await system.inspect(agent, 'e')).toMatchObject({ value: { open: 'new' }, context: { notes: 1 } });
+    }
+  });
+
+  it('applies an event to a large actor, and gives no ask the answer', async () => {
+    const system = await start();
+    const keep = (id: string) => system.apply('ticket', 'big', { type: 'keep', text: 'x'.repeat(600_000) }, { id });
+    await keep('first');
+    expect((await keep('second')).context.kept).toHaveLength(2);
+    const asked = system.ask('ticket', 'big', { type: 'total' }, { id: 'second' });
+    await expect(asked).rejects.toMatchObject({ code: 'CONFLICT' });
+  });
 }

@@ -14,6 +14,7 @@ const charge = defineTool({
 });
 
 const count = assign({ notes: ({ context }) => context.notes + 1 });
+const keep = assign({ kept: ({ context, event }) => [...(context.kept ?? []), event.text] });
 const fail = () => {
   throw new Error('broken');
 };
@@ -22,7 +23,12 @@ export const orderMachine = createMachine(
   {
     context: { notes: 0 },
     initial: 'open',
-    on: { note: { actions: count }, crash: { actions: fail }, total: { actions: () => reply(7) } },
+    on: {
+      note: { actions: count },
+      keep: { actions: keep },
+      crash: { actions: fail },
+      total: { actions: () => reply(7) },
+    },
     states: {
       open: {
         tags: ['unpaid'],
@@ -43,5 +49,12 @@ export const orderMachine = createMachine(
   { actors: { charge } },
 );
 
-export const order = defineAgent({ name: 'order', plain: true, history: true, machine: orderMachine });
+export const order = defineAgent({
+  name: 'order',
+  plain: true,
+  history: true,
+  subscribe: ['orders.*'],
+  key: { subjectToken: 2 },
+  machine: orderMachine,
+});
 export const ticket = defineAgent({ name: 'ticket', plain: true, retainMs: 0, machine: orderMachine });

@@ -67,9 +67,15 @@ export async function resume(agent: string, key: string, options: Options): Prom
 }
 
 export async function purge(agent: string, key: string, options: Options): Promise<number> {
-  await onSystem(options, (system) => system.purge(agent, key, { caller: userName() }));
-  if (options.json) printJson({ agent, key });
-  else print([`Purged ${actorName(agent, key)}.`]);
+  const existed = await onSystem(options, async (system) => {
+    // Not known if the token may not view, or if the agent is gone.
+    const found = await system.inspect(agent, key).then(Boolean, () => undefined);
+    await system.purge(agent, key, { caller: userName() });
+    return found;
+  });
+  const none = `There was no actor ${actorName(agent, key)}. Its dead letters and audit records, if any, are purged.`;
+  if (options.json) printJson({ agent, key, existed });
+  else print([existed === false ? none : `Purged ${actorName(agent, key)}.`]);
   return EXIT.ok;
 }
 

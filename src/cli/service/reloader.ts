@@ -3,9 +3,9 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { createRequire, register } from 'node:module';
-import { sep } from 'node:path';
+import { dirname, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { MessageChannel } from 'node:worker_threads';
+import { MessageChannel, receiveMessageOnPort } from 'node:worker_threads';
 import type { Logger } from '../../base/log.js';
 import { watchFiles } from '../../base/watch-files.js';
 
@@ -24,14 +24,15 @@ export function reportFiles(): void {
   const report = (file: string): unknown =>
     file.includes(`${sep}node_modules${sep}`) || !process.connected || process.send!(file);
   register(`data:text/javascript,${encodeURIComponent(HOOKS)}`, { data: port2, transferList: [port2] });
-  port1.on('message', (url: string) => url.startsWith('file:') && report(fileURLToPath(url))).unref();
-  // The hook does not see what `require` loads.
   const reported = new Set<string>();
-  const reportRequired = (): void => {
+  const reportNew = (): void => {
+    for (let next = receiveMessageOnPort(port1); next; next = receiveMessageOnPort(port1))
+      if (next.message.startsWith('file:')) report(fileURLToPath(next.message));
+    // The hooks do not see what `require` loads.
     for (const file of Object.keys(cache)) if (!reported.has(file) && reported.add(file)) report(file);
   };
-  setInterval(reportRequired, 250).unref();
-  process.on('exit', reportRequired).on('disconnect', () => process.kill(process.pid, 'SIGTERM'));
+  setInterval(reportNew, 250).unref();
+  process.on('exit', reportNew).on('disconnect', () => process.kill(process.pid, 'SIGTERM'));
 }
 
 /** Runs this same command in a child until a signal comes, and again whenever a file that it has loaded changes. */
@@ -63,10 +64,16 @@ export async function reloadOnChange(agentsFile: string, logger: Logger): Promis
     await once(child.on('message', watch), 'exit');
     child = undefined;
     if (next !== 'wait') continue;
-    logger.warn({}, 'the service has ended. It starts again when a file changes');
-    await new Promise<void>((resolve) => {
+    const woken = new Promise<void>((resolve) => {
       wake = resolve;
     });
+    // It may have failed for a file that is yet to be written.
+    const unwatch = await watchFiles([...new Set(Array.from(watched, (file) => dirname(file)))], async () =>
+      goOn('start'),
+    );
+    logger.warn({}, 'the service has ended. It starts again when a file changes');
+    await woken;
+    unwatch();
   }
   clearInterval(alive);
 }

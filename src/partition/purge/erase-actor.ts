@@ -12,10 +12,10 @@ export function refuseAsk({ env, answers }: Purging, { keptAs, ...to }: ReplyAdd
 }
 
 /**
- * Removes all that can be found from an actor's key, but for its mail, whose places it returns. It goes by the stored
+ * Removes all that can be found from an actor's key, but for its mail and its expiry, for which it returns where to look. It goes by the stored
  * record, because this code may be unable to run the actor. The actor must have no unsaved turns.
  */
-export function eraseActor(partition: Purging, agent: string, key: string): Purge['mail'] {
+export function eraseActor(partition: Purging, agent: string, key: string): Pick<Purge, 'mail' | 'doneAt'> {
   const { records, actors, calls, recent, wakes, mailboxes, index, history, env } = partition;
   const id = actorId(agent, key);
   const text = records.table('actors').get(id);
@@ -31,6 +31,6 @@ export function eraseActor(partition: Purging, agent: string, key: string): Purg
   const mail = mailboxes.erase(id);
   wakes.set(id, Infinity);
   actors.erase(agent, key);
-  env.watchers.changed(id);
-  return mail;
+  env.watchers.erased(id);
+  return { mail, doneAt: extras?.doneAt };
 }

@@ -24,11 +24,11 @@ const PURGES_AT_ONCE = 1000;
 export interface Uncompacted {
   first: string;
   last: string;
-  /** The durable subscription whose backlog was all that the last compaction left. See `subscriptionBehind`. */
+  /** What the last compaction had to leave. See `undelivered`. */
   behind?: string;
 }
 
-/** What a compaction covers: the purges before `upTo`, but for the backlog of the subscription that is `behind`. */
+/** What a compaction covers: the purges before `upTo`, but for what it must leave `behind`. */
 export interface Folded {
   upTo: string;
   behind?: string | undefined;
@@ -85,7 +85,7 @@ export class Purges {
     if (isHome) {
       [this.#latest, this.#outputs] = [purge.id, outbox.last];
       this.table.put(tombstoneOf(purge), `${purge.id} ${outbox.last}`);
-      purge.mail = eraseActor(partition, agent, key);
+      Object.assign(purge, eraseActor(partition, agent, key));
       audit.addAct({ act: 'purge', caller, agent, key: purgedKey(key) });
     }
     this.table.put(purge.id, JSON.stringify(purge));

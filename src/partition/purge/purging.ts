@@ -16,6 +16,8 @@ export interface Purge {
   id: string;
   agent: string;
   key: string;
+  /** When the actor finished, if it had. */
+  doneAt?: number | undefined;
   /** The places of the mail that waited for the actor. */
   mail?: { head: number; tail: number } | undefined;
 }

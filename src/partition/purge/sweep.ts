@@ -2,24 +2,22 @@
 
 import type { AuditRecord } from '../../actor/audit-record.js';
 import { decodeCall } from '../../actor/call-record.js';
-import { ANSWER } from '../../actor/expiries.js';
+import { ANSWER, RECENT_CALLS } from '../../actor/expiries.js';
 import type { KeptMail } from '../../actor/mail.js';
 import type { StoredMail } from '../../actor/mailbox.js';
 import { actorId, partitionOf } from '../../agent/keys.js';
 import { decodeValue } from '../../event/decode-value.js';
 import { encodeValue } from '../../event/encode-value.js';
+import { sortable } from '../../store/lines.js';
 import type { Table } from '../../store/table.js';
 import { NEXT_ROW, recordsIn } from '../audit-rows.js';
 import { timeOfId } from '../audit-search.js';
 import type { StoredDeadLetter } from '../dead-letters.js';
-import { OVERTAKEN } from '../kept-events.js';
 import { refuseAsk } from './erase-actor.js';
 import { purgedKey } from './purged-key.js';
 import type { Purge, Purging } from './purging.js';
-import { isFor, senderOf, type Unaddressed } from './whose.js';
+import { addresseeTest, senderOf, type Unaddressed } from './whose.js';
 
-const STEP_RECORDS = 128;
-const STEP_BYTES = 128 * 1024;
 const KEY_FIELD = /"key":("(?:[^"\\]|\\.)*")/g;
 
 /** Yields after each small step. The partition may change between steps, and after a crash it all runs again. */
@@ -27,14 +25,16 @@ export function* sweep(partition: Purging, purges: readonly Purge[]): Generator<
   const { records, env, number, calls, kept, deadLetters } = partition;
   const among = new Among(purges);
   const own = purges.filter(({ key }) => partitionOf(key, env.settings.partitions) === number);
-  const isTheirs = (id: string, message: Unaddressed & { key?: string | undefined }): boolean =>
-    message.key === undefined
-      ? purges.some((purge) => id < purge.id && isFor(env, message, purge))
-      : among.has(id, message.agent, message.key);
+  const isTheirs = (id: string, message: Unaddressed & { key?: string | undefined }): boolean => {
+    if (message.key !== undefined) return among.has(id, message.agent, message.key);
+    const isFor = addresseeTest(env, message);
+    return purges.some((purge) => id < purge.id && isFor(purge));
+  };
 
+  // Only the code that takes a kept event with no key can tell whose it is. It drops a purged actor's then.
   yield* each(records.table('kept'), among.last, (id, text) => {
-    const mail = id.startsWith(OVERTAKEN) ? undefined : decodeValue<KeptMail>(text);
-    if (!mail || !isTheirs(id, mail)) return;
+    const mail = decodeValue<KeptMail>(text);
+    if (mail.key === undefined || !among.has(id, mail.agent, mail.key)) return;
     kept.remove(id);
     if (mail.replyTo) refuseAsk(partition, mail.replyTo);
   });
@@ -77,19 +77,11 @@ class Among {
   }
 }
 
-/** Visits the records with keys up to `last`. Each step reads afresh, and visits what it has read at once. */
-function* each(table: Table, last: string, visit: (key: string, text: string) => void): Generator<void> {
-  for (let after = ''; ; yield) {
-    const step: [key: string, text: string][] = [];
-    let bytes = 0;
-    for (const record of table.ordered(after)) {
-      if (record[0] > last || step.length === STEP_RECORDS || bytes >= STEP_BYTES) break;
-      step.push(record);
-      bytes += record[1].length;
-    }
-    if (step.length === 0) return;
-    for (const record of step) visit(...record);
-    after = step.at(-1)![0];
+/** Visits the records with keys beyond `from` and up to `last`. */
+function* each(table: Table, last: string, visit: (key: string, text: string) => void, from = ''): Generator<void> {
+  for (const [key, text] of table.stepwise(from)) {
+    if (key > last) return;
+    yield visit(key, text);
   }
 }
 
@@ -106,10 +98,10 @@ function* sweepMail(partition: Purging, { agent, key, mail }: Purge): Generator<
 }
 
 /** An expiry names its actor, and each kept answer has one, which moves to the end of the table when it is renewed. */
-function sweepExpiries(partition: Purging, purges: readonly Purge[]): Generator<void> {
+function* sweepExpiries(partition: Purging, purges: readonly Purge[]): Generator<void> {
   const [expiries, answers] = [partition.records.table('expiries'), partition.records.table('answers')];
   const latest = new Map(purges.map(({ id, agent, key }) => [actorId(agent, key), id]));
-  return each(expiries, `${ANSWER}~`, (key, due) => {
+  const visit = (key: string, due: string): void => {
     const isAnswer = key.startsWith(ANSWER);
     const purge = latest.get(isAnswer ? due.slice(due.indexOf('/') + 1) : due);
     if (purge === undefined) return;
@@ -119,7 +111,18 @@ function sweepExpiries(partition: Purging, purges: readonly Purge[]): Generator<
     expiries.delete(key);
     if (kept) answers.delete(due);
     if (kept && 'waiting' in kept) for (const asker of kept.waiting) refuseAsk(partition, asker);
-  });
+  };
+  for (const kind of [RECENT_CALLS, ANSWER]) yield* each(expiries, `${kind}/~`, visit, `${kind}/`);
+  // A finished actor's row is among the first since it finished.
+  for (const { id, agent, key, doneAt } of purges) {
+    for (const [row, due] of doneAt === undefined
+      ? []
+      : expiries.stepwise(`${agent}/${sortable(Math.floor(doneAt) * 1000)}`)) {
+      if (row > `${agent}/${id}`) break;
+      yield visit(row, due);
+      if (due === actorId(agent, key)) break;
+    }
+  }
 }
 
 /** The actor's records go, but for the operators' acts, which lose its key and their details. */

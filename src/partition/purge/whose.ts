@@ -21,22 +21,32 @@ const TELLING_KEY_LENGTH = 6;
 const KEY_ATTRIBUTE = /"(?:subject|partitionkey)"\s*:\s*("(?:[^"\\]|\\.)*"|\d+)/g;
 const PART_OF_WORD = /[\w.@+-]/;
 
-/** Whether a message was meant for this actor or, if that cannot be told, names its key. */
-export function isFor(env: Environment, message: Unaddressed, { agent: name, key }: { agent: string; key: string }) {
+/** A test of whether a message was meant for an actor or, if that cannot be told, names its key. */
+export function addresseeTest(
+  env: Environment,
+  message: Unaddressed,
+): (actor: { agent: string; key: string }) => boolean {
+  const byAgent = new Map<string, (key: string) => boolean>();
+  return ({ agent, key }) => {
+    if (!byAgent.has(agent)) byAgent.set(agent, keyTest(env, message, agent));
+    return byAgent.get(agent)!(key);
+  };
+}
+
+function keyTest(env: Environment, message: Unaddressed, name: string): (key: string) => boolean {
   const { subject, event } = message;
   const agent = env.agents.get(name);
   if (message.agent === undefined ? agent && subject && !agent.subscribesTo(subject) : message.agent !== name)
-    return false;
+    return () => false;
   const rule = agent?.definition.key;
-  const inSubject = typeof rule === 'object' && subject ? keyInSubject(rule, subject) : undefined;
-  if (inSubject !== undefined) return inSubject === key;
+  let own = typeof rule === 'object' && subject ? keyInSubject(rule, subject) : undefined;
   try {
     // A key function may change the event that it is given.
-    if (agent && event) return agent.keyOf(structuredClone(event), { subject: subject ?? '' }, env.watch) === key;
+    if (agent && event) own ??= agent.keyOf(structuredClone(event), { subject: subject ?? '' }, env.watch);
   } catch {
     // That is why it has no key.
   }
-  return names(message, key);
+  return own === undefined ? namingTest(message, agent?.definition.subscribe ?? []) : (key) => key === own;
 }
 
 /** The actor that sent the event, or that one of the runtime's own events is about. */
@@ -47,25 +57,31 @@ export function senderOf({ source, type, data }: CloudEvent): { agent: string; k
   return typeof agent === 'string' && typeof key === 'string' ? { agent, key } : undefined;
 }
 
-function names({ subject, event, bytes, headers = {} }: Unaddressed, key: string): boolean {
-  if (key === '') return false;
-  const isAttribute = ([header, value]: [string, string]) =>
-    /^ce-(subject|partitionkey)$/i.test(header) && (value === key || value === encodeURIComponent(key));
-  if (Object.entries(headers).some(isAttribute)) return true;
+function namingTest({ subject, event, bytes, headers = {} }: Unaddressed, patterns: readonly string[]) {
+  const inHeaders = Object.entries(headers).flatMap(([name, value]) =>
+    /^ce-(subject|partitionkey)$/i.test(name) ? value : [],
+  );
   const texts = [bytes ?? '', event === undefined ? '' : encodeValue(event, 'event')].map((one) => Buffer.from(one));
-  const quoted = JSON.stringify(key);
-  if (key.length >= TELLING_KEY_LENGTH)
-    return subject?.split('.').includes(key) || texts.some((text) => hasWord(text, key, quoted.slice(1, -1)));
-  const attributes = texts.flatMap((text) => [...text.toString().matchAll(KEY_ATTRIBUTE)]);
-  return attributes.some(([, value]) => value === quoted || value === key);
+  const attributes = texts.flatMap((text) => Array.from(text.toString().matchAll(KEY_ATTRIBUTE), ([, value]) => value));
+  // Every message on the agent's subjects has their fixed tokens.
+  const fixed = patterns.flatMap((pattern) => pattern.split('.'));
+  const tokens = subject?.split('.').filter((token) => !fixed.includes(token)) ?? [];
+  return (key: string): boolean => {
+    const quoted = JSON.stringify(key);
+    if (key === '') return false;
+    if (inHeaders.some((value) => value === key || value === encodeURIComponent(key))) return true;
+    if (key.length < TELLING_KEY_LENGTH) return attributes.includes(quoted) || attributes.includes(key);
+    return tokens.includes(key) || texts.some((text) => hasWord(text, key, quoted.slice(1, -1)));
+  };
 }
 
-/** Whether one of the spellings is there, and not as part of a longer word. */
+/** Whether one of the spellings is there, and not as part of a longer word or as the name of a JSON field. */
 function hasWord(text: Buffer, ...spellings: string[]): boolean {
   const joins = (at: number): boolean => PART_OF_WORD.test(text.toString('latin1', Math.max(at, 0), at + 1));
   return spellings.some((spelling) => {
     const word = Buffer.from(spelling);
     for (let at = text.indexOf(word); at >= 0; at = text.indexOf(word, at + 1)) {
+      if (/^"\s*:/.test(text.toString('latin1', at + word.length, at + word.length + 8))) continue;
       // MessagePack and protobuf put a string's length before it.
       if (text[at - 1] === word.length || !(joins(at - 1) || joins(at + word.length))) return true;
     }

@@ -13,12 +13,21 @@ export class KeptSubjects {
   /** Subjects that were just subscribed, until partition 0 says that it has them. */
   readonly #expected = new Set<string>();
   #patterns: string[][] = [];
+  readonly #waiting: (() => void)[] = [];
 
   learn(stored: readonly string[]): void {
-    if (stored.join(' ') === this.#stored.join(' ')) return;
-    this.#stored = stored;
-    for (const subject of stored) this.#expected.delete(subject);
-    this.#compile();
+    if (stored.join(' ') !== this.#stored.join(' ')) {
+      this.#stored = stored;
+      for (const subject of stored) this.#expected.delete(subject);
+      this.#compile();
+    }
+    for (const work of this.#waiting.splice(0)) work();
+  }
+
+  /** For an event that can wait, and so need not go to partition 0 on the chance that somebody wants it. */
+  whenCurrent(work: () => void): void {
+    if (this.isCurrent()) work();
+    else this.#waiting.push(work);
   }
 
   expect(subject: string): void {

@@ -1,4 +1,4 @@
-import type { Manifest } from '../../agent/manifest.js';
+import type { AgentManifest, Manifest } from '../../agent/manifest.js';
 import type { NodeView } from '../../cluster/node-view.js';
 import type { Stats } from '../../shard/host/stats.js';
 import type { InputWriter } from './input.js';
@@ -15,6 +15,8 @@ export interface Backend {
   problems(): string[] | Promise<string[]>;
   nodes(): NodeView[];
   manifest(): Promise<Manifest>;
+  /** The part of the manifest that a node can give without loading anything, which a virtual clock would not wait for. */
+  charts(): Promise<Pick<AgentManifest, 'name' | 'chart'>[]>;
   reloadPolicy(): Promise<void>;
   /** Takes no more events, and finishes what it has. */
   drain(): Promise<void>;

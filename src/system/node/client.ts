@@ -50,6 +50,10 @@ export class Client implements Backend {
     return this.streams.registry.leading!.manifest;
   }
 
+  async charts(): ReturnType<Backend['charts']> {
+    return (await this.manifest()).agents;
+  }
+
   async reloadPolicy(): Promise<void> {
     throw new CallboardError('INVALID_OPTION', 'a client runs no agents and has no policy. Ask one of the nodes.');
   }
@@ -58,7 +62,7 @@ export class Client implements Backend {
     if (this.program.durables.inUse) await this.program.durables.stop();
     if (!this.cluster.bus.connected) return;
     this.program.stop();
-    await this.input.bundles.publisher.untilEmpty();
+    await this.input.untilSent();
     await this.program.subscriptions.untilCalled();
   }
 

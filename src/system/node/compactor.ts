@@ -1,5 +1,5 @@
 import { type Clock, sleep } from '../../base/clock.js';
-import { CallboardError, messageOf, quote } from '../../base/errors.js';
+import { CallboardError, messageOf } from '../../base/errors.js';
 import type { Logger } from '../../base/log.js';
 import { Slots } from '../../base/slots.js';
 import { timeOfId } from '../../partition/audit-search.js';
@@ -55,10 +55,7 @@ export class Compactor {
       await this.#compactAll();
       return this.#uncompacted(partition);
     });
-    if (note?.behind === undefined) return;
-    const problem = `the durable subscription ${quote(note.behind)} has yet to handle events from before a purge`;
-    const advice = 'All else is gone. Run its subscriber or remove it, and compact again.';
-    throw new CallboardError('CONFLICT', `${problem}, which may have the actor's data. ${advice}`);
+    if (note?.behind) throw new CallboardError('CONFLICT', `${note.behind}, and compact again. All else is gone.`);
   }
 
   #uncompacted(partition: number): Promise<Uncompacted | undefined> {

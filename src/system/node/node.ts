@@ -4,7 +4,7 @@ import { announcement } from '../../actor/outputs.js';
 import type { Agent } from '../../agent/define-agent.js';
 import { sumOf, wholeCount } from '../../agent/gaps.js';
 import { partitionOf, splitActorId } from '../../agent/keys.js';
-import { buildManifest, type Manifest } from '../../agent/manifest.js';
+import { buildManifest, chartsOf, type Manifest } from '../../agent/manifest.js';
 import { agentInfosOf, releaseOf } from '../../agent/release.js';
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
 import { deferred } from '../../base/deferred.js';
@@ -223,6 +223,10 @@ export class Node implements Backend, ShardListener {
     return buildManifest({ name, agents, tools: gate.tools, agentId: gate.agentId });
   }
 
+  async charts(): ReturnType<Backend['charts']> {
+    return this.deps.agents.map((agent) => ({ name: agent.name, ...chartsOf(agent) }));
+  }
+
   reloadPolicy(): Promise<void> {
     return this.deps.gate.policy.reload();
   }
@@ -354,7 +358,10 @@ export class Node implements Backend, ShardListener {
       data,
       0,
     );
-    this.program.durables.subjects.mark(output);
-    this.input.submit(output).catch(() => {});
+    const { subjects } = this.program.durables;
+    subjects.whenCurrent(() => {
+      subjects.mark(output);
+      if (!this.program.stopped) this.input.submit(output).catch(() => {});
+    });
   }
 }

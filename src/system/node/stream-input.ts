@@ -269,7 +269,7 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
   }
 
   async finish(): Promise<void> {
-    await this.bundles.publisher.untilEmpty();
+    await this.untilSent();
     const isLast = (): boolean => this.roster.peers().every(({ leaving }) => leaving);
     if (isLast() && this.node.program.partitions.every((one) => this.owns(one)) && !this.feed.problem) {
       let ended = false;

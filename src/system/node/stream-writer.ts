@@ -11,7 +11,7 @@ import { Roster } from '../../cluster/roster.js';
 import type { Capacity } from '../../router/admission.js';
 import { ANY_PARTITION } from '../../router/routes.js';
 import type { RunOptions } from '../../shard/host/commands.js';
-import { isRead, type ShardCommand } from '../../shard/messages.js';
+import { isRead, type ShardCommand, skipsInput } from '../../shard/messages.js';
 import type { Published } from './broker.js';
 import { HeadStarts } from './head-starts.js';
 import type { InputWriter } from './input.js';
@@ -55,8 +55,8 @@ export class StreamWriter implements InputWriter {
     roster.onSubjects = ({ subscribed, subscribes }) => {
       if (subscribes) subjects.expect(subscribes);
       if (!subscribed) return;
-      subjects.learn(subscribed);
       heardAt = cluster.elapsedMs();
+      subjects.learn(subscribed);
     };
   }
 
@@ -76,8 +76,10 @@ export class StreamWriter implements InputWriter {
   }
 
   submit(output: Output): Promise<void> {
-    const hold = 'key' in output ? this.#headStarts.holdFor(output.key) : undefined;
-    return hold ? hold.then(() => this.#submit(output)) : this.#submit(output);
+    if (!this.#headStarts.inUse) return this.#submit(output);
+    // The key of a published event need not be that of its actors.
+    const key = 'key' in output ? output.key : undefined;
+    return this.#headStarts.inOrder(output.kind === 'letter' ? key : undefined, () => this.#submit(output), key);
   }
 
   #submit(output: Output): Promise<void> {
@@ -96,10 +98,9 @@ export class StreamWriter implements InputWriter {
   }
 
   run(partition: number, command: ShardCommand, options: RunOptions = {}): Promise<unknown> {
-    const held = options.stale ? undefined : this.#headStarts.untilSent();
-    const answer = held
-      ? held.then(() => this.#run(partition, command, options))
-      : this.#run(partition, command, options);
+    const go = () => this.#run(partition, command, options);
+    const unordered = options.stale || skipsInput(command, () => undefined);
+    const answer = unordered ? go() : this.#headStarts.inOrder('key' in command ? command.key : undefined, go);
     if (options.aheadOf !== undefined) this.#headStarts.give(options.aheadOf, answer);
     return answer;
   }
@@ -114,12 +115,17 @@ export class StreamWriter implements InputWriter {
 
   subscribe(command: ShardCommand & { op: 'subscribe' }): Promise<unknown> {
     this.roster.announce({ subscribes: command.subject });
-    return this.#remote.postToAll(command);
+    return this.#headStarts.inOrder(undefined, () => this.#remote.postToAll(command));
   }
 
   /** The server stores messages in order, so once an empty bundle is stored, so is all that it was sent before. */
   flush(): Promise<void> {
-    return this.bundles.post(ANY_PARTITION, '', true);
+    return this.#headStarts.inOrder(undefined, () => this.bundles.post(ANY_PARTITION, '', true));
+  }
+
+  /** Resolves when the stream has all that this process has sent. */
+  untilSent(): Promise<void> {
+    return this.#headStarts.inOrder(undefined, () => this.bundles.publisher.untilEmpty());
   }
 
   async dropAllStaleCaches(): Promise<unknown> {

@@ -29,7 +29,7 @@ const LAST_LOOK_MS = 100;
 
 /** This process's readers of actors. */
 export class Following {
-  /** By actor and digest. Readers that have seen the same snapshot share the question for the next. */
+  /** By actor and version. Readers that have seen the same snapshot share the question for the next. */
   readonly #questions = new Map<string, { waiter: string; answer: Promise<unknown>; readers: number }>();
 
   constructor(private readonly deps: FollowingDeps) {}
@@ -57,7 +57,7 @@ export class Following {
       for await (const { items } of this.#follow(who, isFunction ? 'snapshots' : { state: condition }, ended.signal)) {
         for (const text of items) {
           const view = text === GONE ? undefined : decodeValue<Snapshot>(text);
-          if (view && matches(view)) return view;
+          if (view && (await matches(view))) return view;
           if (view && view.status !== 'done') continue;
           await check?.();
           throw endedWithout(who, condition, view);
@@ -77,11 +77,10 @@ export class Following {
     let seen: string | undefined;
     let existed = false;
     for (;;) {
-      const { digest, text } = await this.#next(who, seen, ended);
-      if (digest === seen) continue;
-      seen = digest;
-      if (text === undefined && existed) return;
-      if (text === undefined) continue;
+      const { version, text } = await this.#next(who, seen, ended);
+      seen = version;
+      if (text === GONE && existed) return;
+      if (text === undefined || text === GONE) continue;
       existed = true;
       // Each reader gets a copy of its own, which it may change.
       const view = decodeValue<Snapshot>(text);
@@ -119,10 +118,10 @@ export class Following {
   #follow(who: Who, wants: Wants, ended: AbortSignal): AsyncGenerator<Followed> {
     ended.throwIfAborted();
     const waiter = this.deps.newId();
-    const ask = (after?: number) =>
+    const ask = ({ after, exists: existed }: Partial<Followed> = {}) =>
       this.deps.run(
         who.key,
-        { op: 'follow', ...who, waiter, wants, after },
+        { op: 'follow', ...who, waiter, wants, after, existed },
         after === undefined ? { aheadOf: who.key } : {},
       );
     const first = ask();
@@ -133,13 +132,13 @@ export class Following {
         const followed = (await orAbort(answer, ended)) as Followed;
         yield followed;
         ended.throwIfAborted();
-        answer = ask(followed.after);
+        answer = ask(followed);
       }
     })();
   }
 
   #forget({ key }: Who, waiter: string): void {
-    this.deps.run(key, { op: 'forgetWaiter', waiter }).catch(() => {});
+    this.deps.run(key, { op: 'forgetWaiter', waiter, key }).catch(() => {});
   }
 
   async #tooLate(who: Who, condition: Condition, timeoutMs: number): Promise<CallboardError> {
@@ -163,6 +162,7 @@ async function* turnsIn(answers: AsyncIterable<Followed>): AsyncGenerator<TurnVi
   for await (const { items, gap } of answers) {
     afterGap ||= gap;
     for (const text of items) {
+      if (text === GONE) return;
       yield { ...decodeValue<TurnView>(text), ...(afterGap && { afterGap }) };
       afterGap = false;
     }

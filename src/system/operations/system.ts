@@ -81,6 +81,11 @@ export type ViewOf<Module, Name> =
     ? ActorView<StateValue, Record<string, unknown>>
     : ActorView<StateValueFrom<MachineOf<Module, Name>>, ContextFrom<MachineOf<Module, Name>>, OutputFor<Module, Name>>;
 
+/** A row of `actors`, which has its agent's types if the search names the agent. */
+type SummaryOf<Module, Name> = [Name] extends [never]
+  ? ActorSummary
+  : Omit<ActorSummary, 'value' | 'context'> & Pick<ViewOf<Module, Name>, 'value' | 'context'>;
+
 // A method's parameter is compared both ways, which lets a typed system pass for a `System`.
 type Predicate<View> = { test(snapshot: View): unknown }['test'];
 
@@ -352,7 +357,7 @@ export interface System<Module = AnyAgents> {
    * @example
    * const page = await system.actors({ agent: 'order', state: 'awaitingPayment', limit: 50, after: lastKey });
    */
-  actors(options?: ActorsOptions<AgentName<Module>>): Promise<ActorSummary[]>;
+  actors<Name extends AgentName<Module> = never>(options?: ActorsOptions<Name>): Promise<SummaryOf<Module, Name>[]>;
   /** The number of actors, of one agent or of all, by state, status and tag. */
   count(options?: ReadOptions & { agent?: AgentName<Module> | undefined }): Promise<ActorCounts>;
   /** Resolves when all that was accepted so far is handled and committed, but for timers and postponed or parked mail. */
