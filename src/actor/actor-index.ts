@@ -4,11 +4,14 @@
 // - `index` has an entry `BUCKET/ACTOR` for each actor, so a bucket's actors are a range, in the order of their keys.
 // - `buckets` has a row `AGENT/BUCKET` for each bucket that is not empty, with its count.
 // - `refiled` names an actor's bucket if its record does not tell it: it has failed, say, or is yet to be migrated.
+//
+// Moving an entry costs about as much as a turn. So the entry of an actor that keeps changing its state rests in the range
+// `BUSY`, where a search reads the actor's record to learn its state. Its bucket's count still has it.
 
 import { digestOf } from '../base/digest.js';
 import type { Tables } from '../store/records.js';
 import type { Table } from '../store/table.js';
-import type { ActorRecord } from './actor-record.js';
+import { type ActorRecord, decodeActor } from './actor-record.js';
 import { type Bucket, bucketOf } from './bucket.js';
 
 export type BucketRow = Omit<Bucket, 'id'> & { count: number };
@@ -31,6 +34,11 @@ const MAX_WHOLE_ID_LENGTH = 500;
 /** The value of an entry whose key has the whole id. Any other has the id as its value. */
 export const IN_KEY = '-';
 
+/** In place of a bucket's id, for the entries of active actors that often change their state. */
+export const BUSY = '~';
+/** So many of a partition's actors may be there, since that is how many records a search may read in vain. */
+const MAX_BUSY = 1024;
+
 /** The start of an id, without half a character at its end. */
 export const startOfId = (id: string): string => id.slice(0, ENTRY_ID_LENGTH).replace(/[\ud800-\udbff]$/, '');
 
@@ -44,6 +52,9 @@ export class ActorIndex {
   readonly #entries: Table;
   readonly #buckets: Table;
   readonly #refiled: Table;
+  readonly #actors: Table;
+  /** The ids of the actors in `BUSY`. */
+  readonly #busy = new Set<string>();
   /** By agent and bucket, the changes to counts that `save` has yet to write. */
   readonly #changes = new Map<string, Map<string, { by: number; bucket: Bucket | undefined }>>();
 
@@ -54,39 +65,47 @@ export class ActorIndex {
     this.#entries = records.table('index');
     this.#buckets = records.table('buckets');
     this.#refiled = records.table('refiled');
+    this.#actors = records.table('actors');
+    for (const [key, value] of this.#entries.ordered(BUSY)) this.#busy.add(value === IN_KEY ? key.slice(2) : value);
   }
 
   /** The id of the bucket that has a stored actor, if one has. `recorded` is the one that its record tells. */
   find(id: string, recorded: Bucket): string | undefined {
+    if (this.#busy.has(id)) return recorded.id;
     const found = (this.meta.refiled > 0 && this.#refiled.get(id)) || recorded.id;
     return this.meta.unfinished && this.#entries.get(`${found}/${entryName(id)}`) === undefined ? undefined : found;
   }
 
-  /** Moves an actor between buckets. `recorded` is the one that its record tells from now on. */
+  /** Moves an actor between buckets. `recorded` is the one that its record tells from now on. It is `busy` if it moves often. */
   move(
     agent: string,
     id: string,
     from: string | undefined,
     to: Bucket | undefined,
     recorded: Bucket | undefined,
+    busy = false,
   ): void {
     if (from !== to?.id) {
-      const name = entryName(id);
-      if (from !== undefined) {
-        this.#entries.delete(`${from}/${name}`);
-        this.#count(agent, from, undefined, -1);
-      }
-      if (to !== undefined) {
-        this.#entries.put(`${to.id}/${name}`, name === id ? IN_KEY : id);
-        this.#count(agent, to.id, to, 1);
-      }
+      if (from !== undefined) this.#count(agent, from, undefined, -1);
+      if (to !== undefined) this.#count(agent, to.id, to, 1);
     }
+    const wasBusy = this.#busy.has(id);
+    const isBusy = busy && to === recorded && to?.status === 'active' && (wasBusy || this.#busy.size < MAX_BUSY);
+    if (wasBusy && isBusy) return;
+    this.#moveEntry(id, wasBusy ? BUSY : from, isBusy ? BUSY : to?.id);
     const wanted = to?.id === recorded?.id ? undefined : to?.id;
     const stored = this.meta.refiled > 0 ? this.#refiled.get(id) : undefined;
     if (wanted === stored) return;
     this.meta.refiled += Number(wanted !== undefined) - Number(stored !== undefined);
     if (wanted === undefined) this.#refiled.delete(id);
     else this.#refiled.put(id, wanted);
+  }
+
+  /** Gives each actor in `BUSY` that has left memory an entry in its bucket again. */
+  settle(isLoaded: (id: string) => boolean): void {
+    for (const id of this.#busy) {
+      if (!isLoaded(id)) this.#moveEntry(id, BUSY, bucketIn(decodeActor(this.#actors.get(id)!)).id);
+    }
   }
 
   /** Brings the counts up to date, for a commit or a read. */
@@ -102,6 +121,15 @@ export class ActorIndex {
       }
     }
     this.#changes.clear();
+  }
+
+  #moveEntry(id: string, from: string | undefined, to: string | undefined): void {
+    if (from === to) return;
+    const name = entryName(id);
+    if (from !== undefined) this.#entries.delete(`${from}/${name}`);
+    if (to !== undefined) this.#entries.put(`${to}/${name}`, name === id ? IN_KEY : id);
+    if (from === BUSY) this.#busy.delete(id);
+    if (to === BUSY) this.#busy.add(id);
   }
 
   #count(agent: string, id: string, bucket: Bucket | undefined, by: number): void {

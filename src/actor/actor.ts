@@ -93,6 +93,8 @@ export class Actor {
   /** The bucket of the index that its stored record tells, and the id of the one that has it. */
   recorded: Bucket | undefined = undefined;
   filed: string | undefined = undefined;
+  /** How often it has changed its bucket since it was loaded. */
+  moves = 0;
   /** The ids of the invokes that the actor is waiting for. */
   waits: string[] | undefined = undefined;
   recent: CloudEvent[] | undefined = undefined;

@@ -43,6 +43,10 @@ interface PartitionServices {
   outbox: { add(output: Output): void };
 }
 
+/** The index takes an actor for busy from this many changes of state on, if its record is quick for a search to read. */
+const BUSY_MOVES = 4;
+const MAX_BUSY_BYTES = 2048;
+
 type ByAgent = Map<string, Actor>[];
 
 /** Told an actor's output, as `encodeValue` text, when it finishes; or `undefined` when it is purged. */
@@ -96,7 +100,9 @@ export class Actors {
     this.#used = this.#none();
     this.used = 0;
     this.usedBytes = 0;
-    this.partition.mailboxes.passivate((id) => this.isLoaded(id));
+    const isLoaded = (id: string): boolean => this.isLoaded(id);
+    this.partition.mailboxes.passivate(isLoaded);
+    this.partition.index.settle(isLoaded);
   }
 
   isLoaded(id: string): boolean {
@@ -311,8 +317,10 @@ export class Actors {
     if (recorded === undefined) return;
     const status = statusOf(actor.parked !== undefined, recorded.status === 'done', actor.mailbox?.state);
     const bucket = status === recorded.status ? recorded : bucketOf(status, recorded.value);
-    if (bucket.id !== actor.filed || recorded.id !== actor.recorded?.id)
-      this.partition.index.move(actor.agent.name, actor.id, actor.filed, bucket, recorded);
+    if (bucket.id !== actor.filed || recorded.id !== actor.recorded?.id) {
+      const busy = ++actor.moves >= BUSY_MOVES && actor.recordBytes <= MAX_BUSY_BYTES;
+      this.partition.index.move(actor.agent.name, actor.id, actor.filed, bucket, recorded, busy);
+    }
     actor.recorded = recorded;
     actor.filed = bucket.id;
   }

@@ -18,11 +18,10 @@ import { actorId, partitionOf } from '../agent/keys.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
-import { isIn } from '../statechart/state-paths.js';
 import type { Tables } from '../store/records.js';
 import type { Table } from '../store/table.js';
 import type { Duplicates } from './duplicates.js';
-import { findActors, needsIndex, tagsOf } from './find-actors.js';
+import { findActors, isWanted, needsIndex } from './find-actors.js';
 import type { Meta } from './meta.js';
 import type { SignedMail } from './signed-mail.js';
 
@@ -237,8 +236,7 @@ export class Broadcasts {
     if (among.some(([partition, partitions]) => partitionOf(key, partitions) !== partition)) return false;
     // A parked actor has only its record.
     const value = position?.value ?? readRecord(key, this.partition.records.table('actors').get(id)!)[1].value;
-    const tags = position?.tags ?? tagsOf(this.partition.env.agents, actor.agent.name, value);
-    return (state === undefined || isIn(value, state)) && (tag === undefined || tags.includes(tag));
+    return isWanted(this.partition.env.agents, { state, tag }, actor.agent.name, value);
   }
 
   #countDelivery(): void {

@@ -1,7 +1,7 @@
 // Finds and counts a partition's actors. `actor/actor-index.ts` describes the index.
 
 import type { StateValue } from 'xstate';
-import { type BucketRow, bucketIn, entryName, IN_KEY, startOfId } from '../actor/actor-index.js';
+import { BUSY, type BucketRow, bucketIn, entryName, IN_KEY, startOfId } from '../actor/actor-index.js';
 import type { Environment } from '../actor/environment.js';
 import { expiredIn } from '../actor/expiries.js';
 import type { ActorStatus } from '../actor/status.js';
@@ -37,13 +37,15 @@ export interface ActorSource {
   agents?: Environment['agents'];
 }
 
-export type AgentBucket = BucketRow & { agent: string; id: string };
+type AgentBucket = BucketRow & { agent: string; id: string };
 export type BucketCount = BucketRow & { tags: readonly string[] };
 
 /** An actor that a search has come to. `name` is its place in the search's order, and the `after` to go on from. */
 interface Found {
   name: string;
   id: string;
+  /** Its entry does not tell its state. */
+  busy?: boolean;
 }
 
 export const needsIndex = ({ state, tag, status }: ActorFilter): boolean => (state ?? tag ?? status) !== undefined;
@@ -65,12 +67,16 @@ export function* findActors(
   const { agent, prefix = '', contains } = filter;
   const part = contains === undefined ? undefined : foldCase(contains);
   const found = needsIndex(filter)
-    ? merged(matchingBuckets(source, filter).map((bucket) => actorsIn(records, bucket, prefix, after || undefined)))
+    ? merged(rangesFor(source, filter).map((range) => actorsIn(records, range, prefix, after)))
     : inRecords(records.table('actors'), agent === undefined ? '' : actorId(agent, prefix), after);
-  for (const { name, id } of found) {
+  for (const { name, id, busy } of found) {
     const who = splitActorId(id);
-    const matches = (agent ?? who.agent) === who.agent && who.key.startsWith(prefix);
-    yield { name, id, matches: matches && (part === undefined || foldCase(who.key).includes(part)) };
+    const matches =
+      (agent ?? who.agent) === who.agent &&
+      who.key.startsWith(prefix) &&
+      (part === undefined || foldCase(who.key).includes(part)) &&
+      (!busy || isWanted(source.agents, filter, who.agent, readRecord('', records.table('actors').get(id)!)[1].value));
+    yield { name, id, matches };
   }
 }
 
@@ -103,7 +109,7 @@ export function tagsOf(agents: ActorSource['agents'], agent: string, value: Stat
   }
 }
 
-export function bucketsIn(records: Tables, only?: string): AgentBucket[] {
+function bucketsIn(records: Tables, only?: string): AgentBucket[] {
   const start = only === undefined ? '' : `${only}/`;
   return Array.from(within(records.table('buckets'), start), ([key, text]) => {
     const [agent, id] = key.split('/');
@@ -111,29 +117,38 @@ export function bucketsIn(records: Tables, only?: string): AgentBucket[] {
   });
 }
 
-/** A bucket's actors whose keys may begin with `prefix`. */
-export function* actorsIn(
-  records: Tables,
-  { agent, id }: AgentBucket,
-  prefix: string,
-  after?: string,
-): Generator<Found> {
+/** The entries of one agent in one bucket, or in `BUSY`. */
+type Range = Pick<AgentBucket, 'agent' | 'id'>;
+
+/** A range's actors whose keys may begin with `prefix`. */
+function* actorsIn(records: Tables, { agent, id }: Range, prefix: string, after: string): Generator<Found> {
   const start = `${id}/${startOfId(actorId(agent, prefix))}`;
   for (const [key, value] of within(records.table('index'), start, after && `${id}/${entryName(after)}`)) {
     const name = key.slice(id.length + 1);
-    yield { name, id: value === IN_KEY ? name : value };
+    yield { name, id: value === IN_KEY ? name : value, busy: id === BUSY };
   }
 }
 
-function matchingBuckets(source: ActorSource, { agent, state, tag, status }: ActorFilter): AgentBucket[] {
+function rangesFor(source: ActorSource, filter: ActorFilter): Range[] {
   const { records, agents } = source;
-  checkIndexed(source, agent);
-  if (tag !== undefined && !agents) throw needsSystem('a store does not know the tags of its states');
-  return bucketsIn(records, agent).filter(
-    (bucket) =>
-      (status === undefined || bucket.status === status) &&
-      (state === undefined || isIn(bucket.value, state)) &&
-      (tag === undefined || tagsOf(agents, bucket.agent, bucket.value).includes(tag)),
+  checkIndexed(source, filter.agent);
+  if (filter.tag !== undefined && !agents) throw needsSystem('a store does not know the tags of its states');
+  const buckets = bucketsIn(records, filter.agent).filter(
+    ({ agent, status, value }) => (filter.status ?? status) === status && isWanted(agents, filter, agent, value),
+  );
+  const active = new Set(buckets.flatMap(({ agent, status }) => (status === 'active' ? agent : [])));
+  return [...buckets, ...Array.from(active, (agent) => ({ agent, id: BUSY }))];
+}
+
+/** Whether an agent's state value has the filter's state and tag. */
+export function isWanted(
+  agents: ActorSource['agents'],
+  { state, tag }: ActorFilter,
+  agent: string,
+  value: StateValue,
+): boolean {
+  return (
+    (state === undefined || isIn(value, state)) && (tag === undefined || tagsOf(agents, agent, value).includes(tag))
   );
 }
 

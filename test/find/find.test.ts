@@ -172,3 +172,31 @@ it('follows a change to what migrate calls, also into a final state', async () =
     });
   }
 });
+
+it('finds actors that keep changing their state: in the last commit, after a restart, and once they have come to rest', async () => {
+  const system = await createTestSystem<any>({ agents: [order], policy: ALLOW, partitions: 1, passivateAfterMs: 1000 });
+  const keys = upTo(1100).map((number) => `o${number}`);
+  const send = (type: string, to = keys) => Promise.all(to.map((key) => system.send('order', key, { type })));
+  for (const _ of upTo(3)) for (const type of ['remind', 'forgive']) await send(type);
+  await send('remind', ['o7', 'o1099']);
+  await send('cancel', ['o8']);
+  await send('doom', ['o9']);
+  await system.advance(1);
+  await system.purge('order', 'o10');
+  const check = async () => {
+    for (const stale of [true, false]) {
+      const find = async (filter: object) => keysOf(await system.actors({ ...filter, stale, limit: Infinity }));
+      expect(await find({ state: 'open.reminded' })).toEqual(['o1099', 'o7']);
+      expect([await find({ status: 'done' }), await find({ status: 'failed' })]).toEqual([['o8'], ['o9']]);
+      expect(await find({ tag: 'unpaid' })).toEqual(keys.filter((key) => !['o8', 'o9', 'o10'].includes(key)).sort());
+      expect((await system.count({ stale })).states).toMatchObject({ 'open.new': 1095, 'open.reminded': 2 });
+    }
+  };
+  await check();
+  await system.restart();
+  await check();
+  await system.advance(5000);
+  await check();
+  await system.restart({ agents: [renamed(2, byNotes)] });
+  expect(await system.actors({ state: 'quiet', limit: Infinity })).toHaveLength(1098);
+});
