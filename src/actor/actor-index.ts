@@ -38,6 +38,8 @@ export const IN_KEY = '-';
 export const BUSY = '~';
 /** So many of a partition's actors may be there, since that is how many records a search may read in vain. */
 const MAX_BUSY = 1024;
+const BUSY_MOVES = 4;
+export const MAX_BUSY_RECORD_BYTES = 2048;
 
 /** The start of an id, without half a character at its end. */
 export const startOfId = (id: string): string => id.slice(0, ENTRY_ID_LENGTH).replace(/[\ud800-\udbff]$/, '');
@@ -76,21 +78,25 @@ export class ActorIndex {
     return this.meta.unfinished && this.#entries.get(`${found}/${entryName(id)}`) === undefined ? undefined : found;
   }
 
-  /** Moves an actor between buckets. `recorded` is the one that its record tells from now on. It is `busy` if it moves often. */
+  /**
+   * Moves an actor between buckets. `recorded` is the one that its record tells from now on. `moves` counts those since the
+   * actor was loaded, and is given only if its record is small enough for a search to read.
+   */
   move(
     agent: string,
     id: string,
     from: string | undefined,
     to: Bucket | undefined,
     recorded: Bucket | undefined,
-    busy = false,
+    moves?: number,
   ): void {
     if (from !== to?.id) {
       if (from !== undefined) this.#count(agent, from, undefined, -1);
       if (to !== undefined) this.#count(agent, to.id, to, 1);
     }
     const wasBusy = this.#busy.has(id);
-    const isBusy = busy && to === recorded && to?.status === 'active' && (wasBusy || this.#busy.size < MAX_BUSY);
+    const mayBe = moves !== undefined && to === recorded && to?.status === 'active';
+    const isBusy = mayBe && (wasBusy || (moves >= BUSY_MOVES && this.#busy.size < MAX_BUSY));
     if (wasBusy && isBusy) return;
     this.#moveEntry(id, wasBusy ? BUSY : from, isBusy ? BUSY : to?.id);
     const wanted = to?.id === recorded?.id ? undefined : to?.id;

@@ -8,7 +8,7 @@ import type { OtherLogic } from '../statechart/logic.js';
 import type { Tree } from '../statechart/tree.js';
 import type { Table } from '../store/table.js';
 import { Actor, type Call } from './actor.js';
-import { type ActorIndex, bucketIn } from './actor-index.js';
+import { type ActorIndex, bucketIn, MAX_BUSY_RECORD_BYTES } from './actor-index.js';
 import { decodeActor, encodeActor } from './actor-record.js';
 import type { Answers } from './answers.js';
 import type { AuditTrail } from './audit-record.js';
@@ -42,10 +42,6 @@ interface PartitionServices {
   audit: AuditTrail;
   outbox: { add(output: Output): void };
 }
-
-/** The index takes an actor for busy from this many changes of state on, if its record is quick for a search to read. */
-const BUSY_MOVES = 4;
-const MAX_BUSY_BYTES = 2048;
 
 type ByAgent = Map<string, Actor>[];
 
@@ -318,8 +314,8 @@ export class Actors {
     const status = statusOf(actor.parked !== undefined, recorded.status === 'done', actor.mailbox?.state);
     const bucket = status === recorded.status ? recorded : bucketOf(status, recorded.value);
     if (bucket.id !== actor.filed || recorded.id !== actor.recorded?.id) {
-      const busy = ++actor.moves >= BUSY_MOVES && actor.recordBytes <= MAX_BUSY_BYTES;
-      this.partition.index.move(actor.agent.name, actor.id, actor.filed, bucket, recorded, busy);
+      const moves = actor.recordBytes <= MAX_BUSY_RECORD_BYTES ? ++actor.moves : undefined;
+      this.partition.index.move(actor.agent.name, actor.id, actor.filed, bucket, recorded, moves);
     }
     actor.recorded = recorded;
     actor.filed = bucket.id;
