@@ -1,6 +1,8 @@
-import type { Cron } from 'croner';
+import type { Cron, CronOptions } from 'croner';
+import { MAX_TIMEOUT_MS } from '../base/clock.js';
 import { CallboardError, messageOf, quote } from '../base/errors.js';
 import { loadDependency } from '../base/lazy.js';
+import { localTimeIn } from '../base/local-time.js';
 import type { MachineLogic } from '../statechart/logic.js';
 import { turnSlot } from './turn-scope.js';
 
@@ -8,8 +10,7 @@ import { turnSlot } from './turn-scope.js';
 export type CronDelay = (args?: { self?: object; event?: { type: string } }) => number;
 
 const CRON = Symbol.for('callboard.cron');
-/** `setTimeout` takes a longer delay for one of a millisecond. */
-const MAX_TIMEOUT_MS = 2 ** 31 - 1;
+const MINUTE_MS = 60_000;
 /** By how much `setTimeout` may be ahead of `Date.now()`. */
 const EARLY_MS = 2;
 
@@ -58,21 +59,46 @@ function matcherOf(expression: string): (after: number, timeZone: string | undef
   // Croner also takes a date, or a year as a seventh field. Either would have a last match.
   if (expression.includes(':') || (fields !== 5 && fields !== 6 && !expression.startsWith('@')))
     refuse('it must have five fields, or six with the second first');
-  const byZone = new Map<string | undefined, Cron>();
-  const next = (after: number, timezone: string | undefined): number => {
-    if (!byZone.has(timezone)) {
-      const { Cron } = loadDependency<typeof import('croner')>('croner');
-      // With this rule "0 2,14 * * *" too runs once for each of its times on the days that the clocks change.
-      byZone.set(timezone, new Cron(expression, { fixedTimeRule: 'no-wildcard', ...(timezone && { timezone }) }));
-    }
-    return byZone.get(timezone)!.nextRun(new Date(after))?.getTime() ?? Infinity;
+  const atSetTimes = !/[*/@]/.test(expression.trim().split(/\s+/).slice(0, -3).join() || '@');
+  const byZone = new Map<string | undefined, { job: Cron; offsetAt(ms: number): number }>();
+  const jobIn = (zone: CronOptions): Cron => {
+    const { Cron } = loadDependency<typeof import('croner')>('croner');
+    // With this rule "0 2,14 * * *" too runs once for each of its times on the days that the clocks change.
+    return new Cron(expression, { fixedTimeRule: 'no-wildcard', ...zone });
   };
-  let first = Infinity;
+  const next = (after: number, timezone: string | undefined): number => {
+    if (!byZone.has(timezone))
+      byZone.set(timezone, { job: jobIn(timezone ? { timezone } : {}), offsetAt: offsetsIn(timezone) });
+    const { job, offsetAt } = byZone.get(timezone)!;
+    const found = job.nextRun(new Date(after))?.getTime() ?? Infinity;
+    if (!atSetTimes || found === Infinity) return found;
+    // Croner leaves out a run whose time the clocks skip if they land on the next day, as they do in Greenland.
+    const offset = offsetAt(after);
+    const skippedMs = offsetAt(found) - offset;
+    if (skippedMs <= 0) return found;
+    const unmoved = jobIn({ utcOffset: offset / MINUTE_MS })
+      .nextRun(new Date(after))!
+      .getTime();
+    if (offsetAt(unmoved) === offset || offsetAt(unmoved - skippedMs) !== offset) return found;
+    let landing = unmoved - (unmoved % MINUTE_MS);
+    while (offsetAt(landing - MINUTE_MS) !== offset) landing -= MINUTE_MS;
+    return landing;
+  };
+  let first: Date | null = null;
   try {
-    first = next(0, undefined);
+    first = jobIn({}).nextRun(new Date(0));
   } catch (error) {
     refuse(messageOf(error).replace(/^Cron\w*: |\.$/g, ''));
   }
-  if (first === Infinity) refuse('no date matches it');
+  if (first === null) refuse('no date matches it');
   return next;
+}
+
+/** By how much a zone's clocks are ahead of UTC at a time. */
+function offsetsIn(timeZone: string | undefined): (ms: number) => number {
+  const clock = localTimeIn(timeZone);
+  return (ms) => {
+    const { date, hour, minute } = clock.at(ms);
+    return Date.parse(date) + (hour * 60 + minute - Math.floor(ms / MINUTE_MS)) * MINUTE_MS;
+  };
 }

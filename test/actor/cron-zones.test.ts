@@ -25,6 +25,7 @@ const CHANGES = {
   'Europe/Berlin': ['2027-03-28', '2027-10-31'],
   'America/New_York': ['2027-03-14', '2027-11-07'],
   'Australia/Lord_Howe': ['2027-04-04', '2027-10-03'],
+  'America/Nuuk': ['2027-03-28', '2027-10-31'],
   'America/Santiago': ['2027-04-04', '2027-09-05'],
 };
 
