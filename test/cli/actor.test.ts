@@ -39,7 +39,7 @@ describe.each(['--data-dir', '--url', '--nats'])('commands on one actor, with %s
     const tips = ['b1', 'b2', 'c1'].map(async (key) => (await system.inspect('order', key)).context.tips);
     expect(await Promise.all(tips)).toEqual([2, 2, 0]);
     expect((await system.audit.list()).filter(({ outcome }: any) => outcome === 'broadcast')).toMatchObject([
-      { agent: 'order', caller: flag === '--url' ? 'ana' : expect.any(String), input: { prefix: 'b' } },
+      { agent: 'order', caller: flag === '--url' ? 'ana' : expect.any(String), input: { id: 'tips' } },
     ]);
   });
 
