@@ -29,7 +29,7 @@ export interface IndexMeta {
 }
 
 /** The store keeps long keys out of order, so an entry has only so much of an actor's id, and then its hash. */
-export const ENTRY_ID_LENGTH = 400;
+const ENTRY_ID_LENGTH = 400;
 const MAX_WHOLE_ID_LENGTH = 500;
 /** The value of an entry whose key has the whole id. Any other has the id as its value. */
 export const IN_KEY = '-';

@@ -55,11 +55,11 @@ function matcherOf(expression: string): (after: number, timeZone: string | undef
     throw new CallboardError('INVALID_AGENT', `cron(${quote(expression)}): ${problem}. ${form}`);
   };
   if (typeof expression !== 'string') refuse('the expression must be a string');
-  const fields = expression.trim().split(/\s+/).length;
+  const fields = expression.trim().split(/\s+/);
   // Croner also takes a date, or a year as a seventh field. Either would have a last match.
-  if (expression.includes(':') || (fields !== 5 && fields !== 6 && !expression.startsWith('@')))
+  if (expression.includes(':') || (fields.length !== 5 && fields.length !== 6 && !expression.startsWith('@')))
     refuse('it must have five fields, or six with the second first');
-  const atSetTimes = !/[*/@]/.test(expression.trim().split(/\s+/).slice(0, -3).join() || '@');
+  const atSetTimes = fields.length > 3 && !/[*/@]/.test(fields.slice(0, -3).join());
   const byZone = new Map<string | undefined, { job: Cron; offsetAt(ms: number): number }>();
   const jobIn = (zone: CronOptions): Cron => {
     const { Cron } = loadDependency<typeof import('croner')>('croner');

@@ -3,6 +3,7 @@ import { createTestSystem } from 'callboard/testing';
 import { describe, expect, it } from 'vitest';
 import { createMachine, raise } from 'xstate';
 import { z } from 'zod';
+import { deferred } from '../../src/base/deferred.js';
 import { connectControl } from '../../src/system/operations/control.js';
 import { scratchFolder, startSystem, upTo } from '../support/systems.js';
 import { followingTests } from './following.js';
@@ -16,7 +17,7 @@ describe('the test system', () => followingTests(shop));
 describe('an embedded system', () => followingTests(embedded));
 
 it('shows a postponed event twice: when it is put off, and when it is taken', async () => {
-  const bank = withResolvers();
+  const bank = deferred<string>();
   const system = await embedded({ services: { bank: () => bank.promise } });
   const watcher = system.watch('order', 'o');
   await system.send('order', 'o', { type: 'pay', pin: '4711' }, { caller: 'ana' });
@@ -38,16 +39,8 @@ it('shows a postponed event twice: when it is put off, and when it is taken', as
   expect(JSON.stringify(history)).not.toContain('4711');
 });
 
-function withResolvers() {
-  let resolve: (value: unknown) => void;
-  const promise = new Promise((given) => {
-    resolve = given;
-  });
-  return { promise, resolve: resolve! };
-}
-
 it("shows watchers a running call's progress, and drops it when the call ends", async () => {
-  const bank = withResolvers();
+  const bank = deferred<string>();
   const system = await embedded({ services: { bank: () => bank.promise } });
   const reported = system.waitFor('order', 'o', ({ progress }) => progress !== undefined);
   await system.send('order', 'o', { type: 'pay' });
@@ -190,7 +183,7 @@ it('streams on the control socket', async () => {
 });
 
 it('gives a watcher that comes during a call its last progress', async () => {
-  const bank = withResolvers();
+  const bank = deferred<string>();
   const system = await embedded({ services: { bank: () => bank.promise } });
   const reported = new Promise((resolve) => system.subscribe('callboard.call.progress', resolve));
   await system.send('order', 'o', { type: 'pay' });

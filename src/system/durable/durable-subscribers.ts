@@ -1,5 +1,6 @@
+import { NAME_RULE } from '../../agent/names.js';
 import { CallboardError, quote } from '../../base/errors.js';
-import { checkSettings, integer, matching } from '../../base/settings.js';
+import { checkSettings, integer, rule } from '../../base/settings.js';
 import type { InputWriter } from '../node/input.js';
 import type { EventHandler, SubscriberDeps } from '../node/subscriber.js';
 import { checkSubscriber } from '../node/subscriptions.js';
@@ -14,8 +15,8 @@ export interface SubscribeOptions {
   maxBytes?: number | undefined;
 }
 
-const NAME_RULE = matching(
-  /^[A-Za-z0-9][\w.-]{0,127}$/,
+const DURABLE_RULE = rule(
+  NAME_RULE.schema,
   'a name of up to 128 letters, digits, "_", "." and "-", which begins with a letter or a digit',
 );
 
@@ -23,7 +24,7 @@ const DEFAULT_MAX_BYTES = 2 ** 30;
 
 /** Checks the options of `subscribe`, and returns whether they ask for a durable subscription. */
 export function isDurable(options: SubscribeOptions = {}): boolean {
-  const known = { durable: NAME_RULE, maxBytes: integer(1) };
+  const known = { durable: DURABLE_RULE, maxBytes: integer(1) };
   checkSettings('INVALID_OPTION', 'subscribe', options, known, options?.maxBytes === undefined ? [] : ['durable']);
   return options.durable !== undefined;
 }
