@@ -12,6 +12,9 @@ export interface TurnWatch {
   end(): void;
 }
 
+/** For an agent's code that runs outside a shard. */
+export const UNWATCHED: TurnWatch = { begin: () => undefined, end() {} };
+
 // Each step is a bijection of the state (a, b, c), so two inputs that differ in only one word never collide. Stored
 // marks depend on every constant here.
 function absorb(from: Mark, text: string, into: Mark): void {

@@ -41,22 +41,26 @@ export const GATE_RULES: Record<keyof GateOptions, Rule> = {
   trustDomain: custom(isTrustDomain, 'lower-case letters, digits, ".", "_" and "-"'),
 };
 
+/** The parts of a gate that are slow to make, and that another gate with the same agents and options can use again. */
+export type LoadedParts = Partial<Pick<GateSettings, 'tools' | 'policy' | 'localTime'>>;
+
 /** Loads the policy. The caller closes it. `watch` reloads a policy file when it changes. */
 export async function openGate(
   agents: readonly Agent[],
   options: GateOptions & { workers?: number | undefined },
   deps: { run: ToolRunner; clock: Clock; logger: Logger; telemetry: Telemetry; watch: boolean },
+  loaded: LoadedParts = {},
 ): Promise<GateSettings> {
   const { guards = [], shadow = false, services = {} } = options;
   const { logger, watch } = deps;
-  const tools = new Tools(agents, options.disabledTools);
+  const tools = loaded.tools ?? new Tools(agents, options.disabledTools);
   for (const [agent, names] of tools.unimplemented) {
     logger.warn(
       { agent, names },
       'these have no implementation: as in XState, such an action does nothing and such a delay ends at once',
     );
   }
-  const localTime = localTimeIn(options.timeZone);
+  const localTime = loaded.localTime ?? localTimeIn(options.timeZone);
   if (options.policy === undefined && tools.names.length > 0) {
     throw new CallboardError(
       'INVALID_OPTION',
@@ -64,7 +68,7 @@ export async function openGate(
         "(--policy on the command line), or to allow everything, policy: () => ({ effect: 'allow' }).",
     );
   }
-  const policy = await loadPolicy(options.policy ?? (() => undefined), { logger, watch });
+  const policy = loaded.policy ?? (await loadPolicy(options.policy ?? (() => undefined), { logger, watch }));
   if (tools.names.length > 0)
     logger.info({ timeZone: localTime.timeZone, tools: tools.names, shadow }, 'the gate is ready');
   return {

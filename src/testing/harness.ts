@@ -1,5 +1,5 @@
 import type { Agent } from '../agent/define-agent.js';
-import { agentInfosOf, type Release, releaseOf } from '../agent/release.js';
+import type { Release } from '../agent/release.js';
 import { RUNTIME_TOKEN } from '../agent/subjects.js';
 import { deferred } from '../base/deferred.js';
 import { CallboardError } from '../base/errors.js';
@@ -21,7 +21,8 @@ import { MemoryStore } from './memory-store.js';
 import { MortalClock } from './mortal-clock.js';
 import { Observer } from './observer.js';
 import type { ResolvedTestOptions } from './options.js';
-import { TestTools } from './test-tools.js';
+import { Prepared } from './prepared.js';
+import { type Interference, TestTools } from './test-tools.js';
 import { VirtualClock } from './virtual-clock.js';
 import { WatchedInput } from './watched-input.js';
 
@@ -56,12 +57,19 @@ export class Harness {
   constructor(
     private readonly options: ResolvedTestOptions,
     private readonly crashesAt: CrashPlan,
+    private readonly prepared = new Prepared(),
+    interference?: Interference,
   ) {
     this.name = options.name ?? RUNTIME_TOKEN;
     this.#logger = loggerFor(options.logger ?? false);
     this.clock = new VirtualClock(options.startTime, options.seed);
     this.observer = new Observer(this.name, this.clock, this.#logger);
-    this.tools = new TestTools(options, this.clock, this.#logger);
+    this.tools = new TestTools(options, this.clock, this.#logger, interference);
+  }
+
+  /** False from a `kill` until the next `restart`. */
+  get running(): boolean {
+    return this.#life !== undefined;
   }
 
   readonly settle = (): Promise<void> => this.tools.settle();
@@ -69,12 +77,13 @@ export class Harness {
   /** Kills what runs, if anything, and starts again. Code that cannot run is refused before that. */
   async restart(downtimeMs = 0, agents?: readonly Agent[]): Promise<void> {
     if (agents) {
+      const code = this.prepared.codeOf(agents);
       this.#code = {
         agents,
-        launch: inlineShards(agents, this.clock, this.#store.openFolded),
-        gateOf: await this.tools.open(agents),
+        launch: inlineShards(code.running, this.clock, this.#store.openFolded),
+        gateOf: await this.tools.open(agents, this.prepared),
       };
-      this.#release = releaseOf(agentInfosOf(agents));
+      this.#release = code.release;
       await aloneWith(this.#release, this.#releaseLog, this.clock.now());
     }
     this.kill();

@@ -1,4 +1,4 @@
-import { runAgents } from '../actor/running-agent.js';
+import { type RunningAgent, runAgents } from '../actor/running-agent.js';
 import type { Agent } from '../agent/define-agent.js';
 import type { Clock } from '../base/clock.js';
 import type { LaunchShard, ShardLaunch } from '../shard/host/shard-thread.js';
@@ -10,12 +10,12 @@ import type { OpenFolded } from '../store/store.js';
  * Runs the real shards in this thread. Messages pass through the clock, in order, as they would through a port.
  */
 export function inlineShards(
-  definitions: readonly Agent[],
+  definitions: readonly Agent[] | Map<string, RunningAgent>,
   clock: Clock,
   openFolded: OpenFolded,
   cellOf: (launch: ShardLaunch) => Int32Array = createCell,
 ): LaunchShard {
-  const agents = runAgents(definitions);
+  const agents = definitions instanceof Map ? definitions : runAgents(definitions);
   return (launch) => {
     const { settings, hints, verdicts, onMessage } = launch;
     let alive = true;

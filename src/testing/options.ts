@@ -15,7 +15,7 @@ export const AGENTS_RULE = custom(
 
 export const DURATION_RULE = rule(z.number().check(z.gte(0)), 'a number of milliseconds, at least 0');
 
-const RULES: Record<string, Rule> = {
+export const TEST_RULES: Record<string, Rule> = {
   agents: AGENTS_RULE,
   startTime: custom(
     (value) => (value instanceof Date || ['string', 'number'].includes(typeof value)) && +new Date(value as Date) >= 0,
@@ -31,7 +31,7 @@ const RULES: Record<string, Rule> = {
 };
 
 export function resolveTestOptions(options: TestSystemOptions<unknown>) {
-  checkSettings('INVALID_OPTION', 'createTestSystem', options, RULES, ['agents']);
+  checkSettings('INVALID_OPTION', 'createTestSystem', options, TEST_RULES, ['agents']);
   const { startTime = DEFAULT_START_TIME, tools = {}, toolWaitMs = 1000, timeZone = 'UTC' } = options;
   return { ...options, startTime: +new Date(startTime), tools, toolWaitMs, timeZone };
 }

@@ -1,17 +1,18 @@
 import { clearTimeout, setTimeout } from 'node:timers';
 import type { Agent } from '../agent/define-agent.js';
+import type { ToolDefinition } from '../agent/define-tool.js';
 import { CallboardError, quote } from '../base/errors.js';
 import type { Logger } from '../base/log.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import type { ToolGuard } from '../gate/decide.js';
 import type { GateSettings } from '../gate/gate-parts.js';
-import { openGate } from '../gate/open-gate.js';
-import type { ToolRunner } from '../gate/run-tool.js';
+import type { RunContext } from '../gate/run-tool.js';
 import { UsedTools } from '../gate/tools.js';
 import { noTelemetry } from '../telemetry/telemetry.js';
 import type { MortalClock } from './mortal-clock.js';
 import type { ResolvedTestOptions } from './options.js';
+import type { Prepared } from './prepared.js';
 import type { ToolCall } from './test-system.js';
 import type { VirtualClock } from './virtual-clock.js';
 
@@ -19,6 +20,14 @@ import type { VirtualClock } from './virtual-clock.js';
 const realTimers = { setTimeout, clearTimeout };
 
 const LINGER_MS = 5;
+
+/** Stands between the gate and a tool. `act` runs the tool or its stub, and may be called later or never. */
+export type Interference = (
+  call: ToolCall,
+  tool: ToolDefinition,
+  context: RunContext,
+  act: (context: RunContext) => Promise<unknown>,
+) => Promise<unknown>;
 
 /** Runs a test's tools or their stubs, and knows which of them, or of its policies and guards, are still at work. */
 export class TestTools {
@@ -31,6 +40,7 @@ export class TestTools {
     private readonly options: ResolvedTestOptions,
     private readonly clock: VirtualClock,
     private readonly logger: Logger,
+    private readonly interference: Interference = (_call, _tool, context, act) => act(context),
   ) {}
 
   /** Resolves when nothing more can happen at the present time, but for work that has outlasted `toolWaitMs`. */
@@ -51,11 +61,14 @@ export class TestTools {
   };
 
   /** Returns a function that makes the gate's settings for one run of the process. */
-  async open(agents: readonly Agent[]): Promise<(clock: MortalClock, reach: (moment: string) => void) => GateSettings> {
+  async open(
+    agents: readonly Agent[],
+    prepared: Prepared,
+  ): Promise<(clock: MortalClock, reach: (moment: string) => void) => GateSettings> {
     const { clock, logger, options } = this;
     const run = this.#run.bind(this);
-    const gate = await openGate(agents, options, { run, clock, logger, telemetry: noTelemetry, watch: false });
-    const { policy, tools } = gate;
+    const gate = await prepared.openGate(agents, options, { run, clock, logger, telemetry: noTelemetry, watch: false });
+    const { tools } = gate;
     const unknown = Object.keys(options.tools).find((name) => !tools.names.includes(name));
     if (unknown !== undefined) {
       const known = tools.names.join(', ') || 'none';
@@ -64,24 +77,28 @@ export class TestTools {
         `\`tools\` has a stub for ${quote(unknown)}, but the tools are ${known}.`,
       );
     }
-    const decide = policy.decide.bind(policy);
-    policy.decide = (facts, history) => this.#await(decide(facts, history));
+    const policy: GateSettings['policy'] = {
+      ...gate.policy,
+      decide: (facts, history) => this.#await(gate.policy.decide(facts, history)),
+    };
     const guards = gate.guards.map((guard) =>
       Object.defineProperty<ToolGuard>((call) => this.#await(guard(call)), 'name', { value: guard.name }),
     );
     return (life, reach) => ({
       ...gate,
+      policy,
       guards,
       clock: life,
-      run: (tool, ...rest) =>
-        tool.lasting
-          ? this.last(run(tool, ...rest))
-          : this.#await(run(tool, ...rest)).finally(() => reach(`after the tool ${quote(tool.name)} ran`)),
+      run: (tool, input, context) =>
+        this.interference(this.#record(tool, input, context), tool, context, (given) =>
+          tool.lasting
+            ? this.last(run(tool, input, given))
+            : this.#await(run(tool, input, given)).finally(() => reach(`after the tool ${quote(tool.name)} ran`)),
+        ),
     });
   }
 
-  async #run(...[tool, input, context]: Parameters<ToolRunner>): Promise<unknown> {
-    const { tools } = this.options;
+  #record(tool: ToolDefinition, input: unknown, context: RunContext): ToolCall {
     const { callId, agent, key, attempt, caller } = context;
     const copy = decodeValue(encodeValue(input, 'input'));
     this.calls.push({
@@ -94,6 +111,11 @@ export class TestTools {
       ...(caller !== undefined && { caller }),
       time: this.clock.now(),
     });
+    return this.calls.at(-1)!;
+  }
+
+  async #run(tool: ToolDefinition, input: unknown, context: RunContext): Promise<unknown> {
+    const { tools } = this.options;
     if (Object.hasOwn(tools, tool.name)) return tools[tool.name]!(input, context);
     this.used.add(tool);
     return tool.run(input, context);
@@ -108,6 +130,7 @@ export class TestTools {
   /** Real I/O cannot be told from a promise that never settles, so each is given the same real time. */
   #await<Value>(value: Value): Promise<Awaited<Value>> {
     const work = Promise.resolve(value);
+    if (typeof (value as Partial<PromiseLike<unknown>> | undefined)?.then !== 'function') return work;
     let timer: NodeJS.Timeout;
     const patience = new Promise((resolve) => {
       timer = realTimers.setTimeout(resolve, this.options.toolWaitMs);

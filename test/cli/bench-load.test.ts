@@ -7,9 +7,9 @@ import { jsonSchemaOf } from '../../src/agent/json-schema.js';
 import { generatedLoad, makersFor } from '../../src/cli/bench/generated-load.js';
 import { Hottest } from '../../src/cli/bench/hottest.js';
 import { measureLatency } from '../../src/cli/bench/latency.js';
-import { Random } from '../../src/cli/bench/random.js';
 import { Rounds } from '../../src/cli/bench/rounds.js';
-import { sampleValue } from '../../src/cli/bench/sample-value.js';
+import { Random } from '../../src/testing/samples/random.js';
+import { sampleValue } from '../../src/testing/samples/sample-value.js';
 
 const machine = createMachine({ on: { '*': {} } });
 

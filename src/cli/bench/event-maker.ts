@@ -1,9 +1,9 @@
 import type { RunningAgent } from '../../actor/running-agent.js';
 import { messageOf } from '../../base/errors.js';
 import type { CloudEvent } from '../../event/cloud-event.js';
+import { Random } from '../../testing/samples/random.js';
+import { MAX_TRIES, type Schema, sampleValue } from '../../testing/samples/sample-value.js';
 import { keyOf } from './load.js';
-import { Random } from './random.js';
-import { MAX_TRIES, type Schema, sampleValue } from './sample-value.js';
 
 type Path = string[];
 type Made = { event: CloudEvent; key: string };

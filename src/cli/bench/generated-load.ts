@@ -2,9 +2,9 @@ import type { RunningAgent } from '../../actor/running-agent.js';
 import { jsonSchemaOf } from '../../agent/json-schema.js';
 import { covers, RUNTIME_TOKEN } from '../../agent/subjects.js';
 import { messageOf } from '../../base/errors.js';
+import { Random } from '../../testing/samples/random.js';
 import { EventMaker } from './event-maker.js';
 import type { Load } from './load.js';
-import { Random } from './random.js';
 import { Starter } from './starter.js';
 
 /** An agent, or one of its types, for which no events are made. */

@@ -1,3 +1,4 @@
+import { UNWATCHED } from '../../actor/mark.js';
 import type { RunningAgent } from '../../actor/running-agent.js';
 import { keyBy } from '../../agent/keys.js';
 import type { CloudEvent } from '../../event/cloud-event.js';
@@ -16,7 +17,6 @@ export interface Item {
 export type Load = AsyncIterator<Item, never>;
 
 const NO_SUBJECT = { subject: '' };
-const UNWATCHED = { begin: () => undefined, end() {} };
 
 /** The key that a shard would find, short of a NATS subject. Throws if the event would become a dead letter there. */
 export function keyOf(agent: RunningAgent, given: CloudEvent): string {

@@ -1,7 +1,7 @@
 import type { RunningAgent } from '../../actor/running-agent.js';
+import type { Random } from '../../testing/samples/random.js';
+import { MAX_TRIES, type Schema, sampleValue } from '../../testing/samples/sample-value.js';
 import type { Item } from './load.js';
-import type { Random } from './random.js';
-import { MAX_TRIES, type Schema, sampleValue } from './sample-value.js';
 
 /** Makes the inputs for an agent whose actors do not start on just any event. */
 export class Starter {

@@ -35,7 +35,7 @@ const FORMATS: Record<string, (random: Random) => string> = {
 const checks = new Map<string, RegExp>();
 const makers = new Map<string, RandExp>();
 
-function matches(source: string, text: string): boolean {
+export function matches(source: string, text: string): boolean {
   // JSON Schema drops a pattern's flags.
   if (!checks.has(source)) checks.set(source, new RegExp(source, source.includes('\\p{') ? 'u' : ''));
   return checks.get(source)!.test(text);

@@ -16,9 +16,22 @@ const ANY_TYPE = ['string', 'integer', 'boolean', 'object', 'undefined'];
 
 const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
 
+/** Where a caller wants values of its own. */
+export interface Preferences {
+  /** The values of fields by name, at whatever depth. Such a field is set even if it is optional. */
+  field?(name: string): { value: unknown } | undefined;
+  text?(schema: Schema): string;
+  /** Is given a number that fits. */
+  number?(schema: Schema, usual: number): number;
+}
+
 /** A value that is likely to fit. JSON Schema cannot say all that zod checks, so the caller must still ask zod. */
-export function sampleValue(root: Schema, random: Random): unknown {
+export function sampleValue(root: Schema, random: Random, prefer: Preferences = {}): unknown {
   let parts = 0;
+  const number = (schema: Schema, step: number | undefined): number => {
+    const usual = sampleNumber(schema, step, random);
+    return prefer.number?.(schema, usual) ?? usual;
+  };
 
   function sample(given: Schema | boolean | undefined, depth: number): unknown {
     if (depth > MAX_DEPTH || ++parts > MAX_PARTS) throw new Error('it nests too deeply, or asks for too many items');
@@ -34,11 +47,11 @@ export function sampleValue(root: Schema, random: Random): unknown {
     }
     switch (random.pick([schema.type ?? ANY_TYPE].flat())) {
       case 'string':
-        return sampleText(schema, random);
+        return prefer.text?.(schema) ?? sampleText(schema, random);
       case 'integer':
-        return sampleNumber(schema, schema.multipleOf ?? 1, random);
+        return number(schema, schema.multipleOf ?? 1);
       case 'number':
-        return sampleNumber(schema, schema.multipleOf, random);
+        return number(schema, schema.multipleOf);
       case 'boolean':
         return random.fraction() < 0.5;
       case 'array':
@@ -65,10 +78,14 @@ export function sampleValue(root: Schema, random: Random): unknown {
 
   function sampleObject(schema: Schema, depth: number): object {
     const { properties = {}, required = [], propertyNames, additionalProperties } = schema;
-    const optional = Object.keys(properties).filter(() => depth < LUSH_DEPTH && random.fraction() < 0.5);
+    const own = new Map(Object.keys(properties).map((name) => [name, prefer.field?.(name)]));
+    const optional = [...own.keys()].filter((name) => own.get(name) || (depth < LUSH_DEPTH && random.fraction() < 0.5));
     const free = Array.from({ length: propertyNames ? extras(depth) : 0 }, () => sample(propertyNames, depth + 1));
     const names = new Set([...required, ...optional, ...free.map(String)]);
-    const fields = [...names].map((name) => [name, sample(properties[name] ?? additionalProperties, depth + 1)]);
+    const fields = [...names].map((name) => [
+      name,
+      own.get(name) ? own.get(name)!.value : sample(properties[name] ?? additionalProperties, depth + 1),
+    ]);
     return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
   }
 

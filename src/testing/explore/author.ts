@@ -1,0 +1,201 @@
+import { actorId } from '../../agent/keys.js';
+import type { Catalogue } from './catalogue.js';
+import type { Dice } from './dice.js';
+import type { Run } from './run.js';
+import { makeStep, type Source } from './source.js';
+import { FATES, type Fate, type InputStep, type PublishStep, type SendStep, type Step } from './story.js';
+import { isStray, patternsOf, subjectFor } from './subjects.js';
+import type { Fault } from './world.js';
+
+/** A long advance goes in pieces, each this much longer than the last, and ends early if they are full of timers. */
+const FIRST_PIECE_MS = 60_000;
+const PIECE_GROWTH = 16;
+const MAX_ALARMS = 24;
+
+type Move = { weight: number; steps(): AsyncIterable<Step> | Iterable<Step> };
+
+/**
+ * Makes up a story while it is played, since a good next step depends on the timers and approvals that there are. Each
+ * story uses only some of the event types and faults: with all at once, none would go on for long enough to get deep.
+ */
+export class Author {
+  readonly #sources: Source[];
+  readonly #faults: Set<Fault>;
+  readonly #fates: Fate[];
+  readonly #moves: Move[];
+  readonly #horizonMs: number;
+  readonly #decides: number;
+  readonly #started = new Set<string>();
+  readonly #repeatable: (PublishStep | SendStep)[] = [];
+
+  constructor(
+    private readonly run: Run,
+    private readonly catalogue: Catalogue,
+    private readonly toolNames: readonly string[],
+    private readonly dice: Dice,
+    /** Is told where each input came from, which its shrinking needs. */
+    private readonly origins: WeakMap<InputStep, Source>,
+  ) {
+    const { faults, maxAdvanceMs } = run.world;
+    const all = [...catalogue.sources, ...catalogue.starters.values()];
+    const types = [...new Set(catalogue.sources.map(({ type }) => type))];
+    const chosen = dice.some(types, dice.pick([3 / types.length, 0.5, 0.5, 1]));
+    this.#sources = all.filter(({ type }) => type === undefined || chosen.includes(type));
+    const share = dice.pick([0, 0.3, 0.5, 0.5, 0.8]);
+    this.#faults = new Set(faults.filter(() => dice.chance(share)));
+    this.#fates = toolNames.length > 0 ? FATES.filter((fate) => this.#faults.has(fate as Fault)) : [];
+    this.#horizonMs = Math.min(dice.pick([10_000, 600_000, Infinity, Infinity]), maxAdvanceMs);
+    this.#decides = dice.pick([0, 0.15, 0.5]);
+    const often = (): number => dice.pick([0.5, 1, 2]);
+    this.#moves = [
+      { weight: 10, steps: () => this.#inputs() },
+      { weight: dice.pick([0, 1, 3]), steps: () => this.#together() },
+      { weight: 4 * often(), steps: () => this.#advance() },
+      { weight: this.#fates.length > 0 ? 2.5 * often() : 0, steps: () => this.#tool() },
+      { weight: this.#faults.has('crash') ? often() : 0, steps: () => this.#crash() },
+      { weight: this.#faults.has('repeat') ? often() : 0, steps: () => this.#repeat() },
+    ].filter(({ weight }) => weight > 0);
+  }
+
+  /** Each step must be played before the next is asked for. */
+  async *steps(): AsyncGenerator<Step> {
+    for (;;) {
+      if (this.dice.chance(this.#decides)) yield* this.#decision();
+      yield* this.dice.weighted(this.#moves).steps();
+    }
+  }
+
+  #make(source: Source, key?: string): ReturnType<typeof makeStep> | undefined {
+    try {
+      const made = makeStep(source, this.dice, key);
+      this.origins.set(made.step, source);
+      if ('start' in made.step) this.#started.add(actorId(made.step.start, made.step.key));
+      return made;
+    } catch {
+      // The source has made a step before, so its schema takes very few values. Another move is made instead.
+      return undefined;
+    }
+  }
+
+  /** An event, mostly after the start of its actor if that needs one. */
+  *#inputs(): Generator<InputStep> {
+    const { dice } = this;
+    const source = dice.weighted(this.#sources);
+    const { step, key } = this.#make(source) ?? {};
+    if (!step) return;
+    if (!('start' in step)) {
+      const starter = this.catalogue.starters.get(source.agent.name);
+      const isNew = starter && key !== undefined && !this.#started.has(actorId(source.agent.name, key));
+      const start = isNew && dice.chance(0.9) && this.#make(starter, key);
+      if (start) yield start.step;
+      this.#disturb(step, source);
+    }
+    yield step;
+  }
+
+  #disturb(step: PublishStep | SendStep, source: Source): void {
+    const { dice, run } = this;
+    if ('publish' in step || !source.agent.definition.plain) {
+      const mostMs = Math.min(this.#horizonMs, run.now());
+      if (this.#faults.has('old event') && mostMs > 0 && dice.chance(0.3)) step.ageMs = dice.duration(mostMs);
+      else if (dice.chance(0.5)) step.ageMs = 0;
+    }
+    if (this.#faults.has('repeat') && dice.chance(0.3)) {
+      step.id = `e${this.#repeatable.length + 1}`;
+      this.#repeatable.push(step);
+    }
+    if ('publish' in step && this.#faults.has('stray') && dice.chance(0.1)) {
+      const { agents } = run.world;
+      const { type, subject = 'a' } = step.event;
+      const hearers = dice.chance(0.7) ? [source.agent.definition] : agents;
+      const subjects = hearers.flatMap((agent) =>
+        patternsOf(agent).map((each) => subjectFor(each, type, subject, agent)),
+      );
+      const others = subjects.filter((each) => isStray(agents, each, type));
+      if (others.length > 0) step.publish = dice.pick(others);
+    }
+  }
+
+  *#together(): Generator<Step> {
+    const together = Array.from({ length: this.dice.integer(2, 4) }, () => [...this.#inputs()]).flat();
+    if (together.length > 0) yield { together };
+  }
+
+  *#repeat(): Generator<Step> {
+    if (this.#repeatable.length === 0) return;
+    const first = this.dice.pick(this.#repeatable);
+    const again = { ...first };
+    this.origins.set(again, this.origins.get(first)!);
+    yield again;
+  }
+
+  async *#advance(): AsyncGenerator<Step> {
+    const { dice, run } = this;
+    const deadline = dice.chance(0.5) ? await this.#deadline() : undefined;
+    const aimed = deadline === undefined ? 0 : deadline - run.now() + dice.pick([-1, 0, 0, 1]);
+    let left = aimed > 0 ? Math.ceil(aimed) : dice.duration(this.#horizonMs);
+    const { alarms } = run;
+    for (let most = FIRST_PIECE_MS; left > 0 && run.alarms - alarms <= MAX_ALARMS; most *= PIECE_GROWTH) {
+      const advance = Math.min(left, most);
+      left -= advance;
+      yield { advance };
+    }
+  }
+
+  /** Mostly the nearest. The clock alone would not do: it holds one alarm for a shard, mostly for housekeeping. */
+  async #deadline(): Promise<number | undefined> {
+    const { dice, run } = this;
+    const actors = [...run.notes.actors.values()];
+    const views = await Promise.all(actors.map(({ agent, key }) => run.system.inspect(agent, key, { details: true })));
+    const times = views.flatMap((view) => view?.timers?.map(({ at }) => Date.parse(at)) ?? []);
+    if (views.some((view) => view?.calls?.length)) {
+      times.push(run.harness.clock.nextAt, run.tools.lastLandingAt);
+      for (const { expiresAt } of await run.waiting()) times.push(Date.parse(expiresAt));
+    }
+    const near = times.filter((at) => at > run.now() && at - run.now() < run.world.maxAdvanceMs);
+    if (near.length === 0) return undefined;
+    return dice.chance(0.6) ? Math.min(...near) : dice.pick(near);
+  }
+
+  *#tool(): Generator<Step> {
+    const { dice, run } = this;
+    const faulty = [...run.tools.faults.keys()];
+    if (faulty.length > 0 && dice.chance(0.5)) {
+      yield { tool: dice.pick(faulty), will: 'succeed' };
+      return;
+    }
+    // A fault in a tool that the story never calls is a wasted step.
+    const called = [...new Set(run.system.calls.map(({ tool }) => tool))].filter((name) =>
+      this.toolNames.includes(name),
+    );
+    const tool = dice.pick(called.length > 0 && dice.chance(0.6) ? called : this.toolNames);
+    const will = dice.pick(this.#fates);
+    const { lateMs } = run.world;
+    const afterMs = dice.pick([lateMs, dice.integer(1, lateMs), dice.duration(lateMs)]);
+    yield { tool, will, ...(will === 'land late' && { afterMs }), ...(dice.chance(0.3) && { times: 1 }) };
+  }
+
+  *#crash(): Generator<Step> {
+    const { dice, run } = this;
+    const downtime = dice.chance(0.3) ? {} : { downtimeMs: dice.duration(this.#horizonMs) };
+    if (dice.chance(0.3)) {
+      yield { crash: 'now', ...downtime };
+      return;
+    }
+    yield { crash: dice.integer(1, dice.pick([4, Math.max(run.mostPoints, 8)])), ...downtime };
+    if (dice.chance(0.6)) yield* this.#inputs();
+  }
+
+  async *#decision(): AsyncGenerator<Step> {
+    const { dice, run } = this;
+    const waiting = await run.waiting();
+    if (waiting.length === 0) return;
+    const call = dice.pick(waiting);
+    const nth = waiting.filter(({ tool, key }) => tool === call.tool && key === call.key).indexOf(call) + 1;
+    yield {
+      ...(dice.chance(0.6) ? { approve: call.tool } : { reject: call.tool }),
+      key: call.key,
+      ...(nth > 1 && { nth }),
+    };
+  }
+}
