@@ -1,4 +1,5 @@
 import { existsSync, writeFileSync } from 'node:fs';
+import { type AddressInfo, connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { afterEach, describe, expect, it, onTestFinished } from 'vitest';
 import { cli, startCli } from '../cli/child.js';
@@ -70,6 +71,33 @@ describe('a first start beside an embedded store', () => {
   });
 });
 
+/** A way to the server that holds back its refusal of a question about streams, and all after it, until the client next writes. */
+async function withLateRefusal(url: string): Promise<string> {
+  const proxy = createServer((client) => {
+    const server = connect(Number(new URL(url).port), '127.0.0.1');
+    let held: string | undefined;
+    let written = '';
+    let released = false;
+    client.on('data', (bytes) => {
+      released ||= written.includes('STREAM.LIST');
+      written += bytes;
+      if (released && held) client.write(held, 'latin1');
+      if (released) held = undefined;
+      server.write(bytes);
+    });
+    server.setEncoding('latin1').on('data', (text: string) => {
+      const at = released ? -1 : held ? 0 : text.indexOf("-ERR 'Permissions Violation for Publish");
+      client.write(at < 0 ? text : text.slice(0, at), 'latin1');
+      if (at >= 0) held = (held ?? '') + text.slice(at);
+    });
+    client.on('error', () => {}).on('close', () => server.destroy());
+    server.on('error', () => {}).on('close', () => client.destroy());
+  });
+  await new Promise<void>((resolve) => proxy.listen(0, '127.0.0.1', resolve));
+  onTestFinished(() => void proxy.close());
+  return `nats://127.0.0.1:${(proxy.address() as AddressInfo).port}`;
+}
+
 describe('`callboard publish` before a first start', () => {
   const input = line('add', 'a', 0, { data: 1 }) + line('add', 'a', 1, { data: 2 });
   const publish = (url: string, ...more: string[]) =>
@@ -109,6 +137,8 @@ describe('`callboard publish` before a first start', () => {
       config: `no_auth_user: u\nauthorization { users: [${user}] }`,
     });
     onTestFinished(() => server.stop());
-    expect(await publish(server.url)).toMatchObject(expected);
+    expect(await publish(subscribe === 'nothing' ? await withLateRefusal(server.url) : server.url)).toMatchObject(
+      expected,
+    );
   });
 });

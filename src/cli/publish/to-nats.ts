@@ -45,7 +45,17 @@ export async function toNats(
   });
   lost.catch(() => {});
 
+  /** Resolves when all that the server has to say about what was sent so far has been heard. */
+  async function catchUp(): Promise<void> {
+    // A flush that is waiting when the connection closes for good is never settled by nats.js.
+    await Promise.race([connection.flush().catch(() => lost), lost]);
+    // The status of a refusal takes a few promises longer to arrive than the answer to the flush does.
+    await setImmediate();
+  }
+
   const capture = await captureOf(connection, subject, jetstreamDomain);
+  // The question may have failed at its inbox, with its own refusal still to come. That must not pass for the events'.
+  await catchUp();
   const acknowledged = capture === 'acknowledged';
   const caveat =
     capture === 'unknown'
@@ -112,10 +122,7 @@ export async function toNats(
       const refused = new Map<GoodEntry, string>();
       for (const [index, reason] of (await Promise.all(entries.map(publish))).entries())
         if (reason !== undefined) refused.set(entries[index]!, reason);
-      // A flush that is waiting when the connection closes for good is never settled by nats.js.
-      await Promise.race([connection.flush().catch(() => lost), lost]);
-      // The status of a refusal takes a few promises longer to arrive than the answer to the flush does.
-      await setImmediate();
+      await catchUp();
       if (refusal) throw refusal;
       return refused;
     },
