@@ -4,6 +4,7 @@ export type { HistoryEntry, TurnView } from './actor/turn-view.js';
 export type { ActorSummary, ActorView, Applied, ChildView } from './actor/view.js';
 export {
   type Asker,
+  acceptedAt,
   asker,
   broadcast,
   envelope,
@@ -43,6 +44,7 @@ export {
 export type { AgentManifest, Manifest } from './agent/manifest.js';
 export type { AgentApi } from './agent/recipient.js';
 export { recordDecision } from './agent/record-decision.js';
+export type { TypedSubscription } from './agent/subject-types.js';
 export type { BroadcastFilter, Envelope } from './agent/turn-scope.js';
 export { CallboardError, type ErrorCode } from './base/errors.js';
 export type { LocalTime } from './base/local-time.js';

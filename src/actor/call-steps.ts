@@ -95,7 +95,12 @@ export function takeStep(partition: Partition, step: CallStep, inOrder = false):
   else {
     if (slow) partition.delivery.resumed++;
     calls.remove(id);
-    const cause = { hops: slow ? 0 : call.hops, trace: move.trace ?? call.trace, origin: call.event };
+    const cause = {
+      hops: slow ? 0 : call.hops,
+      trace: move.trace ?? call.trace,
+      origin: call.event,
+      acceptedAt: step.at,
+    };
     partition.schedule.hear(actor, newsOf(id, move), cause, arrivedAt);
   }
   return 'taken';

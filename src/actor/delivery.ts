@@ -52,6 +52,7 @@ export class Delivery {
     const life = lifeOf(actor);
     const gap = this.#gapOf(actor, event, mail);
     if (mail.broadcast && this.#missesBroadcast(actor)) return;
+    if (mail.on !== undefined && gap === undefined && this.#refusesType(actor, event, mail)) return;
     const free = life === 'ready' && gap === undefined && (actor.mailbox === undefined || actor.mailbox.empty);
     const busy = actor.busyMs >= BUSY_MS && env.crowded && saveLater && this.#isBusy(actor);
     // A second start changes nothing, so it need not wait.
@@ -169,6 +170,14 @@ export class Delivery {
     return `the mail that waits for this actor has passed its limit of ${MAX_MAIL_BYTES} bytes`;
   }
 
+  /** Refuses an event that was kept for this code, if this code does not take its type on the subject that it came on. */
+  #refusesType(actor: Actor, event: CloudEvent, mail: Cause & Way): boolean {
+    const { agent } = actor;
+    if (!agent.refusesOn(mail.on, event.type)) return false;
+    this.refuse(actor, event, mail, 'TYPE_NOT_ALLOWED', agent.subjectTypes!.refusal(mail.on, event.type));
+    return true;
+  }
+
   /** Counts a broadcast as dropped if its actor has finished, or is gone. */
   #missesBroadcast(actor: Actor): boolean {
     const gone = !actor.exists || actor.doneAt !== undefined;
@@ -217,7 +226,7 @@ export class Delivery {
     }
     if (mail.via === undefined && !(mail.plain && this.#gapOf(actor, event, mail)) && !this.#isValid(actor, mail))
       return;
-    const { arrivedAt, hops, replyTo, trace, caller, via, plain, mark0, mark1, mark2 } = mail;
+    const { arrivedAt, acceptedAt, hops, replyTo, trace, caller, via, on, plain, mark0, mark1, mark2 } = mail;
     const stale = overflow === 'keep-latest' && event.type !== START ? mailbox.placeOfReading(event) : undefined;
     tick(mailbox, life === 'waiting', env.time);
     if (stale !== undefined) this.#drop(mailbox, stale);
@@ -227,6 +236,8 @@ export class Delivery {
       ...(trace && { trace }),
       ...(caller && { caller }),
       ...(via && { via }),
+      ...(on && { on }),
+      ...(acceptedAt !== arrivedAt && { acceptedAt }),
       ...(plain && { plain }),
       ...(mail.broadcast && { broadcast: mail.broadcast }),
       ...(waitedMs && { waitedMs }),
@@ -279,6 +290,7 @@ export class Delivery {
     const event = actor.agent.reread(stored);
     const gap = this.#gapOf(actor, event, stored);
     if (gap !== undefined) return this.#reachGap(actor, place, gap);
+    if (this.#refusesType(actor, event, stored)) return void mailbox.remove(place);
     const text = encodeValue(event, 'event');
     const mail = mailOf(() => decodeValue<CloudEvent>(text), stored.arrivedAt, stored, stored);
     const taken = this.turns.take(actor, event, mail, false);
@@ -315,8 +327,21 @@ export class Delivery {
   }
 
   #setAside({ agent, key }: Actor, event: CloudEvent, mail: Mail | StoredMail, gap: NonNullable<Found>): void {
-    const { arrivedAt, hops, trace, caller, via: subject, plain, mark0, mark1, mark2 } = mail;
-    const about = { agent: agent.name, key, arrivedAt, hops, trace, caller, subject, plain, broadcast: mail.broadcast };
+    const {
+      arrivedAt,
+      acceptedAt,
+      hops,
+      trace,
+      caller,
+      via: subject,
+      on,
+      plain,
+      broadcast,
+      mark0,
+      mark1,
+      mark2,
+    } = mail;
+    const about = { agent: agent.name, key, arrivedAt, acceptedAt, hops, trace, caller, subject, on, plain, broadcast };
     if (gap === RETIRED) this.partition.env.counts.dropped++;
     else this.partition.kept.add(gap, { ...about, event, mark: { mark0, mark1, mark2 } });
   }

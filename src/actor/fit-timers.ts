@@ -56,6 +56,7 @@ function newDelay(machine: Machine, after: After, { time, settings, cronAt = tim
   // There is no turn, but a delay may read the clock, which must show the time of the deploy.
   slot.current = {
     now: () => time,
+    acceptedAt: () => time,
     localTime: (ms) => localTimeIn(settings?.timeZone).at(ms),
     timeZone: () => settings?.timeZone,
     cronFrom: () => Math.max(time, cronAt),

@@ -1,4 +1,4 @@
-import { describeGap, type Gap } from '../agent/gaps.js';
+import { describeGap, type Gap, listedIn } from '../agent/gaps.js';
 import { takesIn } from '../agent/subjects.js';
 import type { Logger } from '../base/log.js';
 import type { CloudEvent } from '../event/cloud-event.js';
@@ -47,14 +47,22 @@ export class GapIndex {
     return this.#byAgent.get(agent)?.find((gap) => gap.kind === kind && takesIn(gap.name, subject));
   }
 
-  of(agent: RunningAgent, { type, source }: CloudEvent, { via, plain }: Way): Found {
+  of(agent: RunningAgent, { type, source }: CloudEvent, { via, plain, on }: Way): Found {
     if (via !== undefined && !agent.subscribesTo(via)) return this.ofSubject(agent.name, via) ?? RETIRED;
     if (this.all.length === 0) return undefined;
     const asPlain = plain && this.ofSubject(agent.name, source, 'plain');
     if (asPlain && !agent.formOn(source)) return asPlain;
+    if (agent.refusesOn(on, type)) return this.#ofListed(agent.name, on, type);
     const gaps = this.#types[agent.index];
     if (gaps === undefined || agent.knows(type) || type.startsWith('xstate.')) return undefined;
     return gaps.find(({ name }) => matchesDescriptor(type, name));
+  }
+
+  #ofListed(agent: string, subject: string, type: string): Gap | undefined {
+    return this.#byAgent.get(agent)?.find(({ kind, name }) => {
+      const listed = kind === 'listed' && listedIn(name);
+      return listed && listed.type === type && takesIn(listed.subject, subject);
+    });
   }
 }
 

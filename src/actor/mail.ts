@@ -49,6 +49,8 @@ export interface Cause {
   caller?: string | undefined;
   /** For the turn of a timer or a result: the id of the ask that led to it. */
   ask?: string | undefined;
+  /** What `acceptedAt()` gives. Where it is absent, that is the time of arrival, or else of the turn. */
+  acceptedAt?: number | undefined;
 }
 
 /** A message as it came. */
@@ -62,6 +64,8 @@ export interface RawMessage {
 export interface Way {
   /** The subject that it came on, if this code does not subscribe to that, and another release does. */
   via?: string | undefined;
+  /** The subject that it came on, if it was kept for other code, whose `types` have yet to allow it there. */
+  on?: string | undefined;
   /** It was a plain message, on the subject in its `source`. Its type is up to the code that applies it. */
   plain?: true | undefined;
   /** It was broadcast, and so is dropped if its actor has finished by its turn. */
@@ -70,7 +74,9 @@ export interface Way {
 
 /** One event on its way to one actor. */
 export interface Mail extends Cause, Mark, Way {
+  /** When it reached its partition's input, which orders it against timers. It may have been accepted long before. */
   arrivedAt: number;
+  acceptedAt: number;
   /** The time of its turn, which is the same if the turn runs again. */
   takenAt: number;
   /** A new copy of the event as it arrived. A machine may have changed the one that it was given. */
@@ -120,6 +126,8 @@ export type Output = {
   hops: number;
   /** For input from a backup: when the system that it came from accepted it. */
   arrivedAt?: number | undefined;
+  /** The time of the turn that made it or, for the replay of a dead letter, when that was first accepted. */
+  acceptedAt?: number | undefined;
   caller?: string | undefined;
 } & Traced &
   /** `natsOnly` marks the replay of an event that NATS refused. The agents and subscribers here have had it. */
@@ -146,6 +154,7 @@ export type KeptMail = Cause & {
   arrivedAt: number;
   /** The NATS subject that it came on. */
   subject?: string | undefined;
+  on?: Way['on'];
   plain?: Way['plain'];
   broadcast?: Way['broadcast'];
   /** Set if the event has passed the checks for a repeat and for a signature. */
@@ -155,17 +164,19 @@ export type KeptMail = Cause & {
 /** Mail whose event is at hand as text. */
 export function mailOf(read: () => CloudEvent, arrivedAt: number, cause: Cause & Way, mark: Mark): Mail {
   const { mark0, mark1, mark2 } = mark;
-  const { hops, replyTo, trace, caller, via, plain, broadcast } = cause;
+  const { hops, replyTo, trace, caller, via, on, plain, broadcast, acceptedAt = arrivedAt } = cause;
   return {
     read,
     raw: () => undefined,
     arrivedAt,
+    acceptedAt,
     takenAt: arrivedAt,
     hops,
     replyTo,
     trace,
     caller,
     via,
+    on,
     plain,
     broadcast,
     mark0,

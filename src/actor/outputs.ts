@@ -71,7 +71,8 @@ export function announcement(
     .replace(/[\p{Cc}\p{Noncharacter_Code_Point}]/gu, '?')
     .slice(0, 1024)
     .toWellFormed();
-  return { kind: 'event', subject: type, key: subject, json: JSON.stringify({ ...event, subject, data }), hops };
+  const json = JSON.stringify({ ...event, subject, data });
+  return { kind: 'event', subject: type, key: subject, json, hops, acceptedAt: env.time };
 }
 
 export function mailOutput(mail: AddressedMail, hops: number): Output {

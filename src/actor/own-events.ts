@@ -47,7 +47,7 @@ export class OwnEvents {
 
   /** Gives the actor news of a call now, or stores it in the mailbox if the actor is held up or something is first. */
   hear(actor: Actor, result: News, cause: Cause, arrivedAt: number, saveLater = true): void {
-    const { hops, trace, origin } = cause;
+    const { hops, trace, origin, acceptedAt } = cause;
     const overdue = (actor.nextTimer?.at ?? Infinity) <= arrivedAt;
     // A save encodes the whole tree, so the results of many children share one save. With tracing each turn is saved at
     // once, because its span must show whether the save failed.
@@ -60,7 +60,7 @@ export class OwnEvents {
     if (!unsaved) this.turns.save(actor);
     const { results } = conductOf(actor);
     if (results === 'drop') return;
-    const stored = { result, arrivedAt, hops, trace, origin, mark0: 0, mark1: 0, mark2: 0 };
+    const stored = { result, arrivedAt, acceptedAt, hops, trace, origin, mark0: 0, mark1: 0, mark2: 0 };
     if (results === 'hold' || overdue || actor.mailbox?.state.types.has(RESULT)) this.#hold(actor, stored);
     else this.takeNews(actor, stored, undefined, unsaved);
     this.#lookAtMail(actor);
@@ -111,9 +111,9 @@ export class OwnEvents {
   }
 
   /** Gives the actor the event of a dead letter that came from one of its timers or calls. */
-  replay(actor: Actor, event: ChartEvent, member: number | undefined, id: string): void {
+  replay(actor: Actor, event: ChartEvent, member: number | undefined, id: string, acceptedAt: number): void {
     const act = (turn: Turn): void => void turn.step(event, member);
-    const own = { event, member, cause: { hops: 0 }, mark: markOf(actor.id, 'replay', id), act };
+    const own = { event, member, cause: { hops: 0, acceptedAt }, mark: markOf(actor.id, 'replay', id), act };
     const error = this.turns.takeOwn(actor, own);
     if (!error) for (const count of ['unforeseen', 'reached', 'processed'] as const) this.partition.env.counts[count]++;
     this.#ended(actor, own, error);
@@ -138,7 +138,8 @@ export class OwnEvents {
       }
       turn.step(event, timer.to);
     };
-    const own = { event, member: timer.to, cause: { hops: 0, ask: timer.ask, caller: timer.caller }, mark, act };
+    const cause = { hops: 0, ask: timer.ask, caller: timer.caller, acceptedAt: timer.at! };
+    const own = { event, member: timer.to, cause, mark, act };
     const error = this.turns.takeOwn(actor, own);
     if (error && !this.turns.supervisor.restartsNow(actor))
       this.turns.supervisor.keptFailed(actor, error, event, own.cause);
@@ -160,14 +161,15 @@ export class OwnEvents {
     return markOf(actor.id, `${name}${actor.mailbox?.state.failed?.resumes || ''}`, id);
   }
 
-  #turnFor(actor: Actor, call: Call, { result: news, hops, trace, origin }: StoredNews) {
+  #turnFor(actor: Actor, call: Call, stored: StoredNews) {
+    const { result: news, hops, trace, origin, acceptedAt = stored.arrivedAt } = stored;
     const tree = actor.tree!;
     const child = tree.members.get(call.child)!;
     const findRef = (number: number, id: string): Member => tree.member(number, id);
     const turnOf = (event: ChartEvent, act: OwnTurn['act'], member?: number, distinction = '') => ({
       event,
       member: member || undefined,
-      cause: { hops, trace, origin, ask: call.ask, caller: call.caller },
+      cause: { hops, trace, origin, ask: call.ask, caller: call.caller, acceptedAt },
       mark: this.#markOf(actor, distinction, call.id),
       act,
     });

@@ -8,6 +8,7 @@ import { isTool } from '../agent/define-tool.js';
 import { checkKey, keyBy } from '../agent/keys.js';
 import { toPlain } from '../agent/plain.js';
 import { joinSecrets, type SecretFields, scrubberOfFields, secretsOfTool } from '../agent/secret-fields.js';
+import { SubjectTypes } from '../agent/subject-types.js';
 import { takesIn } from '../agent/subjects.js';
 import { CallboardError, isCallboardError, messageOf, quote } from '../base/errors.js';
 import { decodeBody, type ProtobufDecoder } from '../event/body.js';
@@ -35,6 +36,8 @@ export class RunningAgent {
   readonly secrets: SecretFields | undefined;
   /** The expressions of its `cron` timers, by machine and timer id. */
   readonly crons: ReadonlyMap<Logic, ReadonlyMap<string, string>>;
+  /** Set if it takes only some types on some subjects. */
+  readonly subjectTypes: SubjectTypes | undefined;
   /** The size of the last record saved for any of its actors, and a count that picks the turns that refresh it. */
   recordBytes = 0;
   unsampled = 0;
@@ -48,6 +51,7 @@ export class RunningAgent {
   ) {
     this.name = definition.name;
     this.chart = chartOf(definition);
+    this.subjectTypes = definition.typedSubjects.length > 0 ? new SubjectTypes(definition) : undefined;
     this.readsInput = definition.plain ? neededField(this.chart) : undefined;
     const bare = this.readsInput && !definition.input && definition.autostart.find(({ input }) => input === undefined);
     if (bare) throw cannotStart(this.name, bare.key, `its machine reads \`input.${this.readsInput}\``);
@@ -96,6 +100,17 @@ export class RunningAgent {
 
   subscribesTo(subject: string): boolean {
     return this.definition.subscribe.some((pattern) => takesIn(pattern, subject));
+  }
+
+  /** Whether the `types` of its subscriptions rule out an event that came on a subject. */
+  refusesOn(subject: string | undefined, type: string): subject is string {
+    return subject !== undefined && this.subjectTypes?.allows(subject, type) === false;
+  }
+
+  /** Throws if they do. */
+  checkOn(subject: string | undefined, type: string): void {
+    if (this.refusesOn(subject, type))
+      throw new CallboardError('TYPE_NOT_ALLOWED', this.subjectTypes!.refusal(subject, type));
   }
 
   /** How it takes the plain messages on a subject, if it does. */

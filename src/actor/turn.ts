@@ -204,6 +204,12 @@ export class Turn implements Effects, TurnScope {
     return this.env.time;
   }
 
+  acceptedAt(): number {
+    const { time } = this.env;
+    // It may be another node's time, by a clock that is ahead.
+    return Math.min(this.#cause.acceptedAt ?? time, time);
+  }
+
   localTime(ms: number): LocalTime {
     this.#wallClock ??= localTimeIn(this.env.settings.timeZone);
     return this.#wallClock.at(ms);
@@ -417,6 +423,7 @@ export class Turn implements Effects, TurnScope {
 
   #output(output: Output): void {
     this.#weigh(textOf(output));
+    output.acceptedAt = this.env.time;
     if (this.#cause.trace !== undefined) output.trace = this.#cause.trace;
     if (this.#cause.caller !== undefined) output.caller = this.#cause.caller;
     if (this.#span !== undefined) output.span = this.#span.ref;

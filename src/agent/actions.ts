@@ -142,6 +142,17 @@ export function now(): number {
 }
 
 /**
+ * When the turn's event was first accepted, in milliseconds since the epoch, however long it has waited since. For an
+ * event from another actor that is the sender's turn, and for a timer its deadline. It is never after `now()`.
+ *
+ * @example
+ * guard: () => now() - acceptedAt() < 30_000
+ */
+export function acceptedAt(): number {
+  return turnSlot().current?.acceptedAt() ?? Date.now();
+}
+
+/**
  * The wall clock in the system's `timeZone`, which is the policy's too: at the turn's time, or at another.
  *
  * @example

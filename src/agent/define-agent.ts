@@ -23,7 +23,8 @@ import type { EventSchemas, EventsOf } from './agent-types.js';
 import { type Autostart, autostartOf } from './autostart.js';
 import { type AnyTool, SCHEMA_RULE, TOOLS_RULE } from './define-tool.js';
 import { NAME_RULE } from './names.js';
-import { checkPattern } from './subjects.js';
+import type { TypedSubject, TypedSubscription } from './subject-types.js';
+import { checkPattern, checkSubject } from './subjects.js';
 import type { Envelope } from './turn-scope.js';
 
 /** What happens when an actor's turn throws or runs too long. */
@@ -107,8 +108,11 @@ export interface AgentOptions<
   autostart?: readonly (string | Autostart<Input extends ZodType ? input<Input> : unknown>)[];
   /** How long a finished actor and its output are kept. By default 30 days. */
   retainMs?: number;
-  /** NATS subject patterns: of CloudEvents, or as `{ subject, type }` of plain messages. */
-  subscribe?: readonly (string | PlainSubscription)[];
+  /**
+   * NATS subject patterns of CloudEvents. `{ subject, types }` takes only those types there, and `{ types }` each type
+   * only on the subject of its own name. `{ subject, type }` is for plain messages.
+   */
+  subscribe?: readonly (string | TypedSubscription | PlainSubscription)[];
   /** The zod schema of `data`, by event type. A mismatch is a dead letter; a type that is not listed is unchecked. */
   events?: Schemas;
   /** The zod schema of the reply, by the type of the ask's event. It types `ask`, and a `reply` that does not match fails. */
@@ -158,9 +162,10 @@ export interface Agent<
   readonly startOn: readonly string[] | undefined;
   readonly autostart: readonly Autostart[];
   readonly retainMs: number;
-  /** All its subject patterns, and those of them that carry plain messages. */
+  /** All its subject patterns, those of them that carry plain messages, and those that are only for some types. */
   readonly subscribe: readonly string[];
   readonly plainSubjects: readonly PlainSubject[];
+  readonly typedSubjects: readonly TypedSubject[];
   readonly events: Schemas;
   readonly replies: Replies;
   readonly protobuf: Record<string, ProtobufDecoder>;
@@ -181,7 +186,7 @@ const has = (value: unknown, member: string): boolean => typeof value === 'objec
 
 const TYPES_RULE = arrayOf(rules.text, 'an array of event types');
 
-const AGENT_RULES: Record<Exclude<keyof Agent, 'plainSubjects'>, Rule> = {
+const AGENT_RULES: Record<Exclude<keyof Agent, 'plainSubjects' | 'typedSubjects'>, Rule> = {
   name: NAME_RULE,
   machine: custom((value) => has(value, 'getInitialSnapshot') && has(value, 'root'), 'an XState v5 machine'),
   description: rules.text,
@@ -217,6 +222,27 @@ const PLAIN_RULES: Record<keyof PlainSubscription, Rule> = {
   subject: rules.text,
   type: matching(/^(?!xstate\.|callboard\.)[^*]+$/, "one event type, with no wildcard, that is not the runtime's"),
 };
+
+const TYPED_RULES: Record<keyof TypedSubscription, Rule> = {
+  subject: rules.text,
+  types: custom(
+    (types) =>
+      Array.isArray(types) &&
+      types.length > 0 &&
+      types.every((type) => typeof type === 'string' && /^(?!xstate\.)[^*]+$/.test(type)),
+    "an array of one or more event types, with no wildcard, that are not XState's",
+  ),
+};
+
+const isTyped = (entry: unknown): entry is TypedSubscription => has(entry, 'types');
+
+/** Gives each entry its subject. */
+const entriesOf = (subscribe: readonly (string | TypedSubscription | PlainSubscription)[]) =>
+  subscribe.flatMap((entry): (string | TypedSubject | PlainSubscription)[] => {
+    if (!isTyped(entry)) return [entry];
+    const { subject, types } = entry;
+    return subject ? [{ subject, types: [...types] }] : types.map((type) => ({ subject: type, types: [type] }));
+  });
 
 const SUPERVISION_RULES: Record<keyof Supervision, Rule> = {
   strategy: oneOf('resume', 'restart', 'stop'),
@@ -263,7 +289,9 @@ export function defineAgent<
   options: AgentOptions<Name, Machine, Schemas, Plain, Input, Replies>,
 ): Agent<Name, Machine, Schemas, Plain, Input, Replies> {
   check(options as unknown as AgentOptions<string, AnyStateMachine, EventSchemas>);
-  const { subscribe = [], protobuf = {} } = options;
+  const { protobuf = {} } = options;
+  const subscribe = entriesOf(options.subscribe ?? []);
+  const detailed = subscribe.filter((entry) => typeof entry !== 'string');
   const agent: Agent<Name, Machine, Schemas, Plain, Input, Replies> = {
     name: options.name,
     machine: options.machine,
@@ -273,10 +301,12 @@ export function defineAgent<
     startOn: options.startOn,
     autostart: autostartOf(options.name, options.autostart ?? [], options.input),
     retainMs: options.retainMs ?? DEFAULT_RETAIN_MS,
-    subscribe: subscribe.map((entry) => (typeof entry === 'string' ? entry : entry.subject)),
-    plainSubjects: subscribe
-      .filter((entry) => typeof entry !== 'string')
+    subscribe: [...new Set(subscribe.map((entry) => (typeof entry === 'string' ? entry : entry.subject)))],
+    plainSubjects: detailed
+      .filter((entry) => 'type' in entry)
       .map(({ subject, type }) => ({ subject, type, ...(Object.hasOwn(protobuf, type) && { protobuf: true }) })),
+    // Entries add up, so a pattern that is also given bare is for every type.
+    typedSubjects: detailed.filter((entry) => 'types' in entry).filter(({ subject }) => !subscribe.includes(subject)),
     events: options.events ?? ({} as Schemas),
     replies: options.replies ?? ({} as Replies),
     protobuf,
@@ -311,9 +341,13 @@ function check(options: AgentOptions<string, AnyStateMachine, EventSchemas>): vo
     throw new CallboardError('INVALID_AGENT', `${owner}: ${problem}`);
   };
   for (const entry of options.subscribe ?? []) {
-    if (isRecord(entry)) checkSettings('INVALID_AGENT', `${owner}: subscribe`, entry, PLAIN_RULES, ['subject', 'type']);
+    const where = `${owner}: subscribe`;
+    if (isTyped(entry)) checkSettings('INVALID_AGENT', where, entry, TYPED_RULES, ['types']);
+    else if (isRecord(entry)) checkSettings('INVALID_AGENT', where, entry, PLAIN_RULES, ['subject', 'type']);
     try {
-      checkPattern(isRecord(entry) ? entry.subject : entry);
+      // A `subject` that is there but undefined is a mistake, and not the short form.
+      if (isTyped(entry) && !has(entry, 'subject')) for (const type of entry.types) checkSubject(type);
+      else checkPattern(isRecord(entry) ? entry.subject : entry);
     } catch (error) {
       refuse(messageOf(error));
     }

@@ -1,14 +1,18 @@
 import type { PlainForm } from '../event/plain-message.js';
 import { matchesDescriptor } from '../statechart/descriptor.js';
 import { type AgentInfo, nameOfRelease, type Release, sameKey } from './release.js';
+import { patternsFor } from './subject-types.js';
 import { takesIn } from './subjects.js';
 
 /** A gap is something that another release takes and this code does not: an agent, or a subject or type of one. */
 export interface Gap {
   agent: string;
-  /** `plain` is for the plain messages on a subject on which this code takes only CloudEvents. */
-  kind: 'agent' | 'subject' | 'plain' | 'type';
-  /** The subject or type, which may be a pattern. For an agent it is empty. */
+  /**
+   * `plain` is for the plain messages on a subject on which this code takes only CloudEvents. `listed` is for a type that
+   * a later release has in the `types` of a subject, where this code has only others.
+   */
+  kind: 'agent' | 'subject' | 'plain' | 'type' | 'listed';
+  /** The subject or type, which may be a pattern. For `listed` it is both, with a space between; for an agent, empty. */
   name: string;
   /** The newest release that takes it. */
   release: string;
@@ -35,6 +39,12 @@ export function fromLabel(label: string): KeptFor {
   return { agent: agent!, kind: kind as KeptFor['kind'], name: name.join(' ') };
 }
 
+/** The parts of the name of a `listed` gap. A subject has no space. */
+export function listedIn(name: string): { subject: string; type: string } {
+  const at = name.indexOf(' ');
+  return { subject: name.slice(0, at), type: name.slice(at + 1) };
+}
+
 /** Adds up counts by label. */
 export function sumOf(counts: readonly Record<string, number>[]): Record<string, number> {
   const sum: Record<string, number> = {};
@@ -49,6 +59,10 @@ export const wholeCount = (count: number): number => Math.max(Math.ceil(count - 
 export function describeGap({ agent, kind, name }: KeptFor): string {
   if (kind === 'state') return `the stored state of parked actors of "${agent}"`;
   if (kind === 'agent') return `the agent "${agent}"`;
+  if (kind === 'listed') {
+    const { subject, type } = listedIn(name);
+    return `the type ${JSON.stringify(type)} on the subject ${JSON.stringify(subject)} of agent "${agent}"`;
+  }
   return `the ${kind === 'plain' ? 'plain messages on' : kind} ${JSON.stringify(name)} of agent "${agent}"`;
 }
 
@@ -58,6 +72,10 @@ export function fills(agents: readonly AgentInfo[], { agent, kind, name }: KeptF
     if (info.name !== agent || kind === 'agent') return info.name === agent;
     if (kind === 'subject') return info.subscribe.some((pattern) => takesIn(pattern, name));
     if (kind === 'plain') return (info.plainSubjects ?? []).some(({ subject }) => takesIn(subject, name));
+    if (kind === 'listed') {
+      const { subject, type } = listedIn(name);
+      return patternsFor(info, type).some((pattern) => takesIn(pattern, subject));
+    }
     return kind === 'type' && (info.types ?? []).some((descriptor) => matchesDescriptor(name, descriptor));
   });
 }
@@ -82,6 +100,10 @@ export function gapsOf(own: Release, releases: readonly (Release & { rolledBack?
       for (const pattern of info.subscribe)
         if (!info.plainSubjects?.some(({ subject }) => subject === pattern)) add('subject', pattern);
       for (const type of mine ? (info.types ?? []) : []) add('type', type);
+      // Only a list makes this gap. What this code refuses must not wait for code that merely has no rule against it.
+      for (const { subject, types } of later ? (info.typedSubjects ?? []) : [])
+        if (mine?.typedSubjects?.some((list) => takesIn(list.subject, subject) || takesIn(subject, list.subject)))
+          for (const type of types) add('listed', `${subject} ${type}`);
     }
     isAfterOwn ||= release.id === own.id;
   }

@@ -5,6 +5,7 @@ import { chartOf } from './chart-of.js';
 import type { Agent, ChannelManifest, PlainSubscription } from './define-agent.js';
 import { isCallTool, type ToolDefinition, toolName } from './define-tool.js';
 import { type JsonSchema, jsonSchemaOf } from './json-schema.js';
+import type { TypedSubject } from './subject-types.js';
 
 export interface ToolManifest {
   name: string;
@@ -23,6 +24,8 @@ export interface AgentManifest {
   subjects: string[];
   /** Those that carry plain messages, if any, each with the type of event that its messages become. */
   plainSubjects?: PlainSubscription[];
+  /** Those that are only for some types, if any, each with its types. */
+  typedSubjects?: TypedSubject[];
   /** Its events are `{ type, ...fields }`. */
   plain: boolean;
   /** The schema of the machine's input, if the agent has one. */
@@ -71,6 +74,7 @@ export async function buildManifest({ name, agents, tools, agentId }: ManifestSo
     ...(agent.plainSubjects.length > 0 && {
       plainSubjects: agent.plainSubjects.map(({ subject, type }) => ({ subject, type })),
     }),
+    ...(agent.typedSubjects.length > 0 && { typedSubjects: structuredClone([...agent.typedSubjects]) }),
     plain: agent.plain,
     ...(agent.input && { input: await jsonSchemaOf(agent.input) }),
     ...(agent.history > 0 && { history: agent.history }),

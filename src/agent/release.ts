@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { chartOf } from './chart-of.js';
 import type { Agent, PlainSubject } from './define-agent.js';
+import type { TypedSubject } from './subject-types.js';
 
 /** What an agent's code can take, as plain data. It is enough to address the agent's actors. */
 export interface AgentInfo {
@@ -9,6 +10,8 @@ export interface AgentInfo {
   subscribe: readonly string[];
   /** Those of its patterns that carry plain messages. */
   plainSubjects?: readonly PlainSubject[];
+  /** Those that are only for some types. */
+  typedSubjects?: readonly TypedSubject[];
   plain?: true;
   key: 'default' | 'function' | { subjectToken: number };
   /** A digest of the source of its key function. */
@@ -27,7 +30,7 @@ export interface Release {
 const digestOf = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 8);
 
 function infoOf(agent: Agent): AgentInfo {
-  const { name, version, subscribe, plainSubjects, plain, key, startOn = [], events } = agent;
+  const { name, version, subscribe, plainSubjects, typedSubjects, plain, key, startOn = [], events } = agent;
   const types = new Set([...chartOf(agent).root.descriptors, ...startOn, ...Object.keys(events)]);
   return {
     name,
@@ -37,6 +40,7 @@ function infoOf(agent: Agent): AgentInfo {
     ...(typeof key === 'function' && { keyCode: digestOf(String(key).replace(/\s/g, '')) }),
     ...(plain && { plain }),
     ...(plainSubjects.length > 0 && { plainSubjects }),
+    ...(typedSubjects.length > 0 && { typedSubjects }),
     types: [...types].filter((type) => !type.startsWith('xstate.')).sort(),
   };
 }

@@ -45,6 +45,14 @@ export function covers(pattern: readonly string[], subject: readonly string[]): 
 /** The same for two that are given as text. */
 export const takesIn = (pattern: string, subject: string): boolean => covers(pattern.split('.'), subject.split('.'));
 
+/** Tests subjects against the patterns. With thousands of subjects, that is quicker than a cache of them. */
+export function matcherOf(...patterns: string[]): RegExp {
+  const sourceOf = (token: string): string =>
+    token === '*' ? '[^.]+' : token === '>' ? '.+' : token.replace(/[$()*+?[\\\]^{|}]/g, '\\$&');
+  const sources = patterns.map((pattern) => pattern.split('.').map(sourceOf).join('\\.'));
+  return new RegExp(`^(?:${sources.join('|') || '(?!)'})$`, 's');
+}
+
 /** The patterns, less those that another of them covers. */
 export function widestOf(patterns: readonly string[]): string[] {
   const all = [...new Set(patterns)];

@@ -27,6 +27,7 @@ export interface BroadcastFilter {
 /** What a machine's own functions can ask of the turn that is running them. */
 export interface TurnScope {
   now(): number;
+  acceptedAt(): number;
   localTime(ms: number): LocalTime;
   /** The option `timeZone`, which is absent for the machine's own. */
   timeZone(): string | undefined;

@@ -55,7 +55,7 @@ export function decodeBundle(bundle: string): BundleEntry[] {
 function isWellFormed(entry: Record<string, unknown> | null): boolean {
   const are = (type: string, ...fields: string[]): boolean => fields.every((field) => typeof entry![field] === type);
   if (typeof (entry?.caller ?? '') !== 'string') return false;
-  if (typeof (entry?.arrivedAt ?? 0) !== 'number') return false;
+  if (typeof (entry?.arrivedAt ?? 0) !== 'number' || typeof (entry?.acceptedAt ?? 0) !== 'number') return false;
   switch (entry?.kind) {
     case 'letter':
       return are('string', 'key') && are('number', 'hops');

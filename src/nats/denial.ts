@@ -5,6 +5,8 @@ export interface Denial {
   subject: string;
   /** In the server's words. */
   reason: string;
+  /** An answer to an ask had just gone to that subject. */
+  ofAnswer?: boolean;
 }
 
 const VIOLATION = /^-ERR '(Permissions Violation for (Publish|Subscription) to "((?:[^"\\]|\\.)*)".*)'/;

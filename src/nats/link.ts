@@ -1,4 +1,4 @@
-import type { NatsConnection, Subscription } from '@nats-io/transport-node';
+import type { MsgHdrs, NatsConnection, Subscription } from '@nats-io/transport-node';
 import { CallboardError } from '../base/errors.js';
 import type { Logger } from '../base/log.js';
 import { natsClient } from './connection.js';
@@ -31,6 +31,8 @@ export class NatsLink {
   /** The subscriptions that the process needs, and that the server now refuses. */
   readonly #refusals = new Map<Tapped, CallboardError>();
   readonly #loggedAt = new Map<string, number>();
+  /** The subjects of the answers that the server may still refuse, each with a token of the latest. */
+  readonly #answered = new Map<string, object>();
 
   constructor(
     readonly connection: NatsConnection,
@@ -101,6 +103,16 @@ export class NatsLink {
     if (this.connected && !this.connection.isClosed()) this.connection.publish(subject, payload);
   }
 
+  /** Publishes on a subject that an asker chose. */
+  answer(subject: string, payload: string, headers: MsgHdrs): void {
+    this.connection.publish(subject, payload, { headers });
+    // The usual inbox is known by its name, and needs no round trip.
+    if (subject.startsWith('_')) return;
+    const token = {};
+    this.#answered.set(subject, token);
+    void this.catchUp().then(() => this.#answered.get(subject) === token && this.#answered.delete(subject));
+  }
+
   /**
    * Runs `send`, which publishes, and resolves after a round trip with the publishes that the server refused meanwhile,
    * by subject. Rejects if the connection breaks first, as nats.js then forgets what it had not sent.
@@ -108,7 +120,8 @@ export class NatsLink {
   async confirm(send: () => void): Promise<Map<string, Denial>> {
     const denied = new Map<string, Denial>();
     const listener = (denial: Denial): void => {
-      if (denial.operation === 'publish') denied.set(denial.subject, denial);
+      if (denial.operation === 'publish')
+        denied.set(denial.subject, { ...denial, ofAnswer: this.#answered.has(denial.subject) });
     };
     this.onDenial.add(listener);
     try {

@@ -48,7 +48,7 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
     case 'recordCall':
       return audit.addSteps(command.call, command.entries);
     case 'broadcast':
-      return acceptBroadcast(partition, command);
+      return acceptBroadcast(partition, command, arrivedAt);
     case 'recoverCalls':
       return partition.recoverCalls();
     case 'signalCall':

@@ -1,7 +1,7 @@
 import { type Answers, refusal } from '../actor/answers.js';
 import type { Environment } from '../actor/environment.js';
 import { type DeadLetterCode, type Failure, withoutSecrets } from '../actor/failure.js';
-import type { Cause, ReplyAddress } from '../actor/mail.js';
+import type { Cause, Mail, ReplyAddress } from '../actor/mail.js';
 import { redactLetter } from '../actor/redact-letter.js';
 import { joinSecrets, payloadOf, type SecretFields } from '../agent/secret-fields.js';
 import type { CloudEvent } from '../event/cloud-event.js';
@@ -35,6 +35,8 @@ export interface DeadLetter {
 export interface StoredDeadLetter extends DeadLetter, Pick<Failure, 'stage' | 'member' | 'kept'> {
   /** Set if the event was an ask, so that the reply to a replay answers no other ask, and is kept for repeats. */
   replyTo?: ReplyAddress;
+  /** When its event was first accepted. Where it is absent, its `time` stands in. */
+  acceptedAt?: number;
   /** What was secret when it was stored, for a reader that has no agent code, or other code. */
   secrets?: SecretFields;
 }
@@ -66,7 +68,7 @@ export class DeadLetters {
   ) {}
 
   /** Returns the dead letter's id. Whoever waits for a reply to the event is told at once. */
-  add({ raw, event, ...failure }: Failure, cause?: Cause): string {
+  add({ raw, event, ...failure }: Failure, cause?: Cause & Partial<Mail>): string {
     const id = this.newId();
     const secrets = secretsFor(this.env.agents, failure.agent);
     // Before they are cut, which could leave half of a secret.
@@ -74,8 +76,10 @@ export class DeadLetters {
     const reason = scrubbed.reason.slice(0, MAX_TEXT_LENGTH);
     const stack = scrubbed.stack?.slice(0, MAX_TEXT_LENGTH);
     const time = new Date(this.env.time).toISOString();
-    const { replyTo, caller } = cause ?? {};
-    const fields = Object.entries({ id, time, ...failure, reason, stack, ...raw, replyTo, caller, secrets });
+    const { replyTo, caller, on, arrivedAt, acceptedAt = arrivedAt } = cause ?? {};
+    // A replay checks the subject against the agent's `types`.
+    const way = { subject: on ?? (raw ?? cause?.raw?.())?.subject, replyTo, caller, acceptedAt };
+    const fields = Object.entries({ id, time, ...failure, reason, stack, ...raw, ...way, secrets });
     const letter = Object.fromEntries(fields.filter(([, value]) => value !== undefined));
     let text: string;
     try {

@@ -152,7 +152,8 @@ export class KeptEvents {
     else {
       env.counts.processed++;
       const actor = this.partition.actors.get(agent!, stored.key!);
-      this.partition.schedule.hear(actor, stored.result, { hops: stored.hops, trace: stored.trace }, stored.arrivedAt);
+      const { hops, trace, acceptedAt } = stored;
+      this.partition.schedule.hear(actor, stored.result, { hops, trace, acceptedAt }, stored.arrivedAt);
     }
   }
 
@@ -162,7 +163,8 @@ export class KeptEvents {
     if (!('event' in stored)) return undefined;
     const event = agent.reread(stored);
     const gone = fromLabel(stored.label).kind === 'type' && !agent.knows(event.type);
-    return gaps.of(agent, event, { via: stored.subject, plain: stored.plain }) ?? (gone ? RETIRED : undefined);
+    const { subject, on = subject, plain } = stored;
+    return gaps.of(agent, event, { via: subject, on, plain }) ?? (gone ? RETIRED : undefined);
   }
 
   #drop({ key, replyTo, hops }: Stored): void {
@@ -177,6 +179,7 @@ export class KeptEvents {
     const event = agent.reread(stored);
     const text = encodeValue(event, 'event');
     const mail = mailOf(() => decodeValue(text), stored.arrivedAt, stored, mark ?? markOf('', '', ''));
+    mail.on ??= subject;
     mail.raw = () => rawEvent(mail.read(), subject);
     const key = stored.key ?? this.#ownKey(agent, mail, stored);
     if (key === undefined) return;
@@ -208,7 +211,9 @@ export class KeptEvents {
       env.counts.reached++;
     };
     try {
-      const key = agent.keyOf(mail.read(), { subject }, env.watch);
+      const event = mail.read();
+      agent.checkOn(mail.on, event.type);
+      const key = agent.keyOf(event, { subject }, env.watch);
       if (partitionOf(key, env.settings.partitions) !== number || partitionOf(key, keepers) !== keeper)
         return undefined;
       accept();

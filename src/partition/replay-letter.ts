@@ -14,6 +14,7 @@ import { checkSigner } from './signed-mail.js';
 /** Removes the letter and delivers its event again. If it throws a `CallboardError`, it has done neither. */
 export function replay(partition: Partition, letter: StoredDeadLetter, force: boolean | undefined): void {
   const { env, deadLetters, outbox, answers } = partition;
+  const { acceptedAt = Date.parse(letter.time) } = letter;
   if (letter.code === 'OVERTAKEN' && !force) {
     const problem = `dead letter ${letter.id} was overtaken by a later event, whose effect it could undo`;
     throw new CallboardError('CONFLICT', `${problem}. Discard it, or replay it with \`force\`.`);
@@ -42,6 +43,7 @@ export function replay(partition: Partition, letter: StoredDeadLetter, force: bo
       body: Buffer.from(bytes).toString('base64'),
       hops: 1,
       caller,
+      acceptedAt,
     });
     return;
   }
@@ -51,7 +53,10 @@ export function replay(partition: Partition, letter: StoredDeadLetter, force: bo
   const actor = partition.actors.get(agent, letter.key!);
   partition.broadcasts.reach(actor);
   const event = letter.event!;
-  if (letter.stage === 'actor') checkSigner(actor, event.signedBy);
+  if (letter.stage === 'actor') {
+    agent.checkOn(letter.subject, event.type);
+    checkSigner(actor, event.signedBy);
+  }
   partition.delivery.turns.save(actor);
   if (letter.stage === 'timer' && !letter.kept) checkInDate(actor, letter);
   deadLetters.remove(letter.id, letter);
@@ -60,7 +65,7 @@ export function replay(partition: Partition, letter: StoredDeadLetter, force: bo
   if (letter.kept) return;
   partition.schedule.catchUp(actor, env.time);
   if (letter.stage === 'timer') {
-    partition.delivery.own.replay(actor, event, letter.member, letter.id);
+    partition.delivery.own.replay(actor, event, letter.member, letter.id, acceptedAt);
     return;
   }
   env.counts.unforeseen++;
@@ -73,7 +78,7 @@ export function replay(partition: Partition, letter: StoredDeadLetter, force: bo
   const mail = mailOf(
     () => decodeValue(text),
     env.time,
-    { hops: 0, replyTo, caller: letter.caller },
+    { hops: 0, replyTo, caller: letter.caller, acceptedAt, on: letter.subject },
     markOf(actor.id, 'replay', letter.id),
   );
   partition.offer(actor, event, mail, false);

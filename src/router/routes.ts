@@ -24,6 +24,8 @@ export interface Route {
   plain: boolean;
   /** The first of `Routes.patterns` that matches, or -1. Where patterns overlap, NATS delivers once for each. */
   pattern: number;
+  /** For `replay` and `bench`, which choose the agents by an event's type. No `types` apply to their made-up subject. */
+  byType?: true;
 }
 
 /** As much of an agent as routing needs. */

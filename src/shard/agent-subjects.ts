@@ -1,5 +1,6 @@
 import type { Environment } from '../actor/environment.js';
 import type { GapIndex } from '../actor/gap-index.js';
+import { matcherOf } from '../agent/subjects.js';
 import { memoize } from '../event/memoize.js';
 import type { PlainForm } from '../event/plain-message.js';
 
@@ -7,7 +8,7 @@ import type { PlainForm } from '../event/plain-message.js';
 export interface Subscription {
   /** Set if they are plain messages. */
   form: PlainForm | undefined;
-  /** It also subscribes to CloudEvents there, so one of any type is taken. */
+  /** It also subscribes to CloudEvents there, so one need not have the type of the plain messages. */
   anyType: boolean;
   /** They are plain only for another release, so one that can be read as a CloudEvent is taken as that. */
   ifNoEvent?: boolean;
@@ -49,16 +50,10 @@ export class AgentSubjects {
   }
 
   readonly #patternsOf = memoize((agent) => {
-    const { subscribe = [], plainSubjects = [] } = this.env.agents.get(agent)?.definition ?? {};
+    const { subscribe = [], plainSubjects = [], typedSubjects = [] } = this.env.agents.get(agent)?.definition ?? {};
     const plain = plainSubjects.map((form) => ({ matcher: matcherOf(form.subject), form }));
     const others = subscribe.filter((pattern) => !plainSubjects.some(({ subject }) => subject === pattern));
-    return [...plain, ...others.map((pattern) => ({ matcher: matcherOf(pattern), form: undefined }))];
+    others.push(...typedSubjects.map(({ subject }) => subject));
+    return [...plain, ...[...new Set(others)].map((pattern) => ({ matcher: matcherOf(pattern), form: undefined }))];
   });
-}
-
-/** Each event's subject is matched anew. With thousands of subjects, that is quicker than a cache of them. */
-function matcherOf(pattern: string): RegExp {
-  const sourceOf = (token: string): string =>
-    token === '*' ? '[^.]+' : token === '>' ? '.+' : token.replace(/[$()*+?[\\\]^{|}]/g, '\\$&');
-  return new RegExp(`^${pattern.split('.').map(sourceOf).join('\\.')}$`, 's');
 }

@@ -22,12 +22,16 @@ export class EntryHeader {
   /** For durable subscriptions: it is a `kept` event of a program's own, or else a message from an outside producer. */
   kept = false;
   outside = false;
+  /** Its agents were chosen by its type, and its subject is made up. See `Route.byType`. */
+  byType = false;
   partition = ANY_PARTITION;
   /** For another partition's output: that partition, and the output's number. For a message from NATS, see `madeId`. */
   origin = NO_ORIGIN;
   number = 0;
   hops = 0;
   arrivedAt = 0;
+  /** Earlier than `arrivedAt` for an actor's output, and for the replay of a dead letter. */
+  acceptedAt = 0;
   /** The entry's offset in a cluster's input stream, or 0 if it did not come from there. */
   offset = 0;
   /** For a message that every shard gets: its index in the table of owner hints (`owner-hints.ts`). */
@@ -47,7 +51,7 @@ export interface Batch {
   callers: string[];
 }
 
-const HEADER_BYTES = 54;
+const HEADER_BYTES = 62;
 const SCRATCH_BYTES = 256 * 1024;
 
 export class BatchWriter {
@@ -74,7 +78,11 @@ export class BatchWriter {
     view.setUint8(at, header.kind);
     view.setUint8(
       at + 1,
-      (header.awaited ? 1 : 0) | (header.foreseen ? 2 : 0) | (header.kept ? 4 : 0) | (header.outside ? 8 : 0),
+      (header.awaited ? 1 : 0) |
+        (header.foreseen ? 2 : 0) |
+        (header.kept ? 4 : 0) |
+        (header.outside ? 8 : 0) |
+        (header.byType ? 16 : 0),
     );
     view.setInt16(at + 2, header.partition, true);
     view.setUint16(at + 4, list, true);
@@ -88,6 +96,7 @@ export class BatchWriter {
     view.setFloat64(at + 40, header.offset, true);
     view.setUint32(at + 48, header.slot, true);
     view.setUint16(at + 52, header.caller === undefined ? 0 : this.#callers.push(header.caller), true);
+    view.setFloat64(at + 54, header.acceptedAt, true);
     this.size = payloadAt + length;
     return length;
   }
@@ -175,6 +184,7 @@ export class BatchReader extends EntryHeader {
     this.foreseen = (flags & 2) !== 0;
     this.kept = (flags & 4) !== 0;
     this.outside = (flags & 8) !== 0;
+    this.byType = (flags & 16) !== 0;
     this.partition = view.getInt16(at + 2, true);
     this.agents = this.batch.agentLists[view.getUint16(at + 4, true)]!;
     this.origin = view.getInt16(at + 6, true);
@@ -183,6 +193,7 @@ export class BatchReader extends EntryHeader {
     this.end = this.headersAt + view.getUint32(at + 16, true);
     this.hops = view.getUint32(at + 20, true);
     this.arrivedAt = view.getFloat64(at + 24, true);
+    this.acceptedAt = view.getFloat64(at + 54, true);
     this.number = view.getFloat64(at + 32, true);
     this.offset = view.getFloat64(at + 40, true);
     this.slot = view.getUint32(at + 48, true);

@@ -42,12 +42,14 @@ export function traceOf(entry: BatchReader, event?: CloudEvent): string | undefi
 /** Mail that points into its batch, so that an event need not be copied in case its turn must run again. */
 export class EntryMail implements Mail {
   readonly arrivedAt: number;
+  readonly acceptedAt: number;
   readonly hops: number;
   readonly caller: string | undefined;
   takenAt = 0;
   replyTo: ReplyAddress | undefined = undefined;
   trace: string | undefined = undefined;
   via: string | undefined = undefined;
+  on: string | undefined = undefined;
   mark0 = 0;
   mark1 = 0;
   mark2 = 0;
@@ -61,6 +63,7 @@ export class EntryMail implements Mail {
   constructor(entry: BatchReader, text?: string, form?: PlainForm) {
     this.#form = form;
     this.arrivedAt = entry.arrivedAt;
+    this.acceptedAt = entry.acceptedAt;
     this.hops = entry.hops;
     this.caller = entry.caller;
     this.#reader = entry;
@@ -78,7 +81,7 @@ export class EntryMail implements Mail {
   }
 
   source(): MailSource | undefined {
-    if ((this.#text ?? this.replyTo ?? this.trace ?? this.via) !== undefined) return undefined;
+    if ((this.#text ?? this.replyTo ?? this.trace ?? this.on) !== undefined) return undefined;
     const reader = this.#reader;
     const form = this.#form;
     if (form === undefined) {

@@ -122,7 +122,7 @@ export class Intake {
     const partition = this.#here(entry.partition, entry);
     const gap = agent ? undefined : this.env.gaps.ofAgent(mail.agent);
     if (!(agent || gap) || !partition || !this.#admits(partition, entry)) return;
-    const cause = { hops: entry.hops, trace: traceOf(entry) };
+    const cause = { hops: entry.hops, trace: traceOf(entry), acceptedAt: entry.acceptedAt };
     if (agent) {
       partition.schedule.hear(partition.actors.get(agent, mail.key), mail.result, cause, entry.arrivedAt);
       return;
@@ -136,7 +136,7 @@ export class Intake {
     if (!partition || !this.#admits(partition, entry)) return;
     partition.broadcasts.add(
       letter,
-      { hops: entry.hops, caller: entry.caller, trace: traceOf(entry) },
+      { hops: entry.hops, caller: entry.caller, trace: traceOf(entry), acceptedAt: entry.acceptedAt },
       entry.arrivedAt,
     );
     if (partition.broadcasts.full) this.onFull(partition);
@@ -223,9 +223,13 @@ export class Intake {
     const { agents, gaps, watch } = this.env;
     const agent = agents.get(name);
     if (foreign) mail.via = entry.subject;
+    const checked = agent?.subjectTypes !== undefined && !entry.byType;
+    if (checked) mail.on = entry.subject;
     const gap = agent ? gaps.of(agent, event, mail) : gaps.ofAgent(name);
     let key: string | undefined;
     try {
+      if (checked && gap === undefined) agent.checkOn(mail.on, event.type);
+      mail.on = gap === undefined ? undefined : entry.subject;
       if (typeof gap === 'object') key = this.#keyUnder(gap, agent, entry, event);
       else if (agent) key = agent.keyOf(event, entry, watch);
       else throw this.#unknown(name);
@@ -266,7 +270,7 @@ export class Intake {
   #keepCopies(gap: Gap, entry: BatchReader, mail: EntryMail): void {
     // A copy is no delivery, so the host's count of this one is undone.
     if (this.#foreseen && this.partitions[this.#deadLetterPartition(entry)]) this.env.counts.unforeseen--;
-    const { arrivedAt, hops, caller, subject } = entry;
+    const { arrivedAt, acceptedAt, hops, caller, subject } = entry;
     const [event, { plain }] = [mail.read(), mail];
     for (const number of this.partitions.keys()) {
       const partition = this.#here(number, entry);
@@ -278,6 +282,7 @@ export class Intake {
         subject,
         plain,
         arrivedAt,
+        acceptedAt,
         hops,
         caller,
         trace: traceOf(entry),
@@ -291,9 +296,9 @@ export class Intake {
     what: AddressedMail & { subject?: string },
     from: Cause & Way & { arrivedAt: number },
   ): void {
-    const { arrivedAt, hops, caller, trace, replyTo, plain } = from;
+    const { arrivedAt, acceptedAt, hops, caller, trace, replyTo, plain } = from;
     this.env.counts.reached++;
-    partition.kept.add(gap, { ...what, arrivedAt, hops, caller, trace, replyTo, plain });
+    partition.kept.add(gap, { ...what, arrivedAt, acceptedAt, hops, caller, trace, replyTo, plain });
   }
 
   #unknown(name: string): CallboardError {
@@ -344,7 +349,8 @@ export class Intake {
   ): void {
     const partition = this.#receiver(this.#deadLetterPartition(entry), entry);
     if (!partition || this.#refusedBefore(partition, entry, about)) return;
-    this.#deadLetter(partition, error, { ...about, raw }, { hops: entry.hops, caller: entry.caller }, code);
+    const { hops, caller, acceptedAt } = entry;
+    this.#deadLetter(partition, error, { ...about, raw }, { hops, caller, acceptedAt }, code);
   }
 
   /** Drops a producer's repeat of a refused event as a duplicate. A replay has an origin, and so is not dropped. */

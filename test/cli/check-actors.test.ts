@@ -28,6 +28,18 @@ describe('checkActors', () => {
     ]);
   });
 
+  it('warns of a listed type that nothing takes, and of a pattern that takes every type beside the lists', async () => {
+    const warningsOf = async (...subscribe: any[]) => {
+      const door = defineAgent({ name: 'door', subscribe, machine: createMachine({ on: { 'door.open': {} } }) });
+      return (await checkActors([door], [], 0)).warnings.map(({ message }) => message);
+    };
+    expect(await warningsOf({ types: ['door.open'] }, 'callboard.actor.failed')).toEqual([]);
+    expect(await warningsOf({ types: ['door.opne'] }, 'door.>')).toEqual([
+      'agent "door" lists "door.opne" in `types`, and nothing in it takes that type.',
+      'agent "door" has `types` on some subjects, but takes every type on "door.>", and so on "door.opne" too.',
+    ]);
+  });
+
   it('passes them once a migration moves them', async () => {
     const door = defineAgent({
       name: 'door',

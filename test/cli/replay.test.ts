@@ -15,6 +15,20 @@ const actor = (result: any, agent: string, key: string) =>
 const heard = (type: string, second: number) => `${type} ${new Date(START + second * 1000).toISOString()}`;
 
 describe('callboard replay', () => {
+  it("applies `types` only with --subject, and gives the recording's time as `acceptedAt()`", async () => {
+    const input = line('badge', 'a', 0) + line('unlock', 'a', 60);
+    const run = async (...args: string[]) =>
+      (
+        await cli(['replay', fromRoot('test/cluster/fixtures/guarded.js'), '-', '--json', ...args], { cwd, input })
+      ).json();
+    const [byType, bySubject] = await Promise.all([run(), run('--subject', 'readers.east')]);
+    expect(actor(byType, 'gate', 'a').context).toMatchObject({
+      seen: ['badge', 'unlock'],
+      times: [{ acceptedAt: START }, { acceptedAt: START + 60_000 }],
+    });
+    expect([actor(bySubject, 'gate', 'a').context.seen, bySubject.deadLettered]).toEqual([['badge'], 1]);
+  });
+
   it('runs timers and emitted events at their own time, before the next event, and stops at the last', async () => {
     const result = (
       await replay([

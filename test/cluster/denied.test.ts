@@ -46,6 +46,19 @@ describe.each<[string, Partial<SystemOptions>]>([
     expect([await node.deadLetters.list(), (await node.readiness()).ready]).toEqual([[], true]);
   });
 
+  it('is not held against the events that go out with an answer to it', async () => {
+    const { free, start } = await setUp({ publish: ['mine.>'] });
+    const node = await start({ ...mode, agents: fixture('guarded.js') });
+    const news = free.subscribe('news', { max: 200 });
+    for (const n of upTo(200)) {
+      const event = { specversion: '1.0', id: `${n}`, source: '/test', type: 'badge', subject: 'a' };
+      free.publish('callboard.ask.gate', JSON.stringify(event), { reply: `mine.${n}` });
+    }
+    for await (const _ of news);
+    await node.idle();
+    expect(await node.deadLetters.list()).toEqual([]);
+  });
+
   it('keeps each emit, and a replay publishes it on NATS alone', async () => {
     const { server, free, start } = await setUp({ publish: ['lists.denied'] });
     const outside: unknown[] = [];

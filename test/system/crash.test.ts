@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { startProgram } from '../support/programs.js';
@@ -76,6 +77,18 @@ it('rejects waiting calls with the cause when writes fail, and loses nothing tha
   const from = Number(failed.lines.at(-1)) + 1;
   await startProgram(nodeCommand('producer.js', { ...settings, from, to: from + 20 })).ended;
   expect(await expectWholeChain(dataDir)).toBe(from + 20);
+});
+
+it("gives the sender's turn as `acceptedAt()` for a tell, a broadcast, an emit and an ask that a kill delayed", async () => {
+  const dataDir = scratchFolder();
+  const send = [['sender', 's', { type: 'go', data: join(scratchFolder(), 'killed') }]];
+  expect((await startHost({ agents: './late.js', dataDir, send, hold: true }).ended).signal).toBe('SIGKILL');
+  const killedAt = Date.now();
+  const system = await startSystem({ agents: fixture('late.js'), dataDir, workers: 1 });
+  await system.idle();
+  const seen = await seenBy(system, 'door', 'k');
+  expect(seen.map(({ acceptedAt, sentAt }) => acceptedAt - sentAt)).toEqual([0, 0, 0, 0]);
+  expect(seen.every(({ acceptedAt, now }) => acceptedAt <= killedAt && now > killedAt)).toBe(true);
 });
 
 it('makes a dead letter of an event that kills the whole process, though its producer keeps sending it', async () => {

@@ -68,6 +68,7 @@ export async function coreEntrance(
       ...dispatcher.routes.of(subject),
       agents: alone,
       partition: ANY_PARTITION,
+      byType: true,
     });
     const fixed = typeof key === 'object' ? undefined : routeOf(KEYLESS);
     link.tap(`${prefix}>`, (frame) =>

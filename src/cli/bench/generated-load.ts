@@ -1,5 +1,6 @@
 import type { RunningAgent } from '../../actor/running-agent.js';
 import { jsonSchemaOf } from '../../agent/json-schema.js';
+import { outsideTypesOf } from '../../agent/subject-types.js';
 import { covers, RUNTIME_TOKEN } from '../../agent/subjects.js';
 import { messageOf } from '../../base/errors.js';
 import { EventMaker } from './event-maker.js';
@@ -15,8 +16,11 @@ export interface LeftOut {
 }
 
 /** An agent that subscribes to some of its types by name takes the others only from its fellow agents. */
-function typesFor({ definition: { events, subscribe }, chart }: RunningAgent): string[] {
+function typesFor({ definition, chart }: RunningAgent): string[] {
+  const { events, subscribe } = definition;
   const known = Object.keys(events).filter((type) => chart.knows(type) && !type.startsWith(`${RUNTIME_TOKEN}.`));
+  const listed = outsideTypesOf(definition);
+  if (listed) return known.filter((type) => listed.includes(type));
   const named = known.filter((type) => subscribe.some((pattern) => covers(pattern.split('.'), type.split('.'))));
   return subscribe.some((pattern) => known.includes(pattern)) ? named : known;
 }

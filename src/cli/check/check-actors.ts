@@ -7,6 +7,7 @@ import { messageOf } from '../../base/errors.js';
 import { encodeValue } from '../../event/encode-value.js';
 import { counted } from '../format.js';
 import { checkMachines } from './check-machines.js';
+import { checkTypes } from './check-types.js';
 
 /** One thing that is true of some of an agent's actors. */
 export interface Finding {
@@ -81,7 +82,10 @@ export async function checkActors(agents: readonly Agent[], records: ActorRecord
     warnings.push(...found.warnings.map(about));
     running.set(agent.name, undefined);
     try {
-      if (found.refusals.length === 0) running.set(agent.name, new RunningAgent(agent, index));
+      if (found.refusals.length > 0) continue;
+      const code = new RunningAgent(agent, index);
+      running.set(agent.name, code);
+      warnings.push(...checkTypes(agent, (type) => code.knows(type)).map(about));
     } catch (error) {
       refused.push(about(messageOf(error)));
     }

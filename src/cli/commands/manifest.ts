@@ -32,11 +32,17 @@ async function ofModule(module: string, { name = RUNTIME_TOKEN, trustDomain }: M
   return buildManifest({ name, agents, tools: new Tools(agents), agentId: agentIdsIn(trustDomain) });
 }
 
+function withTypes(subject: string, { typedSubjects = [] }: AgentManifest): string {
+  const types = typedSubjects.flatMap((list) => (list.subject === subject ? list.types : []));
+  if (types.length === 0) return subject;
+  return `${subject} (only ${types.every((type) => type === subject) ? 'that type' : types.join(', ')})`;
+}
+
 function describe(agent: AgentManifest): string[] {
   const { name, id, version, description, subjects, plain, input, startOn, events, tools, channels } = agent;
   const fields = {
     id: [id],
-    subjects,
+    subjects: subjects.map((subject) => withTypes(subject, agent)),
     plain: plain ? ['its events are { type, ...fields }'] : [],
     input: input ? [shortened(toJson(input))] : [],
     'starts on': startOn ?? [],

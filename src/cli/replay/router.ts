@@ -37,7 +37,8 @@ export function byType({ dispatcher, deps }: Node, refuse: (entry: GoodEntry, pr
     const knowing = charts.filter(({ agent, chart }) => takesType(agent, chart, type)).map(({ agent }) => agent);
     const names = (direct: boolean) =>
       knowing.filter((agent) => needsSubject(agent) === direct).map(({ name }) => name);
-    const receivers = { route: { ...anywhere, agents: names(false), partition: 0 }, direct: names(true) };
+    const route: Route = { ...anywhere, agents: names(false), partition: 0, byType: true };
+    const receivers = { route, direct: names(true) };
     if (cache.size >= MAX_CACHED_TYPES) cache.clear();
     cache.set(type, receivers);
     return receivers;

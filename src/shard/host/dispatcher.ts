@@ -55,6 +55,7 @@ export class Dispatcher {
   addMessage(route: Route, { buffer, headersAt, bodyAt, end }: Payload, point?: StreamPoint): void {
     this.#fill(MESSAGE, route.partition, route.agents, false, point).number = point?.storedAt ?? ++this.#messages;
     this.#header.outside = true;
+    this.#header.byType = route.byType === true;
     this.#foresee(route.agents.length);
     this.#add(
       new Uint8Array(buffer.buffer, buffer.byteOffset + headersAt, end - headersAt),
@@ -73,6 +74,7 @@ export class Dispatcher {
     header.hops = output.hops;
     header.caller = output.caller;
     header.arrivedAt = output.arrivedAt ?? header.arrivedAt;
+    header.acceptedAt = output.acceptedAt ?? header.arrivedAt;
     if (output.kind === 'letter') {
       this.#foresee(output.counted ? 1 : 0);
       this.#addTraced(output.text, output.trace);
@@ -118,12 +120,12 @@ export class Dispatcher {
     header.partition = partition;
     header.agents = agents;
     header.awaited = awaited;
-    header.foreseen = header.kept = header.outside = false;
+    header.foreseen = header.kept = header.outside = header.byType = false;
     header.origin = NO_ORIGIN;
     header.hops = 0;
     header.caller = undefined;
     header.offset = point?.offset ?? 0;
-    header.arrivedAt = point?.arrivedAt ?? this.clock.now();
+    header.arrivedAt = header.acceptedAt = point?.arrivedAt ?? this.clock.now();
     return header;
   }
 

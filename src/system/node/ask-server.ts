@@ -2,6 +2,7 @@ import type { Subscription } from '@nats-io/transport-node';
 import { DEFAULT_ASK_TIMEOUT_MS } from '../../agent/ask.js';
 import { ownKey } from '../../agent/keys.js';
 import type { AgentInfo } from '../../agent/release.js';
+import { describeTypes, outsideTypesOf } from '../../agent/subject-types.js';
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
 import { within } from '../../base/clock.js';
 import { statusOf } from '../../base/error-status.js';
@@ -125,6 +126,7 @@ export class AskServer {
     const event = decodeMessage(buffer, headersAt, bodyAt, end);
     if (Array.isArray(event))
       throw new CallboardError('INVALID_EVENT', 'the request is a batch, but an ask has one event and one reply.');
+    checkAskable(agent, event.type);
     return program.asks.ask(`agent "${agent.name}"`, timeoutIn(headers), undefined, async (asking) => {
       const key = await this.#keyOf(agent, event);
       const options = { ...asking, enveloped: true, whileStopping: true } as const;
@@ -175,13 +177,20 @@ export class AskServer {
   }
 
   #send({ reply }: Request, json: string, fields: Record<string, string> = {}): void {
-    const { connection } = this.link;
-    if (reply === '' || connection.isClosed()) return;
+    if (reply === '' || this.link.connection.isClosed()) return;
     const headers = natsClient().headers();
     for (const [name, value] of Object.entries({ 'Content-Type': 'application/json', ...fields }))
       headers.set(name, value);
-    connection.publish(reply, json, { headers });
+    this.link.answer(reply, json, headers);
   }
+}
+
+/** The other types of an agent that lists all that it takes from outside are for the system's own agents and programs. */
+function checkAskable(agent: AgentInfo, type: string): void {
+  const types = outsideTypesOf(agent);
+  if (types === undefined || types.includes(type)) return;
+  const problem = `agent "${agent.name}" does not take ${quote(type)} over NATS, where it takes ${describeTypes(types)}`;
+  throw new CallboardError('TYPE_NOT_ALLOWED', `${problem}. To allow it, add it to the \`types\` of a subscription.`);
 }
 
 function timeoutIn(headers: string): number {

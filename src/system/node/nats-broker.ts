@@ -170,7 +170,8 @@ export class NatsBroker implements Broker {
     const sent = new Set(messages.flatMap(({ events }) => events.map(({ subject }) => this.subjectFor(subject))));
     const others = ['$', '_', internalPrefix(this.program.deps.name)];
     const mapped = [...denied.values()].find(
-      ({ subject }) => !sent.has(subject) && !isAnnouncement(subject) && !others.some((one) => subject.startsWith(one)),
+      ({ subject, ofAnswer }) =>
+        !ofAnswer && !sent.has(subject) && !isAnnouncement(subject) && !others.some((one) => subject.startsWith(one)),
     );
     const ifDenied = ({ subject, json }: Published): Unsent | [] => {
       const denial = denied.get(this.subjectFor(subject)) ?? mapped;

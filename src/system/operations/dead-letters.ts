@@ -20,7 +20,7 @@ function filterOf({ agent, key, code, type, since, until }: DeadLetterFilter): L
 
 export async function listDeadLetters(from: Readable, options: DeadLetterFilter & ListOptions = {}) {
   const letters = await readPage<StoredDeadLetter>(from, { op: 'listDeadLetters', filter: filterOf(options) }, options);
-  return letters.map(({ stage, member, kept, replyTo, secrets, ...letter }) => letter);
+  return letters.map(({ stage, member, kept, replyTo, acceptedAt, secrets, ...letter }) => letter);
 }
 
 export async function countDeadLetters(
