@@ -3,6 +3,7 @@ import { type TurnScope, turnSlot } from '../agent/turn-scope.js';
 import { messageOf } from '../base/errors.js';
 import { localTimeIn } from '../base/local-time.js';
 import type { Position } from '../statechart/chart.js';
+import { checkDelay } from '../statechart/delay.js';
 import type { MachineLogic } from '../statechart/logic.js';
 import type { Member } from '../statechart/member.js';
 import { ROOT } from '../statechart/tree.js';
@@ -62,7 +63,8 @@ function newDelay(machine: Machine, after: After, { time, settings, cronAt = tim
     cronFrom: () => Math.max(time, cronAt),
   } as TurnScope;
   try {
-    return typeof named === 'function' ? named({ context, event: { type: 'xstate.init' }, self }) : named;
+    if (typeof named !== 'function') return named;
+    return checkDelay(named({ context, event: { type: 'xstate.init' }, self }), delay);
   } catch (error) {
     throw incompatible(`in \`${stateId}\`, whose new delay \`${delay}\` cannot be worked out: ${messageOf(error)}`);
   } finally {

@@ -138,7 +138,8 @@ export class OwnEvents {
       }
       turn.step(event, timer.to);
     };
-    const cause = { hops: 0, ask: timer.ask, caller: timer.caller, acceptedAt: timer.at! };
+    // A deadline of 0 is no time. It only puts the timer first.
+    const cause = { hops: 0, ask: timer.ask, caller: timer.caller, acceptedAt: timer.at || undefined };
     const own = { event, member: timer.to, cause, mark, act };
     const error = this.turns.takeOwn(actor, own);
     if (error && !this.turns.supervisor.restartsNow(actor))

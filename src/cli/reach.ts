@@ -56,7 +56,9 @@ export async function reachRunning(where: Whereabouts, otherwise: string): Promi
 }
 
 /** The running system, or else its embedded store. */
-export async function reachToRead(where: Whereabouts): Promise<ReadableSystem> {
+export async function reachToRead(
+  where: Whereabouts,
+): Promise<ReadableSystem & Partial<Pick<StoredSystem, 'whyNone'>>> {
   const running = await connect(where);
   if (!running && where.nats !== undefined) throw noNode(where, 'Start one with `callboard run --nats`.');
   return running ?? new StoredSystem(folderOf(where)).face();

@@ -2,7 +2,9 @@ import { existsSync } from 'node:fs';
 import { readHistory } from '../actor/history.js';
 import { sumOf } from '../agent/gaps.js';
 import { actorId } from '../agent/keys.js';
-import { CallboardError, messageOf } from '../base/errors.js';
+import { unknownAgent } from '../agent/load-agents.js';
+import type { StateFilter } from '../agent/state-filter.js';
+import { CallboardError, messageOf, quote } from '../base/errors.js';
 import { type ReleaseEntry, releasesIn } from '../cluster/release-history.js';
 import { countActors } from '../partition/find-actors.js';
 import { type Listing, readSlice } from '../partition/listings.js';
@@ -11,6 +13,7 @@ import type { SliceRequest } from '../partition/slice.js';
 import { AS_STORED, storedView } from '../partition/stored-actors.js';
 import { subscriptionsIn } from '../partition/subscription-records.js';
 import type { ShardCommand } from '../shard/messages.js';
+import { pathsOf } from '../statechart/state-paths.js';
 import { LmdbStore, releasesOf, storedPartitions } from '../store/lmdb.js';
 import { type Database, databaseFile, openDatabase, plainFile } from '../store/lmdb-files.js';
 import { foldedRecordsOf } from '../store/lmdb-records.js';
@@ -41,7 +44,7 @@ export function openToRead(dataDir: string): Database {
 /** What an embedded store holds, read as it is: no agent runs, no timer fires and nothing is written. */
 export class StoredSystem implements Readable {
   readonly program: Readable['program'];
-  /** A store does not know which agents there are. */
+  /** A store may have actors of agents that no release has any more. */
   readonly sender = { checkActor() {} };
   readonly input = this;
   readonly #database: Database;
@@ -54,9 +57,24 @@ export class StoredSystem implements Readable {
   }
 
   /** The operations that a store can answer. */
-  face(): Operations & { close(): Promise<void> } {
+  face(): Operations & Pick<StoredSystem, 'close' | 'whyNone'> {
     const face = faceOf(({ run, stored }) => stored && run.bind(undefined, this as Readable as Backend));
-    return { ...face, close: () => this.close() };
+    return { ...face, close: () => this.close(), whyNone: (filter) => this.whyNone(filter) };
+  }
+
+  /**
+   * For a search that found nothing. Throws for an agent that the store has never heard of. It does not have the machines,
+   * so of a state that no actor is in it can only say so.
+   */
+  async whyNone({ agent, state }: StateFilter): Promise<string | undefined> {
+    const { total, states } = await this.face().count({ agent });
+    const known = new Set(releasesIn(this.releaseEntries).flatMap(({ agents }) => agents.map(({ name }) => name)));
+    if (total === 0 && agent !== undefined && known.size > 0 && !known.has(agent)) throw unknownAgent(agent, known);
+    const absent = state === undefined ? undefined : pathsOf(state).find((path) => !Object.hasOwn(states, path));
+    if (total === 0 || absent === undefined) return undefined;
+    const present = Object.keys(states).slice(0, 50).join(', ');
+    const doubt = `Only a running system can tell whether there is a state ${quote(absent)}.`;
+    return present ? `${doubt} The stored actors are in ${present}.` : doubt;
   }
 
   async run<Result>(partition: number, command: ShardCommand): Promise<Result> {

@@ -1,5 +1,6 @@
 // What a machine does to its children and its parent. Both paths use these, because XState's own make live actors.
 import type { ChartEvent } from './chart.js';
+import { checkDelay } from './delay.js';
 import { type ActionFunction, evaluate, type Invoke, type StateNode } from './internals.js';
 import type { Macrostep } from './macrostep.js';
 import { Member } from './member.js';
@@ -14,7 +15,9 @@ export function argsFor({ self, system }: Macrostep, context: unknown, event: Ch
 }
 
 export function delayOf(action: ActionFunction, site: Site): unknown {
-  return typeof action.delay === 'string' ? site.implementations.delays[action.delay] : action.delay;
+  const delay = typeof action.delay === 'string' ? site.implementations.delays[action.delay] : action.delay;
+  if (typeof delay !== 'function') return delay;
+  return (args: object, params: unknown) => checkDelay(delay(args, params), action.delay);
 }
 
 /** XState makes a new snapshot when the children change, and so tries `always` transitions again. */

@@ -165,3 +165,16 @@ describe('cron under createActor', () => {
     expect(run('@yearly', 0)).toEqual([]);
   });
 });
+
+it.each([undefined, 'reference'])('fails the turn of a delay that gives no number, on the path %s', async (path) => {
+  const given: Record<string, unknown> = { uncalled: cron('0 2 * * *'), text: '5000', none: undefined };
+  const due = ({ event }: any) => given[event.what];
+  const states = { idle: { on: { go: 'waiting' } }, waiting: { after: { due: 'over' } }, over: {} };
+  const { system } = await start(plainAgent({ initial: 'idle', states }, { delays: { due } }, { path }));
+  for (const what of Object.keys(given)) await system.send('a', what, { type: 'go', what } as any);
+  expect(await system.deadLetters.list()).toMatchObject([
+    { key: 'uncalled', reason: expect.stringContaining('the delay "due" returned a function. Call it') },
+    { key: 'text', reason: expect.stringContaining('returned "5000"') },
+  ]);
+  expect((await system.inspect('a', 'none'))?.value).toBe('over');
+});

@@ -75,6 +75,17 @@ it('finds actors in a store on which no system runs, but not by tag', async () =
   const run = (...args: string[]) => cli([...args, '--data-dir', dataDir]);
   await expectFound(run);
   expect((await run('actors', '--tag', 'unpaid')).stderr).toContain('Ask while the system runs');
+  const [agent, count, state] = await Promise.all([
+    run('actors', 'odrer'),
+    run('actors', 'odrer', '--count'),
+    run('actors', 'order', '--state', 'piad'),
+  ]);
+  for (const { code, stderr } of [agent, count])
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/no agent "odrer". The agents are .*order/)]);
+  expect(state).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/a state "piad". The stored actors are in \w/),
+  });
 });
 
 it('applies, waits and watches over HTTP', async () => {

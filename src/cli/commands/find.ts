@@ -22,10 +22,13 @@ export async function actors(
   await closing(reachToRead(options), async (system) => {
     if (options.count) {
       const counts = await system.count({ agent, stale });
+      if (counts.total === 0) await system.whyNone?.({ agent });
       return json ? printJson(counts) : print(countLines(counts));
     }
     const filter = { state, tag, status, prefix, contains, stale };
     const { items, more } = await firstItems((page) => system.actors({ ...page, ...filter }), { agent, limit, after });
+    const doubt = items.length === 0 && (await system.whyNone?.({ agent, state }));
+    if (doubt) warn(doubt);
     if (json) return printJson({ actors: items, more });
     print(items.length > 0 ? actorTable(items) : ['No actor matches.']);
     if (more) print(['', `There are more than these ${figure(limit)}. Raise --limit, or go on with --after.`]);

@@ -1,7 +1,7 @@
 // Equivalents of a machine's actions and guards that make no live actor, and that throw, when they run, for what
 // start-up could not see.
 import type { ChartEvent } from '../chart.js';
-import { type ChildOp, compileSend, compileSpawn, compileStop } from '../child-actions.js';
+import { type ChildOp, compileSend, compileSpawn, compileStop, delayOf } from '../child-actions.js';
 import {
   type Action,
   type ActionFunction,
@@ -49,6 +49,8 @@ export function hardenAction(site: Site, action: Action, turn: Macrostep): Actio
   if (typeof action !== 'function' || !action.resolve) return action;
   if (action.type === 'xstate.assign') return hardenAssign(site, action, turn);
   if (action.type === 'xstate.enqueueActions') return hardenEnqueue(site, action, turn);
+  if (action.type === 'xstate.raise' && action.delay !== undefined)
+    return builtIn<ActionFunction>(action, { delay: delayOf(action, site) });
   const compile = CHILD_ACTIONS.get(action.type);
   return compile ? asAction(compile(action, site, turn)) : action;
 }
