@@ -14,6 +14,9 @@ import type { ExploredSystem, Invariant, OpenWorld } from './world.js';
 
 const NO_FAILURE = 'no actor fails';
 
+/** A few actors need no more, and each partition costs time at every start and commit. */
+const PARTITIONS = 4;
+
 /** The dead letters that an agent's own code makes, beside those of a failed turn. The others refuse input. */
 const OWN_FAULTS: readonly string[] = ['TURN_FAILED', 'LIMIT_EXCEEDED', 'UNSTORABLE_VALUE', 'UNKNOWN_AGENT'];
 
@@ -58,7 +61,7 @@ export class Run {
   ) {
     this.notes = new TurnNotes(loggerFor(world.options.logger ?? false));
     this.tools = new FaultyTools(() => this.harness.clock, world.lateMs);
-    const options = { ...world.options, logger: this.notes.logger };
+    const options = { ...world.options, partitions: world.options.partitions ?? PARTITIONS, logger: this.notes.logger };
     this.harness = new Harness(options, (moment) => this.#reach(moment), prepared, this.tools.interfere);
   }
 

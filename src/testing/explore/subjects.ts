@@ -1,5 +1,6 @@
 // Which subjects an event of a type belongs on.
 import type { Agent } from '../../agent/define-agent.js';
+import { openPatternsOf, patternsFor } from '../../agent/subject-types.js';
 import { isRuntimes, takesIn } from '../../agent/subjects.js';
 
 export const patternsOf = ({ subscribe }: Agent): string[] => subscribe.filter((pattern) => !isRuntimes(pattern));
@@ -9,10 +10,11 @@ export const patternsOf = ({ subscribe }: Agent): string[] => subscribe.filter((
  * agents, as one does that subscribes to its other types by name.
  */
 export function homesOf(agent: Agent, type: string): string[] {
-  const { plainSubjects, events, machine } = agent;
-  const declared = plainSubjects.filter((entry) => entry.type === type).map(({ subject }) => subject);
-  if (declared.length > 0) return declared;
-  const open = patternsOf(agent).filter((pattern) => !plainSubjects.some(({ subject }) => subject === pattern));
+  const { events, machine } = agent;
+  const all = patternsFor(agent, type).filter((pattern) => !isRuntimes(pattern));
+  const open = openPatternsOf(agent).filter((pattern) => !isRuntimes(pattern));
+  const listed = all.filter((pattern) => !open.includes(pattern));
+  if (listed.length > 0) return listed;
   const named = open.filter((pattern) => takesIn(pattern, type));
   if (named.length > 0) return named;
   return open.filter((pattern) => !Object.hasOwn(events, pattern) && !machine.events.includes(pattern));
