@@ -56,7 +56,13 @@ export function matcherOf(...patterns: string[]): RegExp {
 /** The patterns, less those that another of them covers. */
 export function widestOf(patterns: readonly string[]): string[] {
   const all = [...new Set(patterns)];
-  return all.filter((one) => !all.some((other) => other !== one && takesIn(other, one)));
+  const wide = all
+    .filter((pattern) => /[*>]/.test(pattern))
+    .map((pattern) => ({ pattern, tokens: pattern.split('.') }));
+  return all.filter((one) => {
+    const own = one.split('.');
+    return !wide.some(({ pattern, tokens }) => pattern !== one && covers(tokens, own));
+  });
 }
 
 /** Whether a pattern is for the runtime's own events. Those never come from NATS, where they could be forged. */

@@ -54,7 +54,16 @@ export function localTimeIn(timeZone: string | undefined): { timeZone: string; a
   };
 }
 
+/** Each partition asks for one, and all ask for the same. The machine's own zone can change, so that is not kept. */
+let last: { timeZone: string; format: Intl.DateTimeFormat } | undefined;
+
 function formatIn(timeZone: string | undefined): Intl.DateTimeFormat {
+  if (timeZone === undefined) return newFormat(timeZone);
+  if (last?.timeZone !== timeZone) last = { timeZone, format: newFormat(timeZone) };
+  return last.format;
+}
+
+function newFormat(timeZone: string | undefined): Intl.DateTimeFormat {
   try {
     return new Intl.DateTimeFormat('en-US', {
       timeZone,

@@ -26,6 +26,8 @@ export class Author {
   readonly #horizonMs: number;
   readonly #decides: number;
   readonly #started = new Set<string>();
+  /** By tool, the source whose event last led to a call of it. */
+  readonly #causes = new Map<string, Source>();
   readonly #repeatable: (PublishStep | SendStep)[] = [];
 
   constructor(
@@ -41,7 +43,7 @@ export class Author {
     const types = [...new Set(catalogue.sources.map(({ type }) => type))];
     const chosen = dice.some(types, dice.pick([3 / types.length, 0.5, 0.5, 1]));
     this.#sources = all.filter(({ type }) => type === undefined || chosen.includes(type));
-    const share = dice.pick([0, 0.3, 0.5, 0.5, 0.8]);
+    const share = dice.pick([0, 0.3, 0.3, 0.5, 0.5, 0.5, 0.8, 1]);
     this.#faults = new Set(faults.filter(() => dice.chance(share)));
     this.#fates = toolNames.length > 0 ? FATES.filter((fate) => this.#faults.has(fate as Fault)) : [];
     this.#horizonMs = Math.min(dice.pick([10_000, 600_000, Infinity, Infinity]), maxAdvanceMs);
@@ -59,6 +61,8 @@ export class Author {
 
   /** Each step must be played before the next is asked for. */
   async *steps(): AsyncGenerator<Step> {
+    // Some calls are made only once, at an actor's start.
+    while (this.#fates.length > 0 && this.dice.chance(0.6)) yield* this.#tool();
     for (;;) {
       if (this.dice.chance(this.#decides)) yield* this.#decision();
       yield* this.dice.weighted(this.#moves).steps();
@@ -78,9 +82,8 @@ export class Author {
   }
 
   /** An event, mostly after the start of its actor if that needs one. */
-  *#inputs(): Generator<InputStep> {
+  *#inputs(source = this.dice.weighted(this.#sources)): Generator<InputStep> {
     const { dice } = this;
-    const source = dice.weighted(this.#sources);
     const { step, key } = this.#make(source) ?? {};
     if (!step) return;
     if (!('start' in step)) {
@@ -90,7 +93,10 @@ export class Author {
       if (start) yield start.step;
       this.#disturb(step, source);
     }
+    const { calls } = this.run.system;
+    const before = calls.length;
     yield step;
+    for (const { tool } of calls.slice(before)) this.#causes.set(tool, source);
   }
 
   #disturb(step: PublishStep | SendStep, source: Source): void {
@@ -172,7 +178,8 @@ export class Author {
     const will = dice.pick(this.#fates);
     const { lateMs } = run.world;
     const afterMs = dice.pick([lateMs, dice.integer(1, lateMs), dice.duration(lateMs)]);
-    yield { tool, will, ...(will === 'land late' && { afterMs }), ...(dice.chance(0.3) && { times: 1 }) };
+    yield { tool, will, ...(will === 'land late' && { afterMs }), ...(dice.chance(0.5) && { times: 1 }) };
+    if (this.#causes.has(tool) && dice.chance(0.5)) yield* this.#inputs(this.#causes.get(tool));
   }
 
   *#crash(): Generator<Step> {

@@ -116,8 +116,9 @@ export async function explore<Agents = AnyAgents>(
 
   const { invariant, story, cause, remarks } = found;
   const again = await stage.play(() => story);
+  const shrunk = firstLength > story.length ? `, shrunk to ${story.length}` : '';
   const account = [
-    `Run ${numRuns} of seed ${seed} found this in ${plural(firstLength)}, shrunk to ${story.length}. To repeat it:`,
+    `Run ${numRuns} of seed ${seed} found this in ${plural(firstLength)}${shrunk}. To repeat it:`,
     printStory(story, remarks),
     ...(again?.invariant === invariant ? [] : [UNSTEADY]),
   ];
