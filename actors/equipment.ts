@@ -6,7 +6,7 @@ import { zoneOf } from '../machines/events/keys.js';
 export const equipment = defineAgent({
   name: 'equipment',
   description: "Tells facilities of the building management system's alarms.",
-  subscribe: Object.keys(equipmentEvents),
+  subscribe: [{ types: Object.keys(equipmentEvents) }],
   events: equipmentEvents,
   key: zoneOf,
   machine: equipmentMachine,

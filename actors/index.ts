@@ -8,6 +8,7 @@ export { equipment } from './equipment.js';
 export { security } from './security.js';
 export { sensors } from './sensors.js';
 export { site } from './site.js';
+export { startup } from './startup.js';
 
 /** What the commands use unless `--policy` names another. */
 export const policy = new URL('../policies/policy.wasm', import.meta.url);

@@ -12,13 +12,23 @@ const load = () => new protobuf.Root().loadSync(files, { keepCase: true }).looku
 /** The `citadel.v1` messages. */
 export const citadel = load();
 
-// The agents never read `timestamp`, so they skip it: an incident must not be lost because its sender wrote it as text.
-const incoming = load();
-for (const type of incoming.nestedArray) {
+const timeless = load();
+for (const type of timeless.nestedArray) {
   if (type instanceof protobuf.Type && type.fields.timestamp) type.remove(type.fields.timestamp);
 }
 
-export const decoderOf = (name: string): ProtobufDecoder => incoming.lookupType(name);
+/** An incident must not be lost because its sender wrote `timestamp` as text, so it is then read without. */
+export function decoderOf(name: string): ProtobufDecoder {
+  const [whole, rest] = [citadel.lookupType(name), timeless.lookupType(name)];
+  const read = (type: protobuf.Type, bytes: Uint8Array) => type.toObject(type.decode(bytes), { longs: Number });
+  return (bytes) => {
+    try {
+      return read(whole, bytes);
+    } catch {
+      return read(rest, bytes);
+    }
+  };
+}
 
 /** For each event type whose schema has a protobuf message of the same name, that message. */
 export function protobufOf(events: EventSchemas): Record<string, ProtobufDecoder> {

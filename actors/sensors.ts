@@ -7,7 +7,7 @@ import { protobufOf } from './protobuf.js';
 export const sensors = defineAgent({
   name: 'sensors',
   description: 'Raises an alert when a sensor falls silent, so that its zone falls back to safe settings.',
-  subscribe: Object.keys(sensorsEvents),
+  subscribe: [{ types: Object.keys(sensorsEvents) }],
   events: sensorsEvents,
   protobuf: protobufOf(sensorsEvents),
   key: zoneOf,

@@ -1,14 +1,20 @@
 import { defineAgent } from 'callboard';
-import { siteEvents, siteMachine } from '../machines/site.js';
+import { siteEvents, siteMachine, zoneIn } from '../machines/site.js';
 import { protobufOf } from './protobuf.js';
 
 /** One actor for the whole site. */
 export const site = defineAgent({
   name: 'site',
-  description: 'Repeats a fire alarm, a tariff or a demand-response event to every zone.',
-  subscribe: Object.keys(siteEvents),
+  description: 'Passes each fire alarm to its zone, and what concerns the whole site to every zone.',
+  subscribe: [{ types: Object.keys(siteEvents) }],
   events: siteEvents,
   protobuf: protobufOf(siteEvents),
-  key: () => 'site',
+  key: (event) => {
+    // This throws for a zone's alarm that names no zone, which so becomes a dead letter before it can fail a turn.
+    zoneIn(event);
+    return 'site';
+  },
+  version: 2,
+  migrate: ({ context }) => ({ value: 'normal', context }),
   machine: siteMachine,
 });

@@ -46,7 +46,7 @@ export async function runDay({ system, commands }: RunningBuilding, building: Bu
   console.log('The agents keep real time, so what waits for a timer, such as lights going off, is still to come.');
 }
 
-/** Signals add up to a critical incident, whose lockdown a person approves. */
+/** A camera raises a critical incident, whose lockdown a person approves. */
 export async function runIncident(building: RunningBuilding): Promise<void> {
   const { system, commands } = building;
   const publish = (eventType: string, data: object) =>
@@ -59,9 +59,7 @@ export async function runIncident(building: RunningBuilding): Promise<void> {
   };
 
   console.log('\nAn incident in the server room');
-  await raises('a badge is denied three times', async () => {
-    for (let times = 0; times < 3; times++) await publish(type.ACCESS_DENIED, { badge: 'b-417' });
-  });
+  await raises('a badge is denied', () => publish(type.ACCESS_DENIED, { badge: 'b-417' }));
   await raises('a camera sees an intruder', () =>
     publish(type.CAMERA_ALARM, { camera_id: 'server-room-camera', severity: 'SEVERITY_CRITICAL' }),
   );

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { enumeration, message, name, optionalName, text, timestamp } from './proto3.js';
+import { enumeration, message, name, optionalName, text, timestamp, zoneMessage } from './proto3.js';
 
 /** In rising order, so that each one's place is its number in protobuf. */
 export const SEVERITIES = [
@@ -15,6 +15,9 @@ export type Severity = (typeof SEVERITIES)[number];
 export const isGraver = (one: Severity, other: Severity): boolean =>
   SEVERITIES.indexOf(one) > SEVERITIES.indexOf(other);
 
+/** Nobody can tell that a severity which is not known is harmless, so a person is alerted. */
+const severity = enumeration(SEVERITIES, { prefix: 'SEVERITY_', unknown: 'SEVERITY_MEDIUM' });
+
 export const Point = message({
   entity_id: z.string().max(512).default(''),
   metric: z.string().max(512).default(''),
@@ -29,7 +32,7 @@ export const SecurityIncident = message({
   incident_id: name,
   location: name,
   description: text,
-  severity: enumeration(SEVERITIES),
+  severity,
   timestamp,
   status: z.union([z.string(), z.int()]).default(''),
   assigned_to: text,
@@ -44,7 +47,7 @@ export const DoorCommand = message({
   timestamp,
 });
 
-export const HVACCommand = message({
+export const HVACCommand = zoneMessage({
   zone_id: optionalName,
   setpoint_f: z.number().default(0),
   mode: text,
@@ -53,30 +56,34 @@ export const HVACCommand = message({
   timestamp,
 });
 
-export const DoorEvent = message({ door_id: optionalName, zone_id: optionalName, badge: text });
+export const DoorEvent = zoneMessage({ door_id: optionalName, zone_id: optionalName, badge: text });
 
-export const CameraAlarm = message({
+export const CameraAlarm = zoneMessage({
   camera_id: optionalName,
   zone_id: optionalName,
   description: text,
-  severity: enumeration(SEVERITIES),
+  severity,
 });
 
-export const BuildingAlarm = message({ zone_id: optionalName, alarm_id: text, state: text, message: text });
+export const BuildingAlarm = zoneMessage({ zone_id: optionalName, alarm_id: text, state: text, message: text });
 
 export const IncidentUpdate = message({ incident_id: name, location: name, by: text });
 
 export const Lockdown = message({ incident_id: name, zone_id: optionalName });
 
-export const FireAlarm = message({ zone_id: optionalName });
+export const FireAlarm = zoneMessage({ zone_id: optionalName });
 
 export const Sensor = message({ entity_id: z.string().min(1).max(512), metric: z.string().max(512).default('') });
 
 const minutes = z.number().min(0).max(1440).default(0);
 
-export const Tariff = message({ zone_id: optionalName, peak: z.boolean().default(false), duration_minutes: minutes });
+export const Tariff = zoneMessage({
+  zone_id: optionalName,
+  peak: z.boolean().default(false),
+  duration_minutes: minutes,
+});
 
-export const DemandResponse = message({
+export const DemandResponse = zoneMessage({
   zone_id: optionalName,
   event_id: optionalName,
   /** How far to move the setpoint. Left out, 2 °C. */
@@ -85,10 +92,13 @@ export const DemandResponse = message({
   cancel: z.boolean().default(false),
 });
 
-export const Override = message({
+export const Override = zoneMessage({
   zone_id: optionalName,
   system: z.enum(['lighting', 'ventilation']),
   level: z.number().min(0).max(100).default(0),
   duration_minutes: minutes,
   cancel: z.boolean().default(false),
 });
+
+/** The commands that were only logged before this time are to be sent again. */
+export const Restarted = z.object({ before: z.number() });

@@ -22,6 +22,11 @@ export const LOCKDOWN_LIFTED = 'citadel.security.lockdown.lifted';
 export const FIRE_ALARM = 'citadel.safety.fire.alarm';
 export const FIRE_CLEARED = 'citadel.safety.fire.cleared';
 
+export const SITE_FIRE_ALARM = 'citadel.site.safety.fire.alarm';
+export const SITE_FIRE_CLEARED = 'citadel.site.safety.fire.cleared';
+export const SITE_DEMAND_RESPONSE = 'citadel.site.energy.demand_response';
+export const SITE_TARIFF = 'citadel.site.energy.tariff';
+
 export const DOOR_UNLOCK = 'citadel.command.door_unlock';
 export const DOOR_LOCK = 'citadel.command.door_lock';
 export const GET_STATUS = 'citadel.command.get_status';
@@ -37,3 +42,9 @@ export const COMMAND_FAILED = 'citadel.zone.command_failed';
 /** The exception: requests for approval travel on `APPROVAL_REQUESTS`. */
 export const APPROVAL_REQUEST = 'citadel.approval.request';
 export const APPROVAL_REQUESTS = 'citadel.approval.requests';
+
+// These go from actor to actor. No agent takes them from a subject.
+export const INCIDENT_ASSIGNED = 'citadel.security.incident.assigned';
+export const LOCK_ENDED = 'citadel.door.lock_ended';
+export const RELEASE_FAILED = 'citadel.door.release_failed';
+export const RESTARTED = 'citadel.system.restarted';

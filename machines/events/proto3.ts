@@ -20,12 +20,20 @@ export function message<Shape extends z.ZodRawShape>(shape: Shape) {
   return z.preprocess(withProtoNames, z.object(shape));
 }
 
-/** An enum by name or by number. proto3's enums are open, so a value that is not listed reads as the first. */
-export function enumeration<const Names extends readonly [string, ...string[]]>(names: Names) {
+/**
+ * An enum by its number or its name, in any letter case, with or without the `prefix` of its names. proto3's enums are
+ * open, so a value that is not listed reads as `unknown`.
+ */
+export function enumeration<const Names extends readonly [string, ...string[]]>(
+  names: Names,
+  { prefix = '', unknown = names[0] }: { prefix?: string; unknown?: Names[number] } = {},
+) {
+  const read = (given: string): Names[number] =>
+    names.find((name, number) => [name, name.replace(prefix, ''), `${number}`].includes(given)) ?? unknown;
   return z
     .union([z.string(), z.int()])
     .default(0)
-    .transform((given): Names[number] => names.find((name, number) => given === name || given === number) ?? names[0]);
+    .transform((given) => read(String(given).trim().toUpperCase() || '0'));
 }
 
 /** Names become keys and event attributes, which can hold no control characters. */
@@ -40,5 +48,18 @@ export const text = z
   .default('')
   .transform((given) => given.slice(0, 4000).toWellFormed());
 
-/** The agents go by the event's own time, so any form will do. */
-export const timestamp = z.unknown().optional();
+/** A message about a zone, which it may also give as `location`. */
+export function zoneMessage<Shape extends z.ZodRawShape>(shape: Shape) {
+  return message({ ...shape, location: printable.max(512).optional().catch(undefined) });
+}
+
+const protobufTime = z.object({ seconds: z.coerce.number(), nanos: z.number().default(0) });
+
+/** RFC 3339 or protobuf's `Timestamp`, in milliseconds. Another form is passed over: it is no reason to lose an event. */
+export const timestamp = z
+  .union([
+    z.iso.datetime({ offset: true }).transform(Date.parse),
+    protobufTime.transform(({ seconds, nanos }) => seconds * 1000 + Math.floor(nanos / 1e6)),
+  ])
+  .optional()
+  .catch(undefined);

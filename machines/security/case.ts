@@ -1,26 +1,42 @@
-import type { EmittedEvent } from 'callboard';
-import { playbookFor } from '../settings/playbooks.js';
-import { failureOf } from '../tools/failure.js';
+import { type Approval, type EmittedEvent, now } from 'callboard';
+import { doorKey } from '../events/keys.js';
+import { isGraver, SEVERITIES, type Severity } from '../events/messages.js';
+import * as type from '../events/names.js';
+import { locksDown, playbookFor } from '../settings/playbooks.js';
 import type { Case, SecurityContext } from './setup.js';
 
-type Given = { context: SecurityContext };
+export type Given = { context: SecurityContext };
+export type Report = Pick<Case, 'incident_id' | 'location' | 'description' | 'severity' | 'fire'>;
 
-export const FIRE = {
-  outcome: 'stopped_by_fire',
-  reason: 'the fire alarm is on, and life safety comes before security',
-};
-export const NO_DOORS = {
-  outcome: 'no_doors',
-  reason: 'the site file lists no doors for the zone, so nothing was locked',
-};
-
-export const responseOf = ({ context }: Given) => playbookFor(context.case.severity).response;
+export const responseOf = ({ context }: Given) => playbookFor(context.case.responding).response;
 export const noting = ({ context }: Given, news: Partial<Case>) => ({ case: { ...context.case, ...news } });
 
-export function noteOf({ context }: Given) {
-  const { incident_id, location, severity, description, reason } = context.case;
-  const message = `${description || 'an incident'} in ${location}${reason && `. The lockdown is not in place: ${reason}`}`;
-  return { incident_id, severity, zone_id: location, message };
+export const newCase = (report: Report): Case => ({
+  ...report,
+  reported: [],
+  pending: [],
+  responding: report.severity,
+  outcome: '',
+  reason: '',
+  approvals: 0,
+  locks: [],
+  since: now(),
+  escalations: 0,
+});
+
+export const isGraverNews = ({ case: known }: SecurityContext, { severity }: Report): boolean =>
+  !known || isGraver(severity, known.severity);
+
+/** A lesser report counts if it may lock the doors sooner, so that the order of the reports makes no difference. */
+export const isLesserNews = ({ case: known }: SecurityContext, { severity }: Report): boolean =>
+  locksDown(severity) && !known.reported.includes(severity);
+
+/** The severities in rising order, as a lesser lockdown may need no approval. */
+export const ranked = (...severities: Severity[]): Severity[] => SEVERITIES.filter((one) => severities.includes(one));
+
+export function noteOf({ context }: Given, more = '') {
+  const { incident_id, location, severity, description } = context.case;
+  return { incident_id, severity, zone_id: location, message: `${description || 'an incident'} in ${location}${more}` };
 }
 
 export function about({ context }: Given, eventType: string, more: object): EmittedEvent {
@@ -29,14 +45,32 @@ export function about({ context }: Given, eventType: string, more: object): Emit
   return { type: eventType, source, subject: incident_id, data: { incident_id, location, severity, ...more } };
 }
 
-/** An alert that follows a lockdown which did not happen leaves that as the outcome. */
-export function ended(given: Given, receipt: { shadow?: boolean } | undefined) {
-  return noting(given, { outcome: given.context.case.outcome || (receipt?.shadow ? 'shadowed' : 'succeeded') });
+/** A lockdown that a fire has put off asks again, and then needs another id. */
+export function approvalRequest(given: Given, { id, tool, input, expiresAt }: Approval): EmittedEvent {
+  const { incident_id, approvals, responding: severity } = given.context.case;
+  const request = { severity, action: tool, input, approval_id: id, expires_at: expiresAt };
+  return {
+    ...about(given, type.APPROVAL_REQUEST, request),
+    id: `approval-${incident_id}${approvals > 0 ? `/${approvals + 1}` : ''}`,
+    topic: type.APPROVAL_REQUESTS,
+  };
 }
 
-export function failed(given: Given, error: unknown) {
-  const { outcome, reason } = given.context.case;
-  const failure = failureOf(error);
-  if (!outcome) return noting(given, failure);
-  return noting(given, { reason: `${reason}; the alert failed too: ${failure.reason}`, answered: false });
+/** How the locks went: `succeeded` or `shadowed` if every door has confirmed, else with each that has not. */
+export function lockResult({ context }: Given): { outcome: string; reason: string } {
+  const locks = context.doors.map(
+    (door) =>
+      context.case.locks.find(({ door_id }) => doorKey(door_id) === doorKey(door)) ?? {
+        door_id: door,
+        outcome: 'outcome_unknown',
+        reason: 'no answer',
+      },
+  );
+  const open = locks.filter(({ reason }) => reason);
+  if (open.length === 0)
+    return { outcome: locks.some(({ outcome }) => outcome === 'shadowed') ? 'shadowed' : 'succeeded', reason: '' };
+  return {
+    outcome: open.every(({ outcome }) => outcome === 'outcome_unknown') ? 'outcome_unknown' : 'failed',
+    reason: `these doors are still being tried: ${open.map(({ door_id, reason }) => `${door_id}: ${reason}`).join('; ')}`,
+  };
 }

@@ -1,39 +1,98 @@
-import { isGraver, SEVERITIES, type Severity } from '../events/messages.js';
-import { plans, type Signal } from '../settings/playbooks.js';
+import { SEVERITIES, type Severity } from '../events/messages.js';
+import { locksDown, plans, type Signal } from '../settings/playbooks.js';
+
+/** A signal: when it happened, and the least severity that it states. */
+export interface Sign {
+  kind: Signal;
+  at: number;
+  severity: Severity;
+}
 
 /** A zone's recent signals, oldest first, and the incident that they have raised. */
 export interface Evidence {
-  signals: { kind: Signal; at: number; severity: Severity }[];
-  incident: { id: string; severity: Severity } | null;
+  signals: Sign[];
+  /** `from` and `until` are the times of its first and its latest signal. */
+  incident: { id: string; severities: Severity[]; from: number; until: number } | null;
+  /** The second in the latest id. */
+  second: number;
 }
 
 export const NONE = 'SEVERITY_UNSPECIFIED';
+export const noEvidence = (): Evidence => ({ signals: [], incident: null, second: 0 });
 
 const { window_minutes, signals: weights, severity_from } = plans.correlation;
+const WINDOW_MS = window_minutes * 60_000;
+/** How much later than newer ones a signal may arrive, and still be counted with those of its own time. */
+const LATE_MS = WINDOW_MS + 3_600_000;
+const MAX_SIGNALS = 2000;
+/** Signals that go on for longer raise a new incident, before the first one's lockdown ends. */
+const INCIDENT_MS = Math.max(plans.lockdown_minutes * 60_000 - WINDOW_MS, WINDOW_MS);
 
-/** What the signals add up to, or the gravest that one of them states, if that is more. */
-function severityOf(signals: Evidence['signals']): Severity {
-  const points = signals.reduce((sum, { kind }) => sum + weights[kind].points, 0);
-  const reached = (severity: Severity): boolean =>
-    points >= (severity_from[severity] ?? Infinity) || signals.some((signal) => signal.severity === severity);
-  return SEVERITIES.findLast(reached) ?? NONE;
+function countsOf(signals: Sign[]): [Signal, number][] {
+  const counts = new Map<Signal, number>();
+  for (const { kind } of signals) counts.set(kind, Math.min((counts.get(kind) ?? 0) + 1, weights[kind].up_to));
+  return [...counts];
 }
 
-/** Adds a signal. `incident` is a new object if the signal opens one, or makes the open one graver. */
-export function correlate(before: Evidence, signal: Evidence['signals'][number], zone: string): Evidence {
-  const recent = before.signals.filter(({ at }) => at > signal.at - window_minutes * 60_000);
-  const open = severityOf(recent) === NONE ? null : before.incident;
-  const alike = [...recent.filter(({ kind }) => kind === signal.kind), signal].slice(-weights[signal.kind].up_to);
-  const signals = [...recent.filter(({ kind }) => kind !== signal.kind), ...alike];
-  const severity = severityOf(signals);
-  if (!isGraver(severity, open?.severity ?? NONE)) return { signals, incident: open };
-  const id = open?.id ?? `${zone.slice(0, 256)}-${new Date(signal.at).toISOString().replace(/[-:]|\.\d+/g, '')}`;
-  return { signals, incident: { id, severity } };
+const pointsOf = (signals: Sign[]): number =>
+  countsOf(signals).reduce((sum, [kind, count]) => sum + count * weights[kind].points, 0);
+
+/** Of the windows that hold this moment, the signals of the one with the most points. */
+function strongestAround(signals: Sign[], at: number): Sign[] {
+  const ends = signals.filter((end) => end.at >= at && end.at < at + WINDOW_MS);
+  const windows = ends.map((end) => signals.filter((one) => one.at <= end.at && one.at > end.at - WINDOW_MS));
+  return windows.reduce((best, window) => (pointsOf(window) > pointsOf(best) ? window : best));
+}
+
+/** Drops each signal that has enough of its like on both sides for no window to miss it, as steady motion has. */
+function thinned(signals: Sign[], like: Sign): Sign[] {
+  const alike = signals.filter(({ kind, severity }) => kind === like.kind && severity === like.severity);
+  const { up_to } = weights[like.kind];
+  const spare = alike.find(
+    (_, n) => n >= up_to && (alike[n + up_to]?.at ?? Infinity) - alike[n - up_to]!.at <= WINDOW_MS,
+  );
+  return signals.filter((signal) => signal !== spare);
+}
+
+/** The gravest severity that these signals reach, and each lesser one that locks doors, perhaps with no approval. */
+function severitiesOf(signals: Sign[]): Severity[] {
+  const points = pointsOf(signals);
+  const reached = SEVERITIES.filter(
+    (severity) =>
+      severity !== NONE &&
+      (points >= (severity_from[severity] ?? Infinity) || signals.some((signal) => signal.severity === severity)),
+  );
+  return reached.filter((severity) => severity === reached.at(-1) || locksDown(severity));
 }
 
 /** As in "forced door, 3 × denied badge". */
-export function describe({ signals }: Evidence): string {
-  const counts = new Map<Signal, number>();
-  for (const { kind } of signals) counts.set(kind, (counts.get(kind) ?? 0) + 1);
-  return [...counts].map(([kind, count]) => (count > 1 ? `${count} × ` : '') + kind.replaceAll('_', ' ')).join(', ');
+const describe = (signals: Sign[]): string =>
+  countsOf(signals)
+    .map(([kind, count]) => (count > 1 ? `${count} × ` : '') + kind.replaceAll('_', ' '))
+    .join(', ');
+
+/** Adds a signal, in whatever order it came. `reports` are the severities that its incident has newly reached. */
+export function correlate(before: Evidence, signal: Sign, zone: string, nowMs: number) {
+  const kept = before.signals.filter(({ at }) => at > signal.at - LATE_MS).slice(1 - MAX_SIGNALS);
+  const all = [...kept, signal].sort((one, other) => one.at - other.at);
+  const window = strongestAround(all, signal.at);
+  const reached = severitiesOf(window);
+  const evidence = { ...before, signals: thinned(all, signal) };
+  if (reached.length === 0) return { evidence, reports: [] };
+
+  const open = before.incident;
+  const goesOn =
+    open && signal.at > open.from - WINDOW_MS && signal.at < Math.min(open.until + WINDOW_MS, open.from + INCIDENT_MS);
+  if (!goesOn) evidence.second = Math.max(Math.floor(nowMs / 1000), before.second + 1);
+  const stamp = new Date(evidence.second * 1000).toISOString().replace(/[-:]|\.\d+/g, '');
+  const { id, severities, from, until } = goesOn
+    ? open
+    : { id: `${zone.slice(0, 256)}-${stamp}`, severities: [] as Severity[], from: signal.at, until: signal.at };
+  const gravest = Math.max(...severities.map((severity) => SEVERITIES.indexOf(severity)));
+  const news = reached.filter(
+    (severity) => SEVERITIES.indexOf(severity) > gravest || (locksDown(severity) && !severities.includes(severity)),
+  );
+  evidence.incident = { id, severities: [...severities, ...news], from, until: Math.max(until, signal.at) };
+  const description = describe(window);
+  return { evidence, reports: news.map((severity) => ({ incident_id: id, location: zone, severity, description })) };
 }

@@ -1,147 +1,150 @@
-import { recordDecision } from 'callboard';
-import { assign, emit, enqueueActions, raise } from 'xstate';
-import { isGraver } from '../events/messages.js';
+import { isToolError, recordDecision } from 'callboard';
+import { assign, enqueueActions, raise } from 'xstate';
 import * as type from '../events/names.js';
 import { doorsIn } from '../settings/site.js';
-import { failureOf } from '../tools/failure.js';
-import { about, ended, FIRE, failed, NO_DOORS, noteOf, noting, responseOf } from './case.js';
-import { ASSIGNED, nextEscalation, security } from './setup.js';
+import { failureOf, type Result, successOf } from '../tools/results.js';
+import { about, approvalRequest, type Given, lockResult, noteOf, noting, ranked, responseOf } from './case.js';
+import { beginForDoors } from './doors.js';
+import { security } from './setup.js';
 
-const noteAnswer = security.assign((given) => (given.context.case ? noting(given, { answered: true }) : {}));
+/** How long the doors have to confirm their locks before people are told that they have not. */
+const CONFIRM_MS = 30_000;
+const FIRE = { outcome: 'stopped_by_fire', reason: 'the fire alarm is on, so the lockdown waits until it is cleared' };
+const NO_DOORS = { outcome: 'no_doors', reason: 'the site file lists no doors for the zone, so nothing was locked' };
 
-/** Analyse the threat, determine the response, check approval, execute; then escalate until somebody answers. */
+const inFire = ({ context }: Given): boolean => context.case.fire;
+const next = { guard: ({ context }: Given) => context.case?.pending.length > 0, target: '#analysing' };
+const ending = (params: Result) => ({ target: 'reporting', actions: { type: 'end', params } }) as const;
+const resolved = { [type.INCIDENT_RESOLVED]: ending({ outcome: 'resolved' }) };
+
+/** The result event, and an alert if a lockdown is not as it should be. */
+const report = security.enqueueActions((given) => {
+  const { responding: severity, outcome, reason } = given.context.case;
+  const action = responseOf(given);
+  given.enqueue.emit(about(given, type.INCIDENT_RESULT, { severity, action, outcome, reason }));
+  if (action !== 'lockdown_affected_zones' || !reason) return;
+  given.enqueue({ type: 'alert', params: noteOf(given, `. The lockdown at ${severity} is not in place: ${reason}`) });
+});
+
+/** Analyse the threat, determine the response, check approval, execute. */
 export const response = security.createStateConfig({
-  on: {
-    [ASSIGNED]: [
-      {
-        guard: ({ context, event }) => !context.case || isGraver(event.data.severity, context.case.severity),
-        target: '.analysing',
-        actions: assign({
-          case: ({ event }) => ({ ...event.data, outcome: '', reason: '', answered: false, escalations: 0 }),
-        }),
-      },
-      {
-        actions: recordDecision({ decision: 'ignored', reason: 'the incident is known, and is no graver than before' }),
-      },
-    ],
-    [type.INCIDENT_ACKNOWLEDGED]: { actions: noteAnswer },
-    [type.INCIDENT_RESOLVED]: { actions: noteAnswer },
-    [type.FIRE_ALARM]: { actions: recordDecision({ decision: 'noted the fire alarm' }) },
-  },
   initial: 'unassigned',
   states: {
-    unassigned: { after: { memory: '#forgotten' } },
+    unassigned: { always: next, after: { memory: '#forgotten' } },
     analysing: {
-      entry: recordDecision((given) => ({ decision: responseOf(given), reason: given.context.case.severity })),
+      id: 'analysing',
+      entry: [
+        assign((given) => {
+          const [responding, ...pending] = given.context.case.pending;
+          return noting(given, { responding: responding!, pending });
+        }),
+        recordDecision((given) => ({ decision: responseOf(given), reason: given.context.case.responding })),
+      ],
       always: [
         { guard: (given) => responseOf(given) === 'log_and_monitor', target: 'monitoring' },
         { guard: (given) => responseOf(given) === 'alert_security_team', target: 'alerting' },
-        {
-          guard: ({ context }) => context.case.fire,
-          target: 'alerting',
-          actions: assign((given) => noting(given, FIRE)),
-        },
-        { target: 'lockingDown' },
+        { guard: inFire, target: 'deferred' },
+        'lockingDown',
       ],
-    },
-
-    // It is the policy that asks for a person's approval, so no mistake in this machine can skip it.
-    lockingDown: {
-      entry: raise({ type: 'locking' }),
-      invoke: {
-        src: 'lockdownAffectedZones',
-        input: (given) => {
-          const { incident_id, severity, zone_id, message } = noteOf(given);
-          return { incident_id, severity, zones: [zone_id], doors: doorsIn(zone_id), reason: message };
-        },
-        onDone: [
-          {
-            guard: ({ event }) => event.output?.locked?.length === 0,
-            target: 'alerting',
-            actions: assign((given) => noting(given, NO_DOORS)),
-          },
-          {
-            target: 'reporting',
-            actions: [
-              assign((given) => noting(given, { outcome: given.event.output?.shadow ? 'shadowed' : 'succeeded' })),
-              raise({ type: 'locked' }),
-            ],
-          },
-        ],
-        onError: {
-          target: 'alerting',
-          actions: enqueueActions(({ context, event, enqueue }) => {
-            const failure = failureOf(event.error);
-            enqueue.assign(noting({ context }, { ...failure, answered: failure.outcome === 'rejected' }));
-            if (['denied', 'rejected', 'expired'].includes(failure.outcome)) enqueue.raise({ type: 'refused' });
-          }),
-        },
-      },
-      on: {
-        'callboard.approval.pending': {
-          actions: [
-            // If the lockdown goes ahead now, a person has answered.
-            assign((given) => noting(given, { answered: true })),
-            emit((given) => {
-              const { id, tool, input, expiresAt } = given.event.data;
-              const request = { action: tool, input, approval_id: id, expires_at: expiresAt };
-              const { incident_id } = given.context.case;
-              return {
-                ...about(given, type.APPROVAL_REQUEST, request),
-                id: `approval-${incident_id}`,
-                topic: type.APPROVAL_REQUESTS,
-              };
-            }),
-          ],
-        },
-        [type.FIRE_ALARM]: {
-          target: 'alerting',
-          actions: assign((given) => noting(given, { ...FIRE, answered: false })),
-        },
-        [type.INCIDENT_RESOLVED]: {
-          target: 'reporting',
-          actions: assign((given) => noting(given, { outcome: 'resolved', answered: true })),
-        },
-      },
-    },
-    alerting: {
-      invoke: {
-        src: 'alertSecurityTeam',
-        input: noteOf,
-        onDone: { target: 'reporting', actions: assign((given) => ended(given, given.event.output)) },
-        onError: { target: 'reporting', actions: assign((given) => failed(given, given.event.error)) },
-      },
     },
     monitoring: {
       invoke: {
         src: 'logAndMonitor',
-        input: noteOf,
-        onDone: { target: 'reporting', actions: assign((given) => ended(given, given.event.output)) },
-        onError: { target: 'reporting', actions: assign((given) => failed(given, given.event.error)) },
+        input: (given) => noteOf(given),
+        onDone: { target: 'reporting', actions: { type: 'end', params: ({ event }) => successOf(event.output) } },
+        onError: { target: 'reporting', actions: { type: 'end', params: ({ event }) => failureOf(event.error) } },
       },
+      always: next,
     },
-    reporting: {
-      entry: emit((given) => {
-        const { outcome, reason } = given.context.case;
-        return about(given, type.INCIDENT_RESULT, { action: responseOf(given), outcome, reason });
-      }),
-      always: 'unanswered',
+    alerting: { always: { target: 'delivering', actions: { type: 'alert', params: (given) => noteOf(given) } } },
+    delivering: {
+      on: { 'notice.ended': { target: 'reporting', actions: { type: 'end', params: ({ event }) => event } } },
+      always: next,
     },
 
-    unanswered: {
-      always: { guard: ({ context }) => context.case.answered || !nextEscalation(context.case), target: 'closed' },
-      after: { patience: 'escalating' },
-    },
-    escalating: {
-      entry: emit((given) => about(given, type.INCIDENT_ESCALATED, { to: nextEscalation(given.context.case)?.to })),
-      exit: assign((given) => noting(given, { escalations: given.context.case.escalations + 1 })),
+    // It is the policy that asks for a person's approval, so no mistake in this machine can skip it.
+    lockingDown: {
+      tags: 'locking',
       invoke: {
-        src: 'alertSecurityTeam',
-        input: (given) => ({ ...noteOf(given), to: nextEscalation(given.context.case)?.to }),
-        onDone: 'unanswered',
-        onError: 'unanswered',
+        src: 'lockdownAffectedZones',
+        input: (given) => {
+          const { incident_id, zone_id, message } = noteOf(given);
+          const severity = given.context.case.responding;
+          return { incident_id, severity, zones: [zone_id], doors: doorsIn(zone_id), reason: message };
+        },
+        onDone: [
+          { guard: 'awaitsApproval', target: 'granted', actions: raise({ type: 'answered' }) },
+          { target: 'granted' },
+        ],
+        onError: {
+          target: 'reporting',
+          actions: enqueueActions(({ event, enqueue }) => {
+            enqueue({ type: 'end', params: failureOf(event.error) });
+            if (isToolError(event.error, 'REJECTED')) enqueue.raise({ type: 'answered' });
+          }),
+        },
+      },
+      always: { guard: inFire, target: 'deferred' },
+      on: {
+        ...resolved,
+        'callboard.approval.pending': {
+          target: '.awaitingApproval',
+          actions: enqueueActions(({ context, event, enqueue }) => {
+            enqueue.emit(approvalRequest({ context }, event.data));
+            enqueue.assign(noting({ context }, { approvals: context.case.approvals + 1 }));
+          }),
+        },
+      },
+      initial: 'deciding',
+      states: { deciding: {}, awaitingApproval: { id: 'awaitingApproval', always: next } },
+    },
+    deferred: {
+      tags: 'locking',
+      entry: [
+        assign((given) =>
+          noting(given, { pending: ranked(given.context.case.responding, ...given.context.case.pending) }),
+        ),
+        { type: 'end', params: FIRE },
+        report,
+      ],
+      always: { guard: (given) => !inFire(given), target: 'analysing' },
+      on: resolved,
+    },
+    granted: {
+      always: [
+        { guard: ({ context }) => doorsIn(context.case.location).length === 0, ...ending(NO_DOORS) },
+        { target: 'confirming', actions: raise({ type: 'granted' }) },
+      ],
+    },
+    confirming: {
+      tags: 'locking',
+      entry: [assign((given) => noting(given, { locks: [] })), beginForDoors(type.LOCKDOWN_STARTED)],
+      on: {
+        ...resolved,
+        [type.LOCK_ENDED]: {
+          actions: assign((given) => noting(given, { locks: [given.event.data, ...given.context.case.locks] })),
+        },
+      },
+      always: [
+        { guard: inFire, ...ending(FIRE) },
+        {
+          guard: (given) => !lockResult(given).reason,
+          target: 'reporting',
+          actions: { type: 'end', params: lockResult },
+        },
+      ],
+      after: { [CONFIRM_MS]: { target: 'reporting', actions: { type: 'end', params: lockResult } } },
+    },
+
+    reporting: { always: { target: 'closed', actions: report } },
+    closed: {
+      always: next,
+      after: {
+        memory: [
+          { guard: ({ context }) => context.notices.length === 0, target: '#forgotten' },
+          { target: 'closed', reenter: true },
+        ],
       },
     },
-    closed: { after: { memory: '#forgotten' } },
   },
 });

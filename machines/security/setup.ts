@@ -1,17 +1,13 @@
-import { agentTypes } from 'callboard';
-import { setup } from 'xstate';
+import { agentTypes, now } from 'callboard';
+import { assign, enqueueActions, setup, stateIn } from 'xstate';
 import { z } from 'zod';
 import * as messages from '../events/messages.js';
 import * as type from '../events/names.js';
-import { plans, playbookFor, type Signal } from '../settings/playbooks.js';
-import {
-  alertSecurityTeam,
-  lockdownAffectedZones,
-  logAndMonitor,
-  releaseLockdown,
-  startRecording,
-} from '../tools/security.js';
-import type { Evidence } from './correlation.js';
+import { plans, playbookFor } from '../settings/playbooks.js';
+import type { Result } from '../tools/results.js';
+import { type Alert, lockdownAffectedZones, logAndMonitor, startRecording } from '../tools/security.js';
+import type { Evidence, Sign } from './correlation.js';
+import { type NoticeEnded, notice } from './notice.js';
 
 /** What the agent subscribes to. */
 export const securityEvents = {
@@ -23,39 +19,52 @@ export const securityEvents = {
   [type.ACCESS_DENIED]: messages.DoorEvent,
   [type.CAMERA_ALARM]: messages.CameraAlarm,
   [type.POINT]: messages.Point,
-  [type.FIRE_ALARM]: messages.FireAlarm,
-  [type.FIRE_CLEARED]: messages.FireAlarm,
 };
 
-/** A zone's actor hands an incident to the incident's own. */
-export const ASSIGNED = 'citadel.security.incident.assigned';
-
-const Incident = z.object({
+const Report = z.object({
   incident_id: z.string(),
   location: z.string(),
   description: z.string(),
   severity: z.enum(messages.SEVERITIES),
-  /** Whether the zone's fire alarm was on. */
+  /** Whether the zone's fire alarm is on. */
   fire: z.boolean(),
 });
 
-export const allSecurityEvents = { ...securityEvents, [ASSIGNED]: Incident };
+const DoorResult = z.object({ door_id: z.string(), outcome: z.string(), reason: z.string().default('') });
+
+/** The rest come only from other actors. */
+export const allSecurityEvents = {
+  ...securityEvents,
+  [type.FIRE_ALARM]: messages.FireAlarm,
+  [type.FIRE_CLEARED]: messages.FireAlarm,
+  [type.INCIDENT_ASSIGNED]: Report,
+  [type.LOCK_ENDED]: DoorResult,
+  [type.RELEASE_FAILED]: DoorResult,
+};
 
 export interface Watch {
   evidence: Evidence;
   fire: boolean;
-  /** The camera of the latest alarm, until it has been told to record. */
+  /** The camera of the latest alarm. */
   camera: string;
-  /** The actors that may be locking the zone down, and so must hear of a fire. */
-  responders: { key: string; at: number }[];
 }
 
-export interface Case extends z.output<typeof Incident> {
-  /** How the response ended. */
+/** An incident. Its `severity` is the gravest that was reported. */
+export interface Case extends z.output<typeof Report> {
+  /** The severities that need no further response. */
+  reported: messages.Severity[];
+  /** Those that wait for theirs, and the one that is getting it. */
+  pending: messages.Severity[];
+  responding: messages.Severity;
+  /** How that response ended. */
   outcome: string;
   reason: string;
-  /** Whether a person has seen to it. */
-  answered: boolean;
+  /** How often a person has been asked to approve. */
+  approvals: number;
+  /** What each door has said of its lock. */
+  locks: z.output<typeof DoorResult>[];
+  /** Since when nobody has answered, and how many have been told of that. */
+  since: number;
   escalations: number;
 }
 
@@ -64,24 +73,45 @@ export interface SecurityContext {
   key: string;
   watch: Watch;
   case: Case;
+  /** The doors that it has told of its fire or its lockdown. They must hear of the end, even if the site file changes. */
+  doors: string[];
+  /** The numbers of the alerts that have yet to arrive. */
+  notices: number[];
 }
 
 type Raised =
-  | { type: 'signal'; kind: Signal; severity?: messages.Severity }
+  | { type: 'signal'; sign: Sign }
   | { type: 'record'; incident_id: string; cameras: string[] }
-  | { type: 'locking' | 'locked' | 'refused' };
-
-const PREFIX = 'incident/';
-export const incidentKey = (id: string, zone: string): string => `${PREFIX}${encodeURIComponent(id)}/${zone}`;
-export const isIncidentKey = (key: string): boolean => key.startsWith(PREFIX);
+  | { type: 'graver' | 'granted' | 'answered' }
+  | NoticeEnded;
 
 export const nextEscalation = ({ severity, escalations }: Case) => playbookFor(severity).escalation[escalations];
 
+/** Counted from when nobody first answered, so that a graver report makes no step later. */
+function patience({ context: { case: incident } }: { context: SecurityContext }): number {
+  const steps = playbookFor(incident.severity).escalation.slice(0, incident.escalations + 1);
+  return incident.since + steps.reduce((sum, step) => sum + step.after_minutes * 60_000, 0) - now();
+}
+
 export const security = setup({
   types: agentTypes<SecurityContext, typeof allSecurityEvents, Raised>(),
-  actors: { lockdownAffectedZones, alertSecurityTeam, logAndMonitor, releaseLockdown, startRecording },
+  actors: { lockdownAffectedZones, logAndMonitor, startRecording, notice },
+  guards: { isLockedDown: stateIn('#holding'), awaitsApproval: stateIn('#awaitingApproval') },
+  actions: {
+    alert: enqueueActions(({ context: { notices }, enqueue }, input: z.input<typeof Alert>) => {
+      const number = (notices.at(-1) ?? 0) + 1;
+      enqueue.assign({ notices: [...notices, number] });
+      enqueue.spawnChild('notice', { id: `notice-${number}`, input });
+    }),
+    noteNotice: enqueueActions(({ context: { notices }, event, enqueue }) => {
+      if (event.type !== 'notice.ended' || event.reason) return;
+      enqueue.assign({ notices: notices.filter((number) => `notice-${number}` !== event.id) });
+      enqueue.stopChild(event.id);
+    }),
+    end: assign(({ context }, { outcome, reason = '' }: Result) => ({ case: { ...context.case, outcome, reason } })),
+  },
   delays: {
-    patience: ({ context }) => (nextEscalation(context.case)?.after_minutes ?? 0) * 60_000,
+    patience,
     lockdownTime: plans.lockdown_minutes * 60_000,
     // How long a closed incident's id is known. The audit trail is its lasting record.
     memory: 30 * 24 * 3_600_000,

@@ -1,81 +1,104 @@
-import { now, recordDecision, tell } from 'callboard';
-import { assign, enqueueActions, raise } from 'xstate';
+import { broadcast, now, recordDecision, tell } from 'callboard';
+import { assign, enqueueActions } from 'xstate';
+import { incidentKey } from '../events/keys.js';
 import * as type from '../events/names.js';
 import { isUsable } from '../events/readings.js';
-import { plans, playbookFor } from '../settings/playbooks.js';
+import { happenedAt } from '../events/time.js';
+import { plans, playbookFor, type Signal } from '../settings/playbooks.js';
 import { camerasIn, isWithin, site } from '../settings/site.js';
-import { failureOf } from '../tools/failure.js';
-import { correlate, describe, NONE } from './correlation.js';
-import { ASSIGNED, incidentKey, security, type Watch } from './setup.js';
+import { failureOf } from '../tools/results.js';
+import { correlate, NONE } from './correlation.js';
+import { beginForDoors, endForDoors } from './doors.js';
+import { security } from './setup.js';
 
 const MOTION_METRICS = new Set(['motion', 'occupancy']);
-const RESPONDER_MS = 24 * 3_600_000;
-const MAX_RESPONDERS = 500;
 
-function withResponder({ responders }: Watch, key: string): Watch['responders'] {
-  const others = responders.filter((other) => other.key !== key && other.at > now() - RESPONDER_MS);
-  return [...others, { key, at: now() }].slice(-MAX_RESPONDERS);
-}
+const signal = (kind: Signal) =>
+  security.raise(({ event }) => {
+    const { severity = NONE } = (event.type === type.CAMERA_ALARM && event.data) || {};
+    return { type: 'signal', sign: { kind, severity, at: happenedAt(event as Parameters<typeof happenedAt>[0]) } };
+  });
 
-const passToIncident = security.createAction(({ context, event }) => {
+const passToIncident = security.enqueueActions(({ context, event, enqueue }) => {
   if (event.type !== type.INCIDENT_ACKNOWLEDGED && event.type !== type.INCIDENT_RESOLVED) return;
-  const key = incidentKey(event.data.incident_id, context.key);
-  tell('security', key, { type: event.type, data: event.data })({ context, event });
+  enqueue(tell('security', incidentKey(event.data.incident_id, context.key), { type: event.type, data: event.data }));
 });
+
+/** The incidents that are locking the zone down, or wait to, hear of each change. */
+const noteFire = (fire: boolean) =>
+  security.enqueueActions(({ context: { key, watch }, event, enqueue }) => {
+    if (watch.fire === fire) return;
+    enqueue.assign({ watch: { ...watch, fire } });
+    enqueue(broadcast('security', { type: event.type, data: { zone_id: key } }, { tag: 'locking' }));
+  });
 
 /** A zone's actor: it adds signals up to incidents, and hands each incident to an actor of its own. */
 export const zone = security.createStateConfig({
   on: {
-    [type.DOOR_FORCED]: { actions: raise({ type: 'signal', kind: 'forced_door' }) },
-    [type.DOOR_HELD]: { actions: raise({ type: 'signal', kind: 'held_door' }) },
-    [type.ACCESS_DENIED]: { actions: raise({ type: 'signal', kind: 'denied_badge' }) },
+    [type.DOOR_FORCED]: { actions: signal('forced_door') },
+    [type.DOOR_HELD]: { actions: signal('held_door') },
+    [type.ACCESS_DENIED]: { actions: signal('denied_badge') },
     [type.CAMERA_ALARM]: {
       actions: [
         assign({ watch: ({ context, event }) => ({ ...context.watch, camera: event.data.camera_id }) }),
-        raise(({ event }) => ({ type: 'signal', kind: 'camera_alarm', severity: event.data.severity })),
+        signal('camera_alarm'),
       ],
     },
     [type.POINT]: {
-      guard: ({ event: { data } }) =>
-        data.value > 0 && MOTION_METRICS.has(data.metric) && isUsable(data) && !isWithin(site.open_hours),
-      actions: raise({ type: 'signal', kind: 'motion_after_hours' }),
+      guard: ({ event, event: { data } }) =>
+        data.value > 0 &&
+        MOTION_METRICS.has(data.metric) &&
+        isUsable(data) &&
+        !isWithin(site.open_hours, happenedAt(event)),
+      actions: signal('motion_after_hours'),
     },
     signal: {
-      actions: enqueueActions(({ context: { key, watch }, event: { kind, severity = NONE }, enqueue }) => {
-        const evidence = correlate(watch.evidence, { kind, severity, at: now() }, key);
+      actions: enqueueActions(({ context: { key, watch }, event, enqueue }) => {
+        const { evidence, reports } = correlate(watch.evidence, event.sign, key, now());
         enqueue.assign({ watch: { ...watch, evidence } });
-        const { incident } = evidence;
-        if (!incident || incident === watch.evidence.incident) return;
-        const data = { incident_id: incident.id, location: key, severity: incident.severity };
-        enqueue.emit({ type: type.INCIDENT, data: { ...data, description: describe(evidence) } });
+        for (const data of reports) enqueue.emit({ type: type.INCIDENT, data });
       }),
     },
 
     [type.INCIDENT]: {
       actions: enqueueActions(({ context: { key, watch }, event, enqueue }) => {
-        const { incident_id, location, description, severity } = event.data;
-        const responder = incidentKey(incident_id, key);
-        const data = { incident_id, location, description, severity, fire: watch.fire };
-        enqueue(tell('security', responder, { type: ASSIGNED, data }));
-
-        const { response } = playbookFor(severity);
-        if (response === 'log_and_monitor') return;
-        const responders = response === 'lockdown_affected_zones' ? withResponder(watch, responder) : watch.responders;
-        enqueue.assign({ watch: { ...watch, responders, camera: '' } });
-        const cameras = [...new Set([...camerasIn(key), watch.camera])].filter(Boolean);
-        if (cameras.length > 0) enqueue.raise({ type: 'record', incident_id, cameras });
+        const { incident_id, description, severity } = event.data;
+        const data = { incident_id, location: key, description, severity, fire: watch.fire };
+        enqueue(tell('security', incidentKey(incident_id, key), { type: type.INCIDENT_ASSIGNED, data }));
+        const alarmed = incident_id === watch.evidence.incident?.id ? [watch.camera] : [];
+        const cameras = [...new Set([...camerasIn(key), ...alarmed])].filter(Boolean);
+        const isQuiet = playbookFor(severity).response === 'log_and_monitor';
+        if (cameras.length > 0 && !isQuiet) enqueue.raise({ type: 'record', incident_id, cameras });
       }),
     },
     [type.INCIDENT_ACKNOWLEDGED]: { actions: passToIncident },
-    [type.INCIDENT_RESOLVED]: { actions: passToIncident },
-
-    [type.FIRE_ALARM]: {
-      actions: enqueueActions(({ context: { watch }, enqueue }) => {
-        for (const { key } of watch.responders) enqueue(tell('security', key, { type: type.FIRE_ALARM }));
-        enqueue.assign({ watch: { ...watch, fire: true, responders: [] } });
-      }),
+    [type.INCIDENT_RESOLVED]: {
+      actions: [
+        passToIncident,
+        // The person has seen to what had happened by then. Later signals count afresh, towards a new incident.
+        enqueueActions(({ context: { watch }, event, enqueue }) => {
+          const { signals, incident, second } = watch.evidence;
+          if (incident?.id !== event.data.incident_id) return;
+          enqueue.assign({ watch: { ...watch, evidence: { signals: [], incident: null, second } } });
+          for (const sign of signals) if (sign.at > happenedAt(event)) enqueue.raise({ type: 'signal', sign });
+        }),
+      ],
     },
-    [type.FIRE_CLEARED]: { actions: assign({ watch: ({ context }) => ({ ...context.watch, fire: false }) }) },
+
+    [type.FIRE_ALARM]: { actions: [beginForDoors(type.FIRE_ALARM), noteFire(true)] },
+    [type.FIRE_CLEARED]: { actions: [endForDoors(type.FIRE_CLEARED), noteFire(false)] },
+    [type.RELEASE_FAILED]: {
+      actions: {
+        type: 'alert',
+        params: ({ context: { key }, event: { data } }) => ({
+          incident_id: 'fire',
+          severity: 'SEVERITY_CRITICAL',
+          zone_id: key,
+          message: `Fire in ${key}, and a door may still be locked. ${data.door_id}: ${data.reason}`,
+        }),
+      },
+    },
+    'notice.ended': { actions: 'noteNotice' },
     record: '.recording',
   },
 
@@ -96,5 +119,7 @@ export const zone = security.createStateConfig({
         },
       },
     },
+    /** Where `migrate` puts a zone whose doors have yet to hear of its fire. */
+    burning: { always: { target: 'watching', actions: beginForDoors(type.FIRE_ALARM) } },
   },
 });

@@ -32,3 +32,5 @@ export const plans = readSettings('playbooks.json', 'BUILDING_PLAYBOOKS', Playbo
 
 export const playbookFor = (severity: Severity): z.output<typeof Playbook> =>
   plans.playbooks[severity] ?? plans.otherwise;
+
+export const locksDown = (severity: Severity): boolean => playbookFor(severity).response === 'lockdown_affected_zones';

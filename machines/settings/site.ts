@@ -1,6 +1,6 @@
 import { localTime, now } from 'callboard';
 import { z } from 'zod';
-import { doorKey } from '../events/keys.js';
+import { folded, type Located, zoneKey, zoneOf } from '../events/keys.js';
 import { readSettings } from './read-settings.js';
 
 const WEEKDAYS = ['Monday', 'Tuesday', 'Wednesday', 'Thursday', 'Friday', 'Saturday', 'Sunday'] as const;
@@ -32,7 +32,7 @@ const setpoints = (comfort: number, limit: number, standby: number, setback: num
     .prefault({});
 
 const Site = z.strictObject({
-  /** The doors are those that a lockdown locks, so no emergency exit belongs here. */
+  /** The doors are those that a lockdown locks and a fire releases, so no emergency exit belongs here. */
   zones: z.record(z.string(), z.strictObject({ doors: names, cameras: names })).default({}),
   /** Outside these hours, motion counts towards an incident. */
   open_hours: hours(5, 6, 22),
@@ -63,11 +63,23 @@ const Site = z.strictObject({
 export const site = readSettings('site.json', 'BUILDING_SITE', Site);
 
 const zones = new Map(Object.entries(site.zones));
-const zonesByDoor = new Map([...zones].flatMap(([zone, { doors }]) => doors.map((door) => [doorKey(door), zone])));
+const zoneNames = new Map([...zones.keys()].map((zone) => [folded(zone), zone]));
+const doors = new Map([...zones].flatMap(([zone, { doors }]) => doors.map((door) => [folded(door), { door, zone }])));
 
 export const doorsIn = (zone: string): string[] => [...(zones.get(zone)?.doors ?? [])];
 export const camerasIn = (zone: string): string[] => [...(zones.get(zone)?.cameras ?? [])];
-export const zoneOfDoor = (door: string): string | undefined => zonesByDoor.get(doorKey(door));
+export const zoneOfDoor = (door: string): string | undefined => doors.get(folded(door))?.zone;
+
+/** The site file's spelling of a name, if it lists it. */
+export const listedDoor = (door: string): string | undefined => doors.get(folded(door))?.door;
+export const listedZone = (zone: string): string | undefined => (zones.has(zone) ? zone : zoneNames.get(folded(zone)));
+
+/** A detector may give its own name in one field and its zone or a door in another, so a listed name goes first. */
+export function zoneOnFire(event: Located): string {
+  const { location, zone_id } = event.data as { location?: string; zone_id?: string };
+  const names = [location, zone_id, event.subject].map((name = '') => listedZone(name) ?? zoneOfDoor(name));
+  return zoneKey(names.find(Boolean) ?? zoneOf(event));
+}
 
 export function isWithin({ days, from, until }: typeof site.open_hours, ms = now()): boolean {
   const { weekday, hour } = localTime(ms);

@@ -3,6 +3,8 @@ import { z } from 'zod';
 import { buildingTool } from './building-tool.js';
 import type { Receipt } from './services.js';
 
+const HOUR_MS = 3_600_000;
+
 const incident = z.object({ incident_id: z.string(), severity: z.string() });
 const note = incident.extend({ zone_id: z.string(), message: z.string() });
 
@@ -22,29 +24,23 @@ async function onEach(names: string[], act: (name: string) => Promise<Receipt>):
   return { shadow: results.some((result) => result.status === 'fulfilled' && result.value.shadow === true) };
 }
 
+/** It is here for the policy, the approver and the audit trail. Once it is allowed, each door's own actor does the locking. */
 export const lockdownAffectedZones = buildingTool({
   name: 'lockdown_affected_zones',
-  description: 'Locks the listed doors of the zones that an incident affects.',
+  description: 'Starts a lockdown of the listed doors of the zones that an incident affects.',
   // The doors are in the input so that the policy, and the person who approves, see each of them.
   input: incident.extend({ zones: z.array(z.string()), doors: z.array(z.string()), reason: z.string() }),
-  run: async ({ doors, reason }, building, call) => ({
-    locked: doors,
-    ...(await onEach(doors, (door_id) => building.doors.lock({ door_id, reason }, call))),
-  }),
+  retryForMs: HOUR_MS,
+  run: async () => ({}),
 });
 
-export const releaseLockdown = buildingTool({
-  name: 'release_lockdown',
-  description: "Unlocks a lockdown's doors for an evacuation, when its zone's fire alarm goes off.",
-  input: z.object({ incident_id: z.string(), doors: z.array(z.string()), duration_seconds: z.number() }),
-  run: ({ doors, duration_seconds }, building, call) =>
-    onEach(doors, (door_id) => building.doors.unlock({ door_id, duration_seconds, reason: 'fire alarm' }, call)),
-});
+export const Alert = note.extend({ to: z.string().default('security-team') });
 
 export const alertSecurityTeam = buildingTool({
   name: 'alert_security_team',
   description: 'Tells the security team, or someone above it, of an incident.',
-  input: note.extend({ to: z.string().default('security-team') }),
+  input: Alert,
+  retryForMs: HOUR_MS,
   run: (alert, { alerts }, call) => alerts.send(alert, call),
 });
 

@@ -25,7 +25,7 @@ export interface BuildingServices {
 }
 
 export interface Call {
-  /** The same for every attempt at one call. A lockdown makes several requests under one id. */
+  /** The same for every attempt at one call. A recording makes a request for each camera under one id. */
   callId: string;
   signal: AbortSignal;
 }

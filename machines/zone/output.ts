@@ -1,8 +1,8 @@
-import { isToolError } from 'callboard';
+import { isToolError, now } from 'callboard';
 import { assign, enqueueActions } from 'xstate';
 import * as type from '../events/names.js';
 import { site } from '../settings/site.js';
-import { failureOf } from '../tools/failure.js';
+import { failureOf, isLive } from '../tools/results.js';
 import type { Given } from './conditions.js';
 import type { Setting } from './priorities.js';
 import { MINUTE, type Output, type ZoneContext, zone } from './setup.js';
@@ -28,22 +28,37 @@ export function output(name: Output, wanted: (context: ZoneContext) => Setting |
   const isVital = ({ context }: Given): boolean =>
     ['life safety', 'security'].includes(wanted(context)?.priority ?? '');
 
+  const noting = (given: Pick<Given, 'context'>, news: object) => ({
+    commands: { ...given.context.commands, [name]: { ...last(given), ...news } },
+  });
+
   return zone.createStateConfig({
+    on: {
+      // A command that an earlier release stored has no `shadowedAt`, and may have been shadowed.
+      [type.RESTARTED]: {
+        guard: (given) => {
+          const { shadowedAt = 0 } = last(given) ?? { shadowedAt: null };
+          return shadowedAt !== null && shadowedAt < given.event.data.before;
+        },
+        actions: assign((given) => noting(given, { taken: false })),
+      },
+    },
     initial: 'steady',
     states: {
       steady: { always: { guard: isDue, target: 'commanding' } },
       commanding: {
-        entry: assign({
-          commands: ({ context }) => ({ ...context.commands, [name]: { ...wanted(context), taken: false } }),
-        }),
+        entry: assign((given) => noting(given, { priority: undefined, ...wanted(given.context), taken: false })),
         invoke: {
           src: TOOLS[name] as 'setLighting',
           input: (given) => inputOf(name, given.context.zone, last(given)!) as never,
           onDone: {
             target: 'resting',
-            actions: assign({
-              commands: (given) => ({ ...given.context.commands, [name]: { ...last(given), taken: true } }),
-            }),
+            actions: assign((given) =>
+              noting(given, {
+                taken: true,
+                shadowedAt: isLive(given.event.output) ? null : (last(given)?.shadowedAt ?? now()),
+              }),
+            ),
           },
           onError: {
             target: 'failed',
@@ -55,7 +70,13 @@ export function output(name: Output, wanted: (context: ZoneContext) => Setting |
           },
         },
       },
-      resting: { always: { guard: isUrgent, target: 'commanding' }, after: { [restMinutes * MINUTE]: 'steady' } },
+      resting: {
+        always: [
+          { guard: isUrgent, target: 'commanding' },
+          { guard: (given) => !last(given)?.taken, target: 'steady' },
+        ],
+        after: { [restMinutes * MINUTE]: 'steady' },
+      },
       failed: {
         always: { guard: isUrgent, target: 'commanding' },
         after: {

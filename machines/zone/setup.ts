@@ -22,10 +22,15 @@ export const energyEvents = {
 export const automationEvents = {
   ...sensorEvents,
   [type.OVERRIDE]: messages.Override,
-  [type.FIRE_ALARM]: messages.FireAlarm,
-  [type.FIRE_CLEARED]: messages.FireAlarm,
   [type.LOCKDOWN_STARTED]: messages.Lockdown,
   [type.LOCKDOWN_LIFTED]: messages.Lockdown,
+};
+
+/** These come only from other agents. */
+export const toldEvents = {
+  [type.FIRE_ALARM]: messages.FireAlarm,
+  [type.FIRE_CLEARED]: messages.FireAlarm,
+  [type.RESTARTED]: messages.Restarted,
 };
 
 export type Output = 'setpoint' | 'lighting' | 'ventilation';
@@ -53,13 +58,13 @@ export interface ZoneContext {
   silent: { entity_id: string; metric: string }[];
   lockdowns: string[];
   conditions: Conditions;
-  /** The latest command to each output, and whether the building took it. */
-  commands: { [Name in Output]?: Setting & { taken: boolean } };
+  /** The latest command to each output, whether it was taken, and since when it has only been logged. */
+  commands: { [Name in Output]?: Setting & { taken: boolean; shadowedAt?: number | null } };
 }
 
 type Raised = { type: 'denied'; output: Output; value: number };
 
-const types = agentTypes<ZoneContext, typeof energyEvents & typeof automationEvents, Raised>();
+const types = agentTypes<ZoneContext, typeof energyEvents & typeof automationEvents & typeof toldEvents, Raised>();
 export type ZoneEvent = typeof types.events;
 
 export const MINUTE = 60_000;

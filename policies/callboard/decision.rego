@@ -42,12 +42,12 @@ granted if tool in limits.tools_by_agent[agent]
 
 subject_field := {
 	"door_unlock": "door_id",
+	"door_release": "door_id",
 	"door_lock": "door_id",
 	"get_status": "door_id",
 	"request_unlock": "door_id",
 	"request_status": "door_id",
 	"lockdown_affected_zones": "incident_id",
-	"release_lockdown": "incident_id",
 	"alert_security_team": "incident_id",
 	"log_and_monitor": "incident_id",
 	"start_recording": "incident_id",

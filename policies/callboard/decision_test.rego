@@ -48,12 +48,12 @@ test_denies_by_default if {
 
 test_a_call_must_name_what_it_acts_on if {
 	every args in [null, "lobby", {}, {"door_id": " "}, {"door_id": 7}, {"door_id": ["fire-exit-1"]}] {
-		denied(call("security", "door_lock", args), "door_id must be")
+		denied(call("access", "door_lock", args), "door_id must be")
 	}
 }
 
 test_status_alerts_and_logging_are_allowed if {
-	allowed(call("security", "get_status", {"door_id": "fire-exit-1"}))
+	allowed(call("access", "get_status", {"door_id": "fire-exit-1"}))
 	allowed(call("security", "alert_security_team", {"incident_id": "i-1"}))
 	allowed(call("security", "log_and_monitor", {"incident_id": "i-1"}))
 }
@@ -87,7 +87,8 @@ test_a_door_unlocks_at_most_ten_times_an_hour if {
 	allowed(unlock_after(10, "door_lock", {"door_id": "lobby"}))
 }
 
-test_only_one_actor_can_unlock_a_door if {
+test_only_one_actor_can_command_a_door if {
+	denied(call("access", "door_lock", {"door_id": "lab-east"}), "own actor")
 	allowed(object.union(unlock(5), {"input": {"door_id": " Lobby"}}))
 	every key in ["Lobby", "lobby ", "lab", null] {
 		denied(object.union(unlock(5), {"key": key}), "own actor")
@@ -97,9 +98,9 @@ test_only_one_actor_can_unlock_a_door if {
 }
 
 test_an_emergency_exit_is_never_locked if {
-	allowed(call("security", "door_lock", {"door_id": "lobby"}))
+	allowed(call("access", "door_lock", {"door_id": "lobby"}))
 	every door in ["stairwell-north", "emergency-exit-2", " Fire-Exit-1 "] {
-		denied(call("security", "door_lock", {"door_id": door}), "emergency exit")
+		denied(call("access", "door_lock", {"door_id": door}), "emergency exit")
 		denied(lockdown("SEVERITY_HIGH", ["lobby", door]), "emergency exit")
 		denied(object.union(lockdown("SEVERITY_CRITICAL", [door]), {"approval": {"by": "operator"}}), "emergency exit")
 	}
@@ -140,7 +141,7 @@ test_levels_are_percentages if {
 }
 
 test_unusable_limits_deny_by_name if {
-	lock := call("security", "door_lock", {"door_id": "stairwell-north"})
+	lock := call("access", "door_lock", {"door_id": "stairwell-north"})
 	no_exits := object.remove(data.building, ["emergency_exits"])
 	denied(lock, "building.emergency_exits.doors") with data.building as no_exits
 	text := object.union(data.building, {"unlock": {"max_seconds": "300"}})

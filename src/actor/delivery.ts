@@ -389,6 +389,7 @@ export class Delivery {
    * have handled it afterwards but another region took it.
    */
   #refuseOvertaken(actor: Actor, before: Waiting, place: number, type: string): void {
+    if (actor.agent.definition.mailbox.overtaken === 'keep') return;
     const mailbox = actor.mailbox!;
     const goesOn = (id: string): boolean =>
       actor.waits?.includes(id) === true && actor.tree!.children[id] === before.children[id];

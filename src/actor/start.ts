@@ -72,7 +72,7 @@ function withoutUndefined(value: unknown): unknown {
 export function checkSameStart({ agent, key, started }: Actor, input: unknown): void {
   const same = (stored: string | undefined, value: unknown): boolean =>
     isDeepStrictEqual(withoutUndefined(stored && decodeValue(stored)), withoutUndefined(value));
-  if (same(started?.given, input)) return;
+  if (same(started?.given, input) || (!started && isDeepStrictEqual(input, inputOf(started, key)))) return;
   if (started && agent.definition.input && same(started.checked ?? started.given, agent.checkInput(input))) return;
   throw new CallboardError(
     'CONFLICT',

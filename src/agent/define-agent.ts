@@ -55,6 +55,11 @@ export interface MailboxSettings {
    * `false` ignores it as XState does, and a list keeps only these types.
    */
   postpone: boolean | readonly string[];
+  /**
+   * What becomes of postponed events when a later one is taken first and ends the wait. `refuse` makes dead letters of
+   * them. `keep` gives them to the machine afterwards, which suits one that checks each against its present state.
+   */
+  overtaken: 'refuse' | 'keep';
   /** An event that is postponed for longer, while the system runs, becomes a dead letter. */
   maxPostponeMs: number;
 }
@@ -257,6 +262,7 @@ const MAILBOX_RULES: Record<keyof MailboxSettings, Rule> = {
   size: integer(1),
   overflow: oneOf('wait', 'drop-oldest', 'keep-latest'),
   postpone: either(rules.boolean, TYPES_RULE),
+  overtaken: oneOf('refuse', 'keep'),
   maxPostponeMs: integer(1),
 };
 
@@ -269,7 +275,13 @@ const DEFAULT_SUPERVISION: Supervision = {
   maxBackoffMs: 5000,
 };
 
-const DEFAULT_MAILBOX: MailboxSettings = { size: 10_000, overflow: 'wait', postpone: true, maxPostponeMs: 3_600_000 };
+const DEFAULT_MAILBOX: MailboxSettings = {
+  size: 10_000,
+  overflow: 'wait',
+  postpone: true,
+  overtaken: 'refuse',
+  maxPostponeMs: 3_600_000,
+};
 const DEFAULT_RETAIN_MS = 30 * 24 * 3_600_000;
 
 /**

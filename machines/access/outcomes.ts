@@ -1,0 +1,89 @@
+// What follows when a command to a door has ended: who is told, and when the wanted state is sent next.
+import { isToolError, now, tell } from 'callboard';
+import { enqueueActions } from 'xstate';
+import { incidentKey } from '../events/keys.js';
+import * as type from '../events/names.js';
+import { zoneOfDoor } from '../settings/site.js';
+import { failureOf, isLive, type Result, successOf } from '../tools/results.js';
+import type { Receipt } from '../tools/services.js';
+import { type AccessContext, access, type Command, doubting } from './setup.js';
+
+/** A release lasts five minutes at the controller, so several renewals can fail before the door locks. */
+const RENEW_MS = 60_000;
+const IN_DOUBT_MS = 10_000;
+const MAX_BACKOFF_MS = 15_000;
+/** Outside a lockdown. These take longer than any unlock lasts, so the controller has by then locked by itself. */
+const MAX_LOCK_FAILURES = 40;
+
+function nextAfterSuccess({ unconfirmed, dueAt, request }: AccessContext, command: Command): number | null {
+  // A lock that is still owed waits until the person is through.
+  if (command === 'unlock') return dueAt && now() + request!.duration_seconds * 1000;
+  const mayBeUndone = Object.entries(unconfirmed).some(([other, until]) => other !== command && until > now());
+  if (mayBeUndone) return now() + IN_DOUBT_MS;
+  return command === 'release' ? now() + RENEW_MS : null;
+}
+
+function nextAfterFailure({ failures, lockdowns }: AccessContext, command: Command): number | null {
+  if (command === 'lock' && lockdowns.length === 0 && failures >= MAX_LOCK_FAILURES) return null;
+  return now() + Math.min(1000 * 2 ** failures, MAX_BACKOFF_MS);
+}
+
+/** The messages that tell the incidents which wait for this door how its lock went. */
+const answers = ({ door, lockdowns }: AccessContext, { outcome, reason }: Result) =>
+  lockdowns
+    .filter(({ confirmed }) => !confirmed)
+    .map(({ incident_id, zone_id }) =>
+      tell('security', incidentKey(incident_id, zone_id), {
+        type: type.LOCK_ENDED,
+        data: { door_id: door, outcome, reason },
+      }),
+    );
+
+export const door = access.extend({
+  actions: {
+    confirmed: enqueueActions(
+      ({ context, enqueue }, { command, receipt }: { command: Command; receipt?: Receipt | undefined }) => {
+        enqueue.assign({ dueAt: nextAfterSuccess(context, command), failures: 0 });
+        if (command !== 'lock') return;
+        for (const answer of answers(context, successOf(receipt))) enqueue(answer);
+        enqueue.assign({
+          lockdowns: context.lockdowns.map((lockdown) => ({ ...lockdown, confirmed: true })),
+          shadowedAt: isLive(receipt) ? null : (context.shadowedAt ?? now()),
+        });
+      },
+    ),
+    failed: enqueueActions(({ context, enqueue }, { command, error }: { command: Command; error: unknown }) => {
+      const [failure, denied] = [failureOf(error), isToolError(error, 'DENIED')];
+      if (!denied) enqueue.assign(doubting(context, command));
+      // Nothing is owed for a request that failed to open the door, or that the policy does not allow.
+      if (command === 'unlock' || (command === 'lock' && denied && context.request)) return;
+      enqueue.assign({ dueAt: nextAfterFailure(context, command), failures: context.failures + 1 });
+      if (command === 'lock') for (const answer of answers(context, failure)) enqueue(answer);
+      if (command !== 'release' || context.alerted) return;
+      const zone = context.fires.find(Boolean) ?? zoneOfDoor(context.door) ?? context.door;
+      enqueue(tell('security', zone, { type: type.RELEASE_FAILED, data: { door_id: context.door, ...failure } }));
+      enqueue.assign({ alerted: true });
+    }),
+  },
+});
+
+type Ended = { event: { output?: Receipt | undefined; error?: unknown } };
+
+/** The `onDone` and `onError` of a command. */
+export const outcomesOf = (command: Command) =>
+  ({
+    onDone: {
+      target: 'ready',
+      actions: [
+        { type: 'confirmed', params: ({ event }: Ended) => ({ command, receipt: event.output }) },
+        { type: 'report', params: ({ event }: Ended) => successOf(event.output) },
+      ],
+    },
+    onError: {
+      target: 'ready',
+      actions: [
+        { type: 'failed', params: ({ event }: Ended) => ({ command, error: event.error }) },
+        { type: 'report', params: ({ event }: Ended) => failureOf(event.error) },
+      ],
+    },
+  }) as const;

@@ -1,0 +1,115 @@
+import { now, recordDecision } from 'callboard';
+import { and, assign, emit, enqueueActions, not, raise } from 'xstate';
+import { SEVERITIES } from '../events/messages.js';
+import * as type from '../events/names.js';
+import { locksDown } from '../settings/playbooks.js';
+import { about, type Given, isGraverNews, isLesserNews, newCase, noteOf, noting, type Report, ranked } from './case.js';
+import { endForDoors } from './doors.js';
+import { response } from './response.js';
+import { nextEscalation, security } from './setup.js';
+
+/** Tells the next person of the playbook, for as long as nobody answers. */
+const escalation = security.createStateConfig({
+  on: { answered: '.idle', [type.INCIDENT_ACKNOWLEDGED]: '.idle', [type.INCIDENT_RESOLVED]: '.idle' },
+  initial: 'idle',
+  states: {
+    idle: { on: { graver: { target: 'unanswered', actions: assign((given) => noting(given, { since: now() })) } } },
+    unanswered: {
+      always: { guard: ({ context }) => !nextEscalation(context.case), target: 'exhausted' },
+      on: { graver: { target: 'unanswered', reenter: true } },
+      after: { patience: 'escalating' },
+    },
+    escalating: {
+      entry: [
+        emit((given) => about(given, type.INCIDENT_ESCALATED, { to: nextEscalation(given.context.case)?.to })),
+        { type: 'alert', params: (given) => ({ ...noteOf(given), to: nextEscalation(given.context.case)?.to }) },
+        assign((given) => noting(given, { escalations: given.context.case.escalations + 1 })),
+      ],
+      always: 'unanswered',
+    },
+    exhausted: { on: { graver: 'unanswered' } },
+  },
+});
+
+const announce = (eventType: string) =>
+  security.emit(
+    ({
+      context: {
+        case: { incident_id, location },
+      },
+    }) => ({
+      type: eventType,
+      subject: location,
+      data: { incident_id, zone_id: location },
+    }),
+  );
+
+/** How long the doors are held. Each door gives a fire the priority by itself. */
+const lockdown = security.createStateConfig({
+  initial: 'none',
+  states: {
+    none: { id: 'noLockdown', on: { granted: 'holding' } },
+    holding: {
+      id: 'holding',
+      entry: announce(type.LOCKDOWN_STARTED),
+      exit: [announce(type.LOCKDOWN_LIFTED), endForDoors(type.LOCKDOWN_LIFTED)],
+      initial: 'timing',
+      states: { timing: { after: { lockdownTime: '#noLockdown' } } },
+      on: { granted: '.timing', [type.INCIDENT_RESOLVED]: 'none' },
+    },
+  },
+});
+
+const queueReport = security.assign((given) => {
+  const { severity, fire } = (given.event as { data: Report }).data;
+  const { reported, pending } = given.context.case;
+  return noting(given, { fire, reported: [...reported, severity], pending: ranked(...pending, severity) });
+});
+
+const noteFire = (fire: boolean) => ({
+  guard: ({ context, event }: Given & { event: { data: { zone_id: string } } }) =>
+    event.data.zone_id === context.case?.location,
+  actions: security.assign((given) => noting(given, { fire })),
+});
+
+/** Takes the news of one incident. */
+const news = security.createStateConfig({
+  on: {
+    [type.INCIDENT_ASSIGNED]: [
+      {
+        guard: ({ context, event }) => isGraverNews(context, event.data),
+        actions: [
+          assign(({ context, event }) => ({
+            case: { ...(context.case ?? newCase(event.data)), ...event.data, escalations: 0 },
+          })),
+          queueReport,
+          // The team hears of a lockdown at once, whether or not it waits for approval.
+          enqueueActions((given) => {
+            if (locksDown(given.context.case.severity)) given.enqueue({ type: 'alert', params: noteOf(given) });
+          }),
+          raise({ type: 'graver' }),
+        ],
+      },
+      {
+        guard: and([not('isLockedDown'), ({ context, event }) => isLesserNews(context, event.data)]),
+        actions: queueReport,
+      },
+      {
+        actions: recordDecision({ decision: 'ignored', reason: 'the incident is known, and is no graver than before' }),
+      },
+    ],
+    [type.INCIDENT_RESOLVED]: {
+      guard: ({ context }) => context.case !== undefined,
+      actions: assign((given) => noting(given, { reported: [...SEVERITIES], pending: [] })),
+    },
+    [type.FIRE_ALARM]: noteFire(true),
+    [type.FIRE_CLEARED]: noteFire(false),
+    'notice.ended': { actions: 'noteNotice' },
+  },
+});
+
+/** An incident's actor. People are told and doors are held beside the response, so neither waits for an approval. */
+export const incident = security.createStateConfig({
+  type: 'parallel',
+  states: { news, response, lockdown, escalation },
+});
