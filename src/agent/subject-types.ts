@@ -1,5 +1,4 @@
 import { quote } from '../base/errors.js';
-import type { AgentInfo } from './release.js';
 import { isRuntimes, matcherOf, takesIn } from './subjects.js';
 
 /** A subject pattern on which only CloudEvents of these types are taken. */
@@ -11,7 +10,13 @@ export interface TypedSubscription {
 
 export type TypedSubject = Required<TypedSubscription>;
 
-type Subscriber = Pick<AgentInfo, 'name' | 'subscribe' | 'plainSubjects' | 'typedSubjects'>;
+/** An agent, or what a release says of one. */
+interface Subscriber {
+  name: string;
+  subscribe: readonly string[];
+  plainSubjects?: readonly { subject: string; type: string }[];
+  typedSubjects?: readonly TypedSubject[];
+}
 
 const MAX_TYPES_NAMED = 20;
 

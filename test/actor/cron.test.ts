@@ -170,7 +170,9 @@ it.each([undefined, 'reference'])('fails the turn of a delay that gives no numbe
   const given: Record<string, unknown> = { uncalled: cron('0 2 * * *'), text: '5000', none: undefined };
   const due = ({ event }: any) => given[event.what];
   const states = { idle: { on: { go: 'waiting' } }, waiting: { after: { due: 'over' } }, over: {} };
-  const { system } = await start(plainAgent({ initial: 'idle', states }, { delays: { due } }, { path }));
+  const { system } = await start(plainAgent({ initial: 'idle', states }, { delays: { due } }, { path }), {
+    partitions: 1,
+  });
   for (const what of Object.keys(given)) await system.send('a', what, { type: 'go', what } as any);
   expect(await system.deadLetters.list()).toMatchObject([
     { key: 'uncalled', reason: expect.stringContaining('the delay "due" returned a function. Call it') },
