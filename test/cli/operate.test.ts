@@ -77,7 +77,7 @@ describe('operating an embedded system', () => {
     expect(page.json()).toEqual([second]);
     expect(page.stderr).toContain(`--after ${second.id}`);
     expect(text.stdout).toMatch(
-      /TURN_FAILED {2}counter "b"\n {2}.*broken\\u001b\[2J on purpose\n +at .*agents\.js:\d+/,
+      /TURN_FAILED {2}counter "b" on count.up\n {2}.*broken\\u001b\[2J on purpose\n +at .*agents\.js:\d+/,
     );
     expect(readFileSync(join(dataDir, 'store.mdb')).equals(before)).toBe(true);
   });
