@@ -10,6 +10,7 @@ import { MINUTE, type Output, type ZoneContext, zone } from './setup.js';
 const TOOLS = { setpoint: 'setSetpoint', lighting: 'setLighting', ventilation: 'setVentilation' } as const;
 const RETRY_MINUTES = 15;
 const URGENT_RETRY_MINUTES = 1;
+const INSIST_MINUTES = 3;
 
 /**
  * A region that keeps one output at the setting that is wanted. After each command it rests, so that it cannot
@@ -27,6 +28,7 @@ export function output(name: Output, wanted: (context: ZoneContext) => Setting |
   };
   const isVital = ({ context }: Given): boolean =>
     ['life safety', 'security'].includes(wanted(context)?.priority ?? '');
+  const isLifeSafety = ({ context }: Given): boolean => wanted(context)?.priority === 'life safety';
 
   const noting = (given: Pick<Given, 'context'>, news: object) => ({
     commands: { ...given.context.commands, [name]: { ...last(given), ...news } },
@@ -52,7 +54,7 @@ export function output(name: Output, wanted: (context: ZoneContext) => Setting |
           src: TOOLS[name] as 'setLighting',
           input: (given) => inputOf(name, given.context.zone, last(given)!) as never,
           onDone: {
-            target: 'resting',
+            target: 'insisting',
             actions: assign((given) =>
               noting(given, {
                 taken: true,
@@ -69,6 +71,12 @@ export function output(name: Output, wanted: (context: ZoneContext) => Setting |
             }),
           },
         },
+        always: { guard: (given) => isLifeSafety(given) && isUrgent(given), target: 'commanding', reenter: true },
+      },
+      // An earlier command that timed out may yet land, so what life safety demands is repeated for as long as it does.
+      insisting: {
+        always: { guard: (given) => isUrgent(given) || !isLifeSafety(given) || !last(given)?.taken, target: 'resting' },
+        after: { [INSIST_MINUTES * MINUTE]: 'commanding' },
       },
       resting: {
         always: [

@@ -72,6 +72,8 @@ export const buildingWorld =
       services: building.services,
       startTime: START,
       ...INPUTS,
+      // This leaves more of the trouble for the doors, the alerts and the fans.
+      reliableTools: ['set_lighting', 'set_setpoint', 'alert_facilities', 'start_recording', 'log_and_monitor'],
       lateMs: LATE_MS,
       maxAdvanceMs: 70 * MINUTE,
       settleMs: 10 * MINUTE,
