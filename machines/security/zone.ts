@@ -5,7 +5,7 @@ import * as type from '../events/names.js';
 import { isUsable } from '../events/readings.js';
 import { happenedAt } from '../events/time.js';
 import { plans, playbookFor, type Signal } from '../settings/playbooks.js';
-import { camerasIn, isWithin, site } from '../settings/site.js';
+import { camerasIn, isWithin, listedZone, site } from '../settings/site.js';
 import { failureOf } from '../tools/results.js';
 import { correlate, NONE } from './correlation.js';
 import { beginForDoors, endForDoors } from './doors.js';
@@ -18,6 +18,13 @@ const signal = (kind: Signal) =>
     const { severity = NONE } = (event.type === type.CAMERA_ALARM && event.data) || {};
     return { type: 'signal', sign: { kind, severity, at: happenedAt(event as Parameters<typeof happenedAt>[0]) } };
   });
+
+const fireAlert = (zone_id: string, problem: string) => ({
+  incident_id: 'fire',
+  severity: 'SEVERITY_CRITICAL',
+  zone_id,
+  message: `Fire in ${zone_id}, and ${problem}`,
+});
 
 const passToIncident = security.enqueueActions(({ context, event, enqueue }) => {
   if (event.type !== type.INCIDENT_ACKNOWLEDGED && event.type !== type.INCIDENT_RESOLVED) return;
@@ -85,17 +92,27 @@ export const zone = security.createStateConfig({
       ],
     },
 
-    [type.FIRE_ALARM]: { actions: [beginForDoors(type.FIRE_ALARM), noteFire(true)] },
+    [type.FIRE_ALARM]: [
+      {
+        // The alarm may name a detector, or a zone by another name.
+        guard: ({ context: { key, watch }, event }) => !watch.fire && event.data.zone_id === key && !listedZone(key),
+        actions: [
+          {
+            type: 'alert',
+            params: ({ context }) =>
+              fireAlert(context.key, 'the site file has no such zone, so no doors were released'),
+          },
+          noteFire(true),
+        ],
+      },
+      { actions: [beginForDoors(type.FIRE_ALARM), noteFire(true)] },
+    ],
     [type.FIRE_CLEARED]: { actions: [endForDoors(type.FIRE_CLEARED), noteFire(false)] },
     [type.RELEASE_FAILED]: {
       actions: {
         type: 'alert',
-        params: ({ context: { key }, event: { data } }) => ({
-          incident_id: 'fire',
-          severity: 'SEVERITY_CRITICAL',
-          zone_id: key,
-          message: `Fire in ${key}, and a door may still be locked. ${data.door_id}: ${data.reason}`,
-        }),
+        params: ({ context, event: { data } }) =>
+          fireAlert(context.key, `a door may still be locked. ${data.door_id}: ${data.reason}`),
       },
     },
     'notice.ended': { actions: 'noteNotice' },

@@ -54,6 +54,14 @@ describe('while one region waits', () => {
     expect([await test.value(), await test.codes()]).toMatchObject([{ door: 'locked' }, ['OVERTAKEN']]);
   });
 
+  it("with `overtaken: 'keep'`, mail that a cancel has overtaken is taken after it, in order", async () => {
+    const { tool } = heldTool();
+    const { send, logged, codes } = await start(agentOf(worker(tool, 'a'), { mailbox: { overtaken: 'keep' } }));
+    for (const [type, data] of [['a', 'a'], ['a.note', 1], ['a.note', 2], ['a.cancel']])
+      await send(type as string, data);
+    expect([await logged(), await codes()]).toEqual([['a', 1, 2], []]);
+  });
+
   it('so are those of the states inside the one that invokes', async () => {
     const { tool, running } = heldTool();
     const { send, value, end } = await start(agentOf({ ...bolt, invoke: { src: tool } }));

@@ -23,6 +23,13 @@ describe('start', () => {
     expect((await view())?.context).toEqual({ amount: 25, note: 'none', id: 'k', log: [] });
   });
 
+  it('does nothing with `{ key }` for an actor that an event has started', async () => {
+    const { system, send } = await start(agentOf({}));
+    await send('anything');
+    const codes = ['k', 'other'].map((key) => codeOf(system.start('a', 'k', { input: { key } })));
+    expect(await Promise.all(codes)).toEqual([undefined, 'CONFLICT']);
+  });
+
   it('does nothing with equal input, and is a conflict with other input', async () => {
     const { system, codes, view } = await start(payment());
     await Promise.all([1, 2].map(() => system.start('a', 'k', { input: { amount: 25, note: 'x' } })));

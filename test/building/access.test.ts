@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { building, HOUR, MINUTE, MONDAY_NIGHT } from './building.js';
+import { citadel } from '../../actors/protobuf.js';
+import { building, HOUR, MINUTE, MONDAY_NIGHT, MONDAY_NOON } from './building.js';
 
 const outcomes = (results: any[]) => results.map(({ outcome }) => outcome);
 
@@ -54,9 +55,55 @@ describe('the access agent', () => {
     await site.publish('command.door_unlock', 'lab-east', { incident_id: 'i-1' }, { type });
     await site.publish('command.door_unlock', 'lab-east');
     expect(outcomes(site.emitted('door.result'))).toEqual(['refused']);
-    expect(await site.system.deadLetters.list()).toMatchObject([
-      { reason: expect.stringContaining('no door command') },
-    ]);
+    expect(await site.system.deadLetters.list()).toMatchObject([{ code: 'TYPE_NOT_ALLOWED' }]);
+  });
+
+  it.each([
+    ['sat out an outage', {}, 50 * MINUTE],
+    ['has an old timestamp', { timestamp: '2030-01-07T11:10:00Z' }, 0],
+  ])('refuses an unlock with no time that %s', async (_, data, downtimeMs) => {
+    const { system, publish, hanging, isOpen, emitted } = await building(MONDAY_NOON, { toolWaitMs: 0 });
+    hanging.add('doors.status');
+    await publish('command.get_status', 'lobby');
+    await publish('command.door_unlock', 'lobby', { duration_seconds: 300, ...data });
+    hanging.clear();
+    await system.restart({ downtimeMs });
+    expect(emitted('door.result').at(-1)).toMatchObject({ outcome: 'refused', reason: expect.stringMatching(/old/) });
+    expect(isOpen('lobby')).toBe(false);
+  });
+
+  it('reads the time of a protobuf command', async () => {
+    const { system, publish, emitted } = await building();
+    for (const ageSeconds of [3000, 3]) {
+      const timestamp = { seconds: system.now() / 1000 - ageSeconds };
+      const bytes = citadel.lookupType('DoorCommand').encode({ door_id: 'lobby', action: 1, timestamp }).finish();
+      await publish('command.door_unlock', undefined, bytes, { datacontenttype: 'application/protobuf' });
+    }
+    expect(outcomes(emitted('door.result'))).toEqual(['refused', 'shadowed']);
+  });
+
+  it('refuses an unlock while the lock of a lockdown is under way', async () => {
+    const { system, incident, publish, hanging, sent, emitted } = await building(MONDAY_NOON, { toolWaitMs: 0 });
+    hanging.add('doors.lock');
+    await incident('i-1', 'SEVERITY_HIGH');
+    await publish('command.door_unlock', 'lab-east');
+    await system.advance(MINUTE);
+    expect(emitted('door.result')).toMatchObject([{ outcome: 'refused', reason: 'the door is locked down' }]);
+    expect(sent('doors.unlock')).toEqual([]);
+  });
+
+  it("repeats a person's lock until it is confirmed, but not for ever, and not if it is denied", async () => {
+    const { system, publish, broken, sent } = await building();
+    broken.add('doors.lock');
+    for (const door of ['lobby', 'fire-exit-1']) await publish('command.door_lock', door);
+    await system.advance(5000);
+    broken.clear();
+    broken.add('no-such-door');
+    await publish('command.door_lock', 'no-such-door');
+    await system.advance(HOUR);
+    expect(sent('doors.lock')).toMatchObject([{ door_id: 'lobby' }]);
+    expect(system.calls.filter(({ time }) => time > system.now() - 45 * MINUTE)).toEqual([]);
+    expect(await system.audit.list({ key: 'fire-exit-1' })).toHaveLength(1);
   });
 
   it('does not guess when the type says unlock and the body says lock', async () => {

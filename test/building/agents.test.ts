@@ -6,11 +6,12 @@ import { z } from 'zod';
 import * as module from '../../actors/index.js';
 import { citadel } from '../../actors/protobuf.js';
 import * as messages from '../../machines/events/messages.js';
+import * as names from '../../machines/events/names.js';
 import { readSettings } from '../../machines/settings/read-settings.js';
 import { agentsOf } from '../../src/agent/load-agents.js';
 import { createChart } from '../../src/statechart/create-chart.js';
 import { scratchFolder } from '../cli/child.js';
-import { building, HOUR, MINUTE } from './building.js';
+import { building, HOUR, MINUTE, MONDAY_NIGHT, MONDAY_NOON } from './building.js';
 
 const folder = scratchFolder();
 
@@ -22,10 +23,56 @@ describe('the building agents', () => {
   it.each(citadel.nestedArray.filter((type) => 'fieldsArray' in type) as any[])(
     '$name has the same fields in protobuf, numbered in order, as in its schema',
     ({ name, fieldsArray }) => {
-      const fields = Object.keys((messages as any)[name].out.shape).map((field, index) => [field, index + 1]);
+      const names = Object.keys((messages as any)[name].out.shape);
+      // Beside `zone_id`, `location` is only another name for it.
+      const own = names.filter((field) => field !== 'location' || !names.includes('zone_id'));
+      const fields = own.map((field, index) => [field, index + 1]);
       expect(fieldsArray.map((field: any) => [field.name, field.id])).toEqual(fields);
     },
   );
+
+  it('take each type only on its own subject', async () => {
+    const site = Object.assign(await building(MONDAY_NIGHT), { expectsDeadLetters: true });
+    const data = { incident_id: 'x', location: 'server-room', severity: 'SEVERITY_HIGH' };
+    const types = Object.values(names).filter((type) => type !== names.POINT);
+    for (const type of types) await site.system.publish(names.POINT, { type, subject: 'server-room', data });
+    expect(site.system.calls).toEqual([]);
+    const { total, groups } = await site.system.deadLetters.count();
+    expect(new Set(groups.map(({ code }) => code))).toEqual(new Set(['TYPE_NOT_ALLOWED']));
+    expect(total).toBe(4 * types.length);
+  });
+
+  it.each([
+    ['the services', {}],
+    ['the system', { shadow: true }],
+  ])('send again, after a restart, what %s only logged', async (_, options) => {
+    const site = await building(MONDAY_NOON, options);
+    await site.read('office', 'co2', 3000);
+    await site.read('lobby', 'occupancy', 1);
+    await site.incident('i-1', 'SEVERITY_HIGH');
+    const commands = async () =>
+      (await site.system.audit.list({ kind: 'decision', limit: Infinity })).map(({ tool, key }) => `${tool} ${key}`);
+    const before = await commands();
+    await site.system.restart();
+    const settings = before.filter((command) => /^(set_|door_)/.test(command));
+    expect((await commands()).toSorted()).toEqual([...before, ...settings].toSorted());
+    expect(settings).toEqual(expect.arrayContaining(['set_ventilation office', 'door_lock lab-east']));
+  });
+
+  it('send nothing again that the building has had', async () => {
+    const site = await building();
+    await site.read('lobby', 'occupancy', 1);
+    await site.incident('i-1', 'SEVERITY_HIGH');
+    // The first restart stands for a rolling deploy, in which a node that is still in shadow mode sends them again.
+    await site.system.restart({ downtimeMs: 1 });
+    site.live = true;
+    const { length } = site.sent('doors.lock');
+    await site.system.advance(10 * MINUTE);
+    expect(site.sent('doors.lock')).toHaveLength(length + 2);
+    const { length: calls } = site.system.calls;
+    await site.system.restart();
+    expect(site.system.calls).toHaveLength(calls);
+  });
 
   it('lose no event in any order, lock nothing in a fire, and come to rest', async () => {
     const level = fc.constantFrom(0, 1, 70, 900, 3000);

@@ -4,6 +4,7 @@ import { building, HOUR, MINUTE, MONDAY_NIGHT, MONDAY_NOON } from './building.js
 /** The lab, whose sensors repeat their latest readings as time passes, unless they are `mute`. */
 async function lab(startTime = MONDAY_NOON, options = {}) {
   const site = await building(startTime, options);
+  site.live = true;
   const latest = new Map<string, number>();
   const values = (command: string) => site.sent(command).filter(({ zone_id }) => zone_id === 'lab');
   return Object.assign(site, {
@@ -169,10 +170,10 @@ describe('the automation agent', () => {
     await publish('automation.override', 'lab', { system: 'ventilation', level: 10 });
     await sense('co2', 3000);
     await publish('site.safety.fire.alarm');
-    expect(sent('doors.unlock')).toHaveLength(2);
+    expect(sent('doors.unlock')).toHaveLength(5);
     expect(lights()).toEqual([100, 70, 90, 100]);
     expect(fans()).toEqual([20, 10, 100, 0]);
-    await publish('safety.fire.cleared', 'lab');
+    await publish('site.safety.fire.cleared');
     expect([lights().at(-1), fans().at(-1)]).toEqual([90, 100]);
   });
 

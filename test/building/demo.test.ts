@@ -18,7 +18,7 @@ describe('npm start', () => {
     const args = ['--import=tsx', fromRoot('actors/demo/main.ts')];
     const { code, stdout, stderr } = await startNode(args, { env: { TMPDIR: temporary } }).ended;
     expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
-    expect(stdout).toMatch(/of 160 actors.*turns\/s.* 0 dead letters.*lighting.setLevel +100 +occupied/s);
+    expect(stdout).toMatch(/of 161 actors.*turns\/s.* 0 dead letters.*lighting.setLevel +100 +occupied/s);
     expect(stdout).toMatch(/doors.lock server-room.*approval approved.*result succeeded/s);
     expect(stdout).toMatch(/denied: "fire-exit-1" is an emergency exit/);
     expect(readdirSync(temporary).filter((name) => name.startsWith('callboard'))).toEqual([]);

@@ -21,7 +21,8 @@ it.each([[[]], [['--policy', POLICY, '--subject', type]]])('replays incidents by
   const { calls, emitted, deadLettered } = json();
   expect(calls).toEqual({
     lockdown_affected_zones: { require_approval: 2, allow: 1 },
-    alert_security_team: { allow: 1 },
+    alert_security_team: { allow: 4 },
+    door_lock: { allow: 2 },
     log_and_monitor: { allow: 2 },
     start_recording: { allow: 2 },
     set_lighting: { allow: 1 },

@@ -1,24 +1,26 @@
 import { pack } from 'msgpackr';
 import { describe, expect, it } from 'vitest';
 import { citadel } from '../../actors/protobuf.js';
-import { building, HOUR, MINUTE, MONDAY_NIGHT } from './building.js';
+import { building, field, HOUR, MINUTE, MONDAY_NIGHT, MONDAY_NOON } from './building.js';
 
 const RESULT = 'security.incident.result';
-const field = (list: any[], name: string) => list.map((item) => item[name]);
 
 describe('the security agent', () => {
   it.each([
     ['SEVERITY_HIGH', 'lockdown_affected_zones'],
     [3, 'lockdown_affected_zones'],
+    [' High', 'lockdown_affected_zones'],
     ['SEVERITY_MEDIUM', 'alert_security_team'],
+    ['SEVERITY_OF_NEXT_YEAR', 'alert_security_team'],
+    [9, 'alert_security_team'],
     ['SEVERITY_LOW', 'log_and_monitor'],
-    ['SEVERITY_OF_NEXT_YEAR', 'log_and_monitor'],
-    [9, 'log_and_monitor'],
     [undefined, 'log_and_monitor'],
   ])('answers the severity %s with %s, and asks nobody', async (severity, action) => {
     const { system, incident, emitted } = await building();
     await incident('i-1', severity, 'loading-dock');
-    expect(field(system.calls, 'tool').filter((tool) => !tool.startsWith('set_'))).toEqual([action]);
+    expect(field(system.calls, 'tool').filter((tool) => !tool.startsWith('set_'))).toEqual(
+      action === 'lockdown_affected_zones' ? ['alert_security_team', action, 'door_lock'] : [action],
+    );
     expect(emitted(RESULT)).toMatchObject([{ incident_id: 'i-1', action, outcome: 'shadowed' }]);
     expect(emitted('approval.request')).toEqual([]);
   });
@@ -27,7 +29,7 @@ describe('the security agent', () => {
     const { system, incident, sent, emitted } = await building();
     const requests: any[] = [];
     system.subscribe('citadel.approval.requests', (event) => void requests.push(event));
-    await incident('i-1', 'SEVERITY_CRITICAL');
+    await incident('i-1', 'CRITICAL');
     await incident('i-1', 'SEVERITY_CRITICAL');
     expect(requests).toMatchObject([
       {
@@ -38,27 +40,37 @@ describe('the security agent', () => {
       },
     ]);
     await system.restart();
+    await system.advance(1);
     expect(sent('doors.lock')).toEqual([]);
     await system.approvals.decide(requests[0].data.approval_id, { approve: true, by: 'ada' });
     await system.advance(HOUR);
     expect(field(sent('doors.lock'), 'door_id')).toEqual(['lab-east', 'lab-west']);
     expect(emitted('approval.request')).toHaveLength(1);
     expect(emitted(RESULT)).toHaveLength(1);
-    expect(sent('alerts.send')).toEqual([]);
+    expect(field(sent('alerts.send'), 'to')).toEqual(['security-team']);
   });
 
   it.each(['rejected', 'expired'])('alerts the team when the approval is %s', async (outcome) => {
-    const { system, incident, publish, sent, emitted } = await building();
+    const { system, incident, sent, emitted } = await building();
     await incident('i-1', 'SEVERITY_CRITICAL');
     const [approval] = await system.approvals.list();
     if (outcome === 'rejected') await system.approvals.decide(approval!.id, { approve: false, by: 'ada' });
     await system.advance(2 * HOUR);
-    const above = outcome === 'expired' ? ['duty-manager', 'head-of-security'] : [];
-    expect(field(sent('alerts.send'), 'to')).toEqual(['security-team', ...above]);
+    const above =
+      outcome === 'expired'
+        ? [
+            ['duty-manager', 5],
+            ['head-of-security', 15],
+          ]
+        : [];
+    const alerts = sent('alerts.send').map(({ to, at }) => [to, (at - Date.parse(MONDAY_NOON)) / MINUTE]);
+    expect(alerts.toSorted()).toEqual([
+      ...above,
+      ['security-team', 0],
+      ['security-team', outcome === 'expired' ? 15 : 0],
+    ]);
     expect(sent('doors.lock')).toEqual([]);
     expect(emitted(RESULT)).toMatchObject([{ outcome }]);
-    await publish('safety.fire.alarm', 'lab');
-    expect(sent('doors.unlock')).toEqual([]);
   });
 
   it('handles further incidents of a zone while the first waits', async () => {
@@ -70,60 +82,49 @@ describe('the security agent', () => {
     expect(await system.approvals.list()).toHaveLength(2);
   });
 
-  it('takes a fire alarm at once, and starts no lockdown until it is cleared', async () => {
-    const { system, incident, publish, sent, emitted } = await building();
-    await incident('i-1', 'SEVERITY_CRITICAL');
-    await publish('safety.fire.alarm', 'lab');
-    expect(await system.approvals.list()).toEqual([]);
-    await incident('i-2', 'SEVERITY_HIGH');
-    expect(field(emitted(RESULT), 'outcome')).toEqual(['stopped_by_fire', 'stopped_by_fire']);
-    expect(sent('alerts.send')).toHaveLength(2);
-    expect(sent('doors.lock')).toEqual([]);
-    await publish('safety.fire.cleared', 'lab');
-    await incident('i-3', 'SEVERITY_HIGH');
-    expect(sent('doors.lock')).toHaveLength(2);
-  });
-
-  it('releases the doors of a lockdown in a fire, at night too, and no others', async () => {
-    const { incident, publish, sent, emitted } = await building(MONDAY_NIGHT);
-    await incident('i-1', 'SEVERITY_HIGH');
-    await publish('site.safety.fire.alarm');
-    await publish('safety.fire.alarm', 'lab');
-    await publish('command.door_unlock', 'lab-east', { reason: 'fire alarm', requested_by: 'security' });
-    expect(sent('doors.unlock')).toMatchObject([
-      { door_id: 'lab-east', duration_seconds: 300 },
-      { door_id: 'lab-west', duration_seconds: 300 },
-    ]);
-    expect(emitted('door.result')).toMatchObject([{ outcome: 'denied', reason: expect.stringContaining('22:00') }]);
-  });
-
-  it('releases doors that have had their ten unlocks of the hour', async () => {
-    const { incident, publish, sent } = await building();
-    for (let count = 0; count < 10; count++) await publish('command.door_unlock', 'lobby');
-    await incident('i-1', 'SEVERITY_HIGH', 'lobby');
-    await publish('safety.fire.alarm', 'lobby');
-    expect(sent('doors.unlock')).toHaveLength(11);
-  });
-
   it('locks what it can when a door fails, and tells the team which did not', async () => {
-    const { system, incident, publish, broken, sent, emitted } = await building();
+    const { system, incident, broken, sent, emitted } = await building();
     broken.add('lab-east');
     await incident('i-1', 'SEVERITY_HIGH');
     await system.advance(MINUTE);
     expect(new Set(field(sent('doors.lock'), 'door_id'))).toEqual(new Set(['lab-west']));
-    expect(sent('alerts.send')).toMatchObject([{ message: expect.stringContaining('lab-east: the controller') }]);
+    expect(sent('alerts.send').at(-1).message).toMatch(/not in place.*lab-east: the controller/);
     expect(emitted(RESULT)).toMatchObject([{ outcome: 'failed' }]);
-    await publish('safety.fire.alarm', 'lab');
+    await system.advance(30 * MINUTE);
+    broken.clear();
+    await system.advance(15_000);
+    expect(field(sent('doors.lock'), 'door_id')).toEqual(['lab-west', 'lab-east']);
+  });
+
+  it.each([5000, 40 * 24 * HOUR])('delivers an alert once after its receiver was away for %i ms', async (awayMs) => {
+    const { system, incident, publish, broken, sent } = await building();
+    broken.add('alerts.send');
+    await incident('i-1', 'SEVERITY_MEDIUM');
+    await publish('security.incident.resolved', 'lab', { incident_id: 'i-1', location: 'lab' });
+    for (let part = 0; part < 3; part++) {
+      await system.advance(1000);
+      await system.restart({ downtimeMs: awayMs });
+    }
+    broken.clear();
+    await system.advance(2 * MINUTE);
+    expect(sent('alerts.send')).toMatchObject([{ incident_id: 'i-1', to: 'security-team' }]);
+    expect((await system.inspect('security', 'incident/i-1/lab'))?.children).toEqual({});
+  });
+
+  it('makes no escalation later when the incident grows graver', async () => {
+    const { system, incident, sent } = await building();
+    await incident('i-1', 'SEVERITY_MEDIUM');
+    await system.advance(29 * MINUTE);
+    await incident('i-1', 'SEVERITY_HIGH');
     await system.advance(MINUTE);
-    expect(new Set(field(sent('doors.unlock'), 'door_id'))).toEqual(new Set(['lab-west']));
-    expect(sent('alerts.send').at(-1).message).toMatch(/^Fire in lab.*lab-east: the controller/);
+    expect(field(sent('alerts.send'), 'to')).toContain('duty-manager');
   });
 
   it('does not call it a lockdown when it knows no doors', async () => {
     const { incident, sent, emitted } = await building();
     await incident('i-1', 'SEVERITY_HIGH', 'Büro 3');
     expect(emitted(RESULT)).toMatchObject([{ outcome: 'no_doors' }]);
-    expect(sent('alerts.send')).toHaveLength(1);
+    expect(sent('alerts.send').at(-1).message).toContain('no doors');
   });
 
   it('deletes the actor of an incident a month after it has closed', async () => {
@@ -149,11 +150,11 @@ describe('the security agent', () => {
     const { system, incident, publish, sent } = await building();
     await incident('i-1', 'SEVERITY_HIGH');
     await system.advance(10 * MINUTE - 1);
-    expect(sent('alerts.send')).toEqual([]);
+    expect(sent('alerts.send')).toHaveLength(1);
     await system.advance(1);
     await publish('security.incident.acknowledged', 'i-1', { incident_id: 'i-1', location: 'lab' });
     await system.advance(HOUR);
-    expect(field(sent('alerts.send'), 'to')).toEqual(['security-team']);
+    expect(field(sent('alerts.send'), 'to')).toEqual(['security-team', 'security-team']);
   });
 
   it('takes an incident as JSON, MessagePack or protobuf', async () => {
@@ -211,6 +212,54 @@ describe('correlation', () => {
     await system.advance(6 * MINUTE);
     await publish('security.door.forced', 'lab-west');
     expect(new Set(field(emitted('security.incident'), 'incident_id')).size).toBe(2);
+  });
+
+  it.each([
+    ['three signals come at once', {}],
+    ['the first of them states that it is critical', { severity: 'SEVERITY_CRITICAL' }],
+  ])('locks the doors as two signals do when %s', async (_, data) => {
+    const { publish, read, sent } = await building(MONDAY_NIGHT);
+    await Promise.all([
+      publish('security.camera.alarm', 'lab', data),
+      publish('security.door.forced', 'lab-east'),
+      read('lab', 'motion', 1),
+    ]);
+    expect(field(sent('doors.lock'), 'door_id')).toEqual(['lab-east', 'lab-west']);
+  });
+
+  it('raises a new incident when a break-in goes on after "resolved", but not from the old signals', async () => {
+    const { publish, read, emitted } = await building(MONDAY_NIGHT);
+    const breakIn = () =>
+      Promise.all([publish('security.door.forced', 'lab-east'), publish('security.camera.alarm', 'lab')]);
+    await breakIn();
+    await publish('security.incident.resolved', undefined, emitted('security.incident')[0]);
+    await read('lab', 'motion', 1);
+    expect(emitted('security.incident')).toHaveLength(2);
+    await breakIn();
+    expect(new Set(field(emitted('security.lockdown.started'), 'incident_id')).size).toBe(2);
+  });
+
+  it('keeps a zone locked down for as long as a break-in goes on', async () => {
+    const { system, publish, emitted } = await building();
+    for (let minute = 0; minute < 130; minute += 4) {
+      await Promise.all([publish('security.door.forced', 'lab-east'), publish('security.camera.alarm', 'lab')]);
+      await system.advance(4 * MINUTE);
+      await publish('command.door_unlock', 'lab-west');
+    }
+    expect(new Set(field(emitted('door.result'), 'outcome'))).toEqual(new Set(['refused']));
+  });
+
+  it('counts signals by when they happened, in whatever order they come', async () => {
+    const { system, publish, read, emitted } = await building(MONDAY_NIGHT);
+    const ago = (minutes: number) => ({ time: new Date(system.now() - minutes * MINUTE).toISOString() });
+    for (const minutes of [30, 20, 10]) await publish('security.access.denied', 'lobby', {}, ago(minutes));
+    expect(emitted('security.incident')).toEqual([]);
+    for (let second = 0; second < 1200; second += 10) await system.advance(10_000).then(() => read('lab', 'motion', 1));
+    await publish('security.door.held', 'lab-east', {}, ago(25));
+    expect(emitted('security.incident')).toEqual([]);
+    await publish('security.door.held', 'lab-east', {}, ago(15));
+    expect(emitted('security.incident')).toMatchObject([{ severity: 'SEVERITY_MEDIUM' }]);
+    expect((await system.inspect('security', 'lab'))?.context.watch.evidence.signals.length).toBeLessThan(15);
   });
 
   it('believes a camera alarm that states its severity', async () => {

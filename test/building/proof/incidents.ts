@@ -42,7 +42,20 @@ function demandsOf(facts: Facts) {
     );
     const isVeryLate = since.some((input) => isSignal(input) && input.until > signal.from + 60 * MINUTE);
     const level = levelAround(signal, isVeryLate ? [signal] : since.filter(isCertain));
-    return { zone: signal.zone, at: signal.at, from: signal.from - WINDOW_MS, level };
+    // An incident that was resolved after its first signals cannot answer later ones.
+    const first = before.findIndex(
+      (input, n) => isCertain(input) && levelAround(input, before.slice(0, n + 1).filter(isCertain)) >= MEDIUM,
+    );
+    const over = before
+      .slice(Math.max(first, 0))
+      .filter(({ type, zone, repeat }) => type.endsWith('resolved') && zone === signal.zone && !repeat);
+    return {
+      zone: signal.zone,
+      at: signal.at,
+      from: signal.from - WINDOW_MS,
+      level,
+      over: over.map(({ data }) => data.incident_id),
+    };
   });
 }
 
@@ -61,9 +74,9 @@ export function incidentInvariants() {
 
   return {
     'evidence that adds up to an incident raises one'(facts: Facts) {
-      for (const { zone, from, level } of demandsNow(facts).filter(({ level }) => level >= MEDIUM)) {
+      for (const { zone, from, level, over } of demandsNow(facts).filter(({ level }) => level >= MEDIUM)) {
         const isRaised = (report: any) =>
-          report.zone === zone && report.level >= level && report.at > from - 60 * MINUTE;
+          report.zone === zone && !over.includes(report.id) && report.level >= level && report.at > from - 60 * MINUTE;
         assert(reportsOf(facts).some(isRaised), `${zone} has no incident of level ${level}`);
       }
     },

@@ -26,13 +26,14 @@ export interface Input {
 
 /** An event on another type's subject must count for nothing. */
 export function inputsOf({ story, outages }: Past): Input[] {
-  return story.flatMap((step: any) => {
+  return story.flatMap((step: any, place) => {
     if (!step.publish || step.stray) return [];
     const { type, subject, time, data = {} } = step.event;
     const door = data.door_id || subject;
     const zoneOfDoor = /\.(door|access)\./.test(type) && Object.keys(DOORS).find((zone) => DOORS[zone]!.includes(door));
     const stated = time && Date.parse(time);
-    const accepted = outages.reduce((at, { from, to }) => (from === at ? to : at), step.at);
+    const mayCrash = typeof (story.slice(0, place).findLast((one) => !('publish' in one)) as any)?.crash === 'number';
+    const accepted = (mayCrash ? outages : []).reduce((at, { from, to }) => (from === at ? to : at), step.at);
     return {
       type: type.replace('citadel.', ''),
       data,

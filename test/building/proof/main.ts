@@ -1,6 +1,14 @@
-// A long exploration of the building: npx tsx test/building/proof/main.ts [RUNS] [SEED]
+// A long exploration of the building: npm run explore -- [RUNS] [SEED]
 import { explore } from 'callboard/testing';
-import { buildingWorld } from './world.js';
+import { buildingWorld, STARTS } from './world.js';
 
 const [runs = 10_000, seed = 1] = process.argv.slice(2).map(Number);
-console.dir(await explore(buildingWorld(), { runs, seed }), { depth: null });
+for (const start of STARTS) {
+  const report = await explore(buildingWorld(start), { runs: Math.ceil(runs / STARTS.length), seed });
+  const { access, security, site } = report.states;
+  const neverReached = [access, security, site].flatMap((states) => states?.neverReached ?? []);
+  console.log(
+    `From ${start}: nothing found in ${report.runs} runs of ${report.steps} steps, with ${report.crashes} crashes.`,
+  );
+  console.log({ calls: report.calls, approvals: report.approvals, neverReached });
+}

@@ -8,17 +8,20 @@ import { EVERY_DOOR, Facts } from './facts.js';
 import { incidentInvariants, reportsOf } from './incidents.js';
 import { MINUTE } from './inputs.js';
 
-/** A Monday, ten minutes before the doors' hours end. */
-const START = '2030-01-07T21:50:00Z';
+/** A Monday: at noon, ten minutes before the doors' hours end, and at night. */
+export const STARTS = ['2030-01-07T12:00:00Z', '2030-01-07T21:50:00Z', '2030-01-07T23:00:00Z'];
 const ZONES = ['lab', 'lab', 'lobby'];
 const DOOR_NAMES = ['lab-east', 'lab-east', 'lab-west', 'lobby'];
 
 const atDoor = (weight: number) => ({ weight, subject: DOOR_NAMES, values: { zone_id: [''], location: [''] } });
 const inZone = (weight: number) => ({ weight, values: { location: ['', ...ZONES] } });
-// The last is the id of an incident that the lab's signals raise at once.
-const update = (weight: number) => ({ weight, values: { incident_id: ['a', 'b', 'lab-20300107T215000Z'] } });
+// The last is the id of an incident that the lab's signals raise at the start.
+const update = (weight: number, start: string) => ({
+  weight,
+  values: { incident_id: ['a', 'b', `lab-${start.replace(/[-:]/g, '')}`] },
+});
 
-const INPUTS = {
+const inputsFrom = (start: string) => ({
   keys: ZONES,
   values: {
     zone_id: ['', '', ...ZONES],
@@ -40,8 +43,8 @@ const INPUTS = {
       'site.safety.fire.alarm': 1,
       'site.safety.fire.cleared': 1,
       'security.incident': 4,
-      'security.incident.acknowledged': update(1),
-      'security.incident.resolved': update(2),
+      'security.incident.acknowledged': update(1, start),
+      'security.incident.resolved': update(2, start),
       'security.door.forced': atDoor(2),
       'security.door.held': atDoor(1),
       'security.access.denied': atDoor(1),
@@ -52,11 +55,11 @@ const INPUTS = {
       'command.get_status': { weight: 1, subject: DOOR_NAMES },
     }).map(([type, recipe]) => [`citadel.${type}`, recipe]),
   ),
-};
+});
 
 /** The building's agents over a simulated building, with all that must hold of it. */
 export const buildingWorld =
-  (changes = {}, isLock?: Parameters<typeof doorInvariants>[1]): WorldMaker =>
+  (startTime: string, changes = {}, isLock?: Parameters<typeof doorInvariants>[1]): WorldMaker =>
   ({ now }) => {
     const [building, facts] = [simulatedBuilding(now), new Facts()];
     const onFacts = (checks: Record<string, (facts: Facts, system: any) => unknown>) =>
@@ -70,8 +73,8 @@ export const buildingWorld =
       agents,
       policy: agents.policy,
       services: building.services,
-      startTime: START,
-      ...INPUTS,
+      startTime,
+      ...inputsFrom(startTime),
       // This leaves more of the trouble for the doors, the alerts and the fans.
       reliableTools: ['set_lighting', 'set_setpoint', 'alert_facilities', 'start_recording', 'log_and_monitor'],
       lateMs: LATE_MS,
