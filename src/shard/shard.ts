@@ -382,9 +382,16 @@ export class Shard {
     for (const partition of this.#partitions)
       partition.save(changes, periodEnds && partition.actors.used === 0 ? 0 : foldBytes);
     this.#passivate(periodEnds);
+    const { spans, measures } = env.observer.take();
+    // V8 builds a literal that begins with spreads one field at a time, which costs more than the rest of a small group.
     const group = {
-      ...changes,
-      ...env.observer.take(),
+      commits: changes.commits,
+      blocks: changes.blocks,
+      pressures: changes.pressures,
+      calls: changes.calls,
+      cancelled: changes.cancelled,
+      spans,
+      measures,
       lastArrivedAt: this.#groupBytes > 0 ? this.#lastArrivedAt : 0,
       progress: { ...this.#progress },
       counts: env.counts,

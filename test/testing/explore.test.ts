@@ -2,8 +2,8 @@ import { fileURLToPath } from 'node:url';
 import { defineAgent, defineTool } from 'callboard';
 import { ExplorationError, explore, type PlayedStep, playStory, type Step, type World } from 'callboard/testing';
 import fc from 'fast-check';
-import { describe, expect, it } from 'vitest';
-import { assign, createMachine, fromPromise, setup } from 'xstate';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { assign, createMachine, fromCallback, fromPromise, setup } from 'xstate';
 import { z } from 'zod';
 import * as building from '../../actors/index.js';
 import { shadowServices } from '../../actors/shadow.js';
@@ -121,6 +121,28 @@ describe('an exploration', () => {
       report.deadLetters.ACTOR_FINISHED!.count,
     ])
       expect(count).toBeGreaterThan(0);
+  });
+
+  it('goes on past full mailboxes and callbacks, under fake timers, and leaves nothing running', async () => {
+    vi.useFakeTimers();
+    onTestFinished(() => void vi.useRealTimers());
+    let listening = 0;
+    const listen = fromCallback(() => {
+      listening++;
+      return () => listening--;
+    });
+    const machine = setup({ actors: { listen, work: fromPromise(async () => {}) } }).createMachine({
+      invoke: { src: 'listen' },
+      initial: 'idle',
+      states: {
+        idle: { on: { go: 'working' } },
+        working: { invoke: { src: 'work', onDone: 'idle', onError: 'idle' } },
+      },
+    });
+    const world = neverBad(machine, { keys: ['a'], faults: ['hang', 'crash'] }, { mailbox: { size: 1 } });
+    const { calls } = await explore(world, { runs: 10 });
+    expect(Object.values(calls).map(Object.keys)).toEqual([['succeed'], expect.arrayContaining(['hang', 'succeed'])]);
+    expect(listening).toBe(0);
   });
 
   it('fails when a turn throws, unless the world allows that', async () => {

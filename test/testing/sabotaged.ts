@@ -48,7 +48,7 @@ function lamp(invariant: (lit: boolean, state: unknown) => boolean, whenUnsure: 
     timeoutMs: 1000,
     run: (lit, { services, signal }) => {
       signal.throwIfAborted();
-      (services as { lit: boolean }).lit = lit;
+      (services as any).lit = lit;
     },
   });
   const machine = setup({ actors: { set } }).createMachine({
@@ -196,7 +196,9 @@ export const SABOTAGED: Record<string, { world: () => World; needs?: Fault; stor
         states: {
           idle: { on: { go: { target: 'open', actions: assign({ since: () => now() }) } } },
           open: {
-            after: { 1000: [{ guard: ({ context }) => now() - context.since >= 60_000, target: 'bad' }, 'idle'] },
+            after: {
+              1000: [{ guard: ({ context }) => now() - context.since >= 60_000, target: 'bad' }, { target: 'idle' }],
+            },
           },
           bad: {},
         },

@@ -60,7 +60,15 @@ export class Author {
   }
 
   /** Each step must be played before the next is asked for. */
-  async *steps(): AsyncGenerator<Step> {
+  async *story(maxSteps: number): AsyncGenerator<Step> {
+    const length = this.dice.integer(Math.ceil(maxSteps / 2), maxSteps);
+    for await (const step of this.#steps()) {
+      yield step;
+      if (this.run.steps.length === length) return;
+    }
+  }
+
+  async *#steps(): AsyncGenerator<Step> {
     // Some calls are made only once, at an actor's start.
     while (this.#fates.length > 0 && this.dice.chance(0.6)) yield* this.#tool();
     for (;;) {

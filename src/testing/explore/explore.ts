@@ -1,14 +1,13 @@
-import type { Random } from 'fast-check';
 import { checkSettings, integer } from '../../base/settings.js';
 import type { AnyAgents } from '../../system/operations/system.js';
 import { Author } from './author.js';
 import { catalogueOf } from './catalogue.js';
-import { Dice } from './dice.js';
+import type { Dice } from './dice.js';
 import { ExplorationError } from './exploration-error.js';
-import { codeOf, printStory } from './print-story.js';
+import { printStory } from './print-story.js';
 import { type ExplorationReport, Tally } from './report.js';
-import type { Run } from './run.js';
-import { type Origins, simplerStories } from './shrink.js';
+import { search } from './search.js';
+import type { Origins } from './shrink.js';
 import { type Finding, Stage, toolsOf } from './stage.js';
 import { checkStory, refuse, type Step } from './story.js';
 import { checkNames, type WorldMaker } from './world.js';
@@ -24,12 +23,6 @@ export interface ExploreOptions {
 }
 
 const RULES = { runs: integer(1), seed: integer(0, 2 ** 31 - 1), maxSteps: integer(1) };
-
-/** Shrinking gives up after this many runs. */
-const MAX_SHRINKS = 5000;
-
-/** A story to make up, or one to try in place of a longer one. */
-type Trial = { entropy: Random } | { story: Step[] };
 
 const plural = (count: number): string => (count === 1 ? '1 step' : `${count} steps`);
 
@@ -56,85 +49,33 @@ export async function explore<Agents = AnyAgents>(
   checkNames('the world: `reliableTools`', first.reliableTools, 'tools', tools.all);
   const fallible = tools.fallible.filter((name) => !first.reliableTools.includes(name));
 
-  const fc = await import('fast-check');
   const origins: Origins = new WeakMap();
-  const tried = new Set<string>();
-  let found: Finding | undefined;
+  let tally!: Tally;
 
-  // A story depends on how the system answers it, so fast-check gives each run its chances, and is then offered
-  // simpler forms of the story that came of them.
-  class Trials extends fc.Arbitrary<Trial> {
-    generate = (entropy: Random) => new fc.Value<Trial>({ entropy: entropy.clone() }, true);
-    canShrinkWithoutContext = (_value: unknown): _value is Trial => true;
-    shrink = () => new fc.Stream(untried());
+  async function prepare(dice: Dice) {
+    const catalogue = await catalogueOf(first, agents, dice);
+    tally = new Tally(seed, catalogue, tools.all, agents);
+    return (own: Dice) =>
+      stage.play((run) => new Author(run, catalogue, fallible, own, origins).story(maxSteps), {
+        passed: (run) => tally.add(run),
+      });
   }
-  function* untried() {
-    for (const story of simplerStories(found!.story, origins)) {
-      const { size } = tried;
-      if (size === MAX_SHRINKS) return;
-      if (tried.add(codeOf(story)).size > size) yield new fc.Value<Trial>({ story }, true);
-    }
-  }
+  const replay = (story: Step[], like: Finding) => stage.play(() => story, { ends: like.atEnd });
 
-  const [probe] = fc.sample(new Trials(), { seed, numRuns: 1, examples: [] });
-  const catalogue = await catalogueOf(first, agents, new Dice((probe as { entropy: Random }).entropy));
-  const tally = new Tally(seed, catalogue, tools.all, agents);
-
-  async function* madeUp(run: Run, dice: Dice): AsyncGenerator<Step> {
-    const length = dice.integer(Math.ceil(maxSteps / 2), maxSteps);
-    for await (const step of new Author(run, catalogue, fallible, dice, origins).steps()) {
-      yield step;
-      if (run.steps.length === length) return;
-    }
-  }
-
-  let firstLength = 0;
-  let stopped: { error: unknown } | undefined;
-  async function holds(trial: Trial): Promise<boolean> {
-    const finding = await ('story' in trial
-      ? stage.play(() => trial.story)
-      : stage.play(
-          (run) => madeUp(run, new Dice(trial.entropy)),
-          (run) => tally.add(run),
-        ));
-    // A simpler story that breaks something else would tell of another fault.
-    if (!finding || finding.invariant !== (found ?? finding).invariant) return true;
-    if (!found) firstLength = finding.story.length;
-    found = finding;
-    return false;
-  }
-  const property = fc.asyncProperty(new Trials(), (trial) =>
-    holds(trial).catch((error) => {
-      stopped = { error };
-      throw new fc.PreconditionFailure(true);
-    }),
-  );
-  // A project's own settings for fast-check, such as a timeout, would cut runs short without a word.
-  const { numRuns } = await fc.check(property, { ...NO_GLOBALS, seed, numRuns: runs });
-  if (stopped) throw stopped.error;
+  const found = await search({ seed, runs, origins, prepare, replay });
   if (!found) return checked(tally.report());
-
-  const { invariant, story, cause, remarks } = found;
-  const again = await stage.play(() => story);
-  const shrunk = firstLength > story.length ? `, shrunk to ${story.length}` : '';
-  const account = [
-    `Run ${numRuns} of seed ${seed} found this in ${plural(firstLength)}${shrunk}. To repeat it:`,
-    printStory(story, remarks),
-    ...(again?.invariant === invariant ? [] : [UNSTEADY]),
-  ];
-  throw new ExplorationError(invariant, story, seed, cause, account.join('\n\n'));
+  const { simplest } = found;
+  const [before, after] = [found.first.story.length, simplest.story.length];
+  const shrunk = before > after ? `, shrunk to ${after}` : '';
+  const isSteady = (await replay(simplest.story, simplest))?.invariant === simplest.invariant;
+  const intro = `Run ${found.run} of seed ${seed} found this in ${plural(before)}${shrunk}. To repeat it:`;
+  throw errorOf(simplest, seed, isSteady ? intro : `${UNSTEADY}\n\n${intro}`);
 }
 
-const NO_GLOBALS = {
-  examples: [],
-  endOnFailure: false,
-  path: '',
-  timeout: undefined,
-  interruptAfterTimeLimit: undefined,
-  skipAllAfterTimeLimit: undefined,
-  skipEqualValues: false,
-  ignoreEqualValues: false,
-};
+function errorOf({ invariant, story, cause, remarks, atEnd }: Finding, seed: number | undefined, intro: string) {
+  const ending = atEnd ? ' // Then the faults end, and `settleMs` passes.' : '';
+  return new ExplorationError(invariant, story, seed, cause, `${intro}\n\n${printStory(story, remarks)}${ending}`);
+}
 
 const UNSTEADY =
   'Played again, it did not fail in this way. The world must do the same each time: make its fakes inside its ' +
@@ -164,7 +105,5 @@ export async function playStory<Agents = AnyAgents>(world: WorldMaker<Agents>, s
     if (named.length > 0) checkNames('playStory: a step', named, 'tools', toolsOf(run.world).all);
     return story;
   });
-  if (!finding) return;
-  const account = `It failed after these steps:\n\n${printStory(finding.story, finding.remarks)}`;
-  throw new ExplorationError(finding.invariant, finding.story, undefined, finding.cause, account);
+  if (finding) throw errorOf(finding, undefined, 'It failed after these steps:');
 }

@@ -89,15 +89,20 @@ export class Run {
     }
   }
 
+  /** Checks the invariants after a story in which nothing happened. */
+  async pause(): Promise<void> {
+    this.#coming = undefined;
+    await this.#perform({ advance: 0 });
+  }
+
   /** Ends the faults, and checks what must hold in the end. */
   async finish(): Promise<void> {
     const { eventually, settleMs } = this.world;
+    if (Object.keys(eventually).length === 0) return;
     this.#coming = undefined;
-    if (Object.keys(eventually).length > 0) {
-      for (const tool of [...this.tools.faults.keys()]) await this.#perform({ tool, will: 'succeed' });
-      await this.#perform({ advance: Math.max(this.tools.lastLandingAt - this.now(), 0) + settleMs });
-      await this.#checkAll(eventually);
-    } else if (this.played.length === 0) await this.#perform({ advance: 0 });
+    for (const tool of [...this.tools.faults.keys()]) await this.#perform({ tool, will: 'succeed' });
+    await this.#perform({ advance: Math.max(this.tools.lastLandingAt - this.now(), 0) + settleMs });
+    await this.#checkAll(eventually);
   }
 
   async close(): Promise<void> {

@@ -133,9 +133,12 @@ function withRepeats(story: readonly Step[], index: number, changed: Step[]): St
   );
 }
 
-export function* simplerStories(story: readonly Step[], origins: Origins): Generator<Step[]> {
+function* removals(story: readonly Step[]): Generator<Step[]> {
   for (let size = story.length; size >= 1; size = size > 3 ? Math.ceil(size / 2) : size - 1)
     for (let at = 0; at < story.length; at += size > 2 ? size : 1) yield story.toSpliced(at, size);
+}
+
+function* moves(story: readonly Step[]): Generator<Step[]> {
   for (const [index, step] of story.entries()) {
     if ('advance' in step) {
       // The time that it took may matter, but not where it passed.
@@ -147,9 +150,20 @@ export function* simplerStories(story: readonly Step[], origins: Origins): Gener
     } else if ('crash' in step && step.crash !== 'now' && index + 1 < story.length)
       yield story.toSpliced(index, 2, story[index + 1]!, { ...step, crash: 'now' });
   }
-  for (const [index, step] of story.entries())
-    for (const changed of simplerSteps(step, origins)) yield withRepeats(story, index, changed);
-  // Two steps may be needless only together, as a fault and its end are.
+}
+
+/** Two steps may be needless only together, as a fault and its end are. */
+function* pairRemovals(story: readonly Step[]): Generator<Step[]> {
   for (let first = 0; first < story.length; first++)
     for (let second = first + 2; second < story.length; second++) yield story.toSpliced(second, 1).toSpliced(first, 1);
+}
+
+/** It goes round the ways of shrinking from the one that last worked, since those before it have just been tried. */
+export function* simplerStories(story: readonly Step[], origins: Origins, from: number) {
+  function* changes(step: Step, index: number): Generator<Step[]> {
+    for (const changed of simplerSteps(step, origins)) yield withRepeats(story, index, changed);
+  }
+  const ways = [...[removals(story), moves(story), ...story.map(changes)].entries()];
+  for (const [way, stories] of [...ways.slice(from), ...ways.slice(0, from), [0, pairRemovals(story)] as const])
+    for (const each of stories) yield { story: each, way };
 }

@@ -11,6 +11,8 @@ export interface Finding {
   cause: unknown;
   story: Step[];
   remarks: ReadonlyMap<Step, string>;
+  /** It broke after the story, when the faults had ended. */
+  atEnd: boolean;
 }
 
 /** Plays one run after another, each in a fresh world. */
@@ -39,22 +41,25 @@ export class Stage {
     return misled && !again ? this.world(clock, true) : world;
   }
 
-  /** `passed` is given a run that has ended well, before its system is gone. */
+  /** Without `ends`, a run stops at its last step. `passed` is given one that went well, before its system is gone. */
   async play(
     stepsFor: (run: Run) => AsyncIterable<Step> | Iterable<Step>,
-    passed?: (run: Run) => Promise<void>,
+    { ends = true, passed }: { ends?: boolean; passed?(run: Run): Promise<void> } = {},
   ): Promise<Finding | undefined> {
     let run: Run | undefined;
     run = new Run(await this.world(() => run?.now()), this.prepared);
+    let atEnd = false;
     try {
       await run.open();
       for await (const step of stepsFor(run)) await run.play(step);
-      await run.finish();
+      if (run.played.length === 0) await run.pause();
+      atEnd = true;
+      if (ends) await run.finish();
       await passed?.(run);
       return undefined;
     } catch (error) {
       if (!(error instanceof Broken)) throw error;
-      return { invariant: error.invariant, cause: error.cause, story: run.steps, remarks: run.remarks };
+      return { invariant: error.invariant, cause: error.cause, story: run.steps, remarks: run.remarks, atEnd };
     } finally {
       await run.close();
     }
