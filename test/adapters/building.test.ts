@@ -83,7 +83,7 @@ describe('the building, through its adapters', () => {
         .seen(/\/lock/)
         .map(({ headers }) => headers['idempotency-key'])
         .sort(),
-    ).toEqual(['lab-east', 'lab-west'].map((door) => `${audit[0]!.callId}.${door}`));
+    ).toEqual((await system.audit.list({ tool: 'door_lock', kind: 'execution' })).map(({ callId }) => callId).sort());
 
     const steps = ['policy', 'approval', 'execute_tool'].map((step) => `${step} lockdown_affected_zones`);
     await eventually(() =>

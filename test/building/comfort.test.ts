@@ -174,7 +174,9 @@ describe('the automation agent', () => {
     expect(lights()).toEqual([100, 70, 90, 100]);
     expect(fans()).toEqual([20, 10, 100, 0]);
     await publish('site.safety.fire.cleared');
-    expect([lights().at(-1), fans().at(-1)]).toEqual([90, 100]);
+    expect([lights().at(-1), fans().at(-1)]).toEqual([100, 100]);
+    await publish('security.incident.resolved', 'lab', { incident_id: 'i-1', location: 'lab' });
+    expect(lights().at(-1)).toBe(90);
   });
 
   it('takes a fire alarm while a command is under way, and starts the fans again afterwards', async () => {

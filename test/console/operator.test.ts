@@ -72,7 +72,7 @@ it('keeps the example building running behind the console, until Ctrl-C', async 
   const page = await openPage(link);
   await page.getByRole('link', { name: 'Open the inbox' }).click();
   await page.getByRole('article').getByRole('link').click();
-  await shows(page.locator('.leaf.active > .name'), 'lockingDown');
+  await shows(page.locator('.leaf.active > .name'), 'awaitingApproval');
   demo.child.kill('SIGINT');
   expect((await demo.ended).code).toBe(0);
 });

@@ -101,7 +101,7 @@ describe('the building assistant', () => {
     await system.approvals.decide(approvals[0].id, { approve: true, by: 'guard' });
     await chat.reply({ id: 'm' }, { waitMs: 50_000 });
     expect([unlocked, model.results()]).toMatchObject([
-      [],
+      ['doors.lock'],
       [{ outcome: 'refused', reason: 'the door is locked down' }],
     ]);
     await system.stop();

@@ -29,8 +29,7 @@ export function doorsAdapter(settings: DoorsSettings): Adapter {
           `${action} for ${quote(given.door_id)}`,
           settings[action],
           { ...given, door_id: idOf(given.door_id) },
-          // A lockdown is one call for several doors, and a controller must not take the second for a repeat.
-          { ...call, id: `${call.id}.${given.door_id}` },
+          call,
         ),
       }),
     });

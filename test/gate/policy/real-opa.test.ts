@@ -100,7 +100,9 @@ describe.skipIf(!opa)('an OPA server', () => {
     });
     const effects = new Set();
     const property = fc.asyncProperty(fc.constantFrom(...tools), input, fc.nat(23), async (tool, args, hour) => {
-      const agent = { door_unlock: 'access', set_setpoint: 'energy', set_lighting: 'automation' }[tool] ?? 'security';
+      const agent =
+        { door_unlock: 'access', door_lock: 'access', set_setpoint: 'energy', set_lighting: 'automation' }[tool] ??
+        'security';
       const request = call(tool, args, { agent, localTime: { ...unlock(5).localTime, hour } });
       const decision = await compiled.decide(request, NO_CALLS);
       expect(await server.decide(request, NO_CALLS)).toEqual({ ...decision, revision: 'unknown' });

@@ -39,7 +39,7 @@ export function load(source: PolicySource, options: Partial<PolicyOptions> = {})
 
 export function call(tool: string, input: unknown, more: Partial<Facts> = {}): Facts {
   return {
-    agent: 'security',
+    agent: 'access',
     agentId: 'spiffe://callboard/agent/security',
     key: 'lobby',
     tool,
@@ -53,8 +53,7 @@ export function call(tool: string, input: unknown, more: Partial<Facts> = {}): F
   };
 }
 
-export const unlock = (seconds: unknown) =>
-  call('door_unlock', { door_id: 'lobby', duration_seconds: seconds }, { agent: 'access' });
+export const unlock = (seconds: unknown) => call('door_unlock', { door_id: 'lobby', duration_seconds: seconds });
 
 /** A history of so many calls of a tool, which counts how often it is read. */
 export function historyOf(size: number, { atHand = true, tool = 'pay' } = {}): History & { reads: number } {
