@@ -89,7 +89,14 @@ describe('the building, through its adapters', () => {
     await eventually(() =>
       expect(exporter.getFinishedSpans().map(({ name }) => name)).toEqual(expect.arrayContaining(steps)),
     );
-    const spans = exporter.getFinishedSpans();
+    // A timer, and the start of the node, begin traces of their own.
+    const spans = exporter
+      .getFinishedSpans()
+      .filter(
+        ({ attributes }) =>
+          attributes['agent.id'] !== 'startup' &&
+          !`${attributes['cloudevents.event_type']}`.startsWith('xstate.after.'),
+      );
     expect(
       spans.filter(({ parentSpanContext }) => !parentSpanContext).map(({ attributes }) => attributes),
     ).toMatchObject([{ 'messaging.system': 'nats', 'cloudevents.event_source': '/adapters/avigilon' }]);

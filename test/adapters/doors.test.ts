@@ -31,7 +31,7 @@ describe('the door adapter', () => {
     await call('door_unlock', { ...lobby, duration_seconds: 5, reason: 'a delivery' });
     const [request] = controller.seen(/unlock/);
     expect(JSON.parse(request!.body)).toEqual({ seconds: 5, note: 'callboard: a delivery' });
-    expect(request!.headers['idempotency-key']).toBe('call-1.lobby');
+    expect(request!.headers['idempotency-key']).toBe('call-1');
     expect(controller.doors.get('lobby')).toBe('unlocked');
   });
 
