@@ -80,6 +80,15 @@ export function fills(agents: readonly AgentInfo[], { agent, kind, name }: KeptF
   });
 }
 
+/**
+ * Whether `own` has given a subject of format 1 to an agent that did not have it. That code, which has no `types`, never
+ * runs again, so to keep the events for it would only store a copy of each for ever.
+ */
+function hasMoved({ types }: AgentInfo, name: string, from: Release, own: Release): boolean {
+  const takes = ({ agents }: Release, agent: string): boolean => fills(agents, { agent, kind: 'subject', name });
+  return types === undefined && own.agents.some(({ name: agent }) => takes(own, agent) && !takes(from, agent));
+}
+
 /** The gaps of `own` among all the system's releases, which are oldest first. Code that is not among them is newest. */
 export function gapsOf(own: Release, releases: readonly (Release & { rolledBack?: boolean })[]): Gap[] {
   const gaps = new Map<string, Gap>();
@@ -98,7 +107,11 @@ export function gapsOf(own: Release, releases: readonly (Release & { rolledBack?
       for (const { subject, ...form } of info.plainSubjects ?? [])
         add(mine?.subscribe.some((pattern) => takesIn(pattern, subject)) ? 'plain' : 'subject', subject, form);
       for (const pattern of info.subscribe)
-        if (!info.plainSubjects?.some(({ subject }) => subject === pattern)) add('subject', pattern);
+        if (
+          !info.plainSubjects?.some(({ subject }) => subject === pattern) &&
+          !(mine && hasMoved(info, pattern, release, own))
+        )
+          add('subject', pattern);
       for (const type of mine ? (info.types ?? []) : []) add('type', type);
       // Only a list makes this gap. What this code refuses must not wait for code that merely has no rule against it.
       for (const { subject, types } of later ? (info.typedSubjects ?? []) : [])
