@@ -1,12 +1,15 @@
 // Fits the actors that version 1 of the agents stored. New context fields get their initial values by themselves.
 import type { StoredState } from 'callboard';
 import { SEVERITIES, type Severity } from '../machines/events/messages.js';
+import type { Report } from '../machines/security/case.js';
 import type { Sign } from '../machines/security/correlation.js';
-import { doorsIn } from '../machines/settings/site.js';
+import { type Case, nextEscalation } from '../machines/security/setup.js';
+import { playbookFor } from '../machines/settings/playbooks.js';
+import { doorsIn, listedDoor } from '../machines/settings/site.js';
 
 interface DoorV1 {
   lockdowns: string[];
-  request: object;
+  request: { door_id: string };
 }
 
 interface ZoneV1 {
@@ -18,9 +21,16 @@ interface ZoneV1 {
   };
 }
 
+interface CaseV1 extends Report {
+  outcome: string;
+  reason: string;
+  answered: boolean;
+  escalations: number;
+}
+
 interface IncidentV1 {
   key: string;
-  case?: { location: string; severity: Severity; outcome: string; answered: boolean };
+  case?: CaseV1;
 }
 
 export function migrateAccess({ value, context }: StoredState): StoredState {
@@ -28,6 +38,8 @@ export function migrateAccess({ value, context }: StoredState): StoredState {
   return {
     value: value === 'ready' ? { ready: 'settled' } : value,
     context: {
+      // Its key is in lower case, which may not be how the controller spells it.
+      door: listedDoor(request.door_id) ?? request.door_id,
       lockdowns: lockdowns.map((incident_id) => ({ incident_id, zone_id: '', confirmed: true })),
       request: value === 'ready' ? null : request,
       // Nothing says whether its lock was only logged.
@@ -49,38 +61,47 @@ function migrateZone(state: string, { key, watch: { evidence, fire, camera } }: 
   return { value: { zone: fire ? 'burning' : state }, context: { key, watch } };
 }
 
+const ALERT_FAILED = '; the alert failed too';
+
+function responseFor(state: string, { severity, outcome, reason, answered }: CaseV1): StoredState['value'] {
+  // While the lockdown waited, `answered` meant that it waited for a person.
+  if (state === 'lockingDown') return { lockingDown: answered ? 'awaitingApproval' : 'deciding' };
+  if (state === 'monitoring' || state === 'closed') return state;
+  const alertsOnly = playbookFor(severity).response === 'alert_security_team';
+  const failed = alertsOnly ? !['succeeded', 'shadowed'].includes(outcome) : reason.includes(ALERT_FAILED);
+  if (state !== 'alerting' && (answered || !failed)) return 'closed';
+  // The alert may not have arrived. Both states send it again, and `reporting` says why there is no lockdown.
+  return alertsOnly ? 'alerting' : 'reporting';
+}
+
+function escalationFor(state: string, old: CaseV1): string {
+  if (state === 'unanswered') return state;
+  if (state === 'closed' || (old.answered && state !== 'lockingDown') || !nextEscalation(old)) return 'idle';
+  return state === 'escalating' ? 'overdue' : 'unanswered';
+}
+
 function migrateIncident(value: { response: string; lockdown: unknown }, { key, case: old }: IncidentV1): StoredState {
   const holds = typeof value.lockdown === 'object';
-  const waits = value.response === 'lockingDown';
-  const states: Record<string, StoredState['value']> = {
-    // While the lockdown waited, `answered` meant that it waited for a person.
-    lockingDown: { lockingDown: old?.answered ? 'awaitingApproval' : 'deciding' },
-    // The alert may not have arrived, so it is sent again.
-    alerting: old?.outcome ? 'reporting' : 'alerting',
-    unanswered: 'closed',
-    escalating: 'closed',
-  };
-  const escalates = waits || (old?.answered === false && value.response !== 'closed');
   const incident = {
     news: {},
-    response: states[value.response] ?? value.response,
+    response: old ? responseFor(value.response, old) : 'unassigned',
+    // A release that was under way is now the business of the zone, which is `burning`.
     lockdown: holds ? { holding: 'timing' } : 'none',
-    escalation: escalates ? 'unanswered' : 'idle',
+    escalation: old ? escalationFor(value.response, old) : 'idle',
   };
   if (!old) return { value: { incident }, context: { key } };
   const { answered, ...kept } = old;
-  const added = {
+  const migrated: Case = {
+    ...kept,
+    reason: old.reason.split(ALERT_FAILED)[0]!,
     reported: [...SEVERITIES],
     pending: [],
     responding: old.severity,
-    approvals: Number(waits && answered),
+    approvals: Number(value.response === 'lockingDown' && answered),
     locks: [],
+    since: null,
   };
-  return {
-    value: { incident },
-    // With no time to count from, those who have yet to be told are all told at the next step.
-    context: { key, case: { ...kept, ...added, since: 0 }, doors: holds ? doorsIn(old.location) : [] },
-  };
+  return { value: { incident }, context: { key, case: migrated, doors: holds ? doorsIn(old.location) : [] } };
 }
 
 export function migrateSecurity({ value, context }: StoredState): StoredState {

@@ -28,6 +28,8 @@ const escalation = security.createStateConfig({
       always: 'unanswered',
     },
     exhausted: { on: { graver: 'unanswered' } },
+    /** Where `migrate` puts an incident whose latest step may not have reached its person. */
+    overdue: { always: 'escalating' },
   },
 });
 

@@ -63,8 +63,8 @@ export interface Case extends z.output<typeof Report> {
   approvals: number;
   /** What each door has said of its lock. */
   locks: z.output<typeof DoorResult>[];
-  /** Since when nobody has answered, and how many have been told of that. */
-  since: number;
+  /** Since when nobody has answered, which version 1 did not store, and how many have been told of that. */
+  since: number | null;
   escalations: number;
 }
 
@@ -85,10 +85,12 @@ type Raised =
   | { type: 'graver' | 'granted' | 'answered' }
   | NoticeEnded;
 
-export const nextEscalation = ({ severity, escalations }: Case) => playbookFor(severity).escalation[escalations];
+export const nextEscalation = ({ severity, escalations }: Pick<Case, 'severity' | 'escalations'>) =>
+  playbookFor(severity).escalation[escalations];
 
 /** Counted from when nobody first answered, so that a graver report makes no step later. */
 function patience({ context: { case: incident } }: { context: SecurityContext }): number {
+  if (incident.since === null) return (nextEscalation(incident)?.after_minutes ?? 0) * 60_000;
   const steps = playbookFor(incident.severity).escalation.slice(0, incident.escalations + 1);
   return incident.since + steps.reduce((sum, step) => sum + step.after_minutes * 60_000, 0) - now();
 }
