@@ -1,24 +1,12 @@
 // Makes the stores of a release, in the folder named for its version: npx tsx test/releases/make.ts CHECKOUT
 // CHECKOUT is a checkout of that release, installed and built. Use the oldest nats-server that the release supports.
 import assert from 'node:assert/strict';
-import { execFile, spawn } from 'node:child_process';
-import { once } from 'node:events';
 import * as fs from 'node:fs';
-import { hostname, tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
-import { fileURLToPath, pathToFileURL } from 'node:url';
-import { promisify } from 'node:util';
-import { gunzipSync, gzipSync } from 'node:zlib';
-import { createTar } from 'nanotar';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { connect } from 'nats';
 import { startNatsServer } from '../support/nats-server.js';
-
-assert(process.argv[2], 'Give the path of a built checkout of the release.');
-const checkout = resolve(process.argv[2]);
-const here = fileURLToPath(new URL('.', import.meta.url));
-const target = join(here, JSON.parse(fs.readFileSync(join(checkout, 'package.json'), 'utf8')).version);
-const scratch = fs.mkdtempSync(join(tmpdir(), 'callboard-release-'));
-const jetstream = { leaseMs: 1000 };
+import { archive, checkout, exported, here, jetstream, making, runUntilKilled, scratch, target } from './making.js';
 
 /** In this checkout, `callboard` would mean the present code. */
 function installRelease(): void {
@@ -34,27 +22,8 @@ function installRelease(): void {
 }
 
 async function fill(name: string, store: object): Promise<void> {
-  for (const run of ['first', 'second']) {
-    const settings = JSON.stringify({ run, factsFile: join(target, `${name}.json`), ...store });
-    const child = spawn(process.execPath, [join(scratch, 'fill.js'), settings], { stdio: 'inherit', timeout: 40_000 });
-    const [, signal] = await once(child, 'close');
-    assert.equal(signal, 'SIGKILL', `the ${run} run on the ${name} store did not reach its end`);
-  }
-}
-
-function checkAnonymous(bytes: Buffer): void {
-  for (const text of [scratch, checkout, here, 'file://', `"${hostname()}"`])
-    assert(!bytes.includes(text), `a store holds ${JSON.stringify(text)}`);
-}
-
-function archive(folder: string, name: string): void {
-  const files = (fs.readdirSync(folder, { recursive: true }) as string[])
-    .filter((path) => fs.statSync(join(folder, path)).isFile())
-    .sort()
-    .map((path) => ({ name: path, data: fs.readFileSync(join(folder, path)) }));
-  const tar = Buffer.from(createTar(files));
-  checkAnonymous(tar);
-  fs.writeFileSync(join(target, `${name}.tar.gz`), gzipSync(tar, { level: 9 }));
+  for (const run of ['first', 'second'])
+    await runUntilKilled(join(scratch, 'fill.js'), { run, factsFile: join(target, `${name}.json`), ...store });
 }
 
 /** Lines of a backup, in format 1. Without one of these, a test of that kind of record could pass on nothing. */
@@ -88,12 +57,7 @@ const RECORDS: Record<string, RegExp> = {
 
 /** Returns the backup's file. */
 async function exportAndCheck(name: string, flags: string[], more: Record<string, RegExp> = {}): Promise<string> {
-  const file = join(scratch, `${name}.backup`);
-  await promisify(execFile)(process.execPath, [join(checkout, 'dist/cli/main.js'), 'export', file, ...flags]);
-  const bytes = gunzipSync(fs.readFileSync(file));
-  checkAnonymous(bytes);
-  const text = bytes.toString();
-  for (const [what, line] of Object.entries({ ...RECORDS, ...more })) assert(line.test(text), `${name} lacks ${what}`);
+  const { file, text } = await exported(name, flags, { ...RECORDS, ...more });
   assert(!/^(adiary\/(told|emitted)\t|>.*by (emit|tell))/m.test(text), `the outputs have left the ${name} outbox`);
   return file;
 }
@@ -164,13 +128,9 @@ async function makeShelved(): Promise<void> {
   }
 }
 
-try {
-  fs.mkdirSync(target, { recursive: true });
+await making(async () => {
   installRelease();
   await makeEmbedded();
   await makeJetStream();
   await makeShelved();
-  await promisify(execFile)('npx', ['biome', 'format', '--write', target], { cwd: here });
-} finally {
-  fs.rmSync(scratch, { recursive: true, force: true });
-}
+});
