@@ -12,7 +12,10 @@ describe('the explorer', () => {
   it.each(STARTS)(
     'finds nothing in the building from %s',
     async (start) => {
-      const { calls, crashes, states } = await explore(buildingWorld(start), { runs: 30, seed: 1 });
+      const { calls, crashes, states } = await explore(buildingWorld(start), {
+        runs: 30,
+        seed: STARTS.indexOf(start) + 1,
+      });
       expect(states.access!.neverReached).toEqual([]);
       expect(Object.keys(calls.door_release!).length).toBeGreaterThan(1);
       expect(crashes).toBeGreaterThan(0);
