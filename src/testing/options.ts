@@ -15,6 +15,10 @@ export const AGENTS_RULE = custom(
 
 export const DURATION_RULE = rule(z.number().check(z.gte(0)), 'a number of milliseconds, at least 0');
 
+/** An object literal or a module. A Map, a promise or an instance of a class would seem to be empty. */
+export const isTable = (value: unknown): value is Record<string, unknown> =>
+  isRecord(value) && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
+
 export const TEST_RULES: Record<string, Rule> = {
   agents: AGENTS_RULE,
   startTime: custom(
@@ -23,7 +27,7 @@ export const TEST_RULES: Record<string, Rule> = {
   ),
   seed: integer(0, 2 ** 31 - 1),
   tools: custom(
-    (value) => isRecord(value) && Object.values(value).every((stub) => accepts(rules.function, stub)),
+    (value) => isTable(value) && Object.values(value).every((stub) => accepts(rules.function, stub)),
     'an object of functions, by tool name',
   ),
   toolWaitMs: integer(0, MAX_TIMEOUT_MS),

@@ -7,6 +7,7 @@ import { assign, createMachine, fromCallback, fromPromise, setup } from 'xstate'
 import { z } from 'zod';
 import * as building from '../../actors/index.js';
 import { shadowServices } from '../../actors/shadow.js';
+import { ORDINARY_BUGS, shop } from './ordinary-bugs.js';
 import { allow, neverBad, SABOTAGED } from './sabotaged.js';
 
 const ALL_FAULTS = ['fail', 'hang', 'land late', 'lose its answer', 'crash', 'old event', 'repeat', 'stray'] as const;
@@ -47,6 +48,25 @@ describe.each(Object.entries(SABOTAGED))('a fault that takes %s', (_name, { worl
   it(`is not found without "${needs}"`, async () => {
     const faults = (world().faults ?? ALL_FAULTS).filter((fault) => fault !== needs);
     expect((await explore(() => ({ ...world(), faults }), { runs: 12 })).runs).toBe(12);
+  });
+});
+
+describe('an ordinary bug', () => {
+  it.each(Object.entries(ORDINARY_BUGS))('is found in the default runs: %s', async (_name, world) => {
+    const error = await failureOf(explore(world));
+    expect(error.invariant).toMatch(/money|never bad/);
+    expect((await failureOf(pasted(error, world))).invariant).toBe(error.invariant);
+  });
+
+  it('is looked for in living actors, under new keys unless the world gives its own', async () => {
+    const keysIn = (steps: any[]) => new Set(steps.flatMap(({ key }) => key ?? []));
+    const { steps, report } = await stepsIn(shop(), { runs: 20 });
+    const { sent, refused } = report.events.cancel!;
+    expect(refused).toBeLessThan(sent / 4);
+    expect(keysIn(steps)).toContain('a2');
+    expect(report.outcomes.charge!.succeeded).toBeGreaterThan(0);
+    expect(report.outcomes.charge!['timed out']).toBeGreaterThan(0);
+    expect(keysIn((await stepsIn(() => ({ ...shop()(), keys: ['a'] }))).steps)).toEqual(new Set(['a']));
   });
 });
 
@@ -246,6 +266,37 @@ describe('the events', () => {
   });
 
   it.each([
+    ['sent', {}, z.date().min(new Date('2040-01-01')), Date],
+    ['sent', { plain: true }, z.bigint().gt(10n ** 30n), BigInt],
+    ['sent', {}, z.map(z.string(), z.set(z.date()).min(1)).min(1), Map],
+    ['published', { subscribe: ['go'] }, z.bigint(), BigInt],
+  ])('that are %s carry what JSON Schema cannot describe: %#', async (_way, settings, value, kind) => {
+    const invariants = {
+      none: async (system: any) => {
+        const [actor] = await system.actors();
+        const event = actor && (await system.inspect('it', actor.key)).context.event;
+        return (event?.data ?? event)?.value.constructor !== kind;
+      },
+    };
+    const world = neverBad(listener, { invariants }, { events: { go: z.object({ value }) }, ...settings });
+    const error = await failureOf(explore(world));
+    expect(error.message).toContain('it returned false');
+    expect((await failureOf(pasted(error, world))).story).toEqual(error.story);
+  });
+
+  it('are printed so that they play again, even if they are invalid on purpose', async () => {
+    const invariants = { clean: async (system: any) => (await system.deadLetters.list()).length === 0 };
+    const world = neverBad(
+      listener,
+      { events: { go: { data: [{ size: 'big' }] } }, invariants },
+      { events: { go: z.object({ size: z.int() }) } },
+    );
+    const error = await failureOf(explore(world));
+    expect(error.story).toMatchObject([{ send: 'it', invalid: true }]);
+    expect((await failureOf(pasted(error, world))).invariant).toBe('clean');
+  });
+
+  it.each([
     ['the subject of their name', { subscribe: ['other', 'go'] }, ['go', 'other']],
     ['a subject that lists them', { subscribe: ['else.>', { subject: 'in.*', types: ['go'] }] }, ['in.a']],
     ['a subject of plain messages', { subscribe: [{ subject: 'raw.>', type: 'go' }] }, ['raw.a']],
@@ -371,6 +422,9 @@ describe('bad options', () => {
     () =>
       explore(neverBad(listener, more, settings), { runs: 2 });
   const playing = (story: unknown) => () => playStory(neverBad(listener), story as never);
+  const inShop = (more: object) => () => explore(() => ({ ...shop()(), eventually: {}, ...more }), { runs: 10 });
+  const playingInShop = (step: Step) => () => playStory(shop(), [step]);
+  const declined = () => Promise.reject(new Error('declined'));
 
   it.each([
     [() => explore({} as never), 'the world must be a function'],
@@ -388,6 +442,22 @@ describe('bad options', () => {
     [exploring({ reliableTools: ['work'] }), 'names "work", but the tools are none'],
     [exploring({ values: { size: ['big'] } }), /no event can be made.*data.size/],
     [exploring({ events: { go: { data: [{}] } } }), /every event was refused.*data.size/],
+    [inShop({ services: undefined }), /the tool "charge" never succeeded.*`services`.*Cannot read/],
+    [inShop({ tools: { charge: declined } }), /the tool "charge" never succeeded.*declined/],
+    [inShop({ inputs: { order: [{ cents: 'x' }] } }), /every start of agent "order" was refused.*input.cents/],
+    ...['invariants', 'eventually', 'values', 'events', 'inputs', 'tools'].map((name): [() => Promise<any>, RegExp] => [
+      exploring({ [name]: new Map([['go', () => false]]) }),
+      new RegExp(`\`${name}\` must be an? (plain )?object`),
+    ]),
+    [
+      playingInShop({ send: 'order', key: 'a', event: { type: 'pai' } }),
+      /step 1: .* not take "pai". Its types are .*pay/,
+    ],
+    [playingInShop({ together: [{ start: 'order', key: 'a', input: { cent: 1 } }] }), /input.cents.*`invalid: true`/],
+    [playingInShop({ publish: 'restok', event: { type: 'restock' } }), 'no agent subscribes to "restok"'],
+    [playingInShop({ publish: 'restock', event: { type: 'restok' } }), 'no agent takes "restok"'],
+    [playingInShop({ publish: 'restock', event: { type: 'restock' } }), /step 1: .*subject/],
+    [() => playStory(neverBad(listener, {}, checked), [go]), 'does not match its schema'],
     [playing({}), 'a story is an array of steps'],
     [playing([go, { wait: 5 }]), 'step 2 must be an object with one of publish, send'],
     [playing([{ advance: -1 }]), 'step 1: `advance` must be'],

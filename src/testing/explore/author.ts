@@ -1,9 +1,20 @@
+import type { ToolDefinition } from '../../agent/define-tool.js';
 import { actorId } from '../../agent/keys.js';
+import { Cast } from './cast.js';
 import type { Catalogue } from './catalogue.js';
 import type { Dice } from './dice.js';
+import { isPatient, outlast } from './outage.js';
 import type { Run } from './run.js';
 import { makeStep, type Source } from './source.js';
-import { FATES, type Fate, type InputStep, type PublishStep, type SendStep, type Step } from './story.js';
+import {
+  FATES,
+  type Fate,
+  type InputStep,
+  type PublishStep,
+  type SendStep,
+  type Step,
+  type ToolStep,
+} from './story.js';
 import { isStray, patternsOf, subjectFor } from './subjects.js';
 import type { Fault } from './world.js';
 
@@ -12,6 +23,12 @@ const FIRST_PIECE_MS = 60_000;
 const PIECE_GROWTH = 16;
 const MAX_ALARMS = 24;
 
+/** The share of events that are chosen to suit their actor. The others try what it does with the unexpected. */
+const STEERED = 0.9;
+/** How many events are drawn in search of one that suits. */
+const DRAWS = 6;
+
+type Made = ReturnType<typeof makeStep> & { source: Source };
 type Move = { weight: number; steps(): AsyncIterable<Step> | Iterable<Step> };
 
 /**
@@ -19,41 +36,52 @@ type Move = { weight: number; steps(): AsyncIterable<Step> | Iterable<Step> };
  * story uses only some of the event types and faults: with all at once, none would go on for long enough to get deep.
  */
 export class Author {
+  readonly #cast: Cast;
   readonly #sources: Source[];
+  readonly #toolNames: string[];
   readonly #faults: Set<Fault>;
   readonly #fates: Fate[];
   readonly #moves: Move[];
   readonly #horizonMs: number;
   readonly #decides: number;
+  readonly #interrupts: number;
   readonly #started = new Set<string>();
-  /** By tool, the source whose event last led to a call of it. */
-  readonly #causes = new Map<string, Source>();
   readonly #repeatable: (PublishStep | SendStep)[] = [];
 
   constructor(
     private readonly run: Run,
     private readonly catalogue: Catalogue,
-    private readonly toolNames: readonly string[],
+    tools: readonly ToolDefinition[],
     private readonly dice: Dice,
     /** Is told where each input came from, which its shrinking needs. */
     private readonly origins: WeakMap<InputStep, Source>,
+    /** By tool, the source whose event last led to a call of it, in this story or an earlier one. */
+    private readonly causes: Map<string, Source>,
   ) {
     const { faults, maxAdvanceMs } = run.world;
+    this.#cast = new Cast(run.notes);
+    this.#toolNames = tools.map(({ name }) => name);
     const all = [...catalogue.sources, ...catalogue.starters.values()];
     const types = [...new Set(catalogue.sources.map(({ type }) => type))];
     const chosen = dice.some(types, dice.pick([3 / types.length, 0.5, 0.5, 1]));
     this.#sources = all.filter(({ type }) => type === undefined || chosen.includes(type));
     const share = dice.pick([0, 0.3, 0.3, 0.5, 0.5, 0.5, 0.8, 1]);
     this.#faults = new Set(faults.filter(() => dice.chance(share)));
-    this.#fates = toolNames.length > 0 ? FATES.filter((fate) => this.#faults.has(fate as Fault)) : [];
+    this.#fates = tools.length > 0 ? FATES.filter((fate) => this.#faults.has(fate as Fault)) : [];
     this.#horizonMs = Math.min(dice.pick([10_000, 600_000, Infinity, Infinity]), maxAdvanceMs);
     this.#decides = dice.pick([0, 0.15, 0.5]);
+    this.#interrupts = dice.pick([0.2, 0.5, 0.8]);
+    const breaks = this.#fates.some((fate) => fate !== 'land late');
+    const patient = breaks && dice.chance(faults.includes('crash') ? 0.5 : 0.2) ? tools.filter(isPatient) : [];
+    const slow = this.#fates.filter((fate) => fate !== 'fail');
     const often = (): number => dice.pick([0.5, 1, 2]);
     this.#moves = [
       { weight: 10, steps: () => this.#inputs() },
       { weight: dice.pick([0, 1, 3]), steps: () => this.#together() },
       { weight: 4 * often(), steps: () => this.#advance() },
       { weight: this.#fates.length > 0 ? 2.5 * often() : 0, steps: () => this.#tool() },
+      { weight: slow.length > 0 ? 1.5 * often() : 0, steps: () => this.#slowCall(slow) },
+      { weight: patient.length > 0 ? 1 : 0, steps: () => this.#outage(patient) },
       { weight: this.#faults.has('crash') ? often() : 0, steps: () => this.#crash() },
       { weight: this.#faults.has('repeat') ? often() : 0, steps: () => this.#repeat() },
     ].filter(({ weight }) => weight > 0);
@@ -72,39 +100,70 @@ export class Author {
     // Some calls are made only once, at an actor's start.
     while (this.#fates.length > 0 && this.dice.chance(0.6)) yield* this.#tool();
     for (;;) {
+      const before = this.run.system.calls.length;
       if (this.dice.chance(this.#decides)) yield* this.#decision();
       yield* this.dice.weighted(this.#moves).steps();
+      yield* this.#interruption(before);
     }
   }
 
-  #make(source: Source, key?: string): ReturnType<typeof makeStep> | undefined {
+  #make(source: Source, key?: string): Made | undefined {
     try {
-      const made = makeStep(source, this.dice, key);
+      const made = makeStep({ ...source, keys: this.#cast.keysOf(source) }, this.dice, key);
       this.origins.set(made.step, source);
-      if ('start' in made.step) this.#started.add(actorId(made.step.start, made.step.key));
-      return made;
+      return { ...made, source };
     } catch {
       // The source has made a step before, so its schema takes very few values. Another move is made instead.
       return undefined;
     }
   }
 
-  /** An event, mostly after the start of its actor if that needs one. */
-  *#inputs(source = this.dice.weighted(this.#sources)): Generator<InputStep> {
+  /** An input that its actor can take. It is drawn and then judged, since its key may come from anywhere in its data. */
+  #suitable(sources: readonly Source[], wanted?: string): Made | undefined {
+    for (let draws = 0; draws < DRAWS && sources.length > 0; draws++) {
+      const made = this.#make(this.dice.weighted(sources));
+      if (!made || made.key !== (wanted ?? made.key)) continue;
+      // One that is invalid on purpose has no key, and suits as well as it ever will.
+      if (made.key === undefined || this.#cast.takes(made.source, made.key)) return made;
+    }
+    return undefined;
+  }
+
+  /** The story's own types come first. When its actors can take none of them, another moves them on. */
+  #next(steered = STEERED): Made | undefined {
     const { dice } = this;
-    const { step, key } = this.#make(source) ?? {};
-    if (!step) return;
-    if (!('start' in step)) {
+    const suitable = dice.chance(steered) && (this.#suitable(this.#sources) ?? this.#suitable(this.catalogue.sources));
+    return suitable || this.#make(dice.weighted(this.#sources));
+  }
+
+  /** An event for an actor that has just begun a call, if that is still under way. */
+  *#interruption(callsBefore: number): Generator<Step> {
+    const { dice, run, catalogue } = this;
+    const pending = run.system.calls.slice(callsBefore).filter(({ outcome }) => outcome === 'pending');
+    if (pending.length === 0 || !dice.chance(this.#interrupts)) return;
+    const { agent, key } = dice.pick(pending);
+    const takers = catalogue.sources.filter((source) => source.agent.name === agent && this.#cast.takes(source, key));
+    const made = this.#suitable(takers, key);
+    if (made) yield* this.#inputs(made);
+  }
+
+  /** An event, mostly after the start of its actor if that needs one. */
+  *#inputs(made = this.#next()): Generator<InputStep> {
+    if (!made) return;
+    const { dice } = this;
+    const { step, key, source } = made;
+    if ('start' in step) this.#started.add(actorId(step.start, step.key));
+    else {
       const starter = this.catalogue.starters.get(source.agent.name);
       const isNew = starter && key !== undefined && !this.#started.has(actorId(source.agent.name, key));
       const start = isNew && dice.chance(0.9) && this.#make(starter, key);
-      if (start) yield start.step;
+      if (start) yield* this.#inputs(start);
       this.#disturb(step, source);
     }
     const { calls } = this.run.system;
     const before = calls.length;
     yield step;
-    for (const { tool } of calls.slice(before)) this.#causes.set(tool, source);
+    for (const { tool } of calls.slice(before)) this.causes.set(tool, source);
   }
 
   #disturb(step: PublishStep | SendStep, source: Source): void {
@@ -131,7 +190,9 @@ export class Author {
   }
 
   *#together(): Generator<Step> {
-    const together = Array.from({ length: this.dice.integer(2, 4) }, () => [...this.#inputs()]).flat();
+    // What the first event makes of an actor is not known yet, so the others are steered less.
+    const length = this.dice.integer(2, 4);
+    const together = Array.from({ length }, (_, at) => [...this.#inputs(this.#next(at === 0 ? STEERED : 0.5))]).flat();
     if (together.length > 0) yield { together };
   }
 
@@ -154,6 +215,9 @@ export class Author {
       left -= advance;
       yield { advance };
     }
+    // The timers may be a faulty tool's retries. A downtime gets past them at no cost.
+    if (left > 0 && run.tools.faults.size > 0 && this.#faults.has('crash') && dice.chance(0.5))
+      yield { crash: 'now', downtimeMs: left };
   }
 
   /** Mostly the nearest. The clock alone would not do: it holds one alarm for a shard, mostly for housekeeping. */
@@ -178,16 +242,51 @@ export class Author {
       yield { tool: dice.pick(faulty), will: 'succeed' };
       return;
     }
-    // A fault in a tool that the story never calls is a wasted step.
-    const called = [...new Set(run.system.calls.map(({ tool }) => tool))].filter((name) =>
-      this.toolNames.includes(name),
-    );
-    const tool = dice.pick(called.length > 0 && dice.chance(0.6) ? called : this.toolNames);
-    const will = dice.pick(this.#fates);
-    const { lateMs } = run.world;
+    const tool = this.#likelyTool();
+    yield { ...this.#fault(tool, this.#fates), ...(dice.chance(0.5) && { times: 1 }) };
+    if (dice.chance(0.5)) yield* this.#provoke(tool);
+  }
+
+  #fault(tool: string, fates: readonly Fate[]): ToolStep {
+    const { dice } = this;
+    const { lateMs } = this.run.world;
+    const will = dice.pick(fates);
     const afterMs = dice.pick([lateMs, dice.integer(1, lateMs), dice.duration(lateMs)]);
-    yield { tool, will, ...(will === 'land late' && { afterMs }), ...(dice.chance(0.5) && { times: 1 }) };
-    if (this.#causes.has(tool) && dice.chance(0.5)) yield* this.#inputs(this.#causes.get(tool));
+    return { tool, will, ...(will === 'land late' && { afterMs }) };
+  }
+
+  /** One call that stays under way, so that the next step can fall inside it. */
+  *#slowCall(fates: readonly Fate[]): Generator<Step> {
+    const known = this.#toolNames.filter((name) => this.causes.has(name));
+    if (known.length === 0) return;
+    const tool = this.dice.pick(known);
+    yield { ...this.#fault(tool, fates), times: 1 };
+    yield* this.#provoke(tool);
+  }
+
+  /** A fault in a tool that the story never calls is a wasted step. */
+  #likelyTool(): string {
+    const { dice, run } = this;
+    const called = this.#toolNames.filter((name) => run.system.calls.some(({ tool }) => tool === name));
+    return dice.pick(called.length > 0 && dice.chance(0.6) ? called : this.#toolNames);
+  }
+
+  *#provoke(tool: string): Generator<Step> {
+    const cause = this.causes.get(tool);
+    if (cause) yield* this.#inputs(this.#suitable([cause]));
+  }
+
+  *#outage(patient: readonly ToolDefinition[]): Generator<Step> {
+    const { dice, run } = this;
+    const called = patient.filter(({ name }) => run.system.calls.some(({ tool }) => tool === name));
+    if (called.length === 0) return;
+    const tool = dice.pick(called);
+    const fault = run.tools.faults.get(tool.name);
+    if (!fault || fault.times || fault.will === 'land late') {
+      yield { tool: tool.name, will: dice.pick(this.#fates.filter((fate) => fate !== 'land late')) };
+      yield* this.#provoke(tool.name);
+    }
+    yield* outlast(tool, run, dice);
   }
 
   *#crash(): Generator<Step> {

@@ -1,6 +1,6 @@
 import type { RunningAgent } from '../../actor/running-agent.js';
-import { jsonSchemaOf } from '../../agent/json-schema.js';
 import { messageOf, quote } from '../../base/errors.js';
+import { describeSchema } from './describe-schema.js';
 import type { Dice } from './dice.js';
 import { fieldsOf } from './sample-data.js';
 import { makeStep, type Source } from './source.js';
@@ -18,7 +18,7 @@ export interface Catalogue {
 }
 
 /** The types that its machine takes from outside. One that `door.*` matches stands for all of them. */
-function typesOf({ chart, definition: { events, startOn = [] } }: RunningAgent): string[] {
+export function typesOf({ chart, definition: { events, startOn = [] } }: RunningAgent): string[] {
   const checked = Object.keys(events).filter((type) => chart.knows(type));
   const named = chart.root.descriptors.flatMap((descriptor) => {
     if (!descriptor.includes('*')) return descriptor;
@@ -28,14 +28,14 @@ function typesOf({ chart, definition: { events, startOn = [] } }: RunningAgent):
   return [...new Set([...checked, ...named, ...startOn])].filter((type) => !/^(xstate|callboard)\./.test(type));
 }
 
-async function sourcesOf(type: string, takers: readonly RunningAgent[], world: OpenWorld): Promise<Source[]> {
+function sourcesOf(type: string, takers: readonly RunningAgent[], world: OpenWorld): Source[] {
   const given = world.events?.[type];
   const recipe: EventRecipe = typeof given === 'number' ? { weight: given } : (given ?? {});
   const subscribers = takers.filter(({ definition }) => homesOf(definition, type).length > 0);
   // What a subscriber takes on none of its subjects comes from its fellow agents, unless the world asks for it.
   const direct = takers.filter(({ definition }) => world.events || patternsOf(definition).length === 0);
   const agents = subscribers.length > 0 ? subscribers : direct;
-  const sources = agents.map(async (agent): Promise<Source> => {
+  const made = agents.map((agent): Source => {
     const { events, input, startOn } = agent.definition;
     const schema = Object.hasOwn(events, type) ? events[type] : startOn?.includes(type) ? input : undefined;
     return {
@@ -43,13 +43,14 @@ async function sourcesOf(type: string, takers: readonly RunningAgent[], world: O
       type,
       weight: (recipe.weight ?? 1) / agents.length,
       homes: homesOf(agent.definition, type),
-      schema: schema && (await jsonSchemaOf(schema)),
+      schema: schema && describeSchema(schema),
       keys: recipe.subject ?? keysOf(agent, world),
+      renewsKeys: world.renewsKeys && !recipe.subject,
+      startTime: world.options.startTime,
       values: { ...(schema && world.values), ...recipe.values },
       data: recipe.data,
     };
   });
-  const made = await Promise.all(sources);
   if (made.length > 0 && made.every(({ schema }) => schema))
     checkFields(
       `\`events\`: ${quote(type)}: \`values\``,
@@ -73,22 +74,24 @@ function checkFields(owner: string, values: object | undefined, schemas: unknown
   );
 }
 
-async function starterOf(agent: RunningAgent, world: OpenWorld): Promise<Source> {
+function starterOf(agent: RunningAgent, world: OpenWorld): Source {
   const { input, name } = agent.definition;
   return {
     agent,
     type: undefined,
     weight: 0.2,
     homes: [],
-    schema: input && (await jsonSchemaOf(input)),
+    schema: input && describeSchema(input),
     keys: world.keys,
+    renewsKeys: world.renewsKeys,
+    startTime: world.options.startTime,
     values: input ? world.values : {},
     data: Object.hasOwn(world.inputs, name) ? world.inputs[name] : undefined,
   };
 }
 
 /** Throws if the world asks for what cannot be made, or if nothing can be. */
-export async function catalogueOf(world: OpenWorld, agents: readonly RunningAgent[], dice: Dice): Promise<Catalogue> {
+export function catalogueOf(world: OpenWorld, agents: readonly RunningAgent[], dice: Dice): Catalogue {
   checkNames(
     'the world: `inputs`',
     Object.keys(world.inputs),
@@ -96,7 +99,11 @@ export async function catalogueOf(world: OpenWorld, agents: readonly RunningAgen
     agents.map(({ name }) => name),
   );
   const schemas = agents.flatMap(({ definition }) => [definition.input, ...Object.values(definition.events)]);
-  checkFields('`values`', world.values, await Promise.all(schemas.map(jsonSchemaOf)));
+  checkFields(
+    '`values`',
+    world.values,
+    schemas.map((schema) => schema && describeSchema(schema)),
+  );
   const catalogue: Catalogue = { sources: [], starters: new Map(), leftOut: {} };
   const advice = 'Give `values` for the fields that it refuses, or the whole as `data` in `events`, or in `inputs`.';
 
@@ -120,7 +127,7 @@ export async function catalogueOf(world: OpenWorld, agents: readonly RunningAgen
     const naming = agents.filter((agent) => known.get(agent)!.includes(type));
     const takers = naming.length > 0 ? naming : agents.filter((agent) => agent.knows(type));
     if (takers.length === 0) checkNames('the world: `events`', [type], 'types that the agents take', all);
-    const sources = await sourcesOf(type, takers, world);
+    const sources = sourcesOf(type, takers, world);
     if (sources.length === 0)
       catalogue.leftOut[type] = 'it belongs on no subject. List it in `events` to have it sent.';
     catalogue.sources.push(...sources.filter((source) => source.weight > 0 && works(source)));
@@ -130,7 +137,7 @@ export async function catalogueOf(world: OpenWorld, agents: readonly RunningAgen
     const needsStart = startOn ? startOn.length === 0 : input || agent.readsInput;
     const isUsed = !world.events || catalogue.sources.some((source) => source.agent === agent);
     if (!Object.hasOwn(world.inputs, name) && !(needsStart && isUsed)) continue;
-    const starter = await starterOf(agent, world);
+    const starter = starterOf(agent, world);
     if (works(starter)) catalogue.starters.set(name, starter);
   }
   if (catalogue.sources.length + catalogue.starters.size > 0) return catalogue;

@@ -1,13 +1,17 @@
+import { quote } from '../../base/errors.js';
 import { checkSettings, integer } from '../../base/settings.js';
 import type { AnyAgents } from '../../system/operations/system.js';
+import { isTable } from '../options.js';
 import { Author } from './author.js';
 import { catalogueOf } from './catalogue.js';
+import { checkInputs } from './check-inputs.js';
 import type { Dice } from './dice.js';
 import { ExplorationError } from './exploration-error.js';
 import { printStory } from './print-story.js';
 import { type ExplorationReport, Tally } from './report.js';
 import { search } from './search.js';
 import type { Origins } from './shrink.js';
+import type { Source } from './source.js';
 import { type Finding, Stage, toolsOf } from './stage.js';
 import { checkStory, refuse, type Step } from './story.js';
 import { checkNames, type WorldMaker } from './world.js';
@@ -40,6 +44,7 @@ export async function explore<Agents = AnyAgents>(
   world: WorldMaker<Agents>,
   options: ExploreOptions = {},
 ): Promise<ExplorationReport> {
+  if (!isTable(options as unknown)) refuse(`explore: the options must be a plain object, not ${quote(options)}.`);
   checkSettings('INVALID_OPTION', 'explore', options, RULES);
   const { runs = 100, seed = 1, maxSteps = 40 } = options;
   const stage = new Stage('explore', world as WorldMaker<unknown>);
@@ -47,23 +52,24 @@ export async function explore<Agents = AnyAgents>(
   const agents = [...stage.prepared.codeOf(first.agents).running.values()];
   const tools = toolsOf(first);
   checkNames('the world: `reliableTools`', first.reliableTools, 'tools', tools.all);
-  const fallible = tools.fallible.filter((name) => !first.reliableTools.includes(name));
+  const fallible = tools.fallible.filter(({ name }) => !first.reliableTools.includes(name));
 
   const origins: Origins = new WeakMap();
+  const causes = new Map<string, Source>();
   let tally!: Tally;
 
-  async function prepare(dice: Dice) {
-    const catalogue = await catalogueOf(first, agents, dice);
+  function prepare(dice: Dice) {
+    const catalogue = catalogueOf(first, agents, dice);
     tally = new Tally(seed, catalogue, tools.all, agents);
     return (own: Dice) =>
-      stage.play((run) => new Author(run, catalogue, fallible, own, origins).story(maxSteps), {
+      stage.play((run) => new Author(run, catalogue, fallible, own, origins, causes).story(maxSteps), {
         passed: (run) => tally.add(run),
       });
   }
   const replay = (story: Step[], like: Finding) => stage.play(() => story, { ends: like.atEnd });
 
   const found = await search({ seed, runs, origins, prepare, replay });
-  if (!found) return checked(tally.report());
+  if (!found) return tally.report();
   const { simplest } = found;
   const [before, after] = [found.first.story.length, simplest.story.length];
   const shrunk = before > after ? `, shrunk to ${after}` : '';
@@ -81,14 +87,6 @@ const UNSTEADY =
   'Played again, it did not fail in this way. The world must do the same each time: make its fakes inside its ' +
   'function, and use neither the real time nor Math.random().';
 
-function checked(report: ExplorationReport): ExplorationReport {
-  const counts = Object.values(report.events);
-  if (counts.some(({ taken, ignored }) => taken + ignored > 0) || counts.every(({ refused }) => refused === 0))
-    return report;
-  const [first] = Object.values(report.deadLetters).sort((a, b) => b.count - a.count);
-  return refuse(`explore: every event was refused, so nothing was explored. For example: ${first!.reason}`);
-}
-
 /**
  * Plays exactly this story, with the checks of `explore`, and rejects as that does.
  *
@@ -103,6 +101,7 @@ export async function playStory<Agents = AnyAgents>(world: WorldMaker<Agents>, s
       'tool' in step ? step.tool : 'approve' in step ? step.approve : 'reject' in step ? step.reject : [],
     );
     if (named.length > 0) checkNames('playStory: a step', named, 'tools', toolsOf(run.world).all);
+    checkInputs(story, [...stage.prepared.codeOf(run.world.agents).running.values()]);
     return story;
   });
   if (finding) throw errorOf(finding, undefined, 'It failed after these steps:');

@@ -26,6 +26,10 @@ export class FaultyTools {
   lastLandingAt = 0;
   /** Grows whenever a call begins or acts. */
   changes = 0;
+  /** The tools that have returned, whatever became of the answer. */
+  readonly worked = new Set<string>();
+  /** Why calls that met no fault failed or timed out. */
+  readonly errors: { tool: string; error: unknown }[] = [];
 
   constructor(
     private readonly clock: () => VirtualClock,
@@ -42,20 +46,28 @@ export class FaultyTools {
     const fault = tool.lasting ? undefined : this.faults.get(tool.name);
     if (fault?.times !== undefined && --fault.times === 0) this.faults.delete(tool.name);
     const call: ExploredCall = Object.assign(given, { fate: fault?.will ?? 'succeed', outcome: 'pending' as const });
-    const end = (outcome: ExploredCall['outcome']): void => {
-      if (call.outcome === 'pending') call.outcome = outcome;
+    const end = (outcome: ExploredCall['outcome'], error?: unknown): void => {
+      if (call.outcome !== 'pending') return;
+      call.outcome = outcome;
+      if (!fault && !tool.lasting && (outcome === 'failed' || outcome === 'timed out'))
+        this.errors.push({ tool: tool.name, error });
     };
     const { signal } = context;
-    signal.addEventListener('abort', () => end(outcomeOf(signal.reason)));
+    signal.addEventListener('abort', () => end(outcomeOf(signal.reason), signal.reason));
     this.changes++;
     const answer = this.#answer(fault, context, (within) => {
       this.changes++;
       call.actedAt = this.clock().now();
-      return run(within);
+      const result = run(within);
+      result.then(
+        () => this.worked.add(tool.name),
+        () => {},
+      );
+      return result;
     });
     answer.then(
       () => end('succeeded'),
-      () => end('failed'),
+      (error) => end('failed', error),
     );
     return answer;
   };

@@ -1,9 +1,11 @@
 import type { AnyStateNode } from 'xstate';
 import type { RunningAgent } from '../../actor/running-agent.js';
 import { pathsOf } from '../../statechart/state-paths.js';
+import { BlindSpots } from './blind-spots.js';
 import type { Catalogue } from './catalogue.js';
 import type { Run } from './run.js';
 import type { Fate } from './story.js';
+import type { ExploredCall } from './world.js';
 
 /** What an exploration did. It shows whether the runs got as far as the invariants need. */
 export interface ExplorationReport {
@@ -14,8 +16,10 @@ export interface ExplorationReport {
   events: Record<string, { sent: number; taken: number; ignored: number; refused: number }>;
   /** The types of which no event was made, and why. */
   leftOut: Record<string, string>;
-  /** Attempts by tool and fate. A tool that never ran has none. */
+  /** Attempts by tool and fate, which is what the story had the tool do. A tool that never ran has none. */
   calls: Record<string, Partial<Record<Fate, number>>>;
+  /** The same attempts, by how they ended for their callers. */
+  outcomes: Record<string, Partial<Record<ExploredCall['outcome'], number>>>;
   approvals: { approved: number; rejected: number };
   crashes: number;
   /** By code, each with the reason of the first. */
@@ -32,17 +36,25 @@ function restingStates({ states }: AnyStateNode): string[] {
   });
 }
 
+function count(table: Record<string, Partial<Record<string, number>>>, tool: string, kind: string): void {
+  table[tool] ??= {};
+  table[tool][kind] = (table[tool][kind] ?? 0) + 1;
+}
+
 /** Adds up runs. */
 export class Tally {
   readonly #report: ExplorationReport;
   readonly #reached = new Map<string, Set<string>>();
+  readonly #blindSpots: BlindSpots;
 
   constructor(
     seed: number,
-    { sources, leftOut }: Catalogue,
+    catalogue: Catalogue,
     tools: readonly string[],
     private readonly agents: readonly RunningAgent[],
   ) {
+    const { sources, leftOut } = catalogue;
+    this.#blindSpots = new BlindSpots(catalogue);
     const calls = Object.fromEntries(tools.map((name) => [name, {}]));
     const approvals = { approved: 0, rejected: 0 };
     this.#report = {
@@ -52,6 +64,7 @@ export class Tally {
       events: {},
       leftOut,
       calls,
+      outcomes: structuredClone(calls),
       approvals,
       crashes: 0,
       deadLetters: {},
@@ -77,12 +90,13 @@ export class Tally {
       if (type && (outcome === 'taken' || outcome === 'ignored')) this.#of(type)[outcome]++;
       for (const path of to === undefined ? [] : pathsOf(to)) this.#reached.get(agent)?.add(path);
     }
-    for (const { tool, fate } of run.system.calls) {
-      report.calls[tool] ??= {};
-      const counts = report.calls[tool];
-      counts[fate] = (counts[fate] ?? 0) + 1;
+    for (const { tool, fate, outcome } of run.system.calls) {
+      count(report.calls, tool, fate);
+      count(report.outcomes, tool, outcome);
     }
-    for (const { code, reason, event } of await run.deadLetters()) {
+    const deadLetters = await run.deadLetters();
+    this.#blindSpots.add(run, deadLetters);
+    for (const { code, reason, event } of deadLetters) {
       report.deadLetters[code] ??= { count: 0, reason };
       report.deadLetters[code].count++;
       const type = event && run.sent.get(event.id)?.type;
@@ -90,7 +104,9 @@ export class Tally {
     }
   }
 
+  /** Throws if the runs never got past something. */
   report(): ExplorationReport {
+    this.#blindSpots.check();
     for (const { name, chart, definition } of this.agents) {
       const seen = this.#reached.get(name)!;
       // An actor's first turn both starts it and takes its event.

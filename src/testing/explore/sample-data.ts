@@ -1,6 +1,7 @@
 import { Random } from '../samples/random.js';
 import { matches, sampleText } from '../samples/sample-text.js';
 import { type Schema, sampleValue } from '../samples/sample-value.js';
+import { sampleNative } from './describe-schema.js';
 import type { Dice } from './dice.js';
 import type { Choices } from './world.js';
 
@@ -21,15 +22,19 @@ function edgesOf({ minimum = -Infinity, maximum = Infinity, exclusiveMinimum, ex
  */
 export function sampleData(
   schema: Schema,
-  { values, keys }: { values: Record<string, Choices>; keys: Choices },
+  source: { values: Record<string, Choices>; keys: Choices; startTime: number },
   dice: Dice,
   widely: boolean,
 ): unknown {
+  const { values, keys, startTime } = source;
+  const native = (part: Schema) =>
+    sampleNative(part, dice, startTime, (each) => sampleData(each, source, dice, widely));
   const field = (name: string) =>
     Object.hasOwn(values, name) ? { value: dice.choose(values[name]!, widely) } : undefined;
-  if (widely) return sampleValue(schema, dice, { field });
+  if (widely) return sampleValue(schema, dice, { field, native });
   return sampleValue(schema, dice, {
     field,
+    native,
     text(part) {
       const { format, pattern, minLength = 0, maxLength = Infinity } = part;
       const key = dice.chance(0.05) ? '' : String(dice.choose(keys) ?? '');

@@ -28,7 +28,7 @@ interface Search {
   runs: number;
   origins: Origins;
   /** Is called once, and gives the function that plays a new story. */
-  prepare(dice: Dice): Promise<(dice: Dice) => Promise<Finding | undefined>>;
+  prepare(dice: Dice): (dice: Dice) => Promise<Finding | undefined>;
   replay(story: Step[], like: Finding): Promise<Finding | undefined>;
 }
 
@@ -58,7 +58,7 @@ export async function search({ seed, runs, origins, prepare, replay }: Search) {
   }
 
   const [probe] = fc.sample(new Trials(), { ...NO_GLOBALS, seed, numRuns: 1 }) as { entropy: Random }[];
-  const invent = await prepare(new Dice(probe!.entropy));
+  const invent = prepare(new Dice(probe!.entropy));
 
   async function holds(trial: Trial): Promise<boolean> {
     const finding = await ('story' in trial ? replay(trial.story, simplest!) : invent(new Dice(trial.entropy)));

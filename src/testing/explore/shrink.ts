@@ -90,7 +90,7 @@ function* simplerInputs(step: InputStep, source: Source): Generator<InputStep> {
 /** A model would take an event that its agent refuses for one that happened, and the story would fail for that reason. */
 function* acceptedInputs(step: InputStep, origins: Origins): Generator<InputStep> {
   const source = origins.get(step)!;
-  for (const each of simplerInputs(step, source)) {
+  for (const each of simplerInputs(without(step, 'invalid'), source)) {
     try {
       keyOf(source, each);
     } catch {

@@ -2,6 +2,8 @@ import { UNWATCHED } from '../../actor/mark.js';
 import type { RunningAgent } from '../../actor/running-agent.js';
 import { isPlainObject, toEnvelope } from '../../agent/plain.js';
 import type { CloudEvent } from '../../event/cloud-event.js';
+import { decodeEvent } from '../../event/decode.js';
+import { encodeJson } from '../../event/encode.js';
 import { signedAs } from '../../identity/claims.js';
 import { MAX_TRIES, type Schema } from '../samples/sample-value.js';
 import type { Dice } from './dice.js';
@@ -22,22 +24,27 @@ export interface Source {
   homes: readonly string[];
   schema: Schema | undefined;
   keys: Choices;
+  /** The world gave no keys, so new ones may take the place of those that have finished. */
+  renewsKeys: boolean;
+  /** The time around which dates are made. */
+  startTime: number;
   values: Record<string, Choices>;
   /** In place of the schema's data. */
   data: Choices | undefined;
 }
 
 /** The key of the actor that a step is for. Throws if the agent would refuse it. */
-export function keyOf({ agent }: Source, step: InputStep): string {
+export function keyOf({ agent }: Pick<Source, 'agent'>, step: InputStep): string {
   const { plain, input, startOn } = agent.definition;
   if ('start' in step) {
     if (input) agent.checkInput(structuredClone(step.input));
     return step.key;
   }
-  const given = 'send' in step ? structuredClone(step.event) : JSON.parse(JSON.stringify(step.event));
-  const event = { specversion: '1.0', id: '', source: '/', ...(plain && 'send' in step ? toEnvelope(given) : given) };
+  const head = { specversion: '1.0', id: 'story', source: '/' };
+  const whole = { ...head, ...(plain && 'send' in step ? toEnvelope(step.event) : step.event) } as CloudEvent;
+  const event = 'send' in step ? structuredClone(whole) : decodeEvent(encodeJson(whole));
   if (input && startOn?.includes(event.type)) agent.checkInput(event.data);
-  agent.prepare({ ...event } as CloudEvent);
+  agent.prepare({ ...event });
   return 'send' in step ? step.key : agent.keyOf(event, { subject: step.publish }, UNWATCHED);
 }
 
@@ -73,7 +80,7 @@ export function makeStep(source: Source, dice: Dice, wantedKey?: string): { step
       step = draft(source, dice, tries > NARROW_TRIES, wantedKey);
       return { step, key: keyOf(source, step) };
     } catch (error) {
-      if (step && source.data) return { step };
+      if (step && source.data) return { step: { ...step, invalid: true } };
       if (tries === MAX_TRIES) throw error;
     }
   }

@@ -1,3 +1,4 @@
+import type { ToolDefinition } from '../../agent/define-tool.js';
 import { quote } from '../../base/errors.js';
 import { Tools } from '../../gate/tools.js';
 import { Prepared } from '../prepared.js';
@@ -66,9 +67,9 @@ export class Stage {
   }
 }
 
-/** The names of a world's tools, and of those that can meet a fault. */
-export function toolsOf({ agents, options }: OpenWorld): { all: string[]; fallible: string[] } {
+/** The names of a world's tools, and the tools that can meet a fault. */
+export function toolsOf({ agents, options }: OpenWorld): { all: string[]; fallible: ToolDefinition[] } {
   const tools = new Tools(agents, options.disabledTools);
   const fallible = agents.flatMap(({ name }) => tools.enabledFor(name)).filter(({ lasting }) => !lasting);
-  return { all: tools.names, fallible: [...new Set(fallible.map(({ name }) => name))] };
+  return { all: tools.names, fallible: [...new Set(fallible)] };
 }

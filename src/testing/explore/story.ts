@@ -14,7 +14,12 @@ export interface StoryEvent {
   [field: string]: unknown;
 }
 
-interface EventStep {
+interface Input {
+  /** No actor could take it, and that is meant. Without this, `playStory` takes such a step for a mistake. */
+  invalid?: boolean;
+}
+
+interface EventStep extends Input {
   event: StoryEvent;
   /** Steps with the same id are repeats of one event. */
   id?: string;
@@ -31,7 +36,7 @@ export interface SendStep extends EventStep {
   key: string;
 }
 
-export interface StartStep {
+export interface StartStep extends Input {
   start: string;
   key: string;
   input?: unknown;
@@ -79,13 +84,14 @@ const EVENT = {
   event: custom((value) => isRecord(value) && typeof value.type === 'string', 'an object with a `type`'),
   id: rules.text,
   ageMs: integer(0),
+  invalid: rules.boolean,
 };
 const DECISION = { key: rules.string, nth: integer(1) };
 
 const KINDS: Record<string, [known: Record<string, Rule>, required?: string[]]> = {
   publish: [{ publish: rules.text, ...EVENT }, ['event']],
   send: [{ send: rules.text, key: rules.string, ...EVENT }, ['key', 'event']],
-  start: [{ start: rules.text, key: rules.string, input: rules.anything }, ['key']],
+  start: [{ start: rules.text, key: rules.string, input: rules.anything, invalid: rules.boolean }, ['key']],
   together: [{ together: rules.array }],
   advance: [{ advance: integer(0) }],
   tool: [{ tool: rules.text, will: oneOf(...FATES), afterMs: integer(0), times: integer(1) }, ['will']],

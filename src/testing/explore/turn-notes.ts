@@ -16,7 +16,7 @@ export interface NotedTurn {
 /** Learns from a system's log what its actors do, and passes the log on. */
 export class TurnNotes {
   readonly turns: NotedTurn[] = [];
-  readonly actors = new Map<string, { agent: string; key: string }>();
+  readonly actors = new Map<string, { agent: string; key: string; value: StateValue }>();
   /** The number of log lines about dead letters. */
   deadLetters = 0;
   readonly logger: Logger;
@@ -35,6 +35,6 @@ export class TurnNotes {
   #note(turn: NotedTurn): void {
     const { agent, key, to } = turn;
     this.turns.push(turn);
-    if (to !== undefined) this.actors.set(actorId(agent, key), { agent, key });
+    if (to !== undefined) this.actors.set(actorId(agent, key), { agent, key, value: to });
   }
 }

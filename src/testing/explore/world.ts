@@ -2,7 +2,7 @@ import type { Agent } from '../../agent/define-agent.js';
 import { quote } from '../../base/errors.js';
 import { arrayOf, checkSettings, custom, integer, isRecord, oneOf, rules, withDefaults } from '../../base/settings.js';
 import type { AnyAgents } from '../../system/operations/system.js';
-import { loadAgents, type ResolvedTestOptions, resolveTestOptions, TEST_RULES } from '../options.js';
+import { isTable, loadAgents, type ResolvedTestOptions, resolveTestOptions, TEST_RULES } from '../options.js';
 import type { ModuleOf, TestSystem, TestSystemOptions, ToolCall } from '../test-system.js';
 import { type Fate, type PlayedStep, refuse } from './story.js';
 
@@ -62,7 +62,7 @@ export type Invariant<Module = AnyAgents> = { check(system: ExploredSystem<Modul
 
 /** The options of `createTestSystem`, what may happen to that system, and what must hold in it. */
 export interface World<Agents = AnyAgents> extends TestSystemOptions<Agents> {
-  /** The keys for `send` and `start`, and the `subject` of published events. By default `a`, `b` and `c`. */
+  /** The keys for `send` and `start`, and the `subject` of published events. By default `a`, `b`, `c`, and new ones as those finish. */
   keys?: readonly string[] | undefined;
   /** The values of fields by name, at whatever depth, in place of the schema's own. */
   values?: Record<string, Choices> | undefined;
@@ -71,7 +71,8 @@ export interface World<Agents = AnyAgents> extends TestSystemOptions<Agents> {
   /** The input for `start`, by agent, in place of what its schema gives. */
   inputs?: Record<string, Choices> | undefined;
   /** Only these kinds of trouble. By default all. */
-  faults?: readonly Fault[] | undefined;
+  // Other text is refused when the world is opened: in a function of its own, TypeScript takes the list for `string[]`.
+  faults?: readonly (Fault | (string & {}))[] | undefined;
   /** Tools that never meet a fault. */
   reliableTools?: readonly string[] | undefined;
   /** Checked after each step, and after each timer that leads to a turn or a call. */
@@ -99,17 +100,18 @@ const isChoices = (value: unknown): boolean =>
   Array.isArray(value) ? value.length > 0 : isRecord(value) && typeof value.generate === 'function';
 
 const CHOICES = custom(isChoices, 'an array that is not empty, or a fast-check arbitrary');
+const TABLE = custom(isTable, 'a plain object, as in { name: value }');
 const WEIGHT = custom((value) => Number.isFinite(value) && (value as number) >= 0, 'a weight of at least 0');
 
 const RULES = {
   keys: arrayOf(rules.text, 'an array of at least one key', 1),
-  values: rules.object,
-  events: rules.object,
-  inputs: rules.object,
+  values: TABLE,
+  events: TABLE,
+  inputs: TABLE,
   faults: arrayOf(oneOf(...FAULTS)),
   reliableTools: arrayOf(rules.text),
-  invariants: rules.object,
-  eventually: rules.object,
+  invariants: TABLE,
+  eventually: TABLE,
   actorsMayFail: rules.boolean,
   settleMs: integer(0),
   lateMs: integer(1),
@@ -134,7 +136,7 @@ const DEFAULTS = {
 };
 
 /** A world that has been checked, with every default filled in. */
-export type OpenWorld = typeof DEFAULTS & { options: ResolvedTestOptions; agents: Agent[] };
+export type OpenWorld = typeof DEFAULTS & { options: ResolvedTestOptions; agents: Agent[]; renewsKeys: boolean };
 
 function checkEach(owner: string, given: object | undefined, rule: typeof CHOICES): void {
   const names = Object.keys(given ?? {});
@@ -147,14 +149,15 @@ export async function openWorld(given: World<unknown>): Promise<OpenWorld> {
   for (const name of ['values', 'inputs'] as const) checkEach(name, given[name], CHOICES);
   for (const name of ['invariants', 'eventually'] as const) checkEach(name, given[name], rules.function);
   for (const [type, recipe] of Object.entries(given.events ?? {})) {
-    const known = { weight: WEIGHT, subject: CHOICES, values: rules.object, data: CHOICES };
-    const whole = isRecord(recipe) ? (recipe as EventRecipe) : { weight: recipe as number };
+    const known = { weight: WEIGHT, subject: CHOICES, values: TABLE, data: CHOICES };
+    const whole = isTable(recipe) ? (recipe as EventRecipe) : { weight: recipe as number };
     checkSettings('INVALID_OPTION', `the world: events: ${quote(type)}`, whole, known);
     checkEach(`events: ${quote(type)}: values`, whole.values, CHOICES);
   }
   const options = Object.fromEntries(Object.entries(given).filter(([name]) => !Object.hasOwn(RULES, name)));
   return {
     ...withDefaults(DEFAULTS, given as Partial<typeof DEFAULTS>),
+    renewsKeys: given.keys === undefined,
     options: resolveTestOptions(options as World<unknown>),
     agents: await loadAgents(given.agents),
   };

@@ -20,6 +20,8 @@ const isObject = (value: unknown): value is object => typeof value === 'object' 
 export interface Preferences {
   /** The values of fields by name, at whatever depth. Such a field is set even if it is optional. */
   field?(name: string): { value: unknown } | undefined;
+  /** For a part with the keyword `native`, which stands for a value that JSON lacks. */
+  native?(schema: Schema): unknown;
   text?(schema: Schema): string;
   /** Is given a number that fits. */
   number?(schema: Schema, usual: number): number;
@@ -37,6 +39,7 @@ export function sampleValue(root: Schema, random: Random, prefer: Preferences = 
     if (depth > MAX_DEPTH || ++parts > MAX_PARTS) throw new Error('it nests too deeply, or asks for too many items');
     const schema = isObject(given) ? given : {};
     if (schema.$ref) return sample(root.$defs?.[schema.$ref.slice('#/$defs/'.length)] ?? root, depth + 1);
+    if (schema.native && prefer.native) return prefer.native(schema);
     if ('const' in schema) return schema.const;
     if (schema.enum) return random.pick(schema.enum);
     const choices = schema.anyOf ?? schema.oneOf;
