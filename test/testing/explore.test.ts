@@ -442,7 +442,7 @@ describe('bad options', () => {
     [exploring({ reliableTools: ['work'] }), 'names "work", but the tools are none'],
     [exploring({ values: { size: ['big'] } }), /no event can be made.*data.size/],
     [exploring({ events: { go: { data: [{}] } } }), /every event was refused.*data.size/],
-    [inShop({ services: undefined }), /the tool "charge" never succeeded.*`services`.*Cannot read/],
+    [inShop({ services: undefined }), /the tool "charge" never succeeded.*`services`.*is not a function/],
     [inShop({ tools: { charge: declined } }), /the tool "charge" never succeeded.*declined/],
     [inShop({ inputs: { order: [{ cents: 'x' }] } }), /every start of agent "order" was refused.*input.cents/],
     ...['invariants', 'eventually', 'values', 'events', 'inputs', 'tools'].map((name): [() => Promise<any>, RegExp] => [

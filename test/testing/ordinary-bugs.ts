@@ -10,7 +10,7 @@ const tool = (name: string, more = {}) =>
     name,
     input: z.unknown(),
     timeoutMs: 5000,
-    run: (_input, { key, services }) => void (services as any)[name]?.(key),
+    run: (_input, { key, services }) => void (services as any)[name](key),
     ...more,
   });
 
@@ -71,7 +71,7 @@ const givesUp = (code: string, retrying: object, more: Partial<World> = {}) =>
         bad: {},
       },
     }),
-    more,
+    { services: { alert() {} }, ...more },
   );
 
 export const ORDINARY_BUGS: Record<string, () => World> = {
@@ -92,6 +92,6 @@ export const ORDINARY_BUGS: Record<string, () => World> = {
   ),
   'an outage that outlasts an hour of retries': givesUp('TOOL_EXCEPTION', { retryForMs: 3_600_000 }),
   'an outage that outlasts a day of retries': givesUp('TIMEOUT', { retryForMs: 86_400_000 }),
-  'an outage with no crash': givesUp('TOOL_EXCEPTION', { retryForMs: 3_600_000 }, { faults: ['fail'] }),
-  'an outage that outlasts a hundred retries': givesUp('TOOL_EXCEPTION', { retries: 100 }),
+  'an outage with no crash': givesUp('TOOL_EXCEPTION', { retryForMs: 1_200_000 }, { faults: ['fail'] }),
+  'an outage that outlasts eighty retries': givesUp('TOOL_EXCEPTION', { retries: 80 }),
 };

@@ -28,6 +28,17 @@ const STEERED = 0.9;
 /** How many events are drawn in search of one that suits. */
 const DRAWS = 6;
 
+/** An event counts as new to a state until it has been aimed at it this often. */
+const NEW_TRIES = 4;
+
+/** What the stories of one exploration learn from each other. */
+export class Lessons {
+  /** By tool, the source whose event last led to a call of it. */
+  readonly causes = new Map<string, Source>();
+  /** By agent, state and type, how often such an event was aimed at an actor that had just got there. */
+  readonly tries = new Map<string, number>();
+}
+
 type Made = ReturnType<typeof makeStep> & { source: Source };
 type Move = { weight: number; steps(): AsyncIterable<Step> | Iterable<Step> };
 
@@ -55,8 +66,7 @@ export class Author {
     private readonly dice: Dice,
     /** Is told where each input came from, which its shrinking needs. */
     private readonly origins: WeakMap<InputStep, Source>,
-    /** By tool, the source whose event last led to a call of it, in this story or an earlier one. */
-    private readonly causes: Map<string, Source>,
+    private readonly lessons: Lessons,
   ) {
     const { faults, maxAdvanceMs } = run.world;
     this.#cast = new Cast(run.notes);
@@ -72,7 +82,8 @@ export class Author {
     this.#decides = dice.pick([0, 0.15, 0.5]);
     this.#interrupts = dice.pick([0.2, 0.5, 0.8]);
     const breaks = this.#fates.some((fate) => fate !== 'land late');
-    const patient = breaks && dice.chance(faults.includes('crash') ? 0.5 : 0.2) ? tools.filter(isPatient) : [];
+    const long = dice.chance(faults.includes('crash') ? 0.5 : 0.2);
+    const breakable = breaks ? tools.filter((tool) => long || !isPatient(tool)) : [];
     const slow = this.#fates.filter((fate) => fate !== 'fail');
     const often = (): number => dice.pick([0.5, 1, 2]);
     this.#moves = [
@@ -81,7 +92,7 @@ export class Author {
       { weight: 4 * often(), steps: () => this.#advance() },
       { weight: this.#fates.length > 0 ? 2.5 * often() : 0, steps: () => this.#tool() },
       { weight: slow.length > 0 ? 1.5 * often() : 0, steps: () => this.#slowCall(slow) },
-      { weight: patient.length > 0 ? 1 : 0, steps: () => this.#outage(patient) },
+      { weight: breakable.length > 0 ? often() : 0, steps: () => this.#outage(breakable) },
       { weight: this.#faults.has('crash') ? often() : 0, steps: () => this.#crash() },
       { weight: this.#faults.has('repeat') ? often() : 0, steps: () => this.#repeat() },
     ].filter(({ weight }) => weight > 0);
@@ -100,10 +111,11 @@ export class Author {
     // Some calls are made only once, at an actor's start.
     while (this.#fates.length > 0 && this.dice.chance(0.6)) yield* this.#tool();
     for (;;) {
-      const before = this.run.system.calls.length;
+      const [calls, turns] = [this.run.system.calls.length, this.run.notes.turns.length];
       if (this.dice.chance(this.#decides)) yield* this.#decision();
       yield* this.dice.weighted(this.#moves).steps();
-      yield* this.#interruption(before);
+      yield* this.#interruption(calls);
+      yield* this.#novelty(turns);
     }
   }
 
@@ -147,6 +159,25 @@ export class Author {
     if (made) yield* this.#inputs(made);
   }
 
+  /** An event that has seldom been tried in the state that an actor has just reached. A rare state may not come again. */
+  *#novelty(turnsBefore: number): Generator<Step> {
+    const { dice, run, catalogue } = this;
+    const { tries } = this.lessons;
+    const turns = run.notes.turns.slice(turnsBefore);
+    if (turns.length === 0 || dice.chance(0.3)) return;
+    const { agent, key } = dice.pick(turns);
+    const state = JSON.stringify(run.notes.actors.get(actorId(agent, key))?.value);
+    const nameOf = ({ type }: Source): string => `${agent} ${state} ${type}`;
+    const untried = catalogue.sources.filter(
+      (source) =>
+        source.agent.name === agent && (tries.get(nameOf(source)) ?? 0) < NEW_TRIES && this.#cast.takes(source, key),
+    );
+    const made = this.#suitable(untried, key);
+    if (!made) return;
+    tries.set(nameOf(made.source), (tries.get(nameOf(made.source)) ?? 0) + 1);
+    yield* this.#inputs(made);
+  }
+
   /** An event, mostly after the start of its actor if that needs one. */
   *#inputs(made = this.#next()): Generator<InputStep> {
     if (!made) return;
@@ -163,7 +194,7 @@ export class Author {
     const { calls } = this.run.system;
     const before = calls.length;
     yield step;
-    for (const { tool } of calls.slice(before)) this.causes.set(tool, source);
+    for (const { tool } of calls.slice(before)) this.lessons.causes.set(tool, source);
   }
 
   #disturb(step: PublishStep | SendStep, source: Source): void {
@@ -257,7 +288,7 @@ export class Author {
 
   /** One call that stays under way, so that the next step can fall inside it. */
   *#slowCall(fates: readonly Fate[]): Generator<Step> {
-    const known = this.#toolNames.filter((name) => this.causes.has(name));
+    const known = this.#toolNames.filter((name) => this.lessons.causes.has(name));
     if (known.length === 0) return;
     const tool = this.dice.pick(known);
     yield { ...this.#fault(tool, fates), times: 1 };
@@ -272,20 +303,21 @@ export class Author {
   }
 
   *#provoke(tool: string): Generator<Step> {
-    const cause = this.causes.get(tool);
+    const cause = this.lessons.causes.get(tool);
     if (cause) yield* this.#inputs(this.#suitable([cause]));
   }
 
-  *#outage(patient: readonly ToolDefinition[]): Generator<Step> {
+  /** A call that fails for good, after all its retries. */
+  *#outage(tools: readonly ToolDefinition[]): Generator<Step> {
     const { dice, run } = this;
-    const called = patient.filter(({ name }) => run.system.calls.some(({ tool }) => tool === name));
+    const called = tools.filter(({ name }) => this.lessons.causes.has(name) || run.tools.faults.has(name));
     if (called.length === 0) return;
     const tool = dice.pick(called);
     const fault = run.tools.faults.get(tool.name);
     if (!fault || fault.times || fault.will === 'land late') {
       yield { tool: tool.name, will: dice.pick(this.#fates.filter((fate) => fate !== 'land late')) };
-      yield* this.#provoke(tool.name);
     }
+    yield* this.#provoke(tool.name);
     yield* outlast(tool, run, dice);
   }
 

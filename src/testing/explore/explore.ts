@@ -2,7 +2,7 @@ import { quote } from '../../base/errors.js';
 import { checkSettings, integer } from '../../base/settings.js';
 import type { AnyAgents } from '../../system/operations/system.js';
 import { isTable } from '../options.js';
-import { Author } from './author.js';
+import { Author, Lessons } from './author.js';
 import { catalogueOf } from './catalogue.js';
 import { checkInputs } from './check-inputs.js';
 import type { Dice } from './dice.js';
@@ -11,7 +11,6 @@ import { printStory } from './print-story.js';
 import { type ExplorationReport, Tally } from './report.js';
 import { search } from './search.js';
 import type { Origins } from './shrink.js';
-import type { Source } from './source.js';
 import { type Finding, Stage, toolsOf } from './stage.js';
 import { checkStory, refuse, type Step } from './story.js';
 import { checkNames, type WorldMaker } from './world.js';
@@ -27,6 +26,8 @@ export interface ExploreOptions {
 }
 
 const RULES = { runs: integer(1), seed: integer(0, 2 ** 31 - 1), maxSteps: integer(1) };
+
+const SPARE_ALARMS = 50;
 
 const plural = (count: number): string => (count === 1 ? '1 step' : `${count} steps`);
 
@@ -55,18 +56,20 @@ export async function explore<Agents = AnyAgents>(
   const fallible = tools.fallible.filter(({ name }) => !first.reliableTools.includes(name));
 
   const origins: Origins = new WeakMap();
-  const causes = new Map<string, Source>();
+  const lessons = new Lessons();
   let tally!: Tally;
 
   function prepare(dice: Dice) {
     const catalogue = catalogueOf(first, agents, dice);
     tally = new Tally(seed, catalogue, tools.all, agents);
     return (own: Dice) =>
-      stage.play((run) => new Author(run, catalogue, fallible, own, origins, causes).story(maxSteps), {
+      stage.play((run) => new Author(run, catalogue, fallible, own, origins, lessons).story(maxSteps), {
         passed: (run) => tally.add(run),
       });
   }
-  const replay = (story: Step[], like: Finding) => stage.play(() => story, { ends: like.atEnd });
+  // An advance in place of a downtime looks simpler, but every later try would have to sit through its timers.
+  const replay = (story: Step[], like: Finding) =>
+    stage.play(() => story, { ends: like.atEnd, maxAlarms: like.alarms + SPARE_ALARMS });
 
   const found = await search({ seed, runs, origins, prepare, replay });
   if (!found) return tally.report();

@@ -21,9 +21,15 @@ export function* outlast(tool: ToolDefinition, run: Run, dice: Dice): Generator<
   const { faults, maxAdvanceMs } = run.world;
   const last = calls.findLast((call) => call.tool === tool.name);
   if (!last || last.fate === 'succeed') return;
+  if (!isPatient(tool)) {
+    const retries = tool.idempotent ? Math.min(tool.retries, FEW_RETRIES) : 0;
+    const waitsMs = tool.backoffMs * (2 ** retries - 1) + (last.fate === 'fail' ? 0 : (retries + 1) * tool.timeoutMs);
+    if (waitsMs > 0) yield { advance: Math.min(Math.ceil(waitsMs), maxAdvanceMs) };
+    return;
+  }
   const attempts = () => calls.filter(({ callId }) => callId === last.callId);
   const until = attempts()[0]!.time + (tool.retryForMs ?? Infinity);
-  const attemptMs = tool.timeoutMs + Math.max(PAUSE_MS, tool.backoffMs);
+  const attemptMs = Math.ceil(tool.timeoutMs + Math.max(PAUSE_MS, tool.backoffMs));
   if (faults.includes('crash') && until - run.now() <= MAX_DOWNTIMES * maxAdvanceMs) {
     // A system that is back in time makes a last attempt, and gives the machine that one's error. A later one cannot.
     const back = until + dice.pick([-1000, -1000, 1000]);

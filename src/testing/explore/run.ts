@@ -28,6 +28,9 @@ export class Broken {
   ) {}
 }
 
+/** Ends a run whose steps have rung more than `maxAlarms`. */
+export class TooLong {}
+
 /** One system, to which steps happen. */
 export class Run {
   /** The steps that it has been given. An advance in which an invariant broke is cut short there. */
@@ -44,6 +47,7 @@ export class Run {
   mostPoints = 0;
   /** The number of alarms that have rung. */
   alarms = 0;
+  maxAlarms = Infinity;
   system!: ExploredSystem;
   readonly #outages: { from: number; to: number }[] = [];
   /** The crash that is to fall inside the next step, and then inside the present one. */
@@ -98,6 +102,7 @@ export class Run {
   /** Ends the faults, and checks what must hold in the end. */
   async finish(): Promise<void> {
     const { eventually, settleMs } = this.world;
+    this.maxAlarms = Infinity;
     if (Object.keys(eventually).length === 0) return;
     this.#coming = undefined;
     for (const tool of [...this.tools.faults.keys()]) await this.#perform({ tool, will: 'succeed' });
@@ -204,7 +209,7 @@ export class Run {
     const { clock } = this.harness;
     while (clock.nextAt <= time) {
       clock.skipTo(clock.nextAt);
-      this.alarms++;
+      if (++this.alarms > this.maxAlarms) throw new TooLong();
       await this.#settle();
       // Most alarms are the runtime's housekeeping, which changes nothing that an invariant could see.
       if (this.#changes() !== this.#seen.changes && this.now() < time) await this.#undisturbed(() => this.#check());

@@ -147,6 +147,10 @@ function* moves(story: readonly Step[]): Generator<Step[]> {
       if (more === undefined) continue;
       yield story.with(next, { advance: step.advance + more }).toSpliced(index, 1);
       yield story.with(index, { advance: step.advance + more }).toSpliced(next, 1);
+    } else if ('tool' in step && !step.times) {
+      // The tool's next step may only serve to end this fault.
+      const next = story.findIndex((other, at) => at > index && 'tool' in other && other.tool === step.tool);
+      if (next > 0) yield story.with(index, { ...step, times: 1 }).toSpliced(next, 1);
     } else if ('crash' in step && step.crash !== 'now' && index + 1 < story.length)
       yield story.toSpliced(index, 2, story[index + 1]!, { ...step, crash: 'now' });
   }

@@ -2,7 +2,7 @@ import type { ToolDefinition } from '../../agent/define-tool.js';
 import { quote } from '../../base/errors.js';
 import { Tools } from '../../gate/tools.js';
 import { Prepared } from '../prepared.js';
-import { Broken, Run } from './run.js';
+import { Broken, Run, TooLong } from './run.js';
 import { refuse, type Step } from './story.js';
 import { type OpenWorld, openWorld, type WorldMaker } from './world.js';
 
@@ -14,6 +14,8 @@ export interface Finding {
   remarks: ReadonlyMap<Step, string>;
   /** It broke after the story, when the faults had ended. */
   atEnd: boolean;
+  /** How many rang during the story. */
+  alarms: number;
 }
 
 /** Plays one run after another, each in a fresh world. */
@@ -45,22 +47,36 @@ export class Stage {
   /** Without `ends`, a run stops at its last step. `passed` is given one that went well, before its system is gone. */
   async play(
     stepsFor: (run: Run) => AsyncIterable<Step> | Iterable<Step>,
-    { ends = true, passed }: { ends?: boolean; passed?(run: Run): Promise<void> } = {},
+    {
+      ends = true,
+      maxAlarms = Infinity,
+      passed,
+    }: { ends?: boolean; maxAlarms?: number; passed?(run: Run): Promise<void> } = {},
   ): Promise<Finding | undefined> {
     let run: Run | undefined;
     run = new Run(await this.world(() => run?.now()), this.prepared);
+    run.maxAlarms = maxAlarms;
     let atEnd = false;
+    let alarms: number | undefined;
     try {
       await run.open();
       for await (const step of stepsFor(run)) await run.play(step);
       if (run.played.length === 0) await run.pause();
-      atEnd = true;
+      [atEnd, alarms] = [true, run.alarms];
       if (ends) await run.finish();
       await passed?.(run);
       return undefined;
     } catch (error) {
+      if (error instanceof TooLong) return undefined;
       if (!(error instanceof Broken)) throw error;
-      return { invariant: error.invariant, cause: error.cause, story: run.steps, remarks: run.remarks, atEnd };
+      return {
+        invariant: error.invariant,
+        cause: error.cause,
+        story: run.steps,
+        remarks: run.remarks,
+        atEnd,
+        alarms: alarms ?? run.alarms,
+      };
     } finally {
       await run.close();
     }
