@@ -1,5 +1,6 @@
 // Fits the actors that version 1 of the agents stored. New context fields get their initial values by themselves.
 import type { StoredState } from 'callboard';
+import { doorKey } from '../machines/events/keys.js';
 import { SEVERITIES, type Severity } from '../machines/events/messages.js';
 import type { Report } from '../machines/security/case.js';
 import type { Sign } from '../machines/security/correlation.js';
@@ -57,7 +58,12 @@ function migrateZone(state: string, { key, watch: { evidence, fire, camera } }: 
     from: signals[0]?.at ?? 0,
     until,
   };
-  const watch = { evidence: { signals, incident, second: Math.floor(until / 1000) }, fire, camera };
+  const watch = {
+    evidence: { signals, incidents: incident ? [incident] : [], second: Math.floor(until / 1000) },
+    fire,
+    camera,
+    problems: [],
+  };
   return { value: { zone: fire ? 'burning' : state }, context: { key, watch } };
 }
 
@@ -98,10 +104,14 @@ function migrateIncident(value: { response: string; lockdown: unknown }, { key, 
     pending: [],
     responding: old.severity,
     approvals: Number(value.response === 'lockingDown' && answered),
-    locks: [],
+    unlocked: [],
+    shadowedAt: null,
     since: null,
   };
-  return { value: { incident }, context: { key, case: migrated, doors: holds ? doorsIn(old.location) : [] } };
+  return {
+    value: { incident },
+    context: { key, case: migrated, doors: holds ? doorsIn(old.location).map(doorKey) : [] },
+  };
 }
 
 export function migrateSecurity({ value, context }: StoredState): StoredState {

@@ -1,18 +1,16 @@
 import { defineAgent } from 'callboard';
 import { type Located, zoneKey, zoneOf } from '../machines/events/keys.js';
+import { INCIDENT } from '../machines/events/names.js';
 import { securityMachine } from '../machines/security/machine.js';
 import { allSecurityEvents, securityEvents } from '../machines/security/setup.js';
-import { listedZone, zoneOfDoor } from '../machines/settings/site.js';
+import { listedZone, zonesOf } from '../machines/settings/site.js';
 import { migrateSecurity } from './migrations.js';
 import { protobufOf } from './protobuf.js';
 
+/** A signal that is for several zones goes to the first, which passes it on. */
 function zoneAffectedBy(event: Located): string {
-  const { door_id, zone_id, location } = event.data as { door_id?: string; zone_id?: string; location?: string };
-  if (door_id === undefined || zone_id || location) return listedZone(zoneOf(event)) ?? zoneOf(event);
-  // A door that the site file does not list is a zone by itself.
-  const door = door_id || zoneOf(event);
-  const zone = event.subject ?? door;
-  return zoneOfDoor(door) ?? listedZone(zone) ?? zone;
+  if (!event.type.startsWith(INCIDENT)) return zonesOf(event)[0]!;
+  return zoneKey(listedZone(zoneOf(event)) ?? zoneOf(event));
 }
 
 /** One actor for each zone, which starts one for each of its incidents. */
@@ -22,7 +20,7 @@ export const security = defineAgent({
   subscribe: [{ types: Object.keys(securityEvents) }],
   events: allSecurityEvents,
   protobuf: protobufOf(securityEvents),
-  key: (event) => zoneKey(zoneAffectedBy(event)),
+  key: zoneAffectedBy,
   // An incident is `forgotten` a month after it has closed, and nothing is to be kept of it then.
   retainMs: 0,
   // A zone takes every reading of its rooms, so only the latest turns are worth keeping.

@@ -1,5 +1,5 @@
 import { defineAgent } from 'callboard';
-import { siteEvents, siteMachine, zoneIn } from '../machines/site.js';
+import { allSiteEvents, siteEvents, siteMachine, zonesIn } from '../machines/site/machine.js';
 import { protobufOf } from './protobuf.js';
 
 /** One actor for the whole site. */
@@ -7,11 +7,11 @@ export const site = defineAgent({
   name: 'site',
   description: 'Passes each fire alarm to its zone, and what concerns the whole site to every zone.',
   subscribe: [{ types: Object.keys(siteEvents) }],
-  events: siteEvents,
+  events: allSiteEvents,
   protobuf: protobufOf(siteEvents),
   key: (event) => {
     // This throws for a zone's alarm that names no zone, which so becomes a dead letter before it can fail a turn.
-    zoneIn(event);
+    zonesIn(event);
     return 'site';
   },
   version: 2,

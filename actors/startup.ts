@@ -4,7 +4,7 @@ import { startupEvents, startupMachine } from '../machines/startup.js';
 /** One actor, for ten minutes after a node has started. */
 export const startup = defineAgent({
   name: 'startup',
-  description: 'Has the commands that shadow mode only logged sent again after a restart.',
+  description: 'After a restart, has shadowed commands sent again, and new doors told of fires and lockdowns.',
   subscribe: Object.keys(startupEvents),
   events: startupEvents,
   key: () => 'startup',

@@ -1,4 +1,5 @@
 import { assign } from 'xstate';
+import { folded } from './events/keys.js';
 import * as type from './events/names.js';
 import { site } from './settings/site.js';
 import { demandResponse, type Given, holds, presence } from './zone/conditions.js';
@@ -51,6 +52,10 @@ const co2 = ({ context }: Given): number => Math.max(...readings(context, 'co2')
 const risen = (to: 'stale' | 'poor' | 'hazardous') => (given: Given) => co2(given) >= site.co2_ppm[to];
 const fallen = (from: 'stale' | 'poor' | 'hazardous') => (given: Given) =>
   co2(given) < site.co2_ppm[from] - site.co2_ppm.margin;
+
+/** An alarm that names no zone is for the whole site. */
+const isHere = ({ context, event }: { context: ZoneContext; event: { data: { zone_id: string } } }): boolean =>
+  ['', folded(context.zone)].includes(folded(event.data.zone_id));
 
 const override = (system: 'lighting' | 'ventilation') =>
   zone.createStateConfig({
@@ -127,7 +132,10 @@ export const automationMachine = zone.createMachine({
       },
     },
     fire: {
-      on: { [type.FIRE_ALARM]: '.alarm', [type.FIRE_CLEARED]: '.none' },
+      on: {
+        [type.FIRE_ALARM]: { guard: isHere, target: '.alarm' },
+        [type.FIRE_CLEARED]: { guard: isHere, target: '.none' },
+      },
       initial: 'none',
       states: { none: {}, alarm: holds('fire', true) },
     },

@@ -13,10 +13,11 @@ const machine = setup({ types: agentTypes<{ at: number }, typeof startupEvents>(
 const resend = (before: (startedAt: number) => number) =>
   machine.enqueueActions(({ context, enqueue }) => {
     const event = { type: type.RESTARTED, data: { before: before(context.at) } };
-    for (const agent of ['access', 'automation', 'energy']) enqueue(broadcast(agent, event));
+    for (const agent of ['access', 'automation', 'energy', 'security']) enqueue(broadcast(agent, event));
   });
 
-/** Going live takes a restart. So after each one, the commands that were only logged before it are sent again. */
+/** Going live takes a restart. So after each one, the commands that were only logged before it are sent again.
+ * So does a change of the site file, and its new doors hear of the fires and lockdowns that are on. */
 export const startupMachine = machine.createMachine({
   id: 'startup',
   context: { at: 0 },

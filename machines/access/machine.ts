@@ -1,7 +1,8 @@
 import { now, recordDecision } from 'callboard';
-import { and, assign, enqueueActions, not } from 'xstate';
+import { and, assign, enqueueActions, not, or } from 'xstate';
 import * as type from '../events/names.js';
 import { happenedAt } from '../events/time.js';
+import { listedDoor } from '../settings/site.js';
 import { failureOf, successOf } from '../tools/results.js';
 import { door, outcomesOf } from './outcomes.js';
 import { newDoor, withoutLockdown } from './setup.js';
@@ -55,15 +56,32 @@ export const accessMachine = door.createMachine({
     },
     [type.RESTARTED]: {
       guard: and([
-        'lockedDown',
+        or(['inFire', 'lockedDown']),
         ({ context, event }) => context.shadowedAt !== null && context.shadowedAt < event.data.before,
       ]),
       actions: 'sendNow',
     },
   },
 
-  initial: 'ready',
+  initial: 'starting',
   states: {
+    starting: {
+      always: [{ guard: ({ context }) => listedDoor(context.door) !== undefined, target: 'ready' }, 'joining'],
+    },
+    // Nobody knew of this door, so it has not been told if the whole site is on fire.
+    joining: {
+      invoke: {
+        src: 'ask',
+        input: ({ self }) => ({
+          agent: 'site',
+          key: 'site',
+          event: { type: type.DOOR_JOINED, data: { key: self.id } },
+        }),
+        onDone: 'ready',
+        onError: 'ready',
+      },
+      on: { changed: 'ready' },
+    },
     ready: {
       always: [
         { guard: and(['isDue', 'inFire']), target: 'releasing' },
@@ -77,11 +95,24 @@ export const accessMachine = door.createMachine({
             guard: ({ event }) => now() - happenedAt(event) > STALE_AFTER_MS,
             actions: refuse('the request is more than five minutes old'),
           },
+          {
+            guard: ({ context, event }) => happenedAt(event) < context.lockedAt,
+            actions: refuse('a lock was asked for since'),
+          },
           { target: 'unlocking', actions: 'noteRequest' },
         ],
         [type.DOOR_LOCK]: [
           { guard: 'inFire', actions: refuse('the fire alarm is on') },
-          { target: 'locking', actions: ['noteRequest', assign({ failures: 0 })] },
+          {
+            target: 'locking',
+            actions: [
+              'noteRequest',
+              assign(({ context, event }) => ({
+                failures: 0,
+                lockedAt: Math.max(context.lockedAt, happenedAt(event)),
+              })),
+            ],
+          },
         ],
         [type.GET_STATUS]: { target: 'querying', actions: 'noteRequest' },
       },

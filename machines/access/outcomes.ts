@@ -1,10 +1,10 @@
 // What follows when a command to a door has ended: who is told, and when the wanted state is sent next.
 import { isToolError, now, tell } from 'callboard';
 import { enqueueActions } from 'xstate';
-import { incidentKey } from '../events/keys.js';
+import { doorKey, incidentKey } from '../events/keys.js';
 import * as type from '../events/names.js';
-import { zoneOfDoor } from '../settings/site.js';
-import { failureOf, isLive, type Result, successOf } from '../tools/results.js';
+import { zonesWith } from '../settings/site.js';
+import { failureOf, isForbidden, isLive, type Result, successOf } from '../tools/results.js';
 import type { Receipt } from '../tools/services.js';
 import { type AccessContext, access, type Command, doubting } from './setup.js';
 
@@ -23,8 +23,8 @@ function nextAfterSuccess({ unconfirmed, dueAt, request }: AccessContext, comman
   return command === 'release' ? now() + RENEW_MS : null;
 }
 
-function nextAfterFailure({ failures, lockdowns }: AccessContext, command: Command): number | null {
-  if (command === 'lock' && lockdowns.length === 0 && failures >= MAX_LOCK_FAILURES) return null;
+function nextAfterFailure({ failures, lockdowns }: AccessContext, command: Command, forbidden: boolean): number | null {
+  if (command === 'lock' && lockdowns.length === 0 && (forbidden || failures >= MAX_LOCK_FAILURES)) return null;
   return now() + Math.min(1000 * 2 ** failures, MAX_BACKOFF_MS);
 }
 
@@ -35,7 +35,7 @@ const answers = ({ door, lockdowns }: AccessContext, { outcome, reason }: Result
     .map(({ incident_id, zone_id }) =>
       tell('security', incidentKey(incident_id, zone_id), {
         type: type.LOCK_ENDED,
-        data: { door_id: door, outcome, reason },
+        data: { door_id: doorKey(door), outcome, reason },
       }),
     );
 
@@ -44,24 +44,26 @@ export const door = access.extend({
     confirmed: enqueueActions(
       ({ context, enqueue }, { command, receipt }: { command: Command; receipt?: Receipt | undefined }) => {
         enqueue.assign({ dueAt: nextAfterSuccess(context, command), failures: 0 });
+        if (command !== 'unlock')
+          enqueue.assign({ shadowedAt: isLive(receipt) ? null : (context.shadowedAt ?? now()) });
         if (command !== 'lock') return;
         for (const answer of answers(context, successOf(receipt))) enqueue(answer);
         enqueue.assign({
           lockdowns: context.lockdowns.map((lockdown) => ({ ...lockdown, confirmed: true })),
-          shadowedAt: isLive(receipt) ? null : (context.shadowedAt ?? now()),
         });
       },
     ),
     failed: enqueueActions(({ context, enqueue }, { command, error }: { command: Command; error: unknown }) => {
-      const [failure, denied] = [failureOf(error), isToolError(error, 'DENIED')];
-      if (!denied) enqueue.assign(doubting(context, command));
+      const [failure, forbidden] = [failureOf(error), isForbidden(error)];
+      if (!isToolError(error, 'DENIED')) enqueue.assign(doubting(context, command));
       // Nothing is owed for a request that failed to open the door, or that the policy does not allow.
-      if (command === 'unlock' || (command === 'lock' && denied && context.request)) return;
-      enqueue.assign({ dueAt: nextAfterFailure(context, command), failures: context.failures + 1 });
+      if (command === 'unlock' || (command === 'lock' && forbidden && context.request)) return;
+      enqueue.assign({ dueAt: nextAfterFailure(context, command, forbidden), failures: context.failures + 1 });
       if (command === 'lock') for (const answer of answers(context, failure)) enqueue(answer);
       if (command !== 'release' || context.alerted) return;
-      const zone = context.fires.find(Boolean) ?? zoneOfDoor(context.door) ?? context.door;
-      enqueue(tell('security', zone, { type: type.RELEASE_FAILED, data: { door_id: context.door, ...failure } }));
+      const problem = `a door may still be locked. ${context.door}: ${failure.reason}`;
+      const zone = context.fires.find(Boolean) ?? zonesWith(context.door)[0] ?? context.door;
+      enqueue(tell('security', zone, { type: type.FIRE_PROBLEM, data: { problem } }));
       enqueue.assign({ alerted: true });
     }),
   },

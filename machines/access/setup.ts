@@ -1,4 +1,4 @@
-import { type Asker, agentTypes, asker, type EventsOf, now, reply } from 'callboard';
+import { type Asker, agentTypes, ask, asker, type EventsOf, now, reply } from 'callboard';
 import { assign, enqueueActions, setup } from 'xstate';
 import type { z } from 'zod';
 import { doorKey } from '../events/keys.js';
@@ -58,7 +58,9 @@ export interface AccessContext {
   failures: number;
   /** Until when a command of each kind, which it never confirmed, may yet land. */
   unconfirmed: Partial<Record<Command, number>>;
-  /** Since when its locks have only been logged. */
+  /** When the latest lock that a person asked for happened. */
+  lockedAt: number;
+  /** Since when its releases and locks have only been logged. */
   shadowedAt: number | null;
   /** Whether people have been told that it did not open in this fire. */
   alerted: boolean;
@@ -72,6 +74,7 @@ export const newDoor = (door: string): AccessContext => ({
   dueAt: null,
   failures: 0,
   unconfirmed: {},
+  lockedAt: 0,
   shadowedAt: null,
   alerted: false,
 });
@@ -86,7 +89,7 @@ export const doubting = ({ unconfirmed }: AccessContext, command: Command) => ({
 
 export const access = setup({
   types: agentTypes<AccessContext, typeof accessEvents, { type: 'changed' }>(),
-  actors: { doorRelease, doorLock, doorUnlock, getStatus },
+  actors: { doorRelease, doorLock, doorUnlock, getStatus, ask },
   guards: {
     inFire: ({ context }) => context.fires.length > 0,
     lockedDown: ({ context }) => context.lockdowns.length > 0,

@@ -10,14 +10,20 @@ export function zoneOf({ type, subject, data }: Located): string {
   throw new Error(`the ${type} event names no zone. Give the zone as its subject.`);
 }
 
-/** A controller may take "Lobby " for "lobby", so the policy folds names this way too. */
-export const folded = (name: string): string => name.trim().toLowerCase();
+/** A controller may take "Lobby " for "lobby". The policy folds names too, and its `lower` differs in these two letters. */
+export const folded = (name: string): string => name.trim().replaceAll('İ', 'i').replaceAll('Σ', 'σ').toLowerCase();
 
 /** The key of a door's one actor. */
 export const doorKey = folded;
 
 const PREFIX = 'incident/';
-export const incidentKey = (id: string, zone: string): string => `${PREFIX}${encodeURIComponent(id)}/${zone}`;
+const MAX_KEY_LENGTH = 4096;
+
+export function incidentKey(id: string, zone: string): string {
+  const key = `${PREFIX}${encodeURIComponent(id)}/${zone}`;
+  return key.length <= MAX_KEY_LENGTH ? key : `${PREFIX}${id.replace(/[%/]/g, encodeURIComponent)}/${zone}`;
+}
+
 export const isIncidentKey = (key: string): boolean => key.startsWith(PREFIX);
 
 /** The key of a zone's `security` actor. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { enumeration, message, name, optionalName, text, timestamp, zoneMessage } from './proto3.js';
+import { enumeration, message, name, optionalName, text, timestamp, vitalMessage, zoneMessage } from './proto3.js';
 
 /** In rising order, so that each one's place is its number in protobuf. */
 export const SEVERITIES = [
@@ -56,22 +56,23 @@ export const HVACCommand = zoneMessage({
   timestamp,
 });
 
-export const DoorEvent = zoneMessage({ door_id: optionalName, zone_id: optionalName, badge: text });
+export const DoorEvent = zoneMessage({ door_id: optionalName, zone_id: optionalName, badge: text, timestamp });
 
 export const CameraAlarm = zoneMessage({
   camera_id: optionalName,
   zone_id: optionalName,
   description: text,
   severity,
+  timestamp,
 });
 
 export const BuildingAlarm = zoneMessage({ zone_id: optionalName, alarm_id: text, state: text, message: text });
 
-export const IncidentUpdate = message({ incident_id: name, location: name, by: text });
+export const IncidentUpdate = message({ incident_id: name, location: name, by: text, timestamp });
 
 export const Lockdown = message({ incident_id: name, zone_id: optionalName });
 
-export const FireAlarm = zoneMessage({ zone_id: optionalName });
+export const FireAlarm = vitalMessage({ zone_id: optionalName.catch(''), timestamp });
 
 export const Sensor = message({ entity_id: z.string().min(1).max(512), metric: z.string().max(512).default('') });
 

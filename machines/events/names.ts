@@ -45,6 +45,9 @@ export const APPROVAL_REQUESTS = 'citadel.approval.requests';
 
 // These go from actor to actor. No agent takes them from a subject.
 export const INCIDENT_ASSIGNED = 'citadel.security.incident.assigned';
+export const SIGNAL_SHARED = 'citadel.security.signal';
 export const LOCK_ENDED = 'citadel.door.lock_ended';
-export const RELEASE_FAILED = 'citadel.door.release_failed';
+export const DOOR_JOINED = 'citadel.door.joined';
+export const FIRE_PROBLEM = 'citadel.safety.fire.problem';
+export const LOCKDOWN_WAITING = 'citadel.security.lockdown.waiting';
 export const RESTARTED = 'citadel.system.restarted';

@@ -39,26 +39,40 @@ export function enumeration<const Names extends readonly [string, ...string[]]>(
 /** Names become keys and event attributes, which can hold no control characters. */
 const printable = z.string().regex(/^[^\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]*$/u, 'must be printable text');
 
-export const name = printable.min(1).max(512);
-export const optionalName = printable.max(512).default('');
+/** Controllers often number their doors, badges and incidents. */
+const orNumber = <Text extends z.ZodType<string>>(text: Text) => z.union([text, z.number().transform(String)]);
 
-/** Free text is cut and not refused: a long description is no reason to lose an incident. */
-export const text = z
-  .string()
-  .default('')
+export const name = orNumber(printable.min(1).max(512));
+export const optionalName = orNumber(printable.max(512)).default('');
+
+/** Free text is cut or left out, and not refused: an odd description is no reason to lose an incident. */
+export const text = orNumber(z.string())
+  .catch('')
   .transform((given) => given.slice(0, 4000).toWellFormed());
+
+const location = name.optional().catch(undefined);
 
 /** A message about a zone, which it may also give as `location`. */
 export function zoneMessage<Shape extends z.ZodRawShape>(shape: Shape) {
-  return message({ ...shape, location: printable.max(512).optional().catch(undefined) });
+  return message({ ...shape, location });
+}
+
+/** One that must get through whatever its body is, since its `subject` may say all that is needed. */
+export function vitalMessage<Shape extends z.ZodRawShape>(shape: Shape) {
+  const fieldsOf = (body: unknown) => (typeof body === 'object' && !Array.isArray(body) ? body : {});
+  return z.preprocess((body) => fieldsOf(withProtoNames(body)), z.object({ ...shape, location }));
 }
 
 const protobufTime = z.object({ seconds: z.coerce.number(), nanos: z.number().default(0) });
 
-/** RFC 3339 or protobuf's `Timestamp`, in milliseconds. Another form is passed over: it is no reason to lose an event. */
+/** RFC 3339, Unix time or protobuf's `Timestamp`, as milliseconds. Another form is passed over: it is no reason to lose an event. */
 export const timestamp = z
   .union([
     z.iso.datetime({ offset: true }).transform(Date.parse),
+    z
+      .number()
+      .min(1e9)
+      .transform((time) => (time < 1e11 ? time * 1000 : time)),
     protobufTime.transform(({ seconds, nanos }) => seconds * 1000 + Math.floor(nanos / 1e6)),
   ])
   .optional()

@@ -1,5 +1,4 @@
 import { type Approval, type EmittedEvent, now } from 'callboard';
-import { doorKey } from '../events/keys.js';
 import { isGraver, SEVERITIES, type Severity } from '../events/messages.js';
 import * as type from '../events/names.js';
 import { locksDown, playbookFor } from '../settings/playbooks.js';
@@ -19,7 +18,8 @@ export const newCase = (report: Report): Case => ({
   outcome: '',
   reason: '',
   approvals: 0,
-  locks: [],
+  unlocked: [],
+  shadowedAt: null,
   since: now(),
   escalations: 0,
 });
@@ -56,21 +56,28 @@ export function approvalRequest(given: Given, { id, tool, input, expiresAt }: Ap
   };
 }
 
-/** How the locks went: `succeeded` or `shadowed` if every door has confirmed, else with each that has not. */
-export function lockResult({ context }: Given): { outcome: string; reason: string } {
-  const locks = context.doors.map(
-    (door) =>
-      context.case.locks.find(({ door_id }) => doorKey(door_id) === doorKey(door)) ?? {
-        door_id: door,
-        outcome: 'outcome_unknown',
-        reason: 'no answer',
-      },
+const MAX_NAMED = 20;
+
+/** As in "a; b; and 3 more". */
+export const listOf = (items: string[]): string =>
+  [...items.slice(0, MAX_NAMED), ...(items.length > MAX_NAMED ? [`and ${items.length - MAX_NAMED} more`] : [])].join(
+    '; ',
   );
-  const open = locks.filter(({ reason }) => reason);
-  if (open.length === 0)
-    return { outcome: locks.some(({ outcome }) => outcome === 'shadowed') ? 'shadowed' : 'succeeded', reason: '' };
-  return {
-    outcome: open.every(({ outcome }) => outcome === 'outcome_unknown') ? 'outcome_unknown' : 'failed',
-    reason: `these doors are still being tried: ${open.map(({ door_id, reason }) => `${door_id}: ${reason}`).join('; ')}`,
-  };
+
+/** Notes what a door has said of its lock. Only a failure has a `reason`. */
+export function withAnswer(given: Given, answer: Case['unlocked'][number]) {
+  const { unlocked, outcome } = given.context.case;
+  const others = unlocked.filter(({ door_id }) => door_id !== answer.door_id);
+  if (answer.reason) return noting(given, { unlocked: [...others, answer] });
+  return noting(given, { unlocked: others, outcome: outcome === 'shadowed' ? outcome : answer.outcome });
 }
+
+/** The result of a lockdown that some doors have not confirmed. */
+export const unconfirmed = ({
+  context: {
+    case: { unlocked },
+  },
+}: Given) => ({
+  outcome: unlocked.every(({ outcome }) => outcome === 'outcome_unknown') ? 'outcome_unknown' : 'failed',
+  reason: `these doors are still being tried: ${listOf(unlocked.map(({ door_id, reason }) => `${door_id}: ${reason}`))}`,
+});

@@ -8,17 +8,19 @@ export interface Sign {
   severity: Severity;
 }
 
-/** A zone's recent signals, oldest first, and the incident that they have raised. */
+/** `from` and `until` are the times of its first and its latest signal. */
+type Raised = { id: string; severities: Severity[]; from: number; until: number };
+
+/** A zone's recent signals, oldest first, and the incidents that they have raised. */
 export interface Evidence {
   signals: Sign[];
-  /** `from` and `until` are the times of its first and its latest signal. */
-  incident: { id: string; severities: Severity[]; from: number; until: number } | null;
+  incidents: Raised[];
   /** The second in the latest id. */
   second: number;
 }
 
 export const NONE = 'SEVERITY_UNSPECIFIED';
-export const noEvidence = (): Evidence => ({ signals: [], incident: null, second: 0 });
+export const noEvidence = (): Evidence => ({ signals: [], incidents: [], second: 0 });
 
 const { window_minutes, signals: weights, severity_from } = plans.correlation;
 const WINDOW_MS = window_minutes * 60_000;
@@ -71,28 +73,50 @@ const describe = (signals: Sign[]): string =>
     .map(([kind, count]) => (count > 1 ? `${count} × ` : '') + kind.replaceAll('_', ' '))
     .join(', ');
 
+const idOf = (zone: string, second: number): string =>
+  `${zone.slice(0, 256).toWellFormed()}-${new Date(second * 1000).toISOString().replace(/[-:]|\.\d+/g, '')}`;
+
 /** Adds a signal, in whatever order it came. `reports` are the severities that its incident has newly reached. */
 export function correlate(before: Evidence, signal: Sign, zone: string, nowMs: number) {
   const kept = before.signals.filter(({ at }) => at > signal.at - LATE_MS).slice(1 - MAX_SIGNALS);
   const all = [...kept, signal].sort((one, other) => one.at - other.at);
   const window = strongestAround(all, signal.at);
   const reached = severitiesOf(window);
-  const evidence = { ...before, signals: thinned(all, signal) };
+  const incidents = before.incidents.filter(({ until }) => until > signal.at - LATE_MS).slice(-MAX_SIGNALS);
+  const evidence = { ...before, signals: thinned(all, signal), incidents };
   if (reached.length === 0) return { evidence, reports: [] };
 
-  const open = before.incident;
-  const goesOn =
-    open && signal.at > open.from - WINDOW_MS && signal.at < Math.min(open.until + WINDOW_MS, open.from + INCIDENT_MS);
-  if (!goesOn) evidence.second = Math.max(Math.floor(nowMs / 1000), before.second + 1);
-  const stamp = new Date(evidence.second * 1000).toISOString().replace(/[-:]|\.\d+/g, '');
-  const { id, severities, from, until } = goesOn
-    ? open
-    : { id: `${zone.slice(0, 256)}-${stamp}`, severities: [] as Severity[], from: signal.at, until: signal.at };
+  const open = incidents.findLast(
+    ({ from, until }) => signal.at > from - WINDOW_MS && signal.at < Math.min(until + WINDOW_MS, from + INCIDENT_MS),
+  );
+  if (!open) evidence.second = Math.max(Math.floor(nowMs / 1000), before.second + 1);
+  const { id, severities, from, until }: Raised = open ?? {
+    id: idOf(zone, evidence.second),
+    severities: [],
+    from: signal.at,
+    until: signal.at,
+  };
   const gravest = Math.max(...severities.map((severity) => SEVERITIES.indexOf(severity)));
   const news = reached.filter(
     (severity) => SEVERITIES.indexOf(severity) > gravest || (locksDown(severity) && !severities.includes(severity)),
   );
-  evidence.incident = { id, severities: [...severities, ...news], from, until: Math.max(until, signal.at) };
+  const raised = { id, severities: [...severities, ...news], from, until: Math.max(until, signal.at) };
+  evidence.incidents = [...incidents.filter((other) => other !== open), raised];
   const description = describe(window);
   return { evidence, reports: news.map((severity) => ({ incident_id: id, location: zone, severity, description })) };
+}
+
+/** Takes a resolved incident's signals out. Those that happened after the person had seen to it are to count `afresh`. */
+export function resolve(evidence: Evidence, id: string, resolvedAt: number) {
+  const over = evidence.incidents.find((incident) => incident.id === id);
+  const isIts = ({ at }: Sign): boolean => over !== undefined && at > over.from - WINDOW_MS && at <= over.until;
+  const { signals, incidents } = evidence;
+  return {
+    evidence: {
+      ...evidence,
+      signals: signals.filter((sign) => !isIts(sign)),
+      incidents: incidents.filter((other) => other !== over),
+    },
+    afresh: signals.filter((sign) => isIts(sign) && sign.at > resolvedAt),
+  };
 }

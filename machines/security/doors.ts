@@ -7,16 +7,17 @@ import { type SecurityContext, security } from './setup.js';
 const demandOf = ({ key, case: incident }: SecurityContext) =>
   incident ? { zone_id: incident.location, incident_id: incident.incident_id } : { zone_id: key };
 
-export const beginForDoors = (type: string) =>
+/** With `onlyNew`, it tells just the doors that the site file has gained since. */
+export const beginForDoors = (type: string, { onlyNew = false } = {}) =>
   security.enqueueActions(({ context, enqueue }) => {
     const data = demandOf(context);
-    const doors = [...new Set([...context.doors, ...doorsIn(data.zone_id)])];
-    for (const door of doors) enqueue(tell('access', doorKey(door), { type, data }));
+    const doors = [...new Set([...context.doors, ...doorsIn(data.zone_id)].map(doorKey))];
+    for (const door of doors.slice(onlyNew ? context.doors.length : 0)) enqueue(tell('access', door, { type, data }));
     enqueue.assign({ doors });
   });
 
 export const endForDoors = (type: string) =>
   security.enqueueActions(({ context, enqueue }) => {
-    for (const door of context.doors) enqueue(tell('access', doorKey(door), { type, data: demandOf(context) }));
+    for (const door of context.doors) enqueue(tell('access', door, { type, data: demandOf(context) }));
     enqueue.assign({ doors: [] });
   });

@@ -3,8 +3,9 @@ import { and, assign, emit, enqueueActions, not, raise } from 'xstate';
 import { SEVERITIES } from '../events/messages.js';
 import * as type from '../events/names.js';
 import { locksDown } from '../settings/playbooks.js';
+import { isLive } from '../tools/results.js';
 import { about, type Given, isGraverNews, isLesserNews, newCase, noteOf, noting, type Report, ranked } from './case.js';
-import { endForDoors } from './doors.js';
+import { beginForDoors, endForDoors } from './doors.js';
 import { response } from './response.js';
 import { nextEscalation, security } from './setup.js';
 
@@ -15,8 +16,17 @@ const escalation = security.createStateConfig({
   states: {
     idle: { on: { graver: { target: 'unanswered', actions: assign((given) => noting(given, { since: now() })) } } },
     unanswered: {
-      always: { guard: ({ context }) => !nextEscalation(context.case), target: 'exhausted' },
-      on: { graver: { target: 'unanswered', reenter: true } },
+      always: [
+        { guard: ({ context }) => !nextEscalation({ ...context.case, escalations: 0 }), target: 'idle' },
+        { guard: ({ context }) => !nextEscalation(context.case), target: 'exhausted' },
+      ],
+      on: {
+        graver: { target: 'unanswered', reenter: true },
+        [type.RESTARTED]: {
+          guard: ({ context, event }) => (context.case.shadowedAt ?? Infinity) < event.data.before,
+          actions: { type: 'alert', params: (given) => noteOf(given) },
+        },
+      },
       after: { patience: 'escalating' },
     },
     escalating: {
@@ -34,17 +44,10 @@ const escalation = security.createStateConfig({
 });
 
 const announce = (eventType: string) =>
-  security.emit(
-    ({
-      context: {
-        case: { incident_id, location },
-      },
-    }) => ({
-      type: eventType,
-      subject: location,
-      data: { incident_id, zone_id: location },
-    }),
-  );
+  security.emit(({ context }) => {
+    const { incident_id, location } = context.case;
+    return { type: eventType, subject: location, data: { incident_id, zone_id: location } };
+  });
 
 /** How long the doors are held. Each door gives a fire the priority by itself. */
 const lockdown = security.createStateConfig({
@@ -57,7 +60,11 @@ const lockdown = security.createStateConfig({
       exit: [announce(type.LOCKDOWN_LIFTED), endForDoors(type.LOCKDOWN_LIFTED)],
       initial: 'timing',
       states: { timing: { after: { lockdownTime: '#noLockdown' } } },
-      on: { granted: '.timing', [type.INCIDENT_RESOLVED]: 'none' },
+      on: {
+        granted: '.timing',
+        [type.INCIDENT_RESOLVED]: 'none',
+        [type.RESTARTED]: { actions: beginForDoors(type.LOCKDOWN_STARTED, { onlyNew: true }) },
+      },
     },
   },
 });
@@ -106,7 +113,17 @@ const news = security.createStateConfig({
     },
     [type.FIRE_ALARM]: noteFire(true),
     [type.FIRE_CLEARED]: noteFire(false),
-    'notice.ended': { actions: 'noteNotice' },
+    'notice.ended': {
+      actions: [
+        'noteNotice',
+        assign((given) => {
+          const { reason, receipt } = given.event;
+          return reason
+            ? {}
+            : noting(given, { shadowedAt: isLive(receipt) ? null : (given.context.case.shadowedAt ?? now()) });
+        }),
+      ],
+    },
   },
 });
 

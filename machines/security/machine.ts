@@ -8,7 +8,9 @@ import { zone } from './zone.js';
 export const securityMachine = security.createMachine({
   id: 'security',
   context: ({ input: { key } }) => {
-    const watch = isIncidentKey(key) ? {} : { watch: { evidence: noEvidence(), fire: false, camera: '' } };
+    const watch = isIncidentKey(key)
+      ? {}
+      : { watch: { evidence: noEvidence(), fire: false, camera: '', problems: [] } };
     return { key, ...watch, doors: [], notices: [] } as unknown as SecurityContext;
   },
   initial: 'starting',

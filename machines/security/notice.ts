@@ -3,7 +3,7 @@ import type { z } from 'zod';
 import { failureOf, type Result, successOf } from '../tools/results.js';
 import { type Alert, alertSecurityTeam } from '../tools/security.js';
 
-const REST_MS = 60_000;
+const REST_MS = 10_000;
 
 /** What a notice tells its parent each time that its call ends. Only a failure has a `reason`. */
 export type NoticeEnded = { type: 'notice.ended'; id: string } & Result;

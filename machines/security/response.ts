@@ -1,14 +1,26 @@
-import { isToolError, recordDecision } from 'callboard';
+import { isToolError, recordDecision, tell } from 'callboard';
 import { assign, enqueueActions, raise } from 'xstate';
 import * as type from '../events/names.js';
 import { doorsIn } from '../settings/site.js';
-import { failureOf, type Result, successOf } from '../tools/results.js';
-import { about, approvalRequest, type Given, lockResult, noteOf, noting, ranked, responseOf } from './case.js';
+import { failureOf, isUndecided, type Result, successOf } from '../tools/results.js';
+import {
+  about,
+  approvalRequest,
+  type Given,
+  noteOf,
+  noting,
+  ranked,
+  responseOf,
+  unconfirmed,
+  withAnswer,
+} from './case.js';
 import { beginForDoors } from './doors.js';
 import { security } from './setup.js';
 
 /** How long the doors have to confirm their locks before people are told that they have not. */
 const CONFIRM_MS = 30_000;
+/** When to ask a policy that could not be reached, and a zone that was on fire. */
+const [ASK_AGAIN_MS, ASK_ZONE_MS] = [5000, 60_000];
 const FIRE = { outcome: 'stopped_by_fire', reason: 'the fire alarm is on, so the lockdown waits until it is cleared' };
 const NO_DOORS = { outcome: 'no_doors', reason: 'the site file lists no doors for the zone, so nothing was locked' };
 
@@ -16,6 +28,15 @@ const inFire = ({ context }: Given): boolean => context.case.fire;
 const next = { guard: ({ context }: Given) => context.case?.pending.length > 0, target: '#analysing' };
 const ending = (params: Result) => ({ target: 'reporting', actions: { type: 'end', params } }) as const;
 const resolved = { [type.INCIDENT_RESOLVED]: ending({ outcome: 'resolved' }) };
+
+const putBack = security.assign((given) =>
+  noting(given, { pending: ranked(given.context.case.responding, ...given.context.case.pending) }),
+);
+
+const askZone = security.enqueueActions(({ context, enqueue }) => {
+  const { incident_id, location } = context.case;
+  enqueue(tell('security', location, { type: type.LOCKDOWN_WAITING, data: { incident_id } }));
+});
 
 /** The result event, and an alert if a lockdown is not as it should be. */
 const report = security.enqueueActions((given) => {
@@ -76,13 +97,16 @@ export const response = security.createStateConfig({
           { guard: 'awaitsApproval', target: 'granted', actions: raise({ type: 'answered' }) },
           { target: 'granted' },
         ],
-        onError: {
-          target: 'reporting',
-          actions: enqueueActions(({ event, enqueue }) => {
-            enqueue({ type: 'end', params: failureOf(event.error) });
-            if (isToolError(event.error, 'REJECTED')) enqueue.raise({ type: 'answered' });
-          }),
-        },
+        onError: [
+          { guard: ({ event }) => isUndecided(event.error), target: 'undecided' },
+          {
+            target: 'reporting',
+            actions: enqueueActions(({ event, enqueue }) => {
+              enqueue({ type: 'end', params: failureOf(event.error) });
+              if (isToolError(event.error, 'REJECTED')) enqueue.raise({ type: 'answered' });
+            }),
+          },
+        ],
       },
       always: { guard: inFire, target: 'deferred' },
       on: {
@@ -98,17 +122,15 @@ export const response = security.createStateConfig({
       initial: 'deciding',
       states: { deciding: {}, awaitingApproval: { id: 'awaitingApproval', always: next } },
     },
+    undecided: { tags: 'locking', on: resolved, entry: putBack, after: { [ASK_AGAIN_MS]: 'analysing' } },
     deferred: {
       tags: 'locking',
-      entry: [
-        assign((given) =>
-          noting(given, { pending: ranked(given.context.case.responding, ...given.context.case.pending) }),
-        ),
-        { type: 'end', params: FIRE },
-        report,
-      ],
+      entry: [putBack, { type: 'end', params: FIRE }, report],
       always: { guard: (given) => !inFire(given), target: 'analysing' },
       on: resolved,
+      // The all-clear is broadcast, and so misses an incident whose report was still in its mailbox.
+      initial: 'waiting',
+      states: { waiting: { after: { [ASK_ZONE_MS]: { target: 'waiting', reenter: true, actions: askZone } } } },
     },
     granted: {
       always: [
@@ -118,22 +140,26 @@ export const response = security.createStateConfig({
     },
     confirming: {
       tags: 'locking',
-      entry: [assign((given) => noting(given, { locks: [] })), beginForDoors(type.LOCKDOWN_STARTED)],
+      entry: [
+        beginForDoors(type.LOCKDOWN_STARTED),
+        assign((given) => {
+          const unlocked = given.context.doors.map((door_id) => ({
+            door_id,
+            outcome: 'outcome_unknown',
+            reason: 'no answer',
+          }));
+          return noting(given, { unlocked, outcome: '', reason: '' });
+        }),
+      ],
       on: {
         ...resolved,
-        [type.LOCK_ENDED]: {
-          actions: assign((given) => noting(given, { locks: [given.event.data, ...given.context.case.locks] })),
-        },
+        [type.LOCK_ENDED]: { actions: assign((given) => withAnswer(given, given.event.data)) },
       },
       always: [
         { guard: inFire, ...ending(FIRE) },
-        {
-          guard: (given) => !lockResult(given).reason,
-          target: 'reporting',
-          actions: { type: 'end', params: lockResult },
-        },
+        { guard: ({ context }) => context.case.unlocked.length === 0, target: 'reporting' },
       ],
-      after: { [CONFIRM_MS]: { target: 'reporting', actions: { type: 'end', params: lockResult } } },
+      after: { [CONFIRM_MS]: { target: 'reporting', actions: { type: 'end', params: unconfirmed } } },
     },
 
     reporting: { always: { target: 'closed', actions: report } },

@@ -38,8 +38,11 @@ export const allSecurityEvents = {
   [type.FIRE_ALARM]: messages.FireAlarm,
   [type.FIRE_CLEARED]: messages.FireAlarm,
   [type.INCIDENT_ASSIGNED]: Report,
+  [type.SIGNAL_SHARED]: z.custom<Sign>(),
   [type.LOCK_ENDED]: DoorResult,
-  [type.RELEASE_FAILED]: DoorResult,
+  [type.FIRE_PROBLEM]: z.object({ problem: z.string() }),
+  [type.LOCKDOWN_WAITING]: z.object({ incident_id: z.string() }),
+  [type.RESTARTED]: messages.Restarted,
 };
 
 export interface Watch {
@@ -47,6 +50,8 @@ export interface Watch {
   fire: boolean;
   /** The camera of the latest alarm. */
   camera: string;
+  /** What has gone wrong with its fire, that people have yet to be told. */
+  problems: string[];
 }
 
 /** An incident. Its `severity` is the gravest that was reported. */
@@ -61,8 +66,10 @@ export interface Case extends z.output<typeof Report> {
   reason: string;
   /** How often a person has been asked to approve. */
   approvals: number;
-  /** What each door has said of its lock. */
-  locks: z.output<typeof DoorResult>[];
+  /** The doors that have yet to confirm their locks, each with what it last said. */
+  unlocked: z.output<typeof DoorResult>[];
+  /** When an alert was only logged, if the latest was. */
+  shadowedAt: number | null;
   /** Since when nobody has answered, which version 1 did not store, and how many have been told of that. */
   since: number | null;
   escalations: number;
@@ -82,7 +89,7 @@ export interface SecurityContext {
 type Raised =
   | { type: 'signal'; sign: Sign }
   | { type: 'record'; incident_id: string; cameras: string[] }
-  | { type: 'graver' | 'granted' | 'answered' }
+  | { type: 'graver' | 'granted' | 'answered' | 'problems' }
   | NoticeEnded;
 
 export const nextEscalation = ({ severity, escalations }: Pick<Case, 'severity' | 'escalations'>) =>

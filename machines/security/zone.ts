@@ -1,43 +1,34 @@
-import { broadcast, now, recordDecision, tell } from 'callboard';
-import { assign, enqueueActions } from 'xstate';
+import { type CloudEvent, now, recordDecision, tell } from 'callboard';
+import { assign, enqueueActions, raise } from 'xstate';
 import { incidentKey } from '../events/keys.js';
+import type { Severity } from '../events/messages.js';
 import * as type from '../events/names.js';
 import { isUsable } from '../events/readings.js';
 import { happenedAt } from '../events/time.js';
 import { plans, playbookFor, type Signal } from '../settings/playbooks.js';
-import { camerasIn, isWithin, listedZone, site } from '../settings/site.js';
+import { camerasIn, isWithin, site, zonesOf } from '../settings/site.js';
 import { failureOf } from '../tools/results.js';
-import { correlate, NONE } from './correlation.js';
-import { beginForDoors, endForDoors } from './doors.js';
+import { correlate, NONE, resolve } from './correlation.js';
+import { beginForDoors } from './doors.js';
+import { fire } from './fire.js';
 import { security } from './setup.js';
 
 const MOTION_METRICS = new Set(['motion', 'occupancy']);
 
+/** The signal of a door between two zones counts in both. */
 const signal = (kind: Signal) =>
-  security.raise(({ event }) => {
-    const { severity = NONE } = (event.type === type.CAMERA_ALARM && event.data) || {};
-    return { type: 'signal', sign: { kind, severity, at: happenedAt(event as Parameters<typeof happenedAt>[0]) } };
+  security.enqueueActions(({ context, event, enqueue }) => {
+    const given = event as CloudEvent<string, { severity?: Severity }>;
+    const sign = { kind, severity: given.data.severity ?? NONE, at: happenedAt(given) };
+    enqueue.raise({ type: 'signal', sign });
+    for (const zone of zonesOf({ ...given, subject: given.subject ?? context.key }).slice(1))
+      enqueue(tell('security', zone, { type: type.SIGNAL_SHARED, data: sign }));
   });
-
-const fireAlert = (zone_id: string, problem: string) => ({
-  incident_id: 'fire',
-  severity: 'SEVERITY_CRITICAL',
-  zone_id,
-  message: `Fire in ${zone_id}, and ${problem}`,
-});
 
 const passToIncident = security.enqueueActions(({ context, event, enqueue }) => {
   if (event.type !== type.INCIDENT_ACKNOWLEDGED && event.type !== type.INCIDENT_RESOLVED) return;
   enqueue(tell('security', incidentKey(event.data.incident_id, context.key), { type: event.type, data: event.data }));
 });
-
-/** The incidents that are locking the zone down, or wait to, hear of each change. */
-const noteFire = (fire: boolean) =>
-  security.enqueueActions(({ context: { key, watch }, event, enqueue }) => {
-    if (watch.fire === fire) return;
-    enqueue.assign({ watch: { ...watch, fire } });
-    enqueue(broadcast('security', { type: event.type, data: { zone_id: key } }, { tag: 'locking' }));
-  });
 
 /** A zone's actor: it adds signals up to incidents, and hands each incident to an actor of its own. */
 export const zone = security.createStateConfig({
@@ -59,6 +50,7 @@ export const zone = security.createStateConfig({
         !isWithin(site.open_hours, happenedAt(event)),
       actions: signal('motion_after_hours'),
     },
+    [type.SIGNAL_SHARED]: { actions: raise(({ event }) => ({ type: 'signal', sign: event.data })) },
     signal: {
       actions: enqueueActions(({ context: { key, watch }, event, enqueue }) => {
         const { evidence, reports } = correlate(watch.evidence, event.sign, key, now());
@@ -72,7 +64,7 @@ export const zone = security.createStateConfig({
         const { incident_id, description, severity } = event.data;
         const data = { incident_id, location: key, description, severity, fire: watch.fire };
         enqueue(tell('security', incidentKey(incident_id, key), { type: type.INCIDENT_ASSIGNED, data }));
-        const alarmed = incident_id === watch.evidence.incident?.id ? [watch.camera] : [];
+        const alarmed = watch.evidence.incidents.some(({ id }) => id === incident_id) ? [watch.camera] : [];
         const cameras = [...new Set([...camerasIn(key), ...alarmed])].filter(Boolean);
         const isQuiet = playbookFor(severity).response === 'log_and_monitor';
         if (cameras.length > 0 && !isQuiet) enqueue.raise({ type: 'record', incident_id, cameras });
@@ -82,41 +74,17 @@ export const zone = security.createStateConfig({
     [type.INCIDENT_RESOLVED]: {
       actions: [
         passToIncident,
-        // The person has seen to what had happened by then. Later signals count afresh, towards a new incident.
         enqueueActions(({ context: { watch }, event, enqueue }) => {
-          const { signals, incident, second } = watch.evidence;
-          if (incident?.id !== event.data.incident_id) return;
-          enqueue.assign({ watch: { ...watch, evidence: { signals: [], incident: null, second } } });
-          for (const sign of signals) if (sign.at > happenedAt(event)) enqueue.raise({ type: 'signal', sign });
+          const { evidence, afresh } = resolve(watch.evidence, event.data.incident_id, happenedAt(event));
+          enqueue.assign({ watch: { ...watch, evidence } });
+          for (const sign of afresh) enqueue.raise({ type: 'signal', sign });
         }),
       ],
     },
-
-    [type.FIRE_ALARM]: [
-      {
-        // The alarm may name a detector, or a zone by another name.
-        guard: ({ context: { key, watch }, event }) => !watch.fire && event.data.zone_id === key && !listedZone(key),
-        actions: [
-          {
-            type: 'alert',
-            params: ({ context }) =>
-              fireAlert(context.key, 'the site file has no such zone, so no doors were released'),
-          },
-          noteFire(true),
-        ],
-      },
-      { actions: [beginForDoors(type.FIRE_ALARM), noteFire(true)] },
-    ],
-    [type.FIRE_CLEARED]: { actions: [endForDoors(type.FIRE_CLEARED), noteFire(false)] },
-    [type.RELEASE_FAILED]: {
-      actions: {
-        type: 'alert',
-        params: ({ context, event: { data } }) =>
-          fireAlert(context.key, `a door may still be locked. ${data.door_id}: ${data.reason}`),
-      },
-    },
-    'notice.ended': { actions: 'noteNotice' },
     record: '.recording',
+
+    ...fire.on,
+    'notice.ended': { actions: 'noteNotice' },
   },
 
   initial: 'watching',

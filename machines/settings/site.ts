@@ -64,21 +64,35 @@ export const site = readSettings('site.json', 'BUILDING_SITE', Site);
 
 const zones = new Map(Object.entries(site.zones));
 const zoneNames = new Map([...zones.keys()].map((zone) => [folded(zone), zone]));
-const doors = new Map([...zones].flatMap(([zone, { doors }]) => doors.map((door) => [folded(door), { door, zone }])));
+const doorNames = new Map([...zones.values()].flatMap(({ doors }) => doors.map((door) => [folded(door), door])));
 
-export const doorsIn = (zone: string): string[] => [...(zones.get(zone)?.doors ?? [])];
-export const camerasIn = (zone: string): string[] => [...(zones.get(zone)?.cameras ?? [])];
-export const zoneOfDoor = (door: string): string | undefined => doors.get(folded(door))?.zone;
+/** By door or camera, the zones that list it. A door between two zones is in both. */
+const places = new Map<string, string[]>();
+for (const [zone, { doors, cameras }] of zones)
+  for (const name of new Set([...doors, ...cameras].map(folded))) places.set(name, [...(places.get(name) ?? []), zone]);
 
 /** The site file's spelling of a name, if it lists it. */
-export const listedDoor = (door: string): string | undefined => doors.get(folded(door))?.door;
+export const listedDoor = (door: string): string | undefined => doorNames.get(folded(door));
 export const listedZone = (zone: string): string | undefined => (zones.has(zone) ? zone : zoneNames.get(folded(zone)));
 
-/** A detector may give its own name in one field and its zone or a door in another, so a listed name goes first. */
-export function zoneOnFire(event: Located): string {
-  const { location, zone_id } = event.data as { location?: string; zone_id?: string };
-  const names = [location, zone_id, event.subject].map((name = '') => listedZone(name) ?? zoneOfDoor(name));
-  return zoneKey(names.find(Boolean) ?? zoneOf(event));
+const entryOf = (zone: string) => zones.get(listedZone(zone) ?? zone);
+export const doorsIn = (zone: string): string[] => [...(entryOf(zone)?.doors ?? [])];
+export const camerasIn = (zone: string): string[] => [...(entryOf(zone)?.cameras ?? [])];
+export const zonesWith = (device: string): string[] => places.get(folded(device)) ?? [];
+
+/**
+ * The zones of an alarm or a signal. A device may give its own name in one field and its zone in another, so the first
+ * name counts that the site file lists. A door that it does not list is a zone by itself.
+ */
+export function zonesOf({ type, subject, data }: Located): string[] {
+  const { location, zone_id, door_id, camera_id } = data as Record<string, string | undefined>;
+  for (const name of [location, zone_id, door_id, subject, camera_id]) {
+    if (!name) continue;
+    const zone = listedZone(name);
+    const found = zone ? [zone] : zonesWith(name);
+    if (found.length > 0) return found.map(zoneKey);
+  }
+  return [zoneKey(zoneOf({ type, subject: subject ?? door_id, data }))];
 }
 
 export function isWithin({ days, from, until }: typeof site.open_hours, ms = now()): boolean {

@@ -6,7 +6,8 @@ const request = door.extend({ reason: z.string().default(''), requested_by: z.st
 
 // The door's actor decides whether to send a command again, because only it knows what is wanted by then. A second try
 // by the gate could open the door long after the person has left, or lock it in a fire.
-const once = { idempotent: false, validForMs: 30_000 };
+// Each door has one call at a time, and must not wait for a place behind those of a controller that hangs.
+const once = { idempotent: false, validForMs: 30_000, concurrency: 1_000_000 };
 
 export const doorUnlock = buildingTool({
   name: 'door_unlock',

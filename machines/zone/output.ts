@@ -47,7 +47,7 @@ export function output(name: Output, wanted: (context: ZoneContext) => Setting |
     },
     initial: 'steady',
     states: {
-      steady: { always: { guard: isDue, target: 'commanding' } },
+      steady: { always: { guard: (given) => isDue(given) || isLifeSafety(given), target: 'commanding' } },
       commanding: {
         entry: assign((given) => noting(given, { priority: undefined, ...wanted(given.context), taken: false })),
         invoke: {
@@ -75,22 +75,29 @@ export function output(name: Output, wanted: (context: ZoneContext) => Setting |
       },
       // An earlier command that timed out may yet land, so what life safety demands is repeated for as long as it does.
       insisting: {
-        always: { guard: (given) => isUrgent(given) || !isLifeSafety(given) || !last(given)?.taken, target: 'resting' },
+        always: [
+          { guard: (given) => !isLifeSafety(given), target: 'resting' },
+          { guard: isDue, target: 'commanding' },
+        ],
         after: { [INSIST_MINUTES * MINUTE]: 'commanding' },
       },
       resting: {
         always: [
-          { guard: isUrgent, target: 'commanding' },
+          { guard: (given) => isUrgent(given) || isLifeSafety(given), target: 'commanding' },
           { guard: (given) => !last(given)?.taken, target: 'steady' },
         ],
         after: { [restMinutes * MINUTE]: 'steady' },
       },
       failed: {
+        always: [
+          { guard: isUrgent, target: 'commanding' },
+          { guard: isVital, target: 'retrying' },
+        ],
+        after: { [RETRY_MINUTES * MINUTE]: 'steady' },
+      },
+      retrying: {
         always: { guard: isUrgent, target: 'commanding' },
-        after: {
-          [URGENT_RETRY_MINUTES * MINUTE]: { guard: isVital, target: 'steady' },
-          [RETRY_MINUTES * MINUTE]: 'steady',
-        },
+        after: { [URGENT_RETRY_MINUTES * MINUTE]: 'steady' },
       },
     },
   });

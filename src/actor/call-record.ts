@@ -184,7 +184,7 @@ export function errorOf(
 ): ToolError {
   if (!acted || !DID_NOT_ACT.includes(code)) return { ...toolError(code, message, tool, id), ...(cause && { cause }) };
   const problem = `an earlier attempt may have acted, and there is no other: ${message}`;
-  return { ...toolError('OUTCOME_UNKNOWN', problem, tool, id), cause: { code, message } };
+  return { ...toolError('OUTCOME_UNKNOWN', problem, tool, id), cause: { code, message, ...(cause && { cause }) } };
 }
 
 export function approvalOf(call: CallRecord): Approval {

@@ -6,7 +6,14 @@ import { decodeValue } from '../event/decode-value.js';
 import type { CallStore } from './call-store.js';
 import type { DecisionQueue } from './decision-queue.js';
 import type { LoopTurns } from './loop-turns.js';
-import { denial, type PolicyDecision, type PolicyInput, readDecision } from './policy/decision.js';
+import {
+  denial,
+  type PolicyDecision,
+  type PolicyInput,
+  readDecision,
+  type Undecided,
+  undecided,
+} from './policy/decision.js';
 import type { Policy } from './policy/policy.js';
 import { type Facts, inputFor } from './policy/policy-input.js';
 import type { HistoryView, RecentCalls } from './recent-calls.js';
@@ -20,7 +27,7 @@ import type { HistoryView, RecentCalls } from './recent-calls.js';
 // biome-ignore lint/suspicious/noConfusingVoidType: a guard that agrees need not return anything
 export type ToolGuard = (call: PolicyInput) => PolicyDecision | void | Promise<PolicyDecision | void>;
 
-export type Decision = PolicyDecision & { revision?: string | undefined };
+export type Decision = Undecided & { revision?: string | undefined };
 
 export interface Deciding {
   policy: Policy;
@@ -164,6 +171,6 @@ async function askGuard(guard: ToolGuard, input: PolicyInput, clock: Clock): Pro
     const verdict = await orTimeout(clock, GUARD_TIMEOUT_MS, guard(input), late);
     return verdict === undefined ? undefined : readDecision(verdict);
   } catch (error) {
-    return { effect: 'deny', reason: `the guard ${quote(guard.name)} failed: ${messageOf(error)}` };
+    return undecided(`the guard ${quote(guard.name)} failed: ${messageOf(error)}`);
   }
 }

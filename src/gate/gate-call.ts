@@ -1,6 +1,6 @@
 import { entryText } from '../actor/audit-record.js';
 import { AS_CHECKED, type CallNotice, errorOf, isNoted, type StepOutcome } from '../actor/call-record.js';
-import type { CallErrorCode, ToolError } from '../agent/call-error.js';
+import type { CallErrorCode, ErrorCause, ToolError } from '../agent/call-error.js';
 import type { ToolDefinition } from '../agent/define-tool.js';
 import { type Deferred, deferred } from '../base/deferred.js';
 import { messageOf } from '../base/errors.js';
@@ -269,10 +269,9 @@ export class GateCall {
     const { effect, expiresInMs = DEFAULT_APPROVAL_MS } = decision;
     const [reason, entries] = [this.#reasonOf(decision), [this.#entryOf(decision)]];
     if (effect !== 'deny') return this.steps.commit({ to: 'awaiting', reason, expiresInMs }, entries);
-    return this.steps.commit(
-      { to: 'failed', error: this.#errorOf('DENIED', reason ?? 'the policy denies the call') },
-      entries,
-    );
+    const message = reason ?? 'the policy denies the call';
+    const cause = decision.undecided && { code: 'POLICY_UNAVAILABLE', message };
+    return this.steps.commit({ to: 'failed', error: this.#errorOf('DENIED', message, cause) }, entries);
   }
 
   #fail(code: CallErrorCode, message: string): Promise<StepOutcome> {
@@ -282,8 +281,8 @@ export class GateCall {
     ]);
   }
 
-  #errorOf(code: CallErrorCode, message: string): ToolError {
+  #errorOf(code: CallErrorCode, message: string, cause?: ErrorCause): ToolError {
     const { unrun, tool } = this.steps;
-    return errorOf(this.call, this.call.attempts > (unrun ? 1 : 0) && !tool?.lasting, code, message);
+    return errorOf(this.call, this.call.attempts > (unrun ? 1 : 0) && !tool?.lasting, code, message, cause);
   }
 }

@@ -72,6 +72,14 @@ describe('the access agent', () => {
     expect(isOpen('lobby')).toBe(false);
   });
 
+  it('refuses an unlock that happened before the latest lock', async () => {
+    const { system, publish, emitted } = await building();
+    await publish('command.door_lock', 'lobby');
+    await publish('command.door_unlock', 'lobby', { timestamp: system.now() / 1000 - 20 });
+    await publish('command.door_unlock', 'lobby');
+    expect(outcomes(emitted('door.result'))).toEqual(['shadowed', 'refused', 'shadowed']);
+  });
+
   it('reads the time of a protobuf command', async () => {
     const { system, publish, emitted } = await building();
     for (const ageSeconds of [3000, 3]) {

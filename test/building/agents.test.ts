@@ -54,7 +54,7 @@ describe('the building agents', () => {
       (await site.system.audit.list({ kind: 'decision', limit: Infinity })).map(({ tool, key }) => `${tool} ${key}`);
     const before = await commands();
     await site.system.restart();
-    const settings = before.filter((command) => /^(set_|door_)/.test(command));
+    const settings = before.filter((command) => /^(set_|door_|alert_)/.test(command));
     expect((await commands()).toSorted()).toEqual([...before, ...settings].toSorted());
     expect(settings).toEqual(expect.arrayContaining(['set_ventilation office', 'door_lock lab-east']));
   });

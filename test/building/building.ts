@@ -17,7 +17,7 @@ export async function building(startTime = MONDAY_NOON, options = {}) {
   const hanging = new Set<string>();
   const logged = shadowServices();
   const take = (command: string) => async (details: any) => {
-    if (broken.has(command) || broken.has(details.door_id)) throw new Error('the controller is offline');
+    if (broken.has(command) || broken.has(details.door_id)) throw new Error(site.error);
     if (hanging.has(command)) await new Promise(() => {});
     commands.push({ command, ...details, at: system.now() });
     return site.live ? {} : { shadow: true };
@@ -44,6 +44,7 @@ export async function building(startTime = MONDAY_NOON, options = {}) {
     hanging,
     /** Otherwise each command is only logged. */
     live: false,
+    error: 'the controller is offline',
     expectsDeadLetters: false,
     publish,
     read: (zone: string, metric: string, value: number, more = {}) =>

@@ -171,7 +171,7 @@ describe('the automation agent', () => {
     await sense('co2', 3000);
     await publish('site.safety.fire.alarm');
     expect(sent('doors.unlock')).toHaveLength(5);
-    expect(lights()).toEqual([100, 70, 90, 100]);
+    expect(lights()).toEqual([100, 70, 90, 100, 100]);
     expect(fans()).toEqual([20, 10, 100, 0]);
     await publish('site.safety.fire.cleared');
     expect([lights().at(-1), fans().at(-1)]).toEqual([100, 100]);

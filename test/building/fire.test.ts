@@ -26,7 +26,7 @@ describe('a fire', () => {
     expect(open()).toEqual([]);
   });
 
-  it('retries a release until it holds, and tells the team once for each door', async () => {
+  it('retries a release until it holds, and tells the team once', async () => {
     const { system, publish, broken, open, sent } = await atNight();
     broken.add('lab-east');
     await publish(ALARM, 'lab');
@@ -43,6 +43,8 @@ describe('a fire', () => {
     ['lab', { location: 'above the bench' }],
     ['LAB ', {}],
     ['lab-west', {}],
+    ['lab', { zone_id: 5, timestamp: 'soon' }],
+    ['lab', 'FIRE!'],
   ])('finds its zone from the subject %j and the body %j', async (subject, data) => {
     const { publish, open, sent } = await atNight();
     await publish(ALARM, subject, data);
@@ -50,8 +52,9 @@ describe('a fire', () => {
   });
 
   it('tells the team if the site file has no such zone', async () => {
-    const { publish, sent } = await atNight();
+    const { system, publish, sent } = await atNight();
     for (let times = 0; times < 2; times++) await publish(ALARM, 'smoke-detector-7');
+    await system.advance(MINUTE);
     expect(field(sent('alerts.send'), 'message')).toEqual([expect.stringMatching(/smoke-detector-7.*no doors/)]);
   });
 
@@ -109,13 +112,74 @@ describe('a fire', () => {
     expect(emitted('approval.request')).toHaveLength(2);
   });
 
-  it('is not cleared by an event that happened before it', async () => {
-    const { system, publish, open } = await atNight();
-    await publish(ALARM, 'lab');
-    const time = new Date(system.now() - HOUR).toISOString();
-    await publish(CLEARED, 'lab', {}, { time });
-    await publish('site.safety.fire.cleared', undefined, {}, { time });
+  it.each([
+    ['is right', 0],
+    ['is two minutes fast', 2 * MINUTE],
+    ['is an hour slow', -HOUR],
+  ])('goes by the order in which its panel, whose clock %s, gave the events', async (_, skewMs) => {
+    const { system, publish, open, sent } = await atNight();
+    const at = (seconds: number) => ({
+      time: new Date(Date.parse(MONDAY_NIGHT) + skewMs + seconds * 1000).toISOString(),
+    });
+    await system.advance(MINUTE);
+    await publish(ALARM, 'lab', {}, at(30));
+    for (const type of [CLEARED, CLEARED, 'site.safety.fire.cleared']) await publish(type, 'lab', {}, at(20));
+    await system.advance(1000);
     expect(open()).toEqual(LAB);
+    await publish(CLEARED, 'lab', { timestamp: at(40).time });
+    await publish(ALARM, 'lab', {}, at(35));
+    await system.advance(1000);
+    expect(open()).toEqual([]);
+    expect(field(sent('alerts.send'), 'message')).toEqual([
+      expect.stringMatching(/all-clear is dated before/),
+      expect.stringMatching(/alarm is dated before.*ignored/),
+    ]);
+  });
+
+  it.each([
+    ['another clock', { source: '/detector', time: '2030-01-07T22:50:00Z' }],
+    ['a clock that has been reset', { time: '2000-01-01T00:00:00Z' }],
+  ])('takes an alarm that only %s dates before the all-clear, and tells the team', async (_, attributes) => {
+    const { system, publish, open, sent } = await atNight();
+    await publish(CLEARED, 'lab', {}, { time: MONDAY_NIGHT });
+    await publish(ALARM, 'lab', {}, attributes);
+    await system.advance(1000);
+    expect([open(), sent('alerts.send').length]).toEqual([LAB, 1]);
+  });
+
+  it('turns on lights that had failed, keeps sending that, and stops the fans however readings spell the zone', async () => {
+    const { system, publish, read, broken, sent } = await atNight();
+    broken.add('lighting.setLevel');
+    await read('Lab', 'occupancy', 1);
+    await read('Lab', 'co2', 3000);
+    await system.advance(2 * MINUTE);
+    broken.clear();
+    await publish(ALARM, 'lab');
+    await system.advance(7 * MINUTE);
+    const levels = (command: string) =>
+      field(
+        sent(command).filter(({ zone_id }) => zone_id === 'Lab'),
+        'level',
+      );
+    expect([levels('lighting.setLevel'), levels('hvac.setVentilation').at(-1)]).toEqual([[100, 100, 100], 0]);
+  });
+
+  it('does not leave a lockdown waiting that has missed the all-clear', async () => {
+    const { system, sent } = await atNight();
+    const data = { incident_id: 'i-1', location: 'lab', description: '', severity: 'SEVERITY_HIGH', fire: true };
+    await system.send('security', 'incident/i-1/lab', { type: 'citadel.security.incident.assigned', data });
+    expect(sent('doors.lock')).toEqual([]);
+    await system.advance(MINUTE);
+    expect(field(sent('doors.lock'), 'door_id')).toEqual(LAB);
+  });
+
+  it('releases at once on going live, and alerts again of an incident that nobody has answered', async () => {
+    const site = await building(MONDAY_NIGHT);
+    await site.publish(ALARM, 'lobby');
+    await site.incident('i-1', 'SEVERITY_MEDIUM');
+    site.live = true;
+    await site.system.restart({ downtimeMs: 1000 });
+    expect([site.sent('doors.unlock').length, site.sent('alerts.send').length]).toEqual([2, 2]);
   });
 });
 
@@ -133,6 +197,22 @@ describe('a fire of the whole site', () => {
     await publish('site.safety.fire.cleared');
     expect([open(), isOpen('attic-door')]).toEqual([[], false]);
     expect(sent('alerts.send')).toEqual([]);
+  });
+
+  it('holds for a door that has its first command meanwhile', async () => {
+    const { publish, sent, emitted } = await atNight();
+    await publish('site.safety.fire.alarm');
+    await publish('command.door_lock', 'hatch');
+    await publish('command.door_unlock', 'gate');
+    expect([field(emitted('door.result'), 'outcome'), sent('doors.lock')]).toEqual([['refused', 'succeeded'], []]);
+  });
+
+  it('does not go on trying to lock an emergency exit afterwards', async () => {
+    const { system, publish } = await atNight();
+    await publish('command.get_status', 'fire-exit-1');
+    for (const what of ['alarm', 'cleared']) await publish(`site.safety.fire.${what}`);
+    await system.advance(HOUR);
+    expect(await system.audit.list({ key: 'fire-exit-1', outcome: 'deny' })).toHaveLength(1);
   });
 
   it("leaves a zone's later alarm on when it is cleared", async () => {

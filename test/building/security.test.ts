@@ -26,7 +26,7 @@ describe('the security agent', () => {
   });
 
   it('asks once for approval of a critical lockdown, through a restart, and then locks the doors', async () => {
-    const { system, incident, sent, emitted } = await building();
+    const { system, incident, sent, emitted } = Object.assign(await building(), { live: true });
     const requests: any[] = [];
     system.subscribe('citadel.approval.requests', (event) => void requests.push(event));
     await incident('i-1', 'CRITICAL');
@@ -109,6 +109,49 @@ describe('the security agent', () => {
     await system.advance(2 * MINUTE);
     expect(sent('alerts.send')).toMatchObject([{ incident_id: 'i-1', to: 'security-team' }]);
     expect((await system.inspect('security', 'incident/i-1/lab'))?.children).toEqual({});
+  });
+
+  it('takes an error with no message for a failure', async () => {
+    const site = Object.assign(await building(), { error: '' });
+    for (const command of ['alerts.send', 'doors.lock']) site.broken.add(command);
+    await site.incident('i-1', 'SEVERITY_HIGH', 'lobby');
+    await site.publish('security.incident.acknowledged', 'i-1', { incident_id: 'i-1', location: 'lobby' });
+    await site.system.advance(61 * MINUTE);
+    site.broken.clear();
+    await site.system.advance(MINUTE);
+    expect([field(site.emitted(RESULT), 'outcome'), site.sent('alerts.send').length]).toEqual([['failed'], 2]);
+  });
+
+  it('locks down, and alerts, when a policy that could not be asked is back', async () => {
+    let away = true;
+    const policy = () => (away ? Promise.reject(new Error('no connection')) : { effect: 'allow' });
+    const { system, incident, sent, emitted } = await building(MONDAY_NOON, { policy });
+    await incident('i-1', 'SEVERITY_HIGH');
+    away = false;
+    await system.advance(10_000);
+    expect([field(emitted(RESULT), 'outcome'), sent('doors.lock').length, sent('alerts.send').length]).toEqual([
+      ['shadowed'],
+      2,
+      1,
+    ]);
+  });
+
+  it('does not count the time for which an incident was only low towards its escalation', async () => {
+    const { system, incident, sent } = await building();
+    await incident('i-1', 'SEVERITY_LOW');
+    await system.advance(HOUR);
+    await incident('i-1', 'SEVERITY_CRITICAL');
+    await system.advance(4 * MINUTE);
+    expect(field(sent('alerts.send'), 'to')).toEqual(['security-team']);
+  });
+
+  it('takes numbers for names, and the longest names', async () => {
+    const { publish, sent } = await building();
+    const long = '室'.repeat(512);
+    await publish('security.incident', undefined, { incident_id: 77, location: 'lab', severity: 2, description: {} });
+    await publish('security.incident', undefined, { incident_id: long, location: long, severity: 4 });
+    await publish('security.door.forced', `a${'🚪'.repeat(255)}`, { badge: 1234 });
+    expect(field(sent('alerts.send'), 'incident_id')).toEqual(['77', long, expect.stringContaining('🚪')]);
   });
 
   it('makes no escalation later when the incident grows graver', async () => {
@@ -260,6 +303,26 @@ describe('correlation', () => {
     await publish('security.door.held', 'lab-east', {}, ago(15));
     expect(emitted('security.incident')).toMatchObject([{ severity: 'SEVERITY_MEDIUM' }]);
     expect((await system.inspect('security', 'lab'))?.context.watch.evidence.signals.length).toBeLessThan(15);
+  });
+
+  it('keeps a backlog and the live signals among it apart, as one incident each', async () => {
+    const { system, publish, emitted } = await building();
+    for (let times = 0; times < 10; times++) {
+      await publish('security.door.forced', 'lab-east');
+      await publish('security.camera.alarm', 'lab', { timestamp: new Date(system.now() - 20 * MINUTE).toISOString() });
+      await system.advance(10_000);
+    }
+    expect(field(emitted('security.incident'), 'severity')).toEqual(['SEVERITY_MEDIUM', 'SEVERITY_MEDIUM']);
+    await publish('security.incident.resolved', undefined, emitted('security.incident')[0]);
+    await publish('security.access.denied', 'lab-east');
+    expect(emitted('security.incident')).toHaveLength(2);
+  });
+
+  it("finds a signal's zone by whichever of its names the site file lists", async () => {
+    const { publish, emitted } = await building();
+    await publish('security.door.forced', 'lab-east', { location: 'north corridor' });
+    await publish('security.camera.alarm', 'lab-camera');
+    expect(emitted('security.incident').at(-1)).toMatchObject({ location: 'lab', severity: 'SEVERITY_HIGH' });
   });
 
   it('believes a camera alarm that states its severity', async () => {

@@ -85,6 +85,11 @@ export function denial(reason: string): PolicyDecision {
   return { effect: 'deny', reason: shortened(reason) };
 }
 
+/** A denial because the policy or a guard threw, or could not be reached. */
+export type Undecided = PolicyDecision & { undecided?: true };
+
+export const undecided = (reason: string): Undecided => ({ ...denial(reason), undecided: true });
+
 function illFormed(problem: string): PolicyDecision {
   return denial(`the policy's decision is ill-formed: ${problem}`);
 }

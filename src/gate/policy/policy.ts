@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { CallboardError, messageOf } from '../../base/errors.js';
-import { denial, type PolicyDecision } from './decision.js';
+import { type PolicyDecision, undecided } from './decision.js';
 import type { Facts, History } from './policy-input.js';
 
 export type Decided = PolicyDecision & { revision: string };
@@ -27,7 +27,7 @@ export function invalidPolicy(problem: string): CallboardError {
 }
 
 export function failure(thrown: unknown): PolicyDecision {
-  return denial(`the policy failed: ${messageOf(thrown)}`);
+  return undecided(`the policy failed: ${messageOf(thrown)}`);
 }
 
 /** A revision for a policy that names none. */

@@ -1,7 +1,7 @@
 import { messageOf } from '../../base/errors.js';
 import type { Logger } from '../../base/log.js';
 import { isRecord } from '../../base/settings.js';
-import { denial, readDecision } from './decision.js';
+import { readDecision, undecided } from './decision.js';
 import { factsJson } from './input-json.js';
 import { type Decided, failure, type Policy } from './policy.js';
 import { serverAddress } from './server-address.js';
@@ -65,7 +65,7 @@ export function serverPolicy(source: string, logger: Logger, timeoutMs: number):
     } catch (error) {
       if (!failing) logger.error({ policy: name, reason: messageOf(error) }, 'the OPA server failed; calls are denied');
       failing = true;
-      return { ...denial(`the OPA server at ${name} failed: ${messageOf(error)}`), revision: NO_REVISION };
+      return { ...undecided(`the OPA server at ${name} failed: ${messageOf(error)}`), revision: NO_REVISION };
     }
   }
 

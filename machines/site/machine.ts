@@ -1,0 +1,137 @@
+import { agentTypes, broadcast, type CloudEvent, recordDecision, reply, startActor, tell } from 'callboard';
+import { enqueueActions, setup } from 'xstate';
+import { z } from 'zod';
+import type { Located } from '../events/keys.js';
+import { DemandResponse, FireAlarm, Tariff } from '../events/messages.js';
+import * as type from '../events/names.js';
+import { site, zonesOf } from '../settings/site.js';
+import { covers, disputing, isBefore, type Mark, markOf, recent, shareClock, WHOLE_SITE, withMark } from './alarms.js';
+
+/** What the agent subscribes to. */
+export const siteEvents = {
+  [type.FIRE_ALARM]: FireAlarm,
+  [type.FIRE_CLEARED]: FireAlarm,
+  [type.SITE_FIRE_ALARM]: FireAlarm,
+  [type.SITE_FIRE_CLEARED]: FireAlarm,
+  [type.SITE_DEMAND_RESPONSE]: DemandResponse,
+  [type.SITE_TARIFF]: Tariff,
+};
+
+export const allSiteEvents = { ...siteEvents, [type.DOOR_JOINED]: z.object({ key: z.string() }) };
+
+const REPEAT_MS = 60_000;
+
+type SiteContext = { alarms: Mark[]; clears: Mark[] };
+type Raised = { type: 'alarm' | 'clear'; mark: Mark } | { type: 'evacuate' };
+
+export const zonesIn = (event: Located): string[] =>
+  event.type.startsWith('citadel.site.') ? [WHOLE_SITE] : zonesOf(event);
+
+const isEvacuating = (alarms: Mark[]): boolean => alarms.some(({ zone }) => zone === WHOLE_SITE);
+
+/** Every zone is one that the site file lists, or that has had an event. */
+const toEveryZone = (agent: string, event: { type: string; data?: unknown }) => [
+  ...Object.keys(site.zones).map((zone) => startActor(agent, zone)),
+  broadcast(agent, event),
+];
+
+/** Readings may spell a zone in another letter case, so each `automation` actor sees for itself whether it is meant. */
+const toZone = (zone_id: string, type: string) => [
+  tell('security', zone_id, { type, data: { zone_id } }),
+  startActor('automation', zone_id),
+  broadcast('automation', { type, data: { zone_id } }),
+];
+
+/** This also reaches the doors that the site file does not list. */
+const toEverybody = (type: string) => [
+  ...toEveryZone('security', { type }),
+  ...toEveryZone('automation', { type }),
+  broadcast('access', { type }),
+];
+
+/** People hear once of each dispute. */
+const dispute = ({ zone }: Mark, others: Mark[], problem: string) => [
+  recordDecision({ decision: 'out of order', reason: problem }),
+  ...(others.every(({ disputed }) => disputed)
+    ? []
+    : [tell('security', zone || 'site', { type: type.FIRE_PROBLEM, data: { problem } })]),
+];
+
+const machine = setup({ types: agentTypes<SiteContext, typeof allSiteEvents, Raised>() });
+
+const weigh = (kind: 'alarm' | 'clear') => ({
+  actions: machine.enqueueActions(({ event, enqueue }) => {
+    const given = event as CloudEvent<string, object>;
+    for (const zone of zonesIn(given)) enqueue.raise({ type: kind, mark: markOf(given, zone) });
+  }),
+});
+
+const passOn = (eventType: string, ...agents: string[]) => ({
+  actions: machine.enqueueActions(({ event, enqueue }) => {
+    const { data } = event as CloudEvent;
+    for (const action of agents.flatMap((agent) => toEveryZone(agent, { type: eventType, data }))) enqueue(action);
+  }),
+});
+
+/** Passes on what concerns the whole site. Every fire alarm comes here first, so that all hear of them in one order. */
+export const siteMachine = machine.createMachine({
+  id: 'site',
+  context: { alarms: [], clears: [] },
+  on: {
+    [type.FIRE_ALARM]: weigh('alarm'),
+    [type.SITE_FIRE_ALARM]: weigh('alarm'),
+    [type.FIRE_CLEARED]: weigh('clear'),
+    [type.SITE_FIRE_CLEARED]: weigh('clear'),
+    [type.SITE_TARIFF]: passOn(type.TARIFF, 'energy'),
+    [type.SITE_DEMAND_RESPONSE]: passOn(type.DEMAND_RESPONSE, 'energy', 'automation'),
+    [type.DOOR_JOINED]: {
+      actions: enqueueActions(({ context, event, enqueue }) => {
+        if (isEvacuating(context.alarms)) enqueue(tell('access', event.data.key, { type: type.FIRE_ALARM }));
+        enqueue(reply());
+      }),
+    },
+
+    alarm: {
+      actions: enqueueActions(({ context: { alarms, clears }, event: { mark }, enqueue }) => {
+        const later = clears.filter((clear) => covers(clear, mark) && isBefore(mark, clear));
+        // By another clock it only seems to be over, and a fire that is taken for over costs lives.
+        const isOver = later.some((clear) => shareClock(clear, mark));
+        const problem = `an alarm is dated before the last all-clear, and ${isOver ? 'was ignored' : 'is on until the next'}`;
+        if (later.length > 0) for (const action of dispute(mark, later, problem)) enqueue(action);
+        enqueue.assign({ clears: disputing(clears, later), alarms: isOver ? alarms : withMark(alarms, mark) });
+        if (isOver || alarms.some(({ zone }) => zone === mark.zone)) return;
+        if (mark.zone === WHOLE_SITE) enqueue.raise({ type: 'evacuate' });
+        else for (const action of toZone(mark.zone, type.FIRE_ALARM)) enqueue(action);
+      }),
+    },
+    clear: {
+      actions: enqueueActions(({ context: { alarms, clears }, event: { mark }, enqueue }) => {
+        const ended = alarms.filter((alarm) => covers(mark, alarm));
+        const later = ended.filter((alarm) => isBefore(mark, alarm));
+        if (later.length > 0) {
+          const problem = 'an all-clear is dated before the alarm, and was ignored. One with no time would end it';
+          for (const action of dispute(mark, later, problem)) enqueue(action);
+          return enqueue.assign({ alarms: disputing(alarms, later) });
+        }
+        enqueue.assign({
+          alarms: alarms.filter((alarm) => !covers(mark, alarm)),
+          clears: withMark(recent(clears), mark),
+        });
+        if (mark.zone === WHOLE_SITE) for (const action of toEverybody(type.FIRE_CLEARED)) enqueue(action);
+        else if (!isEvacuating(alarms))
+          for (const zone of new Set([mark, ...ended].map(({ zone }) => zone)))
+            for (const action of toZone(zone, type.FIRE_CLEARED)) enqueue(action);
+      }),
+    },
+  },
+  initial: 'normal',
+  states: {
+    normal: { on: { evacuate: 'evacuating' } },
+    // Repeated for the zones that are first heard of during the fire.
+    evacuating: {
+      entry: toEverybody(type.FIRE_ALARM),
+      always: { guard: ({ context }) => !isEvacuating(context.alarms), target: 'normal' },
+      after: { [REPEAT_MS]: { target: 'evacuating', reenter: true } },
+    },
+  },
+});
