@@ -1,7 +1,7 @@
 /** A building that obeys the last command to reach it. A door locks by itself when an unlock has run out. */
 export function simulatedBuilding(now: () => number) {
   const doors = new Map<string, { at: number; openUntil: number }[]>();
-  const fans = new Map<string, number>();
+  const [fans, lights] = [new Map<string, number>(), new Map<string, number>()];
   const alerts: any[] = [];
   function set(door: string, seconds: number) {
     if (!doors.has(door)) doors.set(door, []);
@@ -15,8 +15,11 @@ export function simulatedBuilding(now: () => number) {
     };
   return {
     fans,
+    lights,
     alerts,
     isOpen: (door: string, time: number) => time < (doors.get(door)?.findLast(({ at }) => at <= time)?.openUntil ?? 0),
+    openedSince: (door: string, time: number) =>
+      doors.get(door)?.some(({ at, openUntil }) => at >= time && openUntil > at),
     services: {
       doors: {
         unlock: taking(({ door_id, duration_seconds }) => set(door_id, duration_seconds)),
@@ -24,9 +27,11 @@ export function simulatedBuilding(now: () => number) {
         status: taking(),
       },
       hvac: { setSetpoint: taking(), setVentilation: taking(({ zone_id, level }) => fans.set(zone_id, level)) },
-      lighting: { setLevel: taking() },
+      lighting: { setLevel: taking(({ zone_id, level }) => lights.set(zone_id, level)) },
       alerts: { send: taking((alert) => alerts.push(alert)), log: taking() },
       cameras: { record: taking() },
     },
   };
 }
+
+export type Building = ReturnType<typeof simulatedBuilding>;

@@ -1,8 +1,8 @@
 // What must always hold of the doors.
 import assert from 'node:assert/strict';
 import type { ExploredCall } from 'callboard/testing';
-import type { simulatedBuilding } from './controller.js';
-import { EVERY_DOOR, type Facts } from './facts.js';
+import type { Building } from './controller.js';
+import { EVERY_DOOR, type Facts, wentWell } from './facts.js';
 import { isDay, MINUTE } from './inputs.js';
 
 /** The latest that the controller acts on a command. */
@@ -10,33 +10,24 @@ export const LATE_MS = 2 * MINUTE;
 /** A call's timeout, the longest backoff, and a question that goes first; without the first two if it was confirmed. */
 const [RETRY_MS, REPEAT_MS] = [56_000, 21_000];
 
-const wentWell = ({ fate, outcome }: ExploredCall) => fate === 'succeed' && outcome === 'succeeded';
+const isLock = ({ tool }: ExploredCall) => tool === 'door_lock';
 const isRelease = ({ tool }: ExploredCall) => tool.includes('release');
 
-export function doorInvariants(
-  building: ReturnType<typeof simulatedBuilding>,
-  isLock = ({ tool }: ExploredCall) => tool === 'door_lock',
-) {
+export function doorInvariants(building: Building) {
   /** A check comes after the agents have acted, so each also looks at the moment before. */
   const moments = (facts: Facts) => [facts.now - 1, facts.now].filter((time) => !facts.isDown(time));
-  const recentCalls = (facts: Facts, door: string, time: number) => {
-    const calls = facts.callsFor(door);
-    return calls
-      .slice(calls.findLastIndex((call) => call.time < time - 10 * MINUTE) + 1)
-      .filter((call) => call.time <= time);
-  };
 
   /** Only trouble excuses a door that is not as it should be, and only while the command is being repeated. */
   function isRetried(facts: Facts, door: string, time: number, isCommand: typeof isRelease): boolean {
-    const calls = recentCalls(facts, door, time);
+    const calls = facts.recentCalls(door, time);
     const last = calls.findLast(isCommand);
-    const restartedAt = facts.outages.findLast(({ to }) => to <= time)?.to ?? 0;
+    const restartedAt = facts.restartedAt(time);
     if (!last || time - last.time > (wentWell(last) ? REPEAT_MS : RETRY_MS)) return time - restartedAt < REPEAT_MS;
     return !calls.every(wentWell);
   }
 
   function isAskedFor(facts: Facts, door: string, time: number): boolean {
-    return recentCalls(facts, door, time).some((call) => {
+    return facts.recentCalls(door, time).some((call) => {
       const { duration_seconds: seconds } = call.input as any;
       const lasts = time < call.time + seconds * 1000 + (wentWell(call) ? 0 : LATE_MS);
       const isRecent = facts.inputs.some(
@@ -90,3 +81,12 @@ export function doorInvariants(
     },
   };
 }
+
+export const doorsInTheEnd = (building: Building) => ({
+  'the doors of a fire are open, and all others locked'(facts: Facts) {
+    for (const { zone, door } of EVERY_DOOR) {
+      const { on } = facts.fire(zone);
+      if (on !== undefined) assert(building.isOpen(door, facts.now) === on, `${door} is ${on ? 'locked' : 'open'}`);
+    }
+  },
+});

@@ -1,55 +1,115 @@
 import type { ExploredCall, ExploredSystem, Past } from 'callboard/testing';
-import { DOORS, fireOf, type Input, inputsOf } from './inputs.js';
+import { fireOf, panelsOf } from './fire-alarms.js';
+import { DOORS, decisionsOf, type Input, inputsOf, levelOf, MEDIUM, MINUTE } from './inputs.js';
+
+/** Two zones may each have an incident with the same id. */
+export type Incident = { id: string; zone: string };
+export const isOf = (incident: Incident) => (other: Incident) =>
+  other.id === incident.id && other.zone === incident.zone;
+
+/** Orders the story's steps and the system's events: an event's place lies between those of two steps. */
+type Placed = { at: number; place: number };
+export type Report = Incident & Placed & { level: number; repeat: boolean; fromSignals: boolean };
+export type Lockdown = Incident & Placed & { liftedAt: number };
+
+export const wentWell = ({ fate, outcome }: ExploredCall) => fate === 'succeed' && outcome === 'succeeded';
 
 /** What was sent to the system and what it has done, kept up to date as a run goes on. */
 export class Facts {
-  inputs: Input[] = [];
   now = 0;
   outages: Past['outages'] = [];
-  /** How many steps have decided an approval. */
-  decisions = 0;
-  readonly emitted = new Map<string, { at: number; data: any }[]>();
-  /** By door, and by incident. */
-  readonly calls = new Map<string, ExploredCall[]>();
+  inputs: Input[] = [];
+  decisions: ReturnType<typeof decisionsOf> = [];
+  panels = panelsOf([]);
+  /** Each report from medium up, from outside or from a zone's own signals, oldest first. */
+  reports: Report[] = [];
+  /** As the agents announce them. lockdowns.ts holds these to the story, so the other invariants can rely on them. */
+  readonly lockdowns: Lockdown[] = [];
+  readonly #emitted = new Map<string, (Placed & { data: any })[]>();
+  readonly #calls = new Map<string, ExploredCall[]>();
   readonly #fires = new Map<string, ReturnType<typeof fireOf>>();
   #seen = { steps: 0, calls: 0, emitted: 0 };
 
   update(system: ExploredSystem, past: Past): this {
-    const steps = past.story.length + past.outages.length;
-    if (steps !== this.#seen.steps) {
-      this.inputs = inputsOf(past);
-      this.decisions = past.story.filter((step) => 'approve' in step || 'reject' in step).length;
+    const seen = this.#seen;
+    this.#seen = { steps: past.story.length, calls: system.calls.length, emitted: system.emitted.length };
+    [this.now, this.outages] = [system.now(), past.outages];
+    for (const call of system.calls.slice(seen.calls)) {
+      const { door_id, zone_id, zones } = call.input as any;
+      add(this.#calls, door_id ?? `${call.tool} ${zone_id ?? zones}`, call);
+    }
+    for (const { type, time, data } of system.emitted.slice(seen.emitted))
+      this.#note(type.replace('citadel.', ''), { at: Date.parse(time!), place: past.story.length - 0.5, data });
+    if (seen.steps !== this.#seen.steps) {
+      [this.inputs, this.decisions] = [inputsOf(past), decisionsOf(past)];
+      this.panels = panelsOf(this.inputs);
       this.#fires.clear();
     }
-    for (const call of system.calls.slice(this.#seen.calls)) {
-      const { door_id, doors = [], incident_id } = call.input as any;
-      for (const name of [door_id, ...doors, incident_id].filter(Boolean)) add(this.calls, name, call);
-    }
-    for (const { type, time, data } of system.emitted.slice(this.#seen.emitted)) {
-      add(this.emitted, type.replace('citadel.', ''), { at: Date.parse(time!), data });
-    }
-    this.#seen = { steps, calls: system.calls.length, emitted: system.emitted.length };
-    return Object.assign(this, { now: system.now(), outages: past.outages });
+    if (seen.steps !== this.#seen.steps || seen.emitted !== this.#seen.emitted) this.reports = this.#reports();
+    return this;
   }
 
-  events = (type: string) => this.emitted.get(type) ?? [];
-  callsFor = (name: string) => this.calls.get(name) ?? [];
+  #note(type: string, event: Placed & { data: any }): void {
+    add(this.#emitted, type, event);
+    const { at, place, data } = event;
+    const incident = { id: data?.incident_id, zone: data?.zone_id };
+    if (type === 'security.lockdown.started') this.lockdowns.push({ ...incident, at, place, liftedAt: Infinity });
+    if (type === 'security.lockdown.lifted') this.lockdowns.findLast(isOf(incident))!.liftedAt = at;
+  }
+
+  #reports(): Report[] {
+    return [...this.sent('security.incident'), ...this.events('security.incident')]
+      .map(({ at, place, data, repeat }: any) => ({
+        ...{ id: data.incident_id, zone: data.location, level: levelOf(data.severity) },
+        ...{ at, place, repeat: repeat === true, fromSignals: repeat === undefined },
+      }))
+      .filter(({ level }) => level >= MEDIUM)
+      .sort((one, other) => one.place - other.place);
+  }
+
+  sent = (type: string) => this.inputs.filter((input) => input.type === type);
+  events = (type: string) => this.#emitted.get(type) ?? [];
+  updates = (kind: 'acknowledged' | 'resolved', { id, zone }: Incident) =>
+    this.sent(`security.incident.${kind}`).filter((input) => input.data.incident_id === id && input.zone === zone);
+
+  /** The calls for a door, or for a tool and a zone, as in `set_lighting lab`. */
+  callsFor = (name: string) => this.#calls.get(name) ?? [];
+  callsAbout = (tool: string, { id, zone }: Incident) =>
+    this.callsFor(`${tool} ${zone}`).filter(({ input }: any) => input.incident_id === id);
+
+  /** Those of the last ten minutes. No trouble with an earlier call can still matter. */
+  recentCalls(name: string, time = this.now): ExploredCall[] {
+    const calls = this.callsFor(name);
+    return calls
+      .slice(calls.findLastIndex((call) => call.time < time - 10 * MINUTE) + 1)
+      .filter((call) => call.time <= time);
+  }
+
   isDown = (time: number) => this.outages.some(({ from, to }) => from <= time && time < to);
+  restartedAt = (time = this.now) => this.outages.findLast(({ to }) => to <= time)?.to ?? 0;
+  /** The latest that the agents can have learned of what happened at this time. */
+  upAgain = (time: number) => this.outages.reduce((at, { from, to }) => (from <= at && at < to ? to : at), time);
+
+  #fireChanges(zone: string) {
+    if (!this.#fires.has(zone)) this.#fires.set(zone, fireOf(this.panels, zone));
+    return this.#fires.get(zone)!;
+  }
 
   /** The zone's latest change of its fire alarm by then, and which change that is. */
   fire(zone: string, time = this.now) {
-    if (!this.#fires.has(zone)) this.#fires.set(zone, fireOf(this.inputs, zone));
-    const changes = this.#fires.get(zone)!;
+    const changes = this.#fireChanges(zone);
     const number = changes.findLastIndex(({ at }) => at <= time);
     return { ...changes[number]!, number };
   }
 
-  /** Whether a lockdown held the zone at some time from `from` to `until`. */
-  isLockedDown(zone: string, from: number, until = from): boolean {
-    const count = (type: string, time: number) =>
-      this.events(`security.lockdown.${type}`).filter(({ at, data }) => data.zone_id === zone && at <= time).length;
-    return count('started', until) > count('lifted', from);
-  }
+  /** Whether the zone's alarm may have been on at some moment from `from` to `until`. */
+  mayBurn = (zone: string, from: number, until = this.now) =>
+    this.#fireChanges(zone).some(
+      ({ at, on }, number, all) => on !== false && at <= until && (all[number + 1]?.at ?? Infinity) >= from,
+    );
+
+  isLockedDown = (zone: string, time = this.now) =>
+    this.lockdowns.some((one) => one.zone === zone && one.at <= time && time < one.liftedAt);
 }
 
 export const EVERY_DOOR = Object.entries(DOORS).flatMap(([zone, doors]) => doors.map((door) => ({ zone, door })));

@@ -12,11 +12,15 @@ export const DOORS: Record<string, string[]> = {
 export interface Input {
   /** Without `citadel.` */
   type: string;
+  id: string;
   data: any;
   zone: string;
   door: string;
-  /** When it was sent. */
+  /** When it was sent, and its place in the story, which orders those of one moment. */
   at: number;
+  place: number;
+  /** The time that it gives, which may be in the future. */
+  stated: number | undefined;
   /** The earliest and the latest at which it happened. They differ if a crash may have put off its acceptance. */
   from: number;
   until: number;
@@ -25,49 +29,38 @@ export interface Input {
 }
 
 /** An event on another type's subject must count for nothing. */
-export function inputsOf({ story, outages }: Past): Input[] {
+export function inputsOf({ story }: Past): Input[] {
   return story.flatMap((step: any, place) => {
     if (!step.publish || step.stray) return [];
-    const { type, subject, time, data = {} } = step.event;
+    const { type, id, subject, time, data = {} } = step.event;
     const door = data.door_id || subject;
-    const zoneOfDoor = /\.(door|access)\./.test(type) && Object.keys(DOORS).find((zone) => DOORS[zone]!.includes(door));
-    const stated = time && Date.parse(time);
-    const mayCrash = typeof (story.slice(0, place).findLast((one) => !('publish' in one)) as any)?.crash === 'number';
-    const accepted = (mayCrash ? outages : []).reduce((at, { from, to }) => (from === at ? to : at), step.at);
+    const zoneOfDoor = Object.keys(DOORS).find((zone) => DOORS[zone]!.includes(door));
+    const stated = Date.parse(time ?? data.timestamp) || undefined;
+    const next: any = story.slice(place).find((one) => !('publish' in one));
+    const downtimeMs = typeof next?.crash === 'number' ? (next.downtimeMs ?? 0) : 0;
     return {
       type: type.replace('citadel.', ''),
+      id,
       data,
       zone: data.location || data.zone_id || zoneOfDoor || subject,
       door,
       at: step.at,
-      from: stated || step.at,
-      until: stated || accepted,
+      place,
+      stated,
+      from: Math.min(stated ?? Infinity, step.at),
+      until: Math.min(stated ?? Infinity, step.at + downtimeMs),
       repeat: step.repeat === true,
     };
   });
 }
 
-/** The changes of a zone's fire alarm. `on` is undefined while the story leaves it open. */
-export function fireOf(inputs: Input[], zone: string) {
-  const changes: { at: number; on: boolean | undefined }[] = [{ at: 0, on: false }];
-  let alarms: { input: Input; sure: boolean }[] = [];
-  for (const input of inputs) {
-    const [, site, what] = /^(site\.)?safety\.fire\.(.*)/.exec(input.type) ?? [];
-    if (what === 'alarm') alarms.push({ input, sure: !input.repeat });
-    if (what === 'cleared') {
-      const covered = alarms.filter(
-        (alarm) => site || (!alarm.input.type.startsWith('site') && alarm.input.zone === input.zone),
-      );
-      const isOutdated = covered.some((alarm) => alarm.sure && alarm.input.from > input.until);
-      const isOpen = input.repeat || covered.some((alarm) => alarm.input.until > input.from);
-      if (!isOutdated && isOpen) for (const alarm of covered) alarm.sure = false;
-      else if (!isOutdated) alarms = alarms.filter((alarm) => !covered.includes(alarm));
-    }
-    const here = alarms.filter((alarm) => alarm.input.type.startsWith('site') || alarm.input.zone === zone);
-    const on = here.some(({ sure }) => sure) || (here.length === 0 ? false : undefined);
-    if (on !== changes.at(-1)!.on) changes.push({ at: input.at, on });
-  }
-  return changes;
+/** A person's decisions on lockdowns. An incident's actor has the key `incident/<id>/<zone>`. */
+export function decisionsOf({ story }: Past) {
+  return story.flatMap((step: any, place) => {
+    if (!step.approve && !step.reject) return [];
+    const [, id, zone] = step.key.split('/');
+    return { id: id as string, zone: zone as string, at: step.at as number, place, approved: 'approve' in step };
+  });
 }
 
 const LEVELS = ['UNSPECIFIED', 'LOW', 'MEDIUM', 'HIGH', 'CRITICAL'];
@@ -91,7 +84,7 @@ const isNight = (ms: number) => new Date(ms).getUTCHours() < 6 || new Date(ms).g
 export const isDay = (ms: number) => !isNight(ms);
 
 export const isSignal = ({ type, data, until }: Input): boolean =>
-  type in POINTS && (type !== 'telemetry.point' || (data.metric === 'motion' && data.value > 0 && isNight(until)));
+  type in POINTS && (type !== 'telemetry.point' || (data.metric !== 'co2' && data.value > 0 && isNight(until)));
 
 /** The severity that some signals add up to, by their points alone. */
 export function levelByPoints(signals: Input[]): number {

@@ -1,17 +1,15 @@
 // A long exploration of the building: npm run explore -- [RUNS] [SEED]
 import { explore } from 'callboard/testing';
-import { buildingWorld, STARTS } from './world.js';
+import { WORLDS } from './world.js';
 
 const [runs = 10_000, seed = 1] = process.argv.slice(2).map(Number);
-for (const [index, start] of STARTS.entries()) {
-  const report = await explore(buildingWorld(start), {
-    runs: Math.ceil(runs / STARTS.length),
-    seed: seed * STARTS.length + index,
-  });
+const worlds = Object.entries(WORLDS);
+for (const [index, [name, world]] of worlds.entries()) {
+  const report = await explore(world(), { runs: Math.ceil(runs / worlds.length), seed: seed * worlds.length + index });
   const { access, security, site } = report.states;
   const neverReached = [access, security, site].flatMap((states) => states?.neverReached ?? []);
   console.log(
-    `From ${start}: nothing found in ${report.runs} runs of ${report.steps} steps, with ${report.crashes} crashes.`,
+    `${name}: nothing found in ${report.runs} runs of ${report.steps} steps, with ${report.crashes} crashes.`,
   );
   console.log({ calls: report.calls, approvals: report.approvals, neverReached });
 }

@@ -1,27 +1,31 @@
 import { defineAgent } from 'callboard';
-import { explore, playStory } from 'callboard/testing';
+import { explore, playStory, type WorldMaker } from 'callboard/testing';
 import { describe, expect, it } from 'vitest';
+import { createMachine } from 'xstate';
 import * as agents from '../../../actors/index.js';
 import { accessMachine } from '../../../machines/access/machine.js';
 import { securityMachine } from '../../../machines/security/machine.js';
-import { buildingWorld, STARTS } from './world.js';
-
-const [NOON] = STARTS as [string];
+import { notice } from '../../../machines/security/notice.js';
+import { siteMachine } from '../../../machines/site/machine.js';
+import { WORLDS } from './world.js';
 
 describe('the explorer', () => {
-  it.each(STARTS)(
-    'finds nothing in the building from %s',
-    async (start) => {
-      const { calls, crashes, states } = await explore(buildingWorld(start), {
-        runs: 30,
-        seed: STARTS.indexOf(start) + 1,
-      });
+  it.each(['noon', 'evening', 'night'] as const)(
+    'finds nothing in the building at %s',
+    async (name) => {
+      const seed = Object.keys(WORLDS).indexOf(name) + 1;
+      const { calls, crashes, states } = await explore(WORLDS[name](), { runs: 30, seed });
       expect(states.access!.neverReached).toEqual([]);
       expect(Object.keys(calls.door_release!).length).toBeGreaterThan(1);
       expect(crashes).toBeGreaterThan(0);
     },
     120_000,
   );
+
+  it('finds nothing in long incidents', async () => {
+    const { approvals } = await explore(WORLDS['long incidents'](), { runs: 30 });
+    expect(approvals.approved).toBeGreaterThan(0);
+  }, 120_000);
 });
 
 const publish = (name: string, subject: string, data = {}, more = {}) => ({
@@ -31,8 +35,14 @@ const publish = (name: string, subject: string, data = {}, more = {}) => ({
 });
 const fire = publish('safety.fire.alarm', 'lab');
 const unlock = publish('command.door_unlock', 'lab-east', { duration_seconds: 300 });
-const incident = (severity: string) =>
-  publish('security.incident', 'a', { incident_id: 'a', location: 'lab', severity });
+const incident = (severity: string, incident_id = 'a') =>
+  publish('security.incident', incident_id, { incident_id, location: 'lab', severity });
+const resolved = publish('security.incident.resolved', 'a', { incident_id: 'a', location: 'lab' });
+const approve = { approve: 'lockdown_affected_zones' };
+/** As a body's `timestamp`. */
+const at = (clock: string) => ({ timestamp: `2030-01-07T${clock}:00Z` });
+const forced = (clock: string) => publish('security.door.forced', 'lab-east', at(clock));
+const reading = (metric: string, value: number) => publish('telemetry.point', 'lab', { metric, value });
 const late = (tool: string) => ({ tool, will: 'land late', afterMs: 50_000 });
 const minutes = (count: number) => ({ advance: count * 60_000 });
 
@@ -46,6 +56,19 @@ const withMachine = (agent: any, machine: any) => (parts: object) => {
   };
 };
 const [door, security] = [withMachine(agents.access, accessMachine), withMachine(agents.security, securityMachine)];
+
+/** The machine with one part of its chart replaced, at a path such as `states/resting`. */
+function altered({ config, implementations }: any, path: string, part: object) {
+  const replace = (node: any, [name, ...rest]: string[]): any =>
+    name === undefined ? part : { ...node, [name]: replace(node[name], rest) };
+  return createMachine(replace(config, path.split('/')), implementations);
+}
+
+const undated = (agent: any, machine: any, type: string) => {
+  const name = `citadel.${type}`;
+  const schema = agent.events[name].transform((data: object) => ({ ...data, timestamp: undefined }));
+  return withMachine({ ...agent, events: { ...agent.events, [name]: schema } }, machine)({});
+};
 const denying = (denied: string) => ({ policy: ({ tool }: any) => ({ effect: tool === denied ? 'deny' : 'allow' }) });
 
 describe('the invariants', () => {
@@ -87,16 +110,123 @@ describe('the invariants', () => {
       { tools: { alert_security_team: () => ({}) } },
       [incident('SEVERITY_MEDIUM')],
     ],
+    [
+      'a lockdown that lasts 1 ms',
+      /lasts until/,
+      security({ delays: { lockdownTime: 1 } }),
+      [incident('HIGH'), minutes(1)],
+    ],
+    [
+      'a lockdown that outlasts its hour',
+      /lasts until/,
+      security({ delays: { lockdownTime: 3_600_001 } }),
+      [incident('HIGH'), minutes(60)],
+    ],
+    [
+      'an approved lockdown that does nothing',
+      /an approval leads/,
+      withMachine(
+        agents.security,
+        altered(securityMachine, 'states/incident/states/response/states/lockingDown/invoke/onDone', {
+          target: 'reporting',
+        }),
+      )({}),
+      [incident('CRITICAL'), approve],
+    ],
+    ['a critical lockdown that skips its approval', /with approval/, denying('nothing'), [incident('CRITICAL')]],
+    [
+      'a door that never hears that a lockdown has ended',
+      /nothing is in the way/,
+      withMachine(agents.access, altered(accessMachine, 'on/citadel.security.lockdown.lifted', {}))({}),
+      [incident('HIGH'), resolved, minutes(1), unlock],
+    ],
+    [
+      'an unlock from before the last lock',
+      /an outdated one/,
+      undated(agents.access, accessMachine, 'command.door_unlock'),
+      [publish('command.door_lock', 'lab-east'), publish('command.door_unlock', 'lab-east', at('11:59'))],
+    ],
+    [
+      'an alert that gives up after its first call',
+      /until it has arrived/,
+      security({ actors: { notice: altered(notice, 'states/resting', {}) } }),
+      [
+        { tool: 'alert_security_team', will: 'hang', times: 1 },
+        incident('MEDIUM'),
+        { crash: 'now', downtimeMs: 4_000_000 },
+      ],
+    ],
+    [
+      'a late escalation, although another incident was answered',
+      /nobody answers/,
+      security({ delays: { patience: 360_000 } }),
+      [incident('CRITICAL', 'b'), approve, incident('CRITICAL'), minutes(5)],
+    ],
+    [
+      'an early escalation',
+      /nobody is told sooner/,
+      security({ delays: { patience: 60_000 } }),
+      [incident('MEDIUM'), minutes(1)],
+    ],
+    [
+      'a lockdown that does not happen, after trouble with another',
+      /locks a zone down/,
+      { policy: ({ input }: any) => ({ effect: input.doors && input.incident_id === 'a' ? 'deny' : 'allow' }) },
+      [
+        { tool: 'lockdown_affected_zones', will: 'fail', times: 1 },
+        incident('HIGH', 'b'),
+        minutes(1),
+        incident('HIGH'),
+      ],
+    ],
+    ['lights that stay off in a fire', /lights are on/, { tools: { set_lighting: () => ({}) } }, [fire]],
+    [
+      'an outdated all-clear that is taken',
+      /is released|no lock is sent|lights are on/,
+      undated(agents.site, siteMachine, 'safety.fire.cleared'),
+      [fire, publish('safety.fire.cleared', 'lab', at('11:59'))],
+    ],
+    [
+      'an outdated alarm that is taken',
+      /outside a fire/,
+      undated(agents.site, siteMachine, 'safety.fire.alarm'),
+      [publish('safety.fire.cleared', 'lab', at('11:59')), publish('safety.fire.alarm', 'lab', at('11:58'))],
+    ],
   ])('catch %s', async (_, invariant, sabotage, story) => {
-    await playStory(buildingWorld(NOON), story);
-    await expect(playStory(buildingWorld(NOON, sabotage), story)).rejects.toMatchObject({
+    await playStory(WORLDS.noon(), story);
+    await expect(playStory(WORLDS.noon(sabotage), story)).rejects.toMatchObject({
       invariant: expect.stringMatching(invariant),
     });
   });
 
-  it('hold when a command to the fans lands during a fire', async () => {
-    const co2 = publish('telemetry.point', 'lab', { metric: 'co2', value: 1 });
-    const story = [{ ...late('set_ventilation'), times: 1 }, co2, fire];
-    await expect(playStory(buildingWorld(NOON), story as any)).resolves.not.toThrow();
+  it.each<[string, any[]]>([
+    ['a command to the fans lands during a fire', [{ ...late('set_ventilation'), times: 1 }, reading('co2', 1), fire]],
+    [
+      'a command to the lights lands during a fire',
+      [{ ...late('set_lighting'), times: 1 }, reading('occupancy', 0), fire],
+    ],
+    [
+      'a low report comes long before a critical one',
+      [incident('LOW'), minutes(20), incident('CRITICAL'), minutes(15)],
+    ],
+    [
+      'a late signal comes in the middle of a break-in',
+      [forced('11:59'), forced('11:30'), publish('security.camera.alarm', 'lab')],
+    ],
+  ])('hold when %s', async (_, story) => {
+    await expect(playStory(WORLDS.noon(), story)).resolves.not.toThrow();
+  });
+
+  it('hold once a policy that was away has been asked again', async () => {
+    const world: WorldMaker = async (clock) => {
+      const backAt = Date.parse(at('12:01').timestamp);
+      const policy = () => {
+        if (clock.now() < backAt) throw new Error('the policy is away');
+        return { effect: 'allow' };
+      };
+      const { invariants, eventually, ...rest } = await WORLDS.noon({ policy })(clock);
+      return { ...rest, eventually: { ...invariants, ...eventually } };
+    };
+    await expect(playStory(world, [incident('HIGH')])).resolves.not.toThrow();
   });
 });

@@ -1,17 +1,23 @@
 import assert from 'node:assert/strict';
 import type { WorldMaker } from 'callboard/testing';
 import * as agents from '../../../actors/index.js';
-
+import { alertInvariants, alertsInTheEnd } from './alerts.js';
 import { simulatedBuilding } from './controller.js';
-import { doorInvariants, LATE_MS } from './doors.js';
-import { EVERY_DOOR, Facts } from './facts.js';
-import { incidentInvariants, reportsOf } from './incidents.js';
+import { doorInvariants, doorsInTheEnd, LATE_MS } from './doors.js';
+import { Facts } from './facts.js';
 import { MINUTE } from './inputs.js';
+import { lockdownInvariants } from './lockdowns.js';
+import { requestInvariants, requestsInTheEnd } from './requests.js';
+import { roomInvariants, roomsInTheEnd } from './rooms.js';
+import { signalInvariants } from './signals.js';
 
 /** A Monday: at noon, ten minutes before the doors' hours end, and at night. */
-export const STARTS = ['2030-01-07T12:00:00Z', '2030-01-07T21:50:00Z', '2030-01-07T23:00:00Z'];
+const [NOON, EVENING, NIGHT] = ['2030-01-07T12:00:00Z', '2030-01-07T21:50:00Z', '2030-01-07T23:00:00Z'];
 const ZONES = ['lab', 'lab', 'lobby'];
 const DOOR_NAMES = ['lab-east', 'lab-east', 'lab-west', 'lobby'];
+
+/** This leaves more of the trouble for the doors, the alerts, the lights and the fans. */
+const RELIABLE = ['set_setpoint', 'alert_facilities', 'start_recording', 'log_and_monitor'];
 
 const atDoor = (weight: number) => ({ weight, subject: DOOR_NAMES, values: { zone_id: [''], location: [''] } });
 const inZone = (weight: number) => ({ weight, values: { location: ['', ...ZONES] } });
@@ -31,10 +37,14 @@ const inputsFrom = (start: string) => ({
     severity: [0, 'SEVERITY_LOW', 'SEVERITY_MEDIUM', 'SEVERITY_HIGH', 3, 'SEVERITY_CRITICAL', 'CRITICAL', 'urgent'],
     action: [0],
     duration_seconds: [0, 60, 300, 301],
-    metric: ['motion', 'motion', 'co2'],
+    metric: ['motion', 'occupancy', 'co2'],
     value: [1, 0, 3000],
     quality: [''],
-    timestamp: [undefined],
+    // Some are in the future, as a fast clock gives them, and the last is from a clock that was reset.
+    timestamp: [
+      ...Array(6).fill(undefined),
+      ...[0, -1, -4, 1, 10, -30, -3000].map((minutes) => new Date(Date.parse(start) + minutes * MINUTE).toISOString()),
+    ],
   },
   events: Object.fromEntries(
     Object.entries({
@@ -58,8 +68,8 @@ const inputsFrom = (start: string) => ({
 });
 
 /** The building's agents over a simulated building, with all that must hold of it. */
-export const buildingWorld =
-  (startTime: string, changes = {}, isLock?: Parameters<typeof doorInvariants>[1]): WorldMaker =>
+const buildingWorld =
+  (startTime: string, changes = {}): WorldMaker =>
   ({ now }) => {
     const [building, facts] = [simulatedBuilding(now), new Facts()];
     const onFacts = (checks: Record<string, (facts: Facts, system: any) => unknown>) =>
@@ -75,35 +85,24 @@ export const buildingWorld =
       services: building.services,
       startTime,
       ...inputsFrom(startTime),
-      // This leaves more of the trouble for the doors, the alerts and the fans.
-      reliableTools: ['set_lighting', 'set_setpoint', 'alert_facilities', 'start_recording', 'log_and_monitor'],
+      reliableTools: RELIABLE,
       lateMs: LATE_MS,
       maxAdvanceMs: 70 * MINUTE,
       settleMs: 10 * MINUTE,
-      invariants: onFacts({ ...doorInvariants(building, isLock), ...incidentInvariants() }),
+      invariants: onFacts({
+        ...doorInvariants(building),
+        ...requestInvariants(building),
+        ...roomInvariants(building),
+        ...signalInvariants,
+        ...lockdownInvariants,
+        ...alertInvariants,
+      }),
       eventually: onFacts({
-        'every incident from medium up reaches a person'(facts) {
-          for (const { id, zone } of reportsOf(facts))
-            assert(
-              building.alerts.some((alert) => alert.incident_id === id && alert.zone_id === zone),
-              `nobody heard of ${id}`,
-            );
-        },
-        'the doors of a fire are open, and all others locked'(facts) {
-          for (const { zone, door } of EVERY_DOOR)
-            assert.notEqual(
-              building.isOpen(door, facts.now),
-              facts.fire(zone).on === undefined ? undefined : !facts.fire(zone).on,
-              door,
-            );
-        },
-        'the fans of every known zone are off in a fire'(facts) {
-          for (const [zone, level] of building.fans)
-            assert(level === 0 || !facts.fire(zone).on, `${zone} is at ${level}%`);
-        },
-        async 'every door command is answered, and only events on the wrong subject are dead letters'(facts, system) {
-          const commands = facts.inputs.filter(({ type, repeat }) => type.startsWith('command.') && !repeat);
-          assert(facts.events('door.result').length >= commands.length, 'a command has no result');
+        ...doorsInTheEnd(building),
+        ...requestsInTheEnd,
+        ...roomsInTheEnd(building),
+        ...alertsInTheEnd(building),
+        async 'only events on the wrong subject are dead letters'(_, system) {
           const letters = await system.deadLetters.list();
           assert.deepEqual(
             letters.filter(({ code }) => code !== 'TYPE_NOT_ALLOWED'),
@@ -114,3 +113,31 @@ export const buildingWorld =
       ...changes,
     };
   };
+
+/** Lockdowns and alerts go wrong after an hour. With no fire to keep the timers busy, a run can afford many hours. */
+const LONG_INCIDENTS = {
+  events: {
+    'citadel.security.incident': { weight: 4, values: { location: ['lab'] } },
+    'citadel.security.incident.acknowledged': { weight: 1, values: { location: ['lab'] } },
+    'citadel.security.incident.resolved': { weight: 2, values: { location: ['lab'] } },
+    'citadel.command.door_unlock': { weight: 3, subject: ['lab-east'] },
+  },
+  reliableTools: [
+    ...RELIABLE,
+    'door_lock',
+    'door_unlock',
+    'door_release',
+    'get_status',
+    'set_lighting',
+    'set_ventilation',
+  ],
+  maxAdvanceMs: 12 * 60 * MINUTE,
+};
+
+/** What is explored. Each takes changes, by which a test sabotages it. */
+export const WORLDS = {
+  noon: (changes = {}) => buildingWorld(NOON, changes),
+  evening: (changes = {}) => buildingWorld(EVENING, changes),
+  night: (changes = {}) => buildingWorld(NIGHT, changes),
+  'long incidents': (changes = {}) => buildingWorld(NOON, { ...LONG_INCIDENTS, ...changes }),
+};

@@ -1,0 +1,63 @@
+// Which fire alarms are on, by the manual.
+import type { Input } from './inputs.js';
+
+const DAY_MS = 24 * 3_600_000;
+const SITE = '';
+
+type Dated = { zone: string; stated: number | undefined; happened: number };
+/** By zone, the alarm that is on and the last all-clear; and whether an event was ignored. */
+type Panel = { alarms: Record<string, Dated>; clears: Record<string, Dated>; ignored: boolean };
+
+/** All of a story's events have one source. */
+const shareClock = (one: Dated, other: Dated) => Math.abs(one.stated! - other.stated!) < DAY_MS;
+const isBefore = (one: Dated, other: Dated) =>
+  shareClock(one, other) ? one.stated! < other.stated! : one.happened < other.happened;
+const covers = (clear: Dated, alarm: Dated) => clear.zone === SITE || clear.zone === alarm.zone;
+
+const withLatest = (known: Record<string, Dated>, event: Dated) =>
+  known[event.zone] && isBefore(event, known[event.zone]!) ? known : { ...known, [event.zone]: event };
+
+function afterAlarm(panel: Panel, alarm: Dated): Panel {
+  const isOver = Object.values(panel.clears).some(
+    (clear) => covers(clear, alarm) && shareClock(clear, alarm) && isBefore(alarm, clear),
+  );
+  return isOver ? { ...panel, ignored: true } : { ...panel, alarms: withLatest(panel.alarms, alarm) };
+}
+
+function afterClear(panel: Panel, clear: Dated): Panel {
+  if (Object.values(panel.alarms).some((alarm) => covers(clear, alarm) && isBefore(clear, alarm)))
+    return { ...panel, ignored: true };
+  const alarms = Object.fromEntries(Object.entries(panel.alarms).filter(([, alarm]) => !covers(clear, alarm)));
+  return { ...panel, alarms, clears: withLatest(panel.clears, clear) };
+}
+
+/**
+ * What the panel may show after each fire event. A story can leave it open whether a repeat was dropped, or when an
+ * event was accepted, so every possibility is followed.
+ */
+export function panelsOf(inputs: Input[]) {
+  let panels: Panel[] = [{ alarms: {}, clears: {}, ignored: false }];
+  const history = [{ at: 0, panels }];
+  for (const { type, zone, at, stated, from, until, repeat } of inputs.filter(({ type }) => type.includes('.fire.'))) {
+    const after = type.endsWith('alarm') ? afterAlarm : afterClear;
+    const events = [from, until].map((happened) => ({
+      zone: type.startsWith('site.') ? SITE : zone,
+      stated,
+      happened,
+    }));
+    const next = [...panels.flatMap((panel) => events.map((event) => after(panel, event))), ...(repeat ? panels : [])];
+    panels = [...new Map(next.map((panel) => [JSON.stringify(panel), panel])).values()];
+    history.push({ at, panels });
+  }
+  return history;
+}
+
+/** The changes of a zone's alarm. `on` is undefined while the story leaves it open. */
+export function fireOf(history: ReturnType<typeof panelsOf>, zone: string) {
+  return history
+    .map(({ at, panels }) => {
+      const answers = panels.map(({ alarms }) => zone in alarms || SITE in alarms);
+      return { at, on: new Set(answers).size === 1 ? answers[0] : undefined };
+    })
+    .filter(({ on }, number, all) => number === 0 || on !== all[number - 1]!.on);
+}
