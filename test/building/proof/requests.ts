@@ -9,6 +9,11 @@ const resultOf = (facts: Facts, { id }: Input) =>
 const locksBefore = (facts: Facts, { door, place }: Input) =>
   facts.sent('command.door_lock').filter((lock) => lock.door === door && lock.place < place);
 
+/** A call that a crash stopped just before it ran counts too. */
+const unlocksSince = (facts: Facts, door: string, since: number) =>
+  facts.callsFor(door).filter(({ tool, time }) => tool === 'door_unlock' && time >= since).length +
+  facts.outages.filter(({ from }) => from >= since).length;
+
 /** By each outcome other than success, whether the manual gives a reason for it. */
 const REASONS: Record<string, (facts: Facts, unlock: Input, endedAt: number) => boolean> = {
   refused: (facts, unlock, endedAt) =>
@@ -16,10 +21,7 @@ const REASONS: Record<string, (facts: Facts, unlock: Input, endedAt: number) => 
     endedAt - unlock.from > 5 * MINUTE ||
     locksBefore(facts, unlock).some((lock) => lock.until > unlock.from),
   denied: (facts, { door, data }, endedAt) =>
-    !isDay(endedAt) ||
-    data.duration_seconds > 300 ||
-    facts.callsFor(door).filter(({ tool, time }) => tool === 'door_unlock' && time >= endedAt - 60 * MINUTE).length >=
-      10,
+    !isDay(endedAt) || data.duration_seconds > 300 || unlocksSince(facts, door, endedAt - 60 * MINUTE) >= 10,
 };
 
 /** Anything else takes a call that went wrong, a crash, or a fire that begins or ends. */

@@ -4,8 +4,8 @@ import type { Building } from './controller.js';
 import { type Facts, wentWell } from './facts.js';
 import { DOORS, MINUTE } from './inputs.js';
 
-/** The three minutes between two commands, and a call's timeout. */
-const REPEAT_MS = 3.5 * MINUTE;
+/** A call's timeout, and then three minutes if it was confirmed, or else one. */
+const [REPEAT_MS, RETRY_MS] = [3.5 * MINUTE, 1.5 * MINUTE];
 
 const demandsOfFire = ({ lights, fans }: Building) => [
   { tool: 'set_lighting', levels: lights, wanted: 100 },
@@ -17,8 +17,9 @@ export const roomInvariants = (building: Building) => ({
     for (const zone of Object.keys(DOORS).filter((zone) => facts.fire(zone).on)) {
       for (const { tool, levels, wanted } of demandsOfFire(building)) {
         const calls = facts.recentCalls(`${tool} ${zone}`);
-        const lastAt = Math.max(calls.at(-1)?.time ?? 0, facts.fire(zone).at, facts.restartedAt());
-        assert(facts.now - lastAt <= REPEAT_MS, `${tool} is no longer sent to ${zone}`);
+        const last = calls.at(-1);
+        const waitedMs = facts.now - Math.max(last?.time ?? 0, facts.restartedAt());
+        assert(waitedMs <= (last?.outcome === 'succeeded' ? REPEAT_MS : RETRY_MS), `${tool} is overdue in ${zone}`);
         const isTroubled = !calls.every(wentWell) || facts.now - facts.restartedAt() < MINUTE;
         assert(levels.get(zone) === wanted || isTroubled, `${tool} has left ${zone} at ${levels.get(zone)}%`);
       }

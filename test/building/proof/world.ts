@@ -88,7 +88,8 @@ const buildingWorld =
       reliableTools: RELIABLE,
       lateMs: LATE_MS,
       maxAdvanceMs: 70 * MINUTE,
-      settleMs: 10 * MINUTE,
+      // The longest unlock has run out by then.
+      settleMs: 6 * MINUTE,
       invariants: onFacts({
         ...doorInvariants(building),
         ...requestInvariants(building),
