@@ -22,13 +22,14 @@ export function output(name: Output, wanted: (context: ZoneContext) => Setting |
     const setting = wanted(given.context);
     return setting !== undefined && (setting.value !== last(given)?.value || !last(given)?.taken);
   };
-  const isUrgent = (given: Given): boolean => {
-    const setting = wanted(given.context);
-    return (setting?.priority ?? 'cost') !== 'cost' && setting?.value !== last(given)?.value;
-  };
   const isVital = ({ context }: Given): boolean =>
     ['life safety', 'security'].includes(wanted(context)?.priority ?? '');
   const isLifeSafety = ({ context }: Given): boolean => wanted(context)?.priority === 'life safety';
+  const isUrgent = (given: Given): boolean => {
+    const [setting, sent] = [wanted(given.context), last(given)];
+    if (setting?.value !== sent?.value) return (setting?.priority ?? 'cost') !== 'cost';
+    return isVital(given) && !sent?.taken && setting?.priority !== sent?.priority;
+  };
 
   const noting = (given: Pick<Given, 'context'>, news: object) => ({
     commands: { ...given.context.commands, [name]: { ...last(given), ...news } },

@@ -18,7 +18,8 @@ objections contains sprintf("a door unlocks at most %v times an hour", [limits.u
 }
 
 # Only a door's own actor knows what the door should be. It alone is told of a fire, so its release needs no further
-# check, and neither the hours nor the count hold that up. And a policy is told only of the calling actor's recent calls.
+# check, and neither the hours nor the count hold that up. And a policy is told only of the calling actor's
+# recent calls.
 objections contains sprintf(`only the door's own actor of the agent "%s" may command it`, [limits.unlock.agent]) if {
 	tool in {"door_unlock", "door_release", "door_lock"}
 	not is_doors_own_actor

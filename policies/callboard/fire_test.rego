@@ -1,6 +1,9 @@
 package callboard_test
 
-release(agent, door) := object.union(call(agent, "door_release", {"door_id": door}), {"localTime": {"hour": 3, "minute": 0}})
+release(agent, door) := object.union(
+	call(agent, "door_release", {"door_id": door}),
+	{"localTime": {"hour": 3, "minute": 0}},
+)
 
 test_a_door_is_released_at_night_and_past_its_count if {
 	allowed(release("access", "lobby"))

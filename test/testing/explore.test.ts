@@ -61,12 +61,13 @@ describe('an ordinary bug', () => {
   it('is looked for in living actors, under new keys unless the world gives its own', async () => {
     const keysIn = (steps: any[]) => new Set(steps.flatMap(({ key }) => key ?? []));
     const { steps, report } = await stepsIn(shop(), { runs: 20 });
-    const { sent, refused } = report.events.cancel!;
-    expect(refused).toBeLessThan(sent / 4);
+    const fixed = await stepsIn(() => ({ ...shop()(), keys: ['a', 'b'] }), { runs: 20 });
+    const refusedShare = ({ events: { cancel } }: any) => cancel.refused / cancel.sent;
+    expect(refusedShare(report)).toBeLessThan(refusedShare(fixed.report) / 2);
     expect(keysIn(steps)).toContain('a2');
     expect(report.outcomes.charge!.succeeded).toBeGreaterThan(0);
     expect(report.outcomes.charge!['timed out']).toBeGreaterThan(0);
-    expect(keysIn((await stepsIn(() => ({ ...shop()(), keys: ['a'] }))).steps)).toEqual(new Set(['a']));
+    expect(keysIn(fixed.steps)).toEqual(new Set(['a', 'b']));
   });
 });
 

@@ -1,6 +1,6 @@
 import type { ExploredCall, ExploredSystem, Past } from 'callboard/testing';
 import { fireOf, panelsOf } from './fire-alarms.js';
-import { DOORS, decisionsOf, type Input, inputsOf, levelOf, MEDIUM, MINUTE } from './inputs.js';
+import { DOORS, decisionsOf, type Input, inputsOf, levelOf, MEDIUM, MINUTE, UNLISTED } from './inputs.js';
 
 /** Two zones may each have an incident with the same id. */
 export type Incident = { id: string; zone: string };
@@ -112,7 +112,9 @@ export class Facts {
     this.lockdowns.some((one) => one.zone === zone && one.at <= time && time < one.liftedAt);
 }
 
-export const EVERY_DOOR = Object.entries(DOORS).flatMap(([zone, doors]) => doors.map((door) => ({ zone, door })));
+export const EVERY_DOOR = Object.entries({ ...DOORS, [UNLISTED]: [UNLISTED] }).flatMap(([zone, doors]) =>
+  doors.map((door) => ({ zone, door })),
+);
 
 function add<Item>(lists: Map<string, Item[]>, name: string, item: Item): void {
   if (!lists.get(name)?.push(item)) lists.set(name, [item]);

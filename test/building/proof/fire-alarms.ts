@@ -1,12 +1,12 @@
 // Which fire alarms are on, by the manual.
-import type { Input } from './inputs.js';
+import { type Input, UNLISTED } from './inputs.js';
 
 const DAY_MS = 24 * 3_600_000;
 const SITE = '';
 
 type Dated = { zone: string; stated: number | undefined; happened: number };
-/** By zone, the alarm that is on and the last all-clear; and whether an event was ignored. */
-type Panel = { alarms: Record<string, Dated>; clears: Record<string, Dated>; ignored: boolean };
+/** By zone, the alarm that is on and the last all-clear; whether an event was ignored, and the unlisted door known. */
+type Panel = { alarms: Record<string, Dated>; clears: Record<string, Dated>; ignored: boolean; joined?: boolean };
 
 /** All of a story's events have one source. */
 const shareClock = (one: Dated, other: Dated) => Math.abs(one.stated! - other.stated!) < DAY_MS;
@@ -31,6 +31,8 @@ function afterClear(panel: Panel, clear: Dated): Panel {
   return { ...panel, alarms, clears: withLatest(panel.clears, clear) };
 }
 
+const afterCommand = (panel: Panel): Panel => ({ ...panel, joined: true });
+
 /**
  * What the panel may show after each fire event. A story can leave it open whether a repeat was dropped, or when an
  * event was accepted, so every possibility is followed.
@@ -38,8 +40,9 @@ function afterClear(panel: Panel, clear: Dated): Panel {
 export function panelsOf(inputs: Input[]) {
   let panels: Panel[] = [{ alarms: {}, clears: {}, ignored: false }];
   const history = [{ at: 0, panels }];
-  for (const { type, zone, at, stated, from, until, repeat } of inputs.filter(({ type }) => type.includes('.fire.'))) {
-    const after = type.endsWith('alarm') ? afterAlarm : afterClear;
+  for (const { type, zone, at, stated, from, until, repeat } of inputs) {
+    if (!type.includes('.fire.') && zone !== UNLISTED) continue;
+    const after = zone === UNLISTED ? afterCommand : type.endsWith('alarm') ? afterAlarm : afterClear;
     const events = [from, until].map((happened) => ({
       zone: type.startsWith('site.') ? SITE : zone,
       stated,
@@ -56,7 +59,9 @@ export function panelsOf(inputs: Input[]) {
 export function fireOf(history: ReturnType<typeof panelsOf>, zone: string) {
   return history
     .map(({ at, panels }) => {
-      const answers = panels.map(({ alarms }) => zone in alarms || SITE in alarms);
+      const answers = panels.map(
+        ({ alarms, joined = false }) => zone in alarms || (SITE in alarms && (joined || zone !== UNLISTED)),
+      );
       return { at, on: new Set(answers).size === 1 ? answers[0] : undefined };
     })
     .filter(({ on }, number, all) => number === 0 || on !== all[number - 1]!.on);

@@ -8,6 +8,8 @@ export const DOORS: Record<string, string[]> = {
   'server-room': ['server-room'],
   'loading-dock': ['loading-dock'],
 };
+/** A door that the site file lacks. Only a fire of the whole site concerns it, once it has had a command. */
+export const UNLISTED = 'shed';
 
 export interface Input {
   /** Without `citadel.` */

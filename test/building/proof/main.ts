@@ -11,5 +11,6 @@ for (const [index, [name, world]] of worlds.entries()) {
   console.log(
     `${name}: nothing found in ${report.runs} runs of ${report.steps} steps, with ${report.crashes} crashes.`,
   );
-  console.log({ calls: report.calls, approvals: report.approvals, neverReached });
+  console.table(report.calls);
+  console.log({ approvals: report.approvals, neverReached });
 }

@@ -206,6 +206,10 @@ describe('the invariants', () => {
       [{ ...late('set_lighting'), times: 1 }, reading('occupancy', 0), fire],
     ],
     [
+      'a fire begins while the lights wait to be tried again',
+      [{ tool: 'set_lighting', will: 'fail' }, reading('occupancy', 1), minutes(2), fire],
+    ],
+    [
       'a low report comes long before a critical one',
       [incident('LOW'), minutes(20), incident('CRITICAL'), minutes(15)],
     ],

@@ -5,7 +5,7 @@ import { alertInvariants, alertsInTheEnd } from './alerts.js';
 import { simulatedBuilding } from './controller.js';
 import { doorInvariants, doorsInTheEnd, LATE_MS } from './doors.js';
 import { Facts } from './facts.js';
-import { MINUTE } from './inputs.js';
+import { MINUTE, UNLISTED } from './inputs.js';
 import { lockdownInvariants } from './lockdowns.js';
 import { requestInvariants, requestsInTheEnd } from './requests.js';
 import { roomInvariants, roomsInTheEnd } from './rooms.js';
@@ -15,6 +15,7 @@ import { signalInvariants } from './signals.js';
 const [NOON, EVENING, NIGHT] = ['2030-01-07T12:00:00Z', '2030-01-07T21:50:00Z', '2030-01-07T23:00:00Z'];
 const ZONES = ['lab', 'lab', 'lobby'];
 const DOOR_NAMES = ['lab-east', 'lab-east', 'lab-west', 'lobby'];
+const command = (weight: number) => ({ weight, subject: [...DOOR_NAMES, UNLISTED] });
 
 /** This leaves more of the trouble for the doors, the alerts, the lights and the fans. */
 const RELIABLE = ['set_setpoint', 'alert_facilities', 'start_recording', 'log_and_monitor'];
@@ -60,9 +61,9 @@ const inputsFrom = (start: string) => ({
       'security.access.denied': atDoor(1),
       'security.camera.alarm': inZone(2),
       'telemetry.point': { weight: 2, subject: [...ZONES, 'office'] },
-      'command.door_unlock': { weight: 4, subject: DOOR_NAMES },
-      'command.door_lock': { weight: 2, subject: DOOR_NAMES },
-      'command.get_status': { weight: 1, subject: DOOR_NAMES },
+      'command.door_unlock': command(4),
+      'command.door_lock': command(2),
+      'command.get_status': command(1),
     }).map(([type, recipe]) => [`citadel.${type}`, recipe]),
   ),
 });
