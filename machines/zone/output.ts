@@ -64,7 +64,7 @@ export function output(name: Output, wanted: (context: ZoneContext) => Setting |
             ),
           },
           onError: {
-            target: 'failed',
+            target: 'failing',
             actions: enqueueActions(({ context, event, enqueue }) => {
               const { value } = last({ context })!;
               enqueue.emit({ type: type.COMMAND_FAILED, data: { output: name, value, ...failureOf(event.error) } });
@@ -89,11 +89,9 @@ export function output(name: Output, wanted: (context: ZoneContext) => Setting |
         ],
         after: { [restMinutes * MINUTE]: 'steady' },
       },
+      failing: { always: [{ guard: isVital, target: 'retrying' }, 'failed'] },
       failed: {
-        always: [
-          { guard: isUrgent, target: 'commanding' },
-          { guard: isVital, target: 'retrying' },
-        ],
+        always: { guard: (given) => isUrgent(given) || isVital(given), target: 'commanding' },
         after: { [RETRY_MINUTES * MINUTE]: 'steady' },
       },
       retrying: {

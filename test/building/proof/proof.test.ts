@@ -210,6 +210,10 @@ describe('the invariants', () => {
       [{ tool: 'set_lighting', will: 'fail' }, reading('occupancy', 1), minutes(2), fire],
     ],
     [
+      'a second fire begins while the fans wait to be tried again',
+      [{ tool: 'set_ventilation', will: 'hang' }, fire, publish('safety.fire.cleared', 'lab'), minutes(3), fire],
+    ],
+    [
       'a low report comes long before a critical one',
       [incident('LOW'), minutes(20), incident('CRITICAL'), minutes(15)],
     ],
