@@ -82,11 +82,11 @@ const POINTS: Record<string, number> = {
   'security.access.denied': 1,
 };
 
-const isNight = (ms: number) => new Date(ms).getUTCHours() < 6 || new Date(ms).getUTCHours() >= 22;
-export const isDay = (ms: number) => !isNight(ms);
+export const isDay = (ms: number) => new Date(ms).getUTCHours() >= 6 && new Date(ms).getUTCHours() < 22;
+const isOpen = (ms: number) => isDay(ms) && ![0, 6].includes(new Date(ms).getUTCDay());
 
 export const isSignal = ({ type, data, until }: Input): boolean =>
-  type in POINTS && (type !== 'telemetry.point' || (data.metric !== 'co2' && data.value > 0 && isNight(until)));
+  type in POINTS && (type !== 'telemetry.point' || (data.metric !== 'co2' && data.value > 0 && !isOpen(until)));
 
 /** The severity that some signals add up to, by their points alone. */
 export function levelByPoints(signals: Input[]): number {
