@@ -93,6 +93,7 @@ function migrateIncident(value: { response: string; lockdown: unknown }, { key, 
     response: old ? responseFor(value.response, old) : 'unassigned',
     // A release that was under way is now the business of the zone, which is `burning`.
     lockdown: holds ? { holding: 'timing' } : 'none',
+    lapses: 'none',
     escalation: old ? escalationFor(value.response, old) : 'idle',
   };
   if (!old) return { value: { incident }, context: { key } };
@@ -107,6 +108,7 @@ function migrateIncident(value: { response: string; lockdown: unknown }, { key, 
     unlocked: [],
     shadowedAt: null,
     since: null,
+    reportedAt: 0,
   };
   return {
     value: { incident },

@@ -134,7 +134,10 @@ export const automationMachine = zone.createMachine({
     fire: {
       on: {
         [type.FIRE_ALARM]: { guard: isHere, target: '.alarm' },
-        [type.FIRE_CLEARED]: { guard: isHere, target: '.none' },
+        [type.FIRE_CLEARED]: {
+          guard: (given) => isHere(given) && !given.event.data.except.includes(folded(given.context.zone)),
+          target: '.none',
+        },
       },
       initial: 'none',
       states: { none: {}, alarm: holds('fire', true) },

@@ -36,7 +36,6 @@ export const accessMachine = door.createMachine({
       guard: ({ context, event }) => context.fires.includes(event.data.zone_id),
       actions: [
         assign(({ context, event }) => ({ fires: context.fires.filter((zone) => zone !== event.data.zone_id) })),
-        assign({ alerted: false }),
         'sendNow',
       ],
     },

@@ -28,29 +28,23 @@ function nextAfterFailure({ failures, lockdowns }: AccessContext, command: Comma
   return now() + Math.min(1000 * 2 ** failures, MAX_BACKOFF_MS);
 }
 
-/** The messages that tell the incidents which wait for this door how its lock went. */
-const answers = ({ door, lockdowns }: AccessContext, { outcome, reason }: Result) =>
-  lockdowns
-    .filter(({ confirmed }) => !confirmed)
-    .map(({ incident_id, zone_id }) =>
-      tell('security', incidentKey(incident_id, zone_id), {
-        type: type.LOCK_ENDED,
-        data: { door_id: doorKey(door), outcome, reason },
-      }),
-    );
-
 export const door = access.extend({
   actions: {
+    /** Tells the incidents of each lock that fails, and of the first that then holds. */
+    answer: enqueueActions(
+      ({ context: { door, lockdowns }, enqueue }, { command, outcome, reason }: Result & { command: Command }) => {
+        if (command !== 'lock') return;
+        const data = { door_id: doorKey(door), outcome, reason };
+        for (const { incident_id, zone_id } of lockdowns.filter(({ confirmed }) => reason || !confirmed))
+          enqueue(tell('security', incidentKey(incident_id, zone_id), { type: type.LOCK_ENDED, data }));
+        enqueue.assign({ lockdowns: lockdowns.map((lockdown) => ({ ...lockdown, confirmed: !reason })) });
+      },
+    ),
     confirmed: enqueueActions(
       ({ context, enqueue }, { command, receipt }: { command: Command; receipt?: Receipt | undefined }) => {
         enqueue.assign({ dueAt: nextAfterSuccess(context, command), failures: 0 });
         if (command !== 'unlock')
           enqueue.assign({ shadowedAt: isLive(receipt) ? null : (context.shadowedAt ?? now()) });
-        if (command !== 'lock') return;
-        for (const answer of answers(context, successOf(receipt))) enqueue(answer);
-        enqueue.assign({
-          lockdowns: context.lockdowns.map((lockdown) => ({ ...lockdown, confirmed: true })),
-        });
       },
     ),
     failed: enqueueActions(({ context, enqueue }, { command, error }: { command: Command; error: unknown }) => {
@@ -59,12 +53,10 @@ export const door = access.extend({
       // Nothing is owed for a request that failed to open the door, or that the policy does not allow.
       if (command === 'unlock' || (command === 'lock' && forbidden && context.request)) return;
       enqueue.assign({ dueAt: nextAfterFailure(context, command, forbidden), failures: context.failures + 1 });
-      if (command === 'lock') for (const answer of answers(context, failure)) enqueue(answer);
-      if (command !== 'release' || context.alerted) return;
+      if (command !== 'release' || context.failures > 0) return;
       const problem = `a door may still be locked. ${context.door}: ${failure.reason}`;
       const zone = context.fires.find(Boolean) ?? zonesWith(context.door)[0] ?? context.door;
       enqueue(tell('security', zone, { type: type.FIRE_PROBLEM, data: { problem } }));
-      enqueue.assign({ alerted: true });
     }),
   },
 });
@@ -78,6 +70,7 @@ export const outcomesOf = (command: Command) =>
       target: 'ready',
       actions: [
         { type: 'confirmed', params: ({ event }: Ended) => ({ command, receipt: event.output }) },
+        { type: 'answer', params: ({ event }: Ended) => ({ command, ...successOf(event.output) }) },
         { type: 'report', params: ({ event }: Ended) => successOf(event.output) },
       ],
     },
@@ -85,6 +78,7 @@ export const outcomesOf = (command: Command) =>
       target: 'ready',
       actions: [
         { type: 'failed', params: ({ event }: Ended) => ({ command, error: event.error }) },
+        { type: 'answer', params: ({ event }: Ended) => ({ command, ...failureOf(event.error) }) },
         { type: 'report', params: ({ event }: Ended) => failureOf(event.error) },
       ],
     },

@@ -48,7 +48,7 @@ export interface AccessContext {
   door: string;
   /** The zones whose fire alarm releases this door. The whole site is `''`. */
   fires: string[];
-  /** The incidents that hold it locked, and whether each has been told that it is. */
+  /** The incidents that hold it locked, and whether each was last told that it is. */
   lockdowns: { incident_id: string; zone_id: string; confirmed: boolean }[];
   /** The person's command that is being carried out. */
   request: Request | null;
@@ -62,8 +62,6 @@ export interface AccessContext {
   lockedAt: number;
   /** Since when its releases and locks have only been logged. */
   shadowedAt: number | null;
-  /** Whether people have been told that it did not open in this fire. */
-  alerted: boolean;
 }
 
 export const newDoor = (door: string): AccessContext => ({
@@ -76,7 +74,6 @@ export const newDoor = (door: string): AccessContext => ({
   unconfirmed: {},
   lockedAt: 0,
   shadowedAt: null,
-  alerted: false,
 });
 
 // A lockdown that version 1 stored does not name its zone.

@@ -34,7 +34,7 @@ export const SecurityIncident = message({
   description: text,
   severity,
   timestamp,
-  status: z.union([z.string(), z.int()]).default(''),
+  status: text,
   assigned_to: text,
 });
 
@@ -73,6 +73,11 @@ export const IncidentUpdate = message({ incident_id: name, location: name, by: t
 export const Lockdown = message({ incident_id: name, zone_id: optionalName });
 
 export const FireAlarm = vitalMessage({ zone_id: optionalName.catch(''), timestamp });
+
+/** As the site passes it on. That of the whole site leaves out the zones, by folded name, whose own alarm is later. */
+export const AllClear = z
+  .object({ zone_id: z.string().default(''), except: z.array(z.string()).default([]) })
+  .prefault({});
 
 export const Sensor = message({ entity_id: z.string().min(1).max(512), metric: z.string().max(512).default('') });
 

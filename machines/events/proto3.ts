@@ -33,6 +33,7 @@ export function enumeration<const Names extends readonly [string, ...string[]]>(
   return z
     .union([z.string(), z.int()])
     .default(0)
+    .catch(-1)
     .transform((given) => read(String(given).trim().toUpperCase() || '0'));
 }
 
@@ -42,8 +43,10 @@ const printable = z.string().regex(/^[^\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]*
 /** Controllers often number their doors, badges and incidents. */
 const orNumber = <Text extends z.ZodType<string>>(text: Text) => z.union([text, z.number().transform(String)]);
 
-export const name = orNumber(printable.min(1).max(512));
-export const optionalName = orNumber(printable.max(512)).default('');
+export const name = orNumber(printable.max(512).regex(/\S/, 'must not be blank'));
+export const optionalName = orNumber(printable.max(512))
+  .default('')
+  .transform((given) => (given.trim() ? given : ''));
 
 /** Free text is cut or left out, and not refused: an odd description is no reason to lose an incident. */
 export const text = orNumber(z.string())

@@ -5,7 +5,7 @@ import { locksDown, playbookFor } from '../settings/playbooks.js';
 import type { Case, SecurityContext } from './setup.js';
 
 export type Given = { context: SecurityContext };
-export type Report = Pick<Case, 'incident_id' | 'location' | 'description' | 'severity' | 'fire'>;
+export type Report = Pick<Case, 'incident_id' | 'location' | 'description' | 'severity' | 'fire' | 'reportedAt'>;
 
 export const responseOf = ({ context }: Given) => playbookFor(context.case.responding).response;
 export const noting = ({ context }: Given, news: Partial<Case>) => ({ case: { ...context.case, ...news } });

@@ -1,6 +1,6 @@
 import { broadcast, tell } from 'callboard';
 import { assign, enqueueActions } from 'xstate';
-import { incidentKey } from '../events/keys.js';
+import { folded, incidentKey } from '../events/keys.js';
 import * as type from '../events/names.js';
 import { listedZone } from '../settings/site.js';
 import { listOf } from './case.js';
@@ -35,7 +35,10 @@ export const fire = security.createStateConfig({
       },
       { actions: [beginForDoors(type.FIRE_ALARM, { onlyNew: true }), noteFire(true)] },
     ],
-    [type.FIRE_CLEARED]: { actions: [endForDoors(type.FIRE_CLEARED), noteFire(false)] },
+    [type.FIRE_CLEARED]: {
+      guard: ({ context, event }) => !event.data.except.includes(folded(context.key)),
+      actions: [endForDoors(type.FIRE_CLEARED), noteFire(false)],
+    },
     [type.RESTARTED]: {
       guard: ({ context }) => context.watch.fire,
       actions: beginForDoors(type.FIRE_ALARM, { onlyNew: true }),

@@ -1,17 +1,33 @@
 import { now, recordDecision } from 'callboard';
-import { and, assign, emit, enqueueActions, not, raise } from 'xstate';
+import { and, assign, emit, enqueueActions, not, or, raise } from 'xstate';
 import { SEVERITIES } from '../events/messages.js';
 import * as type from '../events/names.js';
 import { locksDown } from '../settings/playbooks.js';
 import { isLive } from '../tools/results.js';
-import { about, type Given, isGraverNews, isLesserNews, newCase, noteOf, noting, type Report, ranked } from './case.js';
+import {
+  about,
+  type Given,
+  isGraverNews,
+  isLesserNews,
+  newCase,
+  noteOf,
+  noting,
+  type Report,
+  ranked,
+  unconfirmed,
+  withAnswer,
+} from './case.js';
 import { beginForDoors, endForDoors } from './doors.js';
-import { response } from './response.js';
+import { CONFIRM_MS, response } from './response.js';
 import { nextEscalation, security } from './setup.js';
 
 /** Tells the next person of the playbook, for as long as nobody answers. */
 const escalation = security.createStateConfig({
-  on: { answered: '.idle', [type.INCIDENT_ACKNOWLEDGED]: '.idle', [type.INCIDENT_RESOLVED]: '.idle' },
+  on: {
+    answered: '.idle',
+    [type.INCIDENT_ACKNOWLEDGED]: { guard: 'isInTime', target: '.idle' },
+    [type.INCIDENT_RESOLVED]: { guard: 'isInTime', target: '.idle' },
+  },
   initial: 'idle',
   states: {
     idle: { on: { graver: { target: 'unanswered', actions: assign((given) => noting(given, { since: now() })) } } },
@@ -62,17 +78,53 @@ const lockdown = security.createStateConfig({
       states: { timing: { after: { lockdownTime: '#noLockdown' } } },
       on: {
         granted: '.timing',
-        [type.INCIDENT_RESOLVED]: 'none',
+        [type.INCIDENT_RESOLVED]: { guard: 'isInTime', target: 'none' },
         [type.RESTARTED]: { actions: beginForDoors(type.LOCKDOWN_STARTED, { onlyNew: true }) },
       },
     },
   },
 });
 
+/** The doors keep a lockdown up by themselves. People hear if one that had locked no longer does, as after a fire. */
+const lapses = security.createStateConfig({
+  on: {
+    [type.LOCK_ENDED]: {
+      guard: and(['isLockedDown', not('isConfirming')]),
+      actions: enqueueActions((given) => {
+        const { door_id, reason } = given.event.data;
+        if (reason && !given.context.case.unlocked.some((door) => door.door_id === door_id))
+          given.enqueue.raise({ type: 'lapsed' });
+        given.enqueue.assign(noting(given, { unlocked: withAnswer(given, given.event.data).case.unlocked }));
+      }),
+    },
+  },
+  initial: 'none',
+  states: {
+    none: { on: { lapsed: 'waiting' } },
+    waiting: {
+      always: { guard: or([not('isLockedDown'), ({ context }) => context.case.unlocked.length === 0]), target: 'none' },
+      after: {
+        [CONFIRM_MS]: {
+          target: 'none',
+          actions: {
+            type: 'alert',
+            params: (given) => noteOf(given, `. The lockdown is no longer in place: ${unconfirmed(given).reason}`),
+          },
+        },
+      },
+    },
+  },
+});
+
 const queueReport = security.assign((given) => {
-  const { severity, fire } = (given.event as { data: Report }).data;
+  const { severity, fire, reportedAt } = (given.event as { data: Report }).data;
   const { reported, pending } = given.context.case;
-  return noting(given, { fire, reported: [...reported, severity], pending: ranked(...pending, severity) });
+  return noting(given, {
+    fire,
+    reportedAt: reported.length > 0 ? reportedAt : 0,
+    reported: [...reported, severity],
+    pending: ranked(...pending, severity),
+  });
 });
 
 const noteFire = (fire: boolean) => ({
@@ -108,7 +160,7 @@ const news = security.createStateConfig({
       },
     ],
     [type.INCIDENT_RESOLVED]: {
-      guard: ({ context }) => context.case !== undefined,
+      guard: and(['isInTime', ({ context }) => context.case !== undefined]),
       actions: assign((given) => noting(given, { reported: [...SEVERITIES], pending: [] })),
     },
     [type.FIRE_ALARM]: noteFire(true),
@@ -130,5 +182,5 @@ const news = security.createStateConfig({
 /** An incident's actor. People are told and doors are held beside the response, so neither waits for an approval. */
 export const incident = security.createStateConfig({
   type: 'parallel',
-  states: { news, response, lockdown, escalation },
+  states: { news, response, lockdown, lapses, escalation },
 });

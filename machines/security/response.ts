@@ -1,5 +1,6 @@
 import { isToolError, recordDecision, tell } from 'callboard';
 import { assign, enqueueActions, raise } from 'xstate';
+import { isGraver } from '../events/messages.js';
 import * as type from '../events/names.js';
 import { doorsIn } from '../settings/site.js';
 import { failureOf, isUndecided, type Result, successOf } from '../tools/results.js';
@@ -18,16 +19,21 @@ import { beginForDoors } from './doors.js';
 import { security } from './setup.js';
 
 /** How long the doors have to confirm their locks before people are told that they have not. */
-const CONFIRM_MS = 30_000;
+export const CONFIRM_MS = 30_000;
 /** When to ask a policy that could not be reached, and a zone that was on fire. */
 const [ASK_AGAIN_MS, ASK_ZONE_MS] = [5000, 60_000];
 const FIRE = { outcome: 'stopped_by_fire', reason: 'the fire alarm is on, so the lockdown waits until it is cleared' };
 const NO_DOORS = { outcome: 'no_doors', reason: 'the site file lists no doors for the zone, so nothing was locked' };
 
 const inFire = ({ context }: Given): boolean => context.case.fire;
+const hasLesser = ({
+  context: {
+    case: { pending, responding },
+  },
+}: Given) => pending.some((one) => isGraver(responding, one));
 const next = { guard: ({ context }: Given) => context.case?.pending.length > 0, target: '#analysing' };
 const ending = (params: Result) => ({ target: 'reporting', actions: { type: 'end', params } }) as const;
-const resolved = { [type.INCIDENT_RESOLVED]: ending({ outcome: 'resolved' }) };
+const resolved = { [type.INCIDENT_RESOLVED]: { guard: 'isInTime', ...ending({ outcome: 'resolved' }) } } as const;
 
 const putBack = security.assign((given) =>
   noting(given, { pending: ranked(given.context.case.responding, ...given.context.case.pending) }),
@@ -120,7 +126,14 @@ export const response = security.createStateConfig({
         },
       },
       initial: 'deciding',
-      states: { deciding: {}, awaitingApproval: { id: 'awaitingApproval', always: next } },
+      states: {
+        deciding: {},
+        awaitingApproval: {
+          id: 'awaitingApproval',
+          // A lesser lockdown, which may need no approval, goes first. This one is then asked for again.
+          always: [{ guard: hasLesser, target: '#analysing', actions: putBack }, next],
+        },
+      },
     },
     undecided: { tags: 'locking', on: resolved, entry: putBack, after: { [ASK_AGAIN_MS]: 'analysing' } },
     deferred: {
@@ -139,6 +152,7 @@ export const response = security.createStateConfig({
       ],
     },
     confirming: {
+      id: 'confirming',
       tags: 'locking',
       entry: [
         beginForDoors(type.LOCKDOWN_STARTED),
@@ -156,7 +170,7 @@ export const response = security.createStateConfig({
         [type.LOCK_ENDED]: { actions: assign((given) => withAnswer(given, given.event.data)) },
       },
       always: [
-        { guard: inFire, ...ending(FIRE) },
+        { guard: inFire, target: 'reporting', actions: assign((given) => noting(given, { ...FIRE, unlocked: [] })) },
         { guard: ({ context }) => context.case.unlocked.length === 0, target: 'reporting' },
       ],
       after: { [CONFIRM_MS]: { target: 'reporting', actions: { type: 'end', params: unconfirmed } } },

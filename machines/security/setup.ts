@@ -28,6 +28,8 @@ const Report = z.object({
   severity: z.enum(messages.SEVERITIES),
   /** Whether the zone's fire alarm is on. */
   fire: z.boolean(),
+  /** When it was accepted. An incident keeps that of the last report to change its response, unless it was its first. */
+  reportedAt: z.number().default(0),
 });
 
 const DoorResult = z.object({ door_id: z.string(), outcome: z.string(), reason: z.string().default('') });
@@ -36,7 +38,7 @@ const DoorResult = z.object({ door_id: z.string(), outcome: z.string(), reason: 
 export const allSecurityEvents = {
   ...securityEvents,
   [type.FIRE_ALARM]: messages.FireAlarm,
-  [type.FIRE_CLEARED]: messages.FireAlarm,
+  [type.FIRE_CLEARED]: messages.AllClear,
   [type.INCIDENT_ASSIGNED]: Report,
   [type.SIGNAL_SHARED]: z.custom<Sign>(),
   [type.LOCK_ENDED]: DoorResult,
@@ -89,7 +91,7 @@ export interface SecurityContext {
 type Raised =
   | { type: 'signal'; sign: Sign }
   | { type: 'record'; incident_id: string; cameras: string[] }
-  | { type: 'graver' | 'granted' | 'answered' | 'problems' }
+  | { type: 'graver' | 'granted' | 'answered' | 'lapsed' | 'problems' }
   | NoticeEnded;
 
 export const nextEscalation = ({ severity, escalations }: Pick<Case, 'severity' | 'escalations'>) =>
@@ -105,7 +107,14 @@ function patience({ context: { case: incident } }: { context: SecurityContext })
 export const security = setup({
   types: agentTypes<SecurityContext, typeof allSecurityEvents, Raised>(),
   actors: { lockdownAffectedZones, logAndMonitor, startRecording, notice },
-  guards: { isLockedDown: stateIn('#holding'), awaitsApproval: stateIn('#awaitingApproval') },
+  guards: {
+    isLockedDown: stateIn('#holding'),
+    awaitsApproval: stateIn('#awaitingApproval'),
+    isConfirming: stateIn('#confirming'),
+    /** An answer that was given before the incident grew graver is no answer to that. */
+    isInTime: ({ context, event }) =>
+      ((event as { data: { timestamp?: number } }).data.timestamp ?? Infinity) >= (context.case?.reportedAt ?? 0),
+  },
   actions: {
     alert: enqueueActions(({ context: { notices }, enqueue }, input: z.input<typeof Alert>) => {
       const number = (notices.at(-1) ?? 0) + 1;

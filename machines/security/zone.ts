@@ -1,10 +1,10 @@
-import { type CloudEvent, now, recordDecision, tell } from 'callboard';
+import { acceptedAt, type CloudEvent, now, recordDecision, tell } from 'callboard';
 import { assign, enqueueActions, raise } from 'xstate';
 import { incidentKey } from '../events/keys.js';
 import type { Severity } from '../events/messages.js';
 import * as type from '../events/names.js';
 import { isUsable } from '../events/readings.js';
-import { happenedAt } from '../events/time.js';
+import { happenedAt, statedAt } from '../events/time.js';
 import { plans, playbookFor, type Signal } from '../settings/playbooks.js';
 import { camerasIn, isWithin, site, zonesOf } from '../settings/site.js';
 import { failureOf } from '../tools/results.js';
@@ -27,7 +27,8 @@ const signal = (kind: Signal) =>
 
 const passToIncident = security.enqueueActions(({ context, event, enqueue }) => {
   if (event.type !== type.INCIDENT_ACKNOWLEDGED && event.type !== type.INCIDENT_RESOLVED) return;
-  enqueue(tell('security', incidentKey(event.data.incident_id, context.key), { type: event.type, data: event.data }));
+  const data = { ...event.data, timestamp: statedAt(event) };
+  enqueue(tell('security', incidentKey(data.incident_id, context.key), { type: event.type, data }));
 });
 
 /** A zone's actor: it adds signals up to incidents, and hands each incident to an actor of its own. */
@@ -62,7 +63,7 @@ export const zone = security.createStateConfig({
     [type.INCIDENT]: {
       actions: enqueueActions(({ context: { key, watch }, event, enqueue }) => {
         const { incident_id, description, severity } = event.data;
-        const data = { incident_id, location: key, description, severity, fire: watch.fire };
+        const data = { incident_id, location: key, description, severity, fire: watch.fire, reportedAt: acceptedAt() };
         enqueue(tell('security', incidentKey(incident_id, key), { type: type.INCIDENT_ASSIGNED, data }));
         const alarmed = watch.evidence.incidents.some(({ id }) => id === incident_id) ? [watch.camera] : [];
         const cameras = [...new Set([...camerasIn(key), ...alarmed])].filter(Boolean);

@@ -14,8 +14,6 @@ export interface Mark {
   at: number;
   /** The time that it gave, by its source's own clock. */
   stated: number | undefined;
-  /** Whether people have been told of an event that contradicts it. */
-  disputed: boolean;
 }
 
 export const markOf = (event: CloudEvent<string, object>, zone: string): Mark => ({
@@ -23,7 +21,6 @@ export const markOf = (event: CloudEvent<string, object>, zone: string): Mark =>
   source: event.source,
   at: happenedAt(event),
   stated: statedAt(event),
-  disputed: false,
 });
 
 /** A clock that is fast or slow still gives its own events in the right order. */
@@ -42,6 +39,3 @@ export function withMark(marks: Mark[], mark: Mark): Mark[] {
 }
 
 export const recent = (clears: Mark[]): Mark[] => clears.filter(({ at }) => at > acceptedAt() - DAY_MS);
-
-export const disputing = (marks: Mark[], disputed: Mark[]): Mark[] =>
-  marks.map((mark) => (disputed.includes(mark) ? { ...mark, disputed: true } : mark));

@@ -1,11 +1,11 @@
-import { agentTypes, broadcast, type CloudEvent, recordDecision, reply, startActor, tell } from 'callboard';
+import { agentTypes, broadcast, type CloudEvent, now, recordDecision, reply, startActor, tell } from 'callboard';
 import { enqueueActions, setup } from 'xstate';
 import { z } from 'zod';
-import type { Located } from '../events/keys.js';
+import { folded, type Located } from '../events/keys.js';
 import { DemandResponse, FireAlarm, Tariff } from '../events/messages.js';
 import * as type from '../events/names.js';
 import { site, zonesOf } from '../settings/site.js';
-import { covers, disputing, isBefore, type Mark, markOf, recent, shareClock, WHOLE_SITE, withMark } from './alarms.js';
+import { covers, isBefore, type Mark, markOf, recent, shareClock, WHOLE_SITE, withMark } from './alarms.js';
 
 /** What the agent subscribes to. */
 export const siteEvents = {
@@ -21,8 +21,10 @@ export const allSiteEvents = { ...siteEvents, [type.DOOR_JOINED]: z.object({ key
 
 const REPEAT_MS = 60_000;
 
-type SiteContext = { alarms: Mark[]; clears: Mark[] };
-type Raised = { type: 'alarm' | 'clear'; mark: Mark } | { type: 'evacuate' };
+type Dispute = { zone: string; problem: string };
+/** `disputes` are those that people have lately been told of. */
+type SiteContext = { alarms: Mark[]; clears: Mark[]; disputes: (Dispute & { at: number })[] };
+type Raised = { type: 'alarm' | 'clear'; mark: Mark } | ({ type: 'dispute' } & Dispute) | { type: 'evacuate' };
 
 export const zonesIn = (event: Located): string[] =>
   event.type.startsWith('citadel.site.') ? [WHOLE_SITE] : zonesOf(event);
@@ -43,18 +45,10 @@ const toZone = (zone_id: string, type: string) => [
 ];
 
 /** This also reaches the doors that the site file does not list. */
-const toEverybody = (type: string) => [
-  ...toEveryZone('security', { type }),
-  ...toEveryZone('automation', { type }),
+const toEverybody = (type: string, data = {}) => [
+  ...toEveryZone('security', { type, data }),
+  ...toEveryZone('automation', { type, data }),
   broadcast('access', { type }),
-];
-
-/** People hear once of each dispute. */
-const dispute = ({ zone }: Mark, others: Mark[], problem: string) => [
-  recordDecision({ decision: 'out of order', reason: problem }),
-  ...(others.every(({ disputed }) => disputed)
-    ? []
-    : [tell('security', zone || 'site', { type: type.FIRE_PROBLEM, data: { problem } })]),
 ];
 
 const machine = setup({ types: agentTypes<SiteContext, typeof allSiteEvents, Raised>() });
@@ -76,7 +70,7 @@ const passOn = (eventType: string, ...agents: string[]) => ({
 /** Passes on what concerns the whole site. Every fire alarm comes here first, so that all hear of them in one order. */
 export const siteMachine = machine.createMachine({
   id: 'site',
-  context: { alarms: [], clears: [] },
+  context: { alarms: [], clears: [], disputes: [] },
   on: {
     [type.FIRE_ALARM]: weigh('alarm'),
     [type.SITE_FIRE_ALARM]: weigh('alarm'),
@@ -97,30 +91,39 @@ export const siteMachine = machine.createMachine({
         // By another clock it only seems to be over, and a fire that is taken for over costs lives.
         const isOver = later.some((clear) => shareClock(clear, mark));
         const problem = `an alarm is dated before the last all-clear, and ${isOver ? 'was ignored' : 'is on until the next'}`;
-        if (later.length > 0) for (const action of dispute(mark, later, problem)) enqueue(action);
-        enqueue.assign({ clears: disputing(clears, later), alarms: isOver ? alarms : withMark(alarms, mark) });
-        if (isOver || alarms.some(({ zone }) => zone === mark.zone)) return;
+        if (later.length > 0) enqueue.raise({ type: 'dispute', zone: mark.zone, problem });
+        if (isOver) return;
+        enqueue.assign({ alarms: withMark(alarms, mark) });
+        if (alarms.some(({ zone }) => zone === mark.zone)) return;
         if (mark.zone === WHOLE_SITE) enqueue.raise({ type: 'evacuate' });
         else for (const action of toZone(mark.zone, type.FIRE_ALARM)) enqueue(action);
       }),
     },
     clear: {
       actions: enqueueActions(({ context: { alarms, clears }, event: { mark }, enqueue }) => {
-        const ended = alarms.filter((alarm) => covers(mark, alarm));
-        const later = ended.filter((alarm) => isBefore(mark, alarm));
-        if (later.length > 0) {
-          const problem = 'an all-clear is dated before the alarm, and was ignored. One with no time would end it';
-          for (const action of dispute(mark, later, problem)) enqueue(action);
-          return enqueue.assign({ alarms: disputing(alarms, later) });
-        }
-        enqueue.assign({
-          alarms: alarms.filter((alarm) => !covers(mark, alarm)),
-          clears: withMark(recent(clears), mark),
-        });
-        if (mark.zone === WHOLE_SITE) for (const action of toEverybody(type.FIRE_CLEARED)) enqueue(action);
-        else if (!isEvacuating(alarms))
+        const covered = alarms.filter((alarm) => covers(mark, alarm));
+        const later = covered.filter((alarm) => isBefore(mark, alarm));
+        const problem = 'an all-clear is dated before the alarm, which stays on. One with no time would end it';
+        for (const { zone } of later) enqueue.raise({ type: 'dispute', zone, problem });
+        const except = later.map(({ zone }) => folded(zone));
+        const ended = covered.filter(({ zone }) => !except.includes(folded(zone)));
+        const left = alarms.filter((alarm) => !ended.includes(alarm));
+        enqueue.assign({ alarms: left, clears: withMark(recent(clears), mark) });
+        if (isEvacuating(left)) return;
+        if (mark.zone === WHOLE_SITE) for (const action of toEverybody(type.FIRE_CLEARED, { except })) enqueue(action);
+        else if (later.length === 0)
           for (const zone of new Set([mark, ...ended].map(({ zone }) => zone)))
             for (const action of toZone(zone, type.FIRE_CLEARED)) enqueue(action);
+      }),
+    },
+    // A panel may repeat itself every second.
+    dispute: {
+      actions: enqueueActions(({ context, event: { zone, problem }, enqueue }) => {
+        enqueue(recordDecision({ decision: 'out of order', reason: problem }));
+        const disputes = context.disputes.filter(({ at }) => at > now() - REPEAT_MS);
+        if (disputes.some((told) => told.zone === zone && told.problem === problem)) return;
+        enqueue.assign({ disputes: [...disputes, { zone, problem, at: now() }] });
+        enqueue(tell('security', zone || 'site', { type: type.FIRE_PROBLEM, data: { problem } }));
       }),
     },
   },

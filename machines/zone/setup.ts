@@ -29,7 +29,7 @@ export const automationEvents = {
 /** These come only from other agents. */
 export const toldEvents = {
   [type.FIRE_ALARM]: messages.FireAlarm,
-  [type.FIRE_CLEARED]: messages.FireAlarm,
+  [type.FIRE_CLEARED]: messages.AllClear,
   [type.RESTARTED]: messages.Restarted,
 };
 

@@ -38,6 +38,49 @@ describe('a fire', () => {
     expect(field(sent('alerts.send'), 'message')).toEqual([expect.stringMatching(/^Fire in lab.*lab-east: the contr/)]);
   });
 
+  it('tells the team again if a door that had opened stops taking its release', async () => {
+    const { system, publish, broken, sent } = await atNight();
+    await publish(ALARM, 'lab');
+    for (const _outage of [1, 2]) {
+      broken.add('lab-east');
+      await system.advance(2 * MINUTE);
+      broken.clear();
+      await system.advance(MINUTE);
+    }
+    expect(sent('alerts.send')).toHaveLength(2);
+  });
+
+  it.each([
+    [5000, []],
+    [10 * MINUTE, [expect.stringMatching(/no longer in place.*lab-east.*lab-west/)]],
+  ])('tells the team once if a lockdown does not hold again afterwards: %i ms', async (outageMs, alerts) => {
+    const { system, publish, incident, broken, open, sent } = await atNight();
+    await incident('i-1', 'SEVERITY_HIGH');
+    await publish('security.incident.acknowledged', undefined, { incident_id: 'i-1', location: 'lab' });
+    await publish(ALARM, 'lab');
+    broken.add('doors.lock');
+    await publish(CLEARED, 'lab');
+    await system.advance(outageMs);
+    broken.clear();
+    await system.advance(MINUTE);
+    expect([open(), field(sent('alerts.send'), 'message').slice(1)]).toEqual([[], alerts]);
+  });
+
+  it('tells the team of an ignored alarm in each zone, and again a minute later', async () => {
+    const { system, publish, sent } = await atNight();
+    await publish('site.safety.fire.cleared', undefined, {}, { time: MONDAY_NIGHT });
+    for (const [zone, waitMs] of [
+      ['lab', 2000],
+      ['lab', 2000],
+      ['lobby', MINUTE],
+      ['lab', 2000],
+    ] as const) {
+      await publish(ALARM, zone, {}, { time: '2030-01-07T22:00:00Z' });
+      await system.advance(waitMs);
+    }
+    expect(field(sent('alerts.send'), 'zone_id')).toEqual(['lab', 'lobby', 'lab']);
+  });
+
   it.each([
     ['smoke-detector-7', { location: 'lab' }],
     ['lab', { location: 'above the bench' }],
@@ -220,5 +263,22 @@ describe('a fire of the whole site', () => {
     await publish('site.safety.fire.alarm');
     await Promise.all([publish('site.safety.fire.cleared'), publish(ALARM, 'lab')]);
     expect(open()).toEqual(LAB);
+  });
+
+  it("ends with an all-clear that arrives after a zone's later alarm, which stays on throughout", async () => {
+    const { system, publish, open, sent } = await atNight();
+    const at = (second: number) => ({ time: `2030-01-07T22:59:${second}Z` });
+    await publish('site.safety.fire.alarm', undefined, {}, at(10));
+    await publish(ALARM, 'lab', {}, at(30));
+    await publish('site.safety.fire.cleared', undefined, {}, at(20));
+    await system.advance(10 * MINUTE);
+    expect(open()).toEqual(LAB);
+    expect(field(sent('doors.lock'), 'door_id').filter((door) => LAB.includes(door))).toEqual([]);
+    const stopped = sent('hvac.setVentilation').filter(
+      ({ at, level }) => level === 0 && at > system.now() - 3 * MINUTE,
+    );
+    expect(field(stopped, 'zone_id')).toEqual(['lab']);
+    await publish(CLEARED, 'lab', {}, at(40));
+    expect(open()).toEqual([]);
   });
 });

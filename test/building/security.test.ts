@@ -12,6 +12,7 @@ describe('the security agent', () => {
     [' High', 'lockdown_affected_zones'],
     ['SEVERITY_MEDIUM', 'alert_security_team'],
     ['SEVERITY_OF_NEXT_YEAR', 'alert_security_team'],
+    [true, 'alert_security_team'],
     [9, 'alert_security_team'],
     ['SEVERITY_LOW', 'log_and_monitor'],
     [undefined, 'log_and_monitor'],
@@ -23,6 +24,41 @@ describe('the security agent', () => {
     );
     expect(emitted(RESULT)).toMatchObject([{ incident_id: 'i-1', action, outcome: 'shadowed' }]);
     expect(emitted('approval.request')).toEqual([]);
+  });
+
+  it.each(['acknowledged', 'resolved'])('takes no "%s" for a graver report that came after it', async (answer) => {
+    const { system, incident, publish, emitted } = await building();
+    await incident('i-1', 'SEVERITY_MEDIUM');
+    await system.advance(MINUTE);
+    await incident('i-1', 'SEVERITY_HIGH');
+    await publish(`security.incident.${answer}`, 'lab', { incident_id: 'i-1', location: 'lab' }, { time: MONDAY_NOON });
+    await system.advance(10 * MINUTE);
+    expect([emitted('security.lockdown.lifted'), emitted('security.incident.escalated').length]).toEqual([[], 1]);
+  });
+
+  it('takes an answer to a first report, though its clock is slow', async () => {
+    const { incident, publish, emitted } = await building();
+    await incident('i-1', 'SEVERITY_HIGH');
+    const timestamp = '2030-01-07T11:00:00Z';
+    await publish('security.incident.resolved', 'lab', { incident_id: 'i-1', location: 'lab', timestamp });
+    expect(emitted('security.lockdown.lifted')).toHaveLength(1);
+  });
+
+  it('asks again for the approval of a critical lockdown that a high one went ahead of', async () => {
+    const { system, incident, emitted } = await building();
+    for (const severity of ['SEVERITY_CRITICAL', 'SEVERITY_HIGH']) await incident('i-1', severity);
+    const [waiting, ...others] = await system.approvals.list();
+    expect(others).toEqual([]);
+    await system.approvals.decide(waiting!.id, { approve: true, by: 'ana' });
+    expect(field(emitted(RESULT), 'severity')).toEqual(['SEVERITY_HIGH', 'SEVERITY_CRITICAL']);
+  });
+
+  it('takes an incident with an odd status, and makes a dead letter of one with a blank id', async () => {
+    const { system, publish, sent } = Object.assign(await building(), { expectsDeadLetters: true });
+    for (const incident_id of ['i-1', ' '])
+      await publish('security.incident', 'lab', { incident_id, location: 'lab', severity: 2, status: true });
+    expect(field(sent('alerts.send'), 'incident_id')).toEqual(['i-1']);
+    expect(await system.deadLetters.list()).toMatchObject([{ reason: expect.stringContaining('must not be blank') }]);
   });
 
   it('asks once for approval of a critical lockdown, through a restart, and then locks the doors', async () => {

@@ -17,8 +17,8 @@ const firstAlert = (facts: Facts, incident: Incident, to: string) =>
   facts.callsAbout(TOOL, incident).find(({ input }: any) => input.to === to);
 
 const answersTo = (facts: Facts, incident: Incident) => [
-  ...facts.updates('acknowledged', incident),
-  ...facts.updates('resolved', incident),
+  ...facts.answers('acknowledged', incident, 'may'),
+  ...facts.answers('resolved', incident, 'may'),
   ...facts.decisions.filter(isOf(incident)),
 ];
 

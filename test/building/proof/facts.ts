@@ -45,7 +45,8 @@ export class Facts {
       this.panels = panelsOf(this.inputs);
       this.#fires.clear();
     }
-    if (seen.steps !== this.#seen.steps || seen.emitted !== this.#seen.emitted) this.reports = this.#reports();
+    if (seen.steps !== this.#seen.steps || seen.emitted !== this.#seen.emitted)
+      this.reports = this.#allReports().filter(({ level }) => level >= MEDIUM);
     return this;
   }
 
@@ -57,13 +58,12 @@ export class Facts {
     if (type === 'security.lockdown.lifted') this.lockdowns.findLast(isOf(incident))!.liftedAt = at;
   }
 
-  #reports(): Report[] {
+  #allReports(): Report[] {
     return [...this.sent('security.incident'), ...this.events('security.incident')]
       .map(({ at, place, data, repeat }: any) => ({
         ...{ id: data.incident_id, zone: data.location, level: levelOf(data.severity) },
         ...{ at, place, repeat: repeat === true, fromSignals: repeat === undefined },
       }))
-      .filter(({ level }) => level >= MEDIUM)
       .sort((one, other) => one.place - other.place);
   }
 
@@ -71,6 +71,28 @@ export class Facts {
   events = (type: string) => this.#emitted.get(type) ?? [];
   updates = (kind: 'acknowledged' | 'resolved', { id, zone }: Incident) =>
     this.sent(`security.incident.${kind}`).filter((input) => input.data.incident_id === id && input.zone === zone);
+
+  /**
+   * Those updates that `may` count, or that `must`. One that is dated before a later report changed the response does not.
+   * A story can leave it open whether a report did, and when it was accepted.
+   */
+  answers(kind: 'acknowledged' | 'resolved', incident: Incident, modality: 'may' | 'must'): Input[] {
+    const reports = this.#allReports().filter(isOf(incident));
+    const isNews = (report: Report, number: number) =>
+      !report.repeat && reports.slice(0, number).every(({ level }) => level < report.level);
+    return this.updates(kind, incident).filter(({ stated = Infinity, at, place }) =>
+      reports.every((report, number) =>
+        modality === 'may'
+          ? !(
+              reports.slice(0, number).some(({ repeat }) => !repeat) &&
+              isNews(report, number) &&
+              report.place < place &&
+              stated < report.at
+            )
+          : number === 0 || report.at > this.upAgain(at) || stated >= this.upAgain(report.at),
+      ),
+    );
+  }
 
   /** The calls for a door, or for a tool and a zone, as in `set_lighting lab`. */
   callsFor = (name: string) => this.#calls.get(name) ?? [];
@@ -107,6 +129,9 @@ export class Facts {
     this.#fireChanges(zone).some(
       ({ at, on }, number, all) => on !== false && at <= until && (all[number + 1]?.at ?? Infinity) >= from,
     );
+
+  wasCleared = (zone: string, since: number) =>
+    this.#fireChanges(zone).some(({ at, on }) => on !== true && at >= since);
 
   isLockedDown = (zone: string, time = this.now) =>
     this.lockdowns.some((one) => one.zone === zone && one.at <= time && time < one.liftedAt);

@@ -25,10 +25,10 @@ function afterAlarm(panel: Panel, alarm: Dated): Panel {
 }
 
 function afterClear(panel: Panel, clear: Dated): Panel {
-  if (Object.values(panel.alarms).some((alarm) => covers(clear, alarm) && isBefore(clear, alarm)))
-    return { ...panel, ignored: true };
-  const alarms = Object.fromEntries(Object.entries(panel.alarms).filter(([, alarm]) => !covers(clear, alarm)));
-  return { ...panel, alarms, clears: withLatest(panel.clears, clear) };
+  const left = Object.values(panel.alarms).filter((alarm) => !covers(clear, alarm) || isBefore(clear, alarm));
+  const alarms = Object.fromEntries(left.map((alarm) => [alarm.zone, alarm]));
+  const ignored = panel.ignored || left.some((alarm) => covers(clear, alarm));
+  return { ...panel, alarms, ignored, clears: withLatest(panel.clears, clear) };
 }
 
 const afterCommand = (panel: Panel): Panel => ({ ...panel, joined: true });

@@ -17,7 +17,7 @@ const hasHeld = (facts: Facts, incident: Incident, since: number) =>
   facts.lockdowns.some((one) => isOf(incident)(one) && one.liftedAt >= since);
 
 const isResolved = (facts: Facts, incident: Incident, since: number) =>
-  facts.updates('resolved', incident).some(({ at }) => at >= since);
+  facts.answers('resolved', incident, 'may').some(({ at }) => at >= since);
 
 /** Trouble excuses a lockdown only while its own call is being repeated, or once the hour for that has run out. */
 function isHeldUp(facts: Facts, incident: Incident, level: number, since: number): boolean {
@@ -75,12 +75,14 @@ export const lockdownInvariants = {
   'a lockdown lasts until its incident is resolved or an hour has passed'(facts: Facts) {
     for (const lockdown of facts.lockdowns) {
       const { id, at, place, liftedAt } = lockdown;
-      const resolved = facts.updates('resolved', lockdown);
       if (liftedAt < Infinity) {
-        const isAsked = resolved.some((one) => one.at <= liftedAt && liftedAt <= facts.upAgain(one.at));
+        const isAsked = facts
+          .answers('resolved', lockdown, 'may')
+          .some((one) => one.at <= liftedAt && liftedAt <= facts.upAgain(one.at));
         assert(isAsked || liftedAt - at >= HOUR, `the lockdown of ${id} was lifted after ${liftedAt - at} ms`);
         continue;
       }
+      const resolved = facts.answers('resolved', lockdown, 'must');
       assert(!resolved.some((one) => one.place > place && !one.repeat), `${id} is resolved, and its lockdown holds`);
       // An approval during a lockdown starts its hour again.
       const granted = facts.callsAbout(TOOL, lockdown).findLast(({ outcome }) => outcome === 'succeeded');

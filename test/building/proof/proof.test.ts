@@ -179,6 +179,12 @@ describe('the invariants', () => {
         incident('HIGH'),
       ],
     ],
+    [
+      'a lockdown that an outdated `resolved` lifts',
+      /lasts until/,
+      security({ guards: { isInTime: () => true } }),
+      [incident('MEDIUM'), minutes(2), incident('HIGH'), { ...resolved, ageMs: 60_000 }],
+    ],
     ['lights that stay off in a fire', /lights are on/, { tools: { set_lighting: () => ({}) } }, [fire]],
     [
       'an outdated all-clear that is taken',

@@ -28,6 +28,7 @@ const REASONS: Record<string, (facts: Facts, unlock: Input, endedAt: number) => 
 const isTroubled = (facts: Facts, { door, zone, at }: Input, time: number) =>
   !facts.recentCalls(door, time).every(wentWell) ||
   time - facts.restartedAt(time) < MINUTE ||
+  facts.wasCleared(zone, at) ||
   facts.mayBurn(zone, at, time) !== (facts.fire(zone, time).on === true);
 
 export function requestInvariants(building: Building) {
