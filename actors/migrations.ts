@@ -3,6 +3,7 @@ import type { StoredState } from 'callboard';
 import { doorKey } from '../machines/events/keys.js';
 import { SEVERITIES, type Severity } from '../machines/events/messages.js';
 import type { Report } from '../machines/security/case.js';
+import { upTo } from '../machines/security/case.js';
 import type { Sign } from '../machines/security/correlation.js';
 import { type Case, nextEscalation } from '../machines/security/setup.js';
 import { playbookFor } from '../machines/settings/playbooks.js';
@@ -101,7 +102,7 @@ function migrateIncident(value: { response: string; lockdown: unknown }, { key, 
   const migrated: Case = {
     ...kept,
     reason: old.reason.split(ALERT_FAILED)[0]!,
-    reported: [...SEVERITIES],
+    reported: upTo(old.severity),
     pending: [],
     responding: old.severity,
     approvals: Number(value.response === 'lockingDown' && answered),

@@ -34,6 +34,8 @@ export const isLesserNews = ({ case: known }: SecurityContext, { severity }: Rep
 /** The severities in rising order, as a lesser lockdown may need no approval. */
 export const ranked = (...severities: Severity[]): Severity[] => SEVERITIES.filter((one) => severities.includes(one));
 
+export const upTo = (gravest: Severity): Severity[] => SEVERITIES.filter((one) => !isGraver(one, gravest));
+
 export function noteOf({ context }: Given, more = '') {
   const { incident_id, location, severity, description } = context.case;
   return { incident_id, severity, zone_id: location, message: `${description || 'an incident'} in ${location}${more}` };

@@ -1,6 +1,5 @@
 import { now, recordDecision } from 'callboard';
 import { and, assign, emit, enqueueActions, not, or, raise } from 'xstate';
-import { SEVERITIES } from '../events/messages.js';
 import * as type from '../events/names.js';
 import { locksDown } from '../settings/playbooks.js';
 import { isLive } from '../tools/results.js';
@@ -15,6 +14,7 @@ import {
   type Report,
   ranked,
   unconfirmed,
+  upTo,
   withAnswer,
 } from './case.js';
 import { beginForDoors, endForDoors } from './doors.js';
@@ -161,7 +161,7 @@ const news = security.createStateConfig({
     ],
     [type.INCIDENT_RESOLVED]: {
       guard: and(['isInTime', ({ context }) => context.case !== undefined]),
-      actions: assign((given) => noting(given, { reported: [...SEVERITIES], pending: [] })),
+      actions: assign((given) => noting(given, { reported: upTo(given.context.case.severity), pending: [] })),
     },
     [type.FIRE_ALARM]: noteFire(true),
     [type.FIRE_CLEARED]: noteFire(false),

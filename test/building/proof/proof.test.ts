@@ -220,6 +220,10 @@ describe('the invariants', () => {
       [{ tool: 'set_ventilation', will: 'hang' }, fire, publish('safety.fire.cleared', 'lab'), minutes(3), fire],
     ],
     [
+      'a resolved incident comes back as critical, and then as high',
+      [incident('LOW'), resolved, minutes(1), incident('CRITICAL'), incident('HIGH')],
+    ],
+    [
       'a low report comes long before a critical one',
       [incident('LOW'), minutes(20), incident('CRITICAL'), minutes(15)],
     ],
