@@ -1,7 +1,7 @@
 // Fits the actors that version 1 of the agents stored. New context fields get their initial values by themselves.
 import type { StoredState } from 'callboard';
 import { doorKey } from '../machines/events/keys.js';
-import { SEVERITIES, type Severity } from '../machines/events/messages.js';
+import type { Severity } from '../machines/events/messages.js';
 import type { Report } from '../machines/security/case.js';
 import { upTo } from '../machines/security/case.js';
 import type { Sign } from '../machines/security/correlation.js';
@@ -55,7 +55,7 @@ function migrateZone(state: string, { key, watch: { evidence, fire, camera } }: 
   const until = signals.at(-1)?.at ?? 0;
   const incident = evidence.incident && {
     id: evidence.incident.id,
-    severities: SEVERITIES.slice(0, SEVERITIES.indexOf(evidence.incident.severity) + 1),
+    severities: upTo(evidence.incident.severity),
     from: signals[0]?.at ?? 0,
     until,
   };
