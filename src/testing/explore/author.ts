@@ -4,6 +4,7 @@ import { Cast } from './cast.js';
 import type { Catalogue } from './catalogue.js';
 import type { Dice } from './dice.js';
 import { isPatient, outlast } from './outage.js';
+import { passTime, waitsOf } from './passing-time.js';
 import type { Run } from './run.js';
 import { makeStep, type Source } from './source.js';
 import {
@@ -18,11 +19,6 @@ import {
 import { isStray, patternsOf, subjectFor } from './subjects.js';
 import type { Fault } from './world.js';
 
-/** A long advance goes in pieces, each this much longer than the last, and ends early if they are full of timers. */
-const FIRST_PIECE_MS = 60_000;
-const PIECE_GROWTH = 16;
-const MAX_ALARMS = 24;
-
 /** The share of events that are chosen to suit their actor. The others try what it does with the unexpected. */
 const STEERED = 0.9;
 /** How many events are drawn in search of one that suits. */
@@ -33,8 +29,8 @@ const NEW_TRIES = 4;
 
 /** What the stories of one exploration learn from each other. */
 export class Lessons {
-  /** By tool, the source whose event last led to a call of it. */
-  readonly causes = new Map<string, Source>();
+  /** By tool, the source whose event last led to a call of it, or `time` if only timers have. */
+  readonly causes = new Map<string, Source | 'time'>();
   /** By agent, state and type, how often such an event was aimed at an actor that had just got there. */
   readonly tries = new Map<string, number>();
 }
@@ -68,7 +64,7 @@ export class Author {
     private readonly origins: WeakMap<InputStep, Source>,
     private readonly lessons: Lessons,
   ) {
-    const { faults, maxAdvanceMs } = run.world;
+    const { faults, blindMs } = run.world;
     this.#cast = new Cast(run.notes);
     this.#toolNames = tools.map(({ name }) => name);
     const all = [...catalogue.sources, ...catalogue.starters.values()];
@@ -78,17 +74,18 @@ export class Author {
     const share = dice.pick([0, 0.3, 0.3, 0.5, 0.5, 0.5, 0.8, 1]);
     this.#faults = new Set(faults.filter(() => dice.chance(share)));
     this.#fates = tools.length > 0 ? FATES.filter((fate) => this.#faults.has(fate as Fault)) : [];
-    this.#horizonMs = Math.min(dice.pick([10_000, 600_000, Infinity, Infinity]), maxAdvanceMs);
+    this.#horizonMs = Math.min(dice.pick([10_000, 600_000, Infinity, Infinity]), blindMs);
     this.#decides = dice.pick([0, 0.15, 0.5]);
     this.#interrupts = dice.pick([0.2, 0.5, 0.8]);
     const breaks = this.#fates.some((fate) => fate !== 'land late');
     const long = dice.chance(faults.includes('crash') ? 0.5 : 0.2);
     const breakable = breaks ? tools.filter((tool) => long || !isPatient(tool)) : [];
     const slow = this.#fates.filter((fate) => fate !== 'fail');
+    const hasInputs = all.length > 0;
     const often = (): number => dice.pick([0.5, 1, 2]);
     this.#moves = [
-      { weight: 10, steps: () => this.#inputs() },
-      { weight: dice.pick([0, 1, 3]), steps: () => this.#together() },
+      { weight: hasInputs ? 10 : 0, steps: () => this.#inputs() },
+      { weight: hasInputs ? dice.pick([0, 1, 3]) : 0, steps: () => this.#together() },
       { weight: 4 * often(), steps: () => this.#advance() },
       { weight: this.#fates.length > 0 ? 2.5 * often() : 0, steps: () => this.#tool() },
       { weight: slow.length > 0 ? 1.5 * often() : 0, steps: () => this.#slowCall(slow) },
@@ -144,6 +141,7 @@ export class Author {
   /** The story's own types come first. When its actors can take none of them, another moves them on. */
   #next(steered = STEERED): Made | undefined {
     const { dice } = this;
+    if (this.#sources.length === 0) return undefined;
     const suitable = dice.chance(steered) && (this.#suitable(this.#sources) ?? this.#suitable(this.catalogue.sources));
     return suitable || this.#make(dice.weighted(this.#sources));
   }
@@ -235,38 +233,23 @@ export class Author {
     yield again;
   }
 
-  async *#advance(): AsyncGenerator<Step> {
+  /** To a deadline, mostly the nearest, or else by chance. */
+  async *#advance(aims = this.dice.chance(0.5), offsets = [-1, 0, 0, 1]): AsyncGenerator<Step> {
     const { dice, run } = this;
-    const deadline = dice.chance(0.5) ? await this.#deadline() : undefined;
-    const aimed = deadline === undefined ? 0 : deadline - run.now() + dice.pick([-1, 0, 0, 1]);
-    let left = aimed > 0 ? Math.ceil(aimed) : dice.duration(this.#horizonMs);
-    const { alarms } = run;
-    for (let most = FIRST_PIECE_MS; left > 0 && run.alarms - alarms <= MAX_ALARMS; most *= PIECE_GROWTH) {
-      const advance = Math.min(left, most);
-      left -= advance;
-      yield { advance };
-    }
-    // The timers may be a faulty tool's retries. A downtime gets past them at no cost.
-    if (left > 0 && run.tools.faults.size > 0 && this.#faults.has('crash') && dice.chance(0.5))
+    const { causes } = this.lessons;
+    const waits = aims ? await waitsOf(run) : [];
+    const wait = waits.length === 0 ? 0 : dice.chance(0.6) ? Math.min(...waits) : dice.pick(waits);
+    const aimed = wait && Math.ceil(wait + dice.pick(offsets));
+    const before = run.system.calls.length;
+    const left = yield* passTime(aimed || dice.duration(this.#horizonMs), run);
+    for (const { tool } of run.system.calls.slice(before)) if (!causes.has(tool)) causes.set(tool, 'time');
+    // The timers may be a faulty tool's retries, or stand before a far deadline. A downtime gets past them at no cost.
+    const isWorthIt = run.tools.faults.size > 0 || aimed > 0;
+    if (left > 0 && isWorthIt && this.#faults.has('crash') && dice.chance(0.5))
       yield { crash: 'now', downtimeMs: left };
   }
 
-  /** Mostly the nearest. The clock alone would not do: it holds one alarm for a shard, mostly for housekeeping. */
-  async #deadline(): Promise<number | undefined> {
-    const { dice, run } = this;
-    const actors = [...run.notes.actors.values()];
-    const views = await Promise.all(actors.map(({ agent, key }) => run.system.inspect(agent, key, { details: true })));
-    const times = views.flatMap((view) => view?.timers?.map(({ at }) => Date.parse(at)) ?? []);
-    if (views.some((view) => view?.calls?.length)) {
-      times.push(run.harness.clock.nextAt, run.tools.lastLandingAt);
-      for (const { expiresAt } of await run.waiting()) times.push(Date.parse(expiresAt));
-    }
-    const near = times.filter((at) => at > run.now() && at - run.now() < run.world.maxAdvanceMs);
-    if (near.length === 0) return undefined;
-    return dice.chance(0.6) ? Math.min(...near) : dice.pick(near);
-  }
-
-  *#tool(): Generator<Step> {
+  async *#tool(): AsyncGenerator<Step> {
     const { dice, run } = this;
     const faulty = [...run.tools.faults.keys()];
     if (faulty.length > 0 && dice.chance(0.5)) {
@@ -287,7 +270,7 @@ export class Author {
   }
 
   /** One call that stays under way, so that the next step can fall inside it. */
-  *#slowCall(fates: readonly Fate[]): Generator<Step> {
+  async *#slowCall(fates: readonly Fate[]): AsyncGenerator<Step> {
     const known = this.#toolNames.filter((name) => this.lessons.causes.has(name));
     if (known.length === 0) return;
     const tool = this.dice.pick(known);
@@ -302,13 +285,16 @@ export class Author {
     return dice.pick(called.length > 0 && dice.chance(0.6) ? called : this.#toolNames);
   }
 
-  *#provoke(tool: string): Generator<Step> {
+  async *#provoke(tool: string): AsyncGenerator<Step> {
     const cause = this.lessons.causes.get(tool);
-    if (cause) yield* this.#inputs(this.#suitable([cause]));
+    if (cause === 'time') {
+      if ((await waitsOf(this.run)).length === 0) yield* this.#inputs();
+      yield* this.#advance(true, [0]);
+    } else if (cause) yield* this.#inputs(this.#suitable([cause]));
   }
 
   /** A call that fails for good, after all its retries. */
-  *#outage(tools: readonly ToolDefinition[]): Generator<Step> {
+  async *#outage(tools: readonly ToolDefinition[]): AsyncGenerator<Step> {
     const { dice, run } = this;
     const called = tools.filter(({ name }) => this.lessons.causes.has(name) || run.tools.faults.has(name));
     if (called.length === 0) return;
@@ -319,6 +305,8 @@ export class Author {
     }
     yield* this.#provoke(tool.name);
     yield* outlast(tool, run, dice);
+    // A machine that has set a timer to try again is seldom left alone for that long by chance.
+    if (this.lessons.causes.get(tool.name) === 'time' && dice.chance(0.7)) yield* this.#provoke(tool.name);
   }
 
   *#crash(): Generator<Step> {

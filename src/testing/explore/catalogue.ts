@@ -74,6 +74,19 @@ function checkFields(owner: string, values: object | undefined, schemas: unknown
   );
 }
 
+/** The fields whose given values keep a source from making a step. `reason` is why it made none. */
+function refusedValues(source: Source, reason: string, dice: Dice): string[] {
+  const given = Object.keys(source.values).filter((name) => fieldsOf(source.schema).includes(name));
+  const named = given.filter((name) => reason.includes(`.${name}:`));
+  if (named.length > 0 || given.length === 0) return named;
+  try {
+    makeStep({ ...source, values: {} }, dice);
+    return given;
+  } catch {
+    return [];
+  }
+}
+
 function starterOf(agent: RunningAgent, world: OpenWorld): Source {
   const { input, name } = agent.definition;
   return {
@@ -115,6 +128,9 @@ export function catalogueOf(world: OpenWorld, agents: readonly RunningAgent[], d
       makeStep(source, dice);
       return true;
     } catch (error) {
+      const fields = refusedValues(source, messageOf(error), dice).map(quote).join(', ');
+      if (fields)
+        refuse(`explore: no ${quote(what)} can be made with the \`values\` of ${fields}: ${messageOf(error)}`);
       if (world.events) refuse(`explore: no ${quote(what)} can be made: ${messageOf(error)} ${advice}`);
       catalogue.leftOut[what] = messageOf(error);
       return false;
@@ -142,6 +158,8 @@ export function catalogueOf(world: OpenWorld, agents: readonly RunningAgent[], d
   }
   if (catalogue.sources.length + catalogue.starters.size > 0) return catalogue;
   const reasons = Object.entries(catalogue.leftOut).map(([what, reason]) => `${quote(what)}: ${reason}`);
+  // Time, faults and crashes are enough for an actor that starts by itself.
+  if (reasons.length === 0 && agents.some(({ definition }) => definition.autostart.length > 0)) return catalogue;
   const why = reasons.length > 0 ? `${reasons.join(' ')} ${advice}` : 'The agents take none, or `events` allows none.';
   return refuse(`explore: no event can be made. ${why}`);
 }

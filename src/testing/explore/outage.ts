@@ -18,7 +18,7 @@ export const isPatient = ({ idempotent, retries, retryForMs = Infinity }: ToolDe
 /** Lets time pass until the tool's latest call has no attempt left. The tool must be faulty already. */
 export function* outlast(tool: ToolDefinition, run: Run, dice: Dice): Generator<Step> {
   const { calls } = run.system;
-  const { faults, maxAdvanceMs } = run.world;
+  const { faults, maxAdvanceMs, blindMs } = run.world;
   const last = calls.findLast((call) => call.tool === tool.name);
   if (!last || last.fate === 'succeed') return;
   if (!isPatient(tool)) {
@@ -30,7 +30,7 @@ export function* outlast(tool: ToolDefinition, run: Run, dice: Dice): Generator<
   const attempts = () => calls.filter(({ callId }) => callId === last.callId);
   const until = attempts()[0]!.time + (tool.retryForMs ?? Infinity);
   const attemptMs = Math.ceil(tool.timeoutMs + Math.max(PAUSE_MS, tool.backoffMs));
-  if (faults.includes('crash') && until - run.now() <= MAX_DOWNTIMES * maxAdvanceMs) {
+  if (faults.includes('crash') && until < Infinity && until - run.now() <= MAX_DOWNTIMES * maxAdvanceMs) {
     // A system that is back in time makes a last attempt, and gives the machine that one's error. A later one cannot.
     const back = until + dice.pick([-1000, -1000, 1000]);
     while (run.now() < back) yield { crash: 'now', downtimeMs: Math.min(back - run.now(), maxAdvanceMs) };
@@ -40,5 +40,5 @@ export function* outlast(tool: ToolDefinition, run: Run, dice: Dice): Generator<
   const { alarms } = run;
   const goesOn = (): boolean => run.now() - attempts().at(-1)!.time <= attemptMs;
   for (let ms = 8 * attemptMs; goesOn() && run.alarms - alarms < MAX_ALARMS; ms *= 2)
-    yield { advance: Math.min(ms, maxAdvanceMs) };
+    yield { advance: Math.min(ms, blindMs) };
 }

@@ -95,7 +95,7 @@ export class Tally {
       count(report.outcomes, tool, outcome);
     }
     const deadLetters = await run.deadLetters();
-    this.#blindSpots.add(run, deadLetters);
+    await this.#blindSpots.add(run, deadLetters);
     for (const { code, reason, event } of deadLetters) {
       report.deadLetters[code] ??= { count: 0, reason };
       report.deadLetters[code].count++;

@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import type { Approval } from '../../agent/approval.js';
 import { quote } from '../../base/errors.js';
 import { loggerFor } from '../../base/log.js';
@@ -272,7 +273,10 @@ export class Run {
     const past = { story: this.played, step: this.played.at(-1)!, outages: this.#outages };
     for (const [name, invariant] of Object.entries(invariants)) {
       try {
-        if ((await invariant(this.system, past)) === false) throw new Error('it returned false');
+        const result = await invariant(this.system, past);
+        if (types.isNativeError(result) || result instanceof Error)
+          throw new Error(`it returned ${result}`, { cause: result });
+        if (!result && result !== undefined) throw new Error(`it returned ${quote(result)}`);
       } catch (error) {
         throw new Broken(name, error);
       }

@@ -57,11 +57,14 @@ export interface Past {
   outages: readonly { from: number; to: number }[];
 }
 
-/** Fails by throwing or by returning `false`. It may be `async`, and must only read. */
+/** Fails by throwing, or by returning an `Error` or a falsy value other than `undefined`. It may be `async`, and must only read. */
 export type Invariant<Module = AnyAgents> = { check(system: ExploredSystem<Module>, past: Past): unknown }['check'];
 
+/** A world that names no type for its agents takes an array of them too. */
+type Given<Agents> = Agents | (AnyAgents extends Agents ? readonly Agent[] : never);
+
 /** The options of `createTestSystem`, what may happen to that system, and what must hold in it. */
-export interface World<Agents = AnyAgents> extends TestSystemOptions<Agents> {
+export interface World<Agents = AnyAgents> extends TestSystemOptions<Given<Agents>> {
   /** The keys for `send` and `start`, and the `subject` of published events. By default `a`, `b`, `c`, and new ones as those finish. */
   keys?: readonly string[] | undefined;
   /** The values of fields by name, at whatever depth, in place of the schema's own. */
@@ -85,7 +88,7 @@ export interface World<Agents = AnyAgents> extends TestSystemOptions<Agents> {
   settleMs?: number | undefined;
   /** The latest that a late call acts after it began. By default 3 minutes. */
   lateMs?: number | undefined;
-  /** The longest advance, downtime or age of an event. By default 6 hours. */
+  /** The longest advance, downtime or age of an event. By default a timer is reached however far off it is. */
   maxAdvanceMs?: number | undefined;
   /** Called just before each step is played, so that a model can follow. */
   onStep?: ((step: PlayedStep) => unknown) | undefined;
@@ -131,12 +134,20 @@ const DEFAULTS = {
   actorsMayFail: false,
   settleMs: 3_600_000,
   lateMs: 180_000,
-  maxAdvanceMs: 6 * 3_600_000,
+  maxAdvanceMs: Infinity,
   onStep: undefined as World['onStep'],
 };
 
+const BLIND_MS = 6 * 3_600_000;
+
 /** A world that has been checked, with every default filled in. */
-export type OpenWorld = typeof DEFAULTS & { options: ResolvedTestOptions; agents: Agent[]; renewsKeys: boolean };
+export type OpenWorld = typeof DEFAULTS & {
+  options: ResolvedTestOptions;
+  agents: Agent[];
+  renewsKeys: boolean;
+  /** The longest advance, downtime or age that is aimed at no deadline. */
+  blindMs: number;
+};
 
 function checkEach(owner: string, given: object | undefined, rule: typeof CHOICES): void {
   const names = Object.keys(given ?? {});
@@ -157,6 +168,7 @@ export async function openWorld(given: World<unknown>): Promise<OpenWorld> {
   const options = Object.fromEntries(Object.entries(given).filter(([name]) => !Object.hasOwn(RULES, name)));
   return {
     ...withDefaults(DEFAULTS, given as Partial<typeof DEFAULTS>),
+    blindMs: given.maxAdvanceMs ?? BLIND_MS,
     renewsKeys: given.keys === undefined,
     options: resolveTestOptions(options as World<unknown>),
     agents: await loadAgents(given.agents),
