@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { defineAgent, defineTool } from 'callboard';
+import { cron, defineAgent, defineTool } from 'callboard';
 import { ExplorationError, explore, type PlayedStep, playStory, type Step, type World } from 'callboard/testing';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
@@ -7,6 +7,8 @@ import { assign, createMachine, fromCallback, fromPromise, setup } from 'xstate'
 import { z } from 'zod';
 import * as building from '../../actors/index.js';
 import { shadowServices } from '../../actors/shadow.js';
+import { startProgram } from '../support/programs.js';
+import { DAY, FAR_BUGS, noneLost, noShow } from './far-bugs.js';
 import { ORDINARY_BUGS, shop } from './ordinary-bugs.js';
 import { allow, neverBad, SABOTAGED } from './sabotaged.js';
 
@@ -69,6 +71,61 @@ describe('an ordinary bug', () => {
     expect(report.outcomes.charge!['timed out']).toBeGreaterThan(0);
     expect(keysIn(fixed.steps)).toEqual(new Set(['a', 'b']));
   });
+});
+
+describe('a far deadline', () => {
+  it.each(Object.entries(FAR_BUGS))('is reached in the default runs: %s', async (_name, world) => {
+    for (const seed of [1, 2, 3, 4, 5]) {
+      const error = await failureOf(explore(world, { seed }));
+      expect([error.invariant]).toEqual(Object.keys(world().invariants!));
+      expect((await failureOf(pasted(error, world))).invariant).toBe(error.invariant);
+    }
+  });
+
+  it('is not reached beyond a `maxAdvanceMs`, which bounds every step', async () => {
+    const { steps, report } = await stepsIn(neverBad(noShow(30 * DAY), { maxAdvanceMs: DAY }));
+    expect(report.states.it!.neverReached).toEqual(['room.lost']);
+    expect(Math.max(...steps.map((step) => step.advance ?? step.downtimeMs ?? 0))).toBeLessThanOrEqual(DAY);
+  });
+
+  it('that stands for never is left alone', async () => {
+    const { states } = await explore(neverBad(noShow(Number.MAX_SAFE_INTEGER), noneLost), { runs: 10 });
+    expect(states.it!.neverReached).toEqual(['room.lost']);
+  });
+
+  it.each([3_600_000, cron('0 0 1 7 *')])('is reached by an agent that takes no event: %#', async (delay) => {
+    const machine = setup({ delays: { delay } }).createMachine({
+      initial: 'waiting',
+      states: { waiting: { after: { delay: 'bad' } }, bad: {} },
+    });
+    const { story } = await failureOf(explore(neverBad(machine, {}, { autostart: ['main'] })));
+    expect(story).toEqual([{ advance: typeof delay === 'number' ? delay : 181 * DAY }]);
+  });
+});
+
+describe('an invariant', () => {
+  const returning = (result: unknown) =>
+    playStory(neverBad(listener, { invariants: { it: async () => result } }), [go]);
+
+  it.each([
+    [0, '0'],
+    [null, 'null'],
+    ['', '""'],
+    [Number.NaN, 'NaN'],
+    [new RangeError('too far'), 'RangeError: too far'],
+  ])('fails by returning %s', async (result, text) => {
+    expect((await failureOf(returning(result))).message).toContain(`does not hold: it returned ${text}\n`);
+  });
+
+  it.each([undefined, true, 1])('holds by returning %s', (result) =>
+    expect(returning(result)).resolves.toBeUndefined(),
+  );
+});
+
+it('has types for a world with an array of agents, or with a module', async () => {
+  const path = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
+  const tsc = [process.execPath, path('../../node_modules/typescript/bin/tsc')];
+  expect(await startProgram([...tsc, '-p', path('types')]).ended).toMatchObject({ code: 0, lines: [] });
 });
 
 describe('an exploration', () => {
@@ -425,6 +482,20 @@ describe('bad options', () => {
   const playing = (story: unknown) => () => playStory(neverBad(listener), story as never);
   const inShop = (more: object) => () => explore(() => ({ ...shop()(), eventually: {}, ...more }), { runs: 10 });
   const playingInShop = (step: Step) => () => playStory(shop(), [step]);
+  const broken = () => Promise.reject(new Error('no rules'));
+  const calling = (input: (context: any) => unknown) => () => {
+    const work = defineTool({ name: 'work', input: z.object({ size: z.int().min(1) }), run: () => {} });
+    const machine = setup({ actors: { work } }).createMachine({
+      initial: 'idle',
+      states: {
+        idle: { on: { go: 'working' } },
+        working: { invoke: { src: 'work', input: input as never, onDone: 'idle', onError: 'idle' } },
+      },
+    });
+    return explore(neverBad(machine, { values: { size: [0, 1] } }, checked), { runs: 10 });
+  };
+  const besideAnother = (go: z.ZodType, values: object) => () =>
+    explore(neverBad(createMachine({ on: { go: {}, stop: {} } }), { values } as never, { events: { go } }));
   const declined = () => Promise.reject(new Error('declined'));
 
   it.each([
@@ -441,10 +512,24 @@ describe('bad options', () => {
     [exploring({ events: {} }), 'no event can be made'],
     [exploring({ inputs: { that: [1] } }), 'names "that", but the agents are it'],
     [exploring({ reliableTools: ['work'] }), 'names "work", but the tools are none'],
-    [exploring({ values: { size: ['big'] } }), /no event can be made.*data.size/],
+    [exploring({ values: { size: ['big'] } }), /no "go" can be made with the `values` of "size".*data.size/],
+    [exploring({}, { events: { go: z.never() } }), /no event can be made.*does not match its schema/],
+    [besideAnother(z.object({ to: z.email(), n: z.int() }), { to: ['bob'], n: [1] }), 'the `values` of "to": '],
+    [
+      besideAnother(
+        z.object({ n: z.int() }).refine(({ n }) => n !== 7),
+        { n: [7] },
+      ),
+      'the `values` of "n": ',
+    ],
+    [inShop({ policy: broken }), /the tool "charge" never ran.*`policy`.*no rules/],
+    [inShop({ guards: [broken] }), /the tool "charge" never ran.*`guards`.*no rules/],
+    [inShop({ policy: () => ({ effect: 'alow' }) }), /the tool "charge" never ran.*"alow"/],
+    [inShop({ policy: () => {} }), 'the policy never gave a decision'],
+    [calling(() => ({ size: '1' })), /the input of the tool "work" never matched its schema.*input.size/],
     [exploring({ events: { go: { data: [{}] } } }), /every event was refused.*data.size/],
     [inShop({ services: undefined }), /the tool "charge" never succeeded.*`services`.*is not a function/],
-    [inShop({ tools: { charge: declined } }), /the tool "charge" never succeeded.*declined/],
+    [inShop({ tools: { charge: declined } }), /the tool "charge" never succeeded.*`values`.*declined/],
     [inShop({ inputs: { order: [{ cents: 'x' }] } }), /every start of agent "order" was refused.*input.cents/],
     ...['invariants', 'eventually', 'values', 'events', 'inputs', 'tools'].map((name): [() => Promise<any>, RegExp] => [
       exploring({ [name]: new Map([['go', () => false]]) }),
@@ -469,6 +554,13 @@ describe('bad options', () => {
     const error = await act().catch((thrown) => thrown);
     expect(error.name).toBe('CallboardError');
     expect(error.message).toMatch(message);
+  });
+
+  it('do not include a policy that denies on purpose, or an input that only sometimes matches', async () => {
+    expect((await inShop({ policy: () => ({ effect: 'deny' }) })()).calls).toEqual({ charge: {}, refund: {} });
+    const { calls } = await inShop({ policy: ({ tool }: any) => (tool === 'charge' ? allow() : undefined) })();
+    expect(calls.refund).toEqual({});
+    expect((await calling(({ event }) => event.data)()).outcomes.work!.succeeded).toBeGreaterThan(0);
   });
 
   it('pass on what the world itself throws in a later run', async () => {

@@ -29,10 +29,16 @@ const NEW_TRIES = 4;
 
 /** What the stories of one exploration learn from each other. */
 export class Lessons {
-  /** By tool, the source whose event last led to a call of it, or `time` if only timers have. */
-  readonly causes = new Map<string, Source | 'time'>();
+  /** By tool, the source whose event last led to a call of it. */
+  readonly causes = new Map<string, Source>();
+  /** The tools that have been called just because time passed. */
+  readonly timed = new Set<string>();
   /** By agent, state and type, how often such an event was aimed at an actor that had just got there. */
   readonly tries = new Map<string, number>();
+
+  canProvoke(tool: string): boolean {
+    return this.causes.has(tool) || this.timed.has(tool);
+  }
 }
 
 type Made = ReturnType<typeof makeStep> & { source: Source };
@@ -236,13 +242,12 @@ export class Author {
   /** To a deadline, mostly the nearest, or else by chance. */
   async *#advance(aims = this.dice.chance(0.5), offsets = [-1, 0, 0, 1]): AsyncGenerator<Step> {
     const { dice, run } = this;
-    const { causes } = this.lessons;
     const waits = aims ? await waitsOf(run) : [];
     const wait = waits.length === 0 ? 0 : dice.chance(0.6) ? Math.min(...waits) : dice.pick(waits);
     const aimed = wait && Math.ceil(wait + dice.pick(offsets));
     const before = run.system.calls.length;
     const left = yield* passTime(aimed || dice.duration(this.#horizonMs), run);
-    for (const { tool } of run.system.calls.slice(before)) if (!causes.has(tool)) causes.set(tool, 'time');
+    for (const { tool, attempt } of run.system.calls.slice(before)) if (attempt === 1) this.lessons.timed.add(tool);
     // The timers may be a faulty tool's retries, or stand before a far deadline. A downtime gets past them at no cost.
     const isWorthIt = run.tools.faults.size > 0 || aimed > 0;
     if (left > 0 && isWorthIt && this.#faults.has('crash') && dice.chance(0.5))
@@ -271,7 +276,7 @@ export class Author {
 
   /** One call that stays under way, so that the next step can fall inside it. */
   async *#slowCall(fates: readonly Fate[]): AsyncGenerator<Step> {
-    const known = this.#toolNames.filter((name) => this.lessons.causes.has(name));
+    const known = this.#toolNames.filter((name) => this.lessons.canProvoke(name));
     if (known.length === 0) return;
     const tool = this.dice.pick(known);
     yield { ...this.#fault(tool, fates), times: 1 };
@@ -287,16 +292,17 @@ export class Author {
 
   async *#provoke(tool: string): AsyncGenerator<Step> {
     const cause = this.lessons.causes.get(tool);
-    if (cause === 'time') {
+    const made = cause && this.#suitable([cause]);
+    if (!made && this.lessons.timed.has(tool)) {
       if ((await waitsOf(this.run)).length === 0) yield* this.#inputs();
       yield* this.#advance(true, [0]);
-    } else if (cause) yield* this.#inputs(this.#suitable([cause]));
+    } else if (cause) yield* this.#inputs(made);
   }
 
   /** A call that fails for good, after all its retries. */
   async *#outage(tools: readonly ToolDefinition[]): AsyncGenerator<Step> {
     const { dice, run } = this;
-    const called = tools.filter(({ name }) => this.lessons.causes.has(name) || run.tools.faults.has(name));
+    const called = tools.filter(({ name }) => this.lessons.canProvoke(name) || run.tools.faults.has(name));
     if (called.length === 0) return;
     const tool = dice.pick(called);
     const fault = run.tools.faults.get(tool.name);
@@ -305,8 +311,8 @@ export class Author {
     }
     yield* this.#provoke(tool.name);
     yield* outlast(tool, run, dice);
-    // A machine that has set a timer to try again is seldom left alone for that long by chance.
-    if (this.lessons.causes.get(tool.name) === 'time' && dice.chance(0.7)) yield* this.#provoke(tool.name);
+    // A machine that has given up may try again later, and chance seldom leaves it alone until then.
+    if (this.lessons.timed.has(tool.name) && dice.chance(0.7)) yield* this.#provoke(tool.name);
   }
 
   *#crash(): Generator<Step> {
