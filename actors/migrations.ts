@@ -1,11 +1,9 @@
 // Fits the actors that version 1 of the agents stored. New context fields get their initial values by themselves.
 import type { StoredState } from 'callboard';
 import { doorKey } from '../machines/events/keys.js';
-import type { Severity } from '../machines/events/messages.js';
-import type { Report } from '../machines/security/case.js';
-import { upTo } from '../machines/security/case.js';
+import { isGraver, SEVERITIES, type Severity } from '../machines/events/messages.js';
 import type { Sign } from '../machines/security/correlation.js';
-import { type Case, nextEscalation } from '../machines/security/setup.js';
+import { type Case, nextEscalation, UNDATED } from '../machines/security/setup.js';
 import { playbookFor } from '../machines/settings/playbooks.js';
 import { doorsIn, listedDoor } from '../machines/settings/site.js';
 
@@ -23,7 +21,7 @@ interface ZoneV1 {
   };
 }
 
-interface CaseV1 extends Report {
+interface CaseV1 extends Pick<Case, 'incident_id' | 'location' | 'description' | 'severity' | 'fire'> {
   outcome: string;
   reason: string;
   answered: boolean;
@@ -34,6 +32,8 @@ interface IncidentV1 {
   key: string;
   case?: CaseV1;
 }
+
+const upTo = (gravest: Severity): Severity[] => SEVERITIES.filter((one) => !isGraver(one, gravest));
 
 export function migrateAccess({ value, context }: StoredState): StoredState {
   const { lockdowns, request } = context as unknown as DoorV1;
@@ -102,14 +102,17 @@ function migrateIncident(value: { response: string; lockdown: unknown }, { key, 
   const migrated: Case = {
     ...kept,
     reason: old.reason.split(ALERT_FAILED)[0]!,
-    reported: upTo(old.severity),
+    reports: upTo(old.severity).map((severity) => ({ severity, dated: UNDATED })),
+    isRevised: false,
+    // Version 1 did not store whether its answer was `resolved`.
+    isResolved: false,
+    knownUntil: 0,
     pending: [],
     responding: old.severity,
     approvals: Number(value.response === 'lockingDown' && answered),
     unlocked: [],
     shadowedAt: null,
     since: null,
-    reportedAt: 0,
   };
   return {
     value: { incident },

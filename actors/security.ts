@@ -3,14 +3,15 @@ import { type Located, zoneKey, zoneOf } from '../machines/events/keys.js';
 import { INCIDENT } from '../machines/events/names.js';
 import { securityMachine } from '../machines/security/machine.js';
 import { allSecurityEvents, securityEvents } from '../machines/security/setup.js';
-import { listedZone, zonesOf } from '../machines/settings/site.js';
+import { listedZone, zonesOf, zonesWith } from '../machines/settings/site.js';
 import { migrateSecurity } from './migrations.js';
 import { protobufOf } from './protobuf.js';
 
 /** A signal that is for several zones goes to the first, which passes it on. */
 function zoneAffectedBy(event: Located): string {
   if (!event.type.startsWith(INCIDENT)) return zonesOf(event)[0]!;
-  return zoneKey(listedZone(zoneOf(event)) ?? zoneOf(event));
+  const place = zoneOf(event);
+  return zoneKey(listedZone(place) ?? zonesWith(place)[0] ?? place);
 }
 
 /** One actor for each zone, which starts one for each of its incidents. */

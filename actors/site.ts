@@ -1,5 +1,6 @@
 import { defineAgent } from 'callboard';
-import { allSiteEvents, siteEvents, siteMachine, zonesIn } from '../machines/site/machine.js';
+import { FIRE_ALARM } from '../machines/events/names.js';
+import { allSiteEvents, namesNoZone, siteEvents, siteMachine, zonesIn } from '../machines/site/machine.js';
 import { protobufOf } from './protobuf.js';
 
 /** One actor for the whole site. */
@@ -10,8 +11,9 @@ export const site = defineAgent({
   events: allSiteEvents,
   protobuf: protobufOf(siteEvents),
   key: (event) => {
-    // This throws for a zone's alarm that names no zone, which so becomes a dead letter before it can fail a turn.
-    zonesIn(event);
+    // This throws for an event with no zone, which so becomes a dead letter before it can fail a turn. People must
+    // hear of an alarm all the same.
+    if (event.type !== FIRE_ALARM || !namesNoZone(event)) zonesIn(event);
     return 'site';
   },
   version: 2,

@@ -32,9 +32,12 @@ export const door = access.extend({
   actions: {
     /** Tells the incidents of each lock that fails, and of the first that then holds. */
     answer: enqueueActions(
-      ({ context: { door, lockdowns }, enqueue }, { command, outcome, reason }: Result & { command: Command }) => {
+      (
+        { context: { door, lockdowns, failures }, enqueue },
+        { command, outcome, reason }: Result & { command: Command },
+      ) => {
         if (command !== 'lock') return;
-        const data = { door_id: doorKey(door), outcome, reason };
+        const data = { door_id: doorKey(door), outcome, reason, isFirstFailure: Boolean(reason) && failures <= 1 };
         for (const { incident_id, zone_id } of lockdowns.filter(({ confirmed }) => reason || !confirmed))
           enqueue(tell('security', incidentKey(incident_id, zone_id), { type: type.LOCK_ENDED, data }));
         enqueue.assign({ lockdowns: lockdowns.map((lockdown) => ({ ...lockdown, confirmed: !reason })) });

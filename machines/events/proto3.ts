@@ -72,10 +72,7 @@ const protobufTime = z.object({ seconds: z.coerce.number(), nanos: z.number().de
 export const timestamp = z
   .union([
     z.iso.datetime({ offset: true }).transform(Date.parse),
-    z
-      .number()
-      .min(1e9)
-      .transform((time) => (time < 1e11 ? time * 1000 : time)),
+    z.number().transform((time) => (time < 1e11 ? time * 1000 : time)),
     protobufTime.transform(({ seconds, nanos }) => seconds * 1000 + Math.floor(nanos / 1e6)),
   ])
   .optional()

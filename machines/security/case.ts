@@ -2,39 +2,46 @@ import { type Approval, type EmittedEvent, now } from 'callboard';
 import { isGraver, SEVERITIES, type Severity } from '../events/messages.js';
 import * as type from '../events/names.js';
 import { locksDown, playbookFor } from '../settings/playbooks.js';
-import type { Case, SecurityContext } from './setup.js';
+import type { Case, Report, SecurityContext } from './setup.js';
 
 export type Given = { context: SecurityContext };
-export type Report = Pick<Case, 'incident_id' | 'location' | 'description' | 'severity' | 'fire' | 'reportedAt'>;
 
 export const responseOf = ({ context }: Given) => playbookFor(context.case.responding).response;
 export const noting = ({ context }: Given, news: Partial<Case>) => ({ case: { ...context.case, ...news } });
 
-export const newCase = (report: Report): Case => ({
-  ...report,
-  reported: [],
+const newCase = (severity: Severity) => ({
+  reports: [],
+  isRevised: false,
+  isResolved: false,
+  knownUntil: 0,
   pending: [],
-  responding: report.severity,
+  responding: severity,
   outcome: '',
   reason: '',
   approvals: 0,
   unlocked: [],
   shadowedAt: null,
   since: now(),
-  escalations: 0,
 });
 
-export const isGraverNews = ({ case: known }: SecurityContext, { severity }: Report): boolean =>
-  !known || isGraver(severity, known.severity);
+/** The incident as this report has opened it, opened it again or made it graver. */
+export function raisedBy(known: Case | undefined, { dated, isClosing, ...report }: Report): Case {
+  const reopened = known?.isResolved && { reports: [], isRevised: true, isResolved: false };
+  return { ...(known ?? newCase(report.severity)), ...reopened, ...report, escalations: 0 };
+}
+
+/** A producer may use an id again, so a report that is dated after a resolved incident counts, however grave. */
+export const isGraverNews = ({ case: known }: SecurityContext, { severity, dated, isClosing }: Report): boolean =>
+  !known ||
+  isGraver(severity, known.severity) ||
+  (known.isResolved && !isClosing && (dated.stated ?? 0) > known.knownUntil);
 
 /** A lesser report counts if it may lock the doors sooner, so that the order of the reports makes no difference. */
 export const isLesserNews = ({ case: known }: SecurityContext, { severity }: Report): boolean =>
-  locksDown(severity) && !known.reported.includes(severity);
+  locksDown(severity) && !known.isResolved && known.reports.every((report) => report.severity !== severity);
 
 /** The severities in rising order, as a lesser lockdown may need no approval. */
 export const ranked = (...severities: Severity[]): Severity[] => SEVERITIES.filter((one) => severities.includes(one));
-
-export const upTo = (gravest: Severity): Severity[] => SEVERITIES.filter((one) => !isGraver(one, gravest));
 
 export function noteOf({ context }: Given, more = '') {
   const { incident_id, location, severity, description } = context.case;

@@ -1,6 +1,7 @@
 import { now, recordDecision } from 'callboard';
 import { and, assign, emit, enqueueActions, not, or, raise } from 'xstate';
 import * as type from '../events/names.js';
+import { happenedAt } from '../events/time.js';
 import { locksDown } from '../settings/playbooks.js';
 import { isLive } from '../tools/results.js';
 import {
@@ -8,18 +9,16 @@ import {
   type Given,
   isGraverNews,
   isLesserNews,
-  newCase,
   noteOf,
   noting,
-  type Report,
+  raisedBy,
   ranked,
   unconfirmed,
-  upTo,
   withAnswer,
 } from './case.js';
 import { beginForDoors, endForDoors } from './doors.js';
 import { CONFIRM_MS, response } from './response.js';
-import { nextEscalation, security } from './setup.js';
+import { nextEscalation, type Report, security } from './setup.js';
 
 /** Tells the next person of the playbook, for as long as nobody answers. */
 const escalation = security.createStateConfig({
@@ -85,15 +84,13 @@ const lockdown = security.createStateConfig({
   },
 });
 
-/** The doors keep a lockdown up by themselves. People hear if one that had locked no longer does, as after a fire. */
+/** The doors keep a lockdown up by themselves. People hear whenever one begins to fail anew, as after a fire. */
 const lapses = security.createStateConfig({
   on: {
     [type.LOCK_ENDED]: {
       guard: and(['isLockedDown', not('isConfirming')]),
       actions: enqueueActions((given) => {
-        const { door_id, reason } = given.event.data;
-        if (reason && !given.context.case.unlocked.some((door) => door.door_id === door_id))
-          given.enqueue.raise({ type: 'lapsed' });
+        if (given.event.data.isFirstFailure) given.enqueue.raise({ type: 'lapsed' });
         given.enqueue.assign(noting(given, { unlocked: withAnswer(given, given.event.data).case.unlocked }));
       }),
     },
@@ -116,14 +113,21 @@ const lapses = security.createStateConfig({
   },
 });
 
+const reportIn = ({ event }: { event: object }) => (event as { data: Report }).data;
+
 const queueReport = security.assign((given) => {
-  const { severity, fire, reportedAt } = (given.event as { data: Report }).data;
-  const { reported, pending } = given.context.case;
+  const { severity, fire, dated } = reportIn(given);
+  const { reports, pending } = given.context.case;
+  return noting(given, { fire, reports: [...reports, { severity, dated }], pending: ranked(...pending, severity) });
+});
+
+/** For each report, also one that changes nothing. */
+const noteReport = security.assign((given) => {
+  const { severity, dated } = reportIn(given);
+  const { isRevised, reports, knownUntil } = given.context.case;
   return noting(given, {
-    fire,
-    reportedAt: reported.length > 0 ? reportedAt : 0,
-    reported: [...reported, severity],
-    pending: ranked(...pending, severity),
+    isRevised: isRevised || reports.some((report) => report.severity !== severity),
+    knownUntil: Math.max(knownUntil, dated.stated ?? 0),
   });
 });
 
@@ -140,9 +144,8 @@ const news = security.createStateConfig({
       {
         guard: ({ context, event }) => isGraverNews(context, event.data),
         actions: [
-          assign(({ context, event }) => ({
-            case: { ...(context.case ?? newCase(event.data)), ...event.data, escalations: 0 },
-          })),
+          assign(({ context, event }) => ({ case: raisedBy(context.case, event.data) })),
+          noteReport,
           queueReport,
           // The team hears of a lockdown at once, whether or not it waits for approval.
           enqueueActions((given) => {
@@ -153,15 +156,21 @@ const news = security.createStateConfig({
       },
       {
         guard: and([not('isLockedDown'), ({ context, event }) => isLesserNews(context, event.data)]),
-        actions: queueReport,
+        actions: [noteReport, queueReport],
       },
       {
-        actions: recordDecision({ decision: 'ignored', reason: 'the incident is known, and is no graver than before' }),
+        actions: [
+          noteReport,
+          recordDecision({ decision: 'ignored', reason: 'the incident is known, and is no graver than before' }),
+        ],
       },
     ],
     [type.INCIDENT_RESOLVED]: {
       guard: and(['isInTime', ({ context }) => context.case !== undefined]),
-      actions: assign((given) => noting(given, { reported: upTo(given.context.case.severity), pending: [] })),
+      actions: assign((given) => {
+        const knownUntil = Math.max(given.context.case.knownUntil, happenedAt(given.event));
+        return noting(given, { isResolved: true, knownUntil, pending: [] });
+      }),
     },
     [type.FIRE_ALARM]: noteFire(true),
     [type.FIRE_CLEARED]: noteFire(false),

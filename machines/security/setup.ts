@@ -1,8 +1,9 @@
-import { agentTypes, now } from 'callboard';
+import { agentTypes, type CloudEvent, now } from 'callboard';
 import { assign, enqueueActions, setup, stateIn } from 'xstate';
 import { z } from 'zod';
 import * as messages from '../events/messages.js';
 import * as type from '../events/names.js';
+import { type Dated, datedOf, isBefore, shareClock } from '../events/time.js';
 import { plans, playbookFor } from '../settings/playbooks.js';
 import type { Result } from '../tools/results.js';
 import { type Alert, lockdownAffectedZones, logAndMonitor, startRecording } from '../tools/security.js';
@@ -21,6 +22,8 @@ export const securityEvents = {
   [type.POINT]: messages.Point,
 };
 
+export const UNDATED: Dated = { source: '', at: 0, stated: undefined };
+
 const Report = z.object({
   incident_id: z.string(),
   location: z.string(),
@@ -28,9 +31,13 @@ const Report = z.object({
   severity: z.enum(messages.SEVERITIES),
   /** Whether the zone's fire alarm is on. */
   fire: z.boolean(),
-  /** When it was accepted. An incident keeps that of the last report to change its response, unless it was its first. */
-  reportedAt: z.number().default(0),
+  /** One that version 1 sent lacks these two. */
+  dated: z.custom<Dated>().default(UNDATED),
+  /** Its own `status` says that the incident is over. */
+  isClosing: z.boolean().default(false),
 });
+
+export type Report = z.output<typeof Report>;
 
 const DoorResult = z.object({ door_id: z.string(), outcome: z.string(), reason: z.string().default('') });
 
@@ -41,7 +48,7 @@ export const allSecurityEvents = {
   [type.FIRE_CLEARED]: messages.AllClear,
   [type.INCIDENT_ASSIGNED]: Report,
   [type.SIGNAL_SHARED]: z.custom<Sign>(),
-  [type.LOCK_ENDED]: DoorResult,
+  [type.LOCK_ENDED]: DoorResult.extend({ isFirstFailure: z.boolean() }),
   [type.FIRE_PROBLEM]: z.object({ problem: z.string() }),
   [type.LOCKDOWN_WAITING]: z.object({ incident_id: z.string() }),
   [type.RESTARTED]: messages.Restarted,
@@ -57,10 +64,15 @@ export interface Watch {
 }
 
 /** An incident. Its `severity` is the gravest that was reported. */
-export interface Case extends z.output<typeof Report> {
-  /** The severities that need no further response. */
-  reported: messages.Severity[];
-  /** Those that wait for theirs, and the one that is getting it. */
+export interface Case extends Omit<Report, 'dated' | 'isClosing'> {
+  /** The reports that have changed its response since it was opened, or opened again. */
+  reports: Pick<Report, 'severity' | 'dated'>[];
+  /** Whether an answer could be to something else: a report of another severity, or an earlier opening. */
+  isRevised: boolean;
+  isResolved: boolean;
+  /** The latest time that a report or its `resolved` has given. */
+  knownUntil: number;
+  /** The severities that wait for their response, and the one that is getting it. */
   pending: messages.Severity[];
   responding: messages.Severity;
   /** How that response ended. */
@@ -111,9 +123,13 @@ export const security = setup({
     isLockedDown: stateIn('#holding'),
     awaitsApproval: stateIn('#awaitingApproval'),
     isConfirming: stateIn('#confirming'),
-    /** An answer that was given before the incident grew graver is no answer to that. */
-    isInTime: ({ context, event }) =>
-      ((event as { data: { timestamp?: number } }).data.timestamp ?? Infinity) >= (context.case?.reportedAt ?? 0),
+    /** An answer that was given before a report is no answer to it. If there is only one, another's clock must be slow. */
+    isInTime: ({ context: { case: incident }, event }) => {
+      const answer = datedOf(event as CloudEvent<string, object>);
+      const isLater = ({ dated }: Case['reports'][number]) =>
+        (incident.isRevised || shareClock(answer, dated)) && isBefore(answer, dated);
+      return answer.stated === undefined || !incident?.reports.some(isLater);
+    },
   },
   actions: {
     alert: enqueueActions(({ context: { notices }, enqueue }, input: z.input<typeof Alert>) => {

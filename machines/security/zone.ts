@@ -1,10 +1,10 @@
-import { acceptedAt, type CloudEvent, now, recordDecision, tell } from 'callboard';
+import { type CloudEvent, now, recordDecision, tell } from 'callboard';
 import { assign, enqueueActions, raise } from 'xstate';
 import { incidentKey } from '../events/keys.js';
 import type { Severity } from '../events/messages.js';
 import * as type from '../events/names.js';
 import { isUsable } from '../events/readings.js';
-import { happenedAt, statedAt } from '../events/time.js';
+import { datedOf, happenedAt, statedAt } from '../events/time.js';
 import { plans, playbookFor, type Signal } from '../settings/playbooks.js';
 import { camerasIn, isWithin, site, zonesOf } from '../settings/site.js';
 import { failureOf } from '../tools/results.js';
@@ -14,6 +14,7 @@ import { fire } from './fire.js';
 import { security } from './setup.js';
 
 const MOTION_METRICS = new Set(['motion', 'occupancy']);
+const CLOSING = /(?<![a-z])(resolved|closed)/i;
 
 /** The signal of a door between two zones counts in both. */
 const signal = (kind: Signal) =>
@@ -28,7 +29,9 @@ const signal = (kind: Signal) =>
 const passToIncident = security.enqueueActions(({ context, event, enqueue }) => {
   if (event.type !== type.INCIDENT_ACKNOWLEDGED && event.type !== type.INCIDENT_RESOLVED) return;
   const data = { ...event.data, timestamp: statedAt(event) };
-  enqueue(tell('security', incidentKey(data.incident_id, context.key), { type: event.type, data }));
+  enqueue(
+    tell('security', incidentKey(data.incident_id, context.key), { type: event.type, source: event.source, data }),
+  );
 });
 
 /** A zone's actor: it adds signals up to incidents, and hands each incident to an actor of its own. */
@@ -62,8 +65,9 @@ export const zone = security.createStateConfig({
 
     [type.INCIDENT]: {
       actions: enqueueActions(({ context: { key, watch }, event, enqueue }) => {
-        const { incident_id, description, severity } = event.data;
-        const data = { incident_id, location: key, description, severity, fire: watch.fire, reportedAt: acceptedAt() };
+        const { incident_id, description, severity, status } = event.data;
+        const about = { fire: watch.fire, dated: datedOf(event), isClosing: CLOSING.test(status) };
+        const data = { incident_id, location: key, description, severity, ...about };
         enqueue(tell('security', incidentKey(incident_id, key), { type: type.INCIDENT_ASSIGNED, data }));
         const alarmed = watch.evidence.incidents.some(({ id }) => id === incident_id) ? [watch.camera] : [];
         const cameras = [...new Set([...camerasIn(key), ...alarmed])].filter(Boolean);

@@ -1,41 +1,38 @@
 // Which fire alarms are on. Alarms and all-clears can arrive out of order, so each is weighed by when it happened.
-import { acceptedAt, type CloudEvent } from 'callboard';
+// Where that is in doubt the alarm is on, since a fire that is taken for over costs lives.
+import { acceptedAt } from 'callboard';
 import { folded } from '../events/keys.js';
-import { happenedAt, statedAt } from '../events/time.js';
+import { type Dated, isBefore, shareClock } from '../events/time.js';
 
 export const WHOLE_SITE = '';
-/** For how long an all-clear is kept, and how far apart two times can be before a clock is taken to have been reset. */
-const DAY_MS = 24 * 3_600_000;
+const KEEP_CLEARS_MS = 24 * 3_600_000;
+/** By how much an all-clear from a fast clock can overtake an alarm. After that the clock may have been put right. */
+const OVERTAKES_MS = 60_000;
 
 /** The latest alarm, or the latest all-clear, that one source has given for one zone. */
-export interface Mark {
+export interface Mark extends Dated {
   zone: string;
-  source: string;
-  at: number;
-  /** The time that it gave, by its source's own clock. */
-  stated: number | undefined;
 }
 
-export const markOf = (event: CloudEvent<string, object>, zone: string): Mark => ({
-  zone,
-  source: event.source,
-  at: happenedAt(event),
-  stated: statedAt(event),
-});
+export const covers = (clear: Mark, other: Mark): boolean =>
+  [WHOLE_SITE, folded(other.zone)].includes(folded(clear.zone));
 
-/** A clock that is fast or slow still gives its own events in the right order. */
-export const shareClock = (one: Mark, other: Mark): boolean =>
-  one.source === other.source && Math.abs((one.stated ?? Number.NaN) - (other.stated ?? Number.NaN)) < DAY_MS;
+const isSurelyBefore = (one: Mark, other: Mark): boolean => shareClock(one, other) && isBefore(one, other);
 
-export const isBefore = (one: Mark, other: Mark): boolean =>
-  shareClock(one, other) ? one.stated! < other.stated! : one.at < other.at;
+/** Whether an alarm that arrives after this all-clear was over by then. */
+export const wasOver = (alarm: Mark, clear: Mark): boolean =>
+  isSurelyBefore(alarm, clear) && alarm.at < clear.at + OVERTAKES_MS;
 
-export const covers = (clear: Mark, alarm: Mark): boolean =>
-  [WHOLE_SITE, folded(alarm.zone)].includes(folded(clear.zone));
+/** Whether an alarm stays on. An all-clear that its source has given before says nothing of what has happened since. */
+export function outlasts(alarm: Mark, clear: Mark, clears: Mark[]): boolean {
+  const isOld = clears.some((known) => covers(known, clear) && shareClock(known, clear) && !isBefore(known, clear));
+  return isOld ? !isSurelyBefore(alarm, clear) : isBefore(clear, alarm);
+}
 
 export function withMark(marks: Mark[], mark: Mark): Mark[] {
   const known = marks.find(({ zone, source }) => zone === mark.zone && source === mark.source);
-  return known && isBefore(mark, known) ? marks : [...marks.filter((other) => other !== known), mark];
+  const isNews = !known || (shareClock(known, mark) ? isBefore(known, mark) : !isBefore(mark, known));
+  return isNews ? [...marks.filter((other) => other !== known), mark] : marks;
 }
 
-export const recent = (clears: Mark[]): Mark[] => clears.filter(({ at }) => at > acceptedAt() - DAY_MS);
+export const recent = (clears: Mark[]): Mark[] => clears.filter(({ at }) => at > acceptedAt() - KEEP_CLEARS_MS);

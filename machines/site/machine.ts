@@ -1,11 +1,12 @@
 import { agentTypes, broadcast, type CloudEvent, now, recordDecision, reply, startActor, tell } from 'callboard';
-import { enqueueActions, setup } from 'xstate';
+import { enqueueActions, raise, setup } from 'xstate';
 import { z } from 'zod';
 import { folded, type Located } from '../events/keys.js';
 import { DemandResponse, FireAlarm, Tariff } from '../events/messages.js';
 import * as type from '../events/names.js';
+import { datedOf, isBefore } from '../events/time.js';
 import { site, zonesOf } from '../settings/site.js';
-import { covers, isBefore, type Mark, markOf, recent, shareClock, WHOLE_SITE, withMark } from './alarms.js';
+import { covers, type Mark, outlasts, recent, WHOLE_SITE, wasOver, withMark } from './alarms.js';
 
 /** What the agent subscribes to. */
 export const siteEvents = {
@@ -20,6 +21,7 @@ export const siteEvents = {
 export const allSiteEvents = { ...siteEvents, [type.DOOR_JOINED]: z.object({ key: z.string() }) };
 
 const REPEAT_MS = 60_000;
+const NO_ZONE = 'an alarm names no zone, so no doors were released';
 
 type Dispute = { zone: string; problem: string };
 /** `disputes` are those that people have lately been told of. */
@@ -28,6 +30,11 @@ type Raised = { type: 'alarm' | 'clear'; mark: Mark } | ({ type: 'dispute' } & D
 
 export const zonesIn = (event: Located): string[] =>
   event.type.startsWith('citadel.site.') ? [WHOLE_SITE] : zonesOf(event);
+
+export const namesNoZone = ({ subject, data }: Located): boolean => {
+  const { location, zone_id } = data as { location?: string; zone_id?: string };
+  return !(location || zone_id || subject);
+};
 
 const isEvacuating = (alarms: Mark[]): boolean => alarms.some(({ zone }) => zone === WHOLE_SITE);
 
@@ -56,7 +63,7 @@ const machine = setup({ types: agentTypes<SiteContext, typeof allSiteEvents, Rai
 const weigh = (kind: 'alarm' | 'clear') => ({
   actions: machine.enqueueActions(({ event, enqueue }) => {
     const given = event as CloudEvent<string, object>;
-    for (const zone of zonesIn(given)) enqueue.raise({ type: kind, mark: markOf(given, zone) });
+    for (const zone of zonesIn(given)) enqueue.raise({ type: kind, mark: { zone, ...datedOf(given) } });
   }),
 });
 
@@ -72,7 +79,13 @@ export const siteMachine = machine.createMachine({
   id: 'site',
   context: { alarms: [], clears: [], disputes: [] },
   on: {
-    [type.FIRE_ALARM]: weigh('alarm'),
+    [type.FIRE_ALARM]: [
+      {
+        guard: ({ event }) => namesNoZone(event),
+        actions: raise({ type: 'dispute', zone: WHOLE_SITE, problem: NO_ZONE }),
+      },
+      weigh('alarm'),
+    ],
     [type.SITE_FIRE_ALARM]: weigh('alarm'),
     [type.FIRE_CLEARED]: weigh('clear'),
     [type.SITE_FIRE_CLEARED]: weigh('clear'),
@@ -88,8 +101,7 @@ export const siteMachine = machine.createMachine({
     alarm: {
       actions: enqueueActions(({ context: { alarms, clears }, event: { mark }, enqueue }) => {
         const later = clears.filter((clear) => covers(clear, mark) && isBefore(mark, clear));
-        // By another clock it only seems to be over, and a fire that is taken for over costs lives.
-        const isOver = later.some((clear) => shareClock(clear, mark));
+        const isOver = later.some((clear) => wasOver(mark, clear));
         const problem = `an alarm is dated before the last all-clear, and ${isOver ? 'was ignored' : 'is on until the next'}`;
         if (later.length > 0) enqueue.raise({ type: 'dispute', zone: mark.zone, problem });
         if (isOver) return;
@@ -102,8 +114,9 @@ export const siteMachine = machine.createMachine({
     clear: {
       actions: enqueueActions(({ context: { alarms, clears }, event: { mark }, enqueue }) => {
         const covered = alarms.filter((alarm) => covers(mark, alarm));
-        const later = covered.filter((alarm) => isBefore(mark, alarm));
-        const problem = 'an all-clear is dated before the alarm, which stays on. One with no time would end it';
+        const later = covered.filter((alarm) => outlasts(alarm, mark, clears));
+        const problem =
+          'an all-clear is dated before the alarm or is an old one, so the alarm stays on. One with no time would end it';
         for (const { zone } of later) enqueue.raise({ type: 'dispute', zone, problem });
         const except = later.map(({ zone }) => folded(zone));
         const ended = covered.filter(({ zone }) => !except.includes(folded(zone)));
@@ -119,7 +132,7 @@ export const siteMachine = machine.createMachine({
     // A panel may repeat itself every second.
     dispute: {
       actions: enqueueActions(({ context, event: { zone, problem }, enqueue }) => {
-        enqueue(recordDecision({ decision: 'out of order', reason: problem }));
+        enqueue(recordDecision({ decision: 'disputed', reason: problem }));
         const disputes = context.disputes.filter(({ at }) => at > now() - REPEAT_MS);
         if (disputes.some((told) => told.zone === zone && told.problem === problem)) return;
         enqueue.assign({ disputes: [...disputes, { zone, problem, at: now() }] });

@@ -95,6 +95,7 @@ describe('the building, through its adapters', () => {
       .filter(
         ({ attributes }) =>
           attributes['agent.id'] !== 'startup' &&
+          attributes['cloudevents.event_type'] !== 'citadel.system.restarted' &&
           !`${attributes['cloudevents.event_type']}`.startsWith('xstate.after.'),
       );
     expect(

@@ -66,6 +66,59 @@ describe('a fire', () => {
     expect([open(), field(sent('alerts.send'), 'message').slice(1)]).toEqual([[], alerts]);
   });
 
+  it('tells the team again if a door that had failed to lock fails after the fire too', async () => {
+    const { system, publish, incident, broken, sent } = await atNight();
+    broken.add('doors.lock');
+    await incident('i-1', 'SEVERITY_HIGH');
+    for (const type of [ALARM, CLEARED]) {
+      await system.advance(MINUTE);
+      await publish(type, 'lab');
+    }
+    await system.advance(5 * MINUTE);
+    expect(field(sent('alerts.send'), 'message').slice(1)).toEqual([
+      expect.stringMatching(/is not in place/),
+      expect.stringMatching(/no longer in place/),
+    ]);
+  });
+
+  it('tells the team of an alarm that names no zone', async () => {
+    const { system, publish, sent } = await atNight();
+    await publish(ALARM, undefined, { zone: 'lab' });
+    await system.advance(1000);
+    expect(field(sent('alerts.send'), 'message')).toEqual([expect.stringMatching(/names no zone/)]);
+  });
+
+  it.each([
+    ['is right', 0, { source: '/detector', time: '2030-01-07T22:59:00Z' }],
+    ['is an hour fast', HOUR, { source: '/detector', time: '2030-01-07T23:02:00Z' }],
+    ['is an hour fast', HOUR, {}],
+    ['is right', 0, { time: MONDAY_NIGHT }],
+  ])('outlasts an all-clear that a panel, whose clock %s, sends again: %i, %j', async (_, skewMs, alarm) => {
+    const { system, publish, open, sent } = await atNight();
+    const clear = (ms: number) => publish(CLEARED, 'lab', {}, { time: new Date(ms + skewMs).toISOString() });
+    await clear(Date.parse(MONDAY_NIGHT));
+    await system.advance(2 * MINUTE);
+    await publish(ALARM, 'lab', {}, alarm);
+    await system.advance(MINUTE);
+    await clear(Date.parse(MONDAY_NIGHT));
+    await system.advance(1000);
+    expect([open(), sent('alerts.send').at(-1).message]).toEqual([LAB, expect.stringMatching(/stays on/)]);
+    await clear(system.now());
+    expect(open()).toEqual([]);
+  });
+
+  it('is taken, and cleared, after an all-clear that was dated in the future', async () => {
+    const { system, publish, open } = await atNight();
+    const dated = (skewMs = 0) => ({ time: new Date(system.now() + skewMs).toISOString() });
+    await publish('site.safety.fire.cleared', undefined, {}, dated(12 * HOUR));
+    await system.advance(2 * MINUTE);
+    await publish(ALARM, 'lab', {}, dated());
+    await system.advance(MINUTE);
+    expect(open()).toEqual(LAB);
+    await publish(CLEARED, 'lab', {}, dated());
+    expect(open()).toEqual([]);
+  });
+
   it('tells the team of an ignored alarm in each zone, and again a minute later', async () => {
     const { system, publish, sent } = await atNight();
     await publish('site.safety.fire.cleared', undefined, {}, { time: MONDAY_NIGHT });
@@ -181,7 +234,7 @@ describe('a fire', () => {
 
   it.each([
     ['another clock', { source: '/detector', time: '2030-01-07T22:50:00Z' }],
-    ['a clock that has been reset', { time: '2000-01-01T00:00:00Z' }],
+    ['a clock that has been reset', { time: '2020-01-01T00:00:00Z' }],
   ])('takes an alarm that only %s dates before the all-clear, and tells the team', async (_, attributes) => {
     const { system, publish, open, sent } = await atNight();
     await publish(CLEARED, 'lab', {}, { time: MONDAY_NIGHT });

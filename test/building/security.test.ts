@@ -3,7 +3,9 @@ import { describe, expect, it } from 'vitest';
 import { citadel } from '../../actors/protobuf.js';
 import { building, field, HOUR, MINUTE, MONDAY_NIGHT, MONDAY_NOON } from './building.js';
 
-const RESULT = 'security.incident.result';
+const [RESULT, RESOLVED] = ['security.incident.result', 'security.incident.resolved'];
+const I1 = { incident_id: 'i-1', location: 'lab' };
+const at = (clock: string) => ({ timestamp: `2030-01-07T${clock}:00Z` });
 
 describe('the security agent', () => {
   it.each([
@@ -35,6 +37,77 @@ describe('the security agent', () => {
     await system.advance(10 * MINUTE);
     expect([emitted('security.lockdown.lifted'), emitted('security.incident.escalated').length]).toEqual([[], 1]);
   });
+
+  it.each([
+    ['medium first', ['MEDIUM', 'HIGH', 'resolved'], '/console'],
+    ['high first', ['HIGH', 'MEDIUM', 'resolved'], '/console'],
+    ['by one clock, with the lesser report last', ['HIGH', 'resolved', 'MEDIUM'], '/gateway'],
+  ])('takes no answer that is dated between two reports: %s', async (_, order, source) => {
+    const { system, publish, emitted } = await building('2030-01-07T12:10:00Z');
+    for (const step of order) {
+      const data = { ...I1, ...at({ MEDIUM: '12:00', resolved: '12:02', HIGH: '12:05' }[step]!), severity: step };
+      if (step === 'resolved') await publish(RESOLVED, 'lab', data, { source });
+      else await publish('security.incident', 'lab', data, { source: '/gateway' });
+    }
+    await system.advance(10 * MINUTE);
+    expect([emitted('security.lockdown.lifted'), emitted('security.incident.escalated').length]).toEqual([[], 1]);
+  });
+
+  it('takes an answer that is dated after the graver report, though both came late', async () => {
+    const { system, incident, publish, emitted } = await building();
+    await incident('i-1', 'SEVERITY_MEDIUM');
+    await system.advance(10 * MINUTE);
+    await publish('security.incident', 'lab', { ...I1, ...at('12:02'), severity: 'HIGH' });
+    await publish(RESOLVED, 'lab', { ...I1, ...at('12:08') }, { source: '/console' });
+    expect(emitted('security.lockdown.lifted')).toHaveLength(1);
+  });
+
+  it.each([
+    [at('12:30'), 1],
+    [{ ...at('12:30'), status: 'unresolved' }, 1],
+    [{ ...at('12:30'), status: 'STATUS_RESOLVED' }, 0],
+    [at('12:00'), 0],
+    [{}, 0],
+  ])('opens a resolved incident again only for a report that is dated later: %j', async (more, times) => {
+    const { system, publish, sent, emitted } = await building();
+    await publish('security.incident', 'lab', { ...I1, ...at('12:00'), severity: 'CRITICAL' });
+    await system.advance(MINUTE);
+    await publish(RESOLVED, 'lab', I1);
+    await system.advance(HOUR);
+    for (const _ of ['once', 'twice']) await publish('security.incident', 'lab', { ...I1, ...more, severity: 'HIGH' });
+    expect([sent('alerts.send').length - 1, emitted('security.lockdown.started').length]).toEqual([times, times]);
+  });
+
+  it('locks down for a high report while a resolved one that came back as critical waits', async () => {
+    const { incident, publish, emitted } = await building();
+    await incident('i-1', 'HIGH');
+    await publish(RESOLVED, 'lab', I1);
+    for (const severity of ['CRITICAL', 'HIGH']) await incident('i-1', severity);
+    expect(emitted('security.lockdown.started')).toHaveLength(2);
+  });
+
+  it("locks down the zone of a door that is an incident's location", async () => {
+    const { incident, sent } = await building();
+    await incident('i-1', 'HIGH', 'lab-east');
+    expect(field(sent('doors.lock'), 'door_id').sort()).toEqual(['lab-east', 'lab-west']);
+  });
+
+  it.each(['0001-01-01T00:00:00Z', '1970-01-01T00:00:07Z', '2000-01-01T00:10:00Z'])(
+    'takes %s for no time',
+    async (never) => {
+      const { publish, emitted } = await building();
+      await publish('security.door.forced', 'lab-east', { timestamp: never });
+      await publish('security.camera.alarm', 'lab', {}, { time: never });
+      const [{ incident_id }] = emitted('security.lockdown.started');
+      await publish(RESOLVED, 'lab', { incident_id, location: 'lab', timestamp: never });
+      await publish('security.door.forced', 'lab-east');
+      expect(field(emitted('security.incident'), 'severity')).toEqual([
+        'SEVERITY_MEDIUM',
+        'SEVERITY_HIGH',
+        'SEVERITY_MEDIUM',
+      ]);
+    },
+  );
 
   it('takes an answer to a first report, though its clock is slow', async () => {
     const { incident, publish, emitted } = await building();

@@ -1,6 +1,6 @@
 import type { ExploredCall, ExploredSystem, Past } from 'callboard/testing';
 import { fireOf, panelsOf } from './fire-alarms.js';
-import { DOORS, decisionsOf, type Input, inputsOf, levelOf, MEDIUM, MINUTE, UNLISTED } from './inputs.js';
+import { DAY_MS, DOORS, decisionsOf, type Input, inputsOf, levelOf, MEDIUM, MINUTE, UNLISTED } from './inputs.js';
 
 /** Two zones may each have an incident with the same id. */
 export type Incident = { id: string; zone: string };
@@ -9,7 +9,9 @@ export const isOf = (incident: Incident) => (other: Incident) =>
 
 /** Orders the story's steps and the system's events: an event's place lies between those of two steps. */
 type Placed = { at: number; place: number };
-export type Report = Incident & Placed & { level: number; repeat: boolean; fromSignals: boolean };
+export type Report = Incident &
+  Placed &
+  Pick<Input, 'stated' | 'from' | 'until' | 'repeat'> & { level: number; fromSignals: boolean };
 export type Lockdown = Incident & Placed & { liftedAt: number };
 
 export const wentWell = ({ fate, outcome }: ExploredCall) => fate === 'succeed' && outcome === 'succeeded';
@@ -60,9 +62,9 @@ export class Facts {
 
   #allReports(): Report[] {
     return [...this.sent('security.incident'), ...this.events('security.incident')]
-      .map(({ at, place, data, repeat }: any) => ({
+      .map(({ at, place, data, repeat, stated, from = at, until = at }: any) => ({
         ...{ id: data.incident_id, zone: data.location, level: levelOf(data.severity) },
-        ...{ at, place, repeat: repeat === true, fromSignals: repeat === undefined },
+        ...{ at, place, stated, from, until, repeat: repeat === true, fromSignals: repeat === undefined },
       }))
       .sort((one, other) => one.place - other.place);
   }
@@ -73,25 +75,34 @@ export class Facts {
     this.sent(`security.incident.${kind}`).filter((input) => input.data.incident_id === id && input.zone === zone);
 
   /**
-   * Those updates that `may` count, or that `must`. One that is dated before a later report changed the response does not.
-   * A story can leave it open whether a report did, and when it was accepted.
+   * Those updates that `may` count, or that `must`. One that is dated before a report that changed the response does not,
+   * unless that is the only report and gives no time. A story can leave it open whether a report did, and when it happened.
    */
   answers(kind: 'acknowledged' | 'resolved', incident: Incident, modality: 'may' | 'must'): Input[] {
     const reports = this.#allReports().filter(isOf(incident));
-    const isNews = (report: Report, number: number) =>
-      !report.repeat && reports.slice(0, number).every(({ level }) => level < report.level);
-    return this.updates(kind, incident).filter(({ stated = Infinity, at, place }) =>
-      reports.every((report, number) =>
-        modality === 'may'
-          ? !(
-              reports.slice(0, number).some(({ repeat }) => !repeat) &&
-              isNews(report, number) &&
-              report.place < place &&
-              stated < report.at
-            )
-          : number === 0 || report.at > this.upAgain(at) || stated >= this.upAgain(report.at),
-      ),
-    );
+    const resolutions = this.updates('resolved', incident);
+    return this.updates(kind, incident).filter((answer) => {
+      if (answer.stated === undefined) return true;
+      const shareClock = ({ stated }: Report) => Math.abs(stated! - answer.stated!) < DAY_MS;
+      const isAfter = (report: Report, gapMs: number) =>
+        shareClock(report) ? report.stated! > answer.stated! : gapMs > 0;
+      if (modality === 'must') {
+        const known = reports.filter(({ at }) => at <= this.upAgain(answer.at));
+        const isOnly = known.length === 1 && !shareClock(known[0]!);
+        return isOnly || !known.some((report) => isAfter(report, report.until - answer.from));
+      }
+      const known = reports.filter(({ place }) => place < answer.place);
+      const isRevised = new Set(known.filter(({ repeat }) => !repeat).map(({ level }) => level)).size > 1;
+      return !known.some(
+        (report, number) =>
+          !report.repeat &&
+          known.slice(0, number).every(({ level }) => level < report.level) &&
+          // What was resolved may have been opened again since.
+          !resolutions.some(({ place }) => place > report.place && place < answer.place) &&
+          (isRevised || shareClock(report)) &&
+          isAfter(report, report.from - answer.until),
+      );
+    });
   }
 
   /** The calls for a door, or for a tool and a zone, as in `set_lighting lab`. */

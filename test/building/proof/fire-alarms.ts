@@ -1,7 +1,6 @@
 // Which fire alarms are on, by the manual.
-import { type Input, UNLISTED } from './inputs.js';
+import { DAY_MS, type Input, MINUTE, UNLISTED } from './inputs.js';
 
-const DAY_MS = 24 * 3_600_000;
 const SITE = '';
 
 type Dated = { zone: string; stated: number | undefined; happened: number };
@@ -14,18 +13,28 @@ const isBefore = (one: Dated, other: Dated) =>
   shareClock(one, other) ? one.stated! < other.stated! : one.happened < other.happened;
 const covers = (clear: Dated, alarm: Dated) => clear.zone === SITE || clear.zone === alarm.zone;
 
-const withLatest = (known: Record<string, Dated>, event: Dated) =>
-  known[event.zone] && isBefore(event, known[event.zone]!) ? known : { ...known, [event.zone]: event };
+const isNoLater = (one: Dated, other: Dated) => shareClock(one, other) && one.stated! <= other.stated!;
+
+function withLatest(known: Record<string, Dated>, event: Dated) {
+  const last = known[event.zone];
+  return last && (isBefore(event, last) || isNoLater(event, last)) ? known : { ...known, [event.zone]: event };
+}
 
 function afterAlarm(panel: Panel, alarm: Dated): Panel {
   const isOver = Object.values(panel.clears).some(
-    (clear) => covers(clear, alarm) && shareClock(clear, alarm) && isBefore(alarm, clear),
+    (clear) =>
+      covers(clear, alarm) &&
+      shareClock(clear, alarm) &&
+      isBefore(alarm, clear) &&
+      alarm.happened < clear.happened + MINUTE,
   );
   return isOver ? { ...panel, ignored: true } : { ...panel, alarms: withLatest(panel.alarms, alarm) };
 }
 
 function afterClear(panel: Panel, clear: Dated): Panel {
-  const left = Object.values(panel.alarms).filter((alarm) => !covers(clear, alarm) || isBefore(clear, alarm));
+  const isOld = Object.values(panel.clears).some((known) => covers(known, clear) && isNoLater(clear, known));
+  const ends = (alarm: Dated) => (isOld ? shareClock(alarm, clear) && isBefore(alarm, clear) : !isBefore(clear, alarm));
+  const left = Object.values(panel.alarms).filter((alarm) => !covers(clear, alarm) || !ends(alarm));
   const alarms = Object.fromEntries(left.map((alarm) => [alarm.zone, alarm]));
   const ignored = panel.ignored || left.some((alarm) => covers(clear, alarm));
   return { ...panel, alarms, ignored, clears: withLatest(panel.clears, clear) };

@@ -2,6 +2,7 @@
 import type { Past } from 'callboard/testing';
 
 export const MINUTE = 60_000;
+export const DAY_MS = 24 * 60 * MINUTE;
 export const DOORS: Record<string, string[]> = {
   lobby: ['lobby'],
   lab: ['lab-east', 'lab-west'],
@@ -37,7 +38,7 @@ export function inputsOf({ story }: Past): Input[] {
     const { type, id, subject, time, data = {} } = step.event;
     const door = data.door_id || subject;
     const zoneOfDoor = Object.keys(DOORS).find((zone) => DOORS[zone]!.includes(door));
-    const stated = Date.parse(time ?? data.timestamp) || undefined;
+    const stated = [time, data.timestamp].map(Date.parse).find((ms) => ms > Date.UTC(2002, 0));
     const next: any = story.slice(place).find((one) => !('publish' in one));
     const downtimeMs = typeof next?.crash === 'number' ? (next.downtimeMs ?? 0) : 0;
     return {

@@ -43,7 +43,8 @@ const inputsFrom = (start: string) => ({
     quality: [''],
     // Some are in the future, as a fast clock gives them, and the last is from a clock that was reset.
     timestamp: [
-      ...Array(6).fill(undefined),
+      ...Array(5).fill(undefined),
+      '0001-01-01T00:00:00Z',
       ...[0, -1, -4, 1, 10, -30, -3000].map((minutes) => new Date(Date.parse(start) + minutes * MINUTE).toISOString()),
     ],
   },
