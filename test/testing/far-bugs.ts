@@ -85,6 +85,11 @@ export const FAR_BUGS: Record<string, () => World> = {
     policy: () => ({ effect: 'require_approval', expiresInMs: 30 * DAY }),
     tools: { bill() {} },
   }),
+  'the thirteenth monthly renewal': () => {
+    const paid = new Map<string, string>();
+    const invariants = { 'a year at most': () => ![...paid.values()].some((period) => period.endsWith(' 13')) };
+    return neverBad(subscription, { services: { paid }, invariants }, { input: z.object({}) })();
+  },
   'a monthly renewal that bills twice': () => {
     const paid = new Map<string, string>();
     const invariants = { 'once a period': () => new Set(paid.values()).size === paid.size };

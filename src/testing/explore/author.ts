@@ -4,7 +4,7 @@ import { Cast } from './cast.js';
 import type { Catalogue } from './catalogue.js';
 import type { Dice } from './dice.js';
 import { isPatient, outlast } from './outage.js';
-import { passTime, waitsOf } from './passing-time.js';
+import { followTimers, passTime, waitsOf } from './passing-time.js';
 import type { Run } from './run.js';
 import { makeStep, type Source } from './source.js';
 import {
@@ -252,6 +252,8 @@ export class Author {
     const isWorthIt = run.tools.faults.size > 0 || aimed > 0;
     if (left > 0 && isWorthIt && this.#faults.has('crash') && dice.chance(0.5))
       yield { crash: 'now', downtimeMs: left };
+    // Chance would never get through a year of a monthly timer.
+    if (wait > run.world.blindMs && dice.chance(0.3)) yield* followTimers(run);
   }
 
   async *#tool(): AsyncGenerator<Step> {

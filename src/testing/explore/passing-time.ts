@@ -37,3 +37,12 @@ export async function* passTime(ms: number, run: Run): AsyncGenerator<{ advance:
   }
   return left;
 }
+
+/** Goes from each deadline to the next, with nothing in between. */
+export async function* followTimers(run: Run): AsyncGenerator<{ advance: number }> {
+  for (let count = 0; count < MAX_ALARMS; count++) {
+    const waits = await waitsOf(run);
+    if (waits.length === 0) return;
+    yield { advance: Math.ceil(Math.min(...waits)) };
+  }
+}
