@@ -125,6 +125,8 @@ export interface ToolDefinition extends ToolSettings {
   lasting?: boolean;
   /** What it throws reaches the machine as it is, and not as a `ToolError`. */
   throwsAsIs?: boolean;
+  /** What a model is told of a tool that can change while the system runs. It never rejects. */
+  describe?(): Promise<{ description: string | undefined; inputSchema: Record<string, unknown> } | undefined>;
   run(input: unknown, context: ToolContext<unknown>): unknown;
   close?: (() => unknown) | undefined;
 }
@@ -164,7 +166,7 @@ export const TOOLS_RULE = arrayOf(
   'an array of tools made by defineTool',
 );
 
-const TOOL_RULES: Record<Exclude<keyof ToolDefinition, 'lasting' | 'throwsAsIs'>, Rule> = {
+const TOOL_RULES: Record<Exclude<keyof ToolDefinition, 'lasting' | 'throwsAsIs' | 'describe'>, Rule> = {
   name: NAME_RULE,
   description: rules.text,
   input: SCHEMA_RULE,

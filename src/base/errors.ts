@@ -35,6 +35,7 @@ export type ErrorCode =
   | 'BUSY'
   | 'CONFLICT'
   | 'MODEL_FAILED'
+  | 'CONTEXT_TOO_LONG'
   | 'BUDGET_EXCEEDED'
   | 'OUTCOME_UNKNOWN'
   | 'MCP_FAILED'
