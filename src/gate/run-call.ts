@@ -30,7 +30,7 @@ export function invoke(
   span: Span,
   consentUntil: number,
 ): unknown {
-  const context = contextOf(gateCall, run);
+  const context = contextOf(gateCall, run, span);
   const work = () => gateCall.gate.settings.run(tool, decodeValue(gateCall.steps.input), context, consentUntil);
   if (tool.input !== undefined) return span.within(work);
   const { link } = gateCall;

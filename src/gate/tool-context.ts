@@ -5,6 +5,8 @@ import { messageOf } from '../base/errors.js';
 import type { EventInput } from '../event/cloud-event.js';
 import { completeEvent } from '../event/complete.js';
 import { validateEvent } from '../event/validate.js';
+import { MODEL_METER, type ModelMeter, modelMeter } from '../telemetry/model-meter.js';
+import type { Span } from '../telemetry/telemetry.js';
 import type { CallLink } from './call-link.js';
 import type { GateParts } from './gate-parts.js';
 import type { Run, RunContext } from './run-tool.js';
@@ -30,15 +32,16 @@ const SIGNAL = {
 };
 
 /** What a tool is given for one attempt. After the attempt, `send` and `progress` do nothing. */
-export function contextOf(gateCall: StartedCall, run: Run): RunContext {
+export function contextOf(gateCall: StartedCall, run: Run, span: Span): RunContext {
   const { call, steps } = gateCall;
   const { settings, store } = gateCall.gate;
   const { id: callId, agent, key, tool, caller } = call;
-  const { logger, services, tools } = settings;
+  const { logger, services, tools, telemetry } = settings;
   let sent = 0;
-  const context: Omit<RunContext, 'signal'> & { [RUN]: Run } = {
+  const context: Omit<RunContext, 'signal'> & { [RUN]: Run; [MODEL_METER]: ModelMeter | undefined } = {
     callId,
     [RUN]: run,
+    [MODEL_METER]: modelMeter(telemetry, span, agent),
     services,
     agent,
     key,

@@ -17,7 +17,6 @@ import {
 } from '../base/settings.js';
 import { isActorTool } from './actor-tool.js';
 import { type ChannelDescriptor, describeChannel } from './channels/descriptors.js';
-import type { Budget } from './conversation/budget.js';
 import { type ConversationEvents, conversationEvents } from './conversation/events.js';
 import type { HistorySettings } from './conversation/history.js';
 import { MAX_HISTORY_BYTES } from './conversation/limits.js';
@@ -29,6 +28,7 @@ import { type ExceptionOptions, exceptionHandling, FAILURE_MESSAGE } from './mid
 import { type InjectionOptions, injectionCheck } from './middleware/injection-check.js';
 import { type LoggingOptions, logging } from './middleware/logging.js';
 import type { Middleware } from './middleware/middleware.js';
+import type { Budget } from './spending.js';
 
 /** What {@link defineChatAgent} takes. It needs a `name`, and a `model` or an `engine`. */
 export interface ChatAgentOptions<Name extends string = string, Services = Record<string, UntypedService>> {

@@ -6,7 +6,6 @@ export { type HttpChannel, httpChannel } from './channels/http.js';
 export { natsChannel } from './channels/nats.js';
 export { type ChannelRegistry, startChannels } from './channels/registry.js';
 export { type TerminalChannel, type TerminalOptions, terminalChannel } from './channels/terminal.js';
-export type { Budget } from './conversation/budget.js';
 export type { PendingApproval, Reply } from './conversation/record.js';
 export { type ChatAgentOptions, defineChatAgent } from './define-chat-agent.js';
 export { type AiEngineOptions, aiEngine, type ModelSource, type ProviderModel } from './engine/ai-engine.js';
@@ -26,3 +25,4 @@ export { type InjectionOptions, injectionCheck } from './middleware/injection-ch
 export { type LoggingOptions, logging } from './middleware/logging.js';
 export type { Middleware, StepContext, StepResponse } from './middleware/middleware.js';
 export { createOrchestrator, type Orchestrator, type Transcript, type WaitOptions } from './orchestrator.js';
+export type { Budget } from './spending.js';

@@ -2,8 +2,11 @@ import type * as Api from '@opentelemetry/api';
 import type { Gauges, Telemetry } from './telemetry.js';
 
 const SECONDS = [0.00001, 0.0001, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1, 5, 10, 60];
+// The buckets that OpenTelemetry's GenAI conventions advise: 1 to 67,108,864 tokens, and 0.01 to 81.92 seconds.
+const MODEL_TOKENS = Array.from({ length: 14 }, (_, power) => 4 ** power);
+const MODEL_SECONDS = Array.from({ length: 14 }, (_, power) => 2 ** power / 100);
 
-/** Labels are agents' and tools' names, and words from fixed lists. A key or an event's type is never one. */
+/** Labels are agents', tools' and models' names, and words from fixed lists. A key or an event's type is never one. */
 export function metricsOf(api: Omit<typeof Api, 'default'>): Partial<Telemetry> {
   const meter = api.metrics.getMeter('callboard');
   const counter = (name: string, description: string) => meter.createCounter(`callboard.${name}`, { description });
@@ -21,6 +24,16 @@ export function metricsOf(api: Omit<typeof Api, 'default'>): Partial<Telemetry> 
   const turnDuration = seconds('turn.duration', 'How long a sample of the turns took');
   const callDuration = seconds('call.duration', 'How long tools ran');
   const lag = seconds('lag', 'For each commit, the time since its last event arrived');
+  const modelTokens = meter.createHistogram('gen_ai.client.token.usage', {
+    description: 'Tokens of each request to a model',
+    unit: '{token}',
+    advice: { explicitBucketBoundaries: MODEL_TOKENS },
+  });
+  const modelDuration = meter.createHistogram('gen_ai.client.operation.duration', {
+    description: 'How long requests to models took',
+    unit: 's',
+    advice: { explicitBucketBoundaries: MODEL_SECONDS },
+  });
 
   return {
     measures: true,
@@ -36,6 +49,22 @@ export function metricsOf(api: Omit<typeof Api, 'default'>): Partial<Telemetry> 
     },
     decision: (agent, tool, effect) => decisions.add(1, { agent, tool, effect }),
     callEnded: (agent, tool, outcome, ms) => callDuration.record(ms / 1000, { agent, tool, outcome }),
+    modelEnded(agent, { provider, model, durationMs, tokens, errorType }) {
+      const labels = {
+        agent,
+        'gen_ai.operation.name': 'chat',
+        'gen_ai.provider.name': provider,
+        'gen_ai.request.model': model,
+      };
+      modelDuration.record(
+        durationMs / 1000,
+        errorType === undefined ? labels : { ...labels, 'error.type': errorType },
+      );
+      for (const type of ['input', 'output'] as const) {
+        const count = tokens[type];
+        if (count !== undefined) modelTokens.record(count, { ...labels, 'gen_ai.token.type': type });
+      }
+    },
     observe(read) {
       const gauge = (name: string, description: string) =>
         meter.createObservableGauge(`callboard.${name}`, { description });

@@ -63,6 +63,7 @@ export function spansOf(api: Omit<typeof Api, 'default'>, traceRatio: number): P
       return {
         trace: traceOf(span),
         within: (work) => api.context.with(api.trace.setSpan(api.ROOT_CONTEXT, span), work),
+        set: (more) => span.setAttributes(more),
         end(more = {}, error) {
           fail(span.setAttributes(more), error);
           span.end();

@@ -52,11 +52,22 @@ export interface AgentMeasures {
   durationsMs: number[];
 }
 
+/** One request to a language model, which has ended. */
+export interface ModelMeasures {
+  provider: string;
+  model: string;
+  durationMs: number;
+  /** Only what the provider has counted: the conventions forbid estimates. */
+  tokens: Partial<Record<'input' | 'output' | 'cachedInput' | 'reasoning', number | undefined>>;
+  errorType: string | undefined;
+}
+
 export interface Span {
   /** Its place in the trace, to be the parent of others. */
   trace: string | undefined;
   /** Runs a function with this span as the active one. */
   within<Result>(work: () => Result): Result;
+  set(attributes: Attributes): void;
   end(attributes?: Attributes, error?: string): void;
 }
 
@@ -87,11 +98,12 @@ export interface Telemetry {
   group(measures: readonly AgentMeasures[], shard: number, lagMs: number): void;
   decision(agent: string, tool: string, effect: string): void;
   callEnded(agent: string, tool: string, outcome: string, durationMs: number): void;
+  modelEnded(agent: string, measures: ModelMeasures): void;
   /** Returns a function that stops the observing. */
   observe(read: () => Gauges): () => void;
 }
 
-export const noSpan = (trace: string | undefined): Span => ({ trace, within: (work) => work(), end() {} });
+export const noSpan = (trace: string | undefined): Span => ({ trace, within: (work) => work(), set() {}, end() {} });
 
 export const noTelemetry: Telemetry = {
   traceRatio: undefined,
@@ -103,5 +115,6 @@ export const noTelemetry: Telemetry = {
   group() {},
   decision() {},
   callEnded() {},
+  modelEnded() {},
   observe: () => () => {},
 };

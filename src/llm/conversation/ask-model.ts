@@ -1,7 +1,7 @@
 import { CallboardError } from '../../base/errors.js';
 import type { Engine, ModelMessage, ModelRequest } from '../engine/engine.js';
 import type { StepContext, StepResponse } from '../middleware/middleware.js';
-import type { Spending } from './budget.js';
+import type { Spending } from '../spending.js';
 import { wellFormed } from './offered-tools.js';
 
 /** What the model has not yet seen. */
