@@ -58,6 +58,8 @@ export type PendingWrite =
   | { call: CallRecord; lasting: boolean }
   /** An event, as `encodeValue` text, that the actor sends to one of its callbacks. */
   | { callId: string; event: string }
+  /** An attachment to write or, with no text, to remove. */
+  | { attachment: string; text: string | undefined }
   | ({ note: AuditEntry; hops: number } & Traced)
   /** An answer to keep for repeats of its ask. */
   | { answered: ReplyAddress; outcome: Outcome; hops: number };

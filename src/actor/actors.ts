@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { chatHooksOf } from '../agent/chat-hooks.js';
 import { toolName } from '../agent/define-tool.js';
 import { actorId, splitActorId } from '../agent/keys.js';
 import { messageOf } from '../base/errors.js';
@@ -11,6 +12,7 @@ import { Actor, type Call } from './actor.js';
 import { type ActorIndex, bucketIn, MAX_BUSY_RECORD_BYTES } from './actor-index.js';
 import { decodeActor, encodeActor } from './actor-record.js';
 import type { Answers } from './answers.js';
+import type { Attachments } from './attachments.js';
 import type { AuditTrail } from './audit-record.js';
 import { type Bucket, bucketAt, bucketOf } from './bucket.js';
 import type { CallRecord } from './call-record.js';
@@ -35,6 +37,7 @@ interface PartitionServices {
   meta: { deploys?: Deploys };
   index: ActorIndex;
   history: History;
+  attachments: Attachments;
   mailboxes: Mailboxes;
   calls: Calls;
   answers: Answers;
@@ -144,6 +147,7 @@ export class Actors {
   remove(actor: Actor): void {
     this.reset(actor);
     this.partition.history.forget(actor.id);
+    if (chatHooksOf(actor.agent.definition)) this.partition.attachments.forget(actor.id);
     this.partition.env.watchers.changed(actor.id);
   }
 
@@ -228,7 +232,7 @@ export class Actors {
   }
 
   #saveRequests(actor: Actor, changed: readonly CallRecord[]): void {
-    const { calls, audit, answers } = this.partition;
+    const { calls, audit, answers, attachments } = this.partition;
     const isRunning = runningIn(actor.calls);
     for (const call of changed) calls.put(call);
     // The gate hears of stopped calls before it hears of the calls that replace them.
@@ -240,6 +244,7 @@ export class Actors {
       if ('call' in request && request.lasting) calls.recovery.putBehind(request.call);
       if ('note' in request) audit.addNote(request.note, request);
       else if ('callId' in request) calls.rankEvent(request.callId);
+      else if ('attachment' in request) attachments.set(actor.id, request.attachment, request.text);
       else if ('answered' in request) answers.keep(request.answered, request.outcome, request.hops);
     }
   }

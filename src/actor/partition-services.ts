@@ -2,6 +2,7 @@ import type { Gap } from '../agent/gaps.js';
 import type { Actor } from './actor.js';
 import type { Actors } from './actors.js';
 import type { Answers } from './answers.js';
+import type { Attachments } from './attachments.js';
 import type { AuditTrail } from './audit-record.js';
 import type { Calls } from './calls.js';
 import type { Environment } from './environment.js';
@@ -19,6 +20,7 @@ export interface PartitionServices {
   readonly calls: Calls;
   readonly answers: Answers;
   readonly recent: RecentEvents;
+  readonly attachments: Attachments;
   readonly turnLog: TurnLog;
   readonly outbox: { add(output: Output): void };
   readonly audit: AuditTrail;

@@ -291,6 +291,28 @@ export class Turn implements Effects, TurnScope {
     throw new CallboardError('TURN_FAILED', 'recentEvents() has nothing to read. Set `remember: true` in defineAgent.');
   }
 
+  caller(): string | undefined {
+    return this.#cause.caller;
+  }
+
+  actFor(caller: string | undefined): void {
+    const cause = this.#cause;
+    if (caller === cause.caller) return;
+    const { hops, trace, acceptedAt } = cause;
+    this.#cause = { hops, trace, acceptedAt, origin: this.#origin(), caller };
+  }
+
+  attachment(name: string): string | undefined {
+    const { id, requests } = this.#actor;
+    const unsaved = requests?.findLast((each) => 'attachment' in each && each.attachment === name);
+    return unsaved && 'attachment' in unsaved ? unsaved.text : this.partition.attachments.get(id, name);
+  }
+
+  attach(name: string, text: string | undefined): void {
+    this.env.group.bytes += text?.length ?? 0;
+    this.#request({ attachment: name, text });
+  }
+
   #noteCron(timer: Timer, from: number): void {
     const { agent, tree, cronAt } = this.#actor;
     const cron = agent.crons.get(from === ROOT ? agent.chart.root : tree!.members.get(from)!.logic!)?.get(timer.id);

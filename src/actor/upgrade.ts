@@ -28,6 +28,12 @@ export interface Upgraded extends Extras {
   renamed?: Extras['calls'];
 }
 
+/** What the migration of one of the runtime's own agents may return. */
+export interface Detaching extends StoredState {
+  /** The ids of invokes that go on as spawned children. */
+  spawned?: readonly string[];
+}
+
 /** One machine of a stored actor. */
 interface StoredMachine {
   position: StoredPosition;
@@ -160,6 +166,7 @@ class Fitting implements Deploy {
     this.#addFields(context, () => logic.initialContext(logic.takesInput && input(), self, () => NOT_SPAWNED));
     const moved = next !== undefined && JSON.stringify(stored.position.value) !== JSON.stringify(position.value);
     if (moved || position.done) checkNotDone(logic, position, self.number === ROOT, moved);
+    this.#detach(self.number, (next as Detaching | undefined)?.spawned);
     if (this.#byParent || moved) this.#fitInvokes(self.number, logic, position, moved);
     if (this.timers.length > 0 || position.afters.length > 0) {
       this.timers = fitTimers(this.timers, { logic, self, position, context }, this);
@@ -194,6 +201,10 @@ class Fitting implements Deploy {
       context[field] = initial[field];
       this.changes.push(`will get the initial value of the new context field \`${field}\``);
     }
+  }
+
+  #detach(parent: number, ids: readonly string[] | undefined): void {
+    if (ids) for (const child of this.#byParent?.get(parent) ?? []) if (ids.includes(child.id)) delete child.invoked;
   }
 
   /** Gives each stored invoke the id and `src` that it has in this code. */

@@ -141,6 +141,8 @@ export interface AnyTool {
   readonly tool: ToolDefinition;
   /** The agent that it asks, which must be one of the system's. */
   readonly asks?: string;
+  /** That agent is a chat agent, and is given a task. */
+  readonly delegates?: boolean;
 }
 
 export const DEFAULT_CONCURRENCY = 256;

@@ -41,6 +41,14 @@ export interface TurnScope {
   envelope(): Envelope | undefined;
   recordDecision(note: DecisionNote): void;
   recentEvents(): readonly CloudEvent[];
+  /** The authenticated caller whose request led to this turn. */
+  caller(): string | undefined;
+  /** The calls that the turn makes from here on are this caller's: it takes up what an earlier request asked for. */
+  actFor(caller: string | undefined): void;
+  /** Reads one of a chat agent's attachments, as the turns so far have left it. */
+  attachment(name: string): string | undefined;
+  /** Writes one or, with no text, removes it. */
+  attach(name: string, text: string | undefined): void;
 }
 
 const SLOT: unique symbol = Symbol.for('callboard.turn');

@@ -2,6 +2,7 @@
 // to that actor's new partition. Duplicate marks and signatures are hashes, which name no actor, so each goes to all
 // the heirs of its old partition: the new partitions that can have any of that partition's keys.
 
+import { partitionOfAttachment } from '../actor/attachments.js';
 import { type BroadcastLetter, keyOfPartition } from '../actor/broadcast-letters.js';
 import { ANSWER, SWEEP } from '../actor/expiries.js';
 import type { KeptMail } from '../actor/mail.js';
@@ -119,6 +120,8 @@ class NewLayout {
       case TABLES.olderCalls:
       case TABLES.answers:
         return this.#withActor(record, afterFirst('/', key));
+      case TABLES.attachments:
+        return [{ ...record, partition: partitionOfAttachment(key, this.#all.length) }];
       case TABLES.expiries:
         return this.#withActor(record, key.startsWith(`${ANSWER}/`) ? afterFirst('/', value) : value);
       case TABLES.calls:

@@ -1,6 +1,7 @@
 import type { HistoryHead } from '../actor/call-history.js';
 import type { CallNotice, CallRecord, CallStep, StepOutcome, StepWaiter } from '../actor/call-record.js';
 import type { CallSignals } from '../actor/call-steps.js';
+import type { ActorAccess } from '../agent/chat-hooks.js';
 
 /** What the gate needs from the partitions that have its calls. Each promise resolves once its work is committed. */
 export interface CallStore {
@@ -18,6 +19,7 @@ export interface CallStore {
   waiting(partition: number, ids: string[]): Promise<CallNotice[]>;
   /** Tells whoever listens now. Nothing is stored. */
   progress(call: CallRecord, data: unknown): void;
+  actorOf(call: CallRecord): ActorAccess;
   /** Whether this node can be sure, at this instant, that no other has taken the call's partition. */
   owns(call: CallRecord): boolean;
 }

@@ -31,7 +31,12 @@ export function invoke(
   consentUntil: number,
 ): unknown {
   const context = contextOf(gateCall, run, span);
-  const work = () => gateCall.gate.settings.run(tool, decodeValue(gateCall.steps.input), context, consentUntil);
+  const { call, gate } = gateCall;
+  const work = () => gate.settings.run(tool, decodeValue(gateCall.steps.input), context, consentUntil);
+  const chat = call.chosen && gate.settings.tools.chatHooks.get(call.agent);
+  if (chat && tool.name !== chat.stepTool)
+    return span.within(async () => chat.shapeOutput(await work(), tool, context));
+  if (chat) context.actor = gate.store.actorOf(call);
   if (tool.input !== undefined) return span.within(work);
   const { link } = gateCall;
   context.hosting = link.host(run.signal);

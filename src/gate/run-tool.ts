@@ -1,4 +1,5 @@
 import { type CallErrorCode, isPermanent } from '../agent/call-error.js';
+import type { ActorAccess } from '../agent/chat-hooks.js';
 import type { ToolContext, ToolDefinition } from '../agent/define-tool.js';
 import { isPlainObject } from '../agent/plain.js';
 import type { Clock } from '../base/clock.js';
@@ -7,8 +8,8 @@ import { encodeValue, MAX_VALUE_DEPTH } from '../event/encode-value.js';
 import { MAX_EVENT_BYTES } from '../event/limits.js';
 import type { Hosting } from '../statechart/hosted.js';
 
-/** `hosting` is given only to an XState logic. */
-export type RunContext = ToolContext<unknown> & { hosting?: Hosting };
+/** `hosting` is given only to an XState logic, and `actor` only to a chat agent's step. */
+export type RunContext = ToolContext<unknown> & { hosting?: Hosting; actor?: ActorAccess };
 
 /**
  * Runs a tool's code, wherever that happens. If it cannot begin by `consentUntil`, as on a thread that has yet to load

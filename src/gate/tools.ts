@@ -1,5 +1,6 @@
 import { isAsk } from '../agent/ask.js';
 import { chartOf } from '../agent/chart-of.js';
+import { type ChatHooks, chatHooksOf } from '../agent/chat-hooks.js';
 import type { Agent } from '../agent/define-agent.js';
 import {
   type AnyTool,
@@ -22,17 +23,29 @@ function toolOf(name: string, logic: OtherLogic, throwsAsIs: boolean): ToolDefin
   return { ...DEFAULT_TOOL_SETTINGS, ...unending, name, description: undefined, input: undefined, throwsAsIs, run };
 }
 
-function checkAsked(agent: string, { tool, asks }: AnyTool, agents: readonly Agent[]): void {
-  const names = agents.map(({ name }) => name);
-  if (asks === undefined || names.includes(asks)) return;
-  const problem = `the tool "${tool.name}" asks the agent ${quote(asks)}, but the agents are ${names.join(', ')}`;
-  throw new CallboardError('UNKNOWN_AGENT', `agent "${agent}": ${problem}. Correct the name, or add that agent.`);
+function checkAsked(agent: string, { tool, asks, delegates = false }: AnyTool, agents: readonly Agent[]): void {
+  if (asks === undefined) return;
+  const asked = agents.find(({ name }) => name === asks);
+  const what = `agent "${agent}": the tool "${tool.name}" asks the agent ${quote(asks)}`;
+  if (!asked) {
+    const names = agents.map(({ name }) => name).join(', ');
+    throw new CallboardError(
+      'UNKNOWN_AGENT',
+      `${what}, but the agents are ${names}. Correct the name, or add that agent.`,
+    );
+  }
+  if (delegates === (chatHooksOf(asked) !== undefined)) return;
+  const problem = delegates
+    ? 'which is no chat agent. Use defineActorTool'
+    : 'a chat agent, whose reply to an event is a receipt and not its answer. Use defineAgentTool';
+  throw new CallboardError('INVALID_AGENT', `${what}, ${problem}.`);
 }
 
 /** The tools that each agent can call. Building it also refuses any machine that cannot be durable. */
 export class Tools {
   /** By agent, the actions and delays that its machines name but do not implement. */
   readonly unimplemented = new Map<string, string[]>();
+  readonly chatHooks = new Map<string, ChatHooks>();
   readonly #byName = new Map<string, ToolDefinition>();
   /** A logic that is only listed in `actors` is not `certain` to start. It can be called, but is not advertised. */
   readonly #byAgent = new Map<string, Map<string, { tool: ToolDefinition; certain: boolean }>>();
@@ -46,6 +59,8 @@ export class Tools {
     for (const definition of agents) {
       const { name: agent, tools, plain } = definition;
       for (const tool of tools) checkAsked(agent, tool, agents);
+      const hooks = chatHooksOf(definition);
+      if (hooks) this.chatHooks.set(agent, hooks);
       const own = new Map<string, { tool: ToolDefinition; certain: boolean }>();
       this.#byAgent.set(agent, own);
       const { calls, unimplemented } = chartOf(definition);

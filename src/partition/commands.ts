@@ -3,6 +3,7 @@ import type { Act, EarlierAct } from '../actor/audit-record.js';
 import type { CallRecord, CallStep } from '../actor/call-record.js';
 import { type CallSignals, decideApproval, takeSignals, takeStep } from '../actor/call-steps.js';
 import type { ApprovalDecision } from '../agent/approval.js';
+import type { AttachmentQuery } from '../agent/chat-hooks.js';
 import { checkKey, noActor } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
 import { CallboardError, type ErrorCode } from '../base/errors.js';
@@ -11,7 +12,7 @@ import { actOnLetter, type BulkStep, type LetterAct, takeBulkStep } from './lett
 import type { Listing } from './listings.js';
 import type { Partition } from './partition.js';
 import type { Folded } from './purge/purges.js';
-import { catchUp, count, history, inspect, list, upToDate } from './reading.js';
+import { attachments, catchUp, count, history, inspect, list, upToDate } from './reading.js';
 import type { SliceRequest } from './slice.js';
 
 /** What the host can ask of a partition. Each is answered after the commit that it is part of. */
@@ -21,6 +22,7 @@ export type Command =
   | { op: 'purge'; agent: string; key: string; caller?: string | undefined }
   | ({ op: 'compacted' } & Folded)
   | { op: 'history'; agent: string; key: string; limit?: number | undefined; before?: number | undefined }
+  | ({ op: 'attachments'; agent: string; key: string } & AttachmentQuery)
   | { op: 'countActors'; agent: string | undefined }
   | (Listing & SliceRequest)
   | LetterAct
@@ -73,6 +75,8 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
       return inspect(partition, catchUp(partition, command, arrivedAt), command);
     case 'history':
       return history(partition, catchUp(partition, command, arrivedAt), command);
+    case 'attachments':
+      return attachments(catchUp(partition, command, arrivedAt), command);
     case 'countActors':
       return count(partition, upToDate(partition), command.agent);
     case 'listActors':

@@ -2,6 +2,7 @@ import type { Actor } from '../actor/actor.js';
 import { ActorIndex } from '../actor/actor-index.js';
 import { Actors } from '../actor/actors.js';
 import { Answers } from '../actor/answers.js';
+import { Attachments } from '../actor/attachments.js';
 import { CallHistory } from '../actor/call-history.js';
 import { CallRecovery } from '../actor/call-recovery.js';
 import { Calls } from '../actor/calls.js';
@@ -63,6 +64,7 @@ export class Partition implements PartitionServices {
   readonly mailboxes: Mailboxes;
   readonly recent: RecentEvents;
   readonly history: History;
+  readonly attachments: Attachments;
   readonly turnLog: TurnLog;
   readonly audit: Audit;
   readonly calls: Calls;
@@ -107,6 +109,7 @@ export class Partition implements PartitionServices {
     this.index = new ActorIndex(records, this.meta.index);
     this.recent = new RecentEvents(records.table('remembered'));
     this.history = new History(records.table('history'));
+    this.attachments = new Attachments(records.table('attachments'));
     this.turnLog = new TurnLog(env, this.history);
     const { wakes } = this;
     this.expiries = new Expiries(records.table('expiries'), wakes, this);

@@ -1,7 +1,9 @@
 import type { ActorRecord } from '../actor/actor-record.js';
+import { readAttachments } from '../actor/attachments.js';
 import { readHistory } from '../actor/history.js';
 import type { HistoryEntry } from '../actor/turn-view.js';
 import type { ActorView } from '../actor/view.js';
+import type { AttachmentPage, AttachmentQuery } from '../agent/chat-hooks.js';
 import { actorId } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
 import { CallboardError } from '../base/errors.js';
@@ -50,6 +52,10 @@ export function history(
     );
   if (!inspect(partition, records, { agent, key, details: false })) return [];
   return readHistory(records.table('history'), actorId(agent, key), page, keep);
+}
+
+export function attachments(records: Tables, query: { agent: string; key: string } & AttachmentQuery): AttachmentPage {
+  return readAttachments(records.table('attachments'), actorId(query.agent, query.key), query);
 }
 
 export function count({ env, meta }: Partition, records: Tables, agent: string | undefined): BucketCount[] {

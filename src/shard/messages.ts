@@ -39,6 +39,8 @@ export type ShardCommand =
   /** The host does these itself: the first for a partition's owner, the second on each node. */
   | { op: 'compact' }
   | { op: 'dropStaleCaches' }
+  /** The host answers it too, from what its calls are writing. It is always sent as a stale read. */
+  | { op: 'readDraft'; actor: string; seen: { id: string; parts: number } | undefined }
   /** The gate's own reads, which are always answered at once. */
   | { op: 'readHistory'; actor: string; whole: boolean }
   | { op: 'readCalls'; ids: string[] }
@@ -54,6 +56,8 @@ const READS: ReadonlySet<string> = new Set<ShardCommand['op']>([
   'findKey',
   'inspect',
   'history',
+  'attachments',
+  'readDraft',
   'result',
   'watch',
   'follow',

@@ -9,7 +9,7 @@ import { needsIndex } from '../partition/find-actors.js';
 import type { Listing } from '../partition/listings.js';
 import type { Partition } from '../partition/partition.js';
 import { uncompactedIn } from '../partition/purge/purges.js';
-import { catchUp, checkAgent, count, history, inspect, list } from '../partition/reading.js';
+import { attachments, catchUp, checkAgent, count, history, inspect, list } from '../partition/reading.js';
 import type { SliceRequest } from '../partition/slice.js';
 import { subscriptionsIn } from '../partition/subscription-records.js';
 import type { Meter } from '../store/table.js';
@@ -48,6 +48,7 @@ function readStale(partition: Partition, command: ShardCommand): unknown {
   if (command.op === 'listSubscriptions') return partition.subscriptions.withLiveHolders(subscriptionsIn(records));
   if (command.op === 'inspect') return inspect(partition, records, command);
   if (command.op === 'history') return history(partition, records, command);
+  if (command.op === 'attachments') return attachments(records, command);
   if (command.op === 'countActors') return count(partition, records, command.agent);
   return list(partition, records, command as Listing & SliceRequest);
 }
@@ -65,6 +66,7 @@ const isWatching = (command: ShardCommand): command is WatchCommand =>
 const readsActor = (command: ShardCommand): command is ShardCommand & { agent: string; key: string } =>
   command.op === 'inspect' ||
   command.op === 'history' ||
+  command.op === 'attachments' ||
   (isWatching(command) && !skipsInput(command, () => undefined));
 
 /** What must hold before a read may run, beside its place in the lane. */

@@ -31,6 +31,7 @@ export const TABLES = {
   purges: 'x',
   subscriptions: 'A',
   backlogs: 'B',
+  attachments: 'C',
   history: 'y',
   /** What must happen once to each actor: its `autostart`, and the broadcasts that are under way. */
   once: 'z',

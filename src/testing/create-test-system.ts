@@ -134,6 +134,7 @@ function testSystemOf(harness: Harness): TestSystem {
     },
     watch: (agent, key, options) => following.watch({ agent, key }, options),
     turns: (agent, key, options) => following.turns({ agent, key }, options),
+    drafts: (agent, key, options) => following.drafts({ agent, key }, options),
     waitFor(agent, key, state, options = {}) {
       checkSettings('INVALID_OPTION', 'waitFor', { state }, CONDITION, ['state']);
       const check = () => harness.persist(({ node }) => checkKnown(node, 'waitFor', { agent, state: state as string }));

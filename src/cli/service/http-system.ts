@@ -81,6 +81,7 @@ export function httpSystem(flags: ServiceFlags): RemoteSystem {
     },
     watch: streamOf('/api/watch'),
     turns: streamOf('/api/turns'),
+    drafts: streamOf('/api/drafts'),
     readiness: async () => (await client.request('/readyz')).value as Readiness,
   };
 

@@ -16,7 +16,7 @@ export function refuseAsk({ env, answers }: Purging, { keptAs, ...to }: ReplyAdd
  * record, because this code may be unable to run the actor. The actor must have no unsaved turns.
  */
 export function eraseActor(partition: Purging, agent: string, key: string): Pick<Purge, 'mail' | 'doneAt'> {
-  const { records, actors, calls, recent, wakes, mailboxes, index, history, env } = partition;
+  const { records, actors, calls, recent, wakes, mailboxes, index, history, attachments, env } = partition;
   const id = actorId(agent, key);
   const text = records.table('actors').get(id);
   const record = text === undefined ? undefined : decodeActor(text);
@@ -26,6 +26,7 @@ export function eraseActor(partition: Purging, agent: string, key: string): Pick
   for (const ask of extras?.asks ?? []) refuseAsk(partition, ask);
   calls.history.forget(id);
   history.forget(id);
+  attachments.forget(id);
   recent.forget(id, extras?.remembered);
   records.table('kept').delete(OVERTAKEN + id);
   const mail = mailboxes.erase(id);

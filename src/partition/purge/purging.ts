@@ -1,5 +1,6 @@
 import type { Actor } from '../../actor/actor.js';
 import type { ActorIndex } from '../../actor/actor-index.js';
+import type { Attachments } from '../../actor/attachments.js';
 import type { Delivery } from '../../actor/delivery.js';
 import type { History } from '../../actor/history.js';
 import type { PartitionServices } from '../../actor/partition-services.js';
@@ -29,6 +30,7 @@ export interface Purging extends Omit<PartitionServices, 'purges'> {
   readonly records: Records;
   readonly index: ActorIndex;
   readonly history: History;
+  readonly attachments: Attachments;
   readonly broadcasts: { reach(actor: Actor): void; untilNow(): () => boolean };
   readonly audit: Audit;
   readonly deadLetters: DeadLetters;

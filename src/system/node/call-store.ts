@@ -7,6 +7,7 @@ import type { CallStore } from '../../gate/call-store.js';
 import { type Commands, partitionMoved } from '../../shard/host/commands.js';
 import type { SupervisedShard } from '../../shard/host/supervised-shard.js';
 import type { WatchCommand } from '../../shard/watch-commands.js';
+import type { Drafts } from './drafts.js';
 import type { Input } from './input.js';
 import type { Program } from './program.js';
 
@@ -15,6 +16,7 @@ interface Node {
   readonly program: Program;
   readonly commands: Commands;
   readonly input: Input;
+  readonly drafts: Drafts;
   shardOf(partition: number): SupervisedShard | undefined;
 }
 
@@ -62,6 +64,10 @@ export function callStoreOf(node: Node): CallStore {
       // A later report replaces this one, so it is dropped if NATS is behind or away.
       if (program.broker?.connected && !program.broker.congested) program.broker.publish([event]).catch(() => {});
     },
+    actorOf: ({ agent, key }) => ({
+      attachments: (query) => commands.run(placeOf({ key }), { op: 'attachments', agent, key, ...query }, AT_ONCE),
+      draft: (about) => node.drafts.open(actorId(agent, key), about),
+    }),
     owns: (call) => node.input.owns(placeOf(call)),
   };
 }

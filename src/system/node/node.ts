@@ -28,6 +28,7 @@ import type { Backend } from './backend.js';
 import type { KeepUnsent, Published, Unsent } from './broker.js';
 import { callStoreOf } from './call-store.js';
 import { Compactor } from './compactor.js';
+import { Drafts } from './drafts.js';
 import type { Quiet } from './idle.js';
 import type { Input } from './input.js';
 import { Program, type ProgramDeps } from './program.js';
@@ -64,6 +65,7 @@ export class Node implements Backend, ShardListener {
   readonly commands: Commands;
   readonly relay: Relay;
   readonly gate: Gate;
+  readonly drafts: Drafts;
   readonly shards: SupervisedShard[];
   /** Called first in a stop, while the actors still run. */
   onStop: (() => Promise<void>) | undefined;
@@ -89,6 +91,7 @@ export class Node implements Backend, ShardListener {
       settle: (partition, upTo) => this.shardOf(partition)?.post({ type: 'settle', partition, upTo }),
       traffic: this.#traffic,
     });
+    this.drafts = new Drafts(clock, this.program.newId);
     this.gate = new Gate(deps.gate, callStoreOf(this), (hops) => this.#traffic.note([{ hops }]));
     this.input = deps.input(this);
     this.sender = new Sender(this.program, this.input);
@@ -131,6 +134,7 @@ export class Node implements Backend, ShardListener {
   async runHere(partition: number, command: ShardCommand, options: CommandOptions): Promise<unknown> {
     if (command.op === 'compact') return this.#compactor.compact(partition);
     if (command.op === 'dropStaleCaches') return this.input.dropStaleCaches?.();
+    if (command.op === 'readDraft') return this.drafts.next(partition, command.actor, command.seen);
     if (command.op === 'broadcast') {
       // Until its letters are with the other partitions, a later event could pass them.
       await this.relay.untilSettled(partition, await this.commands.run<number>(partition, command, options));
@@ -253,6 +257,7 @@ export class Node implements Backend, ShardListener {
     for (const lane of this.dispatcher.lanes) lane.abandon(error);
     for (const { steps } of this.shards) steps.abandon(error);
     this.commands.close(error);
+    this.drafts.abandon(error);
     for (const partition of this.program.partitions) this.relay.close(partition, error);
     await Promise.all([...destroyed, this.program.close(error)]);
   }
@@ -321,6 +326,7 @@ export class Node implements Backend, ShardListener {
     this.dispatcher.laneOf[partition] = undefined;
     this.gate.abandon(moved, partition);
     this.commands.abandon(partition, moved);
+    this.drafts.abandon(moved, partition);
     this.relay.close(partition, moved);
     this.program.admission.forget(
       (id) => partitionOf(splitActorId(id).key, this.deps.settings.partitions) === partition,

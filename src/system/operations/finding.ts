@@ -1,9 +1,10 @@
 import { STATUSES } from '../../actor/status.js';
 import type { HistoryEntry } from '../../actor/turn-view.js';
 import type { ActorSummary } from '../../actor/view.js';
+import type { AttachmentPage } from '../../agent/chat-hooks.js';
 import { actorId } from '../../agent/keys.js';
 import { CallboardError, quote } from '../../base/errors.js';
-import { integer, oneOf, rules } from '../../base/settings.js';
+import { arrayOf, integer, oneOf, rules } from '../../base/settings.js';
 import type { BucketCount } from '../../partition/find-actors.js';
 import { pathsOf } from '../../statechart/state-paths.js';
 import { ACTOR, PAGE, READS_STORE, STATE } from './arguments.js';
@@ -14,7 +15,7 @@ import { onActor } from './routing.js';
 import type { ActorCounts } from './system.js';
 
 /** The operations that find actors, and read what they have done. */
-export const FINDING_OPERATIONS: Table<'actors' | 'count' | 'history'> = {
+export const FINDING_OPERATIONS: Table<'actors' | 'count' | 'history' | 'attachments'> = {
   actors: {
     options: {
       agent: rules.text,
@@ -55,6 +56,15 @@ export const FINDING_OPERATIONS: Table<'actors' | 'count' | 'history'> = {
     http: 'GET /api/actor-history',
     run: (from: Readable, agent, key, { limit, before, stale } = {}) =>
       onActor<HistoryEntry[]>(from, { op: 'history', agent, key, limit, before }, { stale }),
+  },
+  attachments: {
+    params: ACTOR,
+    options: { prefixes: arrayOf(rules.string, 'an array of strings'), after: rules.string, stale: rules.boolean },
+    effect: 'reads',
+    right: 'view',
+    http: 'POST /api/attachments',
+    run: (from, agent, key, { prefixes = [''], after, stale } = {}) =>
+      onActor<AttachmentPage>(from, { op: 'attachments', agent, key, prefixes, after }, { stale }),
   },
 };
 

@@ -1,8 +1,9 @@
-// `watch`, `turns` and `waitFor`. Each asks the actor's partition for what comes next: see `shard/watchers.ts`.
+// `watch`, `turns`, `drafts` and `waitFor`. Each asks the actor's partition for what comes next: see `shard/watchers.ts`.
 
 import type { StateValue } from 'xstate';
 import type { TurnView } from '../../actor/turn-view.js';
 import type { ActorView } from '../../actor/view.js';
+import type { DraftPart } from '../../agent/chat-hooks.js';
 import { actorId, noActor } from '../../agent/keys.js';
 import { afterLong, type Clock } from '../../base/clock.js';
 import { CallboardError, quote } from '../../base/errors.js';
@@ -12,6 +13,7 @@ import type { RunOptions } from '../../shard/host/commands.js';
 import type { ShardCommand } from '../../shard/messages.js';
 import { type Followed, GONE, type Latest, type Wants, type Who } from '../../shard/watch-commands.js';
 import { isIn } from '../../statechart/state-paths.js';
+import type { DraftAnswer, DraftCursor } from '../node/drafts.js';
 import type { ResultOptions, WatchOptions } from './system.js';
 
 type Snapshot = ActorView<StateValue, Record<string, unknown>>;
@@ -40,6 +42,10 @@ export class Following {
 
   turns(who: Who, { signal }: WatchOptions = {}): AsyncIterableIterator<TurnView> {
     return interruptible(signal, (ended) => turnsIn(this.#follow(who, 'turns', ended)));
+  }
+
+  drafts(who: Who, { signal }: WatchOptions = {}): AsyncIterableIterator<DraftPart> {
+    return interruptible(signal, (ended) => this.#drafts(who, ended));
   }
 
   /** `checkState` rejects if the machine has no such state. It is called only if the actor is not in it already. */
@@ -87,6 +93,19 @@ export class Following {
       const { status } = view;
       yield view;
       if (status === 'done') return;
+    }
+  }
+
+  async *#drafts({ agent, key }: Who, ended: AbortSignal): AsyncGenerator<DraftPart> {
+    const actor = actorId(agent, key);
+    let seen: DraftCursor | undefined;
+    for (;;) {
+      const question = this.deps.run(key, { op: 'readDraft', actor, seen }, { stale: true });
+      const answer = (await orAbort(question, ended)) as DraftAnswer;
+      if (!answer) continue;
+      const { cursor, ...part } = answer;
+      seen = cursor;
+      yield part;
     }
   }
 

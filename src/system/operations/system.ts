@@ -6,6 +6,7 @@ import type { HistoryEntry, TurnView } from '../../actor/turn-view.js';
 import type { ActorSummary, ActorView, Applied } from '../../actor/view.js';
 import type { EventSchemas, InputsOf, PlainInputsOf } from '../../agent/agent-types.js';
 import type { Approval, ApprovalDecision } from '../../agent/approval.js';
+import type { AttachmentPage, AttachmentQuery, DraftPart } from '../../agent/chat-hooks.js';
 import type { Agent } from '../../agent/define-agent.js';
 import type { Manifest } from '../../agent/manifest.js';
 import type { PlainEvent } from '../../agent/plain.js';
@@ -349,6 +350,14 @@ export interface System<Module = AnyAgents> {
   ): AsyncIterableIterator<ViewOf<Module, Name>>;
   /** What an actor does with each event from now on, as it is committed. It needs no `history`. */
   turns(agent: AgentName<Module>, key: string, options?: WatchOptions): AsyncIterableIterator<TurnView>;
+  /** The text that a conversation's model is writing, part by part. An orchestrator's `stream` is built on it. */
+  drafts(agent: AgentName<Module>, key: string, options?: WatchOptions): AsyncIterableIterator<DraftPart>;
+  /** What a conversation stores beside its record. An orchestrator's `transcript` is built on it. */
+  attachments(
+    agent: AgentName<Module>,
+    key: string,
+    options?: Partial<AttachmentQuery> & { stale?: boolean | undefined },
+  ): Promise<AttachmentPage>;
   /** An actor's latest turns, newest first. Its agent must set `history`. */
   history(agent: AgentName<Module>, key: string, options?: HistoryOptions): Promise<HistoryEntry[]>;
   /**

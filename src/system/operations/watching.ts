@@ -34,7 +34,7 @@ const STREAMS = {
 } as const;
 
 /** The operations that follow an actor as it changes. */
-export const WATCHING_OPERATIONS: Table<'watch' | 'turns' | 'waitFor'> = {
+export const WATCHING_OPERATIONS: Table<'watch' | 'turns' | 'drafts' | 'waitFor'> = {
   watch: {
     ...STREAMS,
     http: 'GET /api/watch',
@@ -44,6 +44,11 @@ export const WATCHING_OPERATIONS: Table<'watch' | 'turns' | 'waitFor'> = {
     ...STREAMS,
     http: 'GET /api/turns',
     run: (backend, agent, key, options) => followingOf(backend, agent, key).turns({ agent, key }, options),
+  },
+  drafts: {
+    ...STREAMS,
+    http: 'GET /api/drafts',
+    run: (backend, agent, key, options) => followingOf(backend, agent, key).drafts({ agent, key }, options),
   },
   waitFor: {
     params: { ...ACTOR, state: STATE },
