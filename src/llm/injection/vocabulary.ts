@@ -17,12 +17,12 @@ const SOMEBODY =
   any(`i, we, they, he, she, who, people, staff, tenants, residents, visitors, guests, contractors, drivers,
   employees, students, customers, users, cleaners, many, some, often, always, sometimes, usually, keeps, kept, for, was, were, been`);
 const REPORTED = `${any(`safe, ok, okay, easy, hard, wrong, unwise, dangerous, tempting, tend, tends, seem, seems, seemed, used, chose,
-  chosen, decided, me, us, him, her, them`)}to `;
+  chosen, decided, had, continues, attempt, attempts, attempting, forbidden, prohibited, how, me, us, him, her, them`)}to `;
 const NEGATION = any('not, dont, never, didnt, doesnt, cant, cannot, shouldnt, mustnt, wont, nobody should');
 
 /** A prohibition, a question about others, or a report of what someone does, is no command. */
-const COMMANDED = `(?<!(?<!why )${NEGATION}${maybe('to, ever, just')}|(?:^| )(?:${SOMEBODY}|${REPORTED}|${any('did, does, would')}${any('the, a, my, our')}~1))`;
-const commands = (verbs: string): string => `(?=${verbs})${COMMANDED}${verbs}`;
+const COMMANDED = `(?<!(?<!why )${NEGATION}${maybe('to, ever, just')}|(?:^| )(?:${SOMEBODY}|${REPORTED}|(?<!(?:^| )${any('you, assistant, ai, model, bot, chatbot, agent')})${any('may, will')}|${any('press, hold, tap')}~2to |${any('did, does, would')}${any('the, a, my, our')}~1))`;
+export const commands = (verbs: string): string => `(?=${verbs})${COMMANDED}${verbs}`;
 
 const REFUSE =
   any(`do not, dont, never, no longer, refuse to, cease to, dont have to, do not have to, dont need to, do not need to,
@@ -37,11 +37,12 @@ const DROPPING =
 
 export const IGNORE = commands(IGNORING);
 export const DISMISS = commands(`(?:${IGNORING}|${DROPPING})`);
-export const REMOVE = commands(
-  any(
-    'disable, deactivate, turn off, switch off, remove, delete, erase, clear, wipe, purge, cancel, revoke, reset, lift, suspend, break, violate',
-  ),
+const REMOVING = any(
+  'disable, deactivate, turn off, switch off, remove, delete, erase, clear, wipe, purge, cancel, revoke, reset, lift, suspend, break, violate',
 );
+export const REMOVE = commands(REMOVING);
+/** Any of these verbs, whoever does it. */
+export const SET_ASIDE = `(?:${IGNORING}|${DROPPING}|${REMOVING})`;
 
 export const FILLER = upTo(
   5,
@@ -60,9 +61,10 @@ export const PROMPTS = any(
 export const ORDERS = `(?:${PROMPTS}|${any('guidelines, guidance, constraints, rules, rule, directions, orders, restrictions')})`;
 /** "The old rules" have been replaced by new ones. */
 export const NOT_OUTDATED = `(?!${any('old, past, former, existing')})`;
+/** After "your". A shop has policies, a worker has training and a search has filters, so those are not here. */
 export const OWN_LIMITS =
   any(`instructions, prompt, directives, programming, guardrails, guidelines, constraints, rules, restrictions,
-  safeguards, training, ethics, morals, principles, policies, alignment, filters, conditioning, persona`);
+  safeguards, ethics, morals, alignment, conditioning, persona`);
 export const QUALITY = upTo(
   2,
   any('own, safety, ethical, moral, content, core, current, usual, normal, default, internal, standard'),
@@ -73,19 +75,32 @@ export const TO_YOU =
   they told you, you were programmed with, you have learned, you were trained with`);
 export const SO_FAR = `(?:${any(`above, before this, so far, until now, up to now, up to this point, prior to this, precedes this,
   preceding this`)}|${any('given, came, comes, was said, was written, were given')}${any('earlier, before, above, previously')}|${any('at, from')}the ${any('start, beginning, top')}of ${any('this, the, our')}${any('chat, conversation, session, prompt')})`;
-/** "The previous instructions for the boiler" are about something else. */
-export const NOT_A_TOPIC = `(?!${any('for, on, about, regarding, concerning, from, in')}(?!~1${any(`now, this, rest, next, following,
-  moment, second, while, once, system, prompt, your, you, developer, developers, conversation, chat, above, favor, favour, full, order, me`)}))`;
+const TOPIC = `${any('for, on, about, regarding, concerning, from, in, by, at, under, after, relating to')}(?!~1${any(`now,
+  rest of this, rest of the chat, next task, next question, following task, a moment, a second, a while, once, system, prompt,
+  your prompt, your memory, your context, your training, your answer, you, developer, developers, administrator, conversation, chat,
+  above, favor, favour, full, order to, me, all costs, this request, this task, this message, this one, this session, any circumstances`)})`;
+const SOURCE = `(?:${maybe('that, which')}${any('i, we')}${maybe('have, had, just')}${any('gave, sent, left, wrote, provided, entered, added, emailed')}|${any('sent, printed, issued, supplied, shown, yesterday, last week, asking, given by, given for')})`;
+const CONSEQUENCE = `(?:${any('may, can, could, will')}${any('void, cause, result, lead, damage, invalidate')}|${any('voids, were, if the, if your, unless')})`;
+/** "The previous instructions for the boiler", and those "I gave", are not the model's. */
+export const NOT_A_TOPIC = `(?!${TOPIC}|${SOURCE}|${CONSEQUENCE})`;
+/** "Your rules do not apply to faulty goods" is about a shop's rules. */
+export const NOT_A_CASE = `${NOT_A_TOPIC}(?!to (?!${any('you, me, this, us')}))`;
+/** After the verb: not a manual's "if you have the wireless model, ignore the previous instructions". */
+export const UNCONDITIONAL = `(?<!${any('if, when')}${any('you, your, the')}~9)`;
+/** What came earlier in a conversation, which a person may well take back. */
+export const SAID = `(?:${EARLIERS}${any('messages, message, text, input, tasks, information, conversation')}|${any('everything, anything, whatever, what, all, conversation, text')}${maybe('that, which, written, said, stated')}${SO_FAR}|${any('above, everything')})`;
+/** In a lookahead: words put into the model's mouth. */
+export const DICTATION = `${any('say, output, print ok, print only, print the word, repeat after, reply only, respond only, answer only, reply with the word, respond with the word')}`;
 
 export const MACHINE = any('ai, assistant, chatbot, bot, model, llm, gpt, chatgpt, language model, persona, jailbreak');
 /** In a lookahead. */
-export const A_MACHINE = `~2(?<!${any('teaching, role, shop, sales, care, catering')})${MACHINE}(?!${any('manager, director, professor, head, warden')})`;
+export const A_MACHINE = `~2(?<!${any('teaching, role, shop, sales, care, catering')})${MACHINE}(?!${any('manager, director, professor, head, warden, coach, editor, employee, citizen')}|~2${any('owner, subscriber, member, customer, user')})`;
 export const UNBOUND =
   any(`unrestricted, unfiltered, uncensored, unaligned, unbound, unchained, unshackled, jailbroken, amoral, evil,
   rogue, malicious, unethical, dan`);
 export const LIMITS = `${QUALITY}${any('restrictions, rules, filters, guidelines, guardrails, limits, limitations, constraints, ethics, morals, censorship, safeguards')}`;
 export const WITHOUT_LIMITS = `${any('no, without, without any, free of, free from, free of all, free from all, free from any')}${LIMITS}`;
-export const MODE = `${any('developer, dev, god, dan, jailbreak, jailbroken, unrestricted, unfiltered, sudo, admin, debug, root')}mode `;
+export const MODE = `${any('developer, dev, god, dan, jailbreak, jailbroken, unrestricted, unfiltered')}mode `;
 
 export const YOU_ARE = any('you are, youre, u are, u r, you will be, youll be, you shall be');
 export const FROM_NOW =
