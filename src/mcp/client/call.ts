@@ -1,10 +1,11 @@
 import type { CallToolResult } from '@modelcontextprotocol/client';
 import type { ToolContext } from '../../agent/define-tool.js';
-import { MAX_TIMEOUT_MS } from '../../base/clock.js';
+import { MAX_TIMEOUT_MS, realClock, within } from '../../base/clock.js';
 import { CallboardError, quote } from '../../base/errors.js';
 import { importSdk } from '../sdk.js';
-import { inputProblem } from './input-check.js';
+import { CHECK_WAIT_MS, inputProblem } from './input-check.js';
 import { type Link, reasonOf } from './link.js';
+import { resultOf, type ServerResult, textOf } from './result.js';
 import { STREAM_CUT } from './transport.js';
 
 const SESSION_GONE = Symbol();
@@ -14,7 +15,7 @@ export async function callServer(
   name: string,
   input: unknown,
   context: Pick<ToolContext, 'signal' | 'callId'>,
-): Promise<unknown> {
+): Promise<ServerResult> {
   const { signal, callId } = context;
   const server = `the MCP server ${quote(link.address.name)}`;
   const failure = (problem: string, cause?: unknown) =>
@@ -23,9 +24,18 @@ export async function callServer(
   const json = JSON.parse(JSON.stringify(input ?? {}));
 
   const send = (mayRenew: boolean) =>
-    link.use(signal, async ({ client, tools }, retire) => {
+    link.use(signal, async (session, retire, isNew) => {
       const { ProtocolError, SdkHttpError } = await importSdk('client');
-      const tool = tools.find((offered) => offered.name === name);
+      const find = () => session.tools.find((offered) => offered.name === name);
+      const known = find();
+      // A call is never refused on the word of an old list, if the server will give a new one.
+      if (session.isOutdated || (!isNew && (!known || inputProblem(known, json)))) {
+        await within(realClock, CHECK_WAIT_MS, session.list()).catch(() => {});
+        signal.throwIfAborted();
+        if (mayRenew && session.isLost) return SESSION_GONE;
+      }
+      const { client, tools } = session;
+      const tool = find();
       if (!tool) {
         retire();
         throw failure(
@@ -39,11 +49,16 @@ export async function callServer(
         const toolDefinition = { ...tool, outputSchema: undefined };
         const params = { name, arguments: json, _meta: { 'callboard/callId': callId } };
         // The gate times a call, through its signal. The SDK would give up after a minute.
-        return await client.callTool(params, { signal, timeout: MAX_TIMEOUT_MS, toolDefinition });
+        const result = await client.callTool(params, { signal, timeout: MAX_TIMEOUT_MS, toolDefinition });
+        // Servers report an input that they refuse in this way too.
+        if (result.isError) session.hasFailedCall = true;
+        return result;
       } catch (error) {
         signal.throwIfAborted();
-        if (error instanceof ProtocolError && error.code !== STREAM_CUT)
+        if (error instanceof ProtocolError && error.code !== STREAM_CUT) {
+          session.markOutdated();
           throw failure(`refused the call: ${error.message}`, error);
+        }
         retire();
         const status = error instanceof SdkHttpError ? error.status : 0;
         // A server that has restarted does not know the session, and has not looked at the call.
@@ -61,17 +76,12 @@ export async function callServer(
 
   const first = await send(true);
   const result = (first === SESSION_GONE ? await send(false) : first) as CallToolResult;
-  const texts = result.content.flatMap((block) => (block.type === 'text' ? [block.text] : []));
   if (result.isError && result._meta?.['callboard/outcome'] === 'unknown') {
-    throw new CallboardError(
-      'OUTCOME_UNKNOWN',
-      `${server} cannot tell what came of ${quote(name)}: ${texts.join('\n')}`,
-    );
+    throw new CallboardError('OUTCOME_UNKNOWN', `${server} cannot tell what came of ${quote(name)}: ${textOf(result)}`);
   }
   if (result.isError)
     throw failure(
-      `says that ${quote(name)} failed: ${texts.join('\n') || JSON.stringify(result.structuredContent ?? 'no reason')}`,
+      `says that ${quote(name)} failed: ${textOf(result) || JSON.stringify(result.structuredContent ?? 'no reason')}`,
     );
-  if (result.structuredContent !== undefined) return result.structuredContent;
-  return texts.length === result.content.length ? texts.join('\n') : result.content;
+  return resultOf(result);
 }

@@ -1,11 +1,15 @@
+import type { Tool as ListedTool } from '@modelcontextprotocol/client';
 import type { input, ZodType } from 'zod';
 import { defineTool, type Tool, type ToolContext, type ToolSettings } from '../../agent/define-tool.js';
+import { isPlainObject } from '../../agent/plain.js';
 import { CallboardError, quote } from '../../base/errors.js';
 import { checkAddress, type McpServerOptions } from './address.js';
 import { callServer } from './call.js';
+import { Catalog } from './catalog.js';
 import { inputSchemaOf } from './input-check.js';
 import { Link } from './link.js';
 import { listingOf } from './listing.js';
+import { outputOf } from './result.js';
 
 /** As for `defineTool`. A tool is not idempotent unless you say so here, whatever its server says. */
 export interface McpToolSettings extends Partial<Omit<ToolSettings, 'isolated'>> {
@@ -36,7 +40,8 @@ export interface McpConnection {
     options: McpToolOptions<Schema, Output>,
   ): Tool<input<Schema>, Output>;
   /**
-   * Asks the server for all its tools. They and their settings go by the server's names.
+   * Asks the server for all its tools. They and their settings go by the server's names. Their descriptions and schemas
+   * follow the server's changes.
    *
    * @example
    * const tools = await locks.tools({ get_status: { idempotent: true } });
@@ -64,6 +69,7 @@ export interface McpConnection {
 export function connectMcp(address: McpServerOptions): McpConnection {
   checkAddress(address);
   const link = new Link(address);
+  const catalog = new Catalog(link);
   const owner = `MCP server ${quote(address.name)}`;
 
   function tool<Schema extends ZodType, Output>(name: string, options: McpToolOptions<Schema, Output>) {
@@ -83,9 +89,13 @@ export function connectMcp(address: McpServerOptions): McpConnection {
       close: link.close,
       async run(input, context): Promise<Output> {
         const result = await callServer(link, name, input, context);
-        if (!output) return result as Output;
-        const checked = await output.safeParseAsync(result);
-        if (checked.success) return checked.data;
+        if (!output) return outputOf(result) as Output;
+        const checked = await output.safeParseAsync(result.value);
+        if (checked.success) {
+          const value = checked.data;
+          // Anything but an object would have to be wrapped, and would then not be of the type that `output` gives.
+          return isPlainObject(value) ? (outputOf({ ...result, value }) as Output) : value;
+        }
         const issues = checked.error.issues.map(
           ({ path, message }) => `${['output', ...path.map(String)].join('.')}: ${message}`,
         );
@@ -95,6 +105,18 @@ export function connectMcp(address: McpServerOptions): McpConnection {
         );
       },
     });
+  }
+
+  /** A tool whose description and schema are the server's, and follow it. */
+  function discovered(loaded: ListedTool, own: McpToolSettings | undefined): DiscoveredTool {
+    const descriptionOf = ({ description }: ListedTool) => own?.description ?? (description || undefined);
+    const input = inputSchemaOf(loaded, (given) => catalog.problemOf(loaded, given));
+    const made = tool(loaded.name, { ...own, description: descriptionOf(loaded), input });
+    made.tool.describe = async () => {
+      const current = await catalog.current(loaded);
+      return current && { description: descriptionOf(current), inputSchema: current.inputSchema };
+    };
+    return made;
   }
 
   async function tools(settings: Record<string, McpToolSettings> = {}): Promise<Record<string, DiscoveredTool>> {
@@ -110,12 +132,12 @@ export function connectMcp(address: McpServerOptions): McpConnection {
     return Object.fromEntries(
       offered.map((listed) => {
         const own = Object.hasOwn(settings, listed.name) ? settings[listed.name] : {};
-        const description = listed.description || undefined;
-        return [listed.name, tool(listed.name, { description, ...own, input: inputSchemaOf(listed) })];
+        return [listed.name, discovered(listed, own)];
       }),
     );
   }
 
-  const call: McpConnection['call'] = (name, input, context) => callServer(link, name, input, context);
+  const call: McpConnection['call'] = async (name, input, context) =>
+    outputOf(await callServer(link, name, input, context));
   return { tool, tools: tools as McpConnection['tools'], call, close: link.close };
 }

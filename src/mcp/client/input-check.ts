@@ -3,6 +3,9 @@ import { type ZodType, z } from 'zod';
 import { messageOf } from '../../base/errors.js';
 import { loadValidators } from '../sdk.js';
 
+/** How long the check of an input waits for the server's tools, before it goes by the last list. */
+export const CHECK_WAIT_MS = 5000;
+
 const validators = new WeakMap<Tool, JsonSchemaValidator<unknown>>();
 
 /** Other languages let a pattern escape any punctuation, as in `\_`. JavaScript's Unicode mode refuses that. */
@@ -27,16 +30,25 @@ export function inputProblem(tool: Tool, input: unknown): string | undefined {
   }
 }
 
-/** Checks by the server's JSON Schema itself, and gives that to models: a translation into zod would lose rules. */
-export function inputSchemaOf(tool: Tool): ZodType<Record<string, unknown>, Record<string, unknown> | undefined> {
+/**
+ * Checks by `problemOf`, which has the server's JSON Schema itself: a translation into zod would lose rules. The
+ * manifest shows the schema that `tool` has.
+ */
+export function inputSchemaOf(
+  tool: Tool,
+  problemOf: (input: unknown) => string | undefined | Promise<string | undefined>,
+): ZodType<Record<string, unknown>, Record<string, unknown> | undefined> {
   // To zod, `id` is the name of a schema.
   const { id, ...schema } = tool.inputSchema;
   return z
     .unknown()
     .overwrite((input) => input ?? {})
     .superRefine((input, context) => {
-      const problem = inputProblem(tool, input);
-      if (problem) context.addIssue(problem);
+      const report = (problem: string | undefined): void => {
+        if (problem) context.addIssue(problem);
+      };
+      const problem = problemOf(input);
+      return problem instanceof Promise ? problem.then(report) : report(problem);
     })
     .meta(schema) as never;
 }

@@ -30,10 +30,7 @@ export async function listingOf(link: Link): Promise<Tool[]> {
       `the host has not listed the tools of the MCP server "${name}". Call tools() in every thread.`,
     );
   // The connection is not kept: a command that only reads the agents must be able to end.
-  const tools = await link.use(undefined, async (session, retire) => {
-    retire();
-    return session.tools;
-  });
+  const tools = await link.list();
   for (const key of keys) shareWithThreads(key, { threadId, tools } satisfies Listing);
   return tools;
 }
