@@ -16,9 +16,17 @@ export {
   tell,
 } from './agent/actions.js';
 export { agentTypes, type EmittedEvent, type EventSchemas, type EventsOf } from './agent/agent-types.js';
-export type { Approval, ApprovalDecision } from './agent/approval.js';
+export {
+  APPROVAL_GRANTED,
+  APPROVAL_PENDING,
+  type Approval,
+  type ApprovalDecision,
+  type ApprovalGrantedEvent,
+  type ApprovalPendingData,
+} from './agent/approval.js';
 export { type AskInput, type AskInputTo, ask } from './agent/ask.js';
 export type { Autostart } from './agent/autostart.js';
+export type { CallConversation } from './agent/call-conversation.js';
 export { type ErrorCause, isToolError, PermanentError, type ToolError } from './agent/call-error.js';
 export { type CronDelay, cron } from './agent/cron.js';
 export {

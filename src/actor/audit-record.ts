@@ -28,6 +28,8 @@ export interface AuditRecord {
   policyRevision?: string;
   /** On an approval, and on the steps that went ahead on it. A later denial or failure has none. */
   approver?: string;
+  /** Set if `approver` decided as the call's caller, and not as an operator, and on a decision that asks the caller. */
+  approverRole?: 'caller';
   attempt?: number;
   /** For a result: what the tool threw. */
   cause?: ErrorCause;
@@ -44,7 +46,7 @@ export type AuditEntry = {
 
 /** What a record of a call's step has beside the facts of the call. */
 export type CallEntry = Pick<AuditRecord, 'kind' | 'outcome'> &
-  Partial<Pick<AuditEntry, 'reason' | 'policyRevision' | 'attempt' | 'cause'>>;
+  Partial<Pick<AuditEntry, 'reason' | 'policyRevision' | 'attempt' | 'cause' | 'approverRole'>>;
 
 /** What an operator did. */
 export interface Act {
@@ -76,8 +78,9 @@ const MAX_REASON_LENGTH = 2048;
 export const shortReason = (reason: string | undefined): string | undefined => reason?.slice(0, MAX_REASON_LENGTH);
 
 /** An entry as it is stored: the fields of a JSON object, beginning with `kind`. */
-export function entryText({ kind, outcome, reason, policyRevision, attempt, cause }: CallEntry): string {
-  return JSON.stringify({ kind, outcome, reason: shortReason(reason), policyRevision, attempt, cause }).slice(1, -1);
+export function entryText({ kind, outcome, reason, policyRevision, attempt, cause, approverRole }: CallEntry): string {
+  const fields = { kind, outcome, reason: shortReason(reason), policyRevision, attempt, cause, approverRole };
+  return JSON.stringify(fields).slice(1, -1);
 }
 
 export interface AuditTrail {

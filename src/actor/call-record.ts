@@ -1,4 +1,5 @@
-import type { Approval } from '../agent/approval.js';
+import type { Approval, Approver } from '../agent/approval.js';
+import type { CallConversation } from '../agent/call-conversation.js';
 import { type CallErrorCode, type ErrorCause, type ToolError, toolError } from '../agent/call-error.js';
 import { rfc3339 } from '../base/clock.js';
 import type { RefAddress } from '../event/actor-ref.js';
@@ -29,6 +30,7 @@ export interface CallRecord extends Traced {
   parentState?: string;
   /** The machine chose the tool by name at run time, through `callTool`. */
   chosen?: true;
+  conversation?: CallConversation;
   /** For a callback: the events that it has yet to receive, numbered from `first`. */
   inbox?: Inbox | undefined;
   /** The actor has stopped the call, which ends once it has received the rest of its inbox. */
@@ -51,7 +53,33 @@ export interface CallRecord extends Traced {
   interrupted?: number | undefined;
   /** Its number among its actor's recent calls, and when it joined them. */
   noted?: [number: number, at: number] | undefined;
-  approval?: { reason: string | undefined; requestedAt: number; expiresAt: number; by?: string; decidedAt?: number };
+  /** Its latest request for a person's decision. It makes at most two: one of its caller, and one of an operator. */
+  approval?: ApprovalRequest &
+    Partial<Consent> & {
+      requestedAt: number;
+      expiresAt: number;
+      /** For a second request: the consent that the other approver gave to the first. */
+      earlier?: Consent | undefined;
+    };
+}
+
+export interface ApprovalRequest {
+  /** Absent for an operator. */
+  approver?: 'caller' | undefined;
+  reason: string | undefined;
+  publicReason?: string | undefined;
+}
+
+export interface Consent {
+  by: string;
+  decidedAt: number;
+}
+
+/** An operator's approval of the call, or its caller's confirmation. Neither stands in for the other. */
+export function consentOf({ approval }: CallRecord, approver: Approver): Consent | undefined {
+  if (approval === undefined) return undefined;
+  if ((approval.approver ?? 'operator') !== approver) return approval.earlier;
+  return approval.by === undefined ? undefined : { by: approval.by, decidedAt: approval.decidedAt! };
 }
 
 export interface Inbox {
@@ -68,7 +96,7 @@ export interface CallNotice extends CallRecord {
 
 /** What the gate has decided to do with a call. It happens, with its audit records, in one commit. */
 export type Move =
-  | { to: 'awaiting'; reason: string | undefined; expiresInMs: number }
+  | ({ to: 'awaiting'; expiresInMs: number } & ApprovalRequest)
   /**
    * `seen` is the `total` of the actor's history that the policy was shown. `whole` is the input for that history, if
    * audit records show a shortened one.
@@ -114,11 +142,12 @@ export function encodeFixed(call: CallRecord): string {
   const { id, agent, key, tool, input, event, caller, hops, members, parentState, chosen, inbox, closing } = call;
   const systemIds = call.systemIds && toJsonValue(call.systemIds, 'call');
   const usual = { id, agent, key, tool, input, event, caller, hops };
+  // Only a chosen call has a conversation.
   const rare = members || parentState || chosen || inbox || closing || systemIds;
-  return JSON.stringify(rare ? { ...usual, members, parentState, chosen, inbox, closing, systemIds } : usual).slice(
-    0,
-    -1,
-  );
+  const fields = rare
+    ? { ...usual, members, parentState, chosen, conversation: call.conversation, inbox, closing, systemIds }
+    : usual;
+  return JSON.stringify(fields).slice(0, -1);
 }
 
 export function encodeCall(call: CallRecord, fixed = encodeFixed(call)): string {
@@ -187,9 +216,13 @@ export function errorOf(
   return { ...toolError('OUTCOME_UNKNOWN', problem, tool, id), cause: { code, message, ...(cause && { cause }) } };
 }
 
+/** Adds what the caller may be told, unless the error has become `OUTCOME_UNKNOWN`: the text would say that nothing was done. */
+export const withPublicReason = (error: ToolError, publicReason: string | undefined): ToolError =>
+  publicReason && error.code !== 'OUTCOME_UNKNOWN' ? { ...error, publicReason } : error;
+
 export function approvalOf(call: CallRecord): Approval {
   const { id, agent, key, tool, caller } = call;
-  const { reason, requestedAt, expiresAt } = call.approval!;
+  const { approver, reason, publicReason, requestedAt, expiresAt } = call.approval!;
   const shown = textOf(call.shownAs, call);
   return {
     id,
@@ -198,7 +231,9 @@ export function approvalOf(call: CallRecord): Approval {
     tool,
     input: shown && decodeValue(shown),
     ...(caller !== undefined && { caller }),
+    ...(approver !== undefined && { approver }),
     ...(reason !== undefined && { reason }),
+    ...(publicReason !== undefined && { publicReason }),
     requestedAt: rfc3339(requestedAt),
     expiresAt: rfc3339(expiresAt),
   };

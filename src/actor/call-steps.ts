@@ -1,5 +1,5 @@
-import { APPROVAL_PENDING, type ApprovalDecision } from '../agent/approval.js';
-import { LATEST_DATE_MS } from '../base/clock.js';
+import { APPROVAL_GRANTED, APPROVAL_PENDING, type ApprovalDecision } from '../agent/approval.js';
+import { LATEST_DATE_MS, rfc3339 } from '../base/clock.js';
 import { CallboardError, quote } from '../base/errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeValue } from '../event/decode-value.js';
@@ -11,12 +11,14 @@ import {
   approvalOf,
   type CallRecord,
   type CallStep,
+  consentOf,
   errorOf,
   isNoted,
   type Move,
   mayHaveActed,
   type StepOutcome,
   textOf,
+  withPublicReason,
 } from './call-record.js';
 import type { Delivery } from './delivery.js';
 import { conductOf } from './life.js';
@@ -168,8 +170,12 @@ function awaitApproval(
 ): void {
   const { calls, env, actors, outbox } = partition;
   const expiresAt = Math.min(env.time + move.expiresInMs, LATEST_DATE_MS);
-  call.approval = { reason: move.reason, requestedAt: env.time, expiresAt };
+  const { approver, reason, publicReason } = move;
+  const earlier = consentOf(call, approver === 'caller' ? 'operator' : 'caller');
+  call.approval = { approver, reason, publicReason, requestedAt: env.time, expiresAt, earlier };
   calls.put(call);
+  // If the call's first request was approved while its actor was parked, that request's timer is still set.
+  if (earlier) actor.removeTimer(actor.timers?.find((timer) => timer.call === call.id));
   // The expiry is one of the actor's own timers, so that it is ordered with the actor's events.
   actor.timers = [...(actor.timers ?? []), { id: call.id, at: expiresAt, call: call.id, approval: true }];
   actors.save(actor);
@@ -180,15 +186,21 @@ function awaitApproval(
     ...announcement(env, 'approval.requested', actor.id, toJsonValue(data, 'approval') as object, hops),
     trace,
   });
-  const event = {
-    specversion: '1.0',
-    id: call.id,
-    source: '/callboard',
-    type: APPROVAL_PENDING,
-    time: data.requestedAt,
-    data,
-  };
-  partition.schedule.hear(actor, { call: call.id, pending: event }, { hops, trace, origin: call.event }, arrivedAt);
+  tellMachine(partition, actor, call, APPROVAL_PENDING, data, arrivedAt);
+}
+
+/** Tells a call's machine that the call waits, or has been approved. Each such event of one call has its own id. */
+function tellMachine(
+  { env, schedule }: Partition,
+  actor: Actor,
+  { id: call, approval, hops, trace, event: origin }: CallRecord,
+  type: typeof APPROVAL_PENDING | typeof APPROVAL_GRANTED,
+  data: object,
+  arrivedAt: number,
+): void {
+  const id = `${call}${approval!.earlier ? '.2' : ''}${type === APPROVAL_GRANTED ? '.granted' : ''}`;
+  const event = { specversion: '1.0', id, source: '/callboard', type, time: rfc3339(env.time), data };
+  schedule.hear(actor, { call, pending: event }, { hops, trace, origin }, arrivedAt);
 }
 
 export function noApproval(id: unknown): CallboardError {
@@ -198,18 +210,31 @@ export function noApproval(id: unknown): CallboardError {
   );
 }
 
-export function decideApproval(partition: Partition, id: string, { approve, by, reason }: ApprovalDecision): void {
+/** Whether the decision is that of a caller who was asked to confirm. Throws if it is not this person's to make. */
+function isCallers({ id, caller, approval }: CallRecord, { approve, by, approver }: ApprovalDecision): boolean {
+  const asksCaller = approval!.approver === 'caller';
+  if (asksCaller && by === caller) return true;
+  // A caller must not learn that somebody else's call exists.
+  if (approver === 'caller') throw noApproval(id);
+  if (!asksCaller || !approve) return false;
+  const problem = `the call ${quote(id)} waits for its caller, ${quote(caller)}, to confirm it, so ${quote(by)} cannot approve it`;
+  throw new CallboardError('CONFLICT', `${problem}. Leave it to the caller, or reject it.`);
+}
+
+export function decideApproval(partition: Partition, id: string, decision: ApprovalDecision): void {
   const { calls, env, actors } = partition;
+  const { approve, by, reason } = decision;
   const found = calls.get(id);
   const actor = found && actorOf(partition, found, env.time);
   if (actor) partition.delivery.turns.save(actor);
   const waiting = calls.get(id);
   if (!actor || waiting?.phase !== 'awaiting' || waiting.approval!.expiresAt <= env.time) throw noApproval(id);
-  const approval = { ...waiting.approval!, by, decidedAt: env.time };
+  const byCaller = isCallers(waiting, decision);
   const call: CallRecord = {
     ...waiting,
     phase: 'requested',
-    approval,
+    // An operator who rejects a call that waits for its caller is recorded as an operator.
+    approval: { ...waiting.approval!, approver: byCaller ? 'caller' : undefined, by, decidedAt: env.time },
     hops: 0,
     version: waiting.version + 1,
     since: env.time,
@@ -219,18 +244,17 @@ export function decideApproval(partition: Partition, id: string, { approve, by, 
   env.observer.approvalEnded(call, outcome);
   if (!approve) {
     calls.remove(id);
-    const error = errorOf(
-      call,
-      mayHaveActed(actor, call),
-      'REJECTED',
-      `${by} rejected the call${reason ? `: ${reason}` : ''}`,
-    );
+    const why = reason ? `: ${reason}` : '';
+    const rejected = errorOf(call, mayHaveActed(actor, call), 'REJECTED', `${by} rejected the call${why}`);
+    const error = withPublicReason(rejected, byCaller ? `the person declined${why}` : undefined);
     partition.schedule.hear(actor, { call: id, error }, { hops: 0, trace: call.trace, origin: call.event }, env.time);
     return;
   }
   calls.put(call);
   calls.notify(id);
-  if (actor.parked !== undefined) return;
-  actor.removeTimer(actor.timers?.find((timer) => timer.call === id));
-  actors.save(actor);
+  if (actor.parked === undefined) {
+    actor.removeTimer(actor.timers?.find((timer) => timer.call === id));
+    actors.save(actor);
+  }
+  tellMachine(partition, actor, call, APPROVAL_GRANTED, { id }, env.time);
 }

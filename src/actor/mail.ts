@@ -103,7 +103,7 @@ export type Signal =
   /** An observable's next value. */
   | { context: string };
 
-/** Whatever a call has for its actor: its result, a signal, or the notice that it waits for a person. */
+/** Whatever a call has for its actor: its result, a signal, or, as `pending`, that it waits for a person or has been approved. */
 export type News = CallResult | ({ call: string } & (Signal | { thrown: Thrown } | { pending: ChartEvent }));
 
 /** The actors that a broadcast's letter is for. */

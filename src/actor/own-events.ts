@@ -1,5 +1,6 @@
-import { APPROVAL_PENDING } from '../agent/approval.js';
+import { APPROVAL_GRANTED } from '../agent/approval.js';
 import { toolError } from '../agent/call-error.js';
+import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import type { CallChange, ChartEvent } from '../statechart/chart.js';
@@ -208,9 +209,14 @@ export class OwnEvents {
       const act = (turn: Turn): void => void turn.step(decodeValue(news.sent, findRef), to);
       return to === undefined ? undefined : turnOf(decodeValue(news.sent), act, to, news.sent);
     }
-    const listener = nearestHandling(actor, child, APPROVAL_PENDING);
-    const act = (turn: Turn): void => void turn.step(news.pending, listener);
-    return listener === undefined ? undefined : turnOf(news.pending, act, listener, 'pending');
+    const notice = news.pending as CloudEvent<string, object>;
+    const event = { ...notice, data: { ...notice.data, invokeId: child.id } };
+    const listener = nearestHandling(actor, child, event.type);
+    const act = (turn: Turn): void => void turn.step(event, listener);
+    // The id of each notice is the call's with another ending, so each of their turns has its own mark.
+    return listener === undefined
+      ? undefined
+      : turnOf(event, act, listener, `pending${event.id.slice(call.id.length)}`);
   }
 
   /** Stores the news in the mailbox, and returns its place. */
@@ -250,7 +256,9 @@ export class OwnEvents {
 /** The number of the innermost machine around a child that has a transition for this type. */
 function nearestHandling(actor: Actor, child: Member, type: string): number | undefined {
   for (let at = child.parent; at; at = at.parent) {
-    if ((at.number === ROOT ? actor : at.state)?.position?.handles(type)) return at.number;
+    const position = (at.number === ROOT ? actor : at.state)?.position;
+    // A machine with a wildcard may have been written before there was such an event, so it must ask for it by name.
+    if (type === APPROVAL_GRANTED ? position?.descriptors.includes(type) : position?.handles(type)) return at.number;
   }
   return undefined;
 }

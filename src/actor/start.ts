@@ -1,6 +1,6 @@
 // Which mail may start an actor, and with what input.
 import { isDeepStrictEqual } from 'node:util';
-import { APPROVAL_PENDING } from '../agent/approval.js';
+import { APPROVAL_GRANTED, APPROVAL_PENDING } from '../agent/approval.js';
 import { isPlainObject } from '../agent/plain.js';
 import { CallboardError, quote } from '../base/errors.js';
 import type { CloudEvent } from '../event/cloud-event.js';
@@ -15,7 +15,8 @@ export const START = 'xstate.init';
 /** Returns the event, or throws if its type is one that only the runtime may give a machine. */
 export function checkType(event: CloudEvent): CloudEvent {
   const { type } = event;
-  if (!type.startsWith('xstate.') && type !== '*' && type !== APPROVAL_PENDING) return event;
+  if (!type.startsWith('xstate.') && type !== '*' && type !== APPROVAL_PENDING && type !== APPROVAL_GRANTED)
+    return event;
   const problem = `the type ${quote(type)} is refused: only the runtime gives a machine such events`;
   throw new CallboardError('INVALID_EVENT', `${problem}. Choose another type.`);
 }

@@ -1,5 +1,6 @@
 import type { EmittedEvent } from '../agent/agent-types.js';
 import { type AskInput, askInputOf, DEFAULT_ASK_TIMEOUT_MS, isAsk } from '../agent/ask.js';
+import { checkConversation } from '../agent/call-conversation.js';
 import { isCallTool, isTool, toolName } from '../agent/define-tool.js';
 import { checkKey } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
@@ -177,7 +178,7 @@ export class Turn implements Effects, TurnScope {
     if (this.#cause.caller) call.caller = this.#cause.caller;
     actor.calls = [...(actor.calls ?? []), call];
     if (isAsk(source)) this.#askAnother(id, askInputOf(source, input));
-    else if (isCallTool(source)) this.#call(id, (input ?? {}) as { tool?: unknown; input?: unknown });
+    else if (isCallTool(source)) this.#call(id, (input ?? {}) as Record<string, unknown>);
     else this.#call(id, { tool: toolName(actor.agent.name, name, source), input }, child);
   }
 
@@ -371,7 +372,7 @@ export class Turn implements Effects, TurnScope {
   }
 
   /** `child` is absent if the machine chose the tool by name. */
-  #call(id: string, { tool, input }: { tool?: unknown; input?: unknown }, child?: Member): void {
+  #call(id: string, { tool, input, conversation }: Record<string, unknown>, child?: Member): void {
     if (typeof tool !== 'string')
       throw new CallboardError('TURN_FAILED', `callTool needs the name of a tool, not ${quote(tool)}.`);
     const { agent, key } = this.#actor;
@@ -395,6 +396,7 @@ export class Turn implements Effects, TurnScope {
       since: this.env.time,
       attempts: 0,
     };
+    if (conversation !== undefined) call.conversation = checkConversation(conversation);
     if (!child) call.chosen = true;
     else if (!isTool(child.logic!.source)) call.members = [addressOf(child)!, addressOf(child.parent!)!];
     if (child?.logic?.kind !== 'machine' && child?.logic?.readsParent) {

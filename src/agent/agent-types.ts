@@ -1,7 +1,7 @@
 import type { AnyStateMachine, EventFromLogic, EventObject } from 'xstate';
 import type { input, output, ZodType } from 'zod';
 import type { CloudEvent, EventInput } from '../event/cloud-event.js';
-import type { APPROVAL_PENDING, Approval } from './approval.js';
+import type { APPROVAL_PENDING, ApprovalPendingData } from './approval.js';
 
 /** The zod schema of `data`, by event type. */
 export type EventSchemas = Record<string, ZodType>;
@@ -49,8 +49,8 @@ export interface EmittedEvent extends EventInput {
 type ApprovalPending<Schemas extends EventSchemas> = CloudEvent<
   typeof APPROVAL_PENDING,
   [Extract<EventsOf<Schemas>['data'], object>] extends [never]
-    ? Approval
-    : Approval & Extract<EventsOf<Schemas>['data'], object>
+    ? ApprovalPendingData
+    : ApprovalPendingData & Extract<EventsOf<Schemas>['data'], object>
 >;
 
 export interface AgentTypes<Context, Schemas extends EventSchemas, Internal extends EventObject, Input, Output> {

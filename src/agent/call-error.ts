@@ -20,6 +20,11 @@ export interface ToolError {
   callId: string;
   /** What the tool threw. For an ask that the other actor refused: why, by the code of its dead letter. */
   cause?: ErrorCause;
+  /**
+   * What the caller, and a model, may be told, as `message` is for operators. For `DENIED` it is the decision's, if that
+   * has one. For `REJECTED` it is there only if the caller declined to confirm the call.
+   */
+  publicReason?: string;
 }
 
 export function toolError(code: CallErrorCode, message: string, tool: string, callId: string): ToolError {

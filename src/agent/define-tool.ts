@@ -16,6 +16,7 @@ import {
   withDefaults,
 } from '../base/settings.js';
 import type { EventInput } from '../event/cloud-event.js';
+import type { CallConversation } from './call-conversation.js';
 import { NAME_RULE } from './names.js';
 import type { PlainEvent } from './plain.js';
 
@@ -274,14 +275,16 @@ export function runtimeLogic<Output, Input>(what: string): PromiseActorLogic<Out
 
 const CALL_TOOL = Symbol.for('callboard.callTool');
 
+type CallToolInput = { tool: string; input: unknown; conversation?: CallConversation | undefined };
+
 /**
  * An actor logic that calls one of the agent's `tools` by name, for a machine that chooses at run time.
  *
  * @example
  * invoke: { src: callTool, input: ({ context }) => ({ tool: context.step.tool, input: context.step.input }) }
  */
-export const callTool: PromiseActorLogic<unknown, { tool: string; input: unknown }> = Object.assign(
-  runtimeLogic<unknown, { tool: string; input: unknown }>('callTool'),
+export const callTool: PromiseActorLogic<unknown, CallToolInput> = Object.assign(
+  runtimeLogic<unknown, CallToolInput>('callTool'),
   { [CALL_TOOL]: true },
 );
 

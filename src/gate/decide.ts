@@ -1,4 +1,4 @@
-import type { CallRecord } from '../actor/call-record.js';
+import { type CallRecord, type Consent, consentOf } from '../actor/call-record.js';
 import { type Clock, orTimeout, rfc3339 } from '../base/clock.js';
 import { messageOf, quote } from '../base/errors.js';
 import type { LocalTime } from '../base/local-time.js';
@@ -80,7 +80,7 @@ export class Question {
 
   /** An answer that needed more of the history than was at hand counts for nothing. */
   #unlessMissed(decision: Decision, wholeWasRead = false): Decision | Promise<Decision> {
-    if (!this.#history.missed) return decision;
+    if (!this.#history.missed) return unlessCallerless(decision, this.call);
     const why = this.recent.whyIncomplete(this.#now);
     if (why === undefined && !wholeWasRead) return this.#askAfterReading(true);
     const problem = `the policy or a guard reads \`recentCalls\`, which cannot hold this actor's calls of the last hour: ${why}`;
@@ -126,20 +126,20 @@ export class Question {
     const hasTurned = this.gate.turns.mark();
     for (const guard of guards) {
       if (decision.effect === 'deny') return decision;
-      decision = stricter(decision, await askGuard(guard, inputFor(this.#facts(), this.#history), clock));
+      decision = stricter(decision, await askGuard(guard, inputFor(this.#facts(), this.#history), clock), this.call);
     }
     // A slow guard need not be asked again, but it must not carry the policy's consent past its time.
     const wasSlow = clock.now() - this.answeredAt > CONSENT_MS && (this.#alone || hasTurned());
     if (decision.effect === 'deny' || !wasSlow) return decision;
     this.#now = clock.now();
-    return stricter(await this.#askPolicy(), decision);
+    return stricter(await this.#askPolicy(), decision, this.call);
   }
 
   /** The policy and each guard get their own copy, so that none can change what another, or the tool, sees. */
   #facts(): Facts {
     const { call } = this;
     const { settings } = this.gate;
-    const { agent, event, caller, approval } = call;
+    const { agent, event, caller, conversation } = call;
     const facts: Facts = {
       agent,
       agentId: settings.agentId(agent),
@@ -155,14 +155,44 @@ export class Question {
     if (event) facts.event = { ...event };
     if (event?.identity !== undefined) facts.identity = event.identity;
     if (caller !== undefined) facts.caller = caller;
-    if (approval?.by !== undefined) facts.approval = { by: approval.by, time: rfc3339(approval.decidedAt!) };
+    if (conversation) facts.conversation = { ...conversation, injection: [...conversation.injection] };
+    if (call.approval === undefined) return facts;
+    const [approval, confirmation] = [consentOf(call, 'operator'), consentOf(call, 'caller')];
+    if (approval) facts.approval = factOf(approval);
+    if (confirmation) facts.confirmation = factOf(confirmation);
     return facts;
   }
 }
 
-function stricter(decision: Decision, other: PolicyDecision | undefined): Decision {
-  const wins = other?.effect === 'deny' || (other?.effect === 'require_approval' && decision.effect === 'allow');
+const factOf = ({ by, decidedAt }: Consent) => ({ by, time: rfc3339(decidedAt) });
+
+/** `require_approval` counts as `allow` once the approver whom it asks has consented. */
+export function allows({ effect, approver = 'operator' }: PolicyDecision, call: CallRecord): boolean {
+  return effect === 'allow' || (effect === 'require_approval' && consentOf(call, approver) !== undefined);
+}
+
+/**
+ * A demand that is still open outranks one that is met, so a call that needs both its caller and an operator waits for
+ * each in turn. The caller is first, so that no operator is asked about a call that its caller does not want.
+ */
+function strictness(decision: PolicyDecision, call: CallRecord): number {
+  if (decision.effect === 'allow') return 0;
+  if (decision.effect === 'deny') return 4;
+  if (allows(decision, call)) return 1;
+  return decision.approver === 'caller' ? 3 : 2;
+}
+
+function stricter(decision: Decision, other: PolicyDecision | undefined, call: CallRecord): Decision {
+  const wins = other && (other.effect === 'deny' || strictness(other, call) > strictness(decision, call));
   return wins ? { ...other, revision: decision.revision } : decision;
+}
+
+/** Nobody could confirm a call that has no caller, so it is denied and not left to expire. */
+function unlessCallerless(decision: Decision, { caller }: CallRecord): Decision {
+  if (decision.approver !== 'caller' || caller !== undefined) return decision;
+  const problem = 'the call needs the confirmation of its caller, and has no caller';
+  const reason = decision.reason ? `${problem} (${decision.reason})` : problem;
+  return { ...denial(reason), publicReason: problem, revision: decision.revision };
 }
 
 async function askGuard(guard: ToolGuard, input: PolicyInput, clock: Clock): Promise<PolicyDecision | undefined> {

@@ -1,5 +1,12 @@
 import { entryText } from '../actor/audit-record.js';
-import { AS_CHECKED, type CallNotice, errorOf, isNoted, type StepOutcome } from '../actor/call-record.js';
+import {
+  AS_CHECKED,
+  type CallNotice,
+  errorOf,
+  isNoted,
+  type StepOutcome,
+  withPublicReason,
+} from '../actor/call-record.js';
 import type { CallErrorCode, ErrorCause, ToolError } from '../agent/call-error.js';
 import type { ToolDefinition } from '../agent/define-tool.js';
 import { type Deferred, deferred } from '../base/deferred.js';
@@ -8,7 +15,7 @@ import { decodeValue } from '../event/decode-value.js';
 import { callAttributes } from '../telemetry/telemetry.js';
 import { CallLink } from './call-link.js';
 import { checkInput } from './check-input.js';
-import { CONSENT_MS, type Decision, Question } from './decide.js';
+import { allows, CONSENT_MS, type Decision, Question } from './decide.js';
 import type { DecisionQueue } from './decision-queue.js';
 import type { GateParts } from './gate-parts.js';
 import { Permits } from './permits.js';
@@ -231,9 +238,8 @@ export class GateCall {
     return answer instanceof Promise ? answer.then(end) : end(answer);
   }
 
-  /** Once a person has approved the call, `require_approval` counts as `allow`. */
-  #allows({ effect }: Decision): boolean {
-    return effect === 'allow' || (effect === 'require_approval' && this.call.approval?.by !== undefined);
+  #allows(decision: Decision): boolean {
+    return allows(decision, this.call);
   }
 
   #reasonOf({ reason }: Decision): string | undefined {
@@ -243,7 +249,14 @@ export class GateCall {
   #entryOf(decision: Decision): string {
     const { effect, revision } = decision;
     const outcome = this.#allows(decision) ? 'allow' : effect;
-    return entryText({ kind: 'decision', outcome, reason: this.#reasonOf(decision), policyRevision: revision });
+    const approverRole = outcome === 'require_approval' && decision.approver === 'caller' ? 'caller' : undefined;
+    return entryText({
+      kind: 'decision',
+      outcome,
+      reason: this.#reasonOf(decision),
+      policyRevision: revision,
+      approverRole,
+    });
   }
 
   #start(decision: Decision, { recent, seen }: Question, at: number): Promise<StepOutcome> {
@@ -268,10 +281,15 @@ export class GateCall {
   #refuse(decision: Decision): Promise<StepOutcome> {
     const { effect, expiresInMs = DEFAULT_APPROVAL_MS } = decision;
     const [reason, entries] = [this.#reasonOf(decision), [this.#entryOf(decision)]];
-    if (effect !== 'deny') return this.steps.commit({ to: 'awaiting', reason, expiresInMs }, entries);
+    const publicReason = decision.publicReason && this.steps.secrets.scrub(decision.publicReason);
+    if (effect !== 'deny') {
+      const approver = decision.approver === 'caller' ? 'caller' : undefined;
+      return this.steps.commit({ to: 'awaiting', approver, reason, publicReason, expiresInMs }, entries);
+    }
     const message = reason ?? 'the policy denies the call';
     const cause = decision.undecided && { code: 'POLICY_UNAVAILABLE', message };
-    return this.steps.commit({ to: 'failed', error: this.#errorOf('DENIED', message, cause) }, entries);
+    const error = withPublicReason(this.#errorOf('DENIED', message, cause), publicReason);
+    return this.steps.commit({ to: 'failed', error }, entries);
   }
 
   #fail(code: CallErrorCode, message: string): Promise<StepOutcome> {

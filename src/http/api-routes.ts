@@ -68,8 +68,8 @@ const variations = (waitMs: number): Partial<Record<OperationName, Variation>> =
   },
   // The approver is whom the token stands for, whatever the body says.
   'approvals.decide': {
-    handle: ({ id, approve, reason }, call, { caller: { name: by } }) =>
-      call({ id, approve, reason, by }).then(() => ({ id, approve, by })),
+    handle: ({ id, approve, reason, approver }, call, { caller: { name: by } }) =>
+      call({ id, approve, reason, approver, by }).then(() => ({ id, approve, by })),
   },
 });
 

@@ -1,5 +1,5 @@
 import type { AuditRecord } from '../actor/audit-record.js';
-import { type CallRecord, textOf } from '../actor/call-record.js';
+import { type CallRecord, consentOf, textOf } from '../actor/call-record.js';
 import type { Output } from '../actor/mail.js';
 import { announcement } from '../actor/outputs.js';
 import { sortable } from '../store/lines.js';
@@ -25,8 +25,14 @@ const UNDEFINED = '{"$":"undefined"}';
 /** An approver is named for the decision and for what went ahead on it. A later denial or failure is not theirs. */
 const APPROVED = /^"kind":"(approval"|execution"|\w+","outcome":"(allow|succeeded|shadowed)")/;
 
-const withApprover = (entry: string, by: string): string =>
-  APPROVED.test(entry) ? `${entry},"approver":${JSON.stringify(by)}` : entry;
+/** A step that went ahead on both a confirmation and an approval names the operator. It has the `caller` anyway. */
+function withApprover(entry: string, call: CallRecord): string {
+  if (!APPROVED.test(entry)) return entry;
+  const { by, approver } = call.approval!;
+  const operator = entry.startsWith('"kind":"approval"') ? undefined : consentOf(call, 'operator');
+  const role = approver && !operator ? `,"approverRole":"${approver}"` : '';
+  return `${entry},"approver":${JSON.stringify(operator?.by ?? by)}${role}`;
+}
 
 export function stepRow(firstId: string, time: string, call: CallRecord, entries: readonly string[]): string {
   const { agent, key, tool, id: callId, event, caller, approval, trace } = call;
@@ -37,7 +43,7 @@ export function stepRow(firstId: string, time: string, call: CallRecord, entries
     firstId,
     time,
     input === undefined || input === UNDEFINED ? shared : `${shared},"input":${input}`,
-    ...(approval?.by === undefined ? entries : entries.map((entry) => withApprover(entry, approval.by!))),
+    ...(approval?.by === undefined ? entries : entries.map((entry) => withApprover(entry, call))),
   ].join(NEXT_FIELD);
 }
 

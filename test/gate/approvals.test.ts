@@ -24,7 +24,10 @@ describe('an approval', () => {
         expiresAt: '2030-01-01T00:15:00.000Z',
       },
     ]);
-    expect([(await context()).pending, system.calls]).toEqual([approvals[0], []]);
+    expect([(await context()).pending, system.calls]).toEqual([
+      { ...approvals[0], invokeId: '0.(machine).calling' },
+      [],
+    ]);
     await decide(true);
     expect(await ends()).toEqual([{ output: 'opened' }]);
     const requests = system.announced.filter(({ type }) => type === 'callboard.approval.requested');

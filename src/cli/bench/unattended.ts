@@ -17,8 +17,9 @@ export function unattended(node: Node, system: System): System {
   // Not `system.subscribe`, which would also hear other systems on the NATS server.
   node.program.subscriptions.add(`${RUNTIME_TOKEN}.approval.requested`, ({ data }) => {
     asked++;
+    const { id, approver, caller } = data as Approval;
     const decision = system.approvals
-      .decide((data as Approval).id, { approve: true, by: 'callboard bench' })
+      .decide(id, { approve: true, by: approver ? caller! : 'callboard bench' })
       // The actor may have moved on meanwhile.
       .catch(() => {})
       .finally(() => deciding.delete(decision));

@@ -1,3 +1,5 @@
+import type { Approver } from '../../agent/approval.js';
+import type { CallConversation } from '../../agent/call-conversation.js';
 import { quote } from '../../base/errors.js';
 import type { LocalTime } from '../../base/local-time.js';
 import { isRecord } from '../../base/settings.js';
@@ -25,8 +27,12 @@ export interface PolicyInput {
   identity?: string;
   /** The authenticated caller whose request led to the call. */
   caller?: string;
-  /** Present when the policy is asked again after an approval. */
+  /** Present once an operator has approved the call. A caller's confirmation never sets it. */
   approval?: { by: string; time: string };
+  /** Present once the call's own caller has confirmed it. */
+  confirmation?: { by: string; time: string };
+  /** The chat message for which the call is made, if the machine gave one to `callTool`. */
+  conversation?: CallConversation;
 }
 
 /**
@@ -37,7 +43,12 @@ export interface PolicyInput {
  */
 export interface PolicyDecision {
   effect: 'allow' | 'deny' | 'require_approval';
+  /** For approvers and the audit trail. */
   reason?: string;
+  /** What the caller, and a model, may be told. */
+  publicReason?: string;
+  /** Whom `require_approval` asks. By default an `operator`. */
+  approver?: Approver;
   /** How long an approval may take. */
   expiresInMs?: number;
 }
@@ -61,7 +72,7 @@ const MAX_EXPIRY_MS = 3650 * 86_400_000;
 export function readDecision(value: unknown): PolicyDecision {
   if (value === undefined) return denial('the policy gave no decision for this call');
   if (!isRecord(value)) return illFormed(`it must be an object such as {"effect": "allow"}, not ${quote(value)}`);
-  const { effect, reason, expiresInMs } = value;
+  const { effect, reason, publicReason, approver, expiresInMs } = value;
   if (!EFFECTS.includes(effect)) {
     return illFormed(`effect must be "allow", "deny" or "require_approval", not ${quote(effect)}`);
   }
@@ -69,6 +80,15 @@ export function readDecision(value: unknown): PolicyDecision {
   if (reason != null) {
     if (typeof reason !== 'string') return illFormed(`reason must be a string, not ${quote(reason)}`);
     decision.reason = shortened(reason);
+  }
+  if (publicReason != null) {
+    if (typeof publicReason !== 'string') return illFormed(`publicReason must be a string, not ${quote(publicReason)}`);
+    decision.publicReason = shortened(publicReason);
+  }
+  // Any other value asks an operator, since a policy may have an `approver` of its own, such as the name of a team.
+  if (effect === 'require_approval' && typeof approver === 'string' && /^\s*callers?\s*$/i.test(approver)) {
+    if (approver !== 'caller') return illFormed(`write the approver as "caller", not ${quote(approver)}`);
+    decision.approver = approver;
   }
   if (expiresInMs != null) {
     if (typeof expiresInMs !== 'number' || !(expiresInMs > 0 && expiresInMs <= MAX_EXPIRY_MS)) {

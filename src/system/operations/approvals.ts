@@ -54,11 +54,18 @@ const endsCall = ({ kind, outcome }: AuditRecord): boolean =>
 
 /** What is known of an approval, given one more record of its call. */
 function withRecord(known: ApprovalOutcome | undefined, record: AuditRecord): ApprovalOutcome | undefined {
-  const { kind, outcome, time, approver } = record;
+  const { kind, outcome, time, approver, approverRole } = record;
   const why = record.reason !== undefined && { reason: record.reason };
-  if (outcome === 'require_approval') return { status: 'waiting' };
+  const role = approverRole && { approver: approverRole };
+  if (outcome === 'require_approval') return { status: 'waiting', ...role };
   if (kind === 'approval')
-    return { status: outcome as ApprovalOutcome['status'], ...(approver && { by: approver }), at: time, ...why };
+    return {
+      status: outcome as ApprovalOutcome['status'],
+      ...(approver && { by: approver }),
+      ...role,
+      at: time,
+      ...why,
+    };
   if (!known || !endsCall(record)) return known;
   if (known.status === 'waiting') return { status: 'withdrawn', at: time, ...why };
   // biome-ignore lint/suspicious/noThenProperty: it is no function, so `await` does not take it for a promise's.
@@ -91,7 +98,7 @@ export async function outcomeOf(
   const open = await findApproval(from, id, options);
   if (open)
     return Date.parse(open.expiresAt) > from.program.deps.clock.now()
-      ? { status: 'waiting' }
+      ? { status: 'waiting', ...(open.approver && { approver: open.approver }) }
       : { status: 'expired', at: open.expiresAt };
   // The read above has waited for what it must.
   const trace = (partition: number) => traceIn(from, partition, id, { ...options, stale: true });
@@ -106,7 +113,8 @@ export async function decide(backend: Backend, id: string, decision: ApprovalDec
   try {
     await onRecord(backend, { op: 'decideApproval', id, decision }, noApproval);
   } catch (error) {
-    if (!isCallboardError(error) || error.code !== 'NOT_FOUND') throw error;
+    // Who decided what, and why, is for operators.
+    if (!isCallboardError(error) || error.code !== 'NOT_FOUND' || decision.approver === 'caller') throw error;
     const { status, by, at, reason } = (await outcomeOf(backend, id, { stale: true }).catch(() => undefined)) ?? {};
     if (at === undefined) throw error;
     const what =

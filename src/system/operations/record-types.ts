@@ -60,6 +60,8 @@ export interface ApprovalOutcome {
   /** `withdrawn` means that the actor cancelled the call before anybody decided. */
   status: 'waiting' | 'approved' | 'rejected' | 'expired' | 'withdrawn';
   by?: string;
+  /** Set if it waits for the call's own caller, or if `by` decided as that caller. */
+  approver?: 'caller';
   at?: string;
   reason?: string;
   /** How an approved call ended, once it has: `deny` by the policy, or the outcome of its `result` in the audit trail. */

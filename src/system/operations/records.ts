@@ -89,7 +89,8 @@ export const RECORD_OPERATIONS: Table<Extract<OperationName, `${'deadLetters' | 
     params: RECORD,
     options: {
       approve: rules.boolean,
-      by: rule(z.string().check(z.regex(/\S/), z.maxLength(512)), 'who decides, in at most 512 characters'),
+      by: rule(z.string().check(z.regex(/\S/), z.maxLength(1024)), 'who decides, in at most 1,024 characters'),
+      approver: oneOf('caller'),
       reason: rule(z.string().check(z.maxLength(2048)), 'at most 2,048 characters'),
     },
     required: ['approve', 'by'],

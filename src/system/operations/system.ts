@@ -401,7 +401,7 @@ export interface System<Module = AnyAgents> {
     outcome(id: string, options?: SearchOptions): Promise<ApprovalOutcome | undefined>;
     /**
      * Decides once. If the call no longer waits it rejects with `NOT_FOUND`, and says why. After an approval the policy is
-     * asked again.
+     * asked again. A call that waits for its caller can be approved only `by` that caller: anybody else gets `CONFLICT`.
      */
     decide(id: string, decision: ApprovalDecision): Promise<void>;
   };

@@ -198,10 +198,12 @@ export class Run {
     if (!call) return;
     await this.#tell(step, { key: call.key });
     const decided = this.harness.persist(({ system }, again) =>
-      system.approvals.decide(call.id, { approve, by: 'explorer' }).catch((error) => {
-        // It was committed before the crash, or it expired in the downtime.
-        if (!(again && error?.code === 'NOT_FOUND')) throw error;
-      }),
+      system.approvals
+        .decide(call.id, { approve, by: call.approver ? call.caller! : 'explorer', approver: call.approver })
+        .catch((error) => {
+          // It was committed before the crash, or it expired in the downtime.
+          if (!(again && error?.code === 'NOT_FOUND')) throw error;
+        }),
     );
     this.#begin(decided);
   }
