@@ -23,10 +23,9 @@ import { latestStart, mayRunAgain, retryDelayMs, whyTooLate } from './retries.js
 import { invoke, pretend, report, spanOf } from './run-call.js';
 import { NOT_BEGUN, Run } from './run-tool.js';
 import { StepWriter } from './step-writer.js';
-import type { Need } from './tool-limits.js';
+import { type Need, SLOW_RATE_MS } from './tool-limits.js';
 
 const DEFAULT_APPROVAL_MS = 15 * 60_000;
-const SLOW_RATE_MS = 10_000;
 
 /** After an attempt the call is over here, is to be decided again at once, or is to be retried after a backoff. */
 type Next = 'over' | 'again' | 'retry';

@@ -1,7 +1,13 @@
 import type { CallNotice } from '../actor/call-record.js';
 import type { GateParts } from './gate-parts.js';
 import type { Place, Waiter } from './limiter.js';
-import type { Need } from './tool-limits.js';
+import { type Need, SLOW_RATE_MS } from './tool-limits.js';
+
+function giveBack(need: Need): void {
+  if (!need.held) return;
+  need.held = false;
+  need.limiter.release(need.tenant);
+}
 
 /** One call's permits, and its waits for them and for its retries. */
 export class Permits implements Waiter {
@@ -27,7 +33,10 @@ export class Permits implements Waiter {
   take(): Need | undefined {
     for (const need of this.needs) {
       need.held ||= need.limiter.take(need.tenant);
-      if (!need.held) return need;
+      if (need.held) continue;
+      // The caller's other calls must join this wait, which counts as a timer. Behind the share, `idle` would wait for them.
+      if (need.perMs > SLOW_RATE_MS && this.needs[0]!.isShare) giveBack(this.needs[0]!);
+      return need;
     }
     return undefined;
   }
@@ -74,11 +83,7 @@ export class Permits implements Waiter {
   }
 
   release(): void {
-    for (const need of this.needs) {
-      if (!need.held) continue;
-      need.held = false;
-      need.limiter.release(need.tenant);
-    }
+    for (const need of this.needs) giveBack(need);
   }
 
   get #rate(): Need | undefined {

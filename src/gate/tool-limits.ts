@@ -11,7 +11,21 @@ export interface Need {
   /** For a rate: the permit comes back this long after the run began, and not when it ends. */
   perMs: number;
   held: boolean;
+  /** It is one of the slots that one chat caller may have. */
+  isShare?: true;
 }
+
+/** The wait for a rate with a longer period than this counts as a timer. */
+export const SLOW_RATE_MS = 10_000;
+
+/** One chat caller may have this fraction of a tool's slots, rounded up. */
+const CALLER_SHARE = 1 / 4;
+/** The caller of the program's own messages, which may speak for any number of people. */
+const LOCAL_CALLER = 'local';
+
+/** The tenant of a chat caller's call. The prefix keeps it apart from the tenants that `rateLimit.by` names. */
+const chatTenantOf = ({ conversation, caller }: CallRecord): string | undefined =>
+  conversation && caller !== undefined && caller !== LOCAL_CALLER ? `\0${caller}` : undefined;
 
 function tenantOf(setting: string, by: (call: LimitedCall) => unknown, call: LimitedCall): string {
   const tenant = by(call) ?? '';
@@ -21,7 +35,10 @@ function tenantOf(setting: string, by: (call: LimitedCall) => unknown, call: Lim
 
 /** The limits of a node's tools. */
 export class ToolLimits {
-  readonly #limiters = new Map<ToolDefinition, { slots: Limiter; rate: Limiter | undefined }>();
+  readonly #limiters = new Map<
+    ToolDefinition,
+    { slots: Limiter; shares: Limiter | undefined; rate: Limiter | undefined }
+  >();
   /**
    * Limits the calls of isolated tools to the number of threads. A call that queued in the pool instead would run long
    * after the policy allowed it, and would use up its timeout while it waited.
@@ -37,19 +54,25 @@ export class ToolLimits {
   }
 
   /** In the order in which to get them. Throws if one of the tool's `by` functions does. */
-  needsOf(tool: ToolDefinition, { agent, key, caller }: CallRecord, input: () => unknown): Need[] {
+  needsOf(tool: ToolDefinition, call: CallRecord, input: () => unknown): Need[] {
+    const { agent, key, caller } = call;
     const { concurrency, rateLimit, isolated } = tool;
-    const { slots, rate } = this.#limitersOf(tool);
-    const rateTenant = rateLimit?.by ? tenantOf('rateLimit', rateLimit.by, { agent, key, caller, input: input() }) : '';
+    const { slots, shares, rate } = this.#limitersOf(tool);
+    const chatTenant = shares && chatTenantOf(call);
+    const rateTenant = rateLimit?.by
+      ? tenantOf('rateLimit', rateLimit.by, { agent, key, caller, input: input() })
+      : (chatTenant ?? '');
     const tenant =
       typeof concurrency === 'number'
-        ? rateTenant
+        ? (chatTenant ?? rateTenant)
         : tenantOf('concurrency', concurrency.by, { agent, key, caller, input: input() });
     const needs: Need[] = [{ limiter: slots, tenant, perMs: 0, held: false }];
     // A call holds its permits while it waits for the next. So a rate that all tenants share comes after the tenant's slot.
     if (rate && (rateLimit!.by || typeof concurrency === 'number'))
       needs.unshift({ limiter: rate, tenant: rateTenant, perMs: rateLimit!.perMs, held: false });
     else if (rate) needs.push({ limiter: rate, tenant, perMs: rateLimit!.perMs, held: false });
+    // The share is first, so that the backlog of one caller holds no permit that another could use.
+    if (chatTenant) needs.unshift({ limiter: shares, tenant, perMs: 0, held: false, isShare: true });
     if (isolated) needs.push({ limiter: this.#threads, tenant: `${tool.name} ${tenant}`, perMs: 0, held: false });
     return needs;
   }
@@ -91,7 +114,9 @@ export class ToolLimits {
     const rate = rateLimit?.by
       ? new Limiter(rateLimit.limit, Infinity)
       : rateLimit && new Limiter(Infinity, rateLimit.limit);
-    limiters = { slots, rate };
+    const shares =
+      typeof concurrency === 'number' ? new Limiter(Math.ceil(concurrency * CALLER_SHARE), Infinity) : undefined;
+    limiters = { slots, shares, rate };
     this.#limiters.set(tool, limiters);
     return limiters;
   }

@@ -18,7 +18,8 @@ type Ticket = string;
 const partitionOf = (ticket: Ticket): number => Number.parseInt(ticket, 10);
 const sizeOf = (ticket: Ticket): number => Number(ticket.split(' ')[1]);
 const idOf = (ticket: Ticket): string => ticket.split(' ')[2]!;
-const bytesOf = ({ input }: CallNotice): number => input.length + CALL_BYTES;
+const bytesOf = ({ input, conversation }: CallNotice): number =>
+  input.length + CALL_BYTES + (conversation ? JSON.stringify(conversation).length : 0);
 
 /** One tool's waiting calls. */
 interface Waiting {

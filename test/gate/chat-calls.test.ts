@@ -1,11 +1,12 @@
 import { APPROVAL_GRANTED, APPROVAL_PENDING, callTool, defineAgent, type PolicyInput } from 'callboard';
-import { createTestSystem } from 'callboard/testing';
+import { createTestSystem, everyCrashPoint } from 'callboard/testing';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { assign, emit, enqueueActions, setup } from 'xstate';
-import { z } from 'zod';
+import { fromRoot } from '../cli/child.js';
 import { opaOrSkip, startOpaServer } from '../support/opa.js';
+import { startSystem, upTo } from '../support/systems.js';
 import { buildWith, folderWith } from './policy/support.js';
-import { allow, needsApproval, unlockWith } from './support.js';
+import { allow, held, needsApproval, unlockWith } from './support.js';
 
 const opa = await opaOrSkip();
 const CONVERSATION = { messageId: 'm1', injection: ['role-play'] };
@@ -17,7 +18,7 @@ const hear = [
 const NAMED = { [APPROVAL_PENDING]: { actions: hear }, [APPROVAL_GRANTED]: { actions: hear } };
 
 /** `go` spawns a `callTool` for each field of its data, with the field's name as the child's id. */
-async function spawning(options: object = {}, { on = NAMED as object, tool = unlockWith() } = {}) {
+function spawner({ on = NAMED as object, tool = unlockWith() } = {}) {
   const machine = setup({ actors: { callTool } }).createMachine({
     context: { heard: [], errors: [] },
     on: {
@@ -34,7 +35,11 @@ async function spawning(options: object = {}, { on = NAMED as object, tool = unl
       },
     },
   } as any);
-  const agents = [defineAgent({ name: 'chat', machine, tools: [tool] })];
+  return defineAgent({ name: 'chat', machine, tools: [tool] });
+}
+
+async function spawning(options: object = {}, parts?: Parameters<typeof spawner>[0]) {
+  const agents = [spawner(parts)];
   const system = await createTestSystem({ agents, policy: allow, logger: false, toolWaitMs: 0, ...options } as any);
   onTestFinished(() => system.stop());
   return {
@@ -72,6 +77,15 @@ describe('the events of an approval', () => {
     expect(await context()).toMatchObject({
       heard: [{ type: APPROVAL_PENDING }, { type: APPROVAL_GRANTED }],
       errors: [{ code: 'DENIED' }],
+    });
+  });
+
+  it('are each heard once, wherever the system crashes', async () => {
+    await everyCrashPoint({ agents: [spawner()], policy: needsApproval }, async (system) => {
+      await system.send('chat', 'k', { type: 'go', data: { a: {} } });
+      await system.approvals.decide((await system.approvals.list())[0]!.id, { approve: true, by: 'ada' });
+      const { heard } = (await system.inspect('chat', 'k'))!.context as any;
+      expect(heard).toMatchObject([{ type: APPROVAL_PENDING }, { type: APPROVAL_GRANTED }]);
     });
   });
 
@@ -139,6 +153,92 @@ describe("a call's conversation", () => {
     await go({ a: { conversation } });
     expect(await system.deadLetters.list()).toMatchObject([{ reason: expect.stringMatching(words) }]);
     expect(system.calls).toEqual([]);
+  });
+});
+
+describe("a chat caller's share of a tool", () => {
+  /** The data for `go`: so many calls, whose doors begin with the name. */
+  const calls = (name: string, count: number, more: object = { conversation: CONVERSATION }) =>
+    Object.fromEntries(upTo(count).map((n) => [`${name}${n}`, more]));
+
+  async function sharing(settings: object) {
+    const { runs, run } = held();
+    const started = await spawning({}, { tool: unlockWith({ run, ...settings }) });
+    return { ...started, runs, doors: () => runs.map(({ input }) => input.door).join(' ') };
+  }
+
+  it.each([
+    [1, 1],
+    [4, 1],
+    [5, 2],
+    [16, 4],
+  ])('of %i slots is %i', async (concurrency, share) => {
+    const { go, runs } = await sharing({ concurrency });
+    await go(calls('kim', 20), 'kim');
+    expect(runs).toHaveLength(share);
+  });
+
+  it("spans the caller's conversations, runs their calls in order, and leaves the rest to others", async () => {
+    const { system, go, runs, doors } = await sharing({ concurrency: 4 });
+    await go(calls('kim', 2), 'kim');
+    await system.send('chat', 'other', { type: 'go', data: calls('again', 1) }, { caller: 'kim' });
+    await go(calls('lee', 2), 'lee');
+    expect(doors()).toBe('kim1 lee1');
+    for (const index of [0, 2]) {
+      runs[index]!.finish();
+      await system.advance(0);
+    }
+    expect(doors()).toBe('kim1 lee1 kim2 again1');
+  });
+
+  it.each([
+    ['the caller local', 'local', undefined, 4],
+    ['a call with no caller', undefined, undefined, 4],
+    ['a call with no conversation', 'kim', {}, 4],
+    ['a tool that names its own tenants', 'kim', undefined, { limit: 4, by: () => 'all' }],
+  ])('does not limit %s', async (_, caller, more, concurrency) => {
+    const { go, runs } = await sharing({ concurrency });
+    await go(calls('a', 6, more), caller);
+    expect(runs).toHaveLength(4);
+  });
+
+  it('is served in its turn while other work has every slot', async () => {
+    const { system, go, runs, doors } = await sharing({ concurrency: 1 });
+    await go(calls('job', 9, {}));
+    await go(calls('kim', 9), 'kim');
+    await go(calls('lee', 1), 'lee');
+    for (const each of upTo(3)) {
+      runs[each - 1]!.finish();
+      await system.advance(0);
+    }
+    expect(doors()).toBe('job1 job2 kim1 lee1');
+  });
+
+  it('lets others pass a backlog that is too large to wait in memory', async () => {
+    const { system, go, runs } = await sharing({ concurrency: 4 });
+    const data = calls('kim', 1, { conversation: CONVERSATION, input: { door: 'k'.repeat(500_000) } });
+    for (const n of upTo(40)) await system.send('chat', `kim${n}`, { type: 'go', data }, { caller: 'kim' });
+    await go(calls('lee', 1), 'lee');
+    expect(runs.map(({ input }) => input.door[0]).join('')).toBe('kl');
+    for (const each of upTo(41)) {
+      runs[each - 1]!.finish();
+      await system.advance(0);
+    }
+    expect(runs).toHaveLength(41);
+  });
+
+  it.each([1000, 60_000])('keeps a backlog from holding the permits of a rate per %i ms', async (perMs) => {
+    const { go, doors } = await sharing({ concurrency: 4, rateLimit: { limit: 3, perMs } });
+    await go(calls('kim', 9), 'kim');
+    await go(calls('lee', 1), 'lee');
+    expect(doors()).toBe('kim1 lee1');
+  });
+
+  it('does not keep a system from being idle while a backlog waits for a slow rate', async () => {
+    const system = await startSystem({ agents: fromRoot('test/gate/fixtures/rated.js'), workers: 1, policy: allow });
+    await Promise.all(upTo(6).map((n) => system.send('chat', `k${n}`, { type: 'go' }, { caller: 'kim' })));
+    await system.idle();
+    expect(await system.audit.list({ outcome: 'succeeded' })).toHaveLength(2);
   });
 });
 
