@@ -43,7 +43,10 @@ export function Approvals({ query, waiting, caller, say }: Session) {
   async function decide(call: Approval, approve: boolean, form: FormData): Promise<void> {
     // Before it is sent: the decision may count although its answer never comes.
     addDecision(call);
-    await request(approvalPath(call.id), { approve, reason: String(form.get('reason')).trim() || undefined });
+    const reason = String(form.get('reason')).trim() || undefined;
+    // With the role, a confirmation that is sent twice cannot also answer the call's next request, for an operator.
+    const approver = call.caller === caller.name ? call.approver : undefined;
+    await request(approvalPath(call.id), { approve, reason, approver });
     say(`${approve ? 'Approved' : 'Rejected'} ${call.tool} as ${caller.name}.`);
     scrollTo(0, 0);
   }
@@ -51,7 +54,12 @@ export function Approvals({ query, waiting, caller, say }: Session) {
   const inbox = (calls: Approval[]) => (
     <div class="inbox">
       {calls.map((call) => (
-        <Waiting key={call.id} call={call} choose={mayApprove ? (approve) => choose({ call, approve }) : undefined} />
+        <Waiting
+          key={call.id}
+          call={call}
+          name={caller.name}
+          choose={mayApprove ? (approve) => choose({ call, approve }) : undefined}
+        />
       ))}
     </div>
   );
@@ -149,7 +157,15 @@ function Decide({ call, approve, name, act, onClose }: DecideProps) {
   );
 }
 
-function Waiting({ call, choose }: { call: Approval; choose: ((approve: boolean) => void) | undefined }) {
+interface WaitingProps {
+  call: Approval;
+  /** Who is signed in. */
+  name: string;
+  choose: ((approve: boolean) => void) | undefined;
+}
+
+function Waiting({ call, name, choose }: WaitingProps) {
+  const isForAnother = call.approver === 'caller' && call.caller !== name;
   const expiresAt = Date.parse(call.expiresAt);
   const leftMs = expiresAt - useNow();
   return (
@@ -162,7 +178,13 @@ function Waiting({ call, choose }: { call: Approval; choose: ((approve: boolean)
       <p class="muted">
         Asked by <ActorLink agent={call.agent} actorKey={call.key} /> at <Time at={call.requestedAt} />
       </p>
-      <p class="why">{plain(call.reason ?? 'The policy gave no reason.')}</p>
+      {call.approver === 'caller' && (
+        <p class="notice quiet">
+          Waits for its caller, <bdi>{plain(call.caller!)}</bdi>, to confirm it.
+          {isForAnother && ' An operator can only reject it.'}
+        </p>
+      )}
+      <p class="why">{plain(call.reason ?? call.publicReason ?? 'The policy gave no reason.')}</p>
       <Clipped>
         <Fields value={call.input} />
       </Clipped>
@@ -171,9 +193,11 @@ function Waiting({ call, choose }: { call: Approval; choose: ((approve: boolean)
           <button type="button" class="bad" onClick={() => choose(false)}>
             Reject
           </button>
-          <button type="button" class="solid good" onClick={() => choose(true)}>
-            Approve
-          </button>
+          {!isForAnother && (
+            <button type="button" class="solid good" onClick={() => choose(true)}>
+              Approve
+            </button>
+          )}
         </div>
       )}
     </article>

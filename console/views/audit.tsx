@@ -102,10 +102,11 @@ function Records({ latest, query }: { latest: AuditRecord[]; query: Session['que
 }
 
 /** Every later step of an approved call has its `approver` too, but a denial or a failure is not that person's doing. */
-function doerOf({ kind, approver, caller }: AuditRecord): string | undefined {
+function doerOf({ kind, approver, approverRole, caller }: AuditRecord): string | undefined {
   if (kind === 'operation') return caller ?? 'A program';
   if (kind === 'decision') return 'The policy';
-  return kind === 'approval' ? approver : undefined;
+  if (kind !== 'approval') return undefined;
+  return approverRole ? `${approver}, as its caller` : approver;
 }
 
 const factsOf = (input: unknown): string =>

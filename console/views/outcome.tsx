@@ -36,10 +36,15 @@ function endingOf({ status, then }: ApprovalOutcome): [Tone, string] {
 }
 
 export function Outcome({ outcome }: { outcome: ApprovalOutcome }) {
-  const { status, by, at, reason } = outcome;
+  const { status, by, approver, at, reason } = outcome;
+  if (status === 'waiting' && approver) return <p class="notice warn">It waits for its caller to confirm it.</p>;
   if (status === 'waiting') return <p class="notice warn">It still waits: no decision has reached it.</p>;
   const [tone, ending] = endingOf(outcome);
-  const what = by ? `${by} ${status} it` : status === 'expired' ? 'It expired' : 'Its actor withdrew it';
+  const what = by
+    ? `${by}${approver ? ', its caller,' : ''} ${status} it`
+    : status === 'expired'
+      ? 'It expired'
+      : 'Its actor withdrew it';
   return (
     <div class={`notice ${tone}`} role="alert">
       <p>

@@ -188,7 +188,7 @@ function stricter(decision: Decision, other: PolicyDecision | undefined, call: C
 }
 
 /** Nobody could confirm a call that has no caller, so it is denied and not left to expire. */
-function unlessCallerless(decision: Decision, { caller }: CallRecord): Decision {
+export function unlessCallerless(decision: Decision, { caller }: Pick<CallRecord, 'caller'>): Decision {
   if (decision.approver !== 'caller' || caller !== undefined) return decision;
   const problem = 'the call needs the confirmation of its caller, and has no caller';
   const reason = decision.reason ? `${problem} (${decision.reason})` : problem;

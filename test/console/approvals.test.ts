@@ -64,6 +64,19 @@ it("shows a guard what came of an approval, and puts no denial or failure under 
   expect(await who('TOOL_EXCEPTION result').count()).toBe(0);
 });
 
+it('marks a call that waits for its caller, and offers Approve to nobody else', async () => {
+  await request('kims', { note: 'confirm' }, 'kim');
+  await request('own', { note: 'confirm' }, 'approve');
+  const page = await openView(url, 'approve', 'approvals');
+  const latest = region(page, 'What came of your decisions').getByRole('alert').first();
+  await shows(card(page, 'kims'), 'Waits for its caller, kim, to confirm it. An operator can only reject it.');
+  await shows(card(page, 'kims').getByRole('button'), /^Reject$/);
+  await confirm(card(page, 'kims'), 'Reject');
+  await shows(latest, /approve rejected it at/);
+  await confirm(card(page, 'own'), 'Approve');
+  await shows(latest, /approve, its caller, approved it at .*succeeded/);
+});
+
 it('finds what a person approved on one day, and text in any letter case', async () => {
   const id = await request('Haupttür');
   await system.approvals.decide(id, { approve: true, by: 'Ana Ruiz' });

@@ -1,6 +1,9 @@
 import type { ApprovalDecision, PolicyInput } from 'callboard';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
+import { cli, fromRoot } from '../cli/child.js';
+import { handlerOf, serve, tokenOf } from '../http/support.js';
+import { startSystem } from '../support/systems.js';
 import { allow, needsApproval, start, unlockWith } from './support.js';
 
 const MINUTE = 60_000;
@@ -223,5 +226,32 @@ describe('a public reason', () => {
     await system.advance(MINUTE);
     const [error] = await errors();
     expect([error.code, 'publicReason' in error]).toEqual(['OUTCOME_UNKNOWN', false]);
+  });
+});
+
+describe('a confirmation, through a service', () => {
+  it('is marked on the command line, refused to an operator, and audited with its role', async () => {
+    const agents = fromRoot('test/console/fixtures/agents.js');
+    const system = await startSystem({ agents, workers: 1, policy: needsCaller });
+    const url = await serve(handlerOf(system));
+    const as = (name: string, ...args: string[]) =>
+      cli([...args, '--url', url], { env: { CALLBOARD_TOKEN: tokenOf(name) } });
+    await system.send('door', 'k', { type: 'request' }, { caller: 'ana' });
+    await system.idle();
+    const { id } = (await system.approvals.list())[0]!;
+    const post = async (body: object) => {
+      const headers = { authorization: `Bearer ${tokenOf('approve')}`, 'content-type': 'application/json' };
+      return (await fetch(`${url}/api/approvals/${id}`, { method: 'POST', headers, body: JSON.stringify(body) }))
+        .status;
+    };
+
+    expect((await as('approve', 'approvals')).stdout).toContain('Waits for its caller, "ana", to confirm it.');
+    expect([await post({ approve: true }), await post({ approve: false, approver: 'caller' })]).toEqual([409, 404]);
+    await as('ana', 'approvals', 'approve', id);
+    await system.idle();
+    expect((await as('ana', 'approvals', 'outcome', id)).stdout).toContain('approved by ana, as its caller.');
+    expect((await as('ana', 'audit')).stdout).toMatch(
+      /needs approval by its caller: rule 7.*\n.*approved by ana, as its caller/,
+    );
   });
 });

@@ -33,12 +33,12 @@ export async function list({ limit, after, order, stale, json, ...where }: ListF
 export async function outcome(id: string, { stale, json, ...where }: Options & { stale?: boolean }): Promise<number> {
   const found = await closing(reachToRead(where), ({ approvals }) => approvals.outcome(id, { stale }));
   if (!found) throw new CallboardError('NOT_FOUND', `no request for approval ${quote(id)} is known.`);
-  const { status, by, at, reason, then } = found;
+  const { status, by, approver, at, reason, then } = found;
   const because = (text: string | undefined): string => (text === undefined ? '.' : `: ${text}`);
   const lines = [
     at === undefined
-      ? 'It waits for approval.'
-      : `${at}  ${status}${by === undefined ? '' : ` by ${by}`}${because(reason)}`,
+      ? `It waits for ${approver ? 'its caller to confirm it' : 'approval'}.`
+      : `${at}  ${status}${by === undefined ? '' : ` by ${by}`}${approver ? ', as its caller' : ''}${because(reason)}`,
   ];
   if (then)
     lines.push(
@@ -74,12 +74,15 @@ async function decide(id: string, approve: boolean, options: DecideOptions): Pro
 }
 
 /** The input is never shortened: it is what the person consents to. */
-function describe({ id, agent, key, tool, input, reason, requestedAt, expiresAt }: Approval): string[] {
+function describe(approval: Approval): string[] {
+  const { id, agent, key, tool, input, caller, approver, reason, publicReason, requestedAt, expiresAt } = approval;
   return [
     '',
     id,
     `  ${agent} ${quote(key)} asks to run ${tool} ${toJson(input)}`,
+    ...(approver ? [`  Waits for its caller, ${quote(caller)}, to confirm it. An operator can only reject it.`] : []),
     ...(reason === undefined ? [] : [`  Reason: ${reason}`]),
+    ...(publicReason === undefined ? [] : [`  Public reason: ${publicReason}`]),
     `  Requested ${requestedAt}, expires ${expiresAt}`,
   ];
 }

@@ -86,10 +86,11 @@ function describe(story: Story): string[] {
   return ['', `${time}  ${agent} ${quote(key)} ${what.join(' ')}`, ...table(rows, '  ')];
 }
 
-function step({ kind, outcome, reason, approver, policyRevision, attempt = 1 }: AuditRecord): string {
+function step({ kind, outcome, reason, approver, approverRole, policyRevision, attempt = 1 }: AuditRecord): string {
   return [
     WORDS.get(`${kind} ${outcome}`) ?? (/^[A-Z]/.test(outcome) ? `failed with ${outcome}` : outcome),
-    kind === 'approval' && approver !== undefined ? ` by ${approver}` : '',
+    outcome === 'require_approval' && approverRole ? ' by its caller' : '',
+    kind === 'approval' && approver !== undefined ? ` by ${approver}${approverRole ? ', as its caller' : ''}` : '',
     kind === 'decision' && outcome === 'allow' && approver !== undefined ? ', as approved' : '',
     kind === 'execution' && attempt > 1 ? `, attempt ${attempt}` : '',
     reason === undefined ? '' : `: ${reason}`,

@@ -3,6 +3,7 @@ import type { Agent } from '../../agent/define-agent.js';
 import type { Clock } from '../../base/clock.js';
 import type { Logger } from '../../base/log.js';
 import { encodeValue } from '../../event/encode-value.js';
+import { unlessCallerless } from '../../gate/decide.js';
 import type { GateSettings } from '../../gate/gate-parts.js';
 import { openGate } from '../../gate/open-gate.js';
 import type { PolicyFunction, PolicySource } from '../../gate/policy/decision.js';
@@ -20,7 +21,7 @@ export interface PolicyChoice {
   listCalls?: boolean | undefined;
 }
 
-type Verdict = { effect: string; reason: string | undefined };
+type Verdict = { effect: string; approver?: string | undefined; reason: string | undefined };
 
 export type ReplayedCall = Pick<AuditRecord, 'time' | 'agent' | 'key' | 'tool' | 'input' | 'event'> &
   Verdict & { compared?: Verdict };
@@ -31,7 +32,7 @@ export interface CallsResult {
   /** The policy's, if there was a call. */
   timeZone?: string;
   callList?: ReplayedCall[];
-  /** The calls to which the compared policy gives another effect. */
+  /** The calls to which the compared policy gives another effect, or for which it asks another approver. */
   differences?: ReplayedCall[];
 }
 
@@ -59,15 +60,26 @@ export class ReplayGate {
   }
 
   /** Takes the audit record of a decision. */
-  add({ time, agent, key, tool, callId, input, event, outcome: effect, reason }: AuditRecord): void {
+  add({
+    time,
+    agent,
+    key,
+    tool,
+    callId,
+    input,
+    event,
+    outcome: effect,
+    approverRole: approver,
+    reason,
+  }: AuditRecord): void {
     const counts = this.#counts.get(tool!) ?? {};
     this.#counts.set(tool!, counts);
     counts[effect] = (counts[effect] ?? 0) + 1;
     const compared = this.#compared.get(callId!);
     this.#compared.delete(callId!);
-    const call = { time, agent, key, tool, input, event, effect, reason, compared } as ReplayedCall;
+    const call = { time, agent, key, tool, input, event, effect, approver, reason, compared } as ReplayedCall;
     if (this.choice.listCalls) this.#listed.push(call);
-    if (compared && compared.effect !== effect) this.#differences.push(call);
+    if (compared && (compared.effect !== effect || compared.approver !== approver)) this.#differences.push(call);
   }
 
   result(): CallsResult {
@@ -83,12 +95,10 @@ export class ReplayGate {
     const { policy, tools } = this.settings;
     const decide = policy.decide.bind(policy);
     policy.decide = async (call, history) => {
-      const [decision, { effect, reason }] = await Promise.all([
-        decide({ ...call }, history),
-        second.decide(call, history),
-      ]);
+      const [decision, compared] = await Promise.all([decide({ ...call }, history), second.decide(call, history)]);
       const { scrub } = new Redaction(tools.find(call.agent, call.tool), encodeValue(call.input, 'input'));
-      this.#compared.set(call.callId, { effect, reason: reason && scrub(reason) });
+      const { effect, approver, reason } = unlessCallerless(compared, call);
+      this.#compared.set(call.callId, { effect, approver, reason: reason && scrub(reason) });
       return decision;
     };
   }

@@ -33,8 +33,8 @@ export function reportOf(result: ReplayResult, elapsedMs: number): string[] {
 }
 
 function callLines(calls: readonly ReplayedCall[]): string[] {
-  const verdict = ({ effect, reason }: NonNullable<ReplayedCall['compared']>) =>
-    reason ? `${effect}: ${reason}` : effect;
+  const verdict = ({ effect, approver, reason }: NonNullable<ReplayedCall['compared']>) =>
+    `${effect}${approver ? ' by its caller' : ''}${reason ? `: ${reason}` : ''}`;
   return calls.flatMap(({ time, agent, key, tool, input, compared, ...decided }) => [
     `  ${time}  ${agent} ${quote(key)}  ${tool} ${shortened(toJson(input))}`,
     ...(compared
