@@ -264,6 +264,10 @@ export class Turn implements Effects, TurnScope {
     return attributes as Envelope;
   }
 
+  isPlain(): boolean {
+    return this.#actor.agent.definition.plain;
+  }
+
   recordDecision(note: DecisionNote): void {
     if (typeof note?.decision !== 'string' || typeof (note.reason ?? '') !== 'string') {
       throw new CallboardError(

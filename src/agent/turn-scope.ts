@@ -39,6 +39,8 @@ export interface TurnScope {
   asker(): string | undefined;
   reply(data: unknown, options?: { to: unknown }): void;
   envelope(): Envelope | undefined;
+  /** Whether the agent's machines take events as `{ type, ...fields }`. */
+  isPlain(): boolean;
   recordDecision(note: DecisionNote): void;
   recentEvents(): readonly CloudEvent[];
   /** The authenticated caller whose request led to this turn. */
