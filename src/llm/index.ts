@@ -19,6 +19,15 @@ export type {
   ToolResult,
   Usage,
 } from './engine/engine.js';
+export type { DecisionChoice } from './in-machines/choices.js';
+export {
+  type Decision,
+  type DecisionEvent,
+  type DecisionOptions,
+  defineDecision,
+} from './in-machines/define-decision.js';
+export { defineModelTool, type ModelToolOptions } from './in-machines/define-model-tool.js';
+export type { ModelCallOptions } from './in-machines/options.js';
 export { detectInjection, type InjectionFinding, type InjectionPattern } from './injection/detect.js';
 export { type ExceptionOptions, exceptionHandling } from './middleware/exception-handling.js';
 export { type InjectionOptions, injectionCheck } from './middleware/injection-check.js';
