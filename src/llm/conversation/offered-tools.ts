@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { AnyTool } from '../../agent/define-tool.js';
-import { jsonSchemaOf } from '../../agent/json-schema.js';
 import type { ModelToolCall, OfferedTool } from '../engine/engine.js';
+import { modelSchemaOf } from '../engine/model-schema.js';
 import { MAX_CALLS_PER_STEP } from './limits.js';
 import type { StepCall } from './record.js';
 import { errorContent } from './tool-content.js';
@@ -18,22 +18,36 @@ const nestsWithin = (value: unknown, depth: number): boolean =>
 /** An agent's tools as models see them. Providers take only objects as arguments, so any other input is wrapped in one. */
 export class OfferedTools {
   private constructor(
+    /** As they were defined. */
     readonly all: readonly OfferedTool[],
+    private readonly tools: readonly AnyTool[],
     private readonly wrapped: ReadonlySet<string>,
   ) {}
 
   static async of(tools: readonly AnyTool[]): Promise<OfferedTools> {
     const all: OfferedTool[] = [];
     const wrapped = new Set<string>();
-    for (const {
-      tool: { name, description, input },
-    } of tools) {
-      const own = await jsonSchemaOf(input);
-      if (own.type !== 'object') wrapped.add(name);
-      const { $schema, ...schema } = wrapped.has(name) ? await jsonSchemaOf(z.object({ input: input! })) : own;
-      all.push({ name, description, inputSchema: { type: 'object', ...schema } });
+    for (const { tool } of tools) {
+      const { name, description, input } = tool;
+      const own = await modelSchemaOf(input);
+      // What describes itself takes the object that it describes.
+      if (own.type !== 'object' && !tool.describe) wrapped.add(name);
+      const schema = wrapped.has(name) ? await modelSchemaOf(z.object({ input: input! })) : own;
+      all.push({ name, description, inputSchema: { ...schema, type: 'object' } });
     }
-    return new OfferedTools(all, wrapped);
+    return new OfferedTools(all, tools, wrapped);
+  }
+
+  /** The tools as they are now: one that can change is asked, and left out if it is gone. Copy them to change them. */
+  async current(): Promise<OfferedTool[]> {
+    const now = this.tools.map(async ({ tool }, index): Promise<OfferedTool[]> => {
+      if (!tool.describe) return [this.all[index]!];
+      const described = await tool.describe();
+      if (!described) return [];
+      const { description, inputSchema } = described;
+      return [{ name: tool.name, description, inputSchema: { ...inputSchema, type: 'object' } }];
+    });
+    return (await Promise.all(now)).flat();
   }
 
   /** A call that cannot go to the gate has its result at once. */

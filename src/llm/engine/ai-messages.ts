@@ -1,50 +1,80 @@
-import type * as ai from 'ai';
-import type { ModelMessage, ModelResponse, ModelToolCall } from './engine.js';
+import type * as Ai from 'ai';
+import { assistantParts } from './ai-assistant.js';
+import { type FileSupport, fitsInResult, resultFilePart, userFilePart } from './ai-files.js';
+import type { ModelMessage, ToolResult, UserMessage } from './engine.js';
 import type { WireNames } from './wire-names.js';
 
-type AssistantPart = Exclude<ai.AssistantContent, string>[number];
-type ProviderOptions = ai.ToolCallPart['providerOptions'];
-type Result = Pick<
-  ai.GenerateTextResult<ai.ToolSet, never>,
-  'text' | 'toolCalls' | 'reasoning' | 'usage' | 'finishReason'
->;
-
-export function toAiMessage(message: ModelMessage, names: WireNames): ai.ModelMessage {
-  if (message.role === 'user') return { role: 'user', content: message.text };
-  if (message.role === 'tool') {
-    const { callId: toolCallId, tool, content: value } = message;
-    const output = { type: 'text', value } as const;
-    return { role: 'tool', content: [{ type: 'tool-result', toolCallId, toolName: names.toWire(tool), output }] };
+/** The history as the `ai` package's own loop would have built it. */
+export function toAiMessages(messages: readonly ModelMessage[], names: WireNames, files: FileSupport) {
+  const converted: Ai.ModelMessage[] = [];
+  let calls: Ai.ToolCallPart[] = [];
+  let results: ToolResult[] = [];
+  for (const [index, message] of messages.entries()) {
+    if (message.role === 'user') converted.push(userMessage(message, files));
+    else if (message.role === 'assistant') {
+      const content = assistantParts(message, names);
+      calls = content.filter((part) => part.type === 'tool-call');
+      // Providers refuse a message that is empty, or reasoning that led to nothing.
+      if (content.some(({ type }) => type !== 'reasoning')) converted.push({ role: 'assistant', content });
+    } else {
+      results.push(message);
+      if (messages[index + 1]?.role === 'tool') continue;
+      converted.push(...resultMessages(results, calls, names, files));
+      results = [];
+    }
   }
-  const content = [...((message.engineData ?? []) as AssistantPart[])];
-  if (message.text !== '') content.push({ type: 'text', text: message.text });
-  for (const { id: toolCallId, tool, input, engineData } of message.toolCalls) {
-    const providerOptions = engineData as ProviderOptions;
-    content.push({ type: 'tool-call', toolCallId, toolName: names.toWire(tool), input, providerOptions });
-  }
-  return { role: 'assistant', content };
+  return converted;
 }
 
-export function fromAiResult(result: Result, names: WireNames, { InvalidToolInputError }: typeof ai): ModelResponse {
-  // What was cut short can still parse: no arguments at all are read as `{}`.
-  const cut = ['length', 'content-filter', 'error'].includes(result.finishReason);
-  const toolCalls = result.toolCalls.map((call): ModelToolCall => {
-    const malformed = InvalidToolInputError.isInstance((call as { error?: unknown }).error);
-    const problem = cut
-      ? `the response was cut short (${result.finishReason})`
-      : malformed
-        ? 'the arguments are not valid JSON'
-        : undefined;
-    const { toolCallId: id, toolName, input, providerMetadata: engineData } = call;
-    return { id, tool: names.fromWire(toolName), input, problem, engineData };
-  });
-  // Some providers refuse the results of calls unless the reasoning that led to them comes back too.
-  const reasoning = result.reasoning.map(({ text, providerMetadata }) => ({
-    type: 'reasoning',
-    text,
-    providerOptions: providerMetadata,
-  }));
-  const { inputTokens, outputTokens } = result.usage;
-  const engineData = toolCalls.length > 0 && reasoning.length > 0 ? reasoning : undefined;
-  return { text: result.text, toolCalls, usage: { inputTokens, outputTokens }, engineData };
+function userMessage({ text, files = [] }: UserMessage, support: FileSupport): Ai.ModelMessage {
+  if (files.length === 0) return { role: 'user', content: text };
+  // The package leaves out a text that is empty.
+  return { role: 'user', content: [{ type: 'text', text }, ...files.map((file) => userFilePart(file, support))] };
+}
+
+/** One message of results, in the order of their calls, and then one with the files that a result cannot hold. */
+function resultMessages(
+  results: readonly ToolResult[],
+  calls: readonly Ai.ToolCallPart[],
+  names: WireNames,
+  support: FileSupport,
+): Ai.ModelMessage[] {
+  const placeOf = ({ callId }: ToolResult): number => calls.findIndex(({ toolCallId }) => toolCallId === callId);
+  const following: (Ai.TextPart | Ai.FilePart)[] = [];
+  const content = results
+    .toSorted((first, second) => placeOf(first) - placeOf(second))
+    .map((result): Ai.ToolResultPart => {
+      const { callId: toolCallId, files = [], format } = result;
+      const toolName = names.toWire(result.tool);
+      const inside = files.filter((file) => format !== 'error' && fitsInResult(file, support));
+      const outside = files.filter((file) => !inside.includes(file));
+      if (outside.length > 0) {
+        const text = `[Files from the result of ${toolName}, call ${toolCallId}. They are not from the user.]`;
+        following.push({ type: 'text', text }, ...outside.map((file) => userFilePart(file, support)));
+      }
+      // Gemini's package makes no response to a call from files alone.
+      const text = { type: 'text', text: result.content || '[See the files.]' } as const;
+      const output: Ai.ToolResultPart['output'] =
+        inside.length > 0
+          ? { type: 'content', value: [text, ...inside.map((file) => resultFilePart(file, support))] }
+          : outputOf(result);
+      return {
+        type: 'tool-result',
+        toolCallId,
+        toolName,
+        output,
+        providerOptions: calls[placeOf(result)]?.providerOptions,
+      };
+    });
+  return [{ role: 'tool', content }, ...(following.length > 0 ? [{ role: 'user', content: following } as const] : [])];
+}
+
+function outputOf({ content, format }: ToolResult): Ai.ToolResultPart['output'] {
+  if (format === 'error') return { type: 'error-text', value: content };
+  try {
+    if (format === 'json') return { type: 'json', value: JSON.parse(content) };
+  } catch {
+    // It was cut short, or middleware has edited it.
+  }
+  return { type: 'text', value: content };
 }
