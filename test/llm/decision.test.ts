@@ -180,8 +180,8 @@ describe.each([undefined, 'reference'])('a decision, with the path %s', (path) =
   });
 
   it.each([
-    ['an event that the state does not allow', picks('ticket.escalate'), /only choices are ticket.refund, close/],
-    ['an event that is not listed', picks('unlisted'), /only choices/],
+    ['an event that the state does not allow', picks('ticket.escalate'), /not one of the tools/],
+    ['an event that is not listed', picks('unlisted'), /not one of the tools/],
     ['invalid data', picks('ticket.refund', { euros: -1 }), /data\.euros/],
     ['two events', [...picks('close'), ...picks('ticket.refund', { euros: 1 })], /one call/],
     ['text', 'close', /one call/],

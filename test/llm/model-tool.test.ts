@@ -85,6 +85,15 @@ describe('a model tool', () => {
     expect(engine.requests[0].outputSchema).toMatchObject({ type: 'object', required: ['value'] });
   });
 
+  it('closes the objects of the schema, but not its records', async () => {
+    const engine = scripted('{"counts":{"a":1}}');
+    await opened({ engine, output: z.object({ counts: z.record(z.string(), z.number()) }) });
+    expect(engine.requests[0].outputSchema).toMatchObject({
+      additionalProperties: false,
+      properties: { counts: { additionalProperties: { type: 'number' } } },
+    });
+  });
+
   it('takes JSON in a Markdown fence', async () => {
     expect((await opened({ engine: scripted(`\`\`\`json\n${GOOD}\n\`\`\`\n`) })).results).toHaveLength(1);
   });

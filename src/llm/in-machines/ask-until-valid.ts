@@ -2,6 +2,7 @@ import type { ZodType } from 'zod';
 import type { ToolContext } from '../../agent/define-tool.js';
 import { jsonSchemaOf } from '../../agent/json-schema.js';
 import { CallboardError, messageOf } from '../../base/errors.js';
+import { isRecord } from '../../base/settings.js';
 import type { CutReason, ModelRequest, ModelResponse, Usage } from '../engine/engine.js';
 import type { StepContext } from '../middleware/middleware.js';
 import { withoutText } from '../middleware/without-text.js';
@@ -109,7 +110,15 @@ export async function readAs<Value>(schema: ZodType<Value>, answer: unknown): Pr
 /** The JSON Schema of an object's schema, as providers take it. */
 export async function objectSchemaOf(schema: ZodType): Promise<Record<string, unknown>> {
   const { $schema, ...described } = await jsonSchemaOf(schema);
-  return { type: 'object', ...described };
+  const text = JSON.stringify({ type: 'object', ...described });
+  // The sides of an intersection, if closed, would each refuse the other's fields.
+  return JSON.parse(text, text.includes('"allOf"') ? undefined : (_field, part: unknown) => closed(part));
+}
+
+/** Providers that hold a model to a schema want each object to say that it has no other fields. */
+function closed(part: unknown): unknown {
+  const listsFields = isRecord(part) && part.type === 'object' && 'properties' in part;
+  return listsFields ? { additionalProperties: false, ...part } : part;
 }
 
 const paragraphs = (parts: readonly string[]): string => parts.filter((part) => part !== '').join('\n\n');

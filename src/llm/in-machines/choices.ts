@@ -72,10 +72,10 @@ export class Choices {
     allowed: readonly string[],
   ): Promise<Reading<Picked & { given: unknown }>> {
     const [call] = toolCalls;
-    if (!call || toolCalls.length > 1) return { problem: `it must be one call, of one of ${allowed.join(', ')}` };
+    if (!call || toolCalls.length > 1) return { problem: 'it must be exactly one call of a tool' };
     const { tool: type, input: given, problem } = call;
     const choice = allowed.includes(type) ? this.#byType.get(type) : undefined;
-    if (!choice) return { problem: `the only choices are ${allowed.join(', ')}` };
+    if (!choice) return { problem: 'that is not one of the tools that are offered' };
     if (problem !== undefined) return { problem };
     if (Buffer.byteLength(JSON.stringify(given) ?? '') > MAX_ANSWER_BYTES)
       return { problem: `its arguments have more than ${MAX_ANSWER_BYTES} bytes` };

@@ -66,6 +66,11 @@ const RULES: Record<keyof ModelCallOptions<unknown, unknown> | 'input', Rule> = 
 const BUDGET_RULES = { maxSteps: integer(1, 20), maxTokens: integer(1), maxOutputTokens: integer(1) };
 const DEFAULT_BUDGET: Budget = { maxSteps: 3, maxTokens: 100_000, maxOutputTokens: 4096 };
 
+/** OpenAI's strict mode refuses a schema with an optional field or a record. Answers are checked here in any case. */
+const NOT_STRICT = {
+  providerOptions: { openai: { strictJsonSchema: false }, openaiCompatible: { strictJsonSchema: false } },
+};
+
 export const ownerOf = (options: { name?: unknown }, kind: string, definer: string): string =>
   typeof options?.name === 'string' ? `${kind} ${quote(options.name)}` : definer;
 
@@ -81,7 +86,7 @@ export function modelCallOf(owner: string, given: object, own: Record<string, Ru
   const { name, description, timeoutMs, validForMs, concurrency, rateLimit, enabled, secret } = options;
   const settings = { name, description, timeoutMs, validForMs, concurrency, rateLimit, enabled, secret };
   return {
-    engine: engine ?? aiEngine({ model: model! }),
+    engine: engine ?? aiEngine({ model: model!, settings: NOT_STRICT }),
     instructions,
     budget: withDefaults(DEFAULT_BUDGET, budget),
     prompt(input) {
