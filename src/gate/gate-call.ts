@@ -67,7 +67,10 @@ export class GateCall {
     let permits: Permits;
     try {
       let checked = checkInput(tool, call.input);
-      if (typeof checked !== 'string') checked = await checked;
+      if (typeof checked !== 'string') {
+        gate.settings.onCheck?.(checked);
+        checked = await checked;
+      }
       steps.input = call.checked ?? checked;
       permits = new Permits(
         call,

@@ -12,6 +12,8 @@ import type { WaitingRoom } from './waiting-room.js';
 export interface GateSettings extends Deciding {
   tools: Tools;
   run: ToolRunner;
+  /** Is given each input check that has to wait, so that a test's clock can stand still for it. */
+  onCheck?(check: Promise<string>): void;
   services: object;
   /** How many calls of isolated tools can run at once. */
   isolatedThreads: number;

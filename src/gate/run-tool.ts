@@ -1,5 +1,6 @@
 import { type CallErrorCode, isPermanent } from '../agent/call-error.js';
 import type { ActorAccess } from '../agent/chat-hooks.js';
+import { CONTENT_KEY } from '../agent/content-key.js';
 import type { ToolContext, ToolDefinition } from '../agent/define-tool.js';
 import { isPlainObject } from '../agent/plain.js';
 import type { Clock } from '../base/clock.js';
@@ -140,6 +141,11 @@ function stored(value: unknown): Attempt {
   try {
     const output = outputText(value);
     if (output.length <= MAX_EVENT_BYTES) return { output };
+    // A machine that reads the fields must not fail because of a large image beside them.
+    if (isPlainObject(value) && CONTENT_KEY in value) {
+      const { [CONTENT_KEY]: _blocks, ...fields } = value;
+      return stored(fields);
+    }
     throw new Error(`it has ${output.length} characters; the limit is ${MAX_EVENT_BYTES}.`);
   } catch (error) {
     return {

@@ -121,7 +121,7 @@ export class Harness {
     const { node } = await this.#running.promise;
     await node.drain();
     await node.destroy();
-    await this.tools.used.close();
+    await this.tools.close();
     this.observer.asks.close(node.program.stopped!);
   }
 

@@ -21,6 +21,9 @@ const realTimers = { setTimeout, clearTimeout };
 
 const LINGER_MS = 5;
 
+/** The least real time that tools get to close. Ending an MCP server or its session can take a few seconds. */
+const CLOSE_WAIT_MS = 10_000;
+
 /** Stands between the gate and a tool. `act` runs the tool or its stub, and may be called later or never. */
 export type Interference = (
   call: ToolCall,
@@ -88,6 +91,7 @@ export class TestTools {
       ...gate,
       policy,
       guards,
+      onCheck: (check) => void this.#await(check),
       clock: life,
       run: (tool, input, context) =>
         this.interference(this.#record(tool, input, context), tool, context, (given) =>
@@ -96,6 +100,11 @@ export class TestTools {
             : this.#await(run(tool, input, given)).finally(() => reach(`after the tool ${quote(tool.name)} ran`)),
         ),
     });
+  }
+
+  /** Closes the tools that have run, which may take real I/O. */
+  close(): Promise<void> {
+    return this.#await(this.used.close(), Math.max(this.options.toolWaitMs, CLOSE_WAIT_MS));
   }
 
   #record(tool: ToolDefinition, input: unknown, context: RunContext): ToolCall {
@@ -128,12 +137,12 @@ export class TestTools {
   }
 
   /** Real I/O cannot be told from a promise that never settles, so each is given the same real time. */
-  #await<Value>(value: Value): Promise<Awaited<Value>> {
+  #await<Value>(value: Value, waitMs = this.options.toolWaitMs): Promise<Awaited<Value>> {
     const work = Promise.resolve(value);
     if (typeof (value as Partial<PromiseLike<unknown>> | undefined)?.then !== 'function') return work;
     let timer: NodeJS.Timeout;
     const patience = new Promise((resolve) => {
-      timer = realTimers.setTimeout(resolve, this.options.toolWaitMs);
+      timer = realTimers.setTimeout(resolve, waitMs);
     });
     const waited = Promise.race([work.catch(() => {}), patience]).then(() => {
       realTimers.clearTimeout(timer);

@@ -86,13 +86,12 @@ describe.each([false, true])('a tool of a server on HTTP (sessions: %s)', (sessi
   });
 
   it('takes input that only an unannounced schema allows', async () => {
-    const { state, call, check } = await start(sessions);
+    const { state, call } = await start(sessions);
     for (const [tool, input] of [
       [NEW, { room: 'a' }],
       [OLD, { door: 'a' }],
     ]) {
       state.tools = [tool];
-      expect(await check(input)).toBeUndefined();
       expect(await call(input)).toEqual({ output: 'open' });
     }
   });
@@ -175,8 +174,8 @@ describe('an HTTP session ends with DELETE', () => {
   });
 
   it('after a listing that only checked an input', async () => {
-    const { served, check } = await start(true);
-    expect(await check({})).toContain('required property');
+    const { served, call } = await start(true);
+    expect((await call({})).message).toContain('required property');
     expect(served.open.size).toBe(0);
   });
 
@@ -211,12 +210,12 @@ describe('an HTTP session ends with DELETE', () => {
     await expect.poll(() => served.open.size, PATIENCE).toBe(0);
   });
 
-  it('without holding up a close if the server does not answer', async () => {
-    const { served, call, locks } = await start(true);
+  it('without holding up a stop if the server does not answer', async () => {
+    const { served, call, system } = await start(true);
     await call({ door: 'a' });
     served.intercept = never;
     const began = Date.now();
-    await locks.close();
+    await system.stop();
     expect(served.requests.at(-1)).toBe('DELETE');
     expect(Date.now() - began).toBeLessThan(10_000);
   });

@@ -48,5 +48,7 @@ describe('an image in a result', () => {
     expect(await system.ask('caller', 'a', { type: 'call', data })).toEqual({
       output: { width: 3, 'callboard/content': [imageOf(9)] },
     });
+    data.input.bytes = 2 ** 21;
+    expect(await system.ask('caller', 'a', { type: 'call', data })).toEqual({ output: { width: 3 } });
   });
 });

@@ -1,8 +1,6 @@
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
+import { CONTENT_KEY } from '../../agent/content-key.js';
 import { isPlainObject } from '../../agent/plain.js';
-
-/** Where an output with structured content has the result's images and other blocks that are not text. */
-const CONTENT_KEY = 'callboard/content';
 
 /** What came of a call that succeeded. */
 export interface ServerResult {
