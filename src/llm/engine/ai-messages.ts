@@ -4,6 +4,8 @@ import { type FileSupport, fitsInResult, resultFilePart, userFilePart } from './
 import type { ModelMessage, ToolResult, UserMessage } from './engine.js';
 import type { WireNames } from './wire-names.js';
 
+const SAID = ['text', 'tool-call', 'file'];
+
 /** The history as the `ai` package's own loop would have built it. */
 export function toAiMessages(messages: readonly ModelMessage[], names: WireNames, files: FileSupport) {
   const converted: Ai.ModelMessage[] = [];
@@ -15,7 +17,7 @@ export function toAiMessages(messages: readonly ModelMessage[], names: WireNames
       const content = assistantParts(message, names);
       calls = content.filter((part) => part.type === 'tool-call');
       // Providers refuse a message that is empty, or reasoning that led to nothing.
-      if (content.some(({ type }) => type !== 'reasoning')) converted.push({ role: 'assistant', content });
+      if (content.some(({ type }) => SAID.includes(type))) converted.push({ role: 'assistant', content });
     } else {
       results.push(message);
       if (messages[index + 1]?.role === 'tool') continue;

@@ -11,7 +11,7 @@ type Prose = Extract<Generated['content'][number], { type: 'text' | 'reasoning' 
 
 /**
  * The model as `generateText` sees it for one step. It streams beneath `generateText`, where `streamText` would cost
- * far more CPU, and would not try again once a stream had begun.
+ * half as much CPU again, and would not try again once a stream had begun.
  *
  * `ignoreStreams` remembers the models whose servers answer in one piece whatever they are asked.
  */
@@ -37,8 +37,8 @@ export function stepModel(
       });
     } catch (error) {
       options.abortSignal?.throwIfAborted();
-      if (begun || !streamed.response?.headers?.['content-type']?.startsWith('application/json'))
-        throw streamFailure(error, ai);
+      const headers = streamed.response?.headers;
+      if (begun || !headers?.['content-type']?.startsWith('application/json')) throw streamFailure(error, headers, ai);
       const whole = await model.doGenerate(options);
       ignoreStreams.add(name);
       return whole;
@@ -120,8 +120,12 @@ async function collect({ stream, request, response }: Streamed, onDelta: (delta:
 }
 
 /** An error that `generateText` tries again after, unless the provider has said that this would not help. */
-function streamFailure(cause: unknown, { APICallError }: typeof Ai): Error {
-  const { message, statusCode, isRetryable, responseHeaders } = Object(cause) as Partial<Ai.APICallError>;
+function streamFailure(
+  cause: unknown,
+  responseHeaders: Record<string, string> | undefined,
+  { APICallError }: typeof Ai,
+): Error {
+  const { message, statusCode, isRetryable } = Object(cause) as Partial<Ai.APICallError>;
   return new APICallError({
     message: typeof message === 'string' ? message : messageOf(cause),
     url: '',
