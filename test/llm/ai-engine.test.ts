@@ -3,7 +3,8 @@ import { defineTool } from 'callboard';
 import { aiEngine } from 'callboard/llm';
 import { afterAll, describe, expect, it } from 'vitest';
 import { z } from 'zod';
-import { calls, fails, says, startOpenAiServer } from './openai-server.js';
+import { asEdited } from '../../src/llm/engine/ai-assistant.js';
+import { calls, fails, hold, says, startOpenAiServer, streams } from './openai-server.js';
 import { chatSystem, eventually, read } from './support.js';
 
 const server = await startOpenAiServer();
@@ -105,6 +106,53 @@ describe('the default engine', () => {
     const { chat, ran } = await chatSystem({ model });
     const replies = await Promise.all(['ana', 'ben'].map((caller) => chat.handle({ caller, text: 'go' })));
     expect([replies.map(({ text }) => text), ran('note.read'), server.requests.length]).toEqual([['ok', 'ok'], [], 4]);
+  });
+
+  it.each([
+    [{ tools: { search: {} } }, '`settings.tools` cannot be used. Give the agent `tools`'],
+    [{ system: 'Be brief.' }, "the agent's `instructions`"],
+    [{ maxOutputTokens: 10 }, '`budget.maxOutputTokens`'],
+    [{ maxRetries: 0 }, '`retries`'],
+    [{ experimental_prepareStep() {} }, '`middleware`'],
+    [{ providerOptions: { anthropic: { mcpServers: [] } } }, 'connectMcp'],
+  ])('refuses the settings %o, and says what to use', (settings, advice) => {
+    expect(() => aiEngine({ model, settings })).toThrow(advice);
+  });
+
+  it('takes the settings that it only passes on', () => {
+    const settings = { temperature: 0, seed: 1, headers: {}, providerOptions: { local: { user: 'ana' } } };
+    expect(() => aiEngine({ model, settings: { ...settings, tools: undefined } })).not.toThrow();
+  });
+
+  it('can take what was edited out of a message out of its own data too', async () => {
+    const reply = calls(['note_read', { note: 'hunter2' }]);
+    reply.choices[0].message.content = 'Trying hunter2.';
+    server.play(reply);
+    const messages = [{ role: 'user', text: 'go' }];
+    const request = { instructions: '', messages, tools: [], maxOutputTokens: 9, signal: new AbortController().signal };
+    const { text, toolCalls, engineData } = await aiEngine({ model }).generate(request);
+    const message = { role: 'assistant', text, toolCalls, engineData };
+    expect(asEdited(message)).toEqual(message);
+    const edited = asEdited({ ...message, text: 'Trying.', toolCalls: [{ ...toolCalls[0], input: {} }] });
+    expect(JSON.stringify(edited)).not.toContain('hunter2');
+    expect(asEdited({ ...message, engineData: ['foreign'] }).engineData).toEqual(['foreign']);
+  });
+
+  it('gives the first piece while the server still holds the rest', async () => {
+    const pause = hold();
+    server.play(streams('Hello', pause.wait, ' there.'));
+    const pieces = [];
+    const response = aiEngine({ model }).generate({
+      instructions: '',
+      messages: [{ role: 'user', text: 'go' }],
+      tools: [],
+      maxOutputTokens: 9,
+      signal: new AbortController().signal,
+      onDelta: ({ text }) => pieces.push(text),
+    });
+    await eventually(() => expect(pieces).toEqual(['Hello']));
+    pause.release();
+    expect([(await response).text, pieces]).toEqual(['Hello there.', ['Hello', ' there.']]);
   });
 
   it('closes its connection when the message is cancelled', async () => {
