@@ -6,6 +6,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { startNatsServer } from '../test/support/nats-server.js';
 import { install, pack, ROOT, run, scratch, TSC, tested, write } from './consumer.js';
 import { nodeBinary } from './package/node-binary.js';
+import { answerWithAi7 } from './package/with-ai-7.js';
 
 const NODE_MAJORS = [20, 24];
 const FORMATS = ['module', 'commonjs'];
@@ -25,7 +26,7 @@ const sources = { 'a tarball': tarball, 'a git URL': await repository() };
 
 await step('publint', () => run(ROOT, ['publint', 'run', tarball, '--strict']));
 await step('the lockfiles name no registry', () => {
-  for (const folder of ['.', 'bench/peers', 'actors/adapters/opcua']) {
+  for (const folder of ['.', 'bench/peers', 'actors/adapters/opcua', 'test/llm/ai-7']) {
     const file = join(folder, 'package-lock.json');
     assert.doesNotMatch(readFileSync(join(ROOT, file), 'utf8'), /"resolved": "http/, `${file} names a registry`);
   }
@@ -46,6 +47,9 @@ for (const major of NODE_MAJORS) {
     for (const type of FORMATS) await step(`    and runs it as ${type}`, () => runJobs(join(project, type), node));
   }
 }
+await step('a project that has ai@7 installs it, and answers a message', async () =>
+  answerWithAi7(tarball, await nodeBinary(24)),
+);
 
 /** A repository of the working tree, so that what is not yet committed is checked too. */
 async function repository(): Promise<string> {
