@@ -30,7 +30,7 @@ export function createApp(system: System, history: History, closed: AbortSignal,
   const { tokens = [], authenticators = [], routes = [], waitMs = 2000, allowedHosts = [] } = options;
   const prefix = options.prefix?.replace(/\/$/, '') ?? '';
   const callers = new Callers([tokenAuthenticator(tokens, 'createHandler: tokens'), ...authenticators], allowedHosts);
-  const bodies = new Bodies(options.maxBodyBytes ?? MAX_MESSAGE_BYTES);
+  const bodies = new Bodies();
   const logger = throttled(loggerFor(options.logger), Date.now);
   const events = eventsRoute(system, waitMs);
   const live = new LiveReads(system, closed, (path, thrown) =>
@@ -61,12 +61,25 @@ export function createApp(system: System, history: History, closed: AbortSignal,
     checkEncoding(path);
     checkRight(caller, route.right);
     const params = c.req.param() as Record<string, string>;
-    const result = await bodies.read(request, async (body) =>
-      route.handle({ caller, params, query, headers, signal, body, json: () => parseObject(body) }),
+    const result = await bodies.read(
+      request,
+      options.maxBodyBytes ?? route.maxBodyBytes ?? MAX_MESSAGE_BYTES,
+      async (body) =>
+        route.handle({
+          caller,
+          path: request.fullPath,
+          params,
+          query,
+          headers,
+          signal,
+          body,
+          json: () => parseObject(body),
+        }),
     );
     return resultResponse(result, route.status, request, {
       explain: (thrown) => failure(logger, request, thrown),
       recheck: async () => checkUnchanged(caller, await identify(request)),
+      headers: route.headers,
       heartbeatMs: route === live.route ? HEARTBEAT_MS.quick : HEARTBEAT_MS.usual,
     });
   }

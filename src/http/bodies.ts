@@ -13,22 +13,20 @@ export const full = (details?: Record<string, unknown>): HttpError =>
 export class Bodies {
   #heldBytes = 0;
 
-  constructor(private readonly maxBytes: number) {}
-
   /** The body counts against the limit for all until `use` has ended. */
-  async read<Result>(request: Incoming, use: (body: Buffer) => Promise<Result>): Promise<Result> {
+  async read<Result>(request: Incoming, maxBytes: number, use: (body: Buffer) => Promise<Result>): Promise<Result> {
     const { 'content-encoding': encoding = 'identity', 'content-length': declared } = request.headers;
     if (encoding.toLowerCase() !== 'identity') {
       throw new HttpError(415, 'UNSUPPORTED_MEDIA_TYPE', 'the body has a Content-Encoding. Send it uncompressed.');
     }
-    this.#checkSize(Number(declared));
+    checkSize(Number(declared), maxBytes);
     const chunks: Uint8Array[] = [];
     let bytes = 0;
     try {
       for await (const chunk of request.body) {
         bytes += chunk.length;
         this.#heldBytes += chunk.length;
-        this.#checkSize(bytes);
+        checkSize(bytes, maxBytes);
         if (this.#heldBytes > MAX_HELD_BYTES) throw full();
         chunks.push(chunk);
       }
@@ -37,11 +35,11 @@ export class Bodies {
       this.#heldBytes -= bytes;
     }
   }
+}
 
-  #checkSize(bytes: number): void {
-    if (!(bytes > this.maxBytes)) return;
-    throw new HttpError(413, 'LIMIT_EXCEEDED', `the body is over the limit of ${this.maxBytes} bytes. Split it up.`);
-  }
+function checkSize(bytes: number, maxBytes: number): void {
+  if (!(bytes > maxBytes)) return;
+  throw new HttpError(413, 'LIMIT_EXCEEDED', `the body is over the limit of ${maxBytes} bytes. Split it up.`);
 }
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });

@@ -90,7 +90,7 @@ export class LiveReads {
     checkEncoding(path);
     checkRight(caller, route.right);
     const params = Object.fromEntries(Object.entries(parts).map(([key, part]) => [key, decodeURIComponent(`${part}`)]));
-    const request = { caller, params, query: new URLSearchParams(search.join('?')), ...NO_BODY };
+    const request = { caller, path, params, query: new URLSearchParams(search.join('?')), ...NO_BODY };
     // Its own signal, because others may be waiting for the answer when the page that asked first has gone.
     const answer = async () => ({ value: await route.handle({ ...request, signal: new AbortController().signal }) });
     return { name, urgent: URGENT.test(path), ask: () => answer().catch((thrown) => this.#failed(path, thrown)) };

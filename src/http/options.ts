@@ -14,6 +14,7 @@ import {
 } from '../base/settings.js';
 import { MAX_MESSAGE_BYTES } from '../event/limits.js';
 import { type Authenticator, RIGHTS, RIGHTS_RULE, type Token } from './access.js';
+import { MAX_HELD_BYTES } from './bodies.js';
 import type { Route } from './route.js';
 
 /** What `createHandler` takes. */
@@ -65,6 +66,8 @@ const ROUTE_RULES: Record<keyof Route, Rule> = {
   path: matching(/^\/api\//, 'a path under /api/'),
   right: either(oneOf(...RIGHTS), RIGHTS_RULE, `a right, or ${RIGHTS_RULE.wanted}`),
   status: integer(200, 299),
+  maxBodyBytes: integer(1, MAX_HELD_BYTES),
+  headers: rules.object,
   handle: rules.function,
 };
 

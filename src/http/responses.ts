@@ -67,6 +67,7 @@ interface Streaming {
   /** Throws if the request's credentials no longer hold. */
   recheck(): Promise<void>;
   heartbeatMs: number;
+  headers: Record<string, string> | undefined;
 }
 
 /** The response for what a route returned. */
@@ -85,7 +86,10 @@ export function resultResponse(
     return response;
   }
   if (isAsyncIterable(result)) {
-    return new Response(eventStream(result, request, streaming), { status, headers: STREAM_HEADERS });
+    return new Response(eventStream(result, request, streaming), {
+      status,
+      headers: { ...STREAM_HEADERS, ...streaming.headers },
+    });
   }
   if (request.headers.accept !== EXACT_JSON) return jsonResponse(status ?? 200, result);
   return respond(status ?? 200, { 'content-type': EXACT_JSON }, encodeValue(result, 'the result'));

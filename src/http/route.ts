@@ -3,6 +3,8 @@ import type { Caller, Right } from './access.js';
 /** A request as a {@link Route} gets it, once the caller and the caller's right are checked. */
 export interface RouteRequest {
   caller: Caller;
+  /** As the client sent it, with any prefix. */
+  path: string;
   /** The path's `:name` parts, decoded. */
   params: Readonly<Record<string, string>>;
   query: URLSearchParams;
@@ -34,6 +36,10 @@ export interface Route {
   right: Right | readonly Right[];
   /** The status of a success. By default 200, or 204 if there is no result. */
   status?: number | undefined;
+  /** The largest body that it takes, unless the handler's `maxBodyBytes` is set. By default 8 MiB. */
+  maxBodyBytes?: number | undefined;
+  /** Added to a stream's. */
+  headers?: Record<string, string> | undefined;
   /**
    * Its result is sent as JSON. An async iterable is streamed as server-sent events, each value as JSON, and a `Response` is
    * sent as it is. A thrown `HttpError` or `CallboardError` is answered with its status and message.

@@ -1,6 +1,6 @@
 import type { input, output, ZodType } from 'zod';
 import type { AskInput } from '../agent/ask.js';
-import { type AnyTool, defineTool, type Tool } from '../agent/define-tool.js';
+import { defineTool, type Tool } from '../agent/define-tool.js';
 import { checkKey } from '../agent/keys.js';
 import { NAME_RULE } from '../agent/names.js';
 import { quote } from '../base/errors.js';
@@ -63,5 +63,3 @@ export function defineActorTool<Schema extends ZodType>(
   });
   return Object.assign(tool, { asks: agent });
 }
-
-export const isActorTool = (tool: AnyTool): boolean => tool.asks !== undefined;

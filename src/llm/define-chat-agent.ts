@@ -1,4 +1,5 @@
 import type { AnyStateMachine } from 'xstate';
+import { withChatHooks } from '../agent/chat-hooks.js';
 import { type Agent, defineAgent } from '../agent/define-agent.js';
 import { type AnyTool, TOOLS_RULE, type UntypedService } from '../agent/define-tool.js';
 import { NAME_RULE } from '../agent/names.js';
@@ -15,13 +16,14 @@ import {
   rules,
   withDefaults,
 } from '../base/settings.js';
-import { isActorTool } from './actor-tool.js';
 import { type ChannelDescriptor, describeChannel } from './channels/descriptors.js';
-import { type ConversationEvents, conversationEvents } from './conversation/events.js';
-import type { HistorySettings } from './conversation/history.js';
-import { MAX_HISTORY_BYTES } from './conversation/limits.js';
+import { type ConversationEvents, conversationEvents, internalEvents } from './conversation/events.js';
+import { MAX_WINDOW } from './conversation/limits.js';
 import { conversationMachine } from './conversation/machine.js';
-import { stepTool } from './conversation/step.js';
+import { CONVERSATION_VERSION, migrateConversation } from './conversation/migrate.js';
+import { checkQuota } from './conversation/quota.js';
+import type { ConversationSettings, QuotaSetting } from './conversation/settings.js';
+import { shapeOutput } from './conversation/tool-content.js';
 import { aiEngine, MODEL_RULE, type ModelSource } from './engine/ai-engine.js';
 import type { Engine } from './engine/engine.js';
 import { type ExceptionOptions, exceptionHandling, FAILURE_MESSAGE } from './middleware/exception-handling.js';
@@ -29,6 +31,8 @@ import { type InjectionOptions, injectionCheck } from './middleware/injection-ch
 import { type LoggingOptions, logging } from './middleware/logging.js';
 import type { Middleware } from './middleware/middleware.js';
 import type { Budget } from './spending.js';
+import { type StepConcurrency, type StepSettings, stepTool } from './step/step.js';
+import type { HistorySettings } from './step/window.js';
 
 /** What {@link defineChatAgent} takes. It needs a `name`, and a `model` or an `engine`. */
 export interface ChatAgentOptions<Name extends string = string, Services = Record<string, UntypedService>> {
@@ -47,8 +51,16 @@ export interface ChatAgentOptions<Name extends string = string, Services = Recor
   injection?: InjectionOptions;
   /** For each message. By default 10 steps, 200,000 tokens, and 4,096 tokens of output a step. */
   budget?: Partial<Budget>;
-  /** By default 100 messages and 64 KiB. */
+  /** For each caller, over all their conversations. By default none. */
+  quota?: QuotaSetting;
+  /** By default 64 steps at once for one caller, and 4,096 for all. */
+  concurrency?: Partial<StepConcurrency>;
+  /** What the model sees of earlier messages. By default 20,000 tokens, and a summary of the rest. */
   history?: Partial<HistorySettings>;
+  /** Those of `tools` whose input and output the caller may see. Of the others they see only the name and the outcome. */
+  showTools?: readonly AnyTool[];
+  /** What ends an answer that was cut short, and the answer when a quota is used up. */
+  notices?: Partial<typeof NOTICES>;
   /** A conversation with no new message for this long is deleted. By default 30 days; `Infinity` keeps it. */
   forgetAfterMs?: number;
   /** For one step of the model, with its retries. By default two minutes. */
@@ -72,18 +84,34 @@ const RULES: Record<keyof ChatAgentOptions, Rule> = {
   logging: either(rules.object, exactly(false)),
   injection: rules.object,
   budget: rules.object,
+  quota: either(rules.object, rules.function),
+  concurrency: rules.object,
   history: rules.object,
+  showTools: TOOLS_RULE,
+  notices: rules.object,
   forgetAfterMs: either(integer(60_000), exactly(Infinity)),
   timeoutMs: integer(1, 3_600_000),
   channels: rules.array,
 };
 
 const BUDGET_RULES = { maxSteps: integer(1, 100), maxTokens: integer(1), maxOutputTokens: integer(1) };
-const HISTORY_RULES = { maxMessages: integer(1), maxBytes: integer(1024, MAX_HISTORY_BYTES) };
+const HISTORY_RULES = {
+  maxTokens: integer(256, MAX_WINDOW.bytes / 4),
+  maxMessages: integer(1),
+  maxBytes: integer(1024, MAX_WINDOW.bytes),
+  summarise: rules.boolean,
+};
+const CONCURRENCY_RULES = { perCaller: integer(1), total: integer(1) };
+const NOTICE_RULES = { cut: rules.text, quota: rules.text };
 
 const DEFAULT_BUDGET: Budget = { maxSteps: 10, maxTokens: 200_000, maxOutputTokens: 4096 };
 const DEFAULT_FORGET_AFTER_MS = 30 * 24 * 3_600_000;
-const DEFAULT_HISTORY: HistorySettings = { maxMessages: 100, maxBytes: 64 * 1024 };
+const DEFAULT_HISTORY_TOKENS = 20_000;
+const DEFAULT_CONCURRENCY: StepConcurrency = { perCaller: 64, total: 4096 };
+const NOTICES = {
+  cut: '[This answer was cut short.]',
+  quota: 'Sorry, you have reached your limit for now. Please try again later.',
+};
 
 /**
  * An agent whose actors are conversations with a language model. The policy must allow its tool `<name>.model`.
@@ -105,16 +133,46 @@ export function defineChatAgent<const Name extends string, Services = Record<str
   ];
   const engine = options.engine ?? aiEngine({ model: options.model! });
   const budget = withDefaults(DEFAULT_BUDGET, options.budget);
-  const machine = conversationMachine({
+  const shown = new Set(options.showTools?.map(({ tool }) => tool.name));
+  const concurrency = withDefaults(DEFAULT_CONCURRENCY, options.concurrency);
+  const stepping = { instructions, engine, tools, shown, middleware, budget, concurrency, timeoutMs };
+  const step = stepTool({ name: `${name}.model`, history: historyOf(options.history), ...stepping });
+  const settings: ConversationSettings = {
     agent: name,
-    step: stepTool({ agent: name, instructions, engine, tools, middleware, budget, timeoutMs }),
-    actorTools: tools.filter(isActorTool).map(({ tool }) => tool.name),
-    history: withDefaults(DEFAULT_HISTORY, options.history),
+    stepTool: step.tool.name,
+    tools: new Map(tools.map((each) => [each.tool.name, each])),
+    budget,
+    quota: options.quota,
     forgetAfterMs: options.forgetAfterMs ?? DEFAULT_FORGET_AFTER_MS,
-    failureMessage: (exceptions || undefined)?.message ?? FAILURE_MESSAGE,
+    texts: {
+      failure: (exceptions || undefined)?.message ?? FAILURE_MESSAGE,
+      ...withDefaults(NOTICES, options.notices),
+    },
+  };
+  const agent = defineAgent({
+    name,
+    description,
+    machine: conversationMachine(settings),
+    events: { ...conversationEvents, ...internalEvents } as ConversationEvents,
+    tools: [step, ...tools],
+    channels: (options.channels ?? ['terminal', 'http']).map((channel) => describeChannel(channel, name)),
+    retainMs: 0,
+    version: CONVERSATION_VERSION,
+    migrate: (state) => migrateConversation(state, settings),
   });
-  const channels = (options.channels ?? ['terminal', 'http']).map((channel) => describeChannel(channel, name));
-  return defineAgent({ name, description, machine, events: conversationEvents, tools, channels, retainMs: 0 });
+  return withChatHooks(agent, {
+    stepTool: settings.stepTool,
+    // An actor tool's output is an ask for the conversation to make.
+    shapeOutput: (output, tool, context) =>
+      settings.tools.get(tool.name)?.asks === undefined ? shapeOutput(output, context) : output,
+  });
+}
+
+/** A limit in messages or bytes asks for the oldest to be dropped, unless `summarise` says otherwise. */
+function historyOf({ maxBytes, ...given }: Partial<HistorySettings> = {}): StepSettings['history'] {
+  const summarise = maxBytes === undefined && given.maxMessages === undefined;
+  const maxTokens = maxBytes === undefined ? DEFAULT_HISTORY_TOKENS : maxBytes / 4;
+  return withDefaults({ maxTokens, maxMessages: MAX_WINDOW.messages, summarise }, given);
 }
 
 function check(options: ChatAgentOptions<string, unknown>): void {
@@ -122,6 +180,14 @@ function check(options: ChatAgentOptions<string, unknown>): void {
   checkSettings('INVALID_AGENT', owner, options, RULES, ['name']);
   checkSettings('INVALID_AGENT', `${owner}: budget`, options.budget ?? {}, BUDGET_RULES);
   checkSettings('INVALID_AGENT', `${owner}: history`, options.history ?? {}, HISTORY_RULES);
+  checkSettings('INVALID_AGENT', `${owner}: concurrency`, options.concurrency ?? {}, CONCURRENCY_RULES);
+  checkSettings('INVALID_AGENT', `${owner}: notices`, options.notices ?? {}, NOTICE_RULES);
+  if (typeof options.quota === 'object') checkQuota(owner, options.quota);
+  const stray = options.showTools?.find((shown) => !options.tools?.includes(shown));
+  if (stray) {
+    const problem = `\`showTools\` has ${quote(stray.tool.name)}, which is not among its \`tools\``;
+    throw new CallboardError('INVALID_AGENT', `${owner}: ${problem}.`);
+  }
   if ((options.model === undefined) === (options.engine === undefined)) {
     throw new CallboardError('INVALID_AGENT', `${owner}: give either \`model\` or \`engine\`.`);
   }

@@ -1,19 +1,32 @@
-import { randomUUID } from 'node:crypto';
 import { MAX_TIMEOUT_MS } from '../base/clock.js';
 import { CallboardError, quote } from '../base/errors.js';
 import { checkSettings, integer, rules } from '../base/settings.js';
 import type { System } from '../system/operations/system.js';
 import {
+  type Confirmation,
   type ConversationAddress,
-  conversationKey,
   type IncomingMessage,
+  type ListOptions,
   type MessageAddress,
+  type PageOptions,
   parse,
   SCHEMAS,
 } from './address.js';
-import type { Refusal } from './conversation/changes.js';
-import { type Conversation, type Reply, replyTo } from './conversation/record.js';
-import { Updates } from './updates.js';
+import { Conversations } from './client/conversations.js';
+import { awaitReply } from './client/replies.js';
+import { type ResumeOptions, resumeReplies, type StreamOptions, streamReply } from './client/streams.js';
+import { submit } from './client/submit.js';
+import {
+  type ConversationList,
+  listConversations,
+  readPage,
+  type Transcript,
+  transcriptOf,
+} from './client/transcripts.js';
+import type { Reply } from './conversation/record.js';
+import type { ModelFile } from './engine/engine.js';
+import { uiMessagesOf } from './ui/answer.js';
+import type { UiChunk, UiMessage } from './ui/protocol.js';
 
 /** How an orchestrator's `reply` waits for a message. */
 export interface WaitOptions {
@@ -26,13 +39,7 @@ export interface WaitOptions {
   until?: ((reply: Reply) => boolean | void) | undefined;
 }
 
-/** What a conversation still holds. */
-export interface Transcript {
-  /** What the history still holds of what was said. */
-  history: { role: 'user' | 'assistant'; text: string }[];
-  /** The kept replies, oldest first, and then the messages that are not yet done. */
-  replies: Reply[];
-}
+type OneOrAll = ConversationAddress & { id?: string | undefined };
 
 /** Turns incoming messages into outgoing ones. It keeps nothing: the conversations' actors do. */
 export interface Orchestrator {
@@ -42,18 +49,39 @@ export interface Orchestrator {
   submit(message: IncomingMessage): Promise<Reply>;
   /** A message's reply, from any process and after any restart. It does not wait unless `waitMs` says so. */
   reply(address: MessageAddress, options?: WaitOptions): Promise<Reply>;
+  /** Resolves once the message cannot be lost, with its reply as the chunks of the AI SDK's UI message stream. */
+  stream(message: IncomingMessage, options?: StreamOptions): Promise<AsyncIterableIterator<UiChunk>>;
+  /** Streams a reply from its beginning: one message's or, with no `id`, the latest and all that are not done, if any. */
+  resume(address: OneOrAll, options?: ResumeOptions): Promise<AsyncIterableIterator<UiChunk> | undefined>;
+  /** Gives the caller's answer to a call that the policy has asked them to confirm. */
+  confirm(confirmation: Confirmation): Promise<void>;
   /** Cancels one message or, with no `id`, all that are not done: the model's request, running tools and approvals. */
-  cancel(address: ConversationAddress & { id?: string | undefined }): Promise<void>;
-  transcript(address: ConversationAddress): Promise<Transcript>;
+  cancel(address: OneOrAll): Promise<void>;
+  /** A page of what was said. By default the latest 100 messages, with their replies. */
+  transcript(address: ConversationAddress & PageOptions): Promise<Transcript>;
+  /** The same page as `useChat` takes it. The `url` of a file is its id. */
+  messages(address: ConversationAddress & PageOptions): Promise<{ messages: UiMessage[]; before?: number }>;
+  /** A file of a message, or of a tool's result. */
+  file(address: MessageAddress): Promise<ModelFile & { data: Uint8Array }>;
+  /** A page of one caller's conversations. */
+  list(options?: ListOptions): Promise<ConversationList>;
+  /** Cancels what is under way, and deletes the conversation with its transcript and files. */
+  delete(address: ConversationAddress): Promise<void>;
 }
 
 /** What an orchestrator needs of a system, whatever the types of its agents. */
-export interface ChatSystem extends Pick<System, 'manifest'>, Partial<Pick<System, 'subscribe'>> {
+export interface ChatSystem extends Pick<System, 'manifest'> {
+  approvals: Pick<System['approvals'], 'decide'>;
   ask(agent: never, key: string, event: never): Promise<unknown>;
   inspect(agent: never, key: string): Promise<unknown>;
+  attachments(agent: never, key: string): Promise<unknown>;
+  watch(agent: never, key: string): AsyncIterable<unknown>;
+  drafts(agent: never, key: string): AsyncIterable<unknown>;
+  actors(): Promise<unknown>;
 }
 
 const WAIT_RULES = { waitMs: integer(0, MAX_TIMEOUT_MS), signal: rules.object, until: rules.function };
+const STREAM_RULES = { signal: rules.object, throughWaits: rules.boolean };
 
 /**
  * The orchestrator of an agent that `defineChatAgent` made.
@@ -63,62 +91,23 @@ const WAIT_RULES = { waitMs: integer(0, MAX_TIMEOUT_MS), signal: rules.object, u
  */
 export function createOrchestrator(typed: ChatSystem, agent: string): Orchestrator {
   const system = typed as unknown as System;
-  const updates = new Updates(system, agent);
-  let checked = false;
+  const conversations = new Conversations(system, agent);
 
-  async function keyOf(address: ConversationAddress): Promise<string> {
-    if (!checked) checkIsChatAgent(await system.manifest(), agent);
-    checked = true;
-    return conversationKey(address);
+  async function askOf(address: ConversationAddress, type: string, data: object): Promise<void> {
+    const { caller } = parse(SCHEMAS.conversation, address);
+    await system.ask(agent, await conversations.keyOf(address), { type, data }, { caller });
   }
 
-  async function read(key: string): Promise<{ conversation?: Conversation; running?: string[] }> {
-    const view = await system.inspect(agent, key, { details: true });
-    return { conversation: view?.context as Conversation | undefined, running: view?.calls?.map(({ id }) => id) ?? [] };
-  }
-
-  async function submit(message: IncomingMessage): Promise<Reply> {
-    const { id = randomUUID(), text, channel, caller } = parse(SCHEMAS.message, message);
-    const event = { type: 'conversation.message', data: { id, text, channel, caller } };
-    const receipt = (await system.ask(agent, await keyOf(message), event, { caller })) as Reply | { refused: Refusal };
-    if (!('refused' in receipt)) return receipt;
-    throw receipt.refused === 'busy'
-      ? new CallboardError(
-          'BUSY',
-          'too many messages wait in this conversation. Send this one again later, or cancel some.',
-        )
-      : new CallboardError('CONFLICT', `the id ${quote(id)} was used for a different text. Give each message its own.`);
-  }
-
-  async function wait(address: MessageAddress, ended: AbortSignal, until?: WaitOptions['until']): Promise<Reply> {
-    const { id } = parse(SCHEMAS.address, address);
-    const key = await keyOf(address);
-    return updates.until(key, ended, async (late) => {
-      const { conversation, running } = await read(key);
-      const reply = conversation && replyTo(conversation, id, running);
-      if (!reply) throw new CallboardError('NOT_FOUND', `this conversation has no message ${quote(id)}.`);
-      return reply.done || until?.(reply) === true || late ? reply : undefined;
-    });
-  }
-
-  async function cancel(address: ConversationAddress): Promise<void> {
-    const { id } = parse(SCHEMAS.cancellation, address);
-    const key = await keyOf(address);
-    // Asking would bring the actor into being.
-    if (!(await read(key)).conversation) return;
-    await system.ask(agent, key, { type: 'conversation.cancel', data: id === undefined ? {} : { id } });
-  }
-
-  return {
-    submit,
-    cancel,
-    async handle(message, { signal = new AbortController().signal } = {}) {
-      signal.throwIfAborted();
-      const address = { ...message, id: (await submit(message)).id };
-      const reply = await wait(address, signal);
+  const chat: Orchestrator = {
+    submit: async (message) => (await submit(conversations, message, false)).receipt as Reply,
+    async handle(message, { signal } = {}) {
+      signal?.throwIfAborted();
+      const receipt = await chat.submit(message);
+      const address = { ...message, id: receipt.id };
+      const reply = receipt.done ? receipt : await awaitReply(conversations, address, signal);
       if (reply.done) return reply;
-      await cancel(address);
-      throw signal.reason;
+      await chat.cancel(address);
+      throw signal!.reason;
     },
     async reply(address, options = {}) {
       checkSettings('INVALID_OPTION', 'reply', options, WAIT_RULES);
@@ -128,29 +117,53 @@ export function createOrchestrator(typed: ChatSystem, agent: string): Orchestrat
       const timer = setTimeout(end, waitMs);
       signal?.addEventListener('abort', end);
       if (waitMs === 0 || signal?.aborted) end();
-      return wait(address, ended.signal, until).finally(() => {
+      return awaitReply(conversations, address, ended.signal, until).finally(() => {
         clearTimeout(timer);
         signal?.removeEventListener('abort', end);
       });
     },
-    async transcript(address) {
-      const { conversation, running } = await read(await keyOf(address));
-      if (!conversation) return { history: [], replies: [] };
-      const { history, replies, current, queue } = conversation;
-      const open = [...(current ? [current] : []), ...queue].map(({ id }) => replyTo(conversation, id, running)!);
-      return {
-        history: history.flatMap((each) =>
-          each.role !== 'tool' && each.text ? [{ role: each.role, text: each.text }] : [],
-        ),
-        replies: [...replies.map(({ reply }) => reply), ...open],
-      };
+    async stream(message, options = {}) {
+      checkSettings('INVALID_OPTION', 'stream', options, STREAM_RULES);
+      return streamReply(conversations, message, options);
     },
+    async resume(address, options = {}) {
+      checkSettings('INVALID_OPTION', 'resume', options, { ...STREAM_RULES, shown: rules.object });
+      return resumeReplies(conversations, address, options);
+    },
+    async confirm(confirmation) {
+      const { id, approve, reason, caller } = parse(SCHEMAS.confirmation, confirmation);
+      // A caller's name is theirs only on its channel, so the call must be one that this conversation waits for.
+      const opened = await conversations.open(await conversations.keyOf(confirmation));
+      const open = await Promise.all(
+        opened?.conversation.open.map(({ number }) => opened.reader.exchange(number)) ?? [],
+      );
+      if (
+        !open.some((exchange) =>
+          Object.values(exchange?.waits ?? {})
+            .flat()
+            .some((each) => each.id === id),
+        )
+      )
+        throw new CallboardError('NOT_FOUND', `this conversation waits for no confirmation ${quote(id)}.`);
+      await system.approvals.decide(id, { approve, by: caller, approver: 'caller', ...(reason && { reason }) });
+    },
+    async cancel(address) {
+      const { id } = parse(SCHEMAS.cancellation, address);
+      await askOf(address, 'conversation.cancel', id === undefined ? {} : { id });
+    },
+    transcript: async (address) => transcriptOf(await readPage(conversations, address)),
+    async messages(address) {
+      const { all, before } = await readPage(conversations, address);
+      return { messages: all.flatMap(uiMessagesOf), ...(before && { before }) };
+    },
+    async file(address) {
+      const { id } = parse(SCHEMAS.address, address);
+      const file = await conversations.reader(await conversations.keyOf(address)).file(id);
+      if (!file) throw new CallboardError('NOT_FOUND', `this conversation has no file ${quote(id)}.`);
+      return file;
+    },
+    list: (options = {}) => listConversations(conversations, options),
+    delete: (address) => askOf(address, 'conversation.delete', {}),
   };
-}
-
-function checkIsChatAgent({ agents }: Awaited<ReturnType<System['manifest']>>, agent: string): void {
-  const names = agents.filter(({ events }) => 'conversation.message' in events).map(({ name }) => name);
-  if (names.includes(agent)) return;
-  const known = names.length > 0 ? `The chat agents are ${names.join(', ')}.` : 'Export one made by defineChatAgent.';
-  throw new CallboardError('UNKNOWN_AGENT', `there is no chat agent ${quote(agent)}. ${known}`);
+  return chat;
 }

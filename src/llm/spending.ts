@@ -61,14 +61,14 @@ export class Spending {
     public usage: Usage,
   ) {}
 
-  get #tokensLeft(): number {
+  get tokensLeft(): number {
     return this.budget.maxTokens - this.usage.inputTokens - this.usage.outputTokens;
   }
 
   /** The most that the model may write now. Throws if that is nothing. */
   outputAllowance(): number {
     this.#checkTokens();
-    return Math.min(this.budget.maxOutputTokens, this.#tokensLeft);
+    return Math.min(this.budget.maxOutputTokens, this.tokensLeft);
   }
 
   /** A server that reports no usage must not make the budget endless. */
@@ -94,7 +94,7 @@ export class Spending {
   }
 
   #checkTokens(): void {
-    if (this.#tokensLeft > 0) return;
+    if (this.tokensLeft > 0) return;
     throw new CallboardError(
       'BUDGET_EXCEEDED',
       `the message has used up its ${this.budget.maxTokens} tokens (maxTokens).`,

@@ -74,7 +74,7 @@ describe('a conversation', () => {
     expect((await done('m')).text).toBe('Door 8 is open.');
     expect(ran('door.unlock')).toEqual([{ door: '8' }]);
     expect(engine.results()).toEqual([
-      { error: true, errorCode: 'REJECTED', message: 'guard rejected the call', tool: 'door.unlock' },
+      { error: true, errorCode: 'REJECTED', message: 'the call was not approved', tool: 'door.unlock' },
       { unlocked: '8' },
     ]);
   });
@@ -94,7 +94,7 @@ describe('a conversation', () => {
     await chat.handle({ text: 'go' });
     expect(engine.results()).toEqual([
       { error: true, errorCode: 'TOOL_EXCEPTION', message: 'the disk is full', tool: 'note.read' },
-      { error: true, errorCode: 'DENIED', message: 'the vault stays shut', tool: 'door.unlock' },
+      { error: true, errorCode: 'DENIED', message: 'the call is not allowed', tool: 'door.unlock' },
       { error: true, errorCode: 'DENIED', message: 'there is no such tool', tool: 'assistant.model' },
       { error: true, errorCode: 'TOOL_EXCEPTION', message: expect.stringContaining('input.door'), tool: 'door.unlock' },
     ]);
@@ -103,14 +103,16 @@ describe('a conversation', () => {
 
   it('offers no tool that is switched off, and puts calls before the guards', async () => {
     const engine = scripted([call('note.read', { note: 'x' })], 'ok');
-    const guards = [({ tool }) => (tool === 'note.read' ? { effect: 'deny', reason: 'a drill is on' } : undefined)];
+    const guards = [
+      ({ tool }) => (tool === 'note.read' ? { effect: 'deny', publicReason: 'a drill is on' } : undefined),
+    ];
     const { chat } = await chatSystem({ engine }, { disabledTools: ['door.unlock'], guards });
     await chat.handle({ text: 'go' });
     expect(engine.requests[0].tools.map(({ name }) => name)).toEqual(['note.read']);
     expect(engine.results()).toMatchObject([{ errorCode: 'DENIED', message: 'a drill is on' }]);
   });
 
-  it('works through more calls than run at once, around one that waits, and refuses those past the limit', async () => {
+  it('works through many calls, around one that waits, and refuses those past the limit', async () => {
     const notes = Array.from({ length: 33 }, (_, note) => call('note.read', { note: `${note}` }, 'same id'));
     const engine = scripted([twoDoors[0], ...notes], 'ok');
     const { system, chat, waiting, done, ran } = await chatSystem({ engine });
@@ -162,14 +164,45 @@ describe('a conversation', () => {
 });
 
 describe('messages', () => {
-  it('are answered in order, also behind an approval', async () => {
-    const engine = scripted([twoDoors[0]], ({ messages }) => `after ${messages.length}`);
-    const { system, chat, waiting, done } = await chatSystem({ engine });
+  it('are answered in order', async () => {
+    const engine = scripted([call('note.read', { note: 'a' })], ({ messages }) => `after ${messages.length}`);
+    const { chat, done } = await chatSystem({ engine });
+    const receipts = await Promise.all(['a', 'b'].map((id) => chat.submit({ id, text: id })));
+    expect(receipts[1]).toEqual({ id: 'b', status: 'queued', done: false });
+    expect([(await done('a')).text, (await done('b')).text]).toEqual(['after 3', 'after 5']);
+  });
+
+  it('are answered while an earlier one waits a day for approval, which then goes on', async () => {
+    const engine = scripted([twoDoors[0]], 'At nine.', 'It is open.', 'Bye.');
+    const policy = ({ tool }) => ({ effect: tool === 'door.unlock' ? 'require_approval' : 'allow', expiresInMs: 2e8 });
+    const { system, chat, waiting, done, ran } = await chatSystem({ engine }, { policy });
     await chat.submit({ id: 'a', text: 'Open 7' });
     const { approvals } = await waiting('a');
-    expect(await chat.submit({ id: 'b', text: 'And then?' })).toEqual({ id: 'b', status: 'queued', done: false });
+    expect((await chat.handle({ id: 'b', text: 'When do you open?' })).text).toBe('At nine.');
+    expect(engine.requests[1].messages[2].content).toContain('waits for approval. Do not make it again');
+    await system.restart({ downtimeMs: 86_400_000 });
     await approve(system, approvals[0]);
-    expect([(await done('a')).text, (await done('b')).text]).toEqual(['after 3', 'after 5']);
+    expect((await done('a')).text).toBe('It is open.');
+    await chat.handle({ text: 'Thanks' });
+    expect(engine.requests[3].messages.map(({ text, content }) => content ?? text)).toEqual([
+      ...['When do you open?', 'At nine.'],
+      ...['Open 7', '', '{"unlocked":"7"}', 'It is open.'],
+      'Thanks',
+    ]);
+    expect(ran('door.unlock')).toHaveLength(1);
+  });
+
+  it('make their calls for their own caller, though a cancellation by nobody gave them their turn', async () => {
+    const callers = [];
+    const policy = ({ caller }) => callers.push(caller) && { effect: 'allow' };
+    const { system, chat } = await chatSystem({ engine: scripted(hangs, 'ok') }, { policy });
+    for (const id of ['a', 'b']) await chat.submit({ caller: 'ana', id, text: id });
+    await system.send('assistant', conversationKey({ caller: 'ana' }), {
+      type: 'conversation.cancel',
+      data: { id: 'a' },
+    });
+    await chat.reply({ caller: 'ana', id: 'b' }, { waitMs: 50_000 });
+    expect(callers).toEqual(['ana', 'ana']);
   });
 
   it('run once however often their id is sent again, also weeks later', async () => {
@@ -181,9 +214,8 @@ describe('messages', () => {
     expect([second, await chat.handle(message)]).toEqual([first, first]);
     await expect(chat.handle({ id: 'once', text: 'another' })).rejects.toMatchObject({ code: 'CONFLICT' });
     expect(engine.requests).toHaveLength(1);
-    for (const text of ['push', 'it', 'out']) await chat.handle({ text });
-    expect(await chat.handle(message)).toEqual({ id: 'once', status: 'forgotten', done: true });
-    expect(engine.requests).toHaveLength(4);
+    for (const text of ['and', 'much', 'later']) await chat.handle({ text });
+    expect(await chat.handle(message)).toEqual(first);
   });
 
   it('go on after a crash in the middle of a step, with no finished step or tool repeated', async () => {
@@ -304,10 +336,10 @@ describe('bounds', () => {
 
   it('drops the oldest exchanges whole', async () => {
     const engine = scripted(({ messages }) => (messages.at(-1).role === 'user' ? again : 'ok'));
-    const { system, chat } = await chatSystem({ engine, history: { maxMessages: 10 } });
-    for (const text of ['1', '2', '3', '4']) await chat.handle({ text });
-    const { history } = (await system.inspect('assistant', KEY)).context;
-    expect(history.map(({ role, text }) => text || role)).toEqual([
+    const { chat } = await chatSystem({ engine, history: { maxMessages: 10 } });
+    for (const text of ['1', '2', '3', '4', '5']) await chat.handle({ text });
+    expect(engine.requests).toHaveLength(10);
+    expect(engine.requests[8].messages.slice(0, -1).map(({ role, text }) => text || role)).toEqual([
       '3',
       'assistant',
       'tool',
@@ -326,7 +358,7 @@ describe('bounds', () => {
     expect((await chat.handle({ text: 'go' })).text).toBe('ok');
     const { messages } = engine.requests.at(-1);
     expect(messages.slice(0, 2)).toMatchObject([{ text: 'go' }, { role: 'assistant' }]);
-    expect(JSON.stringify(messages).length).toBeLessThan(300_000);
+    expect(messages).toHaveLength(1 + 25 * 41);
   });
 
   it('stays small through steps with huge results', async () => {
@@ -334,10 +366,13 @@ describe('bounds', () => {
       ...Array(6).fill([call('note.read', { note: 'a' }), call('note.read', { note: 'b' })]),
       'ok',
     );
-    const { system, chat } = await chatSystem({ engine }, { tools: { 'note.read': () => '"😀'.repeat(50_000) } });
+    const { system, chat } = await chatSystem(
+      { engine, budget: { maxTokens: 400_000 } },
+      { tools: { 'note.read': () => '"😀'.repeat(50_000) } },
+    );
     expect((await chat.handle({ text: 'go' })).text).toBe('ok');
     expect(engine.requests.at(-1).messages.at(-1).content).toMatch(/\[cut: \d+ of 150000 characters]$/);
-    expect(Buffer.byteLength(JSON.stringify((await system.inspect('assistant', KEY)).context))).toBeLessThan(70_000);
+    expect(Buffer.byteLength(JSON.stringify((await system.inspect('assistant', KEY)).context))).toBeLessThan(1000);
   });
 });
 

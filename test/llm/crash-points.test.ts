@@ -1,5 +1,5 @@
 import { defineAgent, reply } from 'callboard';
-import { conversationKey, defineActorTool, defineChatAgent } from 'callboard/llm';
+import { conversationKey, createOrchestrator, defineActorTool, defineChatAgent } from 'callboard/llm';
 import { everyCrashPoint } from 'callboard/testing';
 import { expect, it } from 'vitest';
 import { assign, createMachine } from 'xstate';
@@ -43,9 +43,9 @@ it('answers once, and repeats no tool and no finished step, wherever the process
     await system.approvals.decide(approval.id, { approve: true, by: 'guard' });
     await system.idle();
 
-    const { replies } = (await system.inspect('assistant', key)).context;
+    const { replies } = await createOrchestrator(system, 'assistant').transcript({});
     const text = expect.stringMatching(/^({"unlocked":"7"}|.*"OUTCOME_UNKNOWN".*) {"count":1}$/);
-    expect([others, replies]).toMatchObject([[], [{ reply: { status: 'answered', steps: 2, text } }]]);
+    expect([others, replies]).toMatchObject([[], [{ status: 'answered', steps: 2, text }]]);
     expect(system.calls.filter(({ tool }) => tool === 'door.unlock').length).toBeLessThan(2);
     // A step runs again only if the crash came before its result was committed, and then under the same id.
     const steps = system.calls.filter(({ tool }) => tool === 'assistant.model');

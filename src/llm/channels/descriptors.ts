@@ -14,7 +14,7 @@ export const BUILT_IN = {
   terminal: { name: 'terminal', description: 'Chat in a terminal', address: 'callboard chat {agent}' },
   http: {
     name: 'http',
-    description: 'JSON over HTTP, with the right to chat',
+    description: 'JSON and streams over HTTP, with the right to chat',
     address: '/api/chat/{agent}/{conversation}/messages',
   },
   nats: { name: 'nats', description: 'Request and reply on core NATS', address: '{system}-chat.{agent}.{caller}.send' },

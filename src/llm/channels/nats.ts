@@ -9,7 +9,7 @@ import { connectToNats, type NatsOptions } from '../../nats/connection.js';
 import { withSvid } from '../../system/node-identity.js';
 import type { Channel, ChannelHost } from './channel.js';
 import { BUILT_IN } from './descriptors.js';
-import { OPERATIONS, Requests } from './requests.js';
+import { OPERATIONS, type Operation, Requests } from './requests.js';
 
 const STOP_FLUSH_MS = 2000;
 
@@ -75,10 +75,13 @@ async function answer(host: ChannelHost, requests: Requests, agent: string, mess
   const [caller, name] = message.subject.split('.').slice(-2) as [string, string];
   const respond = (value: unknown): void => void message.respond(toJson(value));
   try {
-    const operation = OPERATIONS.find((each) => each === name);
-    if (!operation)
-      throw new CallboardError('NOT_FOUND', `there is no operation ${quote(name)}. Use ${OPERATIONS.join(', ')}.`);
-    respond(await requests.answer({ operation, agent, caller, fields: parseObject(message.data) }));
+    if (!Object.hasOwn(OPERATIONS, name))
+      throw new CallboardError(
+        'NOT_FOUND',
+        `there is no operation ${quote(name)}. Use ${Object.keys(OPERATIONS).join(', ')}.`,
+      );
+    const work = OPERATIONS[name as Operation](caller, parseObject(message.data));
+    respond(await requests.answer({ agent, caller }, work));
   } catch (thrown) {
     const known = asHttpError(thrown);
     const error = {

@@ -23,13 +23,12 @@ interface Entry {
 
 /** A channel cannot name another's conversations, whatever it passes on from its callers. */
 function confined(orchestrator: Orchestrator, channel: string): Orchestrator {
-  return {
-    handle: (message, options) => orchestrator.handle({ ...message, channel }, options),
-    submit: (message) => orchestrator.submit({ ...message, channel }),
-    reply: (address, options) => orchestrator.reply({ ...address, channel }, options),
-    cancel: (address) => orchestrator.cancel({ ...address, channel }),
-    transcript: (address) => orchestrator.transcript({ ...address, channel }),
-  };
+  const methods = Object.entries(orchestrator) as [string, (address: object, options?: object) => unknown][];
+  const own = methods.map(([name, method]) => [
+    name,
+    (address?: object, options?: object) => method({ ...address, channel }, options),
+  ]);
+  return Object.fromEntries(own);
 }
 
 /**

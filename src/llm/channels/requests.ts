@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { CallboardError } from '../../base/errors.js';
 import { parse, SCHEMAS } from '../address.js';
-import type { Reply } from '../conversation/record.js';
-import type { Orchestrator, Transcript } from '../orchestrator.js';
+import type { Orchestrator } from '../orchestrator.js';
+import type { UiChunk } from '../ui/protocol.js';
 import type { ChannelHost } from './channel.js';
 
 const DEFAULT_WAIT_MS = 25_000;
@@ -11,92 +11,132 @@ const MAX_OPEN_REQUESTS = { all: 10_000, caller: 256 };
 
 const { conversation, id } = SCHEMAS.address.shape;
 const waitMs = z.int().min(0).max(MAX_WAIT_MS);
+/** The orchestrator checks these. */
+const passed = <Value>() => z.custom<Value>().optional();
+const page = z.strictObject({ conversation, before: passed<number>(), limit: passed<number>() });
 
-/** They are strict, so that a caller can name neither another caller nor another channel. */
-const FIELDS = {
-  send: z.strictObject({
-    conversation,
-    id: id.optional(),
-    text: SCHEMAS.message.shape.text,
-    waitMs: waitMs.default(DEFAULT_WAIT_MS),
+type Work<Result> = (chat: Orchestrator, signal: AbortSignal) => Promise<Result>;
+
+/** The fields are strict, so that a caller can name neither another caller nor another channel. */
+const operation =
+  <Schema extends z.ZodObject>(
+    schema: Schema,
+    run: (chat: Orchestrator, fields: z.output<Schema> & { caller: string }, signal: AbortSignal) => Promise<unknown>,
+  ) =>
+  (caller: string, fields: unknown): Work<unknown> =>
+  (chat, signal) =>
+    run(chat, { ...parse(schema, fields), caller }, signal);
+
+/** What a caller can ask over HTTP and NATS. */
+export const OPERATIONS = {
+  send: operation(
+    z.strictObject({
+      conversation,
+      id: id.optional(),
+      text: passed<string>(),
+      files: passed<[]>(),
+      waitMs: waitMs.default(DEFAULT_WAIT_MS),
+    }),
+    async (chat, { waitMs, text, files, ...address }, signal) => {
+      const { id } = await chat.submit({ ...address, text, files });
+      // A person may take minutes, so the caller is told now.
+      return chat.reply({ ...address, id }, { waitMs, signal, until: ({ status }) => status === 'waiting' });
+    },
+  ),
+  get: operation(
+    z.strictObject({ conversation, id, waitMs: waitMs.default(0) }),
+    (chat, { waitMs, ...address }, signal) => chat.reply(address, { waitMs, signal }),
+  ),
+  cancel: operation(z.strictObject({ conversation, id: id.optional() }), async (chat, { id, ...address }) => {
+    await chat.cancel({ ...address, id });
+    return id === undefined ? chat.transcript(address) : chat.reply({ ...address, id });
   }),
-  get: z.strictObject({ conversation, id, waitMs: waitMs.default(0) }),
-  cancel: z.strictObject({ conversation, id: id.optional() }),
-  transcript: z.strictObject({ conversation }),
+  confirm: operation(
+    z.strictObject({ conversation, id, approve: z.boolean(), reason: passed<string>() }),
+    (chat, fields) => chat.confirm(fields).then(() => ({ id: fields.id, approve: fields.approve })),
+  ),
+  transcript: operation(page, (chat, fields) => chat.transcript(fields)),
+  messages: operation(page, (chat, fields) => chat.messages(fields)),
+  list: operation(z.strictObject({ after: passed<string>(), limit: passed<number>() }), (chat, fields) =>
+    chat.list(fields),
+  ),
+  delete: operation(z.strictObject({ conversation }), (chat, fields) =>
+    chat.delete(fields).then(() => ({ conversation: fields.conversation, deleted: true })),
+  ),
 };
 
-export type Operation = keyof typeof FIELDS;
-
-export const OPERATIONS = Object.keys(FIELDS) as Operation[];
+export type Operation = keyof typeof OPERATIONS;
 
 export interface ChatRequest {
-  operation: Operation;
   agent: string;
   /** As the channel has established it. */
   caller: string;
-  /** As the caller gave them. */
-  fields: unknown;
   /** Aborts when the caller has gone, which ends the wait but not the message. */
   gone?: AbortSignal;
 }
 
-/** What the HTTP and NATS channels do with a request. */
+const stopped = (): CallboardError => new CallboardError('STOPPED', 'the channel has stopped.');
+
+/** The requests that are open on the HTTP or the NATS channel. */
 export class Requests {
   readonly #open = new Map<string, number>();
-  #total = 0;
+  readonly #ends = new Set<() => void>();
 
-  constructor(private readonly host: ChannelHost) {}
+  constructor(private readonly host: ChannelHost) {
+    host.signal.addEventListener('abort', () => {
+      for (const end of this.#ends) end();
+    });
+  }
 
-  async answer(request: ChatRequest): Promise<Reply | Transcript> {
-    const { caller, agent, gone } = request;
-    const { signal } = this.host;
-    if (signal.aborted) throw new CallboardError('STOPPED', 'the channel has stopped.');
-    const open = this.#open.get(caller) ?? 0;
-    if (open >= MAX_OPEN_REQUESTS.caller || this.#total >= MAX_OPEN_REQUESTS.all) {
-      throw new CallboardError('BUSY', 'too many requests are open. Send this one again later.');
-    }
-    const ended = new AbortController();
-    const end = (): void => ended.abort();
-    for (const each of [signal, gone]) each?.addEventListener('abort', end);
-    this.#count(caller, 1);
+  async answer<Result>(request: ChatRequest, work: Work<Result>): Promise<Result> {
+    const { signal, end } = this.#begin(request);
     try {
-      return await carryOut(this.host.orchestrator(agent), request, ended.signal);
+      return await work(this.host.orchestrator(request.agent), signal);
     } finally {
-      this.#count(caller, -1);
-      for (const each of [signal, gone]) each?.removeEventListener('abort', end);
+      end();
     }
   }
 
-  #count(caller: string, change: number): void {
-    const open = (this.#open.get(caller) ?? 0) + change;
-    if (open === 0) this.#open.delete(caller);
-    else this.#open.set(caller, open);
-    this.#total += change;
+  /** The request is open until its stream ends. */
+  async stream(request: ChatRequest, work: Work<AsyncIterable<UiChunk> | undefined>) {
+    const { signal, end } = this.#begin(request);
+    let chunks: AsyncIterable<UiChunk> | undefined;
+    try {
+      chunks = await work(this.host.orchestrator(request.agent), signal);
+    } finally {
+      if (!chunks) end();
+    }
+    return chunks && this.#relay(chunks, end);
   }
-}
 
-async function carryOut(
-  chat: Orchestrator,
-  { operation, caller, fields }: ChatRequest,
-  signal: AbortSignal,
-): Promise<Reply | Transcript> {
-  switch (operation) {
-    case 'send': {
-      const { waitMs, text, ...address } = parse(FIELDS.send, fields);
-      const { id } = await chat.submit({ ...address, caller, text });
-      // A person may take minutes, so the caller is told now.
-      return chat.reply({ ...address, caller, id }, { waitMs, signal, until: ({ status }) => status === 'waiting' });
+  async *#relay(chunks: AsyncIterable<UiChunk>, end: () => void): AsyncGenerator<UiChunk> {
+    try {
+      yield* chunks;
+      // A stream that merely ended would pass for a whole reply.
+      if (this.host.signal.aborted) throw stopped();
+    } finally {
+      end();
     }
-    case 'get': {
-      const { waitMs, ...address } = parse(FIELDS.get, fields);
-      return chat.reply({ ...address, caller }, { waitMs, signal });
-    }
-    case 'cancel': {
-      const { id, conversation } = parse(FIELDS.cancel, fields);
-      await chat.cancel({ conversation, caller, id });
-      return id === undefined ? chat.transcript({ conversation, caller }) : chat.reply({ conversation, caller, id });
-    }
-    case 'transcript':
-      return chat.transcript({ ...parse(FIELDS.transcript, fields), caller });
+  }
+
+  #begin({ caller, gone }: ChatRequest): { signal: AbortSignal; end(): void } {
+    if (this.host.signal.aborted) throw stopped();
+    const open = this.#open.get(caller) ?? 0;
+    if (open >= MAX_OPEN_REQUESTS.caller || this.#ends.size >= MAX_OPEN_REQUESTS.all)
+      throw new CallboardError('BUSY', 'too many requests are open. Send this one again later.');
+    const ended = new AbortController();
+    const end = (): void => {
+      if (!this.#ends.delete(end)) return;
+      gone?.removeEventListener('abort', end);
+      const left = this.#open.get(caller)! - 1;
+      if (left === 0) this.#open.delete(caller);
+      else this.#open.set(caller, left);
+      ended.abort();
+    };
+    this.#open.set(caller, open + 1);
+    this.#ends.add(end);
+    if (gone?.aborted) end();
+    else gone?.addEventListener('abort', end);
+    return { signal: ended.signal, end };
   }
 }

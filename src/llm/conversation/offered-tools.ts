@@ -1,10 +1,15 @@
 import { z } from 'zod';
 import type { AnyTool } from '../../agent/define-tool.js';
+import { REDACTED } from '../../base/scrub.js';
 import type { ModelToolCall, OfferedTool } from '../engine/engine.js';
 import { modelSchemaOf } from '../engine/model-schema.js';
 import { MAX_CALLS_PER_STEP } from './limits.js';
 import type { StepCall } from './record.js';
-import { errorContent } from './tool-content.js';
+import { hasSecrets, secretOf } from './secrets.js';
+import { errorResult } from './tool-content.js';
+
+/** A call as its step stores it, and the input for its tool. */
+export type PlannedCall = StepCall & { input?: unknown };
 
 const MAX_ARGUMENT_DEPTH = 64;
 const MAX_ID_LENGTH = 1024;
@@ -50,20 +55,26 @@ export class OfferedTools {
     return (await Promise.all(now)).flat();
   }
 
-  /** A call that cannot go to the gate has its result at once. */
-  plan({ id, tool, input, problem }: ModelToolCall, index: number, offered: readonly OfferedTool[]): StepCall {
-    const refused = (code: string, message: string): StepCall => ({
-      id,
-      tool,
-      input: null,
-      content: errorContent(tool, code, message),
+  /** A call that cannot go to the gate has its result at once. `shown` says that the caller may see it. */
+  plan(call: ModelToolCall, index: number, offered: readonly OfferedTool[], shown: boolean): PlannedCall {
+    const { tool: name, input: given, problem } = call;
+    const { tool, delegates } = this.tools.find(({ tool }) => tool.name === name) ?? {};
+    const input = this.wrapped.has(name) ? (given as { input?: unknown }).input : given;
+    const secret = secretOf(tool, input, given);
+    const known = { ...(secret && { secret }), ...(shown && { shown: { input: secret?.redacted ?? given } }) };
+    const refused = (code: string, message: string): PlannedCall => ({
+      ...known,
+      result: errorResult(name, code, message),
+      error: code,
     });
     // This also keeps the model from calling the tool that asks the model.
-    if (![offered, this.all].every((tools) => tools.some(({ name }) => name === tool)))
-      return refused('DENIED', 'there is no such tool');
+    if (!tool || !offered.some((each) => each.name === name)) return refused('DENIED', 'there is no such tool');
     if (problem !== undefined) return refused('TOOL_EXCEPTION', problem);
     if (index >= MAX_CALLS_PER_STEP) return refused('DENIED', `one step may make at most ${MAX_CALLS_PER_STEP} calls`);
-    return { id, tool, input: this.wrapped.has(tool) ? (input as { input?: unknown }).input : input };
+    // The model sees this mark in its earlier calls, and must not make it somebody's password.
+    if (hasSecrets(tool) && JSON.stringify(given).includes(REDACTED))
+      return refused('TOOL_EXCEPTION', `${REDACTED} stands for a secret that is no longer kept. Ask for it again`);
+    return { ...known, ...(delegates && { delegates }), input };
   }
 }
 

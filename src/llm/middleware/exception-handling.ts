@@ -7,12 +7,13 @@ import { withoutText } from './without-text.js';
 export interface ExceptionOptions {
   /** The answer when a step fails. */
   message?: string | undefined;
-  /** The answer when the message has used up its steps or tokens. */
+  /** The answer when the message has used up its steps or tokens, or is too long for the model. */
   budgetMessage?: string | undefined;
 }
 
 export const FAILURE_MESSAGE = 'Sorry, something went wrong. Please try again.';
 const BUDGET_MESSAGE = 'Sorry, that took more work than I may spend on one message. Please ask for less at a time.';
+const TOO_MUCH = ['BUDGET_EXCEEDED', 'CONTEXT_TOO_LONG'];
 
 /**
  * Turns an error into a safe answer, and logs the cause. It lets a cancellation through. It is on by default.
@@ -25,7 +26,7 @@ export function exceptionHandling(options: ExceptionOptions = {}): Middleware {
   const { message = FAILURE_MESSAGE, budgetMessage = BUDGET_MESSAGE } = options;
   return async function exceptions(context, next) {
     try {
-      return await next();
+      return await next({ stream: true });
     } catch (error) {
       context.signal.throwIfAborted();
       const own = isCallboardError(error);
@@ -35,7 +36,7 @@ export function exceptionHandling(options: ExceptionOptions = {}): Middleware {
       const stack = own ? undefined : (error as Error | undefined)?.stack?.match(/^ {4}at .*:\d+\)?$/gm)?.join('\n');
       const { agent, key, step } = context;
       context.logger.error({ agent, key, messageId: context.message.id, step, code, reason, stack }, 'a step failed');
-      return { status: 'failed', code, text: code === 'BUDGET_EXCEEDED' ? budgetMessage : message };
+      return { status: 'failed', code, text: TOO_MUCH.includes(code) ? budgetMessage : message };
     }
   };
 }

@@ -31,7 +31,8 @@ export function injectionCheck(options: InjectionOptions = {}): Middleware {
     if (mode === 'off') return next();
     const { agent, key, step, logger } = context;
     const blocks = (text: string, where: object): boolean => {
-      const { flagged, rules } = detectInjection(text, { patterns });
+      const { flagged, rules, suspected } = detectInjection(text, { patterns });
+      if (!flagged || mode === 'detect') context.suspected.push(...rules, ...suspected);
       if (flagged)
         logger.warn(
           { agent, key, messageId: context.message.id, step, ...where, rules, mode },

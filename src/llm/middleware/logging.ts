@@ -30,7 +30,7 @@ export function logging(options: LoggingOptions = {}): Middleware {
       );
     };
     try {
-      const response = await next();
+      const response = await next({ stream: true });
       const { text = '', toolCalls = [], usage } = response;
       // A name that is no tool's is the model's own text.
       const tools = toolCalls.map(({ tool }) => (context.tools.some(({ name }) => name === tool) ? tool : 'unknown'));

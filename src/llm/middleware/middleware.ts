@@ -1,6 +1,6 @@
 import { CallboardError, quote } from '../../base/errors.js';
 import type { Logger } from '../../base/log.js';
-import type { ModelMessage, ModelResponse, OfferedTool, ToolResult } from '../engine/engine.js';
+import type { ModelFile, ModelMessage, ModelResponse, OfferedTool, ToolResult } from '../engine/engine.js';
 
 /** What middleware knows of a step, and may change. */
 export interface StepContext<Services = unknown> {
@@ -15,6 +15,8 @@ export interface StepContext<Services = unknown> {
     readonly channel?: string | undefined;
     readonly caller?: string | undefined;
     text: string;
+    /** Without their bytes. */
+    readonly files?: readonly ModelFile[] | undefined;
   };
   /** The results that are new since the last step. A change to their content is kept. */
   readonly toolResults: readonly ToolResult[];
@@ -25,6 +27,8 @@ export interface StepContext<Services = unknown> {
   tools: OfferedTool[];
   /** Yours. It is stored with the conversation, up to 32 KiB. */
   state: Record<string, unknown>;
+  /** The names of what looks like an injection in this message and its results, but was let through. The policy gets them. */
+  readonly suspected: string[];
   readonly services: Services;
   readonly signal: AbortSignal;
   readonly logger: Logger;
@@ -41,24 +45,33 @@ export interface StepResponse extends ModelResponse {
 /**
  * Runs around each step of the model. It returns what `next` does, or its own answer.
  *
+ * The model's text is streamed only past middleware that cannot change it: one that returns `next`'s own promise, or that
+ * says so with `next({ stream: true })`.
+ *
  * @example
  * const hours: Middleware = (context, next) => (context.message.text === 'hours?' ? { text: '8 to 18' } : next());
  */
 export type Middleware<Services = unknown> = (
   context: StepContext<Services>,
-  next: () => Promise<StepResponse>,
+  next: (options?: { stream?: boolean }) => Promise<StepResponse>,
 ) => StepResponse | Promise<StepResponse>;
 
-/** The first is outermost. */
+/** The first is outermost. `innermost` is told whether every one of them lets the text stream past it. */
 export function runMiddleware(
   all: readonly Middleware[],
   context: StepContext,
-  innermost: () => Promise<StepResponse>,
+  innermost: (streams: boolean) => Promise<StepResponse>,
 ): Promise<StepResponse> {
-  async function from(index: number): Promise<StepResponse> {
+  async function from(index: number, streams: () => boolean): Promise<StepResponse> {
     const middleware = all[index];
-    if (!middleware) return innermost();
-    const response = await middleware(context, () => from(index + 1));
+    // A microtask later, it is known what the middleware around it have returned.
+    if (!middleware) return Promise.resolve().then(() => innermost(streams()));
+    let returned: unknown;
+    returned = middleware(context, (options) => {
+      const inner: Promise<StepResponse> = from(index + 1, () => streams() && (options?.stream ?? returned === inner));
+      return inner;
+    });
+    const response = (await returned) as StepResponse;
     if (typeof response?.text === 'string' || Array.isArray(response?.toolCalls)) return response;
     const advice = 'Return what next() returns, or { text }.';
     throw new CallboardError(
@@ -66,5 +79,5 @@ export function runMiddleware(
       `the middleware ${quote(middleware.name)} returned no response. ${advice}`,
     );
   }
-  return from(0);
+  return from(0, () => true);
 }
