@@ -20,6 +20,7 @@ const SUITES = [
   'cluster',
   'size',
   'methods',
+  'streams',
 ] as const;
 
 export type Suite = (typeof SUITES)[number];
@@ -33,6 +34,8 @@ export interface Options {
   actors: number;
   size: number;
   seconds: number;
+  conversations: number;
+  pieces: number[];
   jetstream?: boolean;
   natsServer?: string[];
   nodeFlags?: string[];
@@ -55,7 +58,7 @@ export function parseOptions(): Options {
     .option('--events <n>', 'events in each round; slow contenders take a share', wholeNumberUpTo(MAX_EVENTS), 400_000)
     .option('--rounds <n>', 'measured rounds, after the warm-up', wholeNumberUpTo(1000), 3)
     .addOption(
-      new Option('--quick', 'one short round of calls; without --suite, only that suite').implies({ rounds: 1 }),
+      new Option('--quick', 'one short round of calls or streams; without --suite, only calls').implies({ rounds: 1 }),
     )
     .addOption(
       new Option('--actors <n>', 'the most for scale and methods; a tenth for memory')
@@ -69,7 +72,14 @@ export function parseOptions(): Options {
       5_000_000,
     )
     .option('--seconds <n>', 'how long overload lasts', wholeNumberUpTo(3600), 60)
-    .option('--jetstream', 'run the methods suite on JetStream too')
+    .option('--conversations <n>', 'that stream at once in the streams suite', wholeNumberUpTo(10_000), 1000)
+    .option(
+      '--pieces <rates>',
+      'how many pieces a second each of them gets',
+      (text) => text.split(',').map(wholeNumberUpTo(1000)),
+      [5, 10, 20],
+    )
+    .option('--jetstream', 'run the methods and streams suites on JetStream too')
     .option('--nats-server <program>', 'a further server for the cluster suite; may be repeated', addServer)
     .option('--node-flags <flags>', "for each contender's process, such as --node-flags=--cpu-prof", words)
     .option('--json', 'print the report as JSON')

@@ -14,6 +14,7 @@ import { measureOverload, type Overload, overloadSection } from './suites/overlo
 import { measureScale, type Scale, scaleSection } from './suites/scale.js';
 import { measureSize, type Size, sizeSections } from './suites/size.js';
 import { measureStartup, type Startup, startupSection } from './suites/startup.js';
+import { measureStreams, type Streams, streamsSections } from './suites/streams.js';
 
 /** The figures, as `--json` prints them. A suite that did not run is left out. */
 export interface Report {
@@ -27,6 +28,7 @@ export interface Report {
   cluster?: Cluster;
   size?: Size;
   methods?: Methods;
+  streams?: Streams;
 }
 
 export async function runSuites(options: Options): Promise<Report> {
@@ -47,11 +49,12 @@ export async function runSuites(options: Options): Promise<Report> {
     cluster: runs('cluster') ? await measureCluster(options) : undefined,
     size: runs('size') ? await measureSize(options) : undefined,
     methods: runs('methods') ? await measureMethods(options) : undefined,
+    streams: runs('streams') ? await measureStreams(options) : undefined,
   };
 }
 
 export function sectionsOf(report: Report): Section[] {
-  const { contest, startup, calls, scale, memory, overload, cluster, size, methods } = report;
+  const { contest, startup, calls, scale, memory, overload, cluster, size, methods, streams } = report;
   return [
     contest && contestSections(contest),
     startup && startupSection(startup),
@@ -62,5 +65,6 @@ export function sectionsOf(report: Report): Section[] {
     cluster && clusterSections(cluster),
     size && sizeSections(size),
     methods && methodsSections(methods),
+    streams && streamsSections(streams),
   ].flatMap((sections) => sections ?? []);
 }

@@ -20,7 +20,17 @@ export interface Setup
   > {
   home: Home;
   /** A module in ../agents. */
-  agents?: 'compiled' | 'keyed' | 'reference' | 'protobuf' | 'working' | 'weighed' | 'large' | 'orders' | 'shop';
+  agents?:
+    | 'compiled'
+    | 'keyed'
+    | 'reference'
+    | 'protobuf'
+    | 'working'
+    | 'weighed'
+    | 'large'
+    | 'orders'
+    | 'shop'
+    | 'chat';
 }
 
 export type Place = Partial<Pick<Surroundings, 'natsUrl' | 'dataDir'>>;
