@@ -37,6 +37,8 @@ export interface ActorAccess {
 export interface ChatHooks {
   /** The name of the tool that asks the model. Its context has an {@link ActorAccess} as `actor`. */
   stepTool: string;
+  /** Loads what the first step would otherwise have to, in real time. */
+  prepare(): Promise<unknown>;
   /** Makes what the conversation is given from the output of any other tool, in the host thread. */
   shapeOutput(output: unknown, tool: ToolDefinition, context: ToolContext<unknown>): unknown;
 }

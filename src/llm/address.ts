@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
 import { CallboardError } from '../base/errors.js';
 import { callerName, fileId, filename, mediaType, messageId, messageText, NOT_EMPTY } from './conversation/events.js';
-import { isText } from './conversation/files.js';
+import { isBase64, isText } from './conversation/files.js';
 import { MAX_FILE_BYTES, MAX_FILES } from './conversation/limits.js';
 
 /** Names a conversation. Those of different callers, or channels, never meet. */
@@ -64,7 +64,7 @@ const conversationAddress = z.object({
 });
 
 const bytes = z
-  .union([z.instanceof(Uint8Array), z.string().regex(/^[\w+/=\s-]*$/, 'is not base64')], 'must be bytes, or base64')
+  .union([z.instanceof(Uint8Array), z.string().refine(isBase64, 'is not base64')], 'must be bytes, or base64')
   .transform((data) => (typeof data === 'string' ? Buffer.from(data, 'base64') : data))
   .refine(({ length }) => length > 0, 'is empty')
   .refine(({ length }) => length <= MAX_FILE_BYTES, `is larger than the limit of ${MAX_FILE_BYTES} bytes`);

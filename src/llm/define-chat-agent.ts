@@ -21,6 +21,7 @@ import { type ConversationEvents, conversationEvents, internalEvents } from './c
 import { MAX_WINDOW } from './conversation/limits.js';
 import { conversationMachine } from './conversation/machine.js';
 import { CONVERSATION_VERSION, migrateConversation } from './conversation/migrate.js';
+import { OfferedTools } from './conversation/offered-tools.js';
 import { checkQuota } from './conversation/quota.js';
 import type { ConversationSettings, QuotaSetting } from './conversation/settings.js';
 import { shapeOutput } from './conversation/tool-content.js';
@@ -135,7 +136,9 @@ export function defineChatAgent<const Name extends string, Services = Record<str
   const budget = withDefaults(DEFAULT_BUDGET, options.budget);
   const shown = new Set(options.showTools?.map(({ tool }) => tool.name));
   const concurrency = withDefaults(DEFAULT_CONCURRENCY, options.concurrency);
-  const stepping = { instructions, engine, tools, shown, middleware, budget, concurrency, timeoutMs };
+  let loading: Promise<OfferedTools> | undefined;
+  const offered = (): Promise<OfferedTools> => (loading ??= OfferedTools.of(tools));
+  const stepping = { instructions, engine, tools, offered, shown, middleware, budget, concurrency, timeoutMs };
   const step = stepTool({ name: `${name}.model`, history: historyOf(options.history), ...stepping });
   const settings: ConversationSettings = {
     agent: name,
@@ -162,9 +165,16 @@ export function defineChatAgent<const Name extends string, Services = Record<str
   });
   return withChatHooks(agent, {
     stepTool: settings.stepTool,
+    prepare: offered,
     // An actor tool's output is an ask for the conversation to make.
-    shapeOutput: (output, tool, context) =>
-      settings.tools.get(tool.name)?.asks === undefined ? shapeOutput(output, context) : output,
+    shapeOutput(output, tool, context) {
+      try {
+        return settings.tools.get(tool.name)?.asks === undefined ? shapeOutput(output, context) : output;
+      } catch {
+        // The tool has acted, so this is no failure of its own. The gate says that the result cannot be kept.
+        return output;
+      }
+    },
   });
 }
 

@@ -72,6 +72,8 @@ export class TestTools {
     const run = this.#run.bind(this);
     const gate = await prepared.openGate(agents, options, { run, clock, logger, telemetry: noTelemetry, watch: false });
     const { tools } = gate;
+    // Or the first run of a scenario would differ from the next.
+    for (const hooks of tools.chatHooks.values()) await hooks.prepare();
     const unknown = Object.keys(options.tools).find((name) => !tools.names.includes(name));
     if (unknown !== undefined) {
       const known = tools.names.join(', ') || 'none';

@@ -13,8 +13,8 @@ const echo = ({ messages }) =>
     .join('+');
 const openSeven = [call('door.unlock', { door: '7' })];
 
-async function started(agent, channels) {
-  const parts = await chatSystem(agent);
+async function started(agent, channels, options) {
+  const parts = await chatSystem(agent, options);
   const registry = await startChannels(parts.system, channels, { logger: false });
   onTestFinished(() => registry.stop());
   return { ...parts, registry };
@@ -29,9 +29,9 @@ describe('the HTTP channel', () => {
     const tokens = Object.entries(RIGHTS).map(([name, rights]) => ({ name, rights, token: name.padEnd(16, '-') }));
     const handler = createHandler(parts.system, { tokens, routes: http.routes, logger: false });
     onTestFinished(() => handler.close());
-    async function as(name, path, body, signal) {
+    async function as(name, path, body, signal, method) {
       const headers = { authorization: `Bearer ${name.padEnd(16, '-')}` };
-      const init = { headers, signal, ...(body && { method: 'POST', body: JSON.stringify(body) }) };
+      const init = { headers, signal, method, ...(body && { method: 'POST', body: JSON.stringify(body) }) };
       const response = await handler.fetch(new Request(`http://localhost/api/${path}`, init));
       return { http: response.status, ...(await response.json()) };
     }
@@ -60,6 +60,17 @@ describe('the HTTP channel', () => {
       { role: 'user', text: 'secret' },
       { role: 'assistant', text: 'secret' },
     ]);
+  });
+
+  it("lets a caller list and delete their own conversations, and nobody else's", async () => {
+    const { as } = await served({ engine: scripted('ok') });
+    await as('ana', 'chat/assistant/c/messages', { text: 'Mine' });
+    const titles = async (name) => (await as(name, 'chat/assistant?limit=5')).conversations.map(({ title }) => title);
+    await as('ben', 'chat/assistant/c', undefined, undefined, 'DELETE');
+    expect([await titles('ana'), await titles('ben')]).toEqual([['Mine'], []]);
+    expect(await as('ben', 'chat/assistant?caller=ana')).toMatchObject({ http: 400 });
+    await as('ana', 'chat/assistant/c', undefined, undefined, 'DELETE');
+    expect(await titles('ana')).toEqual([]);
   });
 
   it('keeps the reply of a caller who has gone', async () => {
@@ -154,14 +165,14 @@ describe('the NATS channel', () => {
 });
 
 describe('the terminal channel', () => {
-  async function atTerminal(agent, isTTY = false) {
+  async function atTerminal(agent, isTTY = false, options = {}) {
     const [input, output] = [0, 1].map(() => Object.assign(new PassThrough(), { isTTY }));
     let shown = '';
     output.on('data', (text) => {
       shown += text;
     });
     const terminal = terminalChannel({ input, output, caller: 'ana' });
-    return { ...(await started(agent, [terminal])), input, terminal, shown: () => shown };
+    return { ...(await started(agent, [terminal], options)), input, terminal, shown: () => shown };
   }
 
   it("answers line by line, and keeps the model's text from steering the terminal", async () => {
@@ -181,6 +192,35 @@ describe('the terminal channel', () => {
     expect(await system.approvals.list()).toEqual([]);
     input.write('\u0003');
     await terminal.ended;
+  });
+
+  it('shows a reply while it is written', async () => {
+    let finish: (text: string) => void;
+    const engine = scripted(({ onDelta }) => {
+      onDelta({ type: 'text', text: 'The lobby\r' });
+      return new Promise((resolve) => (finish = resolve));
+    });
+    const { input, terminal, shown } = await atTerminal({ engine });
+    input.end('Is it open?\n');
+    await eventually(() => expect(shown()).toBe('The lobby'));
+    finish('The lobby\r\nis open.');
+    await terminal.ended;
+    expect(shown()).toBe('The lobby\nis open.\n');
+  });
+
+  it.each([
+    ['y', 1, 2],
+    ['No', 0, 2],
+    ['What does that do?', 0, 3],
+  ])('asks for a confirmation, and takes %j', async (line, runs, requests) => {
+    const engine = scripted(openSeven, 'Done.');
+    const policy = ({ tool }) =>
+      tool === 'door.unlock' ? { effect: 'require_approval', approver: 'caller' } : { effect: 'allow' };
+    const { input, terminal, shown, ran } = await atTerminal({ engine }, false, { policy });
+    input.end(`Open 7\n${line}\n`);
+    expect(await terminal.ended).toEqual({ unanswered: 0 });
+    expect(shown()).toMatch(/^\(Confirm door.unlock {"door":"7"}\? Answer y or n\)\nDone.\n/);
+    expect([ran('door.unlock').length, engine.requests.length]).toEqual([runs, requests]);
   });
 
   it('leaves its message running when it is stopped', async () => {

@@ -29,6 +29,9 @@ export function* piecesOf(
   }
 }
 
+/** It looks for what does not belong, since matching megabytes would overflow the stack. */
+export const isBase64 = (text: string): boolean => !/[^\w+/=\s-]/.test(text);
+
 /** Providers take few of these as files, so the model is given their text. */
 export const isText = (mediaType: string): boolean =>
   /^text\/|^application\/(json|xml|(x-)?yaml|x-ndjson)$|\+(json|xml)$/.test(mediaType);

@@ -3,7 +3,7 @@ import type { ToolContext } from '../../agent/define-tool.js';
 import { isRecord } from '../../base/settings.js';
 import type { ModelFile } from '../engine/engine.js';
 import { mediaType as mediaTypeSchema } from './events.js';
-import { describeFile, type IncomingFile, piecesOf } from './files.js';
+import { describeFile, type IncomingFile, isBase64, piecesOf } from './files.js';
 import { bytesOf, MAX_FILE_BYTES, MAX_FILES, MAX_RESULTS_BYTES } from './limits.js';
 import type { CallResult } from './record.js';
 
@@ -33,7 +33,7 @@ function fileIn(value: unknown): IncomingFile | undefined {
   const part = value.type === 'resource' && isRecord(value.resource) ? value.resource : value;
   const { success, data: mediaType } = mediaTypeSchema.safeParse(part.mediaType ?? part.mimeType);
   const given = part.data ?? part.blob;
-  const data = typeof given === 'string' && /^[\w+/=\s-]+$/.test(given) ? Buffer.from(given, 'base64') : given;
+  const data = typeof given === 'string' && isBase64(given) ? Buffer.from(given, 'base64') : given;
   if (!success || !(data instanceof Uint8Array) || data.length === 0) return undefined;
   return { mediaType, data, filename: typeof part.filename === 'string' ? part.filename.slice(0, 255) : undefined };
 }

@@ -99,20 +99,19 @@ export class ModelQuestion {
       // The results that the model has yet to see are shrunk only for a provider that has refused them.
       const current = shrink(own, room.own, halvings > 0 ? own.length : own.findLastIndex(isAssistant));
       const tokens = halvings > 0 ? tokensOf([...before, ...current]) : 0;
-      if (halvings > 0 && tokens >= lastTokens) {
-        if (halvings >= MAX_HALVINGS) throw refusal;
-      } else {
+      if (tokens < lastTokens) {
         try {
           const messages = await withFileData([...before, ...current], reader);
           const response = await this.#generate({ instructions, messages, tools, signal, ...(onDelta && { onDelta }) });
           this.trimmed = mayForget ? trimmed : undefined;
           return response;
         } catch (error) {
-          if (!isTooLong(error) || halvings >= MAX_HALVINGS) throw error;
+          if (!isTooLong(error)) throw error;
           onDelta?.({ type: 'restart' });
           [refusal, lastTokens] = [error, tokensOf([...before, ...current])];
         }
       }
+      if (halvings === MAX_HALVINGS) throw new CallboardError('CONTEXT_TOO_LONG', messageOf(refusal));
       const half = Math.min(lastTokens, room.earlier + room.own) / 2;
       room.earlier = Math.min(tokensOf(before), Math.max(half / 2, half - tokensOf(current)));
       room.own = half - room.earlier;

@@ -1,7 +1,7 @@
 import type { ActorAccess, Draft } from '../../agent/chat-hooks.js';
 import { type AnyTool, defineTool, type Tool, type ToolContext } from '../../agent/define-tool.js';
 import { CallboardError, messageOf } from '../../base/errors.js';
-import { OfferedTools } from '../conversation/offered-tools.js';
+import type { OfferedTools } from '../conversation/offered-tools.js';
 import { ConversationReader } from '../conversation/reader.js';
 import { withContent } from '../conversation/tool-content.js';
 import type { Engine, ModelDelta, ModelMessage } from '../engine/engine.js';
@@ -24,6 +24,7 @@ export interface StepSettings extends Pick<Asking, 'history' | 'timeoutMs'> {
   instructions: string;
   engine: Engine;
   tools: readonly AnyTool[];
+  offered(): Promise<OfferedTools>;
   /** The names of those whose input and output the caller may see. */
   shown: ReadonlySet<string>;
   middleware: readonly Middleware[];
@@ -46,7 +47,6 @@ const MIDDLEWARE_MS = 30_000;
 /** One step, middleware and all, as a tool: so it is durable, and the policy decides whether a model may be asked. */
 export function stepTool(settings: StepSettings): Tool<StepInput, StepOutput> {
   const { name, tools, concurrency, timeoutMs } = settings;
-  let offered: Promise<OfferedTools> | undefined;
   return defineTool({
     name,
     description: 'Asks the language model for the next step of a conversation.',
@@ -63,8 +63,7 @@ export function stepTool(settings: StepSettings): Tool<StepInput, StepOutput> {
       by: ({ input: { caller = 'local' }, key }) => (caller === 'local' ? `/${key}` : caller),
     },
     async run(input, call: ToolContext<unknown>) {
-      offered ??= OfferedTools.of(tools);
-      return runStep(settings, await offered, input, call as StepCallContext);
+      return runStep(settings, await settings.offered(), input, call as StepCallContext);
     },
     // A tool that describes itself may have opened a connection for that, though it never ran.
     close: () => Promise.allSettled(tools.map(async ({ tool }) => tool.describe && tool.close?.())),

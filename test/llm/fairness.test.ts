@@ -1,0 +1,69 @@
+import { defineChatAgent } from 'callboard/llm';
+import { describe, expect, it } from 'vitest';
+import { call, chatSystem, eventually, hangs, scripted } from './support.js';
+
+const HOUR = 3_600_000;
+const costing = (inputTokens, outputTokens) => ({ text: 'ok', usage: { inputTokens, outputTokens } });
+
+it('answers one caller while another has 270 conversations that hang', async () => {
+  const engine = scripted((request) => (request.messages[0].text === 'slow' ? hangs(request) : 'Hello.'));
+  const { chat } = await chatSystem({ engine }, { toolWaitMs: 1 });
+  await Promise.all(
+    Array.from({ length: 270 }, (_, at) => chat.submit({ caller: 'ana', conversation: `${at}`, text: 'slow' })),
+  );
+  expect([(await chat.handle({ caller: 'bob', text: 'hi' })).text, engine.requests.length]).toEqual(['Hello.', 65]);
+});
+
+describe('a quota', () => {
+  it("counts a caller's messages over conversations and restarts, until its period ends", async () => {
+    const engine = scripted('ok');
+    const { system, chat } = await chatSystem({ engine, quota: { messages: 2, perMs: HOUR } });
+    const send = async (caller, conversation) => (await chat.handle({ caller, conversation, text: 'hi' })).code ?? 'ok';
+    const codes = [await send('ana', 'a'), await send('ana', 'b')];
+    await system.restart();
+    codes.push(await send('ana', 'c'), await send('bob', 'a'));
+    await system.advance(HOUR);
+    expect([...codes, await send('ana', 'c')]).toEqual(['ok', 'ok', 'QUOTA_EXCEEDED', 'ok', 'ok']);
+    expect(engine.requests).toHaveLength(4);
+  });
+
+  it('counts the tokens that were really used, and lets a message spend no more than is left', async () => {
+    const engine = scripted(costing(300, 100));
+    const { chat } = await chatSystem({
+      engine,
+      quota: (caller) => (caller === 'vip' ? undefined : { tokens: 1000, perMs: HOUR }),
+    });
+    const replies = [];
+    for (let at = 0; at < 4; at++) replies.push(await chat.handle({ text: 'hi' }));
+    expect(replies.at(-1)).toMatchObject({
+      status: 'blocked',
+      code: 'QUOTA_EXCEEDED',
+      text: expect.stringContaining('limit'),
+    });
+    expect(engine.requests.map(({ maxOutputTokens }) => maxOutputTokens)).toEqual([1000, 600, 200]);
+    for (let at = 0; at < 4; at++) expect((await chat.handle({ caller: 'vip', text: 'hi' })).status).toBe('answered');
+  });
+
+  it('is not got round by many messages at once, nor by cancelling or deleting them', async () => {
+    const engine = scripted(hangs);
+    const { chat } = await chatSystem({ engine, quota: { tokens: 10_000, perMs: HOUR } });
+    const all = Array.from({ length: 20 }, (_, at) => ({ conversation: `${at}` }));
+    await Promise.all(all.map((address) => chat.submit({ ...address, text: 'hi' })));
+    await eventually(() => expect(engine.requests).toHaveLength(3));
+    for (const address of all) await chat.delete(address);
+    expect([(await chat.handle({ text: 'hi' })).code, engine.requests.length]).toEqual(['QUOTA_EXCEEDED', 3]);
+  });
+
+  it('ends a message whose steps use it up', async () => {
+    const engine = scripted({ ...costing(400, 100), toolCalls: [call('note.read', { note: 'a' })] });
+    const { chat } = await chatSystem({ engine, quota: { tokens: 1000, perMs: HOUR } });
+    expect(await chat.handle({ text: 'hi' })).toMatchObject({ code: 'BUDGET_EXCEEDED', steps: 2 });
+  });
+
+  it.each([
+    [{ perMs: HOUR }, '`messages`, `tokens` or both'],
+    [{ messages: 1 }, 'perMs'],
+  ])('is checked at load (%#)', (quota, problem) => {
+    expect(() => defineChatAgent({ name: 'a', engine: scripted(), quota })).toThrow(problem);
+  });
+});
