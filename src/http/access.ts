@@ -1,4 +1,4 @@
-import { createHash, timingSafeEqual } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { CallboardError, quote } from '../base/errors.js';
 import { arrayOf, checkSettings, isRecord, matching, oneOf, type Rule, rules } from '../base/settings.js';
 
@@ -77,20 +77,16 @@ function checkToken(entry: Token, owner: string): Buffer {
 }
 
 export function tokenAuthenticator(tokens: readonly Token[], owner: string): Authenticator {
-  const known = tokens.map((entry, index) => ({
-    digest: checkToken(entry, `${owner}, entry ${index + 1}`),
-    caller: { name: entry.name, rights: [...entry.rights] },
-  }));
-  for (const one of known) {
-    const first = known.find(({ digest }) => digest.equals(one.digest))!;
-    if (first === one) continue;
-    const names = `${quote(first.caller.name)} and ${quote(one.caller.name)}`;
-    throw new CallboardError('INVALID_OPTION', `${owner}: ${names} have the same token. Give each its own.`);
+  const known = new Map<string, Caller>();
+  for (const [index, entry] of tokens.entries()) {
+    const digest = checkToken(entry, `${owner}, entry ${index + 1}`).toString('hex');
+    const first = known.get(digest);
+    if (first) {
+      const names = `${quote(first.name)} and ${quote(entry.name)}`;
+      throw new CallboardError('INVALID_OPTION', `${owner}: ${names} have the same token. Give each its own.`);
+    }
+    known.set(digest, { name: entry.name, rights: [...entry.rights] });
   }
-  return ({ bearer }) => {
-    if (bearer === undefined) return undefined;
-    // Digests are of one length and all are compared, so the time taken tells nothing about a token.
-    const given = digestOf(bearer);
-    return known.filter(({ digest }) => timingSafeEqual(digest, given))[0]?.caller;
-  };
+  // The time of the lookup can tell only of a digest, from which no token can be found.
+  return ({ bearer }) => (bearer === undefined ? undefined : known.get(digestOf(bearer).toString('hex')));
 }
