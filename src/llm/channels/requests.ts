@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { CallboardError } from '../../base/errors.js';
+import { CallboardError, isCallboardError } from '../../base/errors.js';
 import { parse, SCHEMAS } from '../address.js';
 import type { Orchestrator } from '../orchestrator.js';
 import type { UiChunk } from '../ui/protocol.js';
@@ -114,6 +114,10 @@ export class Requests {
       yield* chunks;
       // A stream that merely ended would pass for a whole reply.
       if (this.host.signal.aborted) throw stopped();
+    } catch (error) {
+      if (!isCallboardError(error)) throw error;
+      // `useChat` knows no other way to fail. The text is the body that the error would have had before the stream began.
+      yield { type: 'error', errorText: JSON.stringify({ code: error.code, message: error.message }) };
     } finally {
       end();
     }
