@@ -1,7 +1,7 @@
 // What the AI SDK's `useChat` posts. It sends all the messages that the page has, and only what is new is believed.
 import { z } from 'zod';
 import { CallboardError, isCallboardError } from '../../base/errors.js';
-import { type IncomingMessage, parse } from '../address.js';
+import { type IncomingMessage, parse, SCHEMAS } from '../address.js';
 import { MAX_CALLS_PER_STEP } from '../conversation/limits.js';
 import type { Orchestrator } from '../orchestrator.js';
 import { messageIdOf, type UiChunk, type UiMessage, type UiPart } from '../ui/protocol.js';
@@ -13,11 +13,15 @@ const part = z.object({
   approval: z.object({ id: z.string(), approved: z.boolean().optional(), reason: text }).optional(),
 });
 
-const message = z.object({ id: z.string(), role: z.enum(['user', 'assistant', 'system']), parts: z.array(part) });
+const message = z.object({
+  id: z.string().min(1),
+  role: z.enum(['user', 'assistant', 'system']),
+  parts: z.array(part),
+});
 
 /** A page may add fields of its own. `message` is for one that sends only its last. */
 const posted = z.object({
-  id: z.string(),
+  id: SCHEMAS.conversation.shape.conversation.unwrap(),
   messages: z.array(z.looseObject({ id: z.unknown() })).optional(),
   message: z.looseObject({ id: z.unknown() }).optional(),
   trigger: text,
@@ -46,6 +50,7 @@ export async function answerPost(
 ): Promise<AsyncIterable<UiChunk>> {
   const { id: conversation, messages = [], message: only, trigger, messageId } = parse(posted, body);
   const all = only ? [only] : messages;
+  if (all.length === 0) throw new CallboardError('INVALID_DATA', 'messages: there is none. Send at least the last.');
   const named = all.findLast(({ id, role }) => id === messageId && role === 'assistant');
   const latest: UiMessage = parse(z.object({ message }), { message: named ?? all.at(-1) }).message;
   const address = { conversation, caller };
