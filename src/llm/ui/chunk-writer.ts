@@ -76,7 +76,8 @@ export class ChunkWriter {
     this.#states.set(toolCallId, stateKey(part));
     if (before === undefined || !state!.startsWith('output-'))
       chunks.push({ type: 'tool-input-available', ...about, toolName: type.slice('tool-'.length), input });
-    if (state === 'approval-requested')
+    // The SDK's types promise that a denied part has its `approval`, and only a request gives it one.
+    if (state === 'approval-requested' || (state === 'output-denied' && !before?.startsWith('approval-')))
       chunks.push({ type: 'tool-approval-request', toolCallId, approvalId: approval!.id });
     if (state === 'output-available') chunks.push({ type: 'tool-output-available', ...about, output });
     if (state === 'output-error') chunks.push({ type: 'tool-output-error', ...about, errorText: errorText! });
