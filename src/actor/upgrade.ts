@@ -1,3 +1,4 @@
+import { chatHooksOf } from '../agent/chat-hooks.js';
 import type { StoredState } from '../agent/define-agent.js';
 import { messageOf } from '../base/errors.js';
 import { nameOfRef } from '../event/decode-value.js';
@@ -26,6 +27,15 @@ export interface Upgraded extends Extras {
   storedCalls?: Extras['calls'];
   /** The calls whose logic now has another name. */
   renamed?: Extras['calls'];
+}
+
+/** What a chat agent's migration is given. */
+export interface StoredWithWaits extends StoredState {
+  /** By the id of its invoke, the id of each call that has a deadline: one that awaits approval, or an ask. */
+  awaiting: Record<string, string>;
+  /** When its state's `after` is due. */
+  dueAt: number | undefined;
+  deployedAt: number;
 }
 
 /** What the migration of one of the runtime's own agents may return. */
@@ -63,7 +73,8 @@ export function upgrade(
   const migrated = version < definition.version && definition.migrate !== undefined;
   const fitting = new Fitting(extras, tree, stored, migrated, time, settings);
   const root = { position, context, children: stored?.children };
-  const next = migrated ? runMigration(agent, fitting.stateOf(root), version) : undefined;
+  const state = migrated && { ...fitting.stateOf(root), ...(chatHooksOf(definition) && fitting.waits()) };
+  const next = state ? runMigration(agent, state, version) : undefined;
   if (migrated) fitting.changes.push(`will be migrated from version ${version}`);
   const fitted = fitting.fitMachine(chart.selfOf(key), chart.root, root, () => inputOf(extras.started, key), next);
   if (tree) tree.children = fitted.children;
@@ -157,6 +168,14 @@ class Fitting implements Deploy {
       .filter(([, child]) => child.position && !child.phase)
       .map(([, child]) => [child.id, this.stateOf(child as StoredMachine)]);
     return { value: position.value, context, ...(machines.length > 0 && { children: Object.fromEntries(machines) }) };
+  }
+
+  waits(): Omit<StoredWithWaits, keyof StoredState> {
+    const awaiting = this.calls
+      .filter(({ id }) => this.timers.some(({ call }) => call === id))
+      .map(({ id, child }) => [this.#stored.get(child)!.id, id]);
+    const after = this.timers.find(({ event, call }) => event === undefined && call === undefined);
+    return { awaiting: Object.fromEntries(awaiting), dueAt: after?.at ?? undefined, deployedAt: this.time };
   }
 
   /** `next` is what `migrate` made of this machine. */

@@ -1,6 +1,5 @@
 // Brings up a conversation that release 0.1.0 stored. It kept a history of messages with no ids, and beside it the latest replies.
-import { isDeepStrictEqual } from 'node:util';
-import type { Detaching } from '../../actor/upgrade.js';
+import type { Detaching, StoredWithWaits } from '../../actor/upgrade.js';
 import type { StoredState } from '../../agent/define-agent.js';
 import { encodeValue } from '../../event/encode-value.js';
 import type { ModelMessage, ToolResult, Usage } from '../engine/engine.js';
@@ -15,13 +14,21 @@ import {
   type PendingApproval,
   type Reply,
   type Step,
+  type StepCall,
   titleOf,
   type WholeExchange,
 } from './record.js';
-import { secretOf } from './secrets.js';
+import { forgetSecrets, secretOf } from './secrets.js';
 import type { ConversationSettings } from './settings.js';
+import { errorResult } from './tool-content.js';
+import type { ConversationTurn } from './turn.js';
 
 export const CONVERSATION_VERSION = 2;
+
+/** The delay of the timer of a conversation that is never forgotten. */
+const OLD_YEAR_MS = 365 * 24 * 3_600_000;
+/** It told the model a policy's `reason` and an approver's, which the model might repeat. These take their place. */
+const REFUSALS: Record<string, string> = { DENIED: 'the call is not allowed', REJECTED: 'the call was not approved' };
 
 interface OldMessage extends Pick<Exchange, 'id' | 'text' | 'digest' | 'channel' | 'caller'> {
   arrivedAt: number;
@@ -61,6 +68,14 @@ const fieldsOf = ({ id, text, digest, channel, caller, arrivedAt: at }: OldMessa
   at,
 });
 
+/** Only its content says that a call failed. */
+function endedCall(tool: string, content: string): StepCall {
+  const [, code] = /^\{"error":true,"errorCode":"(\w+)","message":/.exec(content) ?? [];
+  if (code === undefined) return { result: { content } };
+  const refusal = REFUSALS[code];
+  return { result: refusal ? errorResult(tool, code, refusal) : { content, format: 'error' }, error: code };
+}
+
 function exchangesIn({ history, toolResults }: OldConversation): WholeExchange[] {
   const all: WholeExchange[] = [];
   for (const message of [...history, ...toolResults]) {
@@ -70,8 +85,8 @@ function exchangesIn({ history, toolResults }: OldConversation): WholeExchange[]
     if (message.role === 'assistant') steps.push({ message, calls: message.toolCalls.map(() => ({})), checked: true });
     const step = steps.at(-1);
     if (message.role !== 'tool' || !step) continue;
-    const call = step.calls[step.message.toolCalls.findIndex(({ id }) => id === message.callId)];
-    if (call) call.result = { content: message.content };
+    const index = step.message.toolCalls.findIndex(({ id }) => id === message.callId);
+    if (index >= 0) step.calls[index] = endedCall(message.tool, message.content);
     if (toolResults.includes(message)) step.checked = false;
   }
   // The model is shown only exchanges that have a step. Here one whose calls were all withdrawn has none.
@@ -81,7 +96,7 @@ function exchangesIn({ history, toolResults }: OldConversation): WholeExchange[]
 }
 
 /** Pairs the history's exchanges with their replies, from the latest back. Either list may reach further than the other. */
-function withReplies(said: WholeExchange[], replies: OldConversation['replies']): WholeExchange[] {
+function withReplies(said: WholeExchange[], { key, replies }: OldConversation): WholeExchange[] {
   const paired = replies.toReversed().map(({ digest, reply: { id, done, ...ending } }) => {
     const joinedHistory = (ending.steps ?? 0) > (ending.status === 'blocked' ? 1 : 0);
     const whole = (joinedHistory && said.pop()) || blank();
@@ -89,7 +104,8 @@ function withReplies(said: WholeExchange[], replies: OldConversation['replies'])
     return whole;
   });
   for (const [at, { exchange, steps }] of said.entries()) {
-    exchange.id = `earlier-${at + 1}`;
+    // Its id was not kept. A later message with the one that it gets here would pass for a repeat, so no caller may hit on it.
+    exchange.id = `earlier-${at + 1}-${digestOf(key)}`;
     exchange.ending = exchange.abandoned
       ? { status: 'cancelled' }
       : { status: 'answered', text: steps.at(-1)!.message.text };
@@ -109,83 +125,102 @@ const openOf = ({ number, at, caller }: Exchange): OpenMessage => ({
 });
 
 /** Its calls ran in eight lanes, each in the state `calling` or, for an actor tool, `asking`. They go on under those ids. */
-function carryCalls(
-  open: OpenMessage,
-  { exchange, steps }: WholeExchange,
-  old: OldCurrent,
-  lanes: Record<string, string>,
-) {
+function carryCalls(open: OpenMessage, { exchange, steps }: WholeExchange, old: OldCurrent, stored: StoredWithWaits) {
+  const lanes = (stored.value as { acting: Record<string, string> }).acting;
   const step = steps.at(-1)!;
-  const approvals = old.approvals.toReversed();
-  Object.assign(open, { phase: 'acting' });
+  open.phase = 'acting';
   step.checked = false;
   for (const [index, { tool, input, lane, content }] of old.calls.entries()) {
-    const asking = lanes[`lane${lane}`] === 'asking';
-    if (content !== undefined) step.calls[index]!.result = { content };
+    if (content !== undefined) step.calls[index] = endedCall(tool, content);
     else if (lane === undefined) open.calls.push({ index, child: `call-${index}`, unstarted: { tool, input } });
-    else open.calls.push({ index, child: `${asking ? 'ask' : 'call'}${lane}`, asking });
-    if (content !== undefined || lane === undefined || asking) continue;
-    // An approval did not say which call it was for, and its input may be redacted.
-    const ofTool = approvals.filter((each) => each.tool === tool);
-    const found = ofTool.find((each) => isDeepStrictEqual(each.input, input)) ?? ofTool[0];
-    if (!found) continue;
-    approvals.splice(approvals.indexOf(found), 1);
-    exchange.waits[index] = [{ id: found.id, tool, input: found.input, expiresAt: found.expiresAt }];
+    else {
+      const asking = lanes[`lane${lane}`] === 'asking';
+      const child = `${asking ? 'ask' : 'call'}${lane}`;
+      open.calls.push({ index, child, asking });
+      // The list also has approvals that have been given, and each has the policy's `reason`, which is for approvers.
+      const approval = old.approvals.findLast(({ id }) => id === stored.awaiting[child]);
+      if (approval)
+        exchange.waits[index] = [{ id: approval.id, tool, input: approval.input, expiresAt: approval.expiresAt }];
+    }
   }
 }
 
-/** Those of a message that is done go at once. */
-function markSecrets({ message, calls }: Step, tools: ConversationSettings['tools'], done: boolean): void {
-  for (const [index, call] of message.toolCalls.entries()) {
-    const secret = secretOf(tools.get(call.tool)?.tool, call.input, call.input);
-    if (secret && done) call.input = secret.redacted;
-    else if (secret) calls[index]!.secret = secret;
+function markSecrets({ message, calls }: Step, tools: ConversationSettings['tools']): void {
+  for (const [index, { tool: name, input: given }] of message.toolCalls.entries()) {
+    const { tool } = tools.get(name) ?? {};
+    // A model gives an input that is no object as `{ input }`.
+    const { input: wrapped } = given as { input?: unknown };
+    const secret = secretOf(tool, given, given) ?? (wrapped === undefined ? undefined : secretOf(tool, wrapped, given));
+    if (secret) calls[index]!.secret = secret;
   }
 }
 
-export function migrateConversation({ value, context }: StoredState, { tools }: ConversationSettings): Detaching {
-  const old = context as unknown as OldConversation;
+const hasSecret = ({ steps }: WholeExchange): boolean => steps.some(({ calls }) => calls.some(({ secret }) => secret));
+
+/** Release 0.1.0 kept the secrets of messages that were done. They go as at the end of a message, from every exchange. */
+function forgetOldSecrets(all: WholeExchange[], settings: ConversationSettings): void {
+  const exchange: ConversationTurn['exchange'] = ({ number }) => all[number - 1]!.exchange;
+  const step: ConversationTurn['step'] = (number, at) => all[number - 1]!.steps[at - 1]!;
+  // A migration has no turn, so this stands in for one.
+  const turn: Pick<
+    ConversationTurn,
+    'settings' | 'conversation' | 'exchange' | 'edit' | 'step' | 'editStep' | 'openOf'
+  > = {
+    settings,
+    conversation: { ...newConversation(''), window: all.map((_, at) => at + 1) },
+    exchange,
+    edit: exchange,
+    step,
+    editStep: ({ number }, at) => step(number, at!),
+    openOf: (number) => (exchange({ number: number! }).ending ? undefined : openOf(exchange({ number: number! }))),
+  };
+  for (const whole of all)
+    if (whole.exchange.ending && hasSecret(whole)) forgetSecrets(turn as ConversationTurn, whole.exchange);
+}
+
+/** It did not keep the time of a message that was done, but an idle conversation's timer was set when the last one ended. */
+function idleSince({ value, dueAt, deployedAt }: StoredWithWaits, { forgetAfterMs }: ConversationSettings): number {
+  if (value !== 'idle' || dueAt === undefined) return 0;
+  return Math.max(Math.min(dueAt - (forgetAfterMs < Infinity ? forgetAfterMs : OLD_YEAR_MS), deployedAt), 0);
+}
+
+export function migrateConversation(state: StoredState, settings: ConversationSettings): Detaching {
+  const stored = state as StoredWithWaits;
+  const old = stored.context as unknown as OldConversation;
   const { current } = old;
   const said = exchangesIn(old);
   const begun = current && ((current.steps > 0 && said.pop()) || blank());
-  if (begun) Object.assign(begun.exchange, fieldsOf(current), { progress: 'working' });
-  const all = [
-    ...withReplies(said, old.replies),
-    ...(begun ? [begun] : []),
-    ...old.queue.map((each) => blank(fieldsOf(each))),
-  ];
+  const all = [...withReplies(said, old), ...(begun ? [begun] : []), ...old.queue.map((each) => blank(fieldsOf(each)))];
+  for (const [at, { exchange, steps }] of all.entries())
+    Object.assign(exchange, { number: at + 1, steps: steps.length });
   const next: Conversation = { ...newConversation(old.key), count: all.length, state: old.state };
+  next.updatedAt = idleSince(stored, settings);
+  if (begun) {
+    Object.assign(begun.exchange, fieldsOf(current), { progress: 'working' });
+    // A step that was under way is dropped, and asked again. The message has begun, so it does not expire as a queued one.
+    const open: OpenMessage = { ...openOf(begun.exchange), phase: 'ready', usage: current.usage };
+    if (typeof stored.value === 'object') carryCalls(open, begun, current, stored);
+    Object.assign(next, { open: [open], active: open.number, usage: current.usage });
+  }
+  for (const { steps } of all) for (const step of steps) markSecrets(step, settings.tools);
+  if (begun) next.open[0]!.secrets = hasSecret(begun);
+  forgetOldSecrets(all, settings);
+
   const records = new Map<string, unknown>(old.ended.map((digest) => [NAMES.id(digest), 0]));
-  for (const [at, whole] of all.entries()) {
-    const { exchange, steps } = whole;
-    const number = at + 1;
-    Object.assign(exchange, { number, steps: steps.length });
+  for (const { exchange, steps } of all) {
+    const { number, ending } = exchange;
     records.set(NAMES.id(digestOf(exchange.id)), number).set(NAMES.exchange(number), exchange);
-    for (const [index, step] of steps.entries()) {
-      markSecrets(step, tools, exchange.ending !== undefined);
-      records.set(NAMES.step(number, index + 1), step);
-    }
+    for (const [index, step] of steps.entries()) records.set(NAMES.step(number, index + 1), step);
     if (steps.length > 0) next.window.push(number);
     if (exchange.text) next.title ??= [number, titleOf(exchange)];
-    if (exchange.ending && steps.at(-1)?.checked === false) next.unchecked.push([number, steps.length]);
-    if (!exchange.ending) next.open.push(openOf(exchange));
-    next.usage = addUsage(
-      next.usage,
-      exchange.ending?.usage ?? (whole === begun ? current!.usage : openOf(exchange).usage),
-    );
+    if (ending && steps.at(-1)?.checked === false) next.unchecked.push([number, steps.length]);
+    if (!ending && exchange.progress === 'queued') next.open.push(openOf(exchange));
+    if (ending?.usage) next.usage = addUsage(next.usage, ending.usage);
     next.updatedAt = Math.max(next.updatedAt, exchange.at);
-  }
-  // A step that was under way is dropped, and asked again.
-  if (begun && current.steps > 0) {
-    const open = next.open[0]!;
-    const secrets = begun.steps.some(({ calls }) => calls.some(({ secret }) => secret));
-    Object.assign(open, { phase: 'ready', usage: current.usage, secrets });
-    next.active = open.number;
-    if (typeof value === 'object') carryCalls(open, begun, current, value.acting as Record<string, string>);
   }
   next.carried = Object.fromEntries(
     Array.from(records, ([name, each]) => [name, encodeValue(each, 'the conversation')]),
   );
   const spawned = next.open.flatMap(({ calls }) => calls.map(({ child }) => child));
-  return { value: value === 'idle' ? value : 'migrated', context: { ...next }, spawned };
+  return { value: stored.value === 'idle' ? 'idle' : 'migrated', context: { ...next }, spawned };
 }
