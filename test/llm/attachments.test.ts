@@ -12,9 +12,10 @@ import { TABLES } from '../../src/store/records.js';
 import { NOTHING_FOLDED } from '../../src/store/store.js';
 import { Table } from '../../src/store/table.js';
 import { cli } from '../cli/child.js';
-import { untilShared, useServer } from '../cluster/support.js';
+import { fixture, untilShared, useServer } from '../cluster/support.js';
 import { backupWith, filesWith } from '../erasing/support.js';
-import { scratchFolder, startSystem, upTo } from '../support/systems.js';
+import { startProgram } from '../support/programs.js';
+import { eventually, scratchFolder, startSystem, upTo } from '../support/systems.js';
 
 const MIB = 2 ** 20;
 const engine = { generate: async () => ({ text: 'Noted.' }) };
@@ -95,6 +96,20 @@ it('serves them from either node and from a client, and after a node is gone', a
   await second.stop();
   await rig.node(options);
   await expectWhole(client);
+}, 120_000);
+
+it('has them all after the node that stored them is killed', async () => {
+  const shared = { agents: options.agents, nats: rig.server.url, jetstream: { leaseMs: 1000 } };
+  // It has no engine, so each reply is a failure's, which is stored as any other.
+  const dying = startProgram([process.execPath, fixture('node.js'), JSON.stringify(shared)]);
+  await eventually(() => expect(dying.lines).toContain('ready'));
+  const client = await connectSystem({ nats: rig.server.url, logger: false });
+  onTestFinished(() => client.stop());
+  const expectWhole = await fill(client);
+
+  dying.child.kill('SIGKILL');
+
+  await expectWhole(await rig.node({ ...options, ...shared }));
 }, 120_000);
 
 it("leaves nothing of a conversation that is deleted or purged, and all of its neighbours'", async () => {
