@@ -112,6 +112,9 @@ export const SCHEMAS = {
   list: conversationAddress.omit({ conversation: true }).extend({ limit, after: z.string().optional() }),
 };
 
+/** The options of an ask that is made for a caller. A name of spaces alone is nobody that a policy could be told of. */
+export const askingFor = (caller: string): { caller?: string } => (caller.trim() === '' ? {} : { caller });
+
 /** The error holds no value, so a message's text stays out of logs. */
 export function parse<Schema extends z.ZodType>(schema: Schema, given: unknown): z.output<Schema> {
   const result = schema.safeParse(given);

@@ -3,6 +3,7 @@ import { CallboardError, quote } from '../base/errors.js';
 import { checkSettings, integer, rules } from '../base/settings.js';
 import type { System } from '../system/operations/system.js';
 import {
+  askingFor,
   type Confirmation,
   type ConversationAddress,
   type IncomingMessage,
@@ -95,7 +96,7 @@ export function createOrchestrator(typed: ChatSystem, agent: string): Orchestrat
 
   async function askOf(address: ConversationAddress, type: string, data: object): Promise<void> {
     const { caller } = parse(SCHEMAS.conversation, address);
-    await system.ask(agent, await conversations.keyOf(address), { type, data }, { caller });
+    await system.ask(agent, await conversations.keyOf(address), { type, data }, askingFor(caller));
   }
 
   const chat: Orchestrator = {

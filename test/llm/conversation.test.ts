@@ -49,6 +49,12 @@ describe('a conversation', () => {
     expect(engine.requests[0].instructions).toBe('Be brief.');
   });
 
+  it.each(['x'.repeat(1024), ' '])('answers a caller with an odd name (%#)', async (caller) => {
+    const { chat } = await chatSystem({ engine: scripted('ok') });
+    expect((await chat.handle({ caller, text: 'hi' })).text).toBe('ok');
+    await chat.delete({ caller });
+  });
+
   it('keeps callers apart whatever their names hold', () => {
     const keys = [
       ['a/b', 'c'],

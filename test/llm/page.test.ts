@@ -20,15 +20,23 @@ const LAST_STEP = 'Door 7 is open now.';
 
 const scratch = scratchFolder();
 let browser: Browser;
-let script: string;
+const scripts: Record<number, string> = {};
+
+async function bundle(version: number): Promise<void> {
+  const { outputFiles } = await build({
+    entryPoints: [fromRoot('test/llm/page/chat.jsx')],
+    ...{ bundle: true, write: false, minify: true, format: 'esm', jsx: 'automatic' },
+    define: { AI_VERSION: `${version}` },
+    // An alias is looked for from the working folder, so one that changes no name picks that folder's package.
+    absWorkingDir: fromRoot(version === 7 ? 'test/llm/ai-7' : '.'),
+    alias: { ai: 'ai', '@ai-sdk/react': '@ai-sdk/react', react: fromRoot('node_modules/react') },
+  });
+  scripts[version] = outputFiles[0].text;
+}
 
 beforeAll(async () => {
-  const entryPoints = [fromRoot('test/llm/page/chat.jsx')];
-  const [bundle, launched] = await Promise.all([
-    build({ entryPoints, bundle: true, write: false, minify: true, format: 'esm', jsx: 'automatic' }),
-    launchChromium(),
-  ]);
-  [script, browser] = [bundle.outputFiles[0].text, launched];
+  [browser] = await Promise.all([launchChromium(), bundle(6), bundle(7)]);
+  expect([6, 7].map((version) => scripts[version].includes('reset-step'))).toEqual([false, true]);
 }, 400_000);
 afterAll(() => browser?.close());
 
@@ -158,38 +166,42 @@ async function converse({ provider, unlocked }, proxy, { beforeConfirming = () =
   expect(provider.requests).toHaveLength(3);
 }
 
-describe('a page built on useChat streams, is reloaded, confirms a call, and finishes', { timeout: 180_000 }, () => {
-  it.each([
-    ['the node that serves it and owns the conversation', true],
-    ['the owner of the conversation, while another node serves it', false],
-  ])('through a kill -9 of %s', async (_, ownerServes) => {
-    const site = await startCluster();
-    const proxy = await startProxy(script, site.nodes);
-    const askers = () => site.provider.requests.map(({ model }) => model);
-    let owner: (typeof site.nodes)[number];
-    let other: typeof owner;
-    await converse(site, proxy, {
-      beforeConfirming() {
-        [owner, other] = askers()[0] === 'a' ? site.nodes : site.nodes.toReversed();
-        proxy.nodes = ownerServes ? [owner, other] : [other, owner];
-      },
-      async crash() {
-        expect(proxy.streams.at(-1)).toBe((ownerServes ? owner : other).label);
-        await owner.kill();
-      },
+describe.each([6, 7])(
+  'a page on useChat of ai %i streams, is reloaded, confirms a call, and finishes',
+  { timeout: 180_000 },
+  (version) => {
+    it.each([
+      ['the node that serves it and owns the conversation', true],
+      ['the owner of the conversation, while another node serves it', false],
+    ])('through a kill -9 of %s', async (_, ownerServes) => {
+      const site = await startCluster();
+      const proxy = await startProxy(scripts[version], site.nodes);
+      const askers = () => site.provider.requests.map(({ model }) => model);
+      let owner: (typeof site.nodes)[number];
+      let other: typeof owner;
+      await converse(site, proxy, {
+        beforeConfirming() {
+          [owner, other] = askers()[0] === 'a' ? site.nodes : site.nodes.toReversed();
+          proxy.nodes = ownerServes ? [owner, other] : [other, owner];
+        },
+        async crash() {
+          expect(proxy.streams.at(-1)).toBe((ownerServes ? owner : other).label);
+          await owner.kill();
+        },
+      });
+      expect(askers()).toEqual([owner.label, owner.label, other.label]);
     });
-    expect(askers()).toEqual([owner.label, owner.label, other.label]);
-  });
 
-  it('through a kill -9 and a restart of a node with an embedded store', async () => {
-    const site = await startSite();
-    const node = await site.startNode('before');
-    const proxy = await startProxy(script, [node]);
-    await converse(site, proxy, {
-      async crash() {
-        await node.kill();
-        proxy.nodes = [await site.startNode('after')];
-      },
+    it('through a kill -9 and a restart of a node with an embedded store', async () => {
+      const site = await startSite();
+      const node = await site.startNode('before');
+      const proxy = await startProxy(scripts[version], [node]);
+      await converse(site, proxy, {
+        async crash() {
+          await node.kill();
+          proxy.nodes = [await site.startNode('after')];
+        },
+      });
     });
-  });
-});
+  },
+);

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { CallboardError, quote } from '../../base/errors.js';
-import { type IncomingMessage, parse, SCHEMAS } from '../address.js';
+import { askingFor, type IncomingMessage, parse, SCHEMAS } from '../address.js';
 import { describeFile, piecesOf } from '../conversation/files.js';
 import type { Receipt, Refusal } from '../conversation/intake.js';
 import { MAX_CONVERSATION_FILE_BYTES } from '../conversation/limits.js';
@@ -46,7 +46,7 @@ export async function submit(
     if (!file) throw noFile();
     files.push(file);
     if (!('data' in each)) continue;
-    const asks = Array.from(piecesOf(file, each.data), (event) => system.ask(agent, key, event, { caller }));
+    const asks = Array.from(piecesOf(file, each.data), (event) => system.ask(agent, key, event, askingFor(caller)));
     if ((await Promise.all(asks)).includes(false)) {
       const problem = `this conversation's files would pass the limit of ${MAX_CONVERSATION_FILE_BYTES} bytes`;
       throw new CallboardError('LIMIT_EXCEEDED', `${problem}. Begin another conversation.`);
@@ -54,7 +54,7 @@ export async function submit(
   }
   const data = { id, text, channel, caller, ...(files.length > 0 && { files }), ...(replace && { replace }) };
   const event = { type: 'conversation.message', data: stream ? { ...data, stream } : data };
-  const receipt = (await system.ask(agent, key, event, { caller })) as Receipt;
+  const receipt = (await system.ask(agent, key, event, askingFor(caller))) as Receipt;
   if ('refused' in receipt) throw errorOf(receipt.refused, id);
   return { key, receipt };
 }

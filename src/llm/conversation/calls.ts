@@ -7,7 +7,10 @@ import { errorResult, outputResult } from './tool-content.js';
 import type { ConversationTurn } from './turn.js';
 
 /** A policy's `reason`, and an operator's name and reason, are for approvers. The model might repeat them. */
-const REFUSALS: Record<string, string> = { DENIED: 'the call is not allowed', REJECTED: 'the call was not approved' };
+export const REFUSALS: Record<string, string> = {
+  DENIED: 'the call is not allowed',
+  REJECTED: 'the call was not approved',
+};
 
 export function startCall(
   turn: ConversationTurn,

@@ -1,9 +1,11 @@
 // Brings up a conversation that release 0.1.0 stored. It kept a history of messages with no ids, and beside it the latest replies.
+
 import type { Detaching, StoredWithWaits } from '../../actor/upgrade.js';
 import type { StoredState } from '../../agent/define-agent.js';
 import { encodeValue } from '../../event/encode-value.js';
 import type { ModelMessage, ToolResult, Usage } from '../engine/engine.js';
 import { addUsage } from '../spending.js';
+import { REFUSALS } from './calls.js';
 import {
   type Conversation,
   digestOf,
@@ -27,8 +29,6 @@ export const CONVERSATION_VERSION = 2;
 
 /** The delay of the timer of a conversation that is never forgotten. */
 const OLD_YEAR_MS = 365 * 24 * 3_600_000;
-/** It told the model a policy's `reason` and an approver's, which the model might repeat. These take their place. */
-const REFUSALS: Record<string, string> = { DENIED: 'the call is not allowed', REJECTED: 'the call was not approved' };
 
 interface OldMessage extends Pick<Exchange, 'id' | 'text' | 'digest' | 'channel' | 'caller'> {
   arrivedAt: number;

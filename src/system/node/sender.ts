@@ -29,7 +29,7 @@ export interface MailOptions extends SendOptions, Partial<Omit<Asking, 'signal'>
   whileStopping?: true;
 }
 
-export const PERSON_RULE = matching(/^(?=.*\S).{1,512}$/s, 'a name, in at most 512 characters');
+export const PERSON_RULE = matching(/^(?=.*\S).{1,1024}$/s, 'a name, in at most 1,024 characters');
 
 const NO_OPTIONS = {};
 

@@ -13,16 +13,17 @@ const headers = { authorization: `Bearer ${sessionStorage.getItem('token')}` };
 
 const history = await fetch(`${api}/${id}/messages`, { headers });
 
-// Given these options itself, `useChat` of @ai-sdk/react 3 would show the text before a cut connection twice.
-const chat = new Chat({
+const options = {
   id,
   messages: (await history.json()).messages,
   transport: new DefaultChatTransport({ api, headers }),
   sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
-  onError: () => setTimeout(() => chat.resumeStream(), 1000),
-});
+};
 
-function Part({ part }) {
+// Given the options itself, the hook of @ai-sdk/react 3 forgets that a resumed stream is a replay, and appends it.
+const own = AI_VERSION === 6 && new Chat({ ...options, onError: () => setTimeout(() => own.resumeStream(), 1000) });
+
+function Part({ part, chat }) {
   if (part.type === 'text') return <p>{part.text}</p>;
   if (!isToolUIPart(part)) return null;
   if (part.state !== 'approval-requested') return <code>{`${getToolName(part)}: ${part.state}`}</code>;
@@ -41,13 +42,15 @@ function Part({ part }) {
 }
 
 function Page() {
-  const { messages, sendMessage, status } = useChat({ chat, resume: true });
+  const onError = () => setTimeout(() => chat.resumeStream(), 1000);
+  const chat = useChat(own ? { chat: own, resume: true } : { ...options, onError, resume: true });
+  const { messages, sendMessage, status } = chat;
   return (
     <main>
       {messages.map((message) => (
         <article key={message.id} className={message.role}>
           {message.parts.map((part, index) => (
-            <Part key={index} part={part} />
+            <Part key={index} part={part} chat={chat} />
           ))}
         </article>
       ))}
