@@ -35,7 +35,7 @@ export interface Options {
   size: number;
   seconds: number;
   conversations: number;
-  pieces: number[];
+  replies: [seconds: number, piecesPerSecond: number][];
   jetstream?: boolean;
   natsServer?: string[];
   nodeFlags?: string[];
@@ -58,7 +58,7 @@ export function parseOptions(): Options {
     .option('--events <n>', 'events in each round; slow contenders take a share', wholeNumberUpTo(MAX_EVENTS), 400_000)
     .option('--rounds <n>', 'measured rounds, after the warm-up', wholeNumberUpTo(1000), 3)
     .addOption(
-      new Option('--quick', 'one short round of calls or streams; without --suite, only calls').implies({ rounds: 1 }),
+      new Option('--quick', 'one short round of calls; without --suite, only that suite').implies({ rounds: 1 }),
     )
     .addOption(
       new Option('--actors <n>', 'the most for scale and methods; a tenth for memory')
@@ -74,10 +74,10 @@ export function parseOptions(): Options {
     .option('--seconds <n>', 'how long overload lasts', wholeNumberUpTo(3600), 60)
     .option('--conversations <n>', 'that stream at once in the streams suite', wholeNumberUpTo(10_000), 1000)
     .option(
-      '--pieces <rates>',
-      'how many pieces a second each of them gets',
-      (text) => text.split(',').map(wholeNumberUpTo(1000)),
-      [5, 10, 20],
+      '--replies <kinds>',
+      'for the streams suite: seconds a reply, and pieces a second',
+      repliesIn,
+      repliesIn('30x2,10x2,10x5'),
     )
     .option('--jetstream', 'run the methods and streams suites on JetStream too')
     .option('--nats-server <program>', 'a further server for the cluster suite; may be repeated', addServer)
@@ -110,6 +110,12 @@ function someOf(known: string[]): (text: string) => string[] {
     if (chosen.every((name) => known.includes(name))) return chosen;
     throw new InvalidArgumentError(`Choose from ${known.join(', ')}, separated by commas.`);
   };
+}
+
+function repliesIn(text: string): Options['replies'] {
+  if (!/^[1-9]\d*x[1-9]\d*(,[1-9]\d*x[1-9]\d*)*$/.test(text))
+    throw new InvalidArgumentError('Give them as in 30x2,10x5.');
+  return text.split(',').map((kind) => kind.split('x').map(Number) as [number, number]);
 }
 
 function words(text: string): string[] {

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
-import { createOpenAI } from '@ai-sdk/openai';
+import { createOpenAI, type OpenAIProvider } from '@ai-sdk/openai';
 import { convertToModelMessages, type LanguageModel, streamText, type UIMessage } from 'ai';
 import type { System } from 'callboard';
 import { createHandler } from 'callboard/http';
@@ -13,6 +13,22 @@ import { tokenOf, type Way } from '../streams/reply.js';
 import { serve } from './child.js';
 
 let system: System | undefined;
+
+/** The least that a service on the AI SDK's providers can do. */
+const bareRoute =
+  (model: ReturnType<OpenAIProvider['chat']>): RequestListener =>
+  async (request, response) => {
+    const { messages } = (await json(request)) as { messages: UIMessage[] };
+    const content = messages
+      .at(-1)!
+      .parts.filter((part) => part.type === 'text')
+      .map(({ type, text }) => ({ type, text }));
+    const { stream } = await model.doStream({ prompt: [{ role: 'user', content }] });
+    response.writeHead(200, { 'content-type': 'text/event-stream' });
+    for await (const part of stream)
+      if (part.type === 'text-delta') response.write(`data: ${JSON.stringify(part)}\n\n`);
+    response.end();
+  };
 
 const plainRoute =
   (model: LanguageModel): RequestListener =>
@@ -37,7 +53,9 @@ const methods = {
   /** Returns where to post. */
   async listen(way: Exclude<Way, 'provider'>, place: Place, baseURL: string, callers: number): Promise<string> {
     const model = createOpenAI({ baseURL, apiKey: 'none' }).chat('local');
-    const server = createServer(way === 'stream-text' ? plainRoute(model) : await channel(way, place, model, callers));
+    const routes = { 'do-stream': bareRoute, 'stream-text': plainRoute };
+    const isOwn = way === 'embedded' || way === 'jetstream';
+    const server = createServer(isOwn ? await channel(way, place, model, callers) : routes[way](model));
     await once(server.listen({ port: 0, host: '127.0.0.1', backlog: 4096 }), 'listening');
     return `http://127.0.0.1:${(server.address() as AddressInfo).port}/api/chat/assistant`;
   },

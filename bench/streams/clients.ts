@@ -14,10 +14,10 @@ export interface Streamed {
 }
 
 /**
- * Each conversation sends its next message as its last reply ends. They begin one after another over the time of one reply,
+ * Each conversation sends a second message as its first reply ends. They begin one after another over the time of one reply,
  * and those first messages are not measured. `url` is the provider's if `direct`, and else where `useChat` would post.
  */
-export async function converse(url: string, direct: boolean, pace: Pace, rounds: number): Promise<Streamed> {
+export async function converse(url: string, direct: boolean, pace: Pace): Promise<Streamed> {
   const agent = new Agent({ keepAlive: true, maxFreeSockets: pace.conversations });
   const whole = Array.from({ length: piecesOf(pace) }, (_, index) => pieceOf(index)).join('');
   const firstMs: number[] = [];
@@ -54,15 +54,13 @@ export async function converse(url: string, direct: boolean, pace: Pace, rounds:
     await sleep((conversation * pace.replyMs) / pace.conversations);
     streaming++;
     await ask(conversation, 0);
-    for (let round = 1; round <= rounds; round++) {
-      streamingSum += streaming;
-      firstMs.push(await ask(conversation, round));
-    }
+    streamingSum += streaming;
+    firstMs.push(await ask(conversation, 1));
     streaming--;
   }
 
   await Promise.all(Array.from({ length: pace.conversations }, (_, conversation) => talk(conversation)));
   agent.destroy();
-  assert.equal(firstMs.length, pace.conversations * rounds);
+  assert.equal(firstMs.length, pace.conversations);
   return { firstMs, atOnce: streamingSum / firstMs.length };
 }

@@ -15,6 +15,7 @@ export const tokenOf = (conversation: number): string => `token-of-caller-${conv
 /** What stands between a client and the provider. */
 export const WAYS = {
   provider: 'nothing',
+  'do-stream': "a route on the provider's package alone, which keeps nothing",
   'stream-text': "a route on the AI SDK's `streamText`, which keeps nothing",
   embedded: 'callboard, on the embedded store',
   jetstream: 'callboard, on JetStream',

@@ -25,8 +25,8 @@ export type Streams = { pace: Pace; rows: Row[] }[];
 export async function measureStreams(options: Options): Promise<Streams> {
   const ways = (Object.keys(WAYS) as Way[]).filter((way) => way !== 'jetstream' || options.jetstream);
   const streams: Streams = [];
-  for (const piecesPerSecond of options.pieces) {
-    const pace = { conversations: options.conversations, replyMs: options.quick ? 1000 : 10_000, piecesPerSecond };
+  for (const [seconds, piecesPerSecond] of options.replies) {
+    const pace = { conversations: options.conversations, replyMs: seconds * 1000, piecesPerSecond };
     const rows: Row[] = [];
     for (const way of ways) rows.push(await withCleanUp((defer) => measureWay(way, pace, options, defer)));
     streams.push({ pace, rows });
@@ -34,7 +34,7 @@ export async function measureStreams(options: Options): Promise<Streams> {
   return streams;
 }
 
-async function measureWay(way: Way, pace: Pace, { rounds, nodeFlags }: Options, defer: Defer): Promise<Row> {
+async function measureWay(way: Way, pace: Pace, { nodeFlags }: Options, defer: Defer): Promise<Row> {
   console.error(`streams at ${pace.piecesPerSecond} pieces a second: ${way}`);
   const provider = await startProvider(pace);
   defer(provider.close);
@@ -49,12 +49,7 @@ async function measureWay(way: Way, pace: Pace, { rounds, nodeFlags }: Options, 
   }
   const service = way === 'provider' ? undefined : await startService(way);
   const startedAt = performance.now();
-  const { firstMs, atOnce } = await converse(
-    service?.url ?? `${provider.url}/chat/completions`,
-    !service,
-    pace,
-    rounds,
-  );
+  const { firstMs, atOnce } = await converse(service?.url ?? `${provider.url}/chat/completions`, !service, pace);
   const cores = service && ((await service.child.call('cpuMs')) - service.cpuMs) / (performance.now() - startedAt);
   return { way, p50: quantile(firstMs, 0.5), p99: quantile(firstMs, 0.99), atOnce, cores };
 }
@@ -64,7 +59,7 @@ export function streamsSections(streams: Streams): Section[] {
     const direct = rows[0]!;
     const own = rows.filter(({ way }) => way === 'embedded' || way === 'jetstream');
     return {
-      title: `First token of ${whole(conversations)} streams, at ${piecesPerSecond} pieces a second each`,
+      title: `First token of ${whole(conversations)} streams, of ${replyMs / 1000} s and ${piecesPerSecond} pieces a second`,
       headings: ['between client and provider', 'p50 ms', 'p99 ms', 'streams at once', "service's cores"],
       rows: rows.map(({ way, p50, p99, atOnce, cores }) => [
         WAYS[way],
@@ -73,11 +68,11 @@ export function streamsSections(streams: Streams): Section[] {
         whole(atOnce),
         cores === undefined ? '' : fine(cores),
       ]),
-      notes: [`A reply lasts ${replyMs / 1000} s. Every reply was checked.`],
+      notes: ['Every reply was checked.'],
       targets: own.map(({ way, p50 }) =>
         atMost(
           MAX_ADDED_MS,
-          `${way}, ${piecesPerSecond} pieces/s: p50 of the first token, less the provider's`,
+          `${way}, ${replyMs / 1000} s at ${piecesPerSecond}/s: p50 of the first token, less the provider's`,
           p50 - direct.p50,
           ' ms',
         ),

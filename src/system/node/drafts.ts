@@ -13,10 +13,22 @@ export type DraftAnswer = (DraftPart & { cursor: DraftCursor }) | undefined;
 /** A reader that has left does not say so. One that has not asks again. */
 const WAIT_MS = 10_000;
 
+/**
+ * With more drafts than `from`, their readers are given new parts in turn, some in each tick. A tick that comes late shows
+ * that the thread is busy, and halves their number. So a node under load sends longer parts less often, and a new reply's
+ * first part, which never waits, finds the thread free.
+ */
+const PACE = { from: 50, tickMs: 25, lateMs: 4, leastReaders: 20 };
+
 /** The texts that this node's calls are writing, by actor id, and those who wait for more of them. */
 export class Drafts {
   readonly #drafts = new Map<string, { id: string; about: unknown; parts: string[] }>();
   readonly #waits = new Map<string, { partition: number; news: Deferred; stopTimer(): void }>();
+
+  /** The actors whose readers have yet to be told of new parts, the longest waiting first. */
+  readonly #due = new Set<string>();
+  #tickAt: number | undefined;
+  #readers = PACE.from;
 
   constructor(
     private readonly clock: Clock,
@@ -30,7 +42,10 @@ export class Drafts {
     this.#wake(actor);
     return {
       add: (text) => {
-        if (isCurrent() && draft.parts.push(text)) this.#wake(actor);
+        if (!isCurrent()) return;
+        if (draft.parts.push(text) === 1 || this.#drafts.size <= PACE.from) return this.#wake(actor);
+        this.#due.add(actor);
+        if (this.#tickAt === undefined) this.#planTick();
       },
       end: () => void (isCurrent() && this.#drafts.delete(actor)),
     };
@@ -56,6 +71,24 @@ export class Drafts {
       wait.news.reject(error);
       this.#wake(actor);
     }
+  }
+
+  #planTick(): void {
+    this.#tickAt = this.clock.now() + PACE.tickMs;
+    this.clock.after(PACE.tickMs, () => this.#tick());
+  }
+
+  #tick(): void {
+    const wanted = this.clock.now() - this.#tickAt! > PACE.lateMs ? this.#readers >> 1 : this.#readers + 1;
+    this.#readers = Math.max(Math.min(wanted, this.#drafts.size), PACE.leastReaders);
+    let left = this.#readers;
+    for (const actor of this.#due) {
+      if (left-- === 0) break;
+      this.#due.delete(actor);
+      this.#wake(actor);
+    }
+    this.#tickAt = undefined;
+    if (this.#due.size > 0) this.#planTick();
   }
 
   #since(actor: string, seen: DraftCursor | undefined): DraftAnswer {
