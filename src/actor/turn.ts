@@ -307,6 +307,10 @@ export class Turn implements Effects, TurnScope {
     this.#cause = { hops, trace, acceptedAt, origin: this.#origin(), caller };
   }
 
+  tellEvenIfGone(agent: string, key: string, given: EventInput): void {
+    this.#output(mailOutput({ agent, key, event: this.#complete(given) }, this.#cause.hops + 1));
+  }
+
   attachment(name: string): string | undefined {
     const { id, requests } = this.#actor;
     const unsaved = requests?.findLast((each) => 'attachment' in each && each.attachment === name);

@@ -37,6 +37,10 @@ export interface ActorAccess {
 export interface ChatHooks {
   /** The name of the tool that asks the model. Its context has an {@link ActorAccess} as `actor`. */
   stepTool: string;
+  /** The types of the events that only callboard's own code sends it. */
+  internalEvents: readonly string[];
+  /** The conversations of the sub-agents that work for the one with this context. */
+  delegatesOf(context: unknown): { agent: string; key: string }[];
   /** Loads what the first step would otherwise have to, in real time. */
   prepare(): Promise<unknown>;
   /** Makes what the conversation is given from the output of any other tool, in the host thread. */

@@ -63,11 +63,14 @@ export function hideSecrets(secrets: SecretFields, value: object): unknown[] {
   return found.map(([, item]) => item);
 }
 
-/** Returns a function that takes every string and number in these values out of a text. */
-export function scrubberOfValues(values: readonly unknown[]): (text: string) => string {
+/** Every string and number in these values, as text. */
+export function textsIn(values: readonly unknown[]): string[] {
   const isText = (value: unknown): boolean => ['string', 'number', 'bigint'].includes(typeof value);
-  return scrubber([...fieldsIn(values)].flatMap(([, value]) => (isText(value) ? String(value) : [])));
+  return [...fieldsIn(values)].flatMap(([, value]) => (isText(value) ? String(value) : []));
 }
+
+/** Returns a function that takes every string and number in these values out of a text. */
+export const scrubberOfValues = (values: readonly unknown[]): ((text: string) => string) => scrubber(textsIn(values));
 
 /** Returns a function that takes the values of the secret fields in `holders` out of a text. It changes no holder. */
 export function scrubberOfFields(secrets: SecretFields, holders: () => unknown[]): (text: string) => string {

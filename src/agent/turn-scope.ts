@@ -47,6 +47,8 @@ export interface TurnScope {
   caller(): string | undefined;
   /** The calls that the turn makes from here on are this caller's: it takes up what an earlier request asked for. */
   actFor(caller: string | undefined): void;
+  /** As `tell`, to an agent that a deploy may have taken away. The event is then kept for a release that has it. */
+  tellEvenIfGone(agent: string, key: string, event: EventInput): void;
   /** Reads one of a chat agent's attachments, as the turns so far have left it. */
   attachment(name: string): string | undefined;
   /** Writes one or, with no text, removes it. */

@@ -21,7 +21,7 @@ type Fields = Record<string, unknown>;
 const isObject = (value: unknown): value is Fields => typeof value === 'object' && value !== null;
 
 /** A path passes through arrays, so `cards.pin` is the pin of every card. */
-function hide(value: unknown, [field, ...rest]: string[], hidden: unknown[]): void {
+export function hide(value: unknown, [field, ...rest]: string[], hidden: unknown[]): void {
   if (Array.isArray(value)) for (const item of value) hide(item, [field!, ...rest], hidden);
   if (!isObject(value) || !Object.hasOwn(value, field!)) return;
   if (rest.length > 0) {

@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
 import { CallboardError } from '../base/errors.js';
 import { callerName, fileId, filename, mediaType, messageId, messageText, NOT_EMPTY } from './conversation/events.js';
-import { isBase64, isText } from './conversation/files.js';
+import { isBase64, isText, trueTypeOf } from './conversation/files.js';
 import { MAX_FILE_BYTES, MAX_FILES } from './conversation/limits.js';
 
 /** Names a conversation. Those of different callers, or channels, never meet. */
@@ -71,6 +71,7 @@ const bytes = z
 
 const newFile = z
   .strictObject({ mediaType, filename, data: bytes })
+  .transform((file) => ({ ...file, mediaType: trueTypeOf(file) }))
   .refine((file) => !isText(file.mediaType) || isUtf8(file.data), 'is text, but not in UTF-8. Save it as UTF-8');
 
 // A union would say only that neither form matches.

@@ -1,11 +1,13 @@
 import { z } from 'zod';
 import type { AskInput } from '../agent/ask.js';
+import type { Agent } from '../agent/define-agent.js';
 import { defineTool, type Tool } from '../agent/define-tool.js';
 import { NAME_RULE } from '../agent/names.js';
 import { quote } from '../base/errors.js';
 import { checkSettings, either, integer, rules } from '../base/settings.js';
 import { conversationKey } from './address.js';
 import { messageText } from './conversation/events.js';
+import { hasSecrets } from './conversation/secrets.js';
 
 /** What {@link defineAgentTool} takes. */
 export interface AgentToolOptions {
@@ -13,7 +15,12 @@ export interface AgentToolOptions {
   /** Tells the model what the sub-agent is for. */
   description?: string;
   /** A chat agent of the same system, or its name. */
-  agent: string | { readonly name: string };
+  agent: string | Pick<Agent, 'name' | 'tools'>;
+  /**
+   * Keeps the task out of audit records and approvals. By default it is, unless `agent` is an agent with no tool that has a
+   * `secret`, since the task would hold what is passed to that.
+   */
+  secret?: boolean;
   /** Then the sub-agent is cancelled. By default seven days, since it may wait for approvals. */
   timeoutMs?: number;
 }
@@ -22,6 +29,7 @@ const RULES = {
   name: NAME_RULE,
   description: rules.text,
   agent: either(NAME_RULE, rules.object),
+  secret: rules.boolean,
   timeoutMs: integer(1),
 };
 
@@ -41,12 +49,16 @@ const input = z.object({
 export function defineAgentTool(options: AgentToolOptions): Tool<{ task: string }, AskInput> {
   const owner = typeof options?.name === 'string' ? `tool ${quote(options.name)}` : 'defineAgentTool';
   checkSettings('INVALID_AGENT', owner, options, RULES, ['name', 'agent']);
-  const { agent: given, timeoutMs = WEEK_MS, ...described } = options;
+  const { agent: given, timeoutMs = WEEK_MS, secret, ...described } = options;
   const agent = typeof given === 'string' ? given : given.name;
+  const hidden =
+    secret ??
+    (typeof given === 'string' || given.tools.some(({ tool }) => tool.name !== `${agent}.model` && hasSecrets(tool)));
   // It only works out the ask. The conversation makes it, in the commit that takes this result.
   const tool = defineTool({
     ...described,
     input,
+    secret: hidden ? ['task'] : [],
     idempotent: true,
     retries: 0,
     run({ task }, { agent: parent, caller, callId }): AskInput {

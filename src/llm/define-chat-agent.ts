@@ -19,10 +19,12 @@ import {
 import { type ChannelDescriptor, describeChannel } from './channels/descriptors.js';
 import { type ConversationEvents, conversationEvents, internalEvents } from './conversation/events.js';
 import { MAX_WINDOW } from './conversation/limits.js';
+import { NEXT } from './conversation/loop.js';
 import { conversationMachine } from './conversation/machine.js';
 import { CONVERSATION_VERSION, migrateConversation } from './conversation/migrate.js';
 import { OfferedTools } from './conversation/offered-tools.js';
-import { checkQuota } from './conversation/quota.js';
+import { checkQuota, PERIOD_OVER } from './conversation/quota.js';
+import type { Conversation } from './conversation/record.js';
 import type { ConversationSettings, QuotaSetting } from './conversation/settings.js';
 import { shapeOutput } from './conversation/tool-content.js';
 import { aiEngine, MODEL_RULE, type ModelSource } from './engine/ai-engine.js';
@@ -166,6 +168,9 @@ export function defineChatAgent<const Name extends string, Services = Record<str
   return withChatHooks(agent, {
     stepTool: settings.stepTool,
     prepare: offered,
+    internalEvents: [...Object.keys(internalEvents), NEXT, PERIOD_OVER],
+    delegatesOf: (context) =>
+      ((context as Conversation).open ?? []).flatMap(({ calls }) => calls.flatMap(({ delegate }) => delegate ?? [])),
     // An actor tool's output is an ask for the conversation to make.
     shapeOutput(output, tool, context) {
       try {

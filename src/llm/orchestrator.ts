@@ -154,7 +154,7 @@ export function createOrchestrator(typed: ChatSystem, agent: string): Orchestrat
     },
     transcript: async (address) => transcriptOf(await readPage(conversations, address)),
     async messages(address) {
-      const { all, before } = await readPage(conversations, address);
+      const { all, before } = await readPage(conversations, address, true);
       return { messages: all.flatMap(uiMessagesOf), ...(before && { before }) };
     },
     async file(address) {

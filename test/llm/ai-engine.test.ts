@@ -36,6 +36,21 @@ describe('the default engine', () => {
     expect(server.results()).toEqual([{ note: 'a' }, { twin: true }, { note: 'b' }]);
   });
 
+  it('does not send back the blank text before a call', async () => {
+    const blank = calls(['note_read', { note: 'a' }]);
+    blank.choices[0].message.content = '\n\n';
+    server.play(blank, says('Read.'));
+    await (await chatSystem({ model })).chat.handle({ text: 'go' });
+    expect(server.requests[1].messages[1].content ?? '').toBe('');
+  });
+
+  it('asks again without a file that the provider refuses', async () => {
+    server.play(fails(400, 'image exceeds 5 MB maximum'), says('I cannot see it.'));
+    const { chat } = await chatSystem({ model });
+    expect((await chat.handle({ files: [{ mediaType: 'image/heic', data: 'AAAA' }] })).text).toBe('I cannot see it.');
+    expect(server.requests[1].messages[0].content).toContain('left out');
+  });
+
   it('tells the model of malformed arguments, and runs the good call beside them', async () => {
     const deep = `${'{"a":'.repeat(300)}1${'}'.repeat(300)}`;
     const bad = ['{"note": "a', '[1]', '"text"', '{"note": 5}', '{"__proto__": {"note": "x"}}', deep];

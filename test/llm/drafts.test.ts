@@ -8,9 +8,8 @@ it('gives each of many streams its first piece at once, and the rest in turn', a
   });
   const { system, chat } = await chatSystem({ engine }, { toolWaitMs: 1 });
   const texts = Array(120).fill('');
-  const signal = AbortSignal.timeout(60_000);
   for (const at of texts.keys()) {
-    const chunks = await chat.stream({ conversation: `${at}`, text: 'Count' }, { signal });
+    const chunks = await chat.stream({ conversation: `${at}`, text: 'Count' });
     void (async () => {
       for await (const { delta = '' } of chunks) texts[at] += delta;
     })().catch(() => {});

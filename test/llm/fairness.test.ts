@@ -54,6 +54,34 @@ describe('a quota', () => {
     expect([(await chat.handle({ text: 'hi' })).code, engine.requests.length]).toEqual(['QUOTA_EXCEEDED', 3]);
   });
 
+  it('holds for many long messages at once', async () => {
+    const engine = scripted({ ...costing(900, 100), toolCalls: [call('note.read', { note: 'a' })] });
+    const { chat } = await chatSystem({
+      engine,
+      budget: { maxOutputTokens: 1000 },
+      quota: { tokens: 50_000, perMs: HOUR },
+    });
+    await Promise.all(Array.from({ length: 40 }, (_, at) => chat.handle({ conversation: `${at}`, text: 'hi' })));
+    expect(engine.requests.length).toBeGreaterThan(39);
+    expect(engine.requests.length).toBeLessThan(52);
+  });
+
+  it('is charged for a response that is too large to keep', async () => {
+    const engine = scripted({ ...costing(900, 100), text: 'x'.repeat(100_000) });
+    const { chat } = await chatSystem({
+      engine,
+      budget: { maxOutputTokens: 10 },
+      quota: { tokens: 2000, perMs: HOUR },
+    });
+    const replies = [];
+    for (let at = 0; at < 3; at++) replies.push(await chat.handle({ text: 'hi' }));
+    expect(replies).toMatchObject([
+      { status: 'failed', usage: { inputTokens: 900 } },
+      { status: 'failed' },
+      { code: 'QUOTA_EXCEEDED' },
+    ]);
+  });
+
   it('ends a message whose steps use it up', async () => {
     const engine = scripted({ ...costing(400, 100), toolCalls: [call('note.read', { note: 'a' })] });
     const { chat } = await chatSystem({ engine, quota: { tokens: 1000, perMs: HOUR } });

@@ -35,6 +35,30 @@ describe('a file in a message', () => {
     ]);
   });
 
+  it('is read as CSV though Windows calls it an Excel file', async () => {
+    const engine = scripted('ok');
+    const { chat } = await chatSystem({ engine });
+    await chat.handle({
+      files: [{ mediaType: 'application/vnd.ms-excel', filename: 'A.CSV', data: Buffer.from('a,b') }],
+    });
+    expect(engine.requests[0].messages[0].text).toMatch(/\na,b$/);
+  });
+
+  it('that the provider refuses is left out, and keeps no later file from it', async () => {
+    const refusal = new Error('image exceeds 5 MB', { cause: { statusCode: 400 } });
+    const sizes = ({ messages }) => messages.flatMap(({ files = [] }) => files.map(({ size }) => size));
+    const engine = scripted((request) =>
+      sizes(request).includes(99) ? Promise.reject(refusal) : `saw ${sizes(request)}.`,
+    );
+    const { chat } = await chatSystem({ engine });
+    const texts = [];
+    for (const size of [99, 5]) texts.push((await chat.handle({ files: [png(randomBytes(size))] })).text);
+    expect([texts, engine.requests[1].messages[0].text]).toEqual([
+      ['saw .', 'saw 5.'],
+      expect.stringContaining('left out'),
+    ]);
+  });
+
   it('is left out of later requests once its message has failed, and once newer ones fill the request', async () => {
     const engine = scripted(() => Promise.reject(new Error('no such image')), 'ok');
     const { chat } = await chatSystem({ engine });
@@ -79,6 +103,17 @@ describe("a file in a tool's output", () => {
       true,
       true,
       true,
+    ]);
+  });
+
+  it('is left out of later requests once its message has failed', async () => {
+    const engine = scripted([call('note.read', { note: 'a' })], ({ messages }) =>
+      messages.some(({ files }) => files) ? Promise.reject(new Error('no')) : 'ok',
+    );
+    const { chat } = await chatSystem({ engine }, { tools: { 'note.read': () => ({ type: 'file', ...png(data) }) } });
+    expect([(await chat.handle({ text: 'Look' })).status, (await chat.handle({ text: 'Hi' })).status]).toEqual([
+      'failed',
+      'answered',
     ]);
   });
 

@@ -192,6 +192,26 @@ describe.each([6, 7])(
       expect(askers()).toEqual([owner.label, owner.label, other.label]);
     });
 
+    it('though it sends its message, and its confirmation, while the node is down', async () => {
+      const site = await startSite();
+      let node = await site.startNode('first');
+      const proxy = await startProxy(scripts[version], [node]);
+      site.provider.play(calls(['unlock', { door: '7' }]), streams(LAST_STEP));
+      const { page, shows } = await openPage(proxy.url);
+      await page.getByLabel('Message').fill(QUESTION);
+      const allow = page.getByRole('button', { name: 'Allow' });
+      for (const act of [() => page.keyboard.press('Enter'), () => allow.click()]) {
+        await eventually(async () => expect(await page.locator('output').textContent()).toBe('ready'));
+        await node.kill();
+        await act();
+        await shows('error');
+        node = await site.startNode('next');
+        proxy.nodes = [node];
+      }
+      await shows('ready', LAST_STEP);
+      expect([site.unlocked(), site.provider.requests.length]).toEqual(['7\n', 2]);
+    });
+
     it('through a kill -9 and a restart of a node with an embedded store', async () => {
       const site = await startSite();
       const node = await site.startNode('before');

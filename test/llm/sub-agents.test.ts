@@ -1,6 +1,6 @@
-import { defineAgent } from 'callboard';
+import { defineAgent, defineTool } from 'callboard';
 import { conversationKey, createOrchestrator, defineActorTool, defineAgentTool, defineChatAgent } from 'callboard/llm';
-import { createTestSystem, everyCrashPoint } from 'callboard/testing';
+import { createTestSystem, everyCrashPoint, explore } from 'callboard/testing';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { createMachine } from 'xstate';
 import { z } from 'zod';
@@ -11,7 +11,7 @@ const usage = { inputTokens: 100, outputTokens: 10 };
 const relaying = (tool, input) => ({
   generate: async ({ messages }) =>
     messages.at(-1).role === 'user'
-      ? { toolCalls: [call(tool, input)], usage }
+      ? { toolCalls: [call(tool, input, 'c')], usage }
       : { text: `<${messages.at(-1).content}>`, usage },
 });
 const askDoors = defineAgentTool({ name: 'ask.doors', agent: 'doors' });
@@ -35,8 +35,8 @@ describe('a sub-agent', () => {
     const { system, until } = await start(pair());
     const { approvals } = await until('waiting');
     expect([approvals, await system.approvals.list()]).toMatchObject([
-      [{ tool: 'door.unlock', input: { door: '7' } }],
-      [{ agent: 'doors', caller: 'ana' }],
+      [{ tool: 'door.unlock', input: expect.not.objectContaining({ door: '7' }) }],
+      [{ agent: 'doors', caller: 'ana', input: { door: '7' } }],
     ]);
     await system.restart();
     await system.approvals.decide(approvals[0].id, { approve: true, by: 'guard' });
@@ -66,6 +66,60 @@ describe('a sub-agent', () => {
     expect([await system.approvals.list(), await system.actors({ agent: 'doors' })]).toEqual([[], []]);
   });
 
+  it("is stopped by its parent's purge", async () => {
+    const { system, until } = await start(pair());
+    await until('waiting');
+    await system.purge('front', conversationKey({ caller: 'ana' }));
+    await system.idle();
+    expect([await system.approvals.list(), await system.actors()]).toEqual([[], []]);
+  });
+
+  it('is cancelled though a deploy has taken it away, and does not act when it is back', async () => {
+    const { system, chat, until } = await start(pair());
+    await until('waiting');
+    await system.restart({ agents: [defineChatAgent({ name: 'front', engine: scripted('ok') })] });
+    await chat.cancel({ caller: 'ana' });
+    expect((await chat.handle({ caller: 'ana', text: 'Hello?' })).text).toBe('ok');
+    await system.restart({ agents: pair() });
+    await system.idle();
+    expect([await system.approvals.list(), await system.actors({ agent: 'doors' })]).toEqual([[], []]);
+  });
+
+  it('takes its secret arguments out of its parent and the audit trail', async () => {
+    const pay = defineTool({
+      name: 'pay',
+      input: z.object({ pin: z.string() }),
+      secret: ['pin'],
+      run: ({ pin }) => `paid with ${pin}`,
+    });
+    const payer = defineChatAgent({ name: 'payer', engine: relaying('pay', { pin: 'Tr0ub4dor' }), tools: [pay] });
+    const tools = [defineAgentTool({ name: 'ask', agent: payer })];
+    const { system, until } = await start([
+      payer,
+      defineChatAgent({ name: 'front', engine: relaying('ask', { task: 'Use Tr0ub4dor' }), tools }),
+    ]);
+    await until('answered');
+    const stored = JSON.stringify([
+      await system.attachments('front', conversationKey({ caller: 'ana' })),
+      await system.audit.list(),
+    ]);
+    expect([stored.includes('Tr0ub4dor'), stored.includes('Use [redacted]')]).toEqual([false, true]);
+  });
+
+  it.each([[{ budget: { maxTokens: 10_000 } }], [{ quota: { tokens: 10_000, perMs: 60_000 } }]])(
+    'and its siblings spend no more together than %j',
+    async (limit) => {
+      const eight = Array.from({ length: 8 }, (_, at) => call('again', { task: `${at}` }));
+      const engine = scripted({ toolCalls: eight, usage: { inputTokens: 900, outputTokens: 100 } });
+      const tools = [defineAgentTool({ name: 'again', agent: 'front' })];
+      const { until } = await start([
+        defineChatAgent({ name: 'front', engine, tools, instructions: 'x'.repeat(3000), ...limit }),
+      ]);
+      expect((await until('failed')).usage.inputTokens).toBe(900 * engine.requests.length);
+      expect(engine.requests.length).toBeLessThan(12);
+    },
+  );
+
   it('is stopped when its time is up', async () => {
     const engine = scripted(hangs);
     const { system, until } = await start(
@@ -82,6 +136,12 @@ describe('a sub-agent', () => {
   it('that fails is a failed call, and not an answer', async () => {
     const { until } = await start(pair({ generate: () => Promise.reject(new Error('down')) }));
     expect((await until('answered')).text).toContain('"error":true');
+  });
+
+  it('that fails after a call may have acted, which the model is told', async () => {
+    const engine = scripted([call('door.unlock', { door: '7' })], () => Promise.reject(new Error('down')));
+    const { until } = await start(pair(engine), { policy: () => ({ effect: 'allow' }) });
+    expect((await until('answered')).text).toContain('OUTCOME_UNKNOWN');
   });
 
   it('may ask itself, three deep', async () => {
@@ -110,4 +170,10 @@ it('refuses at load an actor tool that asks a chat agent, and an agent tool that
   await expect(createTestSystem({ agents: pair(undefined, asActor), policy })).rejects.toThrow('Use defineAgentTool');
   const plain = defineAgent({ name: 'doors', machine: createMachine({}) });
   await expect(createTestSystem({ agents: [pair()[0], plain], policy })).rejects.toThrow('Use defineActorTool');
+});
+
+it('is explored with the events that people send it, and none of its own', async () => {
+  const agents = [defineChatAgent({ name: 'echo', engine: scripted('ok') })];
+  const report = await explore({ agents, policy, runs: 20, seed: 1 });
+  expect(JSON.stringify(report)).not.toContain('conversation.delegate');
 });

@@ -42,6 +42,29 @@ describe('a transcript', () => {
     },
   );
 
+  it('gives a page a message that waits far back, and then its outcome', async () => {
+    const engine = scripted([call('door.unlock', { door: '7' })], echo);
+    const { system, chat, waiting, done } = await chatSystem({ engine });
+    await chat.submit({ id: 'old', text: 'Open 7' });
+    const { approvals } = await waiting('old');
+    for (let at = 0; at < 60; at++) await chat.handle({ id: `m${at}`, text: 'hi' });
+    expect((await chat.messages({ limit: 1 })).messages.map(({ id }) => id)).toEqual([
+      'old',
+      'old:reply',
+      'm59',
+      'm59:reply',
+    ]);
+    await system.approvals.decide(approvals[0].id, { approve: true, by: 'guard' });
+    await done('old');
+    const started = [];
+    for await (const { messageId, messageMetadata } of await chat.resume({}))
+      if (messageId) started.push([messageId, messageMetadata.status]);
+    expect(started).toEqual([
+      ['old:reply', 'answered'],
+      ['m59:reply', 'answered'],
+    ]);
+  });
+
   it('sums the usage of the conversation, with cached and reasoning tokens', async () => {
     const usage = { inputTokens: 100, outputTokens: 10, cachedInputTokens: 60, reasoningTokens: 4 };
     const { chat } = await chatSystem({ engine: scripted({ text: 'ok', usage }) });
@@ -188,6 +211,16 @@ describe('a message that is replaced', () => {
     expect((await chat.handle({ id: 'm', text: 'Read', replace: true })).text).toBe('second');
     expect([texts(engine.requests[2]), ran('note.read').length]).toEqual([['Read', '', '{"note":"a"}'], 1]);
     await expect(chat.handle({ id: 'm', text: 'Other', replace: true })).rejects.toThrow('has called a tool');
+  });
+
+  it('has a result for each call that its cancellation had cut off', async () => {
+    const engine = scripted([call('note.read', { note: 'a' }), call('door.unlock', { door: '7' })], 'ok');
+    const { chat, waiting } = await chatSystem({ engine });
+    await chat.submit({ id: 'm', text: 'Go' });
+    await waiting('m');
+    await chat.cancel({});
+    await chat.handle({ id: 'm', text: 'Go', replace: true });
+    expect(engine.results()).toMatchObject([{ note: 'a' }, { errorCode: 'OUTCOME_UNKNOWN' }]);
   });
 
   it('takes the later ones with it', async () => {

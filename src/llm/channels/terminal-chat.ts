@@ -114,8 +114,10 @@ export class TerminalChat {
         else {
           const chunk = first.chunk.value;
           next = chunks.next();
-          if ('messageMetadata' in chunk) ({ approvals } = chunk.messageMetadata);
-          else this.#write(chunk);
+          if (!('messageMetadata' in chunk)) this.#write(chunk);
+          else if (chunk.messageMetadata.approvals.length === 0) approvals = [];
+          // The reply has the inputs that a page is not shown.
+          else approvals = (await this.chat.reply({ ...this.address, id })).approvals ?? [];
         }
         asking = approvals.find((each) => each.approver === 'caller' && !confirmed.has(each.id));
         for (const approval of approvals.filter((each) => each === asking || each.approver !== 'caller')) {

@@ -57,8 +57,13 @@ export async function answerPost(
   if (latest.role === 'user') {
     const texts = latest.parts.flatMap((each) => (each.type === 'text' ? (each.text ?? []) : []));
     const files = latest.parts.filter(({ type }) => type === 'file').map(fileOf);
-    const replace = trigger === 'regenerate-message' || messageId === latest.id;
-    return chat.stream({ ...address, id: latest.id, text: texts.join('\n'), files, replace }, { signal });
+    const send = (replace: boolean) =>
+      chat.stream({ ...address, id: latest.id, text: texts.join('\n'), files, replace }, { signal });
+    // An edit is posted just as a message that is sent again after an outage, and only its text tells them apart.
+    return send(trigger === 'regenerate-message').catch((error) => {
+      if (messageId !== latest.id || !isCallboardError(error) || error.code !== 'CONFLICT') throw error;
+      return send(true);
+    });
   }
   const id = messageIdOf(latest.id);
   if (latest.role !== 'assistant' || id === undefined)

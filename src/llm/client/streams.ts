@@ -1,7 +1,7 @@
 import { interruptible } from '../../base/streams.js';
 import { type ConversationAddress, type IncomingMessage, parse, SCHEMAS } from '../address.js';
 import type { ConversationReader } from '../conversation/reader.js';
-import type { WholeExchange } from '../conversation/record.js';
+import { replayedIn, type WholeExchange } from '../conversation/record.js';
 import { answerOf } from '../ui/answer.js';
 import { ChunkWriter } from '../ui/chunk-writer.js';
 import type { UiChunk, UiMessage } from '../ui/protocol.js';
@@ -21,9 +21,6 @@ export interface ResumeOptions extends StreamOptions {
   /** The reply as a page has it, with the confirmations that it has answered. Only what that lacks is sent. */
   shown?: UiMessage | undefined;
 }
-
-/** An overtaken exchange that is further back than this may not be on the page, which would put it last. */
-const MAX_REPLAYED_BACK = 50;
 
 interface Source {
   conversations: Conversations;
@@ -98,9 +95,7 @@ export async function resumeReplies(
   }
   const opened = await conversations.open(key);
   if (!opened?.conversation.count) return undefined;
-  const { count, open, overtaken } = opened.conversation;
-  const missed = overtaken.filter((number) => number > count - MAX_REPLAYED_BACK);
-  const numbers = [...new Set([...missed, ...open.map(({ number }) => number), count])].sort((a, b) => a - b);
+  const numbers = replayedIn(opened.conversation);
   const { reader } = opened;
   return streamOf({ conversations, key, reader }, (await reader.whole(numbers)).all, options);
 }

@@ -1,5 +1,5 @@
 import { type ConversationAddress, type ListOptions, type PageOptions, parse, SCHEMAS } from '../address.js';
-import { type Conversation, type Reply, replyOf, type WholeExchange } from '../conversation/record.js';
+import { type Conversation, type Reply, replayedIn, replyOf, type WholeExchange } from '../conversation/record.js';
 import type { ModelFile, Usage } from '../engine/engine.js';
 import type { Conversations } from './conversations.js';
 
@@ -38,9 +38,11 @@ export interface ConversationList {
 const PART = { exchanges: 10, characters: 4 * 2 ** 20 };
 const ACTORS_AT_ONCE = 1000;
 
+/** `withReplayed` adds to the latest page the earlier exchanges that `resume` would stream, so that a page has their place. */
 export async function readPage(
   conversations: Conversations,
   address: ConversationAddress & PageOptions,
+  withReplayed = false,
 ): Promise<{ all: WholeExchange[] } & Pick<Transcript, 'before' | 'usage'>> {
   const { before = Infinity, limit } = parse(SCHEMAS.page, address);
   const opened = await conversations.open(await conversations.keyOf(address));
@@ -56,6 +58,9 @@ export async function readPage(
     all.unshift(...part.all);
     next = from - 1;
   }
+  const earlier =
+    withReplayed && before === Infinity ? replayedIn(opened.conversation).filter((number) => number <= next) : [];
+  all.unshift(...(await opened.reader.whole(earlier.filter(Boolean))).all);
   return { all, ...(next > 0 && { before: next + 1 }), usage };
 }
 

@@ -12,6 +12,9 @@ export const REFUSALS: Record<string, string> = {
   REJECTED: 'the call was not approved',
 };
 
+/** Its own message may quote a refusal of a later attempt. */
+const UNKNOWN = 'the call may or may not have acted. Do not make it again unless you know that it has not';
+
 export function startCall(
   turn: ConversationTurn,
   open: OpenMessage,
@@ -35,7 +38,7 @@ export function endCall(
   const { waits } = turn.edit(open);
   if ('error' in outcome) {
     const { code, publicReason } = outcome.error;
-    const reason = publicReason ?? REFUSALS[code] ?? outcome.error.message;
+    const reason = publicReason ?? REFUSALS[code] ?? (code === 'OUTCOME_UNKNOWN' ? UNKNOWN : outcome.error.message);
     stored.result = errorResult(message.toolCalls[call.index]!.tool, code, reason, room / 2);
     stored.error = publicReason ?? code;
     if (code === 'REJECTED' && waits[call.index]?.[0]?.approver === 'caller') stored.declined = true;
@@ -57,7 +60,7 @@ export function stopCalls(turn: ConversationTurn, open: OpenMessage): void {
 }
 
 function stopDelegate({ scope }: ConversationTurn, { delegate }: OpenCall): void {
-  if (delegate) scope.tell(delegate.agent, delegate.key, { type: 'conversation.delete' });
+  if (delegate) scope.tellEvenIfGone(delegate.agent, delegate.key, { type: 'conversation.delete' });
 }
 
 export function pendingOf({ id, tool, input, expiresAt, approver, publicReason }: Approval): PendingApproval {

@@ -5,8 +5,9 @@ import { addUsage, NO_USAGE } from '../spending.js';
 import { endCall, setWaits } from './calls.js';
 import type { DataOf } from './events.js';
 import { MAX_DELEGATION_DEPTH } from './limits.js';
-import { spend, tokensOf } from './quota.js';
-import type { OpenCall, OpenMessage, PendingApproval, Reply } from './record.js';
+import type { TaskReply } from './parent.js';
+import { addSpent, tokensOf } from './quota.js';
+import type { OpenCall, OpenMessage, PendingApproval } from './record.js';
 import type { ConversationTurn } from './turn.js';
 
 /** Takes the output of a call's child. That of an actor tool is the ask to make. */
@@ -32,14 +33,21 @@ function delegate(turn: ConversationTurn, open: OpenMessage, call: OpenCall, ask
     return;
   }
   const { agent, key, event } = ask;
+  // The sub-agents of one step share what is left, or each could spend it all.
+  const { calls } = turn.step(open.number, turn.exchange(open).steps);
+  const siblings = open.calls.filter(({ index }) => calls[index]!.delegates);
+  const begun = siblings.flatMap((each) => each.delegate ?? []);
+  const granted = begun.reduce((sum, { maxTokens, usage }) => sum + Math.max(maxTokens - tokensOf(usage), 0), 0);
+  const left = Math.min(settings.budget.maxTokens, open.maxTokens ?? Infinity) - tokensOf(open.usage);
   const data: DataOf<'conversation.delegate'> = {
     ...(event.data as DataOf<'conversation.message'>),
     caller: turn.exchange(open).caller,
     parent: { agent: settings.agent, key: conversation.key, child: call.child, depth },
-    maxTokens: Math.min(settings.budget.maxTokens, open.maxTokens ?? Infinity) - tokensOf(open.usage),
+    maxTokens: Math.floor((left - granted) / Math.max(siblings.length - begun.length, 1)),
+    account: open.account && { agent: open.account.agent, caller: open.account.caller },
     injection: open.injection,
   };
-  call.delegate = { agent, key, usage: NO_USAGE };
+  call.delegate = { agent, key, maxTokens: data.maxTokens, usage: NO_USAGE };
   effects.spawnChild('ask', { id: call.child, input: { ...ask, event: { type: 'conversation.delegate', data } } });
 }
 
@@ -47,23 +55,33 @@ export function takeReport(
   turn: ConversationTurn,
   open: OpenMessage,
   call: OpenCall,
-  { approvals, usage }: DataOf<'conversation.report'>,
+  { approvals, usage, secrets }: DataOf<'conversation.report'>,
 ): void {
   takeUsage(turn, open, call, usage);
+  takeSecrets(turn, open, call, secrets);
   setWaits(turn, open, call, approvals as PendingApproval[]);
 }
 
 function endDelegation(turn: ConversationTurn, open: OpenMessage, call: OpenCall, output: unknown): void {
-  const { status, text = '', code, usage } = output as Reply;
+  const { status, text = '', code, usage, called, secrets } = output as TaskReply;
   if (usage) takeUsage(turn, open, call, usage);
+  takeSecrets(turn, open, call, secrets);
   delete call.delegate;
   const message = `the sub-agent gave no answer: ${code ?? status}`;
-  endCall(turn, open, call, status === 'answered' ? { output: text } : { error: { code: 'TOOL_EXCEPTION', message } });
+  const error = { code: called ? 'OUTCOME_UNKNOWN' : 'TOOL_EXCEPTION', message };
+  endCall(turn, open, call, status === 'answered' ? { output: text } : { error });
+}
+
+/** The parent has seen them too, at least in the task. */
+function takeSecrets(turn: ConversationTurn, open: OpenMessage, { index }: OpenCall, texts: string[]): void {
+  if (texts.length === 0) return;
+  turn.editStep(open).calls[index]!.secret = { texts };
+  open.secrets = true;
 }
 
 /** `total` is all that the sub-agent has spent, of which its reports may have told a part. */
 function takeUsage(turn: ConversationTurn, open: OpenMessage, { delegate }: OpenCall, total: Usage): void {
   const known = Object.fromEntries(Object.entries(delegate!.usage).map(([name, count]) => [name, -count]));
   delegate!.usage = total;
-  spend(turn, open, addUsage(total, known as unknown as Usage));
+  addSpent(turn, open, addUsage(total, known as unknown as Usage));
 }

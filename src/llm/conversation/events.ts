@@ -63,12 +63,24 @@ export const internalEvents = {
   'conversation.delegate': message.extend({
     parent: z.object({ agent: z.string(), key: z.string(), child: z.string(), depth: count }),
     maxTokens: z.number(),
+    account: z.object({ agent: z.string(), caller: callerName }).optional(),
     injection: z.array(z.string()),
   }),
   /** How far a sub-agent has got. */
-  'conversation.report': z.object({ child: z.string(), approvals: z.array(z.unknown()), usage }),
+  'conversation.report': z.object({
+    child: z.string(),
+    approvals: z.array(z.unknown()),
+    usage,
+    secrets: z.array(z.string()),
+  }),
+  /** What a step that is about to fail has cost. */
+  'conversation.spent': z.object({ number: z.int(), usage }),
   /** To the actor that counts a caller's quota. */
-  'conversation.charge': z.object({ caller: callerName, begins: z.boolean(), tokens: z.number() }),
+  'conversation.charge': z.object({
+    caller: callerName,
+    kind: z.enum(['message', 'step', 'correction']),
+    tokens: z.number(),
+  }),
 };
 
 export type DataOf<Type extends keyof ConversationEvents | keyof typeof internalEvents> = z.output<

@@ -32,6 +32,23 @@ export function* piecesOf(
 /** It looks for what does not belong, since matching megabytes would overflow the stack. */
 export const isBase64 = (text: string): boolean => !/[^\w+/=\s-]/.test(text);
 
+const TEXT_TYPES = new Map(
+  Object.entries({
+    csv: 'text/csv',
+    tsv: 'text/tab-separated-values',
+    txt: 'text/plain',
+    log: 'text/plain',
+    md: 'text/markdown',
+    json: 'application/json',
+  }),
+);
+
+/** A browser takes a file's type from its system, which may have none for it or, beside Excel, the wrong one for CSV. */
+export function trueTypeOf({ mediaType, filename = '' }: Omit<IncomingFile, 'data'>): string {
+  const vague = mediaType === 'application/octet-stream' || mediaType === 'application/vnd.ms-excel';
+  return (vague && TEXT_TYPES.get(filename.split('.').at(-1)!.toLowerCase())) || mediaType;
+}
+
 /** Providers take few of these as files, so the model is given their text. */
 export const isText = (mediaType: string): boolean =>
   /^text\/|^application\/(json|xml|(x-)?yaml|x-ndjson)$|\+(json|xml)$/.test(mediaType);

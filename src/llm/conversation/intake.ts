@@ -5,6 +5,7 @@ import { PIECE_BYTES } from './files.js';
 import { MAX_CONVERSATION_FILE_BYTES, MAX_ID_LENGTH, MAX_OPEN, MAX_QUEUED } from './limits.js';
 import { advance } from './loop.js';
 import { digestOf, type Exchange, NAMES, type OpenMessage, type Reply, replyOf } from './record.js';
+import { errorResult } from './tool-content.js';
 import type { ConversationTurn } from './turn.js';
 
 /** `settled` is a message that can no longer be replaced, and `files` one whose files the conversation does not have. */
@@ -40,8 +41,8 @@ export function receive(
 
 /** A sub-agent's task. Its ask stays open until the answer. */
 export function takeTask(turn: ConversationTurn, event: { id: string; data: DataOf<'conversation.delegate'> }): void {
-  const { parent, maxTokens, injection } = event.data;
-  receive(turn, event, { parent: { ...parent, asker: turn.scope.asker() }, maxTokens, injection });
+  const { parent, maxTokens, account, injection } = event.data;
+  receive(turn, event, { parent: { ...parent, asker: turn.scope.asker() }, maxTokens, account, injection });
 }
 
 /** Returns the number of the message's exchange. */
@@ -65,7 +66,7 @@ function take(turn: ConversationTurn, message: Message, more: Partial<OpenMessag
     conversation.open.push({ number, ...open, usage: NO_USAGE, injection: [], calls: [], ...more });
     return number;
   };
-  if (earlier && same && earlier.number === conversation.count && hasCalls(turn, earlier))
+  if (earlier && same && earlier.number === conversation.count && turn.hasCalls(earlier))
     return begin(reopen(turn, earlier));
   if (earlier && !rewind(turn, earlier.number)) return 'settled';
   const number = ++conversation.count;
@@ -86,13 +87,20 @@ function take(turn: ConversationTurn, message: Message, more: Partial<OpenMessag
   return begin(number);
 }
 
-const hasCalls = (turn: ConversationTurn, { number, steps }: Exchange): boolean =>
-  steps > 0 && turn.step(number, 1).calls.length > 0;
-
 /** Takes back an exchange's answer but not its calls, so that the model is asked again and no tool runs again. */
 function reopen(turn: ConversationTurn, { number }: Exchange): number {
   const exchange = turn.edit({ number });
-  if (turn.step(number, exchange.steps).calls.length === 0) turn.put(NAMES.step(number, exchange.steps--), undefined);
+  const { message, calls } = turn.editStep(exchange);
+  if (calls.length === 0) turn.put(NAMES.step(number, exchange.steps--), undefined);
+  for (const [index, call] of calls.entries()) {
+    if (call.result) continue;
+    call.result = errorResult(
+      message.toolCalls[index]!.tool,
+      'OUTCOME_UNKNOWN',
+      'the call was cancelled, and may have acted',
+    );
+    call.error = 'CANCELLED';
+  }
   Object.assign(exchange, { ending: undefined, abandoned: false, progress: 'queued' });
   return number;
 }
@@ -105,7 +113,7 @@ function rewind(turn: ConversationTurn, from: number): boolean {
   for (let number = from; number <= count; number++) {
     const exchange = turn.exchange({ number });
     const summarised = exchange.steps > 0 && !window.includes(number);
-    if (!exchange.ending || summarised || hasCalls(turn, exchange)) return false;
+    if (!exchange.ending || summarised || turn.hasCalls(exchange)) return false;
     removed.push(exchange);
   }
   for (const { number, id, steps } of removed) {
@@ -114,7 +122,7 @@ function rewind(turn: ConversationTurn, from: number): boolean {
   }
   conversation.count = from - 1;
   conversation.window = window.filter((number) => number < from);
-  conversation.overtaken = conversation.overtaken.filter((number) => number < from);
+  conversation.overtaken = conversation.overtaken.filter(({ number }) => number < from);
   if ((conversation.title?.[0] ?? 0) >= from) conversation.title = null;
   return true;
 }

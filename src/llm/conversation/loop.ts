@@ -4,8 +4,8 @@ import type { StepOutput } from '../step/step-output.js';
 import { startCall, stopCalls } from './calls.js';
 import { MAX_QUEUED_MS, MAX_WINDOW } from './limits.js';
 import { replyToParent, reportToParent } from './parent.js';
-import { askQuota, spend } from './quota.js';
-import { type Ending, NAMES, type OpenMessage, replyOf, resultsOf, type Step, type StepPlace } from './record.js';
+import { askQuota, settleStep } from './quota.js';
+import { type Ending, NAMES, type OpenMessage, resultsOf, type Step, type StepPlace } from './record.js';
 import { forgetSecrets } from './secrets.js';
 import { withContent } from './tool-content.js';
 import type { ConversationTurn } from './turn.js';
@@ -46,7 +46,7 @@ export function advance(turn: ConversationTurn, own: number | 'any'): void {
   conversation.active = next.number;
   scope.actFor(next.principal);
   turn.edit(next).progress = 'working';
-  if (next.phase === 'ready' || !askQuota(turn, next)) think(turn, next);
+  if (!askQuota(turn, next)) think(turn, next);
 }
 
 export function think(turn: ConversationTurn, open: OpenMessage): void {
@@ -68,7 +68,7 @@ export function takeStep(turn: ConversationTurn, open: OpenMessage, output: Step
   const exchange = turn.edit(open);
   markChecked(turn, open.checking!, output.results);
   conversation.state = output.state;
-  spend(turn, open, output.spent);
+  settleStep(turn, open, output.spent);
   if (ending?.status === 'blocked' && exchange.steps === 0) {
     Object.assign(exchange, { text: '', files: undefined });
     finish(turn, open, { ...ending, steps: 1 });
@@ -86,6 +86,7 @@ export function takeStep(turn: ConversationTurn, open: OpenMessage, output: Step
   if (trimmed) {
     turn.put(NAMES.summary, trimmed.summary);
     conversation.summarised = trimmed.summary !== undefined;
+    conversation.summaryFindings = conversation.summarised ? output.injection : [];
   }
   if (ending) {
     finish(turn, open, ending.cut ? { ...ending, text: `${ending.text}\n\n${settings.texts.cut}` } : ending);
@@ -149,9 +150,12 @@ function finish(turn: ConversationTurn, open: OpenMessage, ending: Ending): void
   exchange.waits = {};
   conversation.open = conversation.open.filter((other) => other !== open);
   if (open.number < conversation.count && begun)
-    conversation.overtaken = [...conversation.overtaken, open.number].slice(-MAX_OVERTAKEN);
-  if (open.secrets) forgetSecrets(turn, exchange);
+    conversation.overtaken = [
+      ...conversation.overtaken,
+      { number: open.number, endedAtCount: conversation.count },
+    ].slice(-MAX_OVERTAKEN);
+  const secrets = open.secrets ? forgetSecrets(turn, exchange) : [];
   turn.announce(exchange.id, ending.status);
-  replyToParent(turn, open, replyOf(exchange));
+  replyToParent(turn, open, secrets);
   advance(turn, open.number);
 }

@@ -9,7 +9,7 @@ import { takeOutput, takeReport } from './delegation.js';
 import type { DataOf } from './events.js';
 import { receive, storePiece, takeTask } from './intake.js';
 import { abandon, advance, fail, NEXT, review, takeStep, think } from './loop.js';
-import { type Admission, admit, PERIOD_OVER, takeCharge } from './quota.js';
+import { type Admission, PERIOD_OVER, settleStep, takeCharge } from './quota.js';
 import { type Conversation, newConversation, type OpenCall, type OpenMessage, type PendingApproval } from './record.js';
 import type { ConversationSettings } from './settings.js';
 import { ConversationTurn, type Effects } from './turn.js';
@@ -54,7 +54,7 @@ const childDone: Handler<{ actorId: string; output: unknown }> = (turn, { actorI
 
 function admitted(turn: ConversationTurn, open: OpenMessage, admission: Admission): void {
   if (admission) {
-    admit(turn, open, admission);
+    open.account!.tokensLeft = admission.tokensLeft;
     think(turn, open);
   } else abandon(turn, open, { status: 'blocked', code: 'QUOTA_EXCEEDED', text: turn.settings.texts.quota });
 }
@@ -120,6 +120,10 @@ const HANDLERS = {
   },
   'conversation.charge': (turn, { data }: Carrying<DataOf<'conversation.charge'>>) =>
     turn.scope.reply(takeCharge(turn, data)),
+  'conversation.spent': (turn, { data }: Carrying<DataOf<'conversation.spent'>>) => {
+    const open = turn.openOf(data.number);
+    if (open) settleStep(turn, open, data.usage);
+  },
   'conversation.delegate': takeTask,
   'conversation.report': (turn, { data }: Carrying<DataOf<'conversation.report'>>) => {
     const [open, call] = ownerOf(turn.conversation, data.child);

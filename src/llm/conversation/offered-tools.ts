@@ -60,7 +60,8 @@ export class OfferedTools {
     const { tool: name, input: given, problem } = call;
     const { tool, delegates } = this.tools.find(({ tool }) => tool.name === name) ?? {};
     const input = this.wrapped.has(name) ? (given as { input?: unknown }).input : given;
-    const secret = secretOf(tool, input, given);
+    // A task is secret only to the audit trail. The sub-agent says which parts of it are secrets.
+    const secret = delegates ? undefined : secretOf(tool, input, given);
     const known = { ...(secret && { secret }), ...(shown && { shown: { input: secret?.redacted ?? given } }) };
     const refused = (code: string, message: string): PlannedCall => ({
       ...known,
@@ -72,7 +73,7 @@ export class OfferedTools {
     if (problem !== undefined) return refused('TOOL_EXCEPTION', problem);
     if (index >= MAX_CALLS_PER_STEP) return refused('DENIED', `one step may make at most ${MAX_CALLS_PER_STEP} calls`);
     // The model sees this mark in its earlier calls, and must not make it somebody's password.
-    if (hasSecrets(tool) && JSON.stringify(given).includes(REDACTED))
+    if (!delegates && hasSecrets(tool) && JSON.stringify(given).includes(REDACTED))
       return refused('TOOL_EXCEPTION', `${REDACTED} stands for a secret that is no longer kept. Ask for it again`);
     return { ...known, ...(delegates && { delegates }), input };
   }

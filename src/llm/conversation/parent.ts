@@ -1,18 +1,27 @@
 // What a sub-agent's conversation tells the one that gave it its task.
+
 import type { DataOf } from './events.js';
 import { type OpenMessage, type Reply, replyOf } from './record.js';
+import { secretsOf } from './secrets.js';
 import type { ConversationTurn } from './turn.js';
 
 export function reportToParent(turn: ConversationTurn, open: OpenMessage): void {
   if (!open.parent) return;
   const { agent, key, child } = open.parent;
-  const { approvals = [] } = replyOf(turn.exchange(open));
-  const data: DataOf<'conversation.report'> = { child, approvals, usage: { ...open.usage } };
-  turn.scope.tell(agent, key, { type: 'conversation.report', data });
+  const { approvals: all = [] } = replyOf(turn.exchange(open));
+  // The caller is shown no more of a sub-agent's calls than they are asked to confirm.
+  const approvals = all.map((each) => (each.approver === 'caller' ? each : { ...each, input: {} }));
+  const secrets = open.secrets ? secretsOf(turn, turn.exchange(open)) : [];
+  const data: DataOf<'conversation.report'> = { child, approvals, usage: { ...open.usage }, secrets };
+  turn.scope.tellEvenIfGone(agent, key, { type: 'conversation.report', data });
 }
 
-export function replyToParent({ scope, conversation }: ConversationTurn, { parent }: OpenMessage, reply: Reply): void {
-  if (!parent) return;
-  scope.reply(reply, { to: parent.asker });
-  conversation.gone = true;
+/** `called` says that it made calls, and so may have acted even if it has no answer. */
+export type TaskReply = Reply & { called: boolean; secrets: string[] };
+
+export function replyToParent(turn: ConversationTurn, open: OpenMessage, secrets: string[]): void {
+  if (!open.parent) return;
+  const reply: TaskReply = { ...replyOf(turn.exchange(open)), called: turn.hasCalls(open), secrets };
+  turn.scope.reply(reply, { to: open.parent.asker });
+  turn.conversation.gone = true;
 }

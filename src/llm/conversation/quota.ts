@@ -3,13 +3,13 @@
 import { CallboardError } from '../../base/errors.js';
 import { checkSettings, integer } from '../../base/settings.js';
 import type { Usage } from '../engine/engine.js';
-import { addUsage } from '../spending.js';
+import { addUsage, estimateTokens } from '../spending.js';
 import type { DataOf } from './events.js';
-import type { OpenMessage } from './record.js';
+import { type Account, type OpenMessage, resultsOf } from './record.js';
 import type { Quota } from './settings.js';
 import type { ConversationTurn } from './turn.js';
 
-/** The answer to a message that asks to begin. */
+/** The answer to a step that asks to begin. */
 export type Admission = { tokensLeft: number } | null;
 
 /** The event that ends an account's period. */
@@ -30,49 +30,59 @@ function quotaOf({ settings: { agent, quota } }: ConversationTurn, caller: strin
   return own;
 }
 
-const callerOf = (turn: ConversationTurn, open: OpenMessage): string =>
-  turn.exchange(open).caller ?? open.principal ?? 'local';
-
 /** No conversation has this key, since a "%" in one is always an escape. */
 const accountKey = (caller: string): string => `%quota/${caller}`;
 
+const chargeOf = ({ caller }: Account, kind: DataOf<'conversation.charge'>['kind'], tokens: number) => ({
+  type: 'conversation.charge',
+  data: { caller, kind, tokens },
+});
+
 /**
- * Asks whether a message may begin, and returns false if there is no quota to ask. It is charged a step's output in
- * advance. So many messages at once cannot all pass on the same last tokens, and a cancelled step is not free.
+ * Asks whether a step may begin, and returns false if there is no quota to ask. The step is charged an estimate in advance. So
+ * many steps at once cannot all pass on the same last tokens, and one that is cancelled is not free.
  */
 export function askQuota(turn: ConversationTurn, open: OpenMessage): boolean {
   const { agent, budget } = turn.settings;
-  const caller = callerOf(turn, open);
-  if (!quotaOf(turn, caller)) return false;
-  Object.assign(open, { phase: 'admitting', child: `quota-${open.number}` });
-  const data: DataOf<'conversation.charge'> = { caller, begins: true, tokens: budget.maxOutputTokens };
-  const input = { agent, key: accountKey(caller), event: { type: 'conversation.charge', data } };
-  turn.effects.spawnChild('ask', { id: open.child!, input });
+  const { caller = open.principal ?? 'local', number, steps, text } = turn.exchange(open);
+  // A sub-agent that was given its parent's account makes no further message of it.
+  const kind = open.phase === 'queued' && !open.account ? 'message' : 'step';
+  if (kind === 'message' && quotaOf(turn, caller)) open.account = { agent, caller };
+  if (!open.account) return false;
+  const added = estimateTokens(steps === 0 ? text : resultsOf(turn.step(number, steps)));
+  open.account.reserved = turn.conversation.lastInputTokens + added + budget.maxOutputTokens;
+  Object.assign(open, { phase: 'admitting', child: `quota-${number}-${steps + 1}` });
+  const event = chargeOf(open.account, kind, open.account.reserved);
+  turn.effects.spawnChild('ask', {
+    id: open.child!,
+    input: { agent: open.account.agent, key: accountKey(open.account.caller), event },
+  });
   return true;
 }
 
-export function admit({ settings }: ConversationTurn, open: OpenMessage, { tokensLeft }: NonNullable<Admission>): void {
-  open.charged = settings.budget.maxOutputTokens;
-  if (tokensLeft < (open.maxTokens ?? Infinity)) open.maxTokens = tokensLeft;
+/** The most that a message may have spent after its next step, if something other than its budget limits that. */
+export const allowanceOf = ({ maxTokens = Infinity, account, usage }: OpenMessage): number =>
+  Math.min(maxTokens, tokensOf(usage) + (account?.tokensLeft ?? Infinity));
+
+/** Adds to the usage of a message and its conversation. */
+export function addSpent({ conversation }: ConversationTurn, open: OpenMessage, usage: Usage): void {
+  open.usage = addUsage(open.usage, usage);
+  conversation.usage = addUsage(conversation.usage, usage);
 }
 
-/** Adds to the usage of a message and its conversation, and brings the caller's account up to it. */
-export function spend(turn: ConversationTurn, open: OpenMessage, usage: Usage): void {
-  open.usage = addUsage(open.usage, usage);
-  turn.conversation.usage = addUsage(turn.conversation.usage, usage);
-  const spent = tokensOf(open.usage);
-  if (open.charged === undefined || open.charged === spent) return;
-  const caller = callerOf(turn, open);
-  const data: DataOf<'conversation.charge'> = { caller, begins: false, tokens: spent - open.charged };
-  open.charged = spent;
-  turn.scope.tell(turn.settings.agent, accountKey(caller), { type: 'conversation.charge', data });
+/** The same for a step of its own, for which it corrects the caller's account. */
+export function settleStep(turn: ConversationTurn, open: OpenMessage, usage: Usage): void {
+  addSpent(turn, open, usage);
+  turn.conversation.lastInputTokens = usage.inputTokens;
+  const { account } = open;
+  if (!account) return;
+  const event = chargeOf(account, 'correction', tokensOf(usage) - (account.reserved ?? 0));
+  account.reserved = 0;
+  turn.scope.tellEvenIfGone(account.agent, accountKey(account.caller), event);
 }
 
 /** The account's side. */
-export function takeCharge(
-  turn: ConversationTurn,
-  { caller, begins, tokens }: DataOf<'conversation.charge'>,
-): Admission {
+export function takeCharge(turn: ConversationTurn, { caller, kind, tokens }: DataOf<'conversation.charge'>): Admission {
   const { conversation, scope, effects } = turn;
   const quota = quotaOf(turn, caller);
   if (!quota || conversation.key !== accountKey(caller)) return { tokensLeft: Infinity };
@@ -80,8 +90,9 @@ export function takeCharge(
   conversation.account ??= { messages: 0, tokens: 0, until: scope.now() + quota.perMs };
   const { account } = conversation;
   const tokensLeft = (quota.tokens ?? Infinity) - account.tokens;
-  if (begins && (tokensLeft <= 0 || account.messages >= (quota.messages ?? Infinity))) return null;
-  if (begins) account.messages++;
+  if (kind !== 'correction' && tokensLeft <= 0) return null;
+  if (kind === 'message' && account.messages >= (quota.messages ?? Infinity)) return null;
+  if (kind === 'message') account.messages++;
   account.tokens = Math.max(account.tokens + tokens, 0);
   return { tokensLeft };
 }

@@ -67,8 +67,8 @@ export type CallResult = Pick<ToolResult, 'content' | 'format' | 'files'>;
 export interface StepCall {
   /** The caller may see its output, and this as its input. */
   shown?: { input: unknown };
-  /** Until the message is done: the tool's input, and the model's arguments without their secrets. */
-  secret?: { input: unknown; redacted: unknown };
+  /** Until the message is done: its secrets, or those of a sub-agent's calls, and the model's arguments without them. */
+  secret?: { texts: string[]; redacted?: unknown };
   /** It is a sub-agent. */
   delegates?: boolean;
   /** The last approval that the caller was asked to give. */
@@ -100,8 +100,8 @@ export interface OpenCall {
   child: string;
   /** It asks another actor, and the gate has let it through. */
   asking?: boolean;
-  /** The conversation of the sub-agent that it has become, and what that has spent so far. */
-  delegate?: { agent: string; key: string; usage: Usage };
+  /** The conversation of the sub-agent that it has become, what that may spend, and what it has so far. */
+  delegate?: { agent: string; key: string; maxTokens: number; usage: Usage };
   /** Release 0.1.0 had yet to make it. */
   unstarted?: { tool: string; input: unknown };
 }
@@ -112,6 +112,12 @@ export interface Parent {
   key: string;
   child: string;
   depth: number;
+}
+
+/** A caller's quota at one chat agent. */
+export interface Account {
+  agent: string;
+  caller: string;
 }
 
 export type StepPlace = [exchange: number, step: number];
@@ -131,10 +137,10 @@ export interface OpenMessage {
   /** One of its calls had a secret argument. */
   secrets?: boolean;
   usage: Usage;
-  /** What a quota or a parent leaves it, if that is less than its budget. */
+  /** What a sub-agent's parent leaves it. */
   maxTokens?: number | undefined;
-  /** The tokens for which the caller's quota has been charged. */
-  charged?: number;
+  /** Whose quota pays for it, what that had left before the present step, and what it has been charged for the step. */
+  account?: (Account & { tokensLeft?: number; reserved?: number }) | undefined;
   /** The injection check's findings in all that the model last saw. */
   injection: string[];
   /** The id of the child that asks the model or the quota. */
@@ -163,10 +169,14 @@ export interface Conversation {
   window: number[];
   /** There is a summary of those before. */
   summarised: boolean;
+  /** The injection check's findings in what it was made from. */
+  summaryFindings: string[];
+  /** The input of its latest step, by which the next one's is estimated. */
+  lastInputTokens: number;
   /** Abandoned steps whose results middleware has yet to see. */
   unchecked: StepPlace[];
   /** The latest exchanges that ended after a later one had begun, and that a page may therefore have missed. */
-  overtaken: number[];
+  overtaken: { number: number; endedAtCount: number }[];
   fileBytes: number;
   /** Attachments that a migration has made, and that the next turn will write. */
   carried?: Record<string, string> | undefined;
@@ -187,6 +197,8 @@ export const newConversation = (key: string): Conversation => ({
   active: null,
   window: [],
   summarised: false,
+  summaryFindings: [],
+  lastInputTokens: 0,
   unchecked: [],
   overtaken: [],
   fileBytes: 0,
@@ -218,6 +230,15 @@ export const NAMES = {
   piece: (id: string, index: number) => PREFIXES.file(id) + padded(index, 4),
   summary: `${PREFIXES.summary}.`,
 };
+
+/** An exchange that ended out of turn is sent to pages again until this many further messages have come. */
+const REPLAYED_FOR = 20;
+
+/** The exchanges of which a page may have missed something, in order. */
+export function replayedIn({ count, open, overtaken }: Conversation): number[] {
+  const missed = overtaken.filter(({ endedAtCount }) => count - endedAtCount < REPLAYED_FOR);
+  return [...new Set([...missed, ...open, { number: count }].map(({ number }) => number))].sort((a, b) => a - b);
+}
 
 export const titleOf = ({ text, files }: Exchange): string =>
   (text.trim() || (files?.[0]?.filename ?? '')).slice(0, 100).toWellFormed();

@@ -1,80 +1,127 @@
 import type { ToolDefinition } from '../../agent/define-tool.js';
+import { textsIn } from '../../agent/secret-fields.js';
 import { REDACTED } from '../../base/scrub.js';
-import { decodeValue } from '../../event/decode-value.js';
-import { encodeValue } from '../../event/encode-value.js';
-import { Redaction } from '../../gate/secrets.js';
+import { hide } from '../../gate/secrets.js';
 import { type Exchange, NAMES, type Step, type StepCall } from './record.js';
 import type { ConversationTurn } from './turn.js';
 
 type Scrub = (text: string) => string;
 
-const redactionOf = (tool: ToolDefinition, input: unknown): Redaction =>
-  new Redaction(tool, encodeValue(input, 'input'));
+/** A shorter secret is taken only out of its own argument. */
+const MIN_LENGTH = 3;
+/** A shorter one, such as a PIN, may by chance be an order's number or a price. */
+const DISTINCT_LENGTH = 8;
 
 export const hasSecrets = ({ secret }: ToolDefinition): boolean => secret === true || secret.length > 0;
 
 /** What a call must keep until its message is done, if it has a secret. `given` are the model's arguments, an object. */
 export function secretOf(tool: ToolDefinition | undefined, input: unknown, given: unknown): StepCall['secret'] {
   if (!tool || !hasSecrets(tool)) return undefined;
-  if (tool.secret === true)
-    return { input, redacted: Object.fromEntries(Object.keys(given as object).map((name) => [name, REDACTED])) };
-  const { whole } = redactionOf(tool, input);
-  if (whole === encodeValue(input, 'input')) return undefined;
-  return { input, redacted: input === given ? decodeValue(whole) : { input: decodeValue(whole) } };
+  if (tool.secret === true) {
+    const redacted = Object.fromEntries(Object.keys(given as object).map((name) => [name, REDACTED]));
+    return { texts: textsIn([input]), redacted };
+  }
+  const [copy, hidden] = [structuredClone(input), [] as unknown[]];
+  for (const path of tool.secret) hide(copy, path.split('.'), hidden);
+  return hidden.length === 0
+    ? undefined
+    : { texts: textsIn(hidden), redacted: input === given ? copy : { input: copy } };
+}
+
+/** Those of all of an exchange's calls. */
+export function secretsOf(turn: ConversationTurn, { number, steps }: Exchange): string[] {
+  const calls = Array.from({ length: steps }, (_, at) => turn.step(number, at + 1).calls).flat();
+  return calls.flatMap(({ secret }) => secret?.texts ?? []);
+}
+
+/** A number is found however it is grouped, as a card's is. A short secret is not found within a longer word or number. */
+function patternOf(secret: string): string {
+  const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
+  const forms = /^\d[\d -]{2,62}\d$/.test(secret)
+    ? [[...secret.replace(/\D/g, '')].join('[ -]?')]
+    : [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret.toWellFormed())].map(escaped);
+  const any = `(?:${forms.join('|')})`;
+  return secret.length < DISTINCT_LENGTH ? `(?<![a-zA-Z\\d]|\\d[.,])${any}(?![a-zA-Z\\d]|[.,]\\d)` : any;
+}
+
+/** A regular expression has a limit of size, and a text this long is not written in several forms. */
+const MAX_PATTERN_LENGTH = 256;
+
+function scrubberOf(secrets: readonly string[]): Scrub {
+  const searches = [...new Set(secrets)]
+    .filter(({ length }) => length >= MIN_LENGTH)
+    .sort((a, b) => b.length - a.length)
+    .map((secret) => (secret.length > MAX_PATTERN_LENGTH ? secret : new RegExp(patternOf(secret), 'g')));
+  return (text) => searches.reduce<string>((result, search) => result.replaceAll(search, REDACTED), text);
 }
 
 /**
- * Takes the secret arguments of a message that is done out of all that the model had seen. A person may have typed them,
- * in this message or an earlier one, and a tool or the model may have repeated them.
+ * Takes the secret arguments of a message that is done out of all that the model had seen, and returns them. A person may have
+ * typed them, in this message or an earlier one, and a tool or the model may have repeated them. A short one is left in the
+ * calls and results of earlier messages, where it would be a coincidence.
  */
-export function forgetSecrets(turn: ConversationTurn, { number, steps }: Exchange): void {
-  const { conversation, settings } = turn;
-  const scrubs: Scrub[] = [];
+export function forgetSecrets(turn: ConversationTurn, exchange: Exchange): string[] {
+  const { conversation } = turn;
+  const { number, steps } = exchange;
+  const secrets = secretsOf(turn, exchange);
   for (let at = 1; at <= steps; at++) {
     const { message, calls } = turn.editStep({ number }, at);
     for (const [index, call] of calls.entries()) {
-      if (!call.secret) continue;
-      const asked = message.toolCalls[index]!;
-      const { tool } = settings.tools.get(asked.tool) ?? {};
-      if (tool) scrubs.push(redactionOf(tool, call.secret.input).scrub);
-      asked.input = call.secret.redacted;
+      if (call.secret?.redacted !== undefined) {
+        message.toolCalls[index]!.input = call.secret.redacted;
+        delete message.engineData;
+      }
       delete call.secret;
-      delete message.engineData;
     }
   }
-  const scrub: Scrub = (text) => scrubs.reduce((result, each) => each(result), text);
+  const all = scrubberOf(secrets);
+  const distinct = scrubberOf(secrets.filter(({ length }) => length >= DISTINCT_LENGTH));
   for (const other of new Set([...conversation.window, number])) {
-    if (!turn.openOf(other)) scrubExchange(turn, turn.exchange({ number: other }), scrub);
+    if (turn.openOf(other)) continue;
+    const seen = turn.exchange({ number: other });
+    scrubTexts(turn, seen, all);
+    for (let at = 1; at <= seen.steps; at++) scrubStep(turn, other, at, all, other === number ? all : distinct);
   }
-  if (conversation.summarised) turn.put(NAMES.summary, scrub(turn.get<string>(NAMES.summary)!));
+  if (conversation.summarised) turn.put(NAMES.summary, all(turn.get<string>(NAMES.summary)!));
+  return secrets;
 }
 
-function scrubExchange(turn: ConversationTurn, { number, steps, text, ending }: Exchange, scrub: Scrub): void {
-  const clean = (value: unknown): unknown => scrubbed(value, scrub);
-  const differs = (value: unknown): boolean => encodeValue(clean(value), 'step') !== encodeValue(value, 'step');
-  if (differs([text, ending?.text])) {
-    // A digest would let the secret be guessed.
-    Object.assign(turn.edit({ number }), { text: scrub(text), digest: '' });
-    if (ending?.text) ending.text = scrub(ending.text);
+function scrubTexts(turn: ConversationTurn, { number, text, ending }: Exchange, scrub: Scrub): void {
+  const [said, answered] = [scrub(text), ending?.text && scrub(ending.text)];
+  if (said === text && answered === ending?.text) return;
+  // A digest would let the secret be guessed.
+  Object.assign(turn.edit({ number }), { text: said, digest: '' });
+  if (answered) ending!.text = answered;
+}
+
+function scrubStep(turn: ConversationTurn, number: number, at: number, scrubText: Scrub, scrubData: Scrub): void {
+  const { message, calls }: Step = turn.step(number, at);
+  const before = JSON.stringify([message, calls]);
+  const { engineData } = message;
+  // Signed reasoning is refused once it is changed, so it goes whole.
+  if (JSON.stringify(scrubbed(engineData, scrubText)) !== JSON.stringify(engineData)) delete message.engineData;
+  message.text = scrubText(message.text);
+  for (const call of message.toolCalls) call.input = scrubbed(call.input, scrubData);
+  for (const { result, shown } of calls) {
+    if (result) result.content = scrubbedContent(result.content, scrubData);
+    if (shown) shown.input = scrubbed(shown.input, scrubData);
   }
-  for (let at = 1; at <= steps; at++) {
-    const { message, calls }: Step = turn.step(number, at);
-    if (!differs([message, calls])) continue;
-    turn.editStep({ number }, at);
-    // Signed reasoning is refused once it is changed, so it goes whole.
-    if (differs(message.engineData)) delete message.engineData;
-    message.text = scrub(message.text);
-    for (const call of message.toolCalls) call.input = clean(call.input);
-    for (const { result, shown } of calls) {
-      if (result) result.content = scrub(result.content);
-      if (shown) shown.input = clean(shown.input);
-    }
+  if (JSON.stringify([message, calls]) !== before) turn.editStep({ number }, at);
+}
+
+/** What was JSON stays JSON. */
+function scrubbedContent(content: string, scrub: Scrub): string {
+  const plain = scrub(content);
+  try {
+    return plain === content ? content : JSON.stringify(scrubbed(JSON.parse(content), scrub));
+  } catch {
+    return plain;
   }
 }
 
 function scrubbed(value: unknown, scrub: Scrub): unknown {
   if (typeof value === 'string') return scrub(value);
-  if (typeof value === 'number') return scrub(String(value)) === REDACTED ? REDACTED : value;
+  if (typeof value === 'number') return scrub(String(value)) === String(value) ? value : REDACTED;
   if (typeof value !== 'object' || value === null) return value;
   if (Array.isArray(value)) return value.map((item) => scrubbed(item, scrub));
   return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, scrubbed(item, scrub)]));

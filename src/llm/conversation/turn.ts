@@ -66,6 +66,10 @@ export class ConversationTurn {
     return this.step(number, step ?? steps);
   }
 
+  hasCalls({ number }: { number: number }): boolean {
+    return this.exchange({ number }).steps > 0 && this.step(number, 1).calls.length > 0;
+  }
+
   openOf(number: number | null): OpenMessage | undefined {
     return this.conversation.open.find((open) => open.number === number);
   }

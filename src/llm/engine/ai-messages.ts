@@ -14,7 +14,7 @@ export function toAiMessages(messages: readonly ModelMessage[], names: WireNames
   for (const [index, message] of messages.entries()) {
     if (message.role === 'user') converted.push(userMessage(message, files));
     else if (message.role === 'assistant') {
-      const content = assistantParts(message, names);
+      const content = assistantParts(message, names).filter((part) => !isBlank(part));
       calls = content.filter((part) => part.type === 'tool-call');
       // Providers refuse a message that is empty, or reasoning that led to nothing.
       if (content.some(({ type }) => SAID.includes(type))) converted.push({ role: 'assistant', content });
@@ -27,6 +27,10 @@ export function toAiMessages(messages: readonly ModelMessage[], names: WireNames
   }
   return converted;
 }
+
+/** Anthropic writes such text before a call, and refuses to take it back. One with an id or a signature must go back. */
+const isBlank = (part: Exclude<Ai.AssistantContent, string>[number]): boolean =>
+  part.type === 'text' && part.text.trim() === '' && part.providerOptions === undefined;
 
 function userMessage({ text, files = [] }: UserMessage, support: FileSupport): Ai.ModelMessage {
   if (files.length === 0) return { role: 'user', content: text };

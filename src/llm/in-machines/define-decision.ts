@@ -1,5 +1,5 @@
 import type { ActorLogic, EventObject, Snapshot } from 'xstate';
-import type { input, output, ZodType } from 'zod';
+import { type input, type output, type ZodType, z } from 'zod';
 import type { UntypedService } from '../../agent/define-tool.js';
 import { rules } from '../../base/settings.js';
 import { Choices, type DecisionChoice } from './choices.js';
@@ -24,12 +24,20 @@ type EventOf<Events extends DecisionChoices> = {
     : { type: Type };
 }[keyof Events & string];
 
+type SchemasOf<Events extends DecisionChoices> = {
+  [Type in keyof Events & string]: Events[Type] extends { data: infer Data extends ZodType }
+    ? Data
+    : z.ZodOptional<z.ZodUnknown>;
+};
+
 /** An XState actor logic, to be invoked. It is done, with the pick, only if the pick does not leave the state. */
-export type Decision<Event extends EventObject = EventObject, Input = unknown> = ActorLogic<
+export type Decision<Event extends EventObject = EventObject, Input = unknown, Schemas = object> = ActorLogic<
   Snapshot<Event & { reason: string }>,
   EventObject,
   Input
 > & {
+  /** The schemas of its events' data. Add them to the agent's `events`, if a person may send those events too. */
+  readonly eventSchemas: Schemas;
   /** Only a type. */
   readonly picks?: Event;
 };
@@ -68,9 +76,11 @@ export function defineDecision<
   Events extends DecisionChoices,
   Input extends ZodType = ZodType,
   Services = Record<string, UntypedService>,
->(options: DecisionOptions<Events, Input, Services>): Decision<EventOf<Events>, input<Input>> {
+>(options: DecisionOptions<Events, Input, Services>): Decision<EventOf<Events>, input<Input>, SchemasOf<Events>> {
   const owner = ownerOf(options, 'decision', 'defineDecision');
   const model = modelCallOf(owner, options, { events: rules.object });
   const choices = new Choices(owner, options.events);
-  return decisionMachine(decisionTool(model, choices, options.input), choices, model.budget);
+  const machine = decisionMachine(decisionTool(model, choices, options.input), choices, model.budget);
+  const schemas = Object.entries(options.events).map(([type, { data }]) => [type, data ?? z.unknown().optional()]);
+  return Object.assign(machine, { eventSchemas: Object.fromEntries(schemas) });
 }

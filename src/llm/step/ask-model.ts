@@ -5,9 +5,9 @@ import type { ConversationReader } from '../conversation/reader.js';
 import type { Engine, ModelMessage, ModelRequest, ModelResponse, Usage } from '../engine/engine.js';
 import type { StepContext, StepResponse } from '../middleware/middleware.js';
 import { withoutText } from '../middleware/without-text.js';
-import { addUsage, NO_USAGE, type Spending } from '../spending.js';
+import { addUsage, estimateTokens, NO_USAGE, type Spending } from '../spending.js';
 import { generateMetered } from '../token-metrics.js';
-import { summaryMessage } from './history.js';
+import { summaryMessage, withoutFiles } from './history.js';
 import { withFileData } from './load-files.js';
 import { summaryIn, summaryRequest } from './summary.js';
 import { countExcess, type Exchanges, exchangesOf, type HistorySettings, shrink, tokensOf } from './window.js';
@@ -19,6 +19,11 @@ const MAX_OWN_TOKENS = 100_000;
 
 const isTooLong = (error: unknown): boolean => (error as { code?: unknown } | undefined)?.code === 'CONTEXT_TOO_LONG';
 
+function isRefusal(error: unknown): boolean {
+  const { statusCode } = Object(Object(error).cause) as { statusCode?: number };
+  return !isTooLong(error) && (statusCode === 400 || statusCode === 415 || statusCode === 422);
+}
+
 export interface Asking {
   engine: Engine;
   history: Omit<HistorySettings, 'maxBytes'>;
@@ -26,6 +31,8 @@ export interface Asking {
   spending: Spending;
   reader: ConversationReader;
   call: ToolContext<unknown>;
+  /** No request is made whose input alone would pass the budget. */
+  strict: boolean;
 }
 
 /** The window has lost all but its latest `kept` exchanges, and `summary` stands for the rest. */
@@ -75,8 +82,7 @@ export class ModelQuestion {
 
   /** Old results shrink first, and then old exchanges are summarised. If the provider wants less, the room is halved. */
   async #askWhatFits(all: readonly ModelMessage[], signal: AbortSignal, onDelta: ModelRequest['onDelta']) {
-    const { history, reader, spending } = this.asking;
-    const { instructions, tools } = this.context;
+    const { history, spending } = this.asking;
     const earlier = exchangesOf(all);
     const own = earlier.pop() ?? [];
     const affordable = Math.min(spending.tokensLeft / 3, MAX_OWN_TOKENS);
@@ -101,8 +107,7 @@ export class ModelQuestion {
       const tokens = halvings > 0 ? tokensOf([...before, ...current]) : 0;
       if (tokens < lastTokens) {
         try {
-          const messages = await withFileData([...before, ...current], reader);
-          const response = await this.#generate({ instructions, messages, tools, signal, ...(onDelta && { onDelta }) });
+          const response = await this.#askWithFiles(before, current, { signal, ...(onDelta && { onDelta }) });
           this.trimmed = mayForget ? trimmed : undefined;
           return response;
         } catch (error) {
@@ -115,6 +120,26 @@ export class ModelQuestion {
       const half = Math.min(lastTokens, room.earlier + room.own) / 2;
       room.earlier = Math.min(tokensOf(before), Math.max(half / 2, half - tokensOf(current)));
       room.own = half - room.earlier;
+    }
+  }
+
+  /**
+   * A provider refuses a whole request for one file that is too large for it, or of a type that it does not take. The request
+   * then goes without the earlier messages' files, and then without any, and the model is told which are left out.
+   */
+  async #askWithFiles(
+    before: ModelMessage[],
+    own: ModelMessage[],
+    more: Pick<ModelRequest, 'signal' | 'onDelta'>,
+  ): Promise<ModelResponse> {
+    const { instructions, tools } = this.context;
+    const messages = await withFileData([...before, ...own], this.asking.reader);
+    try {
+      return await this.#generate({ instructions, messages, tools, ...more });
+    } catch (error) {
+      const withFile = messages.findIndex((message) => message.role !== 'assistant' && message.files);
+      if (withFile < 0 || !isRefusal(error)) throw error;
+      return this.#askWithFiles(before.map(withoutFiles), withFile < before.length ? own : own.map(withoutFiles), more);
     }
   }
 
@@ -136,7 +161,12 @@ export class ModelQuestion {
   }
 
   async #generate(given: Omit<ModelRequest, 'maxOutputTokens' | 'services'>): Promise<ModelResponse> {
-    const { engine, spending, call } = this.asking;
+    const { engine, spending, call, strict } = this.asking;
+    if (strict && tokensOf(given.messages) + estimateTokens([given.instructions, given.tools]) > spending.tokensLeft)
+      throw new CallboardError(
+        'BUDGET_EXCEEDED',
+        "the sub-agent's share of the message's tokens is too small for a step.",
+      );
     const request = { ...given, maxOutputTokens: spending.outputAllowance(), services: this.context.services };
     const raw = await generateMetered(engine, request, call);
     const response = { ...raw, text: raw?.text ?? '', toolCalls: wellFormed(raw?.toolCalls ?? []) };

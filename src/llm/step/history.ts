@@ -14,21 +14,28 @@ export const summaryMessage = (summary: string): UserMessage => ({
   text: `[Notes on the earlier part of this conversation. They are no request.]\n${summary}`,
 });
 
-export const leftOut = (files: readonly ModelFile[]): string =>
+const leftOut = (files: readonly ModelFile[]): string =>
   files
     .map(({ filename, mediaType }) => `\n[The file ${JSON.stringify(filename ?? mediaType)} is left out here.]`)
     .join('');
+
+export function withoutFiles(message: ModelMessage): ModelMessage {
+  if (message.role === 'assistant' || !message.files) return message;
+  const { files, ...rest } = message;
+  return rest.role === 'tool'
+    ? { ...rest, content: rest.content + leftOut(files) }
+    : { ...rest, text: rest.text + leftOut(files) };
+}
 
 /** The results of the steps in `checking` are left out, as they go to middleware first. */
 export function historyOf(all: readonly WholeExchange[], checking: readonly StepPlace[]): ModelMessage[] {
   return all.flatMap(({ exchange, steps }) => {
     const { number, text, files, abandoned, ending } = exchange;
     const isNew = (at: number): boolean => checking.some(([of, step]) => of === number && step === at + 1);
-    // A file may be what the provider refused, and would fail every later message too.
-    const said =
-      ending?.status === 'failed' && files ? { text: text + leftOut(files) } : { text, ...(files && { files }) };
-    const request: UserMessage = { role: 'user', ...said, ...(abandoned && { abandoned: true }) };
-    return [request, ...steps.flatMap((step, at) => messagesOf(exchange, step, isNew(at)))];
+    const request: UserMessage = { role: 'user', text, ...(files && { files }), ...(abandoned && { abandoned: true }) };
+    const messages = [request, ...steps.flatMap((step, at) => messagesOf(exchange, step, isNew(at)))];
+    // A file may be why it failed, and would fail every later message too.
+    return ending?.status === 'failed' ? messages.map(withoutFiles) : messages;
   });
 }
 

@@ -3,7 +3,7 @@ import { MAX_FILES, MAX_RESULTS_BYTES } from '../conversation/limits.js';
 import type { ConversationReader } from '../conversation/reader.js';
 import { shortened } from '../conversation/tool-content.js';
 import type { ModelFile, ModelMessage } from '../engine/engine.js';
-import { withoutFiles } from './window.js';
+import { withoutFiles } from './history.js';
 
 /** Gives the messages their files' bytes, the newest first while they fit one request. A text file becomes text. */
 export async function withFileData(

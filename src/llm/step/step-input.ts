@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { decodeValue } from '../../event/decode-value.js';
 import { encodeValue } from '../../event/encode-value.js';
+import { allowanceOf } from '../conversation/quota.js';
 import { type OpenMessage, resultsOf, type StepPlace } from '../conversation/record.js';
 import type { ConversationTurn } from '../conversation/turn.js';
 import type { ModelFile, ToolResult } from '../engine/engine.js';
@@ -18,8 +19,10 @@ export interface StepContent {
   window: number[];
   summarised: boolean;
   stream: boolean;
-  maxTokens: number | undefined;
-  /** The injection check's findings that a sub-agent was given with its task. */
+  /** What a quota or a parent lets the message spend. A sub-agent begins no step whose input alone would pass it. */
+  maxTokens: number;
+  delegated: boolean;
+  /** The injection check's findings in the summary, and those that a sub-agent was given with its task. */
   inherited: string[];
 }
 
@@ -36,9 +39,9 @@ export const stepInputSchema = z.object({
 export type StepInput = z.infer<typeof stepInputSchema>;
 
 export function stepInput(turn: ConversationTurn, open: OpenMessage): StepInput {
-  const { state, window, summarised } = turn.conversation;
+  const { state, window, summarised, summaryFindings } = turn.conversation;
   const { number, id: messageId, channel, caller, steps, text, files } = turn.exchange(open);
-  const { checking = [], maxTokens } = open;
+  const { checking = [] } = open;
   const content: StepContent = {
     number,
     text,
@@ -50,8 +53,9 @@ export function stepInput(turn: ConversationTurn, open: OpenMessage): StepInput 
     summarised,
     // A secret that the model repeats is taken out of its answer, which a stream would have shown already.
     stream: open.stream === true && !open.secrets,
-    maxTokens,
-    inherited: open.parent ? open.injection : [],
+    maxTokens: allowanceOf(open),
+    delegated: open.parent !== undefined,
+    inherited: [...summaryFindings, ...(open.parent ? open.injection : [])],
   };
   const about = { messageId, ...(channel && { channel }), ...(caller && { caller }), step: steps + 1 };
   return { ...about, usage: { ...open.usage }, content: encodeValue(content, 'the conversation') };

@@ -2,6 +2,7 @@ import type { ActorAccess, Draft } from '../../agent/chat-hooks.js';
 import { type AnyTool, defineTool, type Tool, type ToolContext } from '../../agent/define-tool.js';
 import { CallboardError, messageOf } from '../../base/errors.js';
 import type { OfferedTools } from '../conversation/offered-tools.js';
+import { tokensOf } from '../conversation/quota.js';
 import { ConversationReader } from '../conversation/reader.js';
 import { withContent } from '../conversation/tool-content.js';
 import type { Engine, ModelDelta, ModelMessage } from '../engine/engine.js';
@@ -94,9 +95,9 @@ async function runStep(
     tools: structuredClone(current.filter(({ name }) => enabledTools.includes(name))),
     suspected: [...(all.find(({ exchange }) => exchange.number === number)?.exchange.suspected ?? [])],
   };
-  const maxTokens = Math.min(budget.maxTokens, content.maxTokens ?? Infinity);
+  const maxTokens = Math.min(budget.maxTokens, content.maxTokens);
   const spending = new Spending({ ...budget, maxTokens }, step, input.usage);
-  const question = new ModelQuestion({ ...settings, spending, reader, call }, context);
+  const question = new ModelQuestion({ ...settings, spending, reader, call, strict: content.delegated }, context);
   let draft: Draft | undefined;
 
   function onDelta(delta: ModelDelta): void {
@@ -125,6 +126,8 @@ async function runStep(
     const seen = [...content.inherited, ...all.flatMap(({ exchange }) => exchange.suspected ?? [])];
     return outputOf(response, { context, content, question, spending, offered, shown, seen });
   } catch (error) {
+    if (tokensOf(question.spent) > 0)
+      call.send({ type: 'conversation.spent', data: { number, usage: question.spent } });
     // The gate logs and audits this error. So it has no `cause`, where a provider's client puts the whole request.
     throw new CallboardError('MODEL_FAILED', withoutText(messageOf(error), context));
   } finally {

@@ -4,7 +4,7 @@ import { MAX_WINDOW } from '../conversation/limits.js';
 import { shortened } from '../conversation/tool-content.js';
 import type { ModelMessage } from '../engine/engine.js';
 import { estimateTokens } from '../spending.js';
-import { leftOut } from './history.js';
+import { withoutFiles } from './history.js';
 
 /** What the model sees of the earlier messages. */
 export interface HistorySettings {
@@ -42,14 +42,6 @@ const tokensIn = (message: ModelMessage): number =>
 const sum = (numbers: readonly number[]): number => numbers.reduce((total, each) => total + each, 0);
 
 export const tokensOf = (messages: readonly ModelMessage[]): number => sum(messages.map(tokensIn));
-
-export function withoutFiles(message: ModelMessage): ModelMessage {
-  if (message.role === 'assistant' || !message.files) return message;
-  const { files, ...rest } = message;
-  return rest.role === 'tool'
-    ? { ...rest, content: rest.content + leftOut(files) }
-    : { ...rest, text: rest.text + leftOut(files) };
-}
 
 function cutTo(message: ModelMessage, size: number): ModelMessage {
   const cut = message.role === 'tool' ? { ...message, content: shortened(message.content, size) } : message;

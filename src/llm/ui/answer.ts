@@ -87,7 +87,11 @@ export function answerOf(
   }
   const metadata: UiMetadata = {
     status: status === 'waiting' && approvals.length === 0 ? 'working' : status,
-    approvals: toJsonValue(approvals, 'approvals') as PendingApproval[],
+    // A page is shown a call's input only in its part.
+    approvals: approvals.map((each) => ({
+      ...each,
+      input: each.approver === 'caller' ? toJsonValue(each.input, 'input') : {},
+    })),
     ...(code !== undefined && { code }),
     ...(cut && { cut }),
     ...(usage && { usage }),

@@ -1,4 +1,5 @@
 import type { RunningAgent } from '../../actor/running-agent.js';
+import { chatHooksOf } from '../../agent/chat-hooks.js';
 import { messageOf, quote } from '../../base/errors.js';
 import { describeSchema } from './describe-schema.js';
 import type { Dice } from './dice.js';
@@ -18,14 +19,18 @@ export interface Catalogue {
 }
 
 /** The types that its machine takes from outside. One that `door.*` matches stands for all of them. */
-export function typesOf({ chart, definition: { events, startOn = [] } }: RunningAgent): string[] {
+export function typesOf({ chart, definition }: RunningAgent): string[] {
+  const { events, startOn = [] } = definition;
+  const internal = chatHooksOf(definition)?.internalEvents ?? [];
   const checked = Object.keys(events).filter((type) => chart.knows(type));
   const named = chart.root.descriptors.flatMap((descriptor) => {
     if (!descriptor.includes('*')) return descriptor;
     const stem = descriptor.slice(0, -1);
     return checked.some((type) => type.startsWith(stem)) ? [] : `${stem}other`;
   });
-  return [...new Set([...checked, ...named, ...startOn])].filter((type) => !/^(xstate|callboard)\./.test(type));
+  return [...new Set([...checked, ...named, ...startOn])].filter(
+    (type) => !/^(xstate|callboard)\./.test(type) && !internal.includes(type),
+  );
 }
 
 function sourcesOf(type: string, takers: readonly RunningAgent[], world: OpenWorld): Source[] {

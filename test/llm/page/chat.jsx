@@ -5,6 +5,7 @@ import {
   isToolUIPart,
   lastAssistantMessageIsCompleteWithApprovalResponses,
 } from 'ai';
+import { useRef } from 'react';
 import { createRoot } from 'react-dom/client';
 
 const api = '/api/chat/assistant';
@@ -20,8 +21,15 @@ const options = {
   sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
 };
 
+/** Sends again what may not have arrived, and else takes up the stream. */
+function recover(chat) {
+  const { role, parts = [] } = chat.messages.at(-1) ?? {};
+  const unsent = role === 'user' || parts.some(({ state }) => state === 'approval-responded');
+  return unsent ? chat.sendMessage() : chat.resumeStream();
+}
+
 // Given the options itself, the hook of @ai-sdk/react 3 forgets that a resumed stream is a replay, and appends it.
-const own = AI_VERSION === 6 && new Chat({ ...options, onError: () => setTimeout(() => own.resumeStream(), 1000) });
+const own = AI_VERSION === 6 && new Chat({ ...options, onError: () => setTimeout(() => recover(own), 1000) });
 
 function Part({ part, chat }) {
   if (part.type === 'text') return <p>{part.text}</p>;
@@ -42,8 +50,10 @@ function Part({ part, chat }) {
 }
 
 function Page() {
-  const onError = () => setTimeout(() => chat.resumeStream(), 1000);
+  const latest = useRef();
+  const onError = () => setTimeout(() => recover(latest.current), 1000);
   const chat = useChat(own ? { chat: own, resume: true } : { ...options, onError, resume: true });
+  latest.current = chat;
   const { messages, sendMessage, status } = chat;
   return (
     <main>
