@@ -2,13 +2,17 @@ import { type Answers, refusal } from '../actor/answers.js';
 import type { Environment } from '../actor/environment.js';
 import { type DeadLetterCode, type Failure, withoutSecrets } from '../actor/failure.js';
 import type { Cause, Mail, ReplyAddress } from '../actor/mail.js';
+import { announcement } from '../actor/outputs.js';
 import { redactLetter } from '../actor/redact-letter.js';
+import { actorId } from '../agent/keys.js';
 import { joinSecrets, payloadOf, type SecretFields } from '../agent/secret-fields.js';
+import { isRuntimes, RUNTIME_TOKEN, takesIn } from '../agent/subjects.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import { decodeValue } from '../event/decode-value.js';
 import { encodeValue } from '../event/encode-value.js';
 import type { Table } from '../store/table.js';
 import type { LetterGroups } from './letter-groups.js';
+import type { Outbox } from './outbox.js';
 
 /** An event that could not be applied, and why. What the agent's tools name as `secret` is redacted. */
 export interface DeadLetter {
@@ -57,15 +61,25 @@ export function shownLetter(text: string, agents: Environment['agents'] = new Ma
 }
 
 const MAX_TEXT_LENGTH = 8192;
+const MAX_NAME_LENGTH = 1024;
+const ADDED = 'dead_letter.added';
+const ADDED_TYPE = `${RUNTIME_TOKEN}.${ADDED}`;
 
 export class DeadLetters {
+  /** A flood of bad input must not cost twice as much in a system where no agent listens. */
+  readonly #announces: boolean;
+
   constructor(
     private readonly table: Table,
     private readonly groups: LetterGroups,
     private readonly env: Environment,
     private readonly answers: Answers,
+    private readonly outbox: Outbox,
     private readonly newId: () => string,
-  ) {}
+  ) {
+    const patterns = Array.from(env.agents.values()).flatMap(({ definition }) => definition.subscribe);
+    this.#announces = patterns.some((pattern) => isRuntimes(pattern) && takesIn(pattern, ADDED_TYPE));
+  }
 
   /** Returns the dead letter's id. Whoever waits for a reply to the event is told at once. */
   add({ raw, event, ...failure }: Failure, cause?: Cause & Partial<Mail>): string {
@@ -97,7 +111,22 @@ export class DeadLetters {
     if (cause?.replyTo) {
       this.answers.give(cause.replyTo, refusal(code, `the event became dead letter ${id}: ${reason}`), cause.hops + 1);
     }
+    if (this.#announces) this.#announce(id, { ...failure, event }, way.subject, cause?.hops ?? 0);
     return id;
+  }
+
+  /** It leaves out the body and the reason, which can quote the body: only a listing redacts them. */
+  #announce(id: string, { code, agent, key, event }: Failure, subject: string | undefined, hops: number): void {
+    // The event may be malformed.
+    const given = (event as { type?: unknown } | undefined)?.type;
+    const type = typeof given === 'string' ? given.slice(0, MAX_NAME_LENGTH) : undefined;
+    // An agent that fails at each announcement would feed on its own failures. A producer can forge the type, but not
+    // the subject.
+    if ((subject ?? type) === ADDED_TYPE) return;
+    const about = agent === undefined || key === undefined ? id : actorId(agent, key);
+    this.outbox.add(
+      announcement(this.env, ADDED, about, { deadLetter: id, code, agent, key, subject, type }, hops + 1),
+    );
   }
 
   get(id: string): StoredDeadLetter | undefined {

@@ -119,7 +119,8 @@ export class Partition implements PartitionServices {
     this.actors = new Actors(records.table('actors'), wakes, this.expiries, this);
     this.duplicates = new Duplicates(records.table('marks'), env);
     const groups = new LetterGroups(records.table('letterGroups'));
-    this.deadLetters = new DeadLetters(records.table('deadLetters'), groups, env, this.answers, () => this.orderedId());
+    const letters = records.table('deadLetters');
+    this.deadLetters = new DeadLetters(letters, groups, env, this.answers, this.outbox, () => this.orderedId());
     this.meta.kept ??= countKept(records.table('kept'));
     this.kept = new KeptEvents(records.table('kept'), this.meta.kept, this);
     this.broadcasts = new Broadcasts(records.table('once'), this);
