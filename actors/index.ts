@@ -3,6 +3,7 @@ import { shadowServices } from './shadow.js';
 
 export { access } from './access.js';
 export { automation } from './automation.js';
+export { deadAlarms } from './dead-alarms.js';
 export { energy } from './energy.js';
 export { equipment } from './equipment.js';
 export { security } from './security.js';
