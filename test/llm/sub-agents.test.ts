@@ -174,6 +174,7 @@ it('refuses at load an actor tool that asks a chat agent, and an agent tool that
 
 it('is explored with the events that people send it, and none of its own', async () => {
   const agents = [defineChatAgent({ name: 'echo', engine: scripted('ok') })];
-  const report = await explore({ agents, policy, runs: 20, seed: 1 });
-  expect(JSON.stringify(report)).not.toContain('conversation.delegate');
+  await expect(explore(() => ({ agents, policy }), { runs: 20 })).resolves.toBeDefined();
+  const internal = explore(() => ({ agents, policy, events: { 'conversation.delegate': 1 } }));
+  await expect(internal).rejects.toThrow('conversation.delegate');
 });

@@ -412,7 +412,9 @@ describe.each([6, 7])('the chat client of ai %i', (major) => {
       await answer(chat, true);
       await eventually(() => expect(ran('door.unlock')).toEqual([{ door: '7' }]));
       await reaches(chat, 'waiting');
-      expect(chat.lastMessage.metadata.approvals.map(({ approver, input }) => [approver, input])).toEqual([[undefined, {}]]);
+      expect(chat.lastMessage.metadata.approvals.map(({ approver, input }) => [approver, input])).toEqual([
+        [undefined, {}],
+      ]);
       await decide(true);
       await chat.resumeStream();
       await reaches(chat, 'answered');
