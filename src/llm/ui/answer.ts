@@ -87,7 +87,7 @@ export function answerOf(
   }
   const metadata: UiMetadata = {
     status: status === 'waiting' && approvals.length === 0 ? 'working' : status,
-    // A page is shown a call's input only in its part.
+    // What an operator is asked about may be what the caller should not see.
     approvals: approvals.map((each) => ({
       ...each,
       input: each.approver === 'caller' ? toJsonValue(each.input, 'input') : {},
