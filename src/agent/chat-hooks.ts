@@ -43,8 +43,13 @@ export interface ChatHooks {
   delegatesOf(context: unknown): { agent: string; key: string }[];
   /** Loads what the first step would otherwise have to, in real time. */
   prepare(): Promise<unknown>;
-  /** Makes what the conversation is given from the output of any other tool, in the host thread. */
-  shapeOutput(output: unknown, tool: ToolDefinition, context: ToolContext<unknown>): unknown;
+  /** Runs any other tool for a message, and makes what the conversation is given from its output, in the host thread. */
+  runTool(
+    run: () => unknown,
+    tool: ToolDefinition,
+    context: ToolContext<unknown>,
+    messageId?: string,
+  ): Promise<unknown>;
 }
 
 const CHAT = Symbol.for('callboard.chat');

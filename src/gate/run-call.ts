@@ -35,7 +35,7 @@ export function invoke(
   const work = () => gate.settings.run(tool, decodeValue(gateCall.steps.input), context, consentUntil);
   const chat = call.chosen && gate.settings.tools.chatHooks.get(call.agent);
   if (chat && tool.name !== chat.stepTool)
-    return span.within(async () => chat.shapeOutput(await work(), tool, context));
+    return span.within(() => chat.runTool(work, tool, context, call.conversation?.messageId));
   if (chat) context.actor = gate.store.actorOf(call);
   if (tool.input !== undefined) return span.within(work);
   const { link } = gateCall;

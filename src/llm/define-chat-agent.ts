@@ -25,8 +25,8 @@ import { CONVERSATION_VERSION, migrateConversation } from './conversation/migrat
 import { OfferedTools } from './conversation/offered-tools.js';
 import { checkQuota, PERIOD_OVER } from './conversation/quota.js';
 import type { Conversation } from './conversation/record.js';
+import { runForMessage } from './conversation/run-for-message.js';
 import type { ConversationSettings, QuotaSetting } from './conversation/settings.js';
-import { shapeOutput } from './conversation/tool-content.js';
 import { aiEngine, MODEL_RULE, type ModelSource } from './engine/ai-engine.js';
 import type { Engine } from './engine/engine.js';
 import { type ExceptionOptions, exceptionHandling, FAILURE_MESSAGE } from './middleware/exception-handling.js';
@@ -172,14 +172,8 @@ export function defineChatAgent<const Name extends string, Services = Record<str
     delegatesOf: (context) =>
       ((context as Conversation).open ?? []).flatMap(({ calls }) => calls.flatMap(({ delegate }) => delegate ?? [])),
     // An actor tool's output is an ask for the conversation to make.
-    shapeOutput(output, tool, context) {
-      try {
-        return settings.tools.get(tool.name)?.asks === undefined ? shapeOutput(output, context) : output;
-      } catch {
-        // The tool has acted, so this is no failure of its own. The gate says that the result cannot be kept.
-        return output;
-      }
-    },
+    runTool: async (run, tool, ...more) =>
+      settings.tools.get(tool.name)?.asks === undefined ? runForMessage(run, ...more) : run(),
   });
 }
 

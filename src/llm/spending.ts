@@ -11,6 +11,13 @@ export interface Budget {
   maxOutputTokens: number;
 }
 
+export const ON_SPENT: unique symbol = Symbol.for('callboard.onSpent');
+
+/** The context of a tool, which tells whoever pays for its call what it spends on a model. */
+export interface SpendingContext {
+  [ON_SPENT]?(usage: Usage): void;
+}
+
 export const NO_USAGE: Usage = Object.freeze({ inputTokens: 0, outputTokens: 0 });
 
 /** The sum. Cached and reasoning tokens are absent if there are none. */

@@ -1,5 +1,6 @@
-import { defineChatAgent } from 'callboard/llm';
+import { defineChatAgent, defineModelTool } from 'callboard/llm';
 import { describe, expect, it } from 'vitest';
+import { z } from 'zod';
 import { call, chatSystem, eventually, hangs, scripted } from './support.js';
 
 const HOUR = 3_600_000;
@@ -80,6 +81,16 @@ describe('a quota', () => {
       { status: 'failed' },
       { code: 'QUOTA_EXCEEDED' },
     ]);
+  });
+
+  it('is charged for what a tool spends on a model of its own', async () => {
+    const own = scripted({ ...costing(900, 100), text: '{"topic":"a"}' });
+    const output = z.object({ topic: z.string() });
+    const tools = [defineModelTool({ name: 'classify', input: z.object({}), output, engine: own })];
+    const engine = scripted({ ...costing(9, 1), toolCalls: [call('classify', {})] }, costing(9, 1));
+    const { chat } = await chatSystem({ engine, tools, quota: { tokens: 1020, perMs: HOUR } });
+    expect((await chat.handle({ text: 'hi' })).usage).toEqual({ inputTokens: 918, outputTokens: 102 });
+    expect((await chat.handle({ text: 'hi' })).code).toBe('QUOTA_EXCEEDED');
   });
 
   it('ends a message whose steps use it up', async () => {

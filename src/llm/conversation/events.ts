@@ -73,8 +73,8 @@ export const internalEvents = {
     usage,
     secrets: z.array(z.string()),
   }),
-  /** What a step that is about to fail has cost. */
-  'conversation.spent': z.object({ number: z.int(), usage }),
+  /** What a tool has spent on a model, or a step that is about to fail. */
+  'conversation.spent': z.object({ id: messageId, usage }),
   /** To the actor that counts a caller's quota. */
   'conversation.charge': z.object({
     caller: callerName,

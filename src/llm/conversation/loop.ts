@@ -4,7 +4,7 @@ import type { StepOutput } from '../step/step-output.js';
 import { startCall, stopCalls } from './calls.js';
 import { MAX_QUEUED_MS, MAX_WINDOW } from './limits.js';
 import { replyToParent, reportToParent } from './parent.js';
-import { askQuota, settleStep } from './quota.js';
+import { askQuota, settle } from './quota.js';
 import { type Ending, NAMES, type OpenMessage, resultsOf, type Step, type StepPlace } from './record.js';
 import { forgetSecrets } from './secrets.js';
 import { withContent } from './tool-content.js';
@@ -68,7 +68,8 @@ export function takeStep(turn: ConversationTurn, open: OpenMessage, output: Step
   const exchange = turn.edit(open);
   markChecked(turn, open.checking!, output.results);
   conversation.state = output.state;
-  settleStep(turn, open, output.spent);
+  settle(turn, open, output.spent);
+  conversation.lastInputTokens = output.spent.inputTokens;
   if (ending?.status === 'blocked' && exchange.steps === 0) {
     Object.assign(exchange, { text: '', files: undefined });
     finish(turn, open, { ...ending, steps: 1 });

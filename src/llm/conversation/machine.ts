@@ -9,7 +9,7 @@ import { takeOutput, takeReport } from './delegation.js';
 import type { DataOf } from './events.js';
 import { receive, storePiece, takeTask } from './intake.js';
 import { abandon, advance, fail, NEXT, review, takeStep, think } from './loop.js';
-import { type Admission, PERIOD_OVER, settleStep, takeCharge } from './quota.js';
+import { type Admission, PERIOD_OVER, settle, takeCharge } from './quota.js';
 import { type Conversation, newConversation, type OpenCall, type OpenMessage, type PendingApproval } from './record.js';
 import type { ConversationSettings } from './settings.js';
 import { ConversationTurn, type Effects } from './turn.js';
@@ -121,8 +121,8 @@ const HANDLERS = {
   'conversation.charge': (turn, { data }: Carrying<DataOf<'conversation.charge'>>) =>
     turn.scope.reply(takeCharge(turn, data)),
   'conversation.spent': (turn, { data }: Carrying<DataOf<'conversation.spent'>>) => {
-    const open = turn.openOf(data.number);
-    if (open) settleStep(turn, open, data.usage);
+    const open = turn.conversation.open.find((each) => turn.exchange(each).id === data.id);
+    if (open) settle(turn, open, data.usage);
   },
   'conversation.delegate': takeTask,
   'conversation.report': (turn, { data }: Carrying<DataOf<'conversation.report'>>) => {

@@ -70,10 +70,9 @@ export function addSpent({ conversation }: ConversationTurn, open: OpenMessage, 
   conversation.usage = addUsage(conversation.usage, usage);
 }
 
-/** The same for a step of its own, for which it corrects the caller's account. */
-export function settleStep(turn: ConversationTurn, open: OpenMessage, usage: Usage): void {
+/** The same for a step or a tool of its own, for which it corrects the caller's account. */
+export function settle(turn: ConversationTurn, open: OpenMessage, usage: Usage): void {
   addSpent(turn, open, usage);
-  turn.conversation.lastInputTokens = usage.inputTokens;
   const { account } = open;
   if (!account) return;
   const event = chargeOf(account, 'correction', tokensOf(usage) - (account.reserved ?? 0));

@@ -6,7 +6,7 @@ import { isRecord } from '../../base/settings.js';
 import type { CutReason, ModelRequest, ModelResponse, Usage } from '../engine/engine.js';
 import type { StepContext } from '../middleware/middleware.js';
 import { withoutText } from '../middleware/without-text.js';
-import { type Budget, NO_USAGE, Spending } from '../spending.js';
+import { type Budget, NO_USAGE, ON_SPENT, Spending, type SpendingContext } from '../spending.js';
 import { generateMetered } from '../token-metrics.js';
 import type { ModelCall } from './options.js';
 
@@ -72,7 +72,8 @@ export async function askUntilValid<Value>(
         services,
       };
       const response = (await generateMetered(engine, request, call)) ?? {};
-      spending.add(request, response);
+      const usage = spending.add(request, response);
+      (call as SpendingContext)[ON_SPENT]?.(usage);
       spent = { steps: spent.steps + 1, usage: spending.usage };
       const answer = textOf(response);
       answers.push(answer);

@@ -126,8 +126,7 @@ async function runStep(
     const seen = [...content.inherited, ...all.flatMap(({ exchange }) => exchange.suspected ?? [])];
     return outputOf(response, { context, content, question, spending, offered, shown, seen });
   } catch (error) {
-    if (tokensOf(question.spent) > 0)
-      call.send({ type: 'conversation.spent', data: { number, usage: question.spent } });
+    if (tokensOf(question.spent) > 0) call.send({ type: 'conversation.spent', data: { id, usage: question.spent } });
     // The gate logs and audits this error. So it has no `cause`, where a provider's client puts the whole request.
     throw new CallboardError('MODEL_FAILED', withoutText(messageOf(error), context));
   } finally {
