@@ -9,8 +9,8 @@ export interface CallConversation {
 }
 
 const MAX_ID_LENGTH = 1024;
-const MAX_FINDINGS = 64;
-const MAX_FINDING_LENGTH = 128;
+export const MAX_FINDINGS = 64;
+export const MAX_FINDING_LENGTH = 128;
 
 const isText = (value: unknown, maxLength: number): value is string =>
   typeof value === 'string' && value !== '' && value.length <= maxLength;

@@ -169,7 +169,7 @@ export const TOOLS_RULE = arrayOf(
   'an array of tools made by defineTool',
 );
 
-const TOOL_RULES: Record<Exclude<keyof ToolDefinition, 'lasting' | 'throwsAsIs' | 'describe'>, Rule> = {
+export const TOOL_RULES: Record<Exclude<keyof ToolDefinition, 'lasting' | 'throwsAsIs' | 'describe'>, Rule> = {
   name: NAME_RULE,
   description: rules.text,
   input: SCHEMA_RULE,

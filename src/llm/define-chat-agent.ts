@@ -27,7 +27,7 @@ import { checkQuota, PERIOD_OVER } from './conversation/quota.js';
 import type { Conversation } from './conversation/record.js';
 import { runForMessage } from './conversation/run-for-message.js';
 import type { ConversationSettings, QuotaSetting } from './conversation/settings.js';
-import { aiEngine, MODEL_RULE, type ModelSource } from './engine/ai-engine.js';
+import { aiEngine, checkModelOrEngine, ENGINE_RULE, MODEL_RULE, type ModelSource } from './engine/ai-engine.js';
 import type { Engine } from './engine/engine.js';
 import { type ExceptionOptions, exceptionHandling, FAILURE_MESSAGE } from './middleware/exception-handling.js';
 import { type InjectionOptions, injectionCheck } from './middleware/injection-check.js';
@@ -80,7 +80,7 @@ const RULES: Record<keyof ChatAgentOptions, Rule> = {
   description: rules.text,
   instructions: rules.text,
   model: MODEL_RULE,
-  engine: custom((value) => typeof (value as Engine)?.generate === 'function', 'an object with a `generate` method'),
+  engine: ENGINE_RULE,
   tools: TOOLS_RULE,
   middleware: arrayOf(rules.function, 'an array of functions'),
   exceptions: either(rules.object, exactly(false)),
@@ -197,7 +197,5 @@ function check(options: ChatAgentOptions<string, unknown>): void {
     const problem = `\`showTools\` has ${quote(stray.tool.name)}, which is not among its \`tools\``;
     throw new CallboardError('INVALID_AGENT', `${owner}: ${problem}.`);
   }
-  if ((options.model === undefined) === (options.engine === undefined)) {
-    throw new CallboardError('INVALID_AGENT', `${owner}: give either \`model\` or \`engine\`.`);
-  }
+  checkModelOrEngine(owner, options);
 }

@@ -138,13 +138,8 @@ export function createOrchestrator(typed: ChatSystem, agent: string): Orchestrat
       const open = await Promise.all(
         opened?.conversation.open.map(({ number }) => opened.reader.exchange(number)) ?? [],
       );
-      if (
-        !open.some((exchange) =>
-          Object.values(exchange?.waits ?? {})
-            .flat()
-            .some((each) => each.id === id),
-        )
-      )
+      const waiting = open.flatMap((exchange) => Object.values(exchange?.waits ?? {}).flat());
+      if (!waiting.some((each) => each.id === id))
         throw new CallboardError('NOT_FOUND', `this conversation waits for no confirmation ${quote(id)}.`);
       await system.approvals.decide(id, { approve, by: caller, approver: 'caller', ...(reason && { reason }) });
     },

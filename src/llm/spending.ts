@@ -20,6 +20,8 @@ export interface SpendingContext {
 
 export const NO_USAGE: Usage = Object.freeze({ inputTokens: 0, outputTokens: 0 });
 
+export const totalOf = ({ inputTokens, outputTokens }: Usage): number => inputTokens + outputTokens;
+
 /** The sum. Cached and reasoning tokens are absent if there are none. */
 export function addUsage(a: Usage, b: Usage): Usage {
   const cachedInputTokens = (a.cachedInputTokens ?? 0) + (b.cachedInputTokens ?? 0);
@@ -69,7 +71,7 @@ export class Spending {
   ) {}
 
   get tokensLeft(): number {
-    return this.budget.maxTokens - this.usage.inputTokens - this.usage.outputTokens;
+    return this.budget.maxTokens - totalOf(this.usage);
   }
 
   /** The most that the model may write now. Throws if that is nothing. */

@@ -1,12 +1,12 @@
 // The calls that another actor answers. A sub-agent does so in a conversation of its own, which lasts for one message.
 import type { AskInput } from '../../agent/ask.js';
 import type { Usage } from '../engine/engine.js';
-import { addUsage, NO_USAGE } from '../spending.js';
+import { addUsage, NO_USAGE, totalOf } from '../spending.js';
 import { endCall, setWaits } from './calls.js';
 import type { DataOf } from './events.js';
 import { MAX_DELEGATION_DEPTH } from './limits.js';
 import type { TaskReply } from './parent.js';
-import { addSpent, tokensOf } from './quota.js';
+import { addSpent } from './quota.js';
 import type { OpenCall, OpenMessage, PendingApproval } from './record.js';
 import type { ConversationTurn } from './turn.js';
 
@@ -37,8 +37,8 @@ function delegate(turn: ConversationTurn, open: OpenMessage, call: OpenCall, ask
   const { calls } = turn.step(open.number, turn.exchange(open).steps);
   const siblings = open.calls.filter(({ index }) => calls[index]!.delegates);
   const begun = siblings.flatMap((each) => each.delegate ?? []);
-  const granted = begun.reduce((sum, { maxTokens, usage }) => sum + Math.max(maxTokens - tokensOf(usage), 0), 0);
-  const left = Math.min(settings.budget.maxTokens, open.maxTokens ?? Infinity) - tokensOf(open.usage);
+  const granted = begun.reduce((sum, { maxTokens, usage }) => sum + Math.max(maxTokens - totalOf(usage), 0), 0);
+  const left = Math.min(settings.budget.maxTokens, open.maxTokens ?? Infinity) - totalOf(open.usage);
   const data: DataOf<'conversation.delegate'> = {
     ...(event.data as DataOf<'conversation.message'>),
     caller: turn.exchange(open).caller,

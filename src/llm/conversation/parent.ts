@@ -1,16 +1,14 @@
 // What a sub-agent's conversation tells the one that gave it its task.
 
 import type { DataOf } from './events.js';
-import { type OpenMessage, type Reply, replyOf } from './record.js';
+import { type OpenMessage, type Reply, replyOf, withoutOperatorsInput } from './record.js';
 import { secretsOf } from './secrets.js';
 import type { ConversationTurn } from './turn.js';
 
 export function reportToParent(turn: ConversationTurn, open: OpenMessage): void {
   if (!open.parent) return;
   const { agent, key, child } = open.parent;
-  const { approvals: all = [] } = replyOf(turn.exchange(open));
-  // The caller is shown no more of a sub-agent's calls than they are asked to confirm.
-  const approvals = all.map((each) => (each.approver === 'caller' ? each : { ...each, input: {} }));
+  const approvals = replyOf(turn.exchange(open)).approvals?.map(withoutOperatorsInput) ?? [];
   const secrets = open.secrets ? secretsOf(turn, turn.exchange(open)) : [];
   const data: DataOf<'conversation.report'> = { child, approvals, usage: { ...open.usage }, secrets };
   turn.scope.tellEvenIfGone(agent, key, { type: 'conversation.report', data });

@@ -3,7 +3,7 @@
 import { CallboardError } from '../../base/errors.js';
 import { checkSettings, integer } from '../../base/settings.js';
 import type { Usage } from '../engine/engine.js';
-import { addUsage, estimateTokens } from '../spending.js';
+import { addUsage, estimateTokens, totalOf } from '../spending.js';
 import type { DataOf } from './events.js';
 import { type Account, type OpenMessage, resultsOf } from './record.js';
 import type { Quota } from './settings.js';
@@ -21,8 +21,6 @@ export function checkQuota(owner: string, quota: Quota): void {
   if (quota.messages === undefined && quota.tokens === undefined)
     throw new CallboardError('INVALID_AGENT', `${owner}: quota: give \`messages\`, \`tokens\` or both.`);
 }
-
-export const tokensOf = ({ inputTokens, outputTokens }: Usage): number => inputTokens + outputTokens;
 
 function quotaOf({ settings: { agent, quota } }: ConversationTurn, caller: string): Quota | undefined {
   const own = typeof quota === 'function' ? quota(caller) : quota;
@@ -62,7 +60,7 @@ export function askQuota(turn: ConversationTurn, open: OpenMessage): boolean {
 
 /** The most that a message may have spent after its next step, if something other than its budget limits that. */
 export const allowanceOf = ({ maxTokens = Infinity, account, usage }: OpenMessage): number =>
-  Math.min(maxTokens, tokensOf(usage) + (account?.tokensLeft ?? Infinity));
+  Math.min(maxTokens, totalOf(usage) + (account?.tokensLeft ?? Infinity));
 
 /** Adds to the usage of a message and its conversation. */
 export function addSpent({ conversation }: ConversationTurn, open: OpenMessage, usage: Usage): void {
@@ -75,18 +73,18 @@ export function settle(turn: ConversationTurn, open: OpenMessage, usage: Usage):
   addSpent(turn, open, usage);
   const { account } = open;
   if (!account) return;
-  const event = chargeOf(account, 'correction', tokensOf(usage) - (account.reserved ?? 0));
+  const event = chargeOf(account, 'correction', totalOf(usage) - (account.reserved ?? 0));
   account.reserved = 0;
   turn.scope.tellEvenIfGone(account.agent, accountKey(account.caller), event);
 }
 
 /** The account's side. */
 export function takeCharge(turn: ConversationTurn, { caller, kind, tokens }: DataOf<'conversation.charge'>): Admission {
-  const { conversation, scope, effects } = turn;
+  const { conversation, effects } = turn;
   const quota = quotaOf(turn, caller);
   if (!quota || conversation.key !== accountKey(caller)) return { tokensLeft: Infinity };
   if (!conversation.account) effects.raise({ type: PERIOD_OVER }, { delay: quota.perMs, id: PERIOD_OVER });
-  conversation.account ??= { messages: 0, tokens: 0, until: scope.now() + quota.perMs };
+  conversation.account ??= { messages: 0, tokens: 0 };
   const { account } = conversation;
   const tokensLeft = (quota.tokens ?? Infinity) - account.tokens;
   if (kind !== 'correction' && tokensLeft <= 0) return null;

@@ -181,7 +181,7 @@ export interface Conversation {
   /** Attachments that a migration has made, and that the next turn will write. */
   carried?: Record<string, string> | undefined;
   /** Only in the actor that counts a caller's quota. */
-  account?: { messages: number; tokens: number; until: number };
+  account?: { messages: number; tokens: number };
   /** It is deleted at the end of this turn. */
   gone?: boolean;
 }
@@ -242,6 +242,10 @@ export function replayedIn({ count, open, overtaken }: Conversation): number[] {
 
 export const titleOf = ({ text, files }: Exchange): string =>
   (text.trim() || (files?.[0]?.filename ?? '')).slice(0, 100).toWellFormed();
+
+/** A caller is shown the input of what they are asked to confirm. What an operator is asked about may not be for them. */
+export const withoutOperatorsInput = (approval: PendingApproval): PendingApproval =>
+  approval.approver === 'caller' ? approval : { ...approval, input: {} };
 
 export function replyOf({ id, ending, waits, progress }: Exchange): Reply {
   if (ending) return { id, done: true, ...ending };

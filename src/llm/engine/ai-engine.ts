@@ -42,6 +42,16 @@ export const MODEL_RULE = custom(
   "a provider's model, such as openai('gpt-5'), or a function that returns one",
 );
 
+export const ENGINE_RULE = custom(
+  (value) => typeof (value as Engine)?.generate === 'function',
+  'an object with a `generate` method',
+);
+
+export function checkModelOrEngine(owner: string, { model, engine }: { model?: unknown; engine?: unknown }): void {
+  if ((model === undefined) === (engine === undefined))
+    throw new CallboardError('INVALID_AGENT', `${owner}: give either \`model\` or \`engine\`.`);
+}
+
 let loading: Promise<typeof Ai> | undefined;
 
 /**

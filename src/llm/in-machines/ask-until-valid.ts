@@ -4,9 +4,8 @@ import { jsonSchemaOf } from '../../agent/json-schema.js';
 import { CallboardError, messageOf } from '../../base/errors.js';
 import { isRecord } from '../../base/settings.js';
 import type { CutReason, ModelRequest, ModelResponse, Usage } from '../engine/engine.js';
-import type { StepContext } from '../middleware/middleware.js';
-import { withoutText } from '../middleware/without-text.js';
-import { type Budget, NO_USAGE, ON_SPENT, Spending, type SpendingContext } from '../spending.js';
+import { withoutQuotes } from '../middleware/without-text.js';
+import { type Budget, NO_USAGE, ON_SPENT, Spending, type SpendingContext, totalOf } from '../spending.js';
 import { generateMetered } from '../token-metrics.js';
 import type { ModelCall } from './options.js';
 
@@ -86,13 +85,13 @@ export async function askUntilValid<Value>(
     // The gate logs and audits this error. So it has no `cause`, where a provider's client puts the whole request.
     const { code } = Object(error) as { code?: unknown };
     const known = code === 'BUDGET_EXCEEDED' || code === 'CONTEXT_TOO_LONG' ? code : 'MODEL_FAILED';
-    throw new CallboardError(known, without([question.prompt, instructions, ...answers], messageOf(error)));
+    throw new CallboardError(known, withoutQuotes(messageOf(error), [question.prompt, instructions, ...answers]));
   }
 }
 
 /** Why the model may not be asked again, if it may not. */
 export function whyNoMore(budget: Budget, { steps, usage }: Spent, lastProblem?: string): string | undefined {
-  const outOfTokens = usage.inputTokens + usage.outputTokens >= budget.maxTokens;
+  const outOfTokens = totalOf(usage) >= budget.maxTokens;
   if (steps < budget.maxSteps && !outOfTokens) return undefined;
   const limit = outOfTokens ? `${budget.maxTokens} tokens (maxTokens)` : `${budget.maxSteps} steps (maxSteps)`;
   return `the model gave no acceptable answer within ${limit}.${lastProblem ? ` Of the last: ${lastProblem}.` : ''}`;
@@ -134,14 +133,4 @@ function correctionOf({ answer, problem }: Mistake): string {
   const shown =
     answer.length > MAX_QUOTED_ANSWER_LENGTH ? `${answer.slice(0, MAX_QUOTED_ANSWER_LENGTH).toWellFormed()}…` : answer;
   return `You gave this answer before:\n${shown || '(nothing)'}\nIt was not accepted, because ${problem}. Answer again.`;
-}
-
-function without(texts: readonly string[], message: string): string {
-  const history = texts.map((text) => ({ role: 'user' as const, text }));
-  const said: Pick<StepContext, 'toolResults' | 'history'> & { message: { text: string } } = {
-    message: { text: '' },
-    toolResults: [],
-    history,
-  };
-  return withoutText(message, said as StepContext);
 }

@@ -1,18 +1,8 @@
-import { SCHEMA_RULE, type ToolSettings } from '../../agent/define-tool.js';
+import { SCHEMA_RULE, TOOL_RULES, type ToolSettings } from '../../agent/define-tool.js';
 import { NAME_RULE } from '../../agent/names.js';
 import { CallboardError, quote } from '../../base/errors.js';
-import {
-  arrayOf,
-  checkSettings,
-  custom,
-  either,
-  exactly,
-  integer,
-  type Rule,
-  rules,
-  withDefaults,
-} from '../../base/settings.js';
-import { aiEngine, MODEL_RULE, type ModelSource } from '../engine/ai-engine.js';
+import { checkSettings, integer, type Rule, rules, withDefaults } from '../../base/settings.js';
+import { aiEngine, checkModelOrEngine, ENGINE_RULE, MODEL_RULE, type ModelSource } from '../engine/ai-engine.js';
 import type { Engine } from '../engine/engine.js';
 import type { Budget } from '../spending.js';
 
@@ -53,14 +43,14 @@ const RULES: Record<keyof ModelCallOptions<unknown, unknown> | 'input', Rule> = 
   input: SCHEMA_RULE,
   prompt: rules.function,
   model: MODEL_RULE,
-  engine: custom((value) => typeof (value as Engine)?.generate === 'function', 'an object with a `generate` method'),
+  engine: ENGINE_RULE,
   budget: rules.object,
   timeoutMs: integer(1, 3_600_000),
-  validForMs: integer(1),
-  concurrency: either(integer(1), rules.object, 'a whole number, at least 1, or { limit, by }'),
-  rateLimit: rules.object,
-  enabled: rules.boolean,
-  secret: either(exactly(true), arrayOf(rules.text, 'an array of field paths')),
+  validForMs: TOOL_RULES.validForMs,
+  concurrency: TOOL_RULES.concurrency,
+  rateLimit: TOOL_RULES.rateLimit,
+  enabled: TOOL_RULES.enabled,
+  secret: TOOL_RULES.secret,
 };
 
 const BUDGET_RULES = { maxSteps: integer(1, 20), maxTokens: integer(1), maxOutputTokens: integer(1) };
@@ -80,9 +70,7 @@ export function modelCallOf(owner: string, given: object, own: Record<string, Ru
   const options = given as ModelCallOptions<unknown, unknown>;
   const { model, engine, instructions = '', prompt = asText, budget = {} } = options;
   checkSettings('INVALID_AGENT', `${owner}: budget`, budget, BUDGET_RULES);
-  if ((model === undefined) === (engine === undefined)) {
-    throw new CallboardError('INVALID_AGENT', `${owner}: give either \`model\` or \`engine\`.`);
-  }
+  checkModelOrEngine(owner, options);
   const { name, description, timeoutMs, validForMs, concurrency, rateLimit, enabled, secret } = options;
   const settings = { name, description, timeoutMs, validForMs, concurrency, rateLimit, enabled, secret };
   return {

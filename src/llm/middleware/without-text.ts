@@ -6,11 +6,16 @@ const QUOTED_LENGTH = 12;
 /** A shorter message would match by chance. */
 const MIN_TEXT_LENGTH = 4;
 
-/** An error's text without what it quotes from the conversation. Providers echo requests, whole or in part. */
+/** An error's text without what it quotes from the conversation. */
 export function withoutText(cause: string, { message, toolResults, history }: StepContext): string {
+  const said = [message, ...toolResults, ...history].map((each) => ('content' in each ? each.content : each.text));
+  return withoutQuotes(cause, said);
+}
+
+/** An error's text without what it quotes from these. Providers echo requests, whole or in part. */
+export function withoutQuotes(cause: string, said: readonly string[]): string {
   const shown = cause.slice(0, MAX_CAUSE_LENGTH);
-  const texts = [message, ...toolResults, ...history]
-    .map((each) => ('content' in each ? each.content : each.text))
+  const texts = said
     .filter((text) => text.length >= MIN_TEXT_LENGTH)
     .flatMap((text) => [text, JSON.stringify(text).slice(1, -1)]);
   const runs = new Set<string>();

@@ -1,3 +1,4 @@
+import { MAX_FINDING_LENGTH, MAX_FINDINGS } from '../../agent/call-conversation.js';
 import { encodeValue } from '../../event/encode-value.js';
 import { checkSize } from '../../event/limits.js';
 import {
@@ -47,7 +48,7 @@ interface StepParts {
 
 /** Within what a call may tell the policy. Middleware may add names of its own. */
 const namesOf = (names: readonly string[]): string[] =>
-  [...new Set(names.map((name) => String(name).slice(0, 128)))].filter(Boolean).slice(0, 64);
+  [...new Set(names.map((name) => String(name).slice(0, MAX_FINDING_LENGTH)))].filter(Boolean).slice(0, MAX_FINDINGS);
 
 export function outputOf(response: StepResponse, parts: StepParts): StepOutput {
   const { context, content, question, spending, offered, shown, seen } = parts;

@@ -2,13 +2,12 @@ import type { ActorAccess, Draft } from '../../agent/chat-hooks.js';
 import { type AnyTool, defineTool, type Tool, type ToolContext } from '../../agent/define-tool.js';
 import { CallboardError, messageOf } from '../../base/errors.js';
 import type { OfferedTools } from '../conversation/offered-tools.js';
-import { tokensOf } from '../conversation/quota.js';
 import { ConversationReader } from '../conversation/reader.js';
 import { withContent } from '../conversation/tool-content.js';
 import type { Engine, ModelDelta, ModelMessage } from '../engine/engine.js';
 import { type Middleware, runMiddleware, type StepContext } from '../middleware/middleware.js';
 import { withoutText } from '../middleware/without-text.js';
-import { type Budget, Spending } from '../spending.js';
+import { type Budget, Spending, totalOf } from '../spending.js';
 import { type Asking, ModelQuestion } from './ask-model.js';
 import { historyOf, summaryMessage, withNote, withResults } from './history.js';
 import { contentOf, type StepInput, stepInputSchema } from './step-input.js';
@@ -126,7 +125,7 @@ async function runStep(
     const seen = [...content.inherited, ...all.flatMap(({ exchange }) => exchange.suspected ?? [])];
     return outputOf(response, { context, content, question, spending, offered, shown, seen });
   } catch (error) {
-    if (tokensOf(question.spent) > 0) call.send({ type: 'conversation.spent', data: { id, usage: question.spent } });
+    if (totalOf(question.spent) > 0) call.send({ type: 'conversation.spent', data: { id, usage: question.spent } });
     // The gate logs and audits this error. So it has no `cause`, where a provider's client puts the whole request.
     throw new CallboardError('MODEL_FAILED', withoutText(messageOf(error), context));
   } finally {

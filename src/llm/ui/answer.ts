@@ -1,7 +1,13 @@
 // What a caller is shown of an exchange.
 import { toJsonValue } from '../../event/encode-value.js';
 import type { DraftSoFar } from '../client/follower.js';
-import { type PendingApproval, replyOf, type StepCall, type WholeExchange } from '../conversation/record.js';
+import {
+  type PendingApproval,
+  replyOf,
+  type StepCall,
+  type WholeExchange,
+  withoutOperatorsInput,
+} from '../conversation/record.js';
 import { replyIdOf, type UiMessage, type UiMetadata, type UiPart } from './protocol.js';
 
 export interface ShownStep {
@@ -87,11 +93,9 @@ export function answerOf(
   }
   const metadata: UiMetadata = {
     status: status === 'waiting' && approvals.length === 0 ? 'working' : status,
-    // What an operator is asked about may be what the caller should not see.
-    approvals: approvals.map((each) => ({
-      ...each,
-      input: each.approver === 'caller' ? toJsonValue(each.input, 'input') : {},
-    })),
+    approvals: approvals
+      .map(withoutOperatorsInput)
+      .map((each) => ({ ...each, input: toJsonValue(each.input, 'input') })),
     ...(code !== undefined && { code }),
     ...(cut && { cut }),
     ...(usage && { usage }),
