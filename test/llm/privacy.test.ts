@@ -56,6 +56,15 @@ describe('a secret argument', () => {
     expect(await stored(system)).toContain('Card [redacted]');
   });
 
+  it('leaves its message safe to send again, and another text under that id a conflict', async () => {
+    const { chat, ran } = await chatSystem({ engine: scripted(resetting(), 'Done.'), tools: [reset] });
+    const message = { id: 'm', text: `Set ${PASSWORD} for ana, please` };
+    expect(await chat.handle(message)).toEqual(await chat.handle(message));
+    for (const text of ['Never mind', `Set ${PASSWORD} for ben, please`])
+      await expect(chat.handle({ id: 'm', text })).rejects.toMatchObject({ code: 'CONFLICT' });
+    expect(ran('reset')).toHaveLength(1);
+  });
+
   it('is not shown while it waits, and is gone after a cancellation', async () => {
     const policy = ({ tool }) => ({ effect: tool === 'reset' ? 'require_approval' : 'allow' });
     const { system, chat, waiting } = await chatSystem(

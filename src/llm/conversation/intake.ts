@@ -1,10 +1,12 @@
 // How a conversation takes in messages and files.
+import { REDACTED } from '../../base/scrub.js';
 import { NO_USAGE } from '../spending.js';
 import type { DataOf } from './events.js';
 import { PIECE_BYTES } from './files.js';
 import { MAX_CONVERSATION_FILE_BYTES, MAX_ID_LENGTH, MAX_OPEN, MAX_QUEUED } from './limits.js';
 import { advance } from './loop.js';
 import { digestOf, type Exchange, NAMES, type OpenMessage, type Reply, replyOf } from './record.js';
+import { couldBe } from './secrets.js';
 import { errorResult } from './tool-content.js';
 import type { ConversationTurn } from './turn.js';
 
@@ -18,6 +20,12 @@ type Message = DataOf<'conversation.message'> & { id: string };
 
 const digestOfMessage = ({ text, files = [] }: Pick<Message, 'text' | 'files'>): string =>
   digestOf([text, ...files.map(({ id }) => id)].join('\0'));
+
+/** A message has no digest once a secret is taken out of it, or if release 0.1.0 kept none. */
+function isSame(earlier: Exchange, text: string, digest: string): boolean {
+  if (earlier.digest) return digest === earlier.digest || digest === digestOfMessage(earlier);
+  return !earlier.text.includes(REDACTED) || couldBe(earlier.text, text);
+}
 
 /** `more` is for the open message, if this makes one. */
 export function receive(
@@ -53,8 +61,7 @@ function take(turn: ConversationTurn, message: Message, more: Partial<OpenMessag
   const known = turn.get<number>(NAMES.id(digestOf(id)));
   if (known === 0) return 0;
   const earlier = known === undefined ? undefined : turn.exchange({ number: known });
-  // Release 0.1.0 did not always keep a digest.
-  const same = earlier && [earlier.digest || digest, digestOfMessage(earlier)].includes(digest);
+  const same = earlier && isSame(earlier, text, digest);
   if (earlier && (!message.replace || (same && !earlier.ending))) return same ? earlier.number : 'conflict';
 
   const queued = conversation.open.filter(({ phase }) => phase === 'queued');

@@ -86,11 +86,24 @@ export function forgetSecrets(turn: ConversationTurn, exchange: Exchange): strin
   return secrets;
 }
 
+/** Whether a text could be the one that this is left of, whatever its secrets were. */
+export function couldBe(redacted: string, text: string): boolean {
+  const [first = '', ...rest] = redacted.split(REDACTED);
+  let at = first.length;
+  for (const piece of rest) {
+    at = text.indexOf(piece, at + 1);
+    if (at < 0) return false;
+    at += piece.length;
+  }
+  return text.startsWith(first) && text.endsWith(rest.at(-1) ?? '');
+}
+
 function scrubTexts(turn: ConversationTurn, { number, text, ending }: Exchange, scrub: Scrub): void {
   const [said, answered] = [scrub(text), ending?.text && scrub(ending.text)];
   if (said === text && answered === ending?.text) return;
+  const exchange = turn.edit({ number });
   // A digest would let the secret be guessed.
-  Object.assign(turn.edit({ number }), { text: said, digest: '' });
+  if (said !== text) Object.assign(exchange, { text: said, digest: '' });
   if (answered) ending!.text = answered;
 }
 
