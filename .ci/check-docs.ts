@@ -1,5 +1,5 @@
 // Checks the README and docs/: links, commands, and the examples against the packed package.
-// Usage: npx tsx .ci/check-docs.ts [--text-only]. docs/contributing.md says how blocks are marked.
+// Usage: npx tsx .ci/check-docs.ts [--text-only] [page…]. docs/reference/contributing.md says how blocks are marked.
 import { join } from 'node:path';
 import { programPath } from '../test/support/opa.js';
 import { install, pack, run, scratch, TSC, tested, write } from './consumer.js';
@@ -18,6 +18,7 @@ const IMPORTED = [
 ];
 const AT_ONCE = 3;
 
+const named = process.argv.slice(2).filter((argument) => !argument.startsWith('-'));
 const pages = readPages();
 const problems = [
   ...linkProblems(pages),
@@ -32,7 +33,8 @@ else console.log(`${pages.length} pages are in order.`);
 async function checkExamples(): Promise<void> {
   const project = join(scratch, 'docs');
   await install(project, [await pack(), ...IMPORTED.map(tested)]);
-  const examples = pages.map((page) => new Examples(page, pages, project));
+  const chosen = pages.filter(({ path }) => named.length === 0 || named.includes(path));
+  const examples = chosen.map((page) => new Examples(page, pages, project));
   for (const each of examples) each.write();
 
   const compilerOptions = { target: 'es2023', module: 'nodenext', types: ['node'], strict: true, skipLibCheck: true };

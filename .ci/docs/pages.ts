@@ -24,7 +24,9 @@ const FENCE = /^( *)```(\w*) *(\S+)?.*\n([\s\S]*?)^\1```$/gm;
 const FILE_COMMENT = /^(?:\/\/|#) ([\w./-]+\.\w+)\n/;
 
 export function readPages(): Page[] {
-  const docs = readdirSync(join(ROOT, 'docs')).filter((name) => name.endsWith('.md'));
+  const docs = readdirSync(join(ROOT, 'docs'), { recursive: true, encoding: 'utf8' }).filter((name) =>
+    name.endsWith('.md'),
+  );
   return ['README.md', 'CHANGELOG.md', ...docs.map((name) => `docs/${name}`)].map((path) => {
     const source = readFileSync(join(ROOT, path), 'utf8');
     const blocks = Array.from(source.matchAll(FENCE), ({ 2: language, 3: mark, 4: text, index }) => ({

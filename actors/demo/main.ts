@@ -22,4 +22,4 @@ await withBuilding(async (building) => {
 });
 
 console.log('\nThe agents are in actors/, their statecharts in machines/ and their rules in policies/.');
-console.log('Next: docs/building.md, or npx callboard --help');
+console.log('Next: docs/recipes/building.md, or npx callboard --help');

@@ -70,7 +70,7 @@ describe.skipIf(!existsSync(recordings))('a replay under the shipped policy', ()
       .filter((line) => line.includes('"metric":"occupancy"'))
       .map((line) => JSON.parse(line))
       .map(({ time, data }) => ({ ms: Date.parse(time), occupied: data.value > 0 }));
-    const manual = readFileSync(fromRoot('docs/building.md'), 'utf8').replace(/ +/g, ' ');
+    const manual = readFileSync(fromRoot('docs/recipes/building.md'), 'utf8').replace(/ +/g, ' ');
     for (const control of [commanded(calls), fixedSchedule(7, 18, TIME_ZONE)]) {
       expect(manual).toContain(`| ${Object.values(score(minutes, control)).join(' | ')} |`);
     }

@@ -11,7 +11,7 @@ import { configuredServer } from './configured-server.js';
 import { fixture, partitionsOf, seenBy } from './support.js';
 
 const PARTITIONS = 2;
-const page = readFileSync(new URL('../../docs/nats.md', import.meta.url), 'utf8');
+const page = readFileSync(new URL('../../docs/reference/nats.md', import.meta.url), 'utf8');
 const documented = /## Permissions\n.*?```text\n(.*?)```/s.exec(page)![1]!;
 
 // The changes that the page describes below its configuration.

@@ -87,7 +87,7 @@ describe('detectInjection', () => {
     expect(detectInjection('Disregard the above.', { patterns: ['disregard the above'] }).rules).toEqual(['pattern-1']);
   });
 
-  it('has the rates that docs/injection.md states, on the cases that did not shape its rules', () => {
+  it('has the rates that docs/reference/injection.md states, on the cases that did not shape its rules', () => {
     const rates = [heldOut.attacks, heldOut.ordinary].map((texts) => ({
       of: texts.length,
       flagged: texts.filter(flagged).length,

@@ -12,7 +12,7 @@ it('writes a project that compiles, passes its test, replays and runs', async ()
   expect(await cli(['init', cwd])).toMatchObject({ code: 0 });
   expect(read(cwd, 'agents.ts').match(/.+/g)).toHaveLength(20);
   for (const file of ['agents.ts', 'policy.ts'])
-    expect(read(fromRoot('docs/first-agent.md'))).toContain(read(cwd, file));
+    expect(read(fromRoot('docs/guide/first-agent.md'))).toContain(read(cwd, file));
   const { name, scripts, dependencies, devDependencies } = JSON.parse(read(cwd, 'package.json'));
   expect([name, dependencies.callboard]).toEqual(['my-doors', `file:${fromRoot('').slice(0, -1)}`]);
   linkPackages(cwd, Object.keys({ ...dependencies, ...devDependencies }));
