@@ -84,7 +84,8 @@ export function mailOutput(mail: AddressedMail, hops: number): Output {
 /** The output that carries an ask's outcome to whoever asked. */
 export function replyOutput(to: ReplyAddress, outcome: Outcome, hops: number): Output {
   const { call } = to;
-  const result = 'error' in outcome ? { call, error: { ...outcome.error, callId: call } } : { call, ...outcome };
+  const result =
+    'error' in outcome ? { call, error: { ...outcome.error, callId: call } } : { call, output: outcome.output };
   if (!('node' in to)) return mailOutput({ agent: to.agent, key: to.key, result }, hops);
   return {
     kind: 'answer',

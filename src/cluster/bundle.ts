@@ -28,8 +28,12 @@ export type BundleEntry =
 const TEXT_FIELDS = { event: 'json', letter: 'text', message: 'body', command: 'text', release: 'text' } as const;
 
 export function encodeBundleEntry(entry: BundleEntry): string {
-  const { [TEXT_FIELDS[entry.kind]]: text, span, ...about } = entry as unknown as Record<string, unknown>;
-  return `${JSON.stringify(about)}\n${text}\n`;
+  const fields = entry as unknown as Record<string, unknown>;
+  const textField = TEXT_FIELDS[entry.kind];
+  const about: Record<string, unknown> = {};
+  // A rest pattern takes several times as long.
+  for (const name in fields) if (name !== textField && name !== 'span') about[name] = fields[name];
+  return `${JSON.stringify(about)}\n${fields[textField]}\n`;
 }
 
 const PADDING = '{"kind":"padding"}';

@@ -3,8 +3,8 @@ import type { Answer } from '../shard/messages.js';
 import type { RemoteCommand } from './bundle.js';
 import type { ClusterDeps } from './deps.js';
 
-/** A read for a partition's owner, a command's answer, or an ask's `CallResult` as `encodeValue` text. */
-export type DirectMessage = { read: RemoteCommand; stale: boolean } | { answer: Answer } | { result: string };
+/** A read for a partition's owner, a command's answer, or asks' `CallResult`s as `encodeValue` text. */
+export type DirectMessage = { read: RemoteCommand; stale: boolean } | { answer: Answer } | { results: string[] };
 
 /**
  * Sends messages straight to one node or client, on core NATS and so at most once. A message goes in as many parts as

@@ -4,14 +4,10 @@ import { loadDependency } from '../base/lazy.js';
 
 // Each import costs tens of milliseconds in every shard, and most systems only ever see JSON.
 let loadedPackr: Packr | undefined;
-let loadedProtobuf: typeof Protobuf | undefined;
 
 export function packr(): Packr {
   loadedPackr ??= new (loadDependency<{ Packr: typeof Packr }>('msgpackr').Packr)({ useRecords: false });
   return loadedPackr;
 }
 
-export function protobuf(): typeof Protobuf {
-  loadedProtobuf ??= loadDependency<typeof Protobuf>('protobufjs/minimal.js');
-  return loadedProtobuf;
-}
+export const protobuf = (): typeof Protobuf => loadDependency('protobufjs/minimal.js');

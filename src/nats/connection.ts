@@ -81,6 +81,8 @@ export async function connectToNats(given: NatsOptions, fixed: NodeConnectionOpt
     reconnectTimeWait: 250,
     pingInterval: 5000,
     timeout: 5000,
+    // Otherwise each request captures two stack traces, in case it fails.
+    noAsyncTraces: true,
   };
   try {
     const all = { ...defaults, ignoreAuthErrorAbort: true, ...options, ...fixed, servers: options.servers };

@@ -11,6 +11,19 @@ export interface OutputBlock {
   outputs: Output[];
 }
 
+/** A block on its way to the host, as the text that is stored. That crosses threads faster than its objects would. */
+export interface PostedBlock extends Omit<OutputBlock, 'outputs'> {
+  text: string;
+  /** The texts of its blocks of audit records, which `text` leaves out. */
+  audits: string[];
+}
+
+export function decodeBlock({ partition, first, text, audits }: PostedBlock): OutputBlock {
+  const outputs: Output[] = JSON.parse(text);
+  if (audits.length > 0) for (const [index, output] of auditsIn(outputs).entries()) output.text = audits[index]!;
+  return { partition, first, outputs };
+}
+
 /** The window: how much output the host is given to relay at one time. The rest waits in the store. */
 const WINDOW_BYTES = 2 * 2 ** 20;
 const MAX_BLOCK_OUTPUTS = 2048;
@@ -74,21 +87,21 @@ export class Outbox {
   }
 
   /** Puts the new outputs in the next commit, and returns the blocks that the host may relay after that commit. */
-  save(): OutputBlock[] {
-    const blocks: OutputBlock[] = [];
-    const relay = (first: number, outputs: Output[], bytes: number): void => {
-      const auditKey = outputs.find((output) => output.kind === 'audit')?.key;
-      this.#relaying.push({ first, last: first + outputs.length - 1, bytes, auditKey });
+  save(): PostedBlock[] {
+    const blocks: PostedBlock[] = [];
+    const relay = (first: number, outputs: Output[], text: string, bytes: number): void => {
+      const audits = auditsIn(outputs);
+      this.#relaying.push({ first, last: first + outputs.length - 1, bytes, auditKey: audits[0]?.key });
       this.#relayingBytes += bytes;
-      blocks.push({ partition: this.partition, first, outputs });
+      blocks.push({ partition: this.partition, first, text, audits: audits.map((audit) => audit.text) });
     };
     while (this.#waiting !== undefined && this.#relayingBytes < WINDOW_BYTES) {
       const key = sortable(this.#waiting);
       const text = this.table.get(key)!;
       const outputs: Output[] = JSON.parse(text);
-      for (const output of outputs) if (output.kind === 'audit') output.text = this.audit.blockAt(output.key);
+      for (const output of auditsIn(outputs)) output.text = this.audit.blockAt(output.key);
       const bytes = text.length + auditBytes(outputs);
-      relay(this.#waiting, outputs, bytes);
+      relay(this.#waiting, outputs, text, bytes);
       this.#waiting = this.#blockAfter(key);
       this.backlogBytes = this.behind ? Math.max(this.backlogBytes - bytes, 0) : 0;
     }
@@ -98,7 +111,7 @@ export class Outbox {
       const text = JSON.stringify(unstored === 0 ? outputs : outputs.map(withoutAuditText));
       this.table.put(sortable(first), text);
       if (this.#relayingBytes < WINDOW_BYTES) {
-        relay(first, outputs, text.length + unstored);
+        relay(first, outputs, text, text.length + unstored);
       } else {
         this.#waiting ??= first;
         this.backlogBytes += text.length + unstored;
@@ -121,6 +134,8 @@ export class Outbox {
     return next && Number.parseInt(next[0], 36);
   }
 }
+
+const auditsIn = (outputs: Output[]) => outputs.filter((output) => output.kind === 'audit');
 
 const auditBytes = (outputs: Output[]): number =>
   outputs.reduce((sum, output) => sum + (output.kind === 'audit' ? output.text.length : 0), 0);

@@ -32,7 +32,7 @@ import { countKept, KeptEvents } from './kept-events.js';
 import { LetterGroups } from './letter-groups.js';
 import { DEEP_HOPS, type Loops } from './loops.js';
 import { keptIn, type Meta, metaIn } from './meta.js';
-import { Outbox, type OutputBlock } from './outbox.js';
+import { Outbox, type PostedBlock } from './outbox.js';
 import { Purges } from './purge/purges.js';
 import { indexMetaFor, refileActors } from './refile.js';
 import { SignedMail } from './signed-mail.js';
@@ -41,7 +41,7 @@ import { PartitionSubscriptions } from './subscriptions.js';
 /** What the partitions of a shard add to one group commit. */
 export interface Changes {
   commits: Commit[];
-  blocks: OutputBlock[];
+  blocks: PostedBlock[];
   pressures: Pressure[];
   /** Each is the text of a `CallNotice`. */
   calls: string[];

@@ -10,6 +10,14 @@ export interface Capacity {
   hasRoom(): boolean;
 }
 
+/** What admission needs of an `AbortSignal`. It adds one listener at a time. */
+export interface Withdrawal {
+  readonly aborted: boolean;
+  readonly reason: unknown;
+  addEventListener(type: 'abort', listener: () => void): void;
+  removeEventListener(type: 'abort', listener: () => void): void;
+}
+
 /** One `send` or `publish`. */
 export interface Submission {
   /** The actors that the event is for, as far as the host can tell. Called only when something has to wait. */
@@ -18,7 +26,9 @@ export interface Submission {
   capacity(): Capacity;
   /** Hands the event on. Resolves when it cannot be lost. */
   submit(): Promise<void>;
-  signal: AbortSignal | undefined;
+  signal: Withdrawal | undefined;
+  /** Its sender waits for a reply, and needs to hear only of a failure. */
+  asks: boolean;
   /** It keeps its order with all others that have this, whatever their actors, unless it waits for a full mailbox. */
   inOrder?: boolean;
 }
@@ -156,9 +166,9 @@ export class Admission {
   }
 
   #submit(submission: Submission): Promise<void> {
-    return submission
-      .submit()
-      .then(() => (this.#full.size > 0 && this.#untilRoom(submission)) || this.#receipts.next());
+    const accepted = submission.submit();
+    if (submission.asks) return accepted;
+    return accepted.then(() => (this.#full.size > 0 && this.#untilRoom(submission)) || this.#receipts.next());
   }
 
   /** An event that was in flight when its mailbox filled is stored, but its sender must still wait for room. */

@@ -7,6 +7,7 @@ import type { LogLevel } from '../base/log.js';
 import type { CloudEvent } from '../event/cloud-event.js';
 import type { Credentials } from '../identity/credentials.js';
 import type { Command } from '../partition/commands.js';
+import type { OutputBlock } from '../partition/outbox.js';
 import type { Changes } from '../partition/partition.js';
 import type { SubscriberRequest } from '../partition/subscriptions.js';
 import type { StoredLog } from '../store/store.js';
@@ -198,7 +199,7 @@ export interface Opened {
 }
 
 /** A group that is committed, as the host's side takes it. */
-export type CommittedGroup = Omit<Group, 'calls'> & { calls: CallNotice[] };
+export type CommittedGroup = Omit<Group, 'calls' | 'blocks'> & { calls: CallNotice[]; blocks: OutputBlock[] };
 
 export type FromShard =
   | ({ type: 'opened' } & Opened)

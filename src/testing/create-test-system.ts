@@ -1,6 +1,6 @@
 import { DEFAULT_ASK_TIMEOUT_MS } from '../agent/ask.js';
 import { partitionOf } from '../agent/keys.js';
-import { CallboardError, quote } from '../base/errors.js';
+import { CallboardError } from '../base/errors.js';
 import { checkSettings, integer } from '../base/settings.js';
 import { isDurable } from '../system/durable/durable-subscribers.js';
 import type { MailOptions } from '../system/node/sender.js';
@@ -61,8 +61,8 @@ function testSystemOf(harness: Harness): TestSystem {
     checkSettings('INVALID_OPTION', name, { timeoutMs }, { timeoutMs: integer(1) });
     const id = idFor(!kind.start && harness.bringsId(agent, given), options);
     const work = () =>
-      observer.asks.ask(`agent "${agent}", key ${quote(key)}`, timeoutMs, signal, (asking) =>
-        harness.persist(({ sender }) => sender.send(agent, key, given, { ...asking, id, caller, ...kind })),
+      observer.asks.ask({ agent, key, timeoutMs, signal }, (asking) =>
+        harness.persist(({ sender }) => sender.send(agent, key, given, { id, caller, ...kind }, asking)),
       );
     return pacer.finish(name, work, true);
   }

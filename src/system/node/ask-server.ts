@@ -31,6 +31,7 @@ const FLUSH_MS = 1000;
 /** An error's message is cut to fit a header line and, with its body, a small `max_payload`. */
 const ERROR_HEADER_LENGTH = 200;
 const ERROR_BODY_LENGTH = 1000;
+const FROM_NATS = { enveloped: true, whileStopping: true } as const;
 
 interface Request {
   agent: string;
@@ -127,10 +128,11 @@ export class AskServer {
     if (Array.isArray(event))
       throw new CallboardError('INVALID_EVENT', 'the request is a batch, but an ask has one event and one reply.');
     checkAskable(agent, event.type);
-    return program.asks.ask(`agent "${agent.name}"`, timeoutIn(headers), undefined, async (asking) => {
+    return program.asks.ask({ agent: agent.name, timeoutMs: timeoutIn(headers) }, async (asking) => {
       const key = await this.#keyOf(agent, event);
-      const options = { ...asking, enveloped: true, whileStopping: true } as const;
-      await program.deps.telemetry.within(traceInHeaders(headers), () => sender.send(agent.name, key, event, options));
+      await program.deps.telemetry.within(traceInHeaders(headers), () =>
+        sender.send(agent.name, key, event, FROM_NATS, asking),
+      );
     });
   }
 

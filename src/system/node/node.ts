@@ -16,6 +16,7 @@ import type { GateSettings } from '../../gate/gate-parts.js';
 import { partitionOfActs } from '../../partition/audit.js';
 import { auditEvents, kindsIn } from '../../partition/audit-rows.js';
 import type { BarrierReport } from '../../partition/barrier.js';
+import { decodeBlock } from '../../partition/outbox.js';
 import type { Blame } from '../../shard/host/blame.js';
 import { type CommandOptions, Commands, partitionMoved } from '../../shard/host/commands.js';
 import { Dispatcher } from '../../shard/host/dispatcher.js';
@@ -279,7 +280,7 @@ export class Node implements Backend, ShardListener {
   }
 
   committed(posted: Group, shard: number): void {
-    const whole = { ...posted, calls: posted.calls.map(decodeNotice) };
+    const whole = { ...posted, calls: posted.calls.map(decodeNotice), blocks: posted.blocks.map(decodeBlock) };
     const group = this.input.committed?.(whole) ?? whole;
     const { telemetry } = this.deps.gate;
     recordSpans(telemetry, group, this.commands);

@@ -13,13 +13,14 @@ import { completeEvent } from '../../event/complete.js';
 import { encodeJson } from '../../event/encode.js';
 import { toJsonValue } from '../../event/encode-value.js';
 import { checkSize, MAX_MESSAGE_BYTES } from '../../event/limits.js';
+import type { Capacity, Submission, Withdrawal } from '../../router/admission.js';
 import type { AskOptions, SendOptions } from '../operations/system.js';
 import type { Asking } from './asks.js';
 import type { InputWriter } from './input.js';
 import type { Program } from './program.js';
 
 /** With `start`, what is sent is the actor's input instead of an event. */
-export interface MailOptions extends SendOptions, Partial<Omit<Asking, 'signal'>> {
+export interface MailOptions extends SendOptions {
   start?: true;
   /** The answer is the actor's state after the turn. */
   applies?: true;
@@ -32,6 +33,35 @@ export interface MailOptions extends SendOptions, Partial<Omit<Asking, 'signal'>
 export const PERSON_RULE = matching(/^(?=.*\S).{1,1024}$/s, 'a name, in at most 1,024 characters');
 
 const NO_OPTIONS = {};
+
+/** One event on its way in. Thousands may wait for their commits, so it lets go of the event once that is handed on. */
+class Sending implements Submission {
+  inOrder = false;
+
+  constructor(
+    private readonly input: InputWriter,
+    private output: Output | undefined,
+    readonly type: string,
+    readonly actorIds: () => string[],
+    readonly signal: Withdrawal | undefined,
+    private readonly asking: Asking | undefined,
+  ) {}
+
+  get asks(): boolean {
+    return this.asking !== undefined;
+  }
+
+  capacity(): Capacity {
+    return this.input.capacityFor(this.output!);
+  }
+
+  submit(): Promise<void> {
+    const output = this.output!;
+    this.output = undefined;
+    if (this.asking) this.asking.accepted = true;
+    return this.input.submit(output);
+  }
+}
 
 /** Accepts the host program's events. An event with a bad attribute or bad data is accepted, as a dead letter. */
 export class Sender {
@@ -60,9 +90,10 @@ export class Sender {
     return all.flatMap(({ agents }) => agents).findLast((agent) => agent.name === name)!;
   }
 
-  send(agent: string, key: string, given: unknown, options: MailOptions = NO_OPTIONS): Promise<void> {
+  send(agent: string, key: string, given: unknown, options: MailOptions = NO_OPTIONS, asking?: Asking): Promise<void> {
     this.checkActor(agent, key);
-    const { id, replyTo, start, enveloped } = options;
+    const { id, start, enveloped } = options;
+    const replyTo = asking?.replyTo;
     const { plain } = this.agentNamed(agent);
     const written = start
       ? { type: START, data: given }
@@ -79,6 +110,7 @@ export class Sender {
       whole.type,
       () => [actorId(agent, key)],
       options,
+      asking,
     );
   }
 
@@ -108,9 +140,8 @@ export class Sender {
   ): Promise<unknown> {
     const { timeoutMs = DEFAULT_ASK_TIMEOUT_MS, signal } = options;
     checkTimeout(timeoutMs);
-    const who = `agent "${agent}", key ${quote(key)}`;
-    return this.program.asks.ask(who, timeoutMs, signal, (asking) =>
-      this.send(agent, key, given, { ...options, ...asking }),
+    return this.program.asks.ask({ agent, key, timeoutMs, signal }, (asking) =>
+      this.send(agent, key, given, options, asking),
     );
   }
 
@@ -148,28 +179,22 @@ export class Sender {
     output: Output,
     type: string,
     actorIds: () => string[],
-    { signal, caller, onAccepted, whileStopping }: MailOptions,
+    { signal, caller, whileStopping }: MailOptions,
+    asking?: Asking,
   ): Promise<void> {
     const { program, input } = this;
     if (program.stopped && !whileStopping) throw program.stopped;
     input.checkAccepting?.();
-    signal?.throwIfAborted();
+    const withdrawal = asking ?? signal;
+    if (withdrawal?.aborted) throw withdrawal.reason;
     if (caller !== undefined) {
       checkSettings('INVALID_OPTION', 'the options', { caller }, { caller: PERSON_RULE });
       output.caller = caller;
     }
     output.trace = program.deps.telemetry.activeTrace();
-    return program.admission.admit({
-      actorIds,
-      type,
-      signal,
-      inOrder: output.kind === 'event' && program.durables.subjects.mark(output),
-      capacity: () => input.capacityFor(output),
-      submit() {
-        onAccepted?.();
-        return input.submit(output);
-      },
-    });
+    const sending = new Sending(input, output, type, actorIds, withdrawal, asking);
+    sending.inOrder = output.kind === 'event' && program.durables.subjects.mark(output);
+    return program.admission.admit(sending);
   }
 }
 

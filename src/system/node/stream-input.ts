@@ -1,4 +1,6 @@
 import { noCounts } from '../../actor/counts.js';
+import type { Output } from '../../actor/mail.js';
+import { textOf } from '../../actor/outputs.js';
 import { partitionOf, splitActorId } from '../../agent/keys.js';
 import { sleep, within } from '../../base/clock.js';
 import { messageOf } from '../../base/errors.js';
@@ -300,21 +302,32 @@ export class StreamInput extends StreamWriter implements Input, LeaseHolder {
   async deliver({ partition: origin, first, outputs }: OutputBlock): Promise<void> {
     const receipts = new Set<Promise<void>>();
     const events: Published[] = [];
+    this.#answerOthers(outputs);
     for (const [index, output] of outputs.entries()) {
-      if (output.kind === 'answer' && output.node !== this.id) this.direct.send(output.node, { result: output.text });
-      if (output.kind === 'answer' || output.kind === 'audit') continue;
-      const posted = this.entryOf(output) !== undefined;
-      const text = encodeBundleEntry({ ...output, origin, number: first + index });
-      const refusal = this.bundles.refusalOf(text);
+      const entry = this.entryOf(output);
+      const text = entry && encodeBundleEntry(Object.assign(entry, { origin, number: first + index }));
+      const refusal = text && this.bundles.refusalOf(text);
       if (refusal) {
         const reason = `an actor's output is too large: ${refusal}`;
-        receipts.add(this.node.keepUnsent(origin, { code: 'LIMIT_EXCEEDED', reason, json: text.split('\n')[1]! }));
+        receipts.add(this.node.keepUnsent(origin, { code: 'LIMIT_EXCEEDED', reason, json: textOf(output) }));
         continue;
       }
-      if (posted) receipts.add(this.bundles.post(this.node.program.routes.partitionFor(output), text, false));
-      if (output.kind === 'event') events.push({ ...output, copy: posted || output.natsOnly === true });
+      if (text) receipts.add(this.bundles.post(this.node.program.routes.partitionFor(output), text, false));
+      if (output.kind !== 'event') continue;
+      const { subject, json, trace, natsOnly } = output;
+      events.push({ subject, json, trace, copy: entry !== undefined || natsOnly === true });
     }
     await Promise.all([...receipts, this.node.publish(origin, outputs, events)]);
+  }
+
+  /** Sends the answers to other processes' asks, in one message for each process. */
+  #answerOthers(outputs: readonly Output[]): void {
+    const byNode = new Map<string, string[]>();
+    for (const output of outputs) {
+      if (output.kind !== 'answer' || output.node === this.id) continue;
+      if (!byNode.get(output.node)?.push(output.text)) byNode.set(output.node, [output.text]);
+    }
+    for (const [node, results] of byNode) this.direct.send(node, { results });
   }
 
   forgetRead(partition: number): Promise<void> {

@@ -43,7 +43,7 @@ export class StreamWriter implements InputWriter {
     this.direct = new DirectMessages(cluster, id, (message) => {
       if ('read' in message) this.server?.serveRead(message.read, message.stale);
       else if ('answer' in message) this.#remote.answer(message.answer);
-      else asks.answer(id, message.result);
+      else for (const result of message.results) asks.answer(id, result);
     });
     const { bundles, direct, roster } = this;
     const hopeless = (partition: number) => this.#hopeless(partition);
