@@ -40,6 +40,8 @@ let typeScriptHooks: Promise<void> | undefined;
 
 /** Both hooks, because whether a .ts file is an ES module depends on the package that it is in. */
 async function registerTypeScript(): Promise<void> {
+  // With the hooks in place, each of its hundred modules would be a round trip to their thread.
+  await importDependency('zod');
   for (const kind of ['esm', 'cjs']) {
     const hooks: { register(): unknown } = await importDependency(`tsx/${kind}/api`);
     hooks.register();

@@ -1,6 +1,5 @@
 import { RUNTIME_TOKEN } from '../agent/subjects.js';
 import { checkSettings } from '../base/settings.js';
-import { Assembly } from './assembly.js';
 import type { AnyAgents, System } from './operations/system.js';
 import { checkJetStreamOptions, OPTION_RULES, type SystemOptions } from './options.js';
 
@@ -23,7 +22,5 @@ export async function connectSystem<Module = AnyAgents>(given: ClientOptions): P
   checkSettings('INVALID_OPTION', 'connectSystem', given, { nats, name, jetstream, identity, logger }, ['nats']);
   checkJetStreamOptions('connectSystem', given);
   const { openClient } = await import('./open-client.js');
-  const assembly = new Assembly(given.logger);
-  const options = { ...given, name: given.name ?? RUNTIME_TOKEN };
-  return (await assembly.orClose(() => openClient(options, assembly))) as unknown as System<Module>;
+  return (await openClient({ ...given, name: given.name ?? RUNTIME_TOKEN })) as unknown as System<Module>;
 }

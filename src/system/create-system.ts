@@ -3,13 +3,11 @@ import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
 import { locateAgents } from '../agent/load-agents.js';
 import { CallboardError } from '../base/errors.js';
+import { loggerFor } from '../base/log.js';
 import { workerUrl } from '../shard/host/shard-pools.js';
-import { Assembly } from './assembly.js';
-import { localSetup } from './local-setup.js';
 import type { AnyAgents, System } from './operations/system.js';
 import { resolveOptions, type SystemOptions } from './options.js';
-import { loadRuntime } from './runtime.js';
-import { startNode } from './start-node.js';
+import { startThreads } from './start-threads.js';
 
 /**
  * Starts the agents that a module exports. It resolves when they are ready for events.
@@ -23,17 +21,11 @@ export async function createSystem<Module = AnyAgents>(given: SystemOptions): Pr
   const options = resolveOptions(given);
   const agentsFile = locateAgents(options.agents);
   if (isBundled()) return (await installedPackage(agentsFile)).createSystem(given);
-  const assembly = new Assembly(options.logger);
-  const { system } = await assembly.orClose(async () => {
-    const runtime = await loadRuntime(options, agentsFile, assembly);
-    const link = options.nats === undefined ? undefined : await assembly.link(options.nats);
-    const setup =
-      link && options.durable
-        ? await (await import('./cluster-setup.js')).clusterSetup(options, runtime, link, assembly)
-        : await localSetup(options, runtime, assembly, link);
-    return startNode(options, assembly, runtime, { ...setup, link });
-  });
-  return system as unknown as System<Module>;
+  const logger = loggerFor(options.logger);
+  const pools = startThreads(options, agentsFile, logger);
+  // Every shard imports this module with the agents, and needs none of the host's code.
+  const { openNode } = await import('./open-node.js');
+  return (await openNode(options, pools, logger)) as unknown as System<Module>;
 }
 
 /** Whether a bundler has copied this code without the files that worker threads and native modules need. */

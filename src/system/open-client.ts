@@ -2,7 +2,7 @@ import { realClock } from '../base/clock.js';
 import { Releases } from '../cluster/releases.js';
 import { SystemStreams } from '../cluster/system-streams.js';
 import { hostTelemetry } from '../telemetry/open-telemetry.js';
-import type { Assembly } from './assembly.js';
+import { Assembly } from './assembly.js';
 import { Client } from './node/client.js';
 import { NatsBroker } from './node/nats-broker.js';
 import { Program } from './node/program.js';
@@ -10,11 +10,15 @@ import { applyIdentity } from './node-identity.js';
 import type { System } from './operations/system.js';
 import type { SystemOptions } from './options.js';
 
+type Options = Omit<SystemOptions, 'agents'> & { name: string };
+
 /** A client knows the agents of the leading release, and of each that starts while it is connected. */
-export async function openClient(
-  options: Omit<SystemOptions, 'agents'> & { name: string },
-  assembly: Assembly,
-): Promise<System> {
+export function openClient(options: Options): Promise<System> {
+  const assembly = new Assembly(options.logger);
+  return assembly.orClose(() => connect(options, assembly));
+}
+
+async function connect(options: Options, assembly: Assembly): Promise<System> {
   const { logger, closers } = assembly;
   await applyIdentity(options, logger, closers);
   const link = await assembly.link(options.nats!);

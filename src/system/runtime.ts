@@ -4,10 +4,8 @@ import { realClock } from '../base/clock.js';
 import { throttled } from '../base/log.js';
 import type { GateSettings } from '../gate/gate-parts.js';
 import { openGate } from '../gate/open-gate.js';
-import { DEFAULT_PARTITIONS } from '../router/partition-of.js';
 import { withCredentials } from '../shard/host/credentials.js';
-import { heapLimit } from '../shard/host/heap-limit.js';
-import { ShardPools } from '../shard/host/shard-pools.js';
+import type { ShardPools } from '../shard/host/shard-pools.js';
 import type { LaunchShard } from '../shard/host/shard-thread.js';
 import { hostTelemetry } from '../telemetry/open-telemetry.js';
 import type { Assembly } from './assembly.js';
@@ -26,18 +24,15 @@ export interface Runtime {
 
 export async function loadRuntime(
   options: ResolvedOptions,
-  agentsFile: string,
+  pools: ShardPools,
   { logger, closers }: Assembly,
 ): Promise<Runtime> {
-  const { workers } = options;
-  const heap = heapLimit(options.shardHeapMb, logger);
-  const telemetry = hostTelemetry(options.traceSampleRatio);
-  const pools = new ShardPools(agentsFile, heap);
+  const { agentsFile, heap } = pools;
   closers.push(() => pools.close());
-  pools.startEarly(Math.min(workers, options.partitions ?? DEFAULT_PARTITIONS));
+  const telemetry = hostTelemetry(options.traceSampleRatio);
   const agents = agentsOf(await importAgents(agentsFile));
   const identity = await applyIdentity(options, logger, closers);
-  const tools = toolRunner({ agentsFile, threads: workers, heapMb: heap.mb });
+  const tools = toolRunner({ agentsFile, threads: options.workers, heapMb: heap.mb });
   closers.push(tools.close);
   const gate = await openGate(agents, options, {
     run: tools.run,

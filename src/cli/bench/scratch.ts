@@ -18,6 +18,7 @@ import { type ResolvedOptions, resolveOptions, type SystemOptions } from '../../
 import { loadRuntime, type Runtime } from '../../system/runtime.js';
 import type { Setup } from '../../system/start-node.js';
 import { startNode } from '../../system/start-node.js';
+import { startThreads } from '../../system/start-threads.js';
 import { warn } from '../output.js';
 import { coreEntrance, type Entrance, embeddedEntrance, jetStreamEntrance } from './entrance.js';
 import { type FailureGroup, tallyFailures } from './failures.js';
@@ -56,7 +57,7 @@ export async function openScratch({ scratchDir = tmpdir(), ...given }: ScratchOp
       options.dataDir = folder;
       closers.push(() => rm(folder, { recursive: true, force: true }));
     }
-    const runtime = await loadRuntime(options, given.agents, assembly);
+    const runtime = await loadRuntime(options, startThreads(options, given.agents, assembly.logger), assembly);
     // A load test gives recorded events new ids, which no signature would bear out.
     const trusting: Runtime['trusting'] = (launch) => withoutVerifying(launch, runtime.agents, runtime.gate.agentId);
     const link = options.nats === undefined ? undefined : await assembly.link(options.nats);
