@@ -5,6 +5,8 @@ import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
+export type Manifest = Record<'scripts' | 'dependencies' | 'devDependencies', Record<string, string>>;
+
 export const ROOT = fileURLToPath(new URL('..', import.meta.url));
 export const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
 
@@ -52,9 +54,12 @@ export async function pack(): Promise<string> {
   return join(scratch, `${manifest.name}-${manifest.version}.tgz`);
 }
 
+/** A package with the range that a manifest gives it. */
+export const rangedBy = ({ dependencies, devDependencies }: Manifest, name: string): string =>
+  `${name}@${devDependencies[name] ?? dependencies[name]}`;
+
 /** A package with the range that callboard is developed against. */
-export const tested = (name: string): string =>
-  `${name}@${manifest.devDependencies[name] ?? manifest.dependencies[name]}`;
+export const tested = (name: string): string => rangedBy(manifest, name);
 
 /** Makes a project and installs packages in it. A package that does not support this Node fails the install. */
 export async function install(folder: string, packages: string[], node = process.execPath): Promise<void> {

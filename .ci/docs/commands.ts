@@ -1,9 +1,9 @@
 import { createProgram } from '../../src/cli/program.js';
-import { manifest } from '../consumer.js';
+import type { Manifest } from '../consumer.js';
 import type { Page } from './pages.js';
 
 /** Commands, flags and npm scripts that a page names and that do not exist. Most need more than a check can set up. */
-export function* commandProblems({ path, blocks, prose }: Page): Generator<string> {
+export function* commandProblems({ path, blocks, prose }: Page, { scripts }: Manifest): Generator<string> {
   const lines = [
     ...blocks
       .filter(({ language }) => language === 'sh')
@@ -23,6 +23,6 @@ export function* commandProblems({ path, blocks, prose }: Page): Generator<strin
     }
     // The first-agent page is about the scripts of the project that `init` writes.
     const script = path.endsWith('first-agent.md') ? undefined : /npm run (?:--silent )?([\w:-]+)/.exec(line)?.[1];
-    if (script && !(script in manifest.scripts)) yield `${path}: there is no script \`npm run ${script}\``;
+    if (script && !(script in scripts)) yield `${path}: there is no script \`npm run ${script}\``;
   }
 }

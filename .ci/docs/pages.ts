@@ -27,15 +27,18 @@ export function readPages(): Page[] {
   const docs = readdirSync(join(ROOT, 'docs'), { recursive: true, encoding: 'utf8' }).filter((name) =>
     name.endsWith('.md'),
   );
-  return ['README.md', 'CHANGELOG.md', ...docs.map((name) => `docs/${name}`)].map((path) => {
-    const source = readFileSync(join(ROOT, path), 'utf8');
-    const blocks = Array.from(source.matchAll(FENCE), ({ 2: language, 3: mark, 4: text, index }) => ({
-      place: `${path}:${source.slice(0, index).split('\n').length}`,
-      language: language!,
-      mark,
-      file: FILE_COMMENT.exec(text!)?.[1],
-      text: text!,
-    }));
-    return { path, blocks, prose: source.replace(FENCE, '') };
-  });
+  return ['README.md', 'CHANGELOG.md', ...docs.map((name) => `docs/${name}`)].map((path) =>
+    parsePage(path, readFileSync(join(ROOT, path), 'utf8')),
+  );
+}
+
+export function parsePage(path: string, source: string): Page {
+  const blocks = Array.from(source.matchAll(FENCE), ({ 2: language, 3: mark, 4: text, index }) => ({
+    place: `${path}:${source.slice(0, index).split('\n').length}`,
+    language: language!,
+    mark,
+    file: FILE_COMMENT.exec(text!)?.[1],
+    text: text!,
+  }));
+  return { path, blocks, prose: source.replace(FENCE, '') };
 }
