@@ -1,6 +1,7 @@
 // Plain XState and zod, so that the baseline runs the very same machine without loading callboard.
 import { assign, emit, setup } from 'xstate';
 import { z } from 'zod';
+import { foldChecksum } from './workload.js';
 
 export const AGENT = 'zone';
 export const PROBE_ANSWERED = 'zone.answered';
@@ -40,7 +41,7 @@ export const record = ({ context, event }: { context: ZoneContext; event: ZoneEv
   people: event.type === 'zone.occupancy' ? event.data.people : context.people,
   co2Ppm: event.type === 'zone.air' ? event.data.co2Ppm : context.co2Ppm,
   seen: context.seen + 1,
-  checksum: (Math.imul(context.checksum, 31) + event.data.seq) | 0,
+  checksum: foldChecksum(context.checksum, event.data.seq),
 });
 
 /** One room's climate control. It has no timers, so its state depends on the events alone. */

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { CALL_CONTENDERS } from './calls/contenders.js';
 import { CONTENDERS } from './contenders/index.js';
+import { FEATURE_CONTENDERS } from './features/contenders.js';
 import type { Report } from './report.js';
 import { versionOf } from './servers.js';
 
@@ -14,6 +15,7 @@ const SUITES = [
   'latency',
   'startup',
   'calls',
+  'features',
   'scale',
   'memory',
   'overload',
@@ -24,6 +26,13 @@ const SUITES = [
 ] as const;
 
 export type Suite = (typeof SUITES)[number];
+
+/** What `--only` may name, with the suites that it then runs unless `--suite` is given. */
+const NAMED: { suites: Suite[]; contenders: { name: string; description: string }[] }[] = [
+  { suites: ['throughput', 'latency'], contenders: CONTENDERS },
+  { suites: ['calls'], contenders: CALL_CONTENDERS },
+  { suites: ['features'], contenders: FEATURE_CONTENDERS },
+];
 
 export interface Options {
   suite: readonly Suite[];
@@ -46,19 +55,15 @@ export interface Options {
 }
 
 export function parseOptions(): Options {
-  const names = [...CONTENDERS, ...CALL_CONTENDERS].map(({ name }) => name);
+  const names = NAMED.flatMap(({ contenders }) => contenders.map(({ name }) => name));
   const given = new Command('npm run bench --')
     .description('Measures callboard beside other ways to run the same machine. docs/performance.md has the method.')
     .option('--suite <names>', `of ${SUITES.join(', ')}; or all (default: the first four)`, someOf([...SUITES, 'all']))
-    .option(
-      '--only <names>',
-      'contenders to run; without --suite, their throughput and latency, or their calls',
-      someOf(names),
-    )
+    .option('--only <names>', 'contenders to run; without --suite, in the suites that list them below', someOf(names))
     .option('--events <n>', 'events in each round; slow contenders take a share', wholeNumberUpTo(MAX_EVENTS), 400_000)
-    .option('--rounds <n>', 'measured rounds, after the warm-up', wholeNumberUpTo(1000), 3)
+    .option('--rounds <n>', 'measured rounds, after the warm-up', wholeNumberUpTo(1000), 5)
     .addOption(
-      new Option('--quick', 'one short round of calls; without --suite, only that suite').implies({ rounds: 1 }),
+      new Option('--quick', 'one short round; without --suite or --only, of calls alone').implies({ rounds: 1 }),
     )
     .addOption(
       new Option('--actors <n>', 'the most for scale and methods; a tenth for memory')
@@ -86,7 +91,7 @@ export function parseOptions(): Options {
     .addOption(new Option('--markdown', 'print the tables as Markdown').conflicts('json'))
     .option('--svg <file>', 'also write a bar chart of the headline rows')
     .option('--from <file>', 'measure nothing, and take the report that --json printed', savedReport)
-    .addHelpText('after', `\nContenders:\n${listOf(CONTENDERS)}\n\nContenders of calls:\n${listOf(CALL_CONTENDERS)}`)
+    .addHelpText('after', NAMED.map(listOf).join('\n'))
     .parse()
     .opts();
   const suite = given.suite?.includes('all') ? SUITES : (given.suite ?? defaultSuites(given));
@@ -95,13 +100,13 @@ export function parseOptions(): Options {
 
 function defaultSuites({ only, quick }: Pick<Options, 'only' | 'quick'>): Suite[] {
   if (!only) return quick ? ['calls'] : SUITES.slice(0, 4);
-  const namesOneOf = (contenders: { name: string }[]) => contenders.some(({ name }) => only.includes(name));
-  const suites: Suite[] = namesOneOf(CONTENDERS) ? ['throughput', 'latency'] : [];
-  return namesOneOf(CALL_CONTENDERS) ? [...suites, 'calls'] : suites;
+  const named = NAMED.filter(({ contenders }) => contenders.some(({ name }) => only.includes(name)));
+  return named.flatMap(({ suites }) => suites);
 }
 
-function listOf(contenders: { name: string; description: string }[]): string {
-  return contenders.map(({ name, description }) => `  ${name.padEnd(23)}${description}`).join('\n');
+function listOf({ suites, contenders }: (typeof NAMED)[number]): string {
+  const lines = contenders.map(({ name, description }) => `  ${name.padEnd(23)}${description}`);
+  return [`\nContenders of ${suites.join(' and ')}:`, ...lines].join('\n');
 }
 
 function someOf(known: string[]): (text: string) => string[] {

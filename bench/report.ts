@@ -1,13 +1,15 @@
 import { availableParallelism, cpus } from 'node:os';
 import { natsServerPath } from '../test/support/nats-binary.js';
+import type { Results } from './calls/measure.js';
 import type { Options, Suite } from './options.js';
 import type { Section } from './output/section.js';
 import { versionOf } from './servers.js';
-import { type Calls, measureCalls } from './suites/calls.js';
+import { measureCalls } from './suites/calls.js';
 import { callsSections } from './suites/calls-tables.js';
 import { type Cluster, clusterSections, measureCluster } from './suites/cluster.js';
 import { type Contest, measureContest } from './suites/contest.js';
 import { contestSections } from './suites/contest-tables.js';
+import { type Features, featuresSections, measureFeatures } from './suites/features.js';
 import { type Memory, measureMemory, memorySection } from './suites/memory.js';
 import { type Methods, measureMethods, methodsSections } from './suites/methods.js';
 import { measureOverload, type Overload, overloadSection } from './suites/overload.js';
@@ -21,7 +23,8 @@ export interface Report {
   hardware: { cpu: string; cores: number; node: string; natsServer: string };
   contest?: Contest;
   startup?: Startup;
-  calls?: Calls;
+  calls?: Results;
+  features?: Features;
   scale?: Scale;
   memory?: Memory;
   overload?: Overload;
@@ -43,6 +46,7 @@ export async function runSuites(options: Options): Promise<Report> {
     contest: runs('throughput') || runs('latency') ? await measureContest(options) : undefined,
     startup: runs('startup') ? await measureStartup(options) : undefined,
     calls: runs('calls') ? await measureCalls(options) : undefined,
+    features: runs('features') ? await measureFeatures(options) : undefined,
     scale: runs('scale') ? await measureScale(options) : undefined,
     memory: runs('memory') ? await measureMemory(options) : undefined,
     overload: runs('overload') ? await measureOverload(options) : undefined,
@@ -54,11 +58,12 @@ export async function runSuites(options: Options): Promise<Report> {
 }
 
 export function sectionsOf(report: Report): Section[] {
-  const { contest, startup, calls, scale, memory, overload, cluster, size, methods, streams } = report;
+  const { contest, startup, calls, features, scale, memory, overload, cluster, size, methods, streams } = report;
   return [
     contest && contestSections(contest),
     startup && startupSection(startup),
     calls && callsSections(calls),
+    features && featuresSections(features),
     scale && scaleSection(scale),
     memory && memorySection(memory),
     overload && overloadSection(overload),

@@ -1,12 +1,13 @@
 import { startNatsServer } from '../test/support/nats-server.js';
 import { type Defer, scratchFolder } from './clean-up.js';
 import type { Contender } from './contenders/contender.js';
+import { cpuMicrosecondsOf } from './cpu-time.js';
 import { checkEndState, expectedEndState } from './end-state.js';
 import { intendedAtMs, nowMs } from './pace.js';
 import { startChild } from './processes/child.js';
 import type { HostMethods } from './processes/host.js';
 import { fillStream, startProducer } from './producer.js';
-import { cpuMicrosecondsOf, roomForWaiting } from './servers.js';
+import { roomForWaiting } from './servers.js';
 import { type Batch, probeCount } from './workload.js';
 
 /** How far the producer may run ahead: too little for the server to drop a slow consumer, too much to run dry. */

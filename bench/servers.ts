@@ -1,17 +1,9 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { findProgram, TOOLS_DIR } from '../test/support/debian.js';
 import { natsServerPath } from '../test/support/nats-binary.js';
 
 export function versionOf(program: string): string {
   return execFileSync(program, ['--version'], { encoding: 'utf8' }).replace(/^nats-server: v|\s/g, '');
-}
-
-/** Another process's user and system time. Only Linux tells, in hundredths of a second; elsewhere it is NaN. */
-export function cpuMicrosecondsOf(pid: number): number {
-  if (process.platform !== 'linux') return Number.NaN;
-  const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ').at(-1)!.split(' ');
-  return (Number(fields[11]) + Number(fields[12])) * 10_000;
 }
 
 /** From 2.11 on, a server drops plain publishes when too many wait to be stored. Earlier ones refuse the setting. */

@@ -46,6 +46,9 @@ export function eventAt(seq: number, mix: Mix = {}) {
   };
 }
 
+/** The result differs if any event was lost, repeated or taken out of order. */
+export const foldChecksum = (checksum: number, seq: number): number => (Math.imul(checksum, 31) + seq) | 0;
+
 export function probeCount({ first, count, probed }: Batch): number {
   return probed ? Math.ceil((first + count) / PROBE_EVERY) - Math.ceil(first / PROBE_EVERY) : 0;
 }

@@ -3,9 +3,7 @@ import { installedVersion, installPeers } from '../peers/install.js';
 import { findPostgres } from '../peers/postgres.js';
 import { findRedis } from '../peers/redis.js';
 import type { ServerProgram } from '../peers/server-program.js';
-import type { Contender } from './contender.js';
-
-type Store = 'embedded' | 'jetstream';
+import type { Contender, Store } from './contender.js';
 
 const orders = (store: Store) =>
   ({

@@ -22,7 +22,7 @@ export async function start(surroundings: Surroundings, home: Home): Promise<Run
   return {
     next: () => tally.untilLastStep(place),
     settle: () => system.idle(),
-    async completeOrder() {
+    async completeOne() {
       const order = tally.open();
       await place(order);
       await system.result(ORDER_AGENT, orderKey(order.number));

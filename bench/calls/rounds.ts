@@ -20,11 +20,11 @@ export async function rateRound(contender: RunningContender, inFlight: number, d
   return (count * 1000) / (nowMs() - startMs);
 }
 
-/** Resolves to the median time of an order, in milliseconds, with one at a time. */
+/** Resolves to the median time of one, in milliseconds, with one at a time. */
 export async function quietRound(contender: RunningContender, durationMs: number): Promise<number> {
   const times: number[] = [];
   const endMs = nowMs() + durationMs;
-  do times.push(await timeOf(contender.completeOrder!));
+  do times.push(await timeOf(contender.completeOne!));
   while (nowMs() < endMs);
   await contender.settle();
   return quantile(times, 0.5);
@@ -45,7 +45,7 @@ export async function loadedRound(contender: RunningContender, durationMs: numbe
   const probes: Promise<[number, number]>[] = [];
   const endMs = nowMs() + durationMs;
   do {
-    const probe = Promise.all([timeOf(contender.completeOrder!), timeOf(contender.sendEvent!)]);
+    const probe = Promise.all([timeOf(contender.completeOne!), timeOf(contender.sendEvent!)]);
     // A failure is reported below, once all have started.
     probe.catch(() => {});
     probes.push(probe);

@@ -29,6 +29,7 @@ export interface Setup
     | 'weighed'
     | 'large'
     | 'orders'
+    | 'features'
     | 'shop'
     | 'chat';
 }

@@ -1,5 +1,5 @@
 import { type Report, sectionsOf } from '../report.js';
-import { roundedFor, type Section, type Target } from './section.js';
+import { range, roundedFor, type Section, type Target } from './section.js';
 
 export function describeHardware({ cpu, cores, node, natsServer }: Report['hardware']): string {
   return `${cpu}, ${cores} cores, Node ${node}, nats-server ${natsServer}`;
@@ -15,10 +15,23 @@ export function formatReport(report: Report, style: 'text' | 'markdown'): string
 
 function targetsSection(targets: Target[]): Section {
   const rows = targets.map((target) => {
-    const { what, value, unit, bound, limit, met } = target;
-    return [what, roundedFor(target, value) + unit, `${bound} ${limit}${unit}`, met ? 'met' : 'MISSED'];
+    const { what, value, unit, bound, limit, met, spread } = target;
+    const format = (figure: number) => roundedFor(target, figure) + unit;
+    return [
+      what,
+      format(value),
+      spread ? range(spread, format) : '-',
+      `${bound} ${limit}${unit}`,
+      met ? 'met' : 'MISSED',
+    ];
   });
-  return { title: 'Targets', headings: ['', 'measured', 'target', 'result'], rows, notes: [], targets };
+  return {
+    title: 'Targets',
+    headings: ['', 'measured', 'lowest to highest', 'target', 'result'],
+    rows,
+    notes: [],
+    targets,
+  };
 }
 
 function asText(section: Section): string[] {

@@ -16,6 +16,8 @@ export interface Target {
   bound: 'at least' | 'at most';
   limit: number;
   met: boolean;
+  /** Of the rounds' own values, of which `value` is the median. */
+  spread?: Spread;
 }
 
 export function atLeast(limit: number, what: string, value: number, unit: Target['unit'] = '×'): Target {

@@ -24,16 +24,16 @@ export async function start({ program, dataDir, tally }) {
   });
   await DBOS.launch();
 
-  function completeOrder() {
+  function completeOne() {
     const order = tally.open();
     return DBOS.withNextWorkflowID(orderKey(order.number), () => workflow(order));
   }
 
   return {
-    next: completeOrder,
+    next: completeOne,
     // The call resolves only once the workflow's result is committed, so nothing is left to wait for.
     settle: async () => {},
-    completeOrder,
+    completeOne,
     async check() {
       const done = await DBOS.listWorkflows({ status: 'SUCCESS', loadInput: false, loadOutput: false });
       if (done.length !== tally.count) throw new Error(`${done.length} of ${tally.count} orders are done`);

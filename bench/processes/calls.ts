@@ -1,10 +1,12 @@
-// Holds one contender of the calls suite. A peer's server is a child of this process, so it shares its network.
+// Holds one contender whose rounds are sized by time. A peer's server is a child of this process, so it shares its network.
 import type { RunningContender, Surroundings } from '../calls/contender.js';
 import { CALL_CONTENDERS } from '../calls/contenders.js';
 import { loadedRound, quietRound, rateRound } from '../calls/rounds.js';
 import { Tally } from '../calls/tally.js';
+import { FEATURE_CONTENDERS } from '../features/contenders.js';
 import { serve } from './child.js';
 
+const CONTENDERS = [...CALL_CONTENDERS, ...FEATURE_CONTENDERS];
 const ROUND_TIMEOUT_MS = 90_000;
 
 const tally = new Tally();
@@ -23,7 +25,7 @@ function inTime<Result>(round: Promise<Result>): Promise<Result> {
 
 const methods = {
   async start(name: string, surroundings: Omit<Surroundings, 'tally'>) {
-    contender = await CALL_CONTENDERS.find((known) => known.name === name)!.start({ ...surroundings, tally });
+    contender = await CONTENDERS.find((known) => known.name === name)!.start({ ...surroundings, tally });
   },
 
   rate: (inFlight: number, durationMs: number) => inTime(rateRound(contender, inFlight, durationMs)),

@@ -14,6 +14,8 @@ export interface Child<M extends Methods> {
 }
 
 export interface ChildOptions {
+  /** The path of the Node to run. Default: the running one. */
+  node?: string;
   nodeFlags?: string[];
   env?: Record<string, string>;
   /** A command that is given Node's command line as further arguments, and replaces itself with it. */
@@ -24,9 +26,9 @@ export interface ChildOptions {
 export function startChild<M extends Methods>(
   name: string,
   module: URL,
-  { nodeFlags = [], env, wrapper = [] }: ChildOptions = {},
+  { node = process.execPath, nodeFlags = [], env, wrapper = [] }: ChildOptions = {},
 ): Child<M> {
-  const [execPath, ...execArgv] = [...wrapper, process.execPath, '--import', import.meta.resolve('tsx'), ...nodeFlags];
+  const [execPath, ...execArgv] = [...wrapper, node, '--import', import.meta.resolve('tsx'), ...nodeFlags];
   const child = fork(module, {
     execPath,
     execArgv,

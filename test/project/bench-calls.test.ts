@@ -73,12 +73,12 @@ describe("the benchmark's calls suite", () => {
 
   it('takes each ratio within a round, and shows their spread', () => {
     const text = reportText({ 'orders-embedded': [100, 400, 900], bullmq: [100, 100, 300] });
-    expect(text).toContain('| rate of orders-embedded to bullmq | 3.00× | 1.00× to 4.00× | at least 2× |');
+    expect(text).toContain('| rate of orders-embedded to bullmq | 3.00× | 1.00× to 4.00× | at least 2× | met |');
   });
 
   it('shows a small ratio with the decimals that its target needs', () => {
     const text = reportText({ 'orders-embedded': [769], 'events-embedded': [10_000] });
-    expect(text).toContain('| 0.076× | at least 0.075× | met |');
+    expect(text).toContain('| 0.076× | 0.076× to 0.076× | at least 0.075× | met |');
   });
 
   it('says that a peer was skipped, and why', () => {

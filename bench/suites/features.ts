@@ -1,0 +1,61 @@
+import { measureContenders, type Results, SHORT_MS } from '../calls/measure.js';
+import { notesOnRun, ratioOf, skippedRows } from '../calls/results.js';
+import { FEATURE_CONTENDERS } from '../features/contenders.js';
+import type { Options } from '../options.js';
+import { PAIR_BY_PAIR_NOTE, ratioTarget, spreadCells } from '../output/ratios.js';
+import { atLeast, fine, type Section, times, timesTheCost, whole } from '../output/section.js';
+import { spreadOf } from '../statistics.js';
+import { ACTOR_COUNT } from '../workload.js';
+
+const QUIET_AGAINST = 'ask-embedded';
+
+export type Features = Results;
+
+export async function measureFeatures(options: Options): Promise<Features> {
+  return measureContenders('features', FEATURE_CONTENDERS, SHORT_MS, options);
+}
+
+export function featuresSections(features: Features): Section[] {
+  return [rateSection(features), quietSection(features)];
+}
+
+function rateSection(results: Results): Section {
+  const headings = ['', 'a second', 'slowest to fastest', 'in flight', 'against', 'ratio', 'lowest to highest'];
+  const ran = results.contenders.map((result) => {
+    const { against, target } = FEATURE_CONTENDERS.find(({ name }) => name === result.name) ?? {};
+    return { ...result, against, target, ratio: ratioOf(results, 'perSecond', result.name, against) };
+  });
+  const rows = ran.map(({ name, unit, perSecond, inFlight, against, ratio }) => {
+    const [median, slowestToFastest] = spreadCells(spreadOf(perSecond), whole);
+    return [name, `${median} ${unit}`, slowestToFastest, whole(inFlight), against ?? '-', ...spreadCells(ratio, times)];
+  });
+  return {
+    title: 'Features',
+    headings,
+    rows: [...rows, ...skippedRows(results, headings)],
+    notes: [
+      `callboard has ${whole(ACTOR_COUNT)} actors. ${PAIR_BY_PAIR_NOTE}`,
+      'Every answer and end state was right, and each emitted or told event arrived once.',
+      ...notesOnRun(results),
+    ],
+    targets: ran.flatMap(({ name, against, target, ratio }) =>
+      target ? ratioTarget(atLeast, target, `rate of ${name} to ${against}`, ratio) : [],
+    ),
+  };
+}
+
+function quietSection(results: Results): Section {
+  return {
+    title: "One ask's time",
+    headings: ['', 'median ms', 'best to worst round', `to ${QUIET_AGAINST}`, 'lowest to highest'],
+    rows: results.contenders
+      .filter(({ quietMs }) => quietMs.length > 0)
+      .map(({ name, quietMs }) => [
+        name,
+        ...spreadCells(spreadOf(quietMs), fine),
+        ...spreadCells(ratioOf(results, 'quietMs', name, QUIET_AGAINST), timesTheCost),
+      ]),
+    notes: ['With one ask at a time.'],
+    targets: [],
+  };
+}
