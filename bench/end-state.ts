@@ -5,6 +5,15 @@ import { ACTOR_COUNT, actorAt, type Batch, eventAt, keyOf } from './workload.js'
 
 type Snapshot = { value: unknown; context: unknown } | undefined;
 
+/** A machine as plain functions. Its context counts its events in `seen`. */
+export interface EndStateModel<State> {
+  initial(key: string): State;
+  step(before: State, event: ZoneEvent): State;
+  snapshotOf(state: State): Snapshot;
+}
+
+const zoneModel: EndStateModel<Zone> = { initial: newZone, step, snapshotOf };
+
 export interface EndState {
   /** Of the actors' values and contexts. */
   digest: string;
@@ -32,16 +41,17 @@ export function summarizeActors(actors: Snapshot[]): EndState {
   return { digest: hash.digest('hex').slice(0, 16), seen };
 }
 
-export function expectedEndState(batches: Batch[]): EndState {
-  const zones = new Map<number, Zone | undefined>(checkedActors(batches[0]?.actors).map((one) => [one, undefined]));
+export function expectedEndState(batches: Batch[], model: EndStateModel<unknown> = zoneModel): EndState {
+  const states = new Map<number, unknown>(checkedActors(batches[0]?.actors).map((one) => [one, undefined]));
   for (const batch of batches) {
     for (let seq = batch.first; seq < batch.first + batch.count; seq++) {
       const actor = actorAt(seq, batch);
-      if (zones.has(actor))
-        zones.set(actor, step(zones.get(actor) ?? newZone(keyOf(actor)), eventAt(seq, batch) as ZoneEvent));
+      if (!states.has(actor)) continue;
+      const before = states.get(actor) ?? model.initial(keyOf(actor));
+      states.set(actor, model.step(before, eventAt(seq, batch) as ZoneEvent));
     }
   }
-  return summarizeActors([...zones.values()].map((zone) => zone && snapshotOf(zone)));
+  return summarizeActors([...states.values()].map((state) => (state ? model.snapshotOf(state) : undefined)));
 }
 
 /** A speed means nothing unless the work was done, and was the same work. */

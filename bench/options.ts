@@ -1,13 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { CALL_CONTENDERS } from './calls/contenders.js';
+import { FAMILY_CONTENDERS } from './contenders/family.js';
 import { CONTENDERS } from './contenders/index.js';
 import { FEATURE_CONTENDERS } from './features/contenders.js';
 import type { Report } from './report.js';
 import { versionOf } from './servers.js';
 
-/** The producer holds a whole round's frames in one buffer of under 2 GiB, and a round may be three times this. */
-const MAX_EVENTS = 1_000_000;
+/** The producer holds a whole round's frames in one buffer of under 2 GiB, and a round may be four times this. */
+const MAX_EVENTS = 800_000;
 const MAX_SIZE = 100_000_000;
 const ACTORS = ['10000', '100000', '1000000'];
 const SUITES = [
@@ -31,7 +32,7 @@ export type Suite = (typeof SUITES)[number];
 const NAMED: { suites: Suite[]; contenders: { name: string; description: string }[] }[] = [
   { suites: ['throughput', 'latency'], contenders: CONTENDERS },
   { suites: ['calls'], contenders: CALL_CONTENDERS },
-  { suites: ['features'], contenders: FEATURE_CONTENDERS },
+  { suites: ['features'], contenders: [...FEATURE_CONTENDERS, ...FAMILY_CONTENDERS] },
 ];
 
 export interface Options {
@@ -60,7 +61,7 @@ export function parseOptions(): Options {
     .description('Measures callboard beside other ways to run the same machine. docs/performance.md has the method.')
     .option('--suite <names>', `of ${SUITES.join(', ')}; or all (default: the first four)`, someOf([...SUITES, 'all']))
     .option('--only <names>', 'contenders to run; without --suite, in the suites that list them below', someOf(names))
-    .option('--events <n>', 'events in each round; slow contenders take a share', wholeNumberUpTo(MAX_EVENTS), 400_000)
+    .option('--events <n>', 'events in each round; slow contenders take a share', wholeNumberUpTo(MAX_EVENTS), 200_000)
     .option('--rounds <n>', 'measured rounds, after the warm-up', wholeNumberUpTo(1000), 5)
     .addOption(
       new Option('--quick', 'one short round; without --suite or --only, of calls alone').implies({ rounds: 1 }),

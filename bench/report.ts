@@ -7,22 +7,24 @@ import { versionOf } from './servers.js';
 import { measureCalls } from './suites/calls.js';
 import { callsSections } from './suites/calls-tables.js';
 import { type Cluster, clusterSections, measureCluster } from './suites/cluster.js';
-import { type Contest, measureContest } from './suites/contest.js';
-import { contestSections } from './suites/contest-tables.js';
 import { type Features, featuresSections, measureFeatures } from './suites/features.js';
+import { type Latency, latencySection, measureLatency } from './suites/latency.js';
 import { type Memory, measureMemory, memorySection } from './suites/memory.js';
 import { type Methods, measureMethods, methodsSections } from './suites/methods.js';
 import { measureOverload, type Overload, overloadSection } from './suites/overload.js';
 import { measureScale, type Scale, scaleSection } from './suites/scale.js';
 import { measureSize, type Size, sizeSections } from './suites/size.js';
-import { measureStartup, type Startup, startupSection } from './suites/startup.js';
+import { measureStartup, startupSection } from './suites/startup.js';
 import { measureStreams, type Streams, streamsSections } from './suites/streams.js';
+import { type Contest, contestSection, measureContest } from './suites/throughput.js';
+import type { WallTimes } from './wall-time.js';
 
 /** The figures, as `--json` prints them. A suite that did not run is left out. */
 export interface Report {
   hardware: { cpu: string; cores: number; node: string; natsServer: string };
   contest?: Contest;
-  startup?: Startup;
+  latency?: Latency;
+  startup?: WallTimes[];
   calls?: Results;
   features?: Features;
   scale?: Scale;
@@ -43,7 +45,8 @@ export async function runSuites(options: Options): Promise<Report> {
       node: process.version,
       natsServer: versionOf(await natsServerPath()),
     },
-    contest: runs('throughput') || runs('latency') ? await measureContest(options) : undefined,
+    contest: runs('throughput') ? await measureContest(options) : undefined,
+    latency: runs('latency') ? await measureLatency(options) : undefined,
     startup: runs('startup') ? await measureStartup(options) : undefined,
     calls: runs('calls') ? await measureCalls(options) : undefined,
     features: runs('features') ? await measureFeatures(options) : undefined,
@@ -58,9 +61,11 @@ export async function runSuites(options: Options): Promise<Report> {
 }
 
 export function sectionsOf(report: Report): Section[] {
-  const { contest, startup, calls, features, scale, memory, overload, cluster, size, methods, streams } = report;
+  const { contest, latency, startup, calls, features, scale, memory, overload, cluster, size, methods, streams } =
+    report;
   return [
-    contest && contestSections(contest),
+    contest && contestSection(contest),
+    latency && latencySection(latency),
     startup && startupSection(startup),
     calls && callsSections(calls),
     features && featuresSections(features),

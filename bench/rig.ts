@@ -6,7 +6,7 @@ import { checkEndState, expectedEndState } from './end-state.js';
 import { intendedAtMs, nowMs } from './pace.js';
 import { startChild } from './processes/child.js';
 import type { HostMethods } from './processes/host.js';
-import { fillStream, startProducer } from './producer.js';
+import { fillStream, type Producer } from './producer.js';
 import { roomForWaiting } from './servers.js';
 import { type Batch, probeCount } from './workload.js';
 
@@ -20,7 +20,7 @@ export interface Round {
   serverCpuMicrosecondsPerEvent: number;
 }
 
-/** One contender, ready to be measured, with a server and a producer of its own. */
+/** One contender, ready to be measured, with a server of its own. */
 export interface Rig {
   /** Sends the next events as fast as the contender takes them. */
   flood(count: number, probed?: boolean): Promise<Round>;
@@ -32,18 +32,21 @@ export interface Rig {
 }
 
 export interface RigOptions {
+  /** Rigs take turns, so they can share one. */
+  producer: Producer;
   nodeFlags?: string[];
   actors?: number;
 }
 
-export async function startRig(contender: Contender, { nodeFlags, actors }: RigOptions, defer: Defer): Promise<Rig> {
-  const { name, wire, stream } = contender;
+export async function startRig(contender: Contender, options: RigOptions, defer: Defer): Promise<Rig> {
+  const { name, wire, stream, model } = contender;
+  const { nodeFlags, actors } = options;
   const env = contender.prepare?.();
   const config = stream === 'live' ? await roomForWaiting(2 * WINDOW_EVENTS) : undefined;
   const server = await startNatsServer({ jetstream: stream !== undefined, config });
   defer(() => server.stop());
   const dataDir = await scratchFolder(defer);
-  const producer = wire && startProducer(defer);
+  const producer = wire && options.producer;
   const host = startChild<HostMethods>(name, new URL('./processes/host.ts', import.meta.url), { nodeFlags, env });
   defer(() => host.end());
   const { runsMachine } = await host.call('start', name, server.url, dataDir);
@@ -104,7 +107,7 @@ export async function startRig(contender: Contender, { nodeFlags, actors }: RigO
     peakResidentMib: () => host.call('peakResidentMib'),
 
     async check() {
-      if (runsMachine) checkEndState(name, await host.call('endState', actors), expectedEndState(batches));
+      if (runsMachine) checkEndState(name, await host.call('endState', actors), expectedEndState(batches, model));
     },
   };
 }

@@ -1,15 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { CloudEvent } from 'cloudevents';
 import { connect, type Msg } from 'nats';
-import { type Actor, createActor } from 'xstate';
-import { type EventType, machine, PROBE_ANSWERED, schemas, type ZoneEvent } from '../machine.js';
+import { type AnyActor, type AnyStateMachine, createActor } from 'xstate';
+import { type EventType, PROBE_ANSWERED, schemas, type ZoneEvent, machine as zone } from '../machine.js';
 import { SUBJECT } from '../workload.js';
 import type { RunningContender, Surroundings } from './contender.js';
 
 /** What a user would write by hand. It does less than callboard: it looks for no duplicates and keeps no bad events. */
-export async function start({ natsUrl, onProbeAnswered }: Surroundings): Promise<RunningContender> {
+export async function start(
+  { natsUrl, onProbeAnswered }: Surroundings,
+  machine: AnyStateMachine = zone,
+): Promise<RunningContender> {
   const connection = await connect({ servers: natsUrl });
-  const actors = new Map<string, Actor<typeof machine>>();
+  const actors = new Map<string, AnyActor>();
   let processed = 0;
   let lost = 0;
 

@@ -30,6 +30,7 @@ export interface Setup
     | 'large'
     | 'orders'
     | 'features'
+    | 'family'
     | 'shop'
     | 'chat';
 }

@@ -1,3 +1,4 @@
+import type { EndStateModel } from '../end-state.js';
 import type { Wire } from '../wire.js';
 import type { WorkloadEvent } from '../workload.js';
 
@@ -36,6 +37,8 @@ export interface Contender {
   stream?: 'backlog' | 'live';
   /** The events in its rounds, as a multiple of `--events`, so that all rounds take about as long. By default 1. */
   share?: number;
+  /** Of its machine, if that is not the zone's. */
+  model?: EndStateModel<unknown>;
   /** Its latency is measured. */
   paced?: boolean;
   /** Whose events/s this one's are divided by, and the least that the result should be. */

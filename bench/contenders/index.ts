@@ -2,6 +2,7 @@ import { installPeers } from '../peers/install.js';
 import { WORK_MICROSECONDS, workVariables } from '../work.js';
 import type { Setup } from './callboard.js';
 import type { Contender, Surroundings } from './contender.js';
+import { FAMILY_CONTENDERS } from './family.js';
 
 export const BASELINE = 'baseline';
 
@@ -27,25 +28,47 @@ const peer = (name: string): Pick<Contender, 'name' | 'prepare' | 'start'> => ({
 
 const working = {
   wire: 'partitioned',
-  share: 0.02,
+  share: 0.04,
   prepare: workVariables,
 } as const;
 
-/** Each loads its module when it starts, so no contender's process holds another's libraries. */
+/**
+ * In the order in which they take turns, which puts those that are compared close together. Each loads its module when
+ * it starts, so no contender's process holds another's libraries.
+ */
 export const CONTENDERS: Contender[] = [
   {
     name: 'ceiling',
     description: 'nats.js only counting',
     wire: 'json',
+    share: 2,
     start: async (surroundings) => (await import('./ceiling.js')).start(surroundings),
   },
   {
-    name: BASELINE,
-    description: 'the hand-rolled stack: nats, the cloudevents SDK, zod and actor.send, in one thread',
+    name: 'reference',
+    share: 0.5,
+    description: 'as body-key, with the machine on the reference path',
     wire: 'json',
-    share: 0.25,
+    target: { against: BASELINE, ratio: 1.8 },
+    start: callboard({ home: 'core', agents: 'reference' }),
+  },
+  {
+    name: 'reference-partitioned',
+    share: 0.5,
+    description: 'as partitioned, with the machine on the reference path',
+    wire: 'partitioned',
+    target: { against: BASELINE, ratio: 1.8 },
+    start: callboard({ home: 'core', agents: 'reference' }),
+  },
+  {
+    name: 'jetstream-live',
+    share: 0.5,
+    description: 'callboard on JetStream, with a live plain producer; the key is only in the body',
+    wire: 'json',
+    stream: 'live',
     paced: true,
-    start: async (surroundings) => (await import('./baseline.js')).start(surroundings),
+    target: { against: BASELINE, ratio: 2.5 },
+    start: callboard({ home: 'jetstream' }),
   },
   {
     name: 'partitioned',
@@ -56,25 +79,27 @@ export const CONTENDERS: Contender[] = [
     start: callboard({ home: 'core' }),
   },
   {
+    name: BASELINE,
+    description: 'the hand-rolled stack: nats, the cloudevents SDK, zod and actor.send, in one thread',
+    wire: 'json',
+    share: 0.25,
+    paced: true,
+    start: async (surroundings) => (await import('./baseline.js')).start(surroundings),
+  },
+  {
     name: 'body-key',
     description: 'callboard on core NATS; the key is only in the body',
     wire: 'json',
     paced: true,
-    target: { against: BASELINE, ratio: 3 },
+    target: { against: BASELINE, ratio: 6 },
     start: callboard({ home: 'core' }),
   },
   {
-    name: 'token-key',
-    description: 'callboard on core NATS; the key is a token of the subject',
-    wire: 'keyed',
-    start: callboard({ home: 'core', agents: 'keyed' }),
-  },
-  {
-    name: 'plain-message',
-    description: 'as token-key, with plain JSON in place of CloudEvents',
-    wire: 'device',
-    target: { against: 'token-key', ratio: 1 },
-    start: callboard({ home: 'core', agents: 'keyed' }),
+    name: 'telemetry',
+    description: 'as body-key, with metrics on and 1% of traces sampled',
+    wire: 'json',
+    target: { against: 'body-key', ratio: 0.9 },
+    start: async (surroundings) => (await import('./telemetry.js')).start(surroundings),
   },
   {
     name: 'msgpack',
@@ -98,29 +123,6 @@ export const CONTENDERS: Contender[] = [
     start: callboard({ home: 'core' }),
   },
   {
-    name: 'telemetry',
-    description: 'as body-key, with metrics on and 1% of traces sampled',
-    wire: 'json',
-    target: { against: 'body-key', ratio: 0.9 },
-    start: async (surroundings) => (await import('./telemetry.js')).start(surroundings),
-  },
-  {
-    name: 'reference',
-    share: 0.5,
-    description: 'as body-key, with the machine on the reference path',
-    wire: 'json',
-    target: { against: BASELINE, ratio: 1.8 },
-    start: callboard({ home: 'core', agents: 'reference' }),
-  },
-  {
-    name: 'reference-partitioned',
-    share: 0.5,
-    description: 'as partitioned, with the machine on the reference path',
-    wire: 'partitioned',
-    target: { against: BASELINE, ratio: 1.8 },
-    start: callboard({ home: 'core', agents: 'reference' }),
-  },
-  {
     ...peer('moleculer'),
     description: 'one Moleculer broker on NATS, with its own validator and a live XState actor for each key',
     wire: 'moleculer',
@@ -132,11 +134,24 @@ export const CONTENDERS: Contender[] = [
     share: 0.004,
   },
   {
+    name: 'token-key',
+    description: 'callboard on core NATS; the key is a token of the subject',
+    wire: 'keyed',
+    start: callboard({ home: 'core', agents: 'keyed' }),
+  },
+  {
+    name: 'plain-message',
+    description: 'as token-key, with plain JSON in place of CloudEvents',
+    wire: 'device',
+    target: { against: 'token-key', ratio: 1 },
+    start: callboard({ home: 'core', agents: 'keyed' }),
+  },
+  {
     name: 'baseline-durable',
     description: 'the hand-rolled durable stack on a filled stream: a KV put and an ack for each event, 256 in flight',
     wire: 'json',
     stream: 'backlog',
-    share: 0.02,
+    share: 0.04,
     start: async (surroundings) => (await import('./baseline-durable.js')).start(surroundings),
   },
   {
@@ -144,7 +159,7 @@ export const CONTENDERS: Contender[] = [
     description: 'callboard on JetStream, on a filled stream; the key is only in the body',
     wire: 'json',
     stream: 'backlog',
-    share: 3,
+    share: 4,
     target: { against: 'baseline-durable', ratio: 20 },
     start: callboard({ home: 'jetstream' }),
   },
@@ -153,19 +168,9 @@ export const CONTENDERS: Contender[] = [
     description: 'as jetstream, with plain JSON and the key in the subject',
     wire: 'device',
     stream: 'backlog',
-    share: 3,
+    share: 4,
     target: { against: 'jetstream', ratio: 1 },
     start: callboard({ home: 'jetstream', agents: 'keyed' }),
-  },
-  {
-    name: 'jetstream-live',
-    share: 0.5,
-    description: 'callboard on JetStream, with a live plain producer; the key is only in the body',
-    wire: 'json',
-    stream: 'live',
-    paced: true,
-    target: { against: BASELINE, ratio: 1 },
-    start: callboard({ home: 'jetstream' }),
   },
   {
     name: 'send-memory',
@@ -198,7 +203,8 @@ export const CONTENDERS: Contender[] = [
 ];
 
 export function contenderNamed(name: string): Contender {
-  const contender = CONTENDERS.find((candidate) => candidate.name === name);
+  const all = [...CONTENDERS, ...FAMILY_CONTENDERS];
+  const contender = all.find((candidate) => candidate.name === name);
   if (contender) return contender;
-  throw new Error(`There is no contender "${name}". Choose from ${CONTENDERS.map((known) => known.name).join(', ')}.`);
+  throw new Error(`There is no contender "${name}". Choose from ${all.map((known) => known.name).join(', ')}.`);
 }

@@ -1,3 +1,4 @@
+import { spreadIn } from '../flood.js';
 import type { Report } from '../report.js';
 import { whole } from './section.js';
 
@@ -34,8 +35,8 @@ const text = (x: number, y: number, content: string, kind = 'label') =>
 
 /** The headline rows as bars on one linear scale. */
 export function drawChart({ contest, hardware }: Report): string {
-  const rateOf = (name: string) =>
-    contest?.contenders.find((one) => one.name === name)?.throughput?.eventsPerSecond.median;
+  const rates = new Map(contest?.contenders.map(({ name, rounds }) => [name, spreadIn(rounds, 'eventsPerSecond')]));
+  const rateOf = (name: string) => rates.get(name)?.median;
   const ran = Object.values(GROUPS)
     .flatMap(Object.keys)
     .flatMap((name) => rateOf(name) ?? []);

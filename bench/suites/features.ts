@@ -1,22 +1,28 @@
 import { measureContenders, type Results, SHORT_MS } from '../calls/measure.js';
 import { notesOnRun, ratioOf, skippedRows } from '../calls/results.js';
+import { FAMILY_CONTENDERS } from '../contenders/family.js';
 import { FEATURE_CONTENDERS } from '../features/contenders.js';
 import type { Options } from '../options.js';
 import { PAIR_BY_PAIR_NOTE, ratioTarget, spreadCells } from '../output/ratios.js';
 import { atLeast, fine, type Section, times, timesTheCost, whole } from '../output/section.js';
 import { spreadOf } from '../statistics.js';
 import { ACTOR_COUNT } from '../workload.js';
+import { type Contest, contestSection, measureContest } from './throughput.js';
 
 const QUIET_AGAINST = 'ask-embedded';
 
-export type Features = Results;
+export interface Features extends Results {
+  family: Contest;
+}
 
 export async function measureFeatures(options: Options): Promise<Features> {
-  return measureContenders('features', FEATURE_CONTENDERS, SHORT_MS, options);
+  const results = await measureContenders('features', FEATURE_CONTENDERS, SHORT_MS, options);
+  return { ...results, family: await measureContest(options, 'children', FAMILY_CONTENDERS) };
 }
 
 export function featuresSections(features: Features): Section[] {
-  return [rateSection(features), quietSection(features)];
+  const family = contestSection(features.family, 'A parent with ten children', 'children-baseline');
+  return [rateSection(features), quietSection(features), family];
 }
 
 function rateSection(results: Results): Section {

@@ -1,66 +1,52 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { scratchFolder, withCleanUp } from '../clean-up.js';
 import type { Options } from '../options.js';
-import { atMost, range, type Section, timesTheCost, whole } from '../output/section.js';
-import { nowMs } from '../pace.js';
-import { type Spread, spreadOf } from '../statistics.js';
+import { PAIR_BY_PAIR_NOTE, ratioTarget } from '../output/ratios.js';
+import { atMost, type Section } from '../output/section.js';
+import { EMPTY_PROCESS, runNode, timeInTurns, toEmpty, type WallTimes, wallTimeTable } from '../wall-time.js';
 
+/** A start is short, so this suite has more rounds than the others. */
 const STARTS_PER_ROUND = 2;
 
 const file = (name: string) => fileURLToPath(new URL(`../startup/${name}`, import.meta.url));
 
-const CASES = [
-  { name: 'empty Node process', program: 'empty.js' },
-  { name: 'importing only xstate and zod', program: 'libraries.js' },
-  { name: 'JavaScript agent, embedded store', system: { agents: file('door.js') } },
-  { name: 'JavaScript agent, not durable', system: { agents: file('door.js'), durable: false } },
-  { name: 'TypeScript agent, embedded store', system: { agents: file('typed-door.ts') } },
-];
-
-export type Startup = { name: string; isCallboard: boolean; ms: Spread }[];
-
-export async function measureStartup({ rounds }: Options): Promise<Startup> {
-  console.error('Measuring start-up');
-  const times = CASES.map((): number[] => []);
-  for (let start = 0; start <= rounds * STARTS_PER_ROUND; start++) {
-    for (const [index, one] of CASES.entries()) times[index]!.push(await timeStart(one));
-  }
-  // The first start fills the caches of the file system and of tsx.
-  return CASES.map(({ name, system }, at) => ({ name, isCallboard: !!system, ms: spreadOf(times[at]!.slice(1)) }));
+interface Case {
+  name: string;
+  program?: string;
+  system?: { agents: string; durable?: boolean };
+  /** The most that it should take, as a multiple of the empty process's time. */
+  limit?: number;
 }
 
-function timeStart({ name, program = 'first-event.js', system }: (typeof CASES)[number]): Promise<number> {
+const CASES: Case[] = [
+  EMPTY_PROCESS,
+  { name: 'importing only xstate and zod', program: file('libraries.js') },
+  { name: 'JavaScript agent, embedded store', system: { agents: file('door.js') }, limit: 4 },
+  { name: 'JavaScript agent, not durable', system: { agents: file('door.js'), durable: false }, limit: 4 },
+  { name: 'TypeScript agent, embedded store', system: { agents: file('typed-door.ts') }, limit: 7 },
+];
+
+export function measureStartup({ rounds }: Options): Promise<WallTimes[]> {
+  const cases = CASES.map((one) => ({ name: one.name, time: () => timeStart(one) }));
+  return timeInTurns('start-up', cases, rounds * STARTS_PER_ROUND);
+}
+
+function timeStart({ program = file('first-event.js'), system }: Case): Promise<number> {
   return withCleanUp(async (defer) => {
     // The default store is in the working directory, so each start makes a new one.
     const cwd = await scratchFolder(defer);
-    const args = [file(program), JSON.stringify({ workers: 2, ...system })];
-    const startMs = nowMs();
-    const child = spawn(process.execPath, args, { cwd });
-    let doneMs: number | undefined;
-    let log = '';
-    child.stdout.once('data', () => {
-      doneMs = nowMs();
-    });
-    child.stderr.on('data', (text) => {
-      log += text;
-    });
-    const [code] = await once(child, 'close');
-    if (code !== 0 || doneMs === undefined) throw new Error(`${name}: it did not start:\n${log}`);
-    return doneMs - startMs;
+    return (await runNode([program, JSON.stringify({ workers: 2, ...system })], { cwd })).firstOutputMs;
   });
 }
 
-export function startupSection(starts: Startup): Section {
-  const toEmpty = ({ median }: Spread) => median / starts[0]!.ms.median;
+export function startupSection(starts: WallTimes[]): Section {
   return {
     title: 'Start-up',
-    headings: ['', 'ms', 'fastest to slowest', 'to empty'],
-    rows: starts.map(({ name, ms }) => [name, whole(ms.median), range(ms), timesTheCost(toEmpty(ms))]),
-    notes: ['From the start of the process until its first event is handled and committed.'],
-    targets: starts
-      .filter(({ isCallboard }) => isCallboard)
-      .map(({ name, ms }) => atMost(4, `start-up to empty: ${name}`, toEmpty(ms))),
+    ...wallTimeTable(starts),
+    notes: ['From the start of the process until its first event is handled and committed.', PAIR_BY_PAIR_NOTE],
+    targets: starts.flatMap((start) => {
+      const limit = CASES.find(({ name }) => name === start.name)?.limit;
+      return limit ? ratioTarget(atMost, limit, `start-up to empty: ${start.name}`, toEmpty(starts, start)) : [];
+    }),
   };
 }

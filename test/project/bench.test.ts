@@ -7,42 +7,42 @@ import { checkEndState, expectedEndState, summarizeActors } from '../../bench/en
 import { machine } from '../../bench/machine.js';
 import { drawChart } from '../../bench/output/chart.js';
 import { formatReport } from '../../bench/output/format.js';
+import { takeTurns } from '../../bench/turns.js';
 import { actorAt, eventAt, keyOf } from '../../bench/workload.js';
 
-const spread = (median: number) => ({ median, min: median, max: median });
+type Row = [name: string, rates: number[], p99Ms: number[], target?: number];
 
-function reportOf(...contenders: [name: string, rate: number, p99: number, target?: number][]): any {
+function reportOf(...rows: Row[]): any {
+  const cpu = { cpuMicrosecondsPerEvent: 1, serverCpuMicrosecondsPerEvent: 1 };
   return {
     hardware: { cpu: 'A <CPU>', cores: 2, node: 'v20', natsServer: '2.9.10' },
     contest: {
       actors: 1,
       eventBytes: 1,
-      rounds: 1,
-      latencyEventsPerSecond: 1,
-      contenders: contenders.map(([name, rate, p99, ratio]) => ({
+      contenders: rows.map(([name, rates, , ratio]) => ({
         name,
         target: ratio && { against: 'baseline', ratio },
-        throughput: {
-          events: 1,
-          eventsPerSecond: spread(rate),
-          cpuMicrosecondsPerEvent: spread(1),
-          serverCpuMicrosecondsPerEvent: spread(1),
-        },
-        latencyMs: { p50: spread(1), p99: spread(p99) },
+        events: 1,
+        rounds: rates.map((eventsPerSecond) => ({ eventsPerSecond, ...cpu })),
       })),
     },
+    latency: { eventsPerSecond: 1, contenders: rows.map(([name, , p99Ms]) => ({ name, p50Ms: [1], p99Ms })) },
   };
 }
+
+const textOf = (report: any) => formatReport(report, 'markdown').replace(/ +/g, ' ');
 
 describe('the benchmark', () => {
   it('runs its contenders in their own processes and reports on each', async () => {
     const main = fileURLToPath(new URL('../../bench/main.ts', import.meta.url));
     const flags = ['--only', 'baseline,protobuf', '--events', '2000', '--rounds', '1', '--json'];
     const { stdout } = await promisify(execFile)(process.execPath, ['--import', 'tsx', main, ...flags]);
-    expect(JSON.parse(stdout).contest.contenders).toMatchObject([
-      { name: 'baseline', throughput: { events: 500 }, latencyMs: { samples: 1000 } },
-      { name: 'protobuf', throughput: { events: 2000 } },
+    const { contest, latency } = JSON.parse(stdout);
+    expect(contest.contenders).toMatchObject([
+      { name: 'baseline', events: 500 },
+      { name: 'protobuf', events: 2000 },
     ]);
+    expect(latency.contenders).toMatchObject([{ name: 'baseline', samples: [2000] }]);
   }, 120_000);
 
   it('has a model that agrees with XState', () => {
@@ -63,7 +63,7 @@ describe('the benchmark', () => {
   });
 
   it('charts the headline rows on one scale, and keeps text as text', () => {
-    const svg = drawChart(reportOf(['baseline', 1000, 1], ['partitioned', 3000, 1], ['msgpack', 9000, 1]));
+    const svg = drawChart(reportOf(['baseline', [1000], [1]], ['partitioned', [3000], [1]], ['msgpack', [9000], [1]]));
     const bars = [...svg.matchAll(/class="(ours|other)" .*? width="(\d+)"/g)].map(([, kind, width]) => [kind, width]);
     expect(bars).toEqual([
       ['ours', '330'],
@@ -73,11 +73,26 @@ describe('the benchmark', () => {
   });
 
   it('never rounds a miss to its target', () => {
-    const report = reportOf(['baseline', 1000, 1000], ['partitioned', 2999, 1001, 3], ['body-key', 2000, 1000, 2]);
-    const text = formatReport(report, 'markdown').replace(/ +/g, ' ');
-    expect(text).toContain('| partitioned to baseline | 2.99× | at least 3× | MISSED |');
-    expect(text).toContain('| body-key to baseline | 2.00× | at least 2× | met |');
-    expect(text).toContain('| p99 of partitioned to baseline | 1.01× | at most 1× | MISSED |');
-    expect(text).toContain('| p99 of body-key to baseline | 1.00× | at most 1× | met |');
+    const text = textOf(
+      reportOf(['baseline', [1000], [1000]], ['partitioned', [2999], [1501], 3], ['body-key', [2000], [1500], 2]),
+    );
+    expect(text).toContain('| partitioned to baseline | 2.99× | 2.99× to 2.99× | at least 3× | MISSED |');
+    expect(text).toContain('| body-key to baseline | 2.00× | 2.00× to 2.00× | at least 2× | met |');
+    expect(text).toContain('| p99 of partitioned to baseline | 1.51× | 1.51× to 1.51× | at most 1.5× | MISSED |');
+    expect(text).toContain('| p99 of body-key to baseline | 1.50× | 1.50× to 1.50× | at most 1.5× | met |');
+  });
+
+  it("judges the median of the rounds' own ratios, and not the ratio of the medians", () => {
+    const text = textOf(
+      reportOf(['baseline', [100, 100, 300], [1, 1, 3]], ['body-key', [100, 400, 900], [1, 4, 9], 4]),
+    );
+    expect(text).toContain('| body-key to baseline | 3.00× | 1.00× to 4.00× | at least 4× | MISSED |');
+    expect(text).toContain('| p99 of body-key to baseline | 3.00× | 1.00× to 4.00× |');
+  });
+
+  it('runs every other round backwards', async () => {
+    const order: string[] = [];
+    await takeTurns('letters', ['a', 'b', 'c'], 3, async (letter) => order.push(letter));
+    expect(order.join('')).toBe('abccbaabc');
   });
 });
