@@ -1,12 +1,16 @@
 import type { Contender, Store } from '../calls/contender.js';
+import { installedVersion, installPeers } from '../peers/install.js';
 import type { Feature } from './counter.js';
+import { PEER_ACTORS, PEER_IN_FLIGHT } from './peer-asks.js';
 
 const IN_FLIGHT = 10_000;
+/** Both peers need 22 or later. */
+const PEERS_NODE = 24;
 
 export interface FeatureContender extends Contender {
-  /** Whose rate this one's is divided by. */
+  /** Whose rate this one's is compared with. */
   against?: string;
-  /** The least that the result should be. */
+  /** The least that this one's should be, as a multiple of that. */
   target?: number;
 }
 
@@ -34,4 +38,33 @@ function onStore(store: Store): FeatureContender[] {
   }));
 }
 
-export const FEATURE_CONTENDERS: FeatureContender[] = [...onStore('embedded'), ...onStore('jetstream')];
+/** The peers are JavaScript, and named only at run time, so that the types check without their packages. */
+function peer(name: string, packageName: string, description: string): FeatureContender {
+  return {
+    name,
+    description,
+    unit: 'asks',
+    measures: ['rate', 'quiet'],
+    inFlight: PEER_IN_FLIGHT,
+    isPeer: true,
+    against: 'ask-embedded',
+    async prepare() {
+      installPeers();
+      const node = await (await import('../../.ci/package/node-binary.js')).nodeBinary(PEERS_NODE);
+      const version = `${packageName} ${installedVersion(packageName)} on Node ${PEERS_NODE}`;
+      return { node, versions: `${version}, with ${PEER_ACTORS} actors` };
+    },
+    start: async (surroundings) => (await import(`../peers/${name}.js`)).start(surroundings),
+  };
+}
+
+export const FEATURE_CONTENDERS: FeatureContender[] = [
+  ...onStore('embedded'),
+  peer('durable-objects', 'miniflare', 'an ask of a Durable Object on Miniflare, which stores its number in SQLite'),
+  peer(
+    'effect-cluster',
+    'effect',
+    "an ask of an entity of Effect's cluster, which stores the request and reply in SQLite",
+  ),
+  ...onStore('jetstream'),
+];

@@ -5,7 +5,7 @@ import { FEATURE_CONTENDERS } from '../features/contenders.js';
 import type { Options } from '../options.js';
 import { PAIR_BY_PAIR_NOTE, ratioTarget, spreadCells } from '../output/ratios.js';
 import { atLeast, fine, type Section, times, timesTheCost, whole } from '../output/section.js';
-import { spreadOf } from '../statistics.js';
+import { type Spread, spreadOf } from '../statistics.js';
 import { ACTOR_COUNT } from '../workload.js';
 import { type Contest, contestSection, measureContest } from './throughput.js';
 
@@ -26,14 +26,11 @@ export function featuresSections(features: Features): Section[] {
 }
 
 function rateSection(results: Results): Section {
-  const headings = ['', 'a second', 'slowest to fastest', 'in flight', 'against', 'ratio', 'lowest to highest'];
-  const ran = results.contenders.map((result) => {
-    const { against, target } = FEATURE_CONTENDERS.find(({ name }) => name === result.name) ?? {};
-    return { ...result, against, target, ratio: ratioOf(results, 'perSecond', result.name, against) };
-  });
-  const rows = ran.map(({ name, unit, perSecond, inFlight, against, ratio }) => {
+  const headings = ['', 'a second', 'slowest to fastest', 'in flight', 'compared', 'ratio', 'lowest to highest'];
+  const ran = results.contenders.map((result) => ({ ...result, ...comparison(results, result.name) }));
+  const rows = ran.map(({ name, unit, perSecond, inFlight, compared, ratio }) => {
     const [median, slowestToFastest] = spreadCells(spreadOf(perSecond), whole);
-    return [name, `${median} ${unit}`, slowestToFastest, whole(inFlight), against ?? '-', ...spreadCells(ratio, times)];
+    return [name, `${median} ${unit}`, slowestToFastest, whole(inFlight), compared, ...spreadCells(ratio, times)];
   });
   return {
     title: 'Features',
@@ -44,10 +41,18 @@ function rateSection(results: Results): Section {
       'Every answer and end state was right, and each emitted or told event arrived once.',
       ...notesOnRun(results),
     ],
-    targets: ran.flatMap(({ name, against, target, ratio }) =>
-      target ? ratioTarget(atLeast, target, `rate of ${name} to ${against}`, ratio) : [],
+    targets: ran.flatMap(({ name, compared, target, ratio }) =>
+      target ? ratioTarget(atLeast, target, `rate of ${name} ${compared}`, ratio) : [],
     ),
   };
+}
+
+/** A peer's ratio is callboard's lead, since a small fraction that is rounded down would understate the peer. */
+function comparison(results: Results, name: string): { compared: string; ratio?: Spread; target?: number } {
+  const { against, target, isPeer } = FEATURE_CONTENDERS.find((one) => one.name === name) ?? {};
+  if (!against) return { compared: '-' };
+  if (isPeer) return { compared: `${against} to this`, ratio: ratioOf(results, 'perSecond', against, name) };
+  return { compared: `to ${against}`, ratio: ratioOf(results, 'perSecond', name, against), target };
 }
 
 function quietSection(results: Results): Section {
