@@ -4,6 +4,8 @@ import { CALL_CONTENDERS } from './calls/contenders.js';
 import { FAMILY_CONTENDERS } from './contenders/family.js';
 import { CONTENDERS } from './contenders/index.js';
 import { FEATURE_CONTENDERS } from './features/contenders.js';
+import { COMMAND_LINE } from './interfaces/command-line.js';
+import { INTERFACE_CONTENDERS } from './interfaces/contenders.js';
 import type { Report } from './report.js';
 import { versionOf } from './servers.js';
 
@@ -17,6 +19,7 @@ const SUITES = [
   'startup',
   'calls',
   'features',
+  'interfaces',
   'scale',
   'memory',
   'overload',
@@ -33,6 +36,7 @@ const NAMED: { suites: Suite[]; contenders: { name: string; description: string 
   { suites: ['throughput', 'latency'], contenders: CONTENDERS },
   { suites: ['calls'], contenders: CALL_CONTENDERS },
   { suites: ['features'], contenders: [...FEATURE_CONTENDERS, ...FAMILY_CONTENDERS] },
+  { suites: ['interfaces'], contenders: [...INTERFACE_CONTENDERS, COMMAND_LINE] },
 ];
 
 export interface Options {

@@ -8,6 +8,7 @@ import { measureCalls } from './suites/calls.js';
 import { callsSections } from './suites/calls-tables.js';
 import { type Cluster, clusterSections, measureCluster } from './suites/cluster.js';
 import { type Features, featuresSections, measureFeatures } from './suites/features.js';
+import { type Interfaces, interfacesSections, measureInterfaces } from './suites/interfaces.js';
 import { type Latency, latencySection, measureLatency } from './suites/latency.js';
 import { type Memory, measureMemory, memorySection } from './suites/memory.js';
 import { type Methods, measureMethods, methodsSections } from './suites/methods.js';
@@ -27,6 +28,7 @@ export interface Report {
   startup?: WallTimes[];
   calls?: Results;
   features?: Features;
+  interfaces?: Interfaces;
   scale?: Scale;
   memory?: Memory;
   overload?: Overload;
@@ -50,6 +52,7 @@ export async function runSuites(options: Options): Promise<Report> {
     startup: runs('startup') ? await measureStartup(options) : undefined,
     calls: runs('calls') ? await measureCalls(options) : undefined,
     features: runs('features') ? await measureFeatures(options) : undefined,
+    interfaces: runs('interfaces') ? await measureInterfaces(options) : undefined,
     scale: runs('scale') ? await measureScale(options) : undefined,
     memory: runs('memory') ? await measureMemory(options) : undefined,
     overload: runs('overload') ? await measureOverload(options) : undefined,
@@ -61,14 +64,28 @@ export async function runSuites(options: Options): Promise<Report> {
 }
 
 export function sectionsOf(report: Report): Section[] {
-  const { contest, latency, startup, calls, features, scale, memory, overload, cluster, size, methods, streams } =
-    report;
+  const {
+    contest,
+    latency,
+    startup,
+    calls,
+    features,
+    interfaces,
+    scale,
+    memory,
+    overload,
+    cluster,
+    size,
+    methods,
+    streams,
+  } = report;
   return [
     contest && contestSection(contest),
     latency && latencySection(latency),
     startup && startupSection(startup),
     calls && callsSections(calls),
     features && featuresSections(features),
+    interfaces && interfacesSections(interfaces),
     scale && scaleSection(scale),
     memory && memorySection(memory),
     overload && overloadSection(overload),

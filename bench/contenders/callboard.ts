@@ -31,6 +31,7 @@ export interface Setup
     | 'orders'
     | 'features'
     | 'family'
+    | 'basket'
     | 'shop'
     | 'chat';
 }

@@ -14,7 +14,7 @@ export interface Server {
 export async function startServerProcess(
   program: string,
   args: string[],
-  { readyText, ...options }: { readyText: string } & Pick<SpawnOptions, 'cwd' | 'uid' | 'gid'>,
+  { readyText, ...options }: { readyText: string } & Pick<SpawnOptions, 'cwd' | 'env' | 'uid' | 'gid'>,
 ): Promise<Server['stop']> {
   const child = spawn(program, args, { ...options, stdio: ['ignore', 'pipe', 'pipe'] });
   // On SIGINT both Redis and Postgres end their own children, and do not wait for clients.

@@ -4,9 +4,10 @@ import { CALL_CONTENDERS } from '../calls/contenders.js';
 import { loadedRound, quietRound, rateRound } from '../calls/rounds.js';
 import { Tally } from '../calls/tally.js';
 import { FEATURE_CONTENDERS } from '../features/contenders.js';
+import { INTERFACE_CONTENDERS } from '../interfaces/contenders.js';
 import { serve } from './child.js';
 
-const CONTENDERS = [...CALL_CONTENDERS, ...FEATURE_CONTENDERS];
+const CONTENDERS = [...CALL_CONTENDERS, ...FEATURE_CONTENDERS, ...INTERFACE_CONTENDERS];
 const ROUND_TIMEOUT_MS = 90_000;
 
 const tally = new Tally();
