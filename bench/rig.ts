@@ -8,6 +8,7 @@ import { startChild } from './processes/child.js';
 import type { HostMethods } from './processes/host.js';
 import { fillStream, type Producer } from './producer.js';
 import { roomForWaiting } from './servers.js';
+import { RESTING_NODE_FLAGS } from './turns.js';
 import { type Batch, probeCount } from './workload.js';
 
 /** How far the producer may run ahead: too little for the server to drop a slow consumer, too much to run dry. */
@@ -36,11 +37,14 @@ export interface RigOptions {
   producer: Producer;
   nodeFlags?: string[];
   actors?: number;
+  /** For `peakResidentMib`. The sampling goes on during the others' turns, so it is off unless it is needed. */
+  watchesResident?: boolean;
 }
 
 export async function startRig(contender: Contender, options: RigOptions, defer: Defer): Promise<Rig> {
   const { name, wire, stream, model } = contender;
-  const { nodeFlags, actors } = options;
+  const { actors, watchesResident } = options;
+  const nodeFlags = [...RESTING_NODE_FLAGS, ...(options.nodeFlags ?? [])];
   const env = contender.prepare?.();
   const config = stream === 'live' ? await roomForWaiting(2 * WINDOW_EVENTS) : undefined;
   const server = await startNatsServer({ jetstream: stream !== undefined, config });
@@ -49,8 +53,12 @@ export async function startRig(contender: Contender, options: RigOptions, defer:
   const producer = wire && options.producer;
   const host = startChild<HostMethods>(name, new URL('./processes/host.ts', import.meta.url), { nodeFlags, env });
   defer(() => host.end());
+  if (watchesResident) await host.call('watchResident');
   const { runsMachine } = await host.call('start', name, server.url, dataDir);
   const batches: Batch[] = [];
+  // One that works off backlogs reads only during its rounds, and so does nothing during the others'.
+  const pausesBetweenRounds = stream === 'backlog';
+  if (pausesBetweenRounds) await host.call('pause');
 
   async function nextBatch(count: number, probed: boolean): Promise<Batch> {
     const batch = { first: batches.reduce((sent, { count }) => sent + count, 0), count, probed, actors };
@@ -61,7 +69,6 @@ export async function startRig(contender: Contender, options: RigOptions, defer:
 
   /** Resolves to how many of the events were taken in while the contender started, which are not counted. */
   async function layBacklog({ first, count }: Batch): Promise<number> {
-    await host.call('pause');
     await fillStream(producer!, server, count);
     return (await host.call('resume')) - first;
   }
@@ -80,16 +87,17 @@ export async function startRig(contender: Contender, options: RigOptions, defer:
   return {
     async flood(count, probed = false) {
       const batch = await nextBatch(count, probed);
-      const counted = count - (stream === 'backlog' ? await layBacklog(batch) : 0);
+      const counted = count - (pausesBetweenRounds ? await layBacklog(batch) : 0);
       const startMs = nowMs();
       const serverBefore = cpuMicrosecondsOf(server.pid);
       const cpuBefore = await host.call('cpuMicroseconds');
-      if (stream !== 'backlog') await feed(batch);
+      if (!pausesBetweenRounds) await feed(batch);
       await host.call('finish', batch.first + count);
       const seconds = (nowMs() - startMs) / 1000;
       const cpu = (await host.call('cpuMicroseconds')) - cpuBefore;
       const serverCpu = cpuMicrosecondsOf(server.pid) - serverBefore;
       await takeProbes(batch);
+      if (pausesBetweenRounds) await host.call('pause');
       return {
         eventsPerSecond: counted / seconds,
         cpuMicrosecondsPerEvent: cpu / Math.max(counted, 1),
@@ -107,6 +115,7 @@ export async function startRig(contender: Contender, options: RigOptions, defer:
     peakResidentMib: () => host.call('peakResidentMib'),
 
     async check() {
+      if (pausesBetweenRounds) await host.call('resume');
       if (runsMachine) checkEndState(name, await host.call('endState', actors), expectedEndState(batches, model));
     },
   };

@@ -8,6 +8,12 @@ const REST_MS = 60;
 const RESTING_CPU_MICROSECONDS = 10_000;
 const MAX_WAIT_MS = 3000;
 
+/**
+ * For an entrant's Node. Some seconds after a process goes idle, V8 would otherwise shrink its heaps, which takes a
+ * quarter of a second of CPU in another's turn.
+ */
+export const RESTING_NODE_FLAGS = ['--no-memory-reducer'];
+
 /** One turn of an entrant. `round` counts from 0. */
 export type Turn<Entrant> = (entrant: Entrant, round: number) => Promise<unknown>;
 

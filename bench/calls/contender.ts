@@ -47,6 +47,8 @@ export interface Contender {
   measures: Measure[];
   /** The numbers in flight to try. A quick run takes the second, or the only one. */
   inFlight: number[];
+  /** Only those of one group are up together, since even an idle node uses some CPU. No ratio crosses groups. */
+  group?: string;
   needsJetStream?: boolean;
   /** It runs, with its server, in a network that has only loopback. */
   isPeer?: boolean;

@@ -6,7 +6,7 @@ import { whole } from '../output/section.js';
 import { loopbackOnly } from '../peers/namespace.js';
 import type { CallsMethods } from '../processes/calls.js';
 import { type Child, type ChildOptions, startChild } from '../processes/child.js';
-import { takeTurns } from '../turns.js';
+import { RESTING_NODE_FLAGS, takeTurns } from '../turns.js';
 import type { Contender, Measure, Prepared } from './contender.js';
 import type { LoadedTimes } from './rounds.js';
 
@@ -37,35 +37,46 @@ interface Entrant extends Pick<Contender, 'measures'> {
   result: Result;
 }
 
-export function measureContenders(
+export async function measureContenders(
   suite: string,
   contenders: Contender[],
   fullDurations: Durations,
-  { only, rounds, quick = false, nodeFlags }: Options,
+  options: Options,
 ): Promise<Results> {
+  const { only, quick = false } = options;
   const durations = quick ? QUICK_MS : fullDurations;
-  return withCleanUp(async (defer) => {
-    const results: Results = { quick, skipped: [], contenders: [] };
-    const entrants: Entrant[] = [];
-    for (const contender of contenders.filter(({ name }) => only?.includes(name) ?? true)) {
-      const { name, unit, measures, isPeer } = contender;
-      const prepared = await prepareOrSkip(contender, results.skipped);
-      if (!prepared) continue;
-      console.error(`Warming up ${name}`);
-      const wrapper = isPeer ? loopbackOnly() : undefined;
-      if (isPeer) results.peersIsolated = wrapper !== undefined;
-      const host = await startContender(contender, prepared, { nodeFlags, wrapper, node: prepared.node }, defer);
-      const inFlight = await warmUp(host, contender, durations);
-      const result = { name, unit, versions: prepared.versions, inFlight, perSecond: [], quietMs: [], loaded: [] };
-      entrants.push({ host, measures, result });
-    }
-    await runRounds(suite, entrants, rounds, durations);
-    for (const { host, result } of entrants) {
-      console.error(`Checking ${result.name}`);
-      await host.call('check');
-    }
-    return { ...results, contenders: entrants.map(({ result }) => result) };
-  });
+  const chosen = contenders.filter(({ name }) => only?.includes(name) ?? true);
+  const results: Results = { quick, skipped: [], contenders: [] };
+  for (const group of new Set(chosen.map(({ group }) => group))) {
+    const members = chosen.filter((contender) => contender.group === group);
+    await withCleanUp(async (defer) => {
+      const entrants = await enter(members, durations, options, results, defer);
+      await runRounds(group ? `${suite} (${group})` : suite, entrants, options.rounds, durations);
+      console.error('Checking the end states');
+      for (const { host } of entrants) await host.call('check');
+      results.contenders.push(...entrants.map(({ result }) => result));
+    });
+  }
+  return results;
+}
+
+/** Starts and warms up those that can be had, and notes the others in `results`. */
+async function enter(contenders: Contender[], durations: Durations, options: Options, results: Results, defer: Defer) {
+  const nodeFlags = [...RESTING_NODE_FLAGS, ...(options.nodeFlags ?? [])];
+  const entrants: Entrant[] = [];
+  for (const contender of contenders) {
+    const { name, unit, measures, isPeer } = contender;
+    const prepared = await prepareOrSkip(contender, results.skipped);
+    if (!prepared) continue;
+    console.error(`Warming up ${name}`);
+    const wrapper = isPeer ? loopbackOnly() : undefined;
+    if (isPeer) results.peersIsolated = wrapper !== undefined;
+    const host = await startContender(contender, prepared, { nodeFlags, wrapper, node: prepared.node }, defer);
+    const inFlight = await warmUp(host, contender, durations);
+    const result = { name, unit, versions: prepared.versions, inFlight, perSecond: [], quietMs: [], loaded: [] };
+    entrants.push({ host, measures, result });
+  }
+  return entrants;
 }
 
 async function prepareOrSkip({ name, prepare }: Contender, skipped: Results['skipped']): Promise<Prepared | undefined> {

@@ -31,6 +31,7 @@ function onStore(store: Store): FeatureContender[] {
     unit: feature === 'ask' ? 'asks' : 'events',
     measures: feature === 'ask' ? ['rate', 'quiet'] : ['rate'],
     inFlight: [IN_FLIGHT],
+    group: store,
     needsJetStream: store === 'jetstream',
     against: feature === 'plain' ? undefined : `plain-${store}`,
     target: FEATURES[feature].targets?.[store],
@@ -46,6 +47,7 @@ function peer(name: string, packageName: string, description: string): FeatureCo
     unit: 'asks',
     measures: ['rate', 'quiet'],
     inFlight: PEER_IN_FLIGHT,
+    group: 'embedded',
     isPeer: true,
     against: 'ask-embedded',
     async prepare() {

@@ -1,6 +1,7 @@
 // The built `callboard` command, on the basket agent.
 import { fileURLToPath } from 'node:url';
 import { startServerProcess } from '../peers/server-process.js';
+import { RESTING_NODE_FLAGS } from '../turns.js';
 
 export const COMMAND = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 export const AGENTS_MODULE = fileURLToPath(new URL('../agents/basket.ts', import.meta.url));
@@ -13,5 +14,8 @@ export const COMMAND_ENV = Object.fromEntries(
 /** Starts `callboard run`, and resolves, once it takes events, to a function that stops it. */
 export function startNode(dataDir: string, flags: string[] = [], env: Record<string, string> = {}) {
   const args = [COMMAND, 'run', AGENTS_MODULE, '--data-dir', dataDir, '--workers', '2', ...flags];
-  return startServerProcess(process.execPath, args, { env: { ...COMMAND_ENV, ...env }, readyText: '"msg":"ready"' });
+  return startServerProcess(process.execPath, [...RESTING_NODE_FLAGS, ...args], {
+    env: { ...COMMAND_ENV, ...env },
+    readyText: '"msg":"ready"',
+  });
 }

@@ -36,6 +36,7 @@ function contenderOf(way: Way, act: Row['act'], size: Size): InterfaceContender 
     unit: act === 'ask' ? 'asks' : 'events',
     measures: ['rate', 'quiet'],
     inFlight: [inFlight],
+    group: `a ${size} ${act}`,
     needsJetStream: WAYS[way].onJetStream,
     start: async (surroundings) => (await import('./ways.js')).start(surroundings, { way, act, size, inFlight }),
   };

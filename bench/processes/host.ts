@@ -9,7 +9,7 @@ import { serve } from './child.js';
 import { watchResident } from './resident.js';
 import { sendAll } from './send-all.js';
 
-const residentSamples = watchResident();
+let residentSamples: () => number[];
 let contender: RunningContender;
 const answeredProbes: { seq: number; atMs: number }[] = [];
 
@@ -61,6 +61,10 @@ const methods = {
   cpuMicroseconds() {
     const { user, system } = process.cpuUsage();
     return user + system;
+  },
+
+  watchResident() {
+    residentSamples = watchResident();
   },
 
   peakResidentMib: () => Math.max(...residentSamples()),

@@ -9,8 +9,6 @@ import { type Spread, spreadOf } from '../statistics.js';
 import { ACTOR_COUNT } from '../workload.js';
 import { type Contest, contestSection, measureContest } from './throughput.js';
 
-const QUIET_AGAINST = 'ask-embedded';
-
 export interface Features extends Results {
   family: Contest;
 }
@@ -24,6 +22,8 @@ export function featuresSections(features: Features): Section[] {
   const family = contestSection(features.family, 'A parent with ten children', 'children-baseline');
   return [rateSection(features), quietSection(features), family];
 }
+
+const contenderNamed = (name: string) => FEATURE_CONTENDERS.find((one) => one.name === name);
 
 function rateSection(results: Results): Section {
   const headings = ['', 'a second', 'slowest to fastest', 'in flight', 'compared', 'ratio', 'lowest to highest'];
@@ -49,7 +49,7 @@ function rateSection(results: Results): Section {
 
 /** A peer's ratio is callboard's lead, since a small fraction that is rounded down would understate the peer. */
 function comparison(results: Results, name: string): { compared: string; ratio?: Spread; target?: number } {
-  const { against, target, isPeer } = FEATURE_CONTENDERS.find((one) => one.name === name) ?? {};
+  const { against, target, isPeer } = contenderNamed(name) ?? {};
   if (!against) return { compared: '-' };
   if (isPeer) return { compared: `${against} to this`, ratio: ratioOf(results, 'perSecond', against, name) };
   return { compared: `to ${against}`, ratio: ratioOf(results, 'perSecond', name, against), target };
@@ -58,13 +58,13 @@ function comparison(results: Results, name: string): { compared: string; ratio?:
 function quietSection(results: Results): Section {
   return {
     title: "One ask's time",
-    headings: ['', 'median ms', 'best to worst round', `to ${QUIET_AGAINST}`, 'lowest to highest'],
+    headings: ['', 'median ms', 'best to worst round', 'to ask-embedded', 'lowest to highest'],
     rows: results.contenders
       .filter(({ quietMs }) => quietMs.length > 0)
       .map(({ name, quietMs }) => [
         name,
         ...spreadCells(spreadOf(quietMs), fine),
-        ...spreadCells(ratioOf(results, 'quietMs', name, QUIET_AGAINST), timesTheCost),
+        ...spreadCells(ratioOf(results, 'quietMs', name, contenderNamed(name)?.against), timesTheCost),
       ]),
     notes: ['With one ask at a time.'],
     targets: [],

@@ -50,7 +50,8 @@ function measureSteps(name: string, options: Options): Promise<Step[]> {
     const entrants: { rig: Rig; maxRounds: number; step: Omit<Step, 'peakResidentMib'> }[] = [];
     for (const { maxRounds, ...size } of sizes) {
       console.error(`Warming up ${name} with ${whole(size.actors)} actors, for rounds of ${whole(size.events)} events`);
-      const rig = await startRig(contenderNamed(name), { producer, nodeFlags, actors: size.actors }, defer);
+      const rigOptions = { producer, nodeFlags, actors: size.actors, watchesResident: true };
+      const rig = await startRig(contenderNamed(name), rigOptions, defer);
       const first = await rig.flood(size.actors);
       await rig.flood(options.events);
       entrants.push({ rig, maxRounds, step: { ...size, rounds: [], firstEventsPerSecond: first.eventsPerSecond } });
