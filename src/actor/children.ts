@@ -75,10 +75,17 @@ export function encodeTree(actor: Actor, ownText: string): string | undefined {
   for (const member of tree.members.values())
     members += members === '' ? textOf(member, tree) : `,${textOf(member, tree)}`;
   const namedByNumber = tree.namedByNumber ? '"namedByNumber":true,' : '';
-  return `{"count":${tree.count},${namedByNumber}"children":${JSON.stringify(listed(tree.children))},"members":[${members}]}`;
+  tree.storedChildren ??= JSON.stringify(listed(tree.children));
+  return `{"count":${tree.count},${namedByNumber}"children":${tree.storedChildren},"members":[${members}]}`;
+}
+
+function allRun({ members }: Tree): boolean {
+  for (const { phase } of members.values()) if (phase !== 'running') return false;
+  return true;
 }
 
 function dropUnused(tree: Tree, ownText: string): void {
+  if (allRun(tree)) return;
   const kept = new Set<Member>();
   for (const name in tree.children) kept.add(tree.children[name]!);
   for (const member of tree.members.values())

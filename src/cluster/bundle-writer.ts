@@ -27,6 +27,8 @@ export class BundleWriter implements Capacity {
   constructor(
     private readonly deps: ClusterDeps,
     onRoom: () => void,
+    /** Whether at most one node runs. */
+    private readonly oneReader: () => boolean,
   ) {
     this.publisher = new Publisher({
       clock: deps.clock,
@@ -57,7 +59,10 @@ export class BundleWriter implements Capacity {
   async #attempt(all: Posted[]): Promise<{ left: Posted[]; error: unknown } | undefined> {
     const byPartition = new Map<number, Posted[]>();
     // An entry that all partitions read stays in order with the other entries only if they all go on the same subject.
-    const together = all.some(({ partition }) => partition === ANY_PARTITION);
+    const forAll = all.some(({ partition }) => partition === ANY_PARTITION);
+    // Subjects by partition let each node read only its share. One node reads all, and each message costs a request.
+    const bytes = all.reduce((sum, entry) => sum + entry.bytes, 0);
+    const together = forAll || (bytes <= this.deps.streams.maxBytes && this.oneReader());
     for (const entry of all) {
       const partition = together ? ANY_PARTITION : entry.partition;
       if (byPartition.get(partition)?.push(entry) === undefined) byPartition.set(partition, [entry]);

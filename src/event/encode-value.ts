@@ -37,12 +37,15 @@ export function toJsonValue(value: unknown, name: string): unknown {
 
 const tagged = (kind: string, content?: unknown): object => ({ $: kind, v: content });
 
+/** Whether JSON has this value as it is, with nothing inside it to look at. */
+function isPlainScalar(value: unknown): value is string | number | boolean | null {
+  if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0);
+  return typeof value === 'string' || typeof value === 'boolean' || value === null;
+}
+
 function prepare(value: unknown, depth: number): unknown {
-  if (typeof value === 'string' || typeof value === 'boolean' || value === null) return value;
-  if (typeof value === 'number') {
-    if (Object.is(value, -0)) return tagged('number', '-0');
-    return Number.isFinite(value) ? value : tagged('number', String(value));
-  }
+  if (isPlainScalar(value)) return value;
+  if (typeof value === 'number') return tagged('number', Object.is(value, -0) ? '-0' : String(value));
   if (typeof value === 'object') {
     if (depth >= MAX_VALUE_DEPTH) throw new Unstorable(`circular, or nested more than ${MAX_VALUE_DEPTH} deep`);
     const prototype = Object.getPrototypeOf(value);
@@ -68,8 +71,9 @@ function prepareObject(object: Record<string, unknown>, depth: number): unknown 
   try {
     for (key in object) {
       const value = object[key];
-      const prepared = prepare(value, depth);
       if (key === '$') looksTagged = true;
+      if (isPlainScalar(value)) continue;
+      const prepared = prepare(value, depth);
       if (prepared === value) continue;
       if (result === object) result = { ...object };
       result[key] = prepared;
@@ -99,6 +103,8 @@ function prepareArray(array: unknown[], depth: number): unknown[] {
 // Classes are told by name, because a test runner's sandbox has its own Object, Map and Date.
 function prepareInstance(value: object, prototype: object | null, depth: number): unknown {
   if (prototype === null) return tagged('Dictionary', prepareObject({ ...value }, depth));
+  const address = addressOf(value);
+  if (address) return tagged('Actor', address);
   const name: string = prototype.constructor?.name ?? '';
   if (name === 'Object' && Object.getPrototypeOf(prototype) === null) return prepareObject({ ...value }, depth);
   if (name === 'Array' && Array.isArray(value)) return prepareArray(value, depth);
@@ -127,8 +133,6 @@ function prepareInstance(value: object, prototype: object | null, depth: number)
     const kind = value instanceof Uint8Array && !isEncodedBody(value) ? 'bin' : name;
     return tagged(kind, Buffer.from(value.buffer, value.byteOffset, value.byteLength).toString('base64'));
   }
-  const address = addressOf(value);
-  if (address) return tagged('Actor', address);
   throw new Unstorable(`an instance of ${name || 'an unnamed class'}`);
 }
 

@@ -5,6 +5,7 @@ import { randomUUID } from 'node:crypto';
 import { type Fields, setOwn } from './values.js';
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const MANY_DIGITS = /\d{16}/;
 const LONG_INTEGER = /^-?\d{16,}$/;
 
 /** Whether a float would change this number's digits. What JavaScript wrote for a float never does. */
@@ -13,6 +14,7 @@ export const needsBigInt = (literal: string): boolean =>
 
 /** `parsed`, which is what `JSON.parse` made of the text, with a `bigint` for each integer that it rounded. */
 export function withExactIntegers(parsed: unknown, text: string): unknown {
+  if (!MANY_DIGITS.test(text)) return parsed;
   const quoted = text.replace(STRING_OR_NUMBER, (token) => (needsBigInt(token) ? `"${token}"` : token));
   return quoted.length === text.length ? parsed : merge(parsed, JSON.parse(quoted));
 }

@@ -18,8 +18,7 @@ export function fromNode(request: FrameworkRequest, response: ServerResponse): I
     query: new URLSearchParams(search.join('?')),
     headers: headers[':authority'] ? { ...headers, host: headers[':authority'] } : headers,
     body: bodyOf(request),
-    signal: gone.signal,
-    abort: () => gone.abort(),
+    gone,
   };
 }
 
@@ -84,8 +83,7 @@ export function fromFetch({ url, method, headers, body, signal }: Request): Inco
     query: searchParams,
     headers: { host, ...Object.fromEntries(headers) },
     body: body?.values({ preventCancel: true }) ?? [],
-    signal: gone.signal,
-    abort,
+    gone,
   };
 }
 

@@ -34,7 +34,7 @@ export function createApp(system: System, history: History, closed: AbortSignal,
   const logger = throttled(loggerFor(options.logger), Date.now);
   const events = eventsRoute(system, waitMs);
   const live = new LiveReads(system, closed, (path, thrown) =>
-    failure(logger, { method: 'GET', path, signal: closed }, thrown),
+    failure(logger, { method: 'GET', path, gone: { signal: closed } }, thrown),
   );
   // The path is matched as it was sent. A URL would resolve ".." in it, and so reach what a proxy in front had ruled out.
   const app = new Hono<Env>({ router: new TrieRouter(), getPath: (_, given) => given!.env!.path });
@@ -56,7 +56,7 @@ export function createApp(system: System, history: History, closed: AbortSignal,
 
   async function run(route: Route, c: Context<Env>): Promise<Response> {
     const { env: request } = c;
-    const { path, query, headers, signal } = request;
+    const { path, query, headers, gone } = request;
     const caller = c.get('caller');
     checkEncoding(path);
     checkRight(caller, route.right);
@@ -71,7 +71,9 @@ export function createApp(system: System, history: History, closed: AbortSignal,
           params,
           query,
           headers,
-          signal,
+          get signal() {
+            return gone.signal;
+          },
           body,
           json: () => parseObject(body),
         }),
@@ -153,13 +155,13 @@ const methodOf = ({ method }: Incoming): string => (method === 'HEAD' ? 'GET' : 
 /** What the client is told of something that was thrown. The log gets the rest. */
 function failure(
   logger: Logger,
-  { method, path, signal }: Pick<Incoming, 'method' | 'path' | 'signal'>,
+  { method, path, gone }: Pick<Incoming, 'method' | 'path'> & { gone: { signal: AbortSignal } },
   thrown: unknown,
 ): HttpError {
   const error = asHttpError(thrown);
   if (error?.status === 401 || error?.status === 403) {
     logger.warn({ method, path: path.slice(0, 200), reason: error.message }, 'refused a request');
-  } else if (!error && !signal.aborted) {
+  } else if (!error && !gone.signal.aborted) {
     logger.error({ method, path, reason: messageOf(thrown), stack: (thrown as Error)?.stack }, 'a request failed');
   }
   return error ?? new HttpError(500, 'INTERNAL', "the request failed. The service's log says why.");

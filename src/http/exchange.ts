@@ -15,10 +15,8 @@ export interface Incoming {
   /** By lower-case name. */
   headers: Readonly<Record<string, string | undefined>>;
   body: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
-  /** Aborts when the client has gone. */
-  signal: AbortSignal;
-  /** Aborts `signal`, for a stream that ends before its route does. */
-  abort(): void;
+  /** Aborts when the client has gone, or a stream ends before its route does. Node makes its `signal` on first use. */
+  gone: AbortController;
   /** Set if the path is none of this service's, and so may be the host program's. */
   foreign?: true;
 }

@@ -155,7 +155,7 @@ function eventStream(values: AsyncIterable<unknown>, request: Incoming, streamin
   async function cancel(): Promise<void> {
     ended = true;
     wake();
-    request.abort();
+    request.gone.abort();
     await iterator.return?.();
   }
   return new ReadableStream({ pull, cancel }, { highWaterMark: 0 });

@@ -79,7 +79,7 @@ function errorFrom(actorId: string, error: unknown) {
 function find(site: Site, self: Member, target: unknown): Member {
   if (typeof target !== 'string') return target ? own(site, target) : self;
   if (target === '#_internal') return self;
-  const found = target === '#_parent' ? self.parent : self.children[target.replace(/^#_/, '')];
+  const found = target === '#_parent' ? self.parent : self.children[target.startsWith('#_') ? target.slice(2) : target];
   if (found) return found;
   // An ordinary error, as in XState, so that a parent's `onError` can take it.
   const whom = target === '#_parent' ? 'its parent, but it has none' : `"${target}", but it has no such child`;

@@ -22,7 +22,9 @@ export class Root extends Member {
   }
 
   override set children(children: Children) {
-    this.tree().children = children;
+    const tree = this.tree();
+    tree.children = children;
+    tree.storedChildren = undefined;
   }
 
   /** The actor's tree, made if need be. */

@@ -15,6 +15,8 @@ export interface ChartState extends MachineState {
 export class Tree implements Registry {
   /** The root's own, by id. */
   children: Children = NO_CHILDREN;
+  /** The text that `children` was last stored as. */
+  storedChildren: string | undefined = undefined;
   /** By number. A child that has ended stays while its parent lists it or a context refers to it. */
   readonly members = new Map<number, Member>();
   readonly bySystemId = new Map<string, Member>();

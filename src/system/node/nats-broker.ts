@@ -1,4 +1,4 @@
-import type { MsgHdrs } from '@nats-io/transport-node';
+import type { MsgHdrs, MsgHdrsImpl } from '@nats-io/transport-node';
 import { RUNTIME_TOKEN } from '../../agent/subjects.js';
 import { CallboardError, messageOf, quote } from '../../base/errors.js';
 import { COPY_HEADER } from '../../cluster/names.js';
@@ -39,6 +39,7 @@ export class NatsBroker implements Broker {
   /** It has a queue of its own, so that asking who listens delays no other event. */
   readonly #offers: Publisher<Offer>;
   readonly #interest: Interest;
+  #usualHeaders: MsgHdrs | undefined;
   /** The latest refusal of a message to another node or a client. */
   #denial: { error: CallboardError; at: number } | undefined;
 
@@ -205,7 +206,7 @@ export class NatsBroker implements Broker {
   #send(event: Published, reply?: string): Unsent | undefined {
     const { subject, json } = event;
     try {
-      this.link.connection.publish(this.subjectFor(subject), json, {
+      this.link.connection.publish(this.subjectFor(subject), Buffer.from(json), {
         headers: this.#headersOf(event),
         ...(reply && { reply }),
       });
@@ -217,10 +218,16 @@ export class NatsBroker implements Broker {
   }
 
   #headersOf({ subject, trace, copy }: Published): MsgHdrs {
+    const isUsual = !copy && trace === undefined;
+    if (isUsual && this.#usualHeaders) return this.#usualHeaders;
     const headers = natsClient().headers();
     if (copy) headers.set(COPY_HEADER, `${this.copyMark} ${subject}`);
     headers.set('Content-Type', 'application/cloudevents+json');
     if (trace !== undefined) for (const [name, value] of Object.entries(traceFields(trace))) headers.set(name, value);
+    if (!isUsual) return headers;
+    // nats.js would encode them anew for each message.
+    const bytes = (headers as MsgHdrsImpl).encode();
+    this.#usualHeaders = Object.assign(headers, { encode: () => bytes });
     return headers;
   }
 }

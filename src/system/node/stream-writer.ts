@@ -39,7 +39,11 @@ export class StreamWriter implements InputWriter {
     const { id, admission, asks } = program;
     this.#headStarts = new HeadStarts(cluster.clock);
     this.roster = new Roster(cluster, program.releases);
-    this.bundles = new BundleWriter(cluster, () => admission.pump());
+    this.bundles = new BundleWriter(
+      cluster,
+      () => admission.pump(),
+      () => this.roster.peers().length + (this.server ? 1 : 0) <= 1,
+    );
     this.direct = new DirectMessages(cluster, id, (message) => {
       if ('read' in message) this.server?.serveRead(message.read, message.stale);
       else if ('answer' in message) this.#remote.answer(message.answer);
