@@ -71,12 +71,11 @@ export function encodeTree(actor: Actor, ownText: string): string | undefined {
     actor.tree = undefined;
     return undefined;
   }
-  let members = '';
-  for (const member of tree.members.values())
-    members += members === '' ? textOf(member, tree) : `,${textOf(member, tree)}`;
+  const members: string[] = [];
+  for (const member of tree.members.values()) members.push(textOf(member, tree));
   const namedByNumber = tree.namedByNumber ? '"namedByNumber":true,' : '';
   tree.storedChildren ??= JSON.stringify(listed(tree.children));
-  return `{"count":${tree.count},${namedByNumber}"children":${tree.storedChildren},"members":[${members}]}`;
+  return `{"count":${tree.count},${namedByNumber}"children":${tree.storedChildren},"members":[${members.join()}]}`;
 }
 
 function allRun({ members }: Tree): boolean {
@@ -126,15 +125,16 @@ function encodeMember(member: Member, tree: Tree): string {
     registered: tree.isRegistered(member) || undefined,
     children: children.length > 0 ? children : undefined,
   };
-  let text = JSON.stringify(head).slice(0, -1);
+  // Joined, they are one string. Added up, they would stay a tree of pieces, for every save of the actor to walk.
+  const pieces = [JSON.stringify(head).slice(0, -1)];
   const add = (name: string, value: unknown): void => {
-    if (value !== undefined) text += `,"${name}":${encodeValue(value, `children[${JSON.stringify(id)}].${name}`)}`;
+    if (value !== undefined) pieces.push(`,"${name}":`, encodeValue(value, `children[${JSON.stringify(id)}].${name}`));
   };
   if (snapshot.status !== 'active' || snapshot.context !== undefined || logic?.kind === 'transition') {
     add('snapshot', snapshot);
   }
   if (state) {
-    text += `,"position":${state.position.stored}`;
+    pieces.push(',"position":', state.position.stored);
     add('context', state.context);
     add('output', state.output);
     try {
@@ -144,7 +144,8 @@ function encodeMember(member: Member, tree: Tree): string {
       // would have thrown above.
     }
   }
-  return `${text}}`;
+  pieces.push('}');
+  return pieces.join('');
 }
 
 /** The ids of the root's invokes that the actor waits for: each is a call or an ask, or has one below it. */
