@@ -1,3 +1,4 @@
+// @module-tag isolated
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -37,7 +38,9 @@ async function natsServer() {
 }
 
 describe('the building, through its adapters', () => {
-  it('goes from a camera alarm through NATS, policy and approval to the doors, the audit trail and one trace', async () => {
+  it('goes from a camera alarm through NATS, policy and approval to the doors, the audit trail and one trace', {
+    tags: 'slow',
+  }, async () => {
     const [nats, acc, controller] = await Promise.all([natsServer(), avigilonSimulator(), doorSimulator()]);
     const file = settingsFile({
       alarms_to: { nats: nats.url, poll_seconds: 0.05 },
@@ -106,7 +109,7 @@ describe('the building, through its adapters', () => {
     expect(await system.deadLetters.list()).toEqual([]);
   });
 
-  it('forwards each alarm once through outages of either side, and restarts', async () => {
+  it('forwards each alarm once through outages of either side, and restarts', { tags: 'slow' }, async () => {
     const [nats, gateway] = await Promise.all([natsServer(), ecostruxureSimulator()]);
     const file = settingsFile({ alarms_to: { nats: nats.url, poll_seconds: 0.05 }, ecostruxure: gateway.settings });
     const waiting = () =>
@@ -142,7 +145,9 @@ describe('the building, through its adapters', () => {
     await eventually(() => expect(waiting()).toEqual([]));
   });
 
-  it('tells a failed command from one whose outcome is unknown, and logs what has no adapter', async () => {
+  it('tells a failed command from one whose outcome is unknown, and logs what has no adapter', {
+    tags: 'slow',
+  }, async () => {
     const gateway = await ecostruxureSimulator();
     const pager = await simulate(() => [200, 'ok']);
     const send_alert = { method: 'POST', path: '/page', json: { text: '{to}: {message}' }, success: { body: 'ok' } };

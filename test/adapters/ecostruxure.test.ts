@@ -86,7 +86,7 @@ describe('EcoStruxure setpoints over REST', () => {
     expect(gateway.seen(/GetToken/)).toHaveLength(1);
   });
 
-  it('spaces its requests, and waits as long as a 429 asks', async () => {
+  it('spaces its requests, and waits as long as a 429 asks', { tags: 'slow' }, async () => {
     const { gateway, call } = await start({ mode: 'live', requests_per_second: 20 });
     const began = performance.now();
     await Promise.all(upTo(4).map(() => call('read_setpoint', lab)));

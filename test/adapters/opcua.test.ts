@@ -41,7 +41,7 @@ describe('the OPC UA adapter', () => {
     expect(untrusted).toMatch(/BadCertificateUntrusted.*move its certificate from .*rejected to .*trusted/);
   });
 
-  it('runs as a process behind the services, in shadow mode by default', async () => {
+  it('runs as a process behind the services, in shadow mode by default', { tags: 'slow' }, async () => {
     const services = adapterServices(settingsFile({ state_dir, opcua: server.settings }), () => {});
     onTestFinished(() => services.close());
     const call = { callId: 'one', signal: new AbortController().signal };
@@ -93,7 +93,7 @@ describe('the OPC UA adapter', () => {
     await expect(start({ security_mode: 'None' })).rejects.toThrow(/nothing proves who is given the password/);
   });
 
-  it('gives each alarm once, across a restart, a cut connection and an expired session', async () => {
+  it('gives each alarm once, across a restart, a cut connection and an expired session', { tags: 'slow' }, async () => {
     const read = readerFrom(Date.now());
     const events: any[] = [];
     const until = (call: any, ...messages: string[]) =>

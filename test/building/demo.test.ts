@@ -14,7 +14,7 @@ describe('npm start', () => {
     expect(times).toEqual(times.toSorted());
   });
 
-  it('runs the day, an approved lockdown and a denied call, and leaves nothing behind', async () => {
+  it('runs the day, an approved lockdown and a denied call, and leaves nothing behind', { tags: 'slow' }, async () => {
     const args = ['--import=tsx', fromRoot('actors/demo/main.ts')];
     const { code, stdout, stderr } = await startNode(args, { env: { TMPDIR: temporary } }).ended;
     expect({ code, stderr }).toEqual({ code: 0, stderr: '' });

@@ -58,7 +58,7 @@ describe('the score', () => {
 if (!existsSync(recordings)) console.warn('The replays of the office and the home are skipped: the data is absent.');
 
 describe.skipIf(!existsSync(recordings))('a replay under the shipped policy', () => {
-  it('of the office gives a few commands a day, and the figures in the manual', async () => {
+  it('of the office gives a few commands a day, and the figures in the manual', { tags: 'slow' }, async () => {
     const lines = await linesOf('office');
     const { keys, calls } = await replay(lines);
     expect(keys).toEqual(['Office']);
@@ -76,7 +76,9 @@ describe.skipIf(!existsSync(recordings))('a replay under the shipped policy', ()
     }
   });
 
-  it("of the home's first week, and of all its temperatures, reports each of the 19 silences", async () => {
+  it("of the home's first week, and of all its temperatures, reports each of the 19 silences", {
+    tags: 'slow',
+  }, async () => {
     const lines = await linesOf('home');
     const { keys, calls } = await replay(
       lines.filter((line) => /"metric":"temperature"|"time":"2017-03-(0|1[0-5])/.test(line)),

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { expect, it } from 'vitest';
 import { cli, fromRoot } from '../cli/child.js';
 import { POLICY } from './building.js';

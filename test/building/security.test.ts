@@ -191,7 +191,7 @@ describe('the security agent', () => {
     expect(await system.approvals.list()).toHaveLength(2);
   });
 
-  it('locks what it can when a door fails, and tells the team which did not', async () => {
+  it('locks what it can when a door fails, and tells the team which did not', { tags: 'slow' }, async () => {
     const { system, incident, broken, sent, emitted } = await building();
     broken.add('lab-east');
     await incident('i-1', 'SEVERITY_HIGH');
@@ -220,7 +220,7 @@ describe('the security agent', () => {
     expect((await system.inspect('security', 'incident/i-1/lab'))?.children).toEqual({});
   });
 
-  it('takes an error with no message for a failure', async () => {
+  it('takes an error with no message for a failure', { tags: 'slow' }, async () => {
     const site = Object.assign(await building(), { error: '' });
     for (const command of ['alerts.send', 'doors.lock']) site.broken.add(command);
     await site.incident('i-1', 'SEVERITY_HIGH', 'lobby');

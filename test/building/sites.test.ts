@@ -36,7 +36,9 @@ it('counts a door between two zones in both, and releases it while either burns'
   expect(['a', 'b', 'airlock'].filter(isOpen)).toEqual(['b', 'airlock']);
 });
 
-it('does not make a door wait behind those of a controller that hangs, of which the team hears once', async () => {
+it('does not make a door wait behind those of a controller that hangs, of which the team hears once', {
+  tags: 'slow',
+}, async () => {
   const tower = Array.from({ length: 300 }, (_, n) => `tower-${n}`);
   const { system, publish, hanging, isOpen, sent } = await siteOf({ tower, lab: ['a'] });
   hanging.add('doors.unlock');
@@ -48,7 +50,7 @@ it('does not make a door wait behind those of a controller that hangs, of which 
   expect(field(sent('alerts.send'), 'message')).toEqual([expect.stringMatching(/^Fire in tower.*and 280 more$/)]);
 });
 
-it('applies a new site file to the fires and lockdowns that are on', async () => {
+it('applies a new site file to the fires and lockdowns that are on', { tags: 'slow' }, async () => {
   const { system, publish, incident, isOpen, emitted } = await siteOf({ lab: ['a', 'moved'], vault: ['v'] });
   for (const zone of ['lab', 'attic']) await publish('safety.fire.alarm', zone);
   await incident('i-1', 'SEVERITY_HIGH', 'vault');

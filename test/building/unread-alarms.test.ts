@@ -31,7 +31,7 @@ describe.each([
   ['core NATS', false],
   ['JetStream', true],
 ])('malformed fire alarms on %s', (_, jetstream) => {
-  it('stay dead letters, move no door, and are each counted in an alert', async () => {
+  it('stay dead letters, move no door, and are each counted in an alert', { tags: 'slow' }, async () => {
     const nats = await startNatsServer({ jetstream });
     const sent: any[] = [];
     const services = shadowServices((command, details) => void sent.push({ command, ...details }));
@@ -95,7 +95,7 @@ describe('a fire alarm that is a dead letter', () => {
     expect(told()).toEqual([expect.stringContaining(`on ${SITE_FIRE_ALARM} could not be read`)]);
   });
 
-  it('is folded, in a flood, into one alert a minute that leaves none out', async () => {
+  it('is folded, in a flood, into one alert a minute that leaves none out', { tags: 'slow' }, async () => {
     const { system, garble, told } = await watched();
     for (let count = 0; count < 300; count++) {
       await garble();

@@ -32,7 +32,7 @@ describe.each(['--data-dir', '--url', '--nats'])('commands on one actor, with %s
     await nats?.stop();
   });
 
-  it('broadcast to those that match, once, and leave a record of it', async () => {
+  it('broadcast to those that match, once, and leave a record of it', { tags: 'slow' }, async () => {
     for (const key of ['b1', 'b2', 'c1']) await system.start('order', key, { input: { items: ['tea'] } });
     const tip = () => run('broadcast', 'order', '{"type": "tip", "amount": 2}', '--prefix', 'b', '--id', 'tips');
     for (const _ of [1, 2]) expect(await tip()).toMatchObject({ code: 0, stderr: '' });
@@ -43,7 +43,7 @@ describe.each(['--data-dir', '--url', '--nats'])('commands on one actor, with %s
     ]);
   });
 
-  it('start it, send it plain events, ask it, and print its result', async () => {
+  it('start it, send it plain events, ask it, and print its result', { tags: 'slow' }, async () => {
     expect(await run('start', 'order', 'o1', ITEMS)).toMatchObject({ code: 0, stdout: 'Started order "o1".\n' });
     const result = run('result', 'order', 'o1');
     const tip = () => run('send', 'order', 'o1', '{"type": "tip", "amount": 2}', '--id', 'tip-1');
@@ -61,7 +61,7 @@ describe.each(['--data-dir', '--url', '--nats'])('commands on one actor, with %s
     expect((await result).json()).toEqual({ items: ['tea'], tips: 2, receipt: '9007199254740993' });
   });
 
-  it('resume a failed actor, and exit with 1 while it fails again', async () => {
+  it('resume a failed actor, and exit with 1 while it fails again', { tags: 'slow' }, async () => {
     const key = join(root, `mended${flag}`);
     await fail(system, key);
     expect(await run('resume', 'flaky', key)).toMatchObject({
@@ -73,7 +73,7 @@ describe.each(['--data-dir', '--url', '--nats'])('commands on one actor, with %s
     expect([resumed.code, resumed.json()]).toEqual([0, { agent: 'flaky', key, status: 'active' }]);
   });
 
-  it('replay all dead letters but the overtaken, which take --force', async () => {
+  it('replay all dead letters but the overtaken, which take --force', { tags: 'slow' }, async () => {
     const id = await overtake(system, 'l1');
     await system.send('order', 'early', { type: 'tip', amount: 1 });
     await system.start('order', 'early', { input: { items: [] } });
@@ -89,7 +89,7 @@ describe.each(['--data-dir', '--url', '--nats'])('commands on one actor, with %s
   });
 });
 
-it('shows status, children, output and failure, and the same from the store', async () => {
+it('shows status, children, output and failure, and the same from the store', { tags: 'slow' }, async () => {
   const dataDir = join(root, 'inspected');
   const run = (...args: string[]) => cli([...args, '--data-dir', dataDir]);
   const system = await startOrders({ dataDir });
@@ -114,7 +114,7 @@ it('shows status, children, output and failure, and the same from the store', as
   expect((await run('result', 'order', 'paid', '--agents', ORDERS)).json()).toMatchObject({ receipt: 'r1' });
 });
 
-it('resumes with a token that may operate but not view', async () => {
+it('resumes with a token that may operate but not view', { tags: 'slow' }, async () => {
   const system = await startOrders();
   await system.send('fuse', 'f1', { type: 'blow' });
   const args = ['resume', 'fuse', 'f1', '--url', await serve(handlerOf(system))];
@@ -123,7 +123,7 @@ it('resumes with a token that may operate but not view', async () => {
   expect(await system.ask('fuse', 'f1', { type: 'ping' })).toBe('pong');
 });
 
-it('waits for a result over HTTP through as many requests as it takes', async () => {
+it('waits for a result over HTTP through as many requests as it takes', { tags: 'slow' }, async () => {
   const system = await startOrders();
   await system.start('order', 'o1', { input: { items: [] } });
   let requests = 0;

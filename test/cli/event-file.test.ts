@@ -175,7 +175,7 @@ describe('the size limit', () => {
     expect(eventsOf(entries)).toHaveLength(2000);
   });
 
-  it('never holds much more than the limit of an oversized event', async () => {
+  it('never holds much more than the limit of an oversized event', { tags: 'slow' }, async () => {
     const concat = vi.spyOn(Buffer, 'concat');
     onTestFinished(() => concat.mockRestore());
     const entries = await split(`${sized(8 * MAX_EVENT_BYTES)}\n${A}`);
@@ -198,7 +198,7 @@ describe('generated files', () => {
   const lineEnd = fc.constantFrom('\n', '\r\n');
   const section = fc.record({ events, asArray: fc.boolean(), indent: fc.constantFrom('', '  ', '\t') });
 
-  it('give back every event and its line, in any layout, encoding and chunking', async () => {
+  it('give back every event and its line, in any layout, encoding and chunking', { tags: 'slow' }, async () => {
     const gap = fc.constantFrom('', '\n', '\n \n', `\n${BOM}`);
     await fc.assert(
       fc.asyncProperty(

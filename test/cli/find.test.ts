@@ -51,8 +51,9 @@ describe.each(['--data-dir', '--url', '--nats'])('with %s', (flag) => {
     await nats?.stop();
   });
 
-  it('finds and counts actors, and shows a history', () =>
-    expectFound((...args) => cli([...args, flag, place], { env })));
+  it('finds and counts actors, and shows a history', { tags: 'slow' }, () =>
+    expectFound((...args) => cli([...args, flag, place], { env })),
+  );
 
   it('shows each event as it happens', async () => {
     const watching = startCli(['watch', 'order', 'b', '--limit', '2', flag, place], { env });
@@ -69,7 +70,7 @@ describe.each(['--data-dir', '--url', '--nats'])('with %s', (flag) => {
   });
 });
 
-it('finds actors in a store on which no system runs, but not by tag', async () => {
+it('finds actors in a store on which no system runs, but not by tag', { tags: 'slow' }, async () => {
   const dataDir = join(root, 'stopped');
   await (await startShop({ dataDir })).stop();
   const run = (...args: string[]) => cli([...args, '--data-dir', dataDir]);
@@ -112,31 +113,35 @@ it('applies, waits and watches over HTTP', async () => {
   expect((await apply('note')).status).toBe(409);
 });
 
-it.each(['mjs', 'ts'])('runs again when a file that the agents import changes, also after a slip: %s', async (kind) => {
-  const cwd = join(root, `watched-${kind}`);
-  mkdirSync(join(cwd, 'node_modules'), { recursive: true });
-  symlinkSync(fromRoot(''), join(cwd, 'node_modules/callboard'));
-  symlinkSync(fromRoot('node_modules/xstate'), join(cwd, 'node_modules/xstate'));
-  const setStep = (step: string) => writeFileSync(join(cwd, `step.${kind}`), `export const step = ${step};`);
-  setStep('1');
-  writeFileSync(
-    join(cwd, `agents.${kind}`),
-    `import { defineAgent } from 'callboard';
+it.each(['mjs', 'ts'])(
+  'runs again when a file that the agents import changes, also after a slip: %s',
+  { tags: 'slow' },
+  async (kind) => {
+    const cwd = join(root, `watched-${kind}`);
+    mkdirSync(join(cwd, 'node_modules'), { recursive: true });
+    symlinkSync(fromRoot(''), join(cwd, 'node_modules/callboard'));
+    symlinkSync(fromRoot('node_modules/xstate'), join(cwd, 'node_modules/xstate'));
+    const setStep = (step: string) => writeFileSync(join(cwd, `step.${kind}`), `export const step = ${step};`);
+    setStep('1');
+    writeFileSync(
+      join(cwd, `agents.${kind}`),
+      `import { defineAgent } from 'callboard';
      import { assign, createMachine } from 'xstate';
      import { step } from './step.${kind}';
      const on = { add: { actions: assign({ sum: ({ context }) => context.sum + step }) } };
      export const counter = defineAgent({ name: 'counter', machine: createMachine({ context: { sum: 0 }, on }) });`,
-  );
-  const running = startCli(['run', `agents.${kind}`, '--watch', '--workers', '1'], { cwd });
-  const add = async () => expect((await cli(['send', 'counter', 'c', 'add'], { cwd })).code).toBe(0);
-  await running.until(/"msg":"ready"/);
-  await add();
-  setStep(`10; export * from './later.${kind}'`);
-  await running.until(/It starts again when a file changes/);
-  writeFileSync(join(cwd, `later.${kind}`), 'export const later = 1;');
-  await running.until(/"msg":"ready".*"msg":"ready"/s);
-  await add();
-  running.child.kill('SIGTERM');
-  expect((await running.ended).code).toBe(0);
-  expect((await cli(['inspect', 'counter', 'c', '--json'], { cwd })).json().context).toEqual({ sum: 11 });
-});
+    );
+    const running = startCli(['run', `agents.${kind}`, '--watch', '--workers', '1'], { cwd });
+    const add = async () => expect((await cli(['send', 'counter', 'c', 'add'], { cwd })).code).toBe(0);
+    await running.until(/"msg":"ready"/);
+    await add();
+    setStep(`10; export * from './later.${kind}'`);
+    await running.until(/It starts again when a file changes/);
+    writeFileSync(join(cwd, `later.${kind}`), 'export const later = 1;');
+    await running.until(/"msg":"ready".*"msg":"ready"/s);
+    await add();
+    running.child.kill('SIGTERM');
+    expect((await running.ended).code).toBe(0);
+    expect((await cli(['inspect', 'counter', 'c', '--json'], { cwd })).json().context).toEqual({ sum: 11 });
+  },
+);

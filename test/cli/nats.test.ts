@@ -32,7 +32,7 @@ describe('the command line on NATS', () => {
     ['json', 'structured', 'Content-Type', 'application/cloudevents+json'],
     ['protobuf', 'structured', 'Content-Type', 'application/cloudevents+protobuf'],
     ['msgpack', 'binary', 'ce-datacontenttype', 'application/msgpack'],
-  ])('publishes in order as %s, %s', async (format, mode, header, value) => {
+  ])('publishes in order as %s, %s', { tags: 'slow' }, async (format, mode, header, value) => {
     const numbers = Array.from({ length: 1000 }, (_, number) => number);
     const subscription = listener.subscribe(format, { max: numbers.length });
     await listener.flush();
@@ -66,7 +66,7 @@ describe('the command line on NATS', () => {
     expect(stderr).toMatch(/\[NATS_UNAVAILABLE\].*Permissions Violation/i);
   });
 
-  it('runs on core NATS as the variables say', async () => {
+  it('runs on core NATS as the variables say', { tags: 'slow' }, async () => {
     const ready = listener.subscribe('callboard.agent.ready', { max: 1 });
     await listener.flush();
     const env = { CALLBOARD_NATS: server.url, CALLBOARD_DURABLE: 'false', CALLBOARD_WORKERS: '1' };
@@ -78,7 +78,7 @@ describe('the command line on NATS', () => {
     expect(await running.ended).toMatchObject({ code: 0, stderr: expect.stringContaining('"processed":1,') });
   });
 
-  it('fails when the server goes away in mid-stream, or is not there', async () => {
+  it('fails when the server goes away in mid-stream, or is not there', { tags: 'slow' }, async () => {
     const doomed = await startNatsServer();
     const watcher = await connect({ servers: doomed.url, reconnect: false });
     const first = watcher.subscribe('a', { max: 1 });

@@ -36,7 +36,7 @@ describe('replay', () => {
     expect(stderr).toMatch(/:1: agent "meter" .*Give --subject/);
   });
 
-  it('counts a failed actor as a problem, although it has no dead letter', async () => {
+  it('counts a failed actor as a problem, although it has no dead letter', { tags: 'slow' }, async () => {
     const { code, json, stderr } = await replay([line('go', 'absent', 0, { data: {} })]);
     expect(json()).toMatchObject({ deadLettered: 0, failed: [{ key: 'absent', failure: { code: 'TURN_FAILED' } }] });
     expect([code, stderr]).toEqual([1, expect.stringMatching(/flaky "absent" has failed.*1 problem in all/s)]);
@@ -51,7 +51,7 @@ describe('bench', () => {
     ['embedded', undefined],
     ['jetstream', []],
     ['core', ['--no-durable']],
-  ])('starts the actors of a plain agent with generated input, on %s', async (store, more) => {
+  ])('starts the actors of a plain agent with generated input, on %s', { tags: 'slow' }, async (store, more) => {
     const nats = more && (await startNatsServer({ jetstream: true }));
     onTestFinished(() => nats?.stop());
     const run = await bench('--agent', 'order', '--actors', '3', ...(nats ? ['--nats', nats.url, ...more] : []));
@@ -59,13 +59,15 @@ describe('bench', () => {
     expect(run.stderr).toContain('nothing comes from order.courier.track');
   });
 
-  it('reports actors that fail', async () => {
+  it('reports actors that fail', { tags: 'slow' }, async () => {
     const { json, stderr } = await bench('--agent', 'flaky', '--actors', '2');
     expect(json().failures).toEqual([{ agent: 'flaky', count: 2, reason: expect.stringContaining('mended') }]);
     expect(stderr).toContain('Actors failed');
   });
 
-  it('passes over recorded events with no key, and says when a loop meets finished actors', async () => {
+  it('passes over recorded events with no key, and says when a loop meets finished actors', {
+    tags: 'slow',
+  }, async () => {
     writeFileSync(join(cwd, 'orders.jsonl'), [...ORDER, keyless('tip')].join(''));
     const { json, stderr } = await bench('orders.jsonl');
     expect(json()).toMatchObject({

@@ -15,7 +15,9 @@ const actor = (result: any, agent: string, key: string) =>
 const heard = (type: string, second: number) => `${type} ${new Date(START + second * 1000).toISOString()}`;
 
 describe('callboard replay', () => {
-  it("applies `types` only with --subject, and gives the recording's time as `acceptedAt()`", async () => {
+  it("applies `types` only with --subject, and gives the recording's time as `acceptedAt()`", {
+    tags: 'slow',
+  }, async () => {
     const input = line('badge', 'a', 0) + line('unlock', 'a', 60);
     const run = async (...args: string[]) =>
       (
@@ -53,7 +55,9 @@ describe('callboard replay', () => {
     expect(readdirSync(cwd)).toEqual([]);
   });
 
-  it('starts at the first time, and keeps the clock where it is for an event with no time or an earlier one', async () => {
+  it('starts at the first time, and keeps the clock where it is for an event with no time or an earlier one', {
+    tags: 'slow',
+  }, async () => {
     const { json, stderr } = await replay([
       line('note', 'a'),
       line('note', 'a', 50),
@@ -65,7 +69,7 @@ describe('callboard replay', () => {
     expect(stderr).toContain('1 event came after one with a later time');
   });
 
-  it('routes by type, and mentions events that no agent knows or that repeat', async () => {
+  it('routes by type, and mentions events that no agent knows or that repeat', { tags: 'slow' }, async () => {
     const add = line('add', 'a', 0, { data: 1 });
     const { json, stderr } = await replay([add, line('mystery', 'a', 1), line('reading', 'm.1', 9000), add]);
     expect(json()).toMatchObject({ processed: 2, duplicates: 1, unrouted: { mystery: 1 } });
@@ -74,7 +78,7 @@ describe('callboard replay', () => {
     expect(stderr).toContain('"meter" takes its key from the NATS subject');
   });
 
-  it('routes as if published to --subject', async () => {
+  it('routes as if published to --subject', { tags: 'slow' }, async () => {
     const lines = [line('reading', 'a', 0), line('press', 'a', 1)];
     const [meters, nowhere] = await Promise.all([
       replay(lines, '--subject', 'meters.m7'),
@@ -114,7 +118,9 @@ describe('callboard replay', () => {
     ]);
   });
 
-  it('caps the report, and applies the events that follow a run of failures at one instant', async () => {
+  it('caps the report, and applies the events that follow a run of failures at one instant', {
+    tags: 'slow',
+  }, async () => {
     const filler = Array.from({ length: 3000 }, () => line('reading', 'm', 0));
     const failures = Array.from({ length: 50 }, () => line('fail', 'a', 0));
     const { json, stderr } = await replay([...filler, ...failures, line('add', 'a', 0, { data: 7 })]);
@@ -157,7 +163,7 @@ describe('callboard replay', () => {
     expect(stdout).toMatch(/lamp +a\\u202eb +active +off/);
   });
 
-  it('writes all of a long result to a pipe, and is quiet when its reader has gone', async () => {
+  it('writes all of a long result to a pipe, and is quiet when its reader has gone', { tags: 'slow' }, async () => {
     const lines = Array.from({ length: 3000 }, (_, key) => line('press', `lamp-${key}`, 0));
     const unread = startCli(['replay', agents, '-', '--json', '--subject', 'lamps.a'], { input: lines.join('') });
     unread.child.stdout.destroy();

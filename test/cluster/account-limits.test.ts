@@ -56,7 +56,7 @@ describe('a first start', () => {
     expect((await site.config('LOG_1')).max_bytes).toBeGreaterThan(4 * MIB);
   });
 
-  it("counts every replica against the account's limits on a cluster", async () => {
+  it("counts every replica against the account's limits on a cluster", { tags: 'slow' }, async () => {
     const [site] = await startCluster(3, () => account('max_bytes_required: true, max_file: 300MB, max_streams: 7'));
     const all = await Promise.all([site!.establish(), site!.establish()]);
     expect(all[0].partitions).toBeLessThanOrEqual(4);
@@ -92,7 +92,7 @@ describe('a first start', () => {
     expect(await reservedOn(site)).toBeLessThan(256 * MIB);
   });
 
-  it('succeeds while other nodes fail and remove their streams', async () => {
+  it('succeeds while other nodes fail and remove their streams', { tags: 'slow' }, async () => {
     const site = await startSite(account('max_streams: 8'));
     for (const _ of upTo(5)) {
       const outcomes = await Promise.allSettled([site.establish(9), site.establish(4), site.establish(10)]);
@@ -149,16 +149,20 @@ describe('the input stream', () => {
   it.each([
     ['account', account('max_file: 4MB')],
     ['server', 'jetstream { max_file_store: 4MB }'],
-  ])('refuses producers before the %s is full, so that a node can start and drain it', async (_, config) => {
-    const site = await startSite(config);
-    await site.establish(4);
-    const count = await fill(site);
-    expect(count).toBeGreaterThan(20);
-    const node = await site.node();
-    const seen = await Promise.all(upTo(8).map((n) => seenBy(node, `k${n - 1}`)));
-    expect(seen.flat()).toHaveLength(count);
-    await eventually(() => site.produce('lists.a', 'k0', 'x'.repeat(20_000)));
-  });
+  ])(
+    'refuses producers before the %s is full, so that a node can start and drain it',
+    { tags: 'slow' },
+    async (_, config) => {
+      const site = await startSite(config);
+      await site.establish(4);
+      const count = await fill(site);
+      expect(count).toBeGreaterThan(20);
+      const node = await site.node();
+      const seen = await Promise.all(upTo(8).map((n) => seenBy(node, `k${n - 1}`)));
+      expect(seen.flat()).toHaveLength(count);
+      await eventually(() => site.produce('lists.a', 'k0', 'x'.repeat(20_000)));
+    },
+  );
 
   it('gets a limit that it lacks, but not while that would remove some of its backlog', async () => {
     const site = await startSite(account('max_file: 4MB'));

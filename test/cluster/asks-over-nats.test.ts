@@ -1,3 +1,4 @@
+// @module-tag isolated
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { connectSystem, encodeEvent, type SystemOptions, signEvent } from 'callboard';
 import { headers, type Msg } from 'nats';
@@ -152,7 +153,7 @@ describe('requests', () => {
     expect(await b.stats()).toMatchObject({ duplicates: 0 });
   });
 
-  it('get the first answer from another node, after the one that gave it has died', async () => {
+  it('get the first answer from another node, after the one that gave it has died', { tags: 'slow' }, async () => {
     const options = { agents, identity, jetstream: { leaseMs: 1000 } };
     const dying = startProgram([
       process.execPath,
@@ -181,7 +182,7 @@ describe('requests', () => {
   it.each([
     ['number', 10_000, ''],
     ['size', 168, 'x'.repeat(200_000)],
-  ])('are refused at once beyond their limit in %s', async (_, limit, data) => {
+  ])('are refused at once beyond their limit in %s', { tags: 'slow' }, async (_, limit, data) => {
     const node = await rig.node({ agents, identity, durable: false, dataDir: undefined });
     const open = upTo(limit).map((n) =>
       ask('tally', event('hold', { subject: `k${n}`, data }), { 'Callboard-Timeout-Ms': '300000' }),

@@ -56,7 +56,10 @@ function contents(count: number, failure?: Error): Contents {
 }
 
 describe('export and import', () => {
-  it('move a running embedded system to JetStream and back, with the input that came meanwhile', async () => {
+  it('move a running embedded system to JetStream and back, with the input that came meanwhile', {
+    tags: 'slow',
+    timeout: 120_000,
+  }, async () => {
     const [dataDir, restored, first, second] = [scratchFolder(), scratchFolder(), newFile(), newFile()];
     const once = { type: 'add', id: 'once', source: '/test', data: 0 };
     const laptop = await startSystem({ ...site, dataDir });
@@ -108,7 +111,7 @@ describe('export and import', () => {
       expect(opened.splice(0)).toEqual(['lobby']);
       expect(await system.inspect('door', 'lobby')).toMatchObject({ value: 'locked', context: { seen: ['opened'] } });
     }
-  }, 120_000);
+  });
 
   it('keep each message between actors once, and in order, when a node is killed in mid-flow', async () => {
     const [dataDir, file] = [scratchFolder(), newFile()];
@@ -166,7 +169,7 @@ describe('export and import', () => {
     expect(await seenBy(system, 'a')).toEqual([3, 4, 6]);
   });
 
-  it('move more than their heap could hold, through both stores', async () => {
+  it('move more than their heap could hold, through both stores', { tags: 'slow', timeout: 240_000 }, async () => {
     const [dataDir, files] = [scratchFolder(), [newFile(), newFile(), newFile()] as const];
     const actors = 120_000;
     await writeBackup(files[0], contents(actors));
@@ -179,9 +182,9 @@ describe('export and import', () => {
       const result = await cli([...args, '--json'], { env: { NODE_OPTIONS: '--max-old-space-size=64' } });
       expect([result.stderr, result.json()]).toMatchObject(['', { actors }]);
     }
-  }, 240_000);
+  });
 
-  it('never let an interrupted import pass for a system', async () => {
+  it('never let an interrupted import pass for a system', { tags: 'slow' }, async () => {
     const dataDir = scratchFolder();
     const failure = new Error('the power went');
     await expect(importToEmbedded(contents(2000, failure), dataDir)).rejects.toThrow('the power went');
@@ -195,7 +198,7 @@ describe('export and import', () => {
     await expect(rig.node(site)).rejects.toThrow('has not finished');
   });
 
-  it('refuse a file that is cut short or changed anywhere, and overwrite none', async () => {
+  it('refuse a file that is cut short or changed anywhere, and overwrite none', { tags: 'slow' }, async () => {
     const [file, broken] = [newFile(), newFile()];
     await writeBackup(file, contents(20));
     await expect(writeBackup(file, contents(1))).rejects.toThrow('exists');
@@ -223,12 +226,16 @@ describe('export and import', () => {
 it.each([
   ['middle', 1],
   ['end', 0],
-])("refuses to export past a message that is gone from the %s of the system's own input", async (_, back) => {
-  await (await rig.node(site)).stop();
-  for (const data of upTo(3)) await rig.produce('lists.x', { type: 'add', subject: 'a', data });
-  const streams = await rig.streams();
-  const { state } = await streams.info('callboard_INPUT');
-  await streams.deleteMessage('callboard_INPUT', state.last_seq - back);
-  expect((await onNats('export', newFile())).stderr).toContain('--skip-lost-input');
-  expect((await onNats('export', newFile(), '--skip-lost-input')).json()).toMatchObject({ unread: 2 });
-});
+])(
+  "refuses to export past a message that is gone from the %s of the system's own input",
+  { tags: 'slow' },
+  async (_, back) => {
+    await (await rig.node(site)).stop();
+    for (const data of upTo(3)) await rig.produce('lists.x', { type: 'add', subject: 'a', data });
+    const streams = await rig.streams();
+    const { state } = await streams.info('callboard_INPUT');
+    await streams.deleteMessage('callboard_INPUT', state.last_seq - back);
+    expect((await onNats('export', newFile())).stderr).toContain('--skip-lost-input');
+    expect((await onNats('export', newFile(), '--skip-lost-input')).json()).toMatchObject({ unread: 2 });
+  },
+);

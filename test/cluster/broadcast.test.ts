@@ -1,3 +1,4 @@
+// @module-tag slow
 import { join } from 'node:path';
 import { connectSystem, type System } from 'callboard';
 import { afterEach, describe, expect, it } from 'vitest';

@@ -57,7 +57,7 @@ describe('a corrupt cache', () => {
     ['a value with a zeroed block', start, zeroesBlock],
     ['a key with another letter', 'acrowd/k33', (bytes, at) => bytes.write('j', at + 7)],
     ['a zeroed page of keys', 'acrowd/k33', (bytes, at) => bytes.fill(0, at - (at % 4096), at - (at % 4096) + 4096)],
-  ])('with %s is made again before a turn builds on it', async (_, text, harm) => {
+  ])('with %s is made again before a turn builds on it', { tags: 'slow' }, async (_, text, harm) => {
     const dataDir = scratchFolder();
     await runOnce(dataDir, 50_000);
     const file = fileIn(dataDir);
@@ -70,7 +70,7 @@ describe('a corrupt cache', () => {
     expect(fileIn(dataDir)).not.toBe(file);
   });
 
-  it("is not taken for another partition's", async () => {
+  it("is not taken for another partition's", { tags: 'slow' }, async () => {
     const dataDir = scratchFolder();
     const node = await nodeIn(dataDir, 2);
     await fill(node, 100_000);
@@ -82,7 +82,7 @@ describe('a corrupt cache', () => {
     expect(await sizesIn(await nodeIn(dataDir, 2))).toEqual([100_000]);
   });
 
-  it('is kept out of the snapshot that would replace the log', async () => {
+  it('is kept out of the snapshot that would replace the log', { tags: 'slow' }, async () => {
     const dataDir = scratchFolder();
     await runOnce(dataDir, 50_000);
     const file = fileIn(dataDir);
@@ -95,7 +95,7 @@ describe('a corrupt cache', () => {
     expect(await sizesIn(await nodeIn(scratchFolder()))).toEqual([50_000]);
   });
 
-  it('is thrown away by a node that keeps crashing', async () => {
+  it('is thrown away by a node that keeps crashing', { tags: 'slow' }, async () => {
     const dataDir = scratchFolder();
     await runOnce(dataDir, 50_000);
     const file = fileIn(dataDir);
@@ -125,7 +125,7 @@ describe('a node that starts again', () => {
     ['gone', (file) => rmSync(file)],
     ['cut short', (file) => truncateSync(file, statSync(file).size / 2)],
     ['overwritten', (file) => writeFileSync(file, 'x'.repeat(100_000))],
-  ])('reads the log if its cache is %s', async (_, damage) => {
+  ])('reads the log if its cache is %s', { tags: 'slow' }, async (_, damage) => {
     const dataDir = scratchFolder();
     await runOnce(dataDir, 50_000);
     damage(fileIn(dataDir));
@@ -135,7 +135,7 @@ describe('a node that starts again', () => {
   it.each([
     ['a few commits', 1],
     ['several snapshots', 8],
-  ])('has what another node did meanwhile, in %s', async (_, rounds) => {
+  ])('has what another node did meanwhile, in %s', { tags: 'slow' }, async (_, rounds) => {
     const dataDir = scratchFolder();
     await runOnce(dataDir, 50_000);
     const other = await nodeIn(scratchFolder());
@@ -144,7 +144,7 @@ describe('a node that starts again', () => {
     expect(await sizesIn(await nodeIn(dataDir))).toEqual([50_000 + rounds]);
   });
 
-  it('pays no heed to the cache of an earlier system of the same name', async () => {
+  it('pays no heed to the cache of an earlier system of the same name', { tags: 'slow' }, async () => {
     const [dataDir, earlier] = [scratchFolder(), scratchFolder()];
     await runOnce(earlier, 50_000);
     await rig.reset();
@@ -153,7 +153,7 @@ describe('a node that starts again', () => {
     expect(await sizesIn(await nodeIn(dataDir))).toEqual([60_000]);
   });
 
-  it('is given the partitions that it had, also on a machine that it shares', async () => {
+  it('is given the partitions that it had, also on a machine that it shares', { tags: 'slow' }, async () => {
     const dataDir = scratchFolder();
     const [first, second] = [await nodeIn(dataDir, 16), await nodeIn(dataDir, 16)];
     await untilShared([[second, 8]]);
@@ -168,7 +168,7 @@ describe('a node that starts again', () => {
 });
 
 describe('a running node', () => {
-  it('goes on when its cache is removed, also through the death of its shard', async () => {
+  it('goes on when its cache is removed, also through the death of its shard', { tags: 'slow' }, async () => {
     const dataDir = scratchFolder();
     const node = await nodeIn(dataDir);
     await fill(node, 50_000);
@@ -180,7 +180,7 @@ describe('a running node', () => {
     expect(await sizesIn(node)).toEqual([50_001]);
   });
 
-  it('keeps its log within a few times its live records', async () => {
+  it('keeps its log within a few times its live records', { tags: 'slow' }, async () => {
     const node = await nodeIn(scratchFolder());
     for (const round of upTo(20)) await fill(node, 50_000 + round);
     const streams = await rig.streams();
@@ -190,7 +190,7 @@ describe('a running node', () => {
     );
   });
 
-  it('leaves its partitions to another when its disk is full', async () => {
+  it('leaves its partitions to another when its disk is full', { tags: 'slow' }, async () => {
     const options = { agents, nats: rig.server.url, partitions: 2, jetstream: { leaseMs: 1000 } };
     const command = nodeCommand('host.js', { ...options, dataDir: scratchFolder(), hold: true });
     const limited = startProgram(['sh', '-c', 'ulimit -f 2048 && exec "$@"', 'sh', ...command]);

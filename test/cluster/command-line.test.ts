@@ -12,7 +12,7 @@ const onCluster = (...args: string[]) => cli([...args, '--nats', rig.server.url,
 const lastOf = async (stream: string) => (await (await rig.streams()).info(stream)).state.last_seq;
 
 describe('the command line on a cluster', () => {
-  it('operates it through a node, and leaves no change behind when there is none', async () => {
+  it('operates it through a node, and leaves no change behind when there is none', { tags: 'slow' }, async () => {
     const opened: string[] = [];
     const node = await rig.node({
       name: 'site',
@@ -48,7 +48,7 @@ describe('the command line on a cluster', () => {
     expect((await cli(['inspect', '--data-dir', folder], { env })).stderr).toContain('there is no store in');
   });
 
-  it('publishes with acknowledgements, and says when no stream keeps the events', async () => {
+  it('publishes with acknowledgements, and says when no stream keeps the events', { tags: 'slow' }, async () => {
     const publish = (subject: string, input: string) =>
       cli(['publish', subject, '-', '--nats', rig.server.url, '--json'], { input });
     const events = upTo(500).map((data) => line('add', 'a', 0, { data }));

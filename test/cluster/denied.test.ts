@@ -150,22 +150,29 @@ describe('a missing permission', () => {
     ['pulling input', { publish: ['$JS.API.CONSUMER.MSG.NEXT.>'] }, {}, /Publish to .*MSG\.NEXT/],
     ['hearing other nodes', { subscribe: ['callboard.sys.>'] }, {}, /Subscription to "callboard.sys/],
     ["the agents' subjects", { subscribe: ['lists.>'] }, CORE, /Subscription to "lists.>"/],
-  ])('for %s makes a running node unready, until it is granted', async (_, denied, options, message) => {
-    const { server, free, start } = await setUp({});
-    const node = await start(options);
-    const produce = (subject: string) =>
-      free.publish('lists.x', JSON.stringify({ specversion: '1.0', id: subject, source: '/t', type: 'add', subject }));
-    await server.reload(denying(denied));
-    // Enough to use up a pull request that the server already has.
-    if (denied.publish?.[0]?.startsWith('$')) for (const n of upTo(9000)) produce(`k${n % 10}`);
-    await eventually(async () => expect((await node.readiness()).problems.join()).toMatch(message));
-    await server.reload(denying({}));
-    await eventually(async () => expect(await node.readiness()).toMatchObject({ ready: true }));
-    produce('later');
-    await eventually(async () => expect(await seenBy(node, 'later')).toHaveLength(1));
-  });
+  ])(
+    'for %s makes a running node unready, until it is granted',
+    { tags: 'slow' },
+    async (_, denied, options, message) => {
+      const { server, free, start } = await setUp({});
+      const node = await start(options);
+      const produce = (subject: string) =>
+        free.publish(
+          'lists.x',
+          JSON.stringify({ specversion: '1.0', id: subject, source: '/t', type: 'add', subject }),
+        );
+      await server.reload(denying(denied));
+      // Enough to use up a pull request that the server already has.
+      if (denied.publish?.[0]?.startsWith('$')) for (const n of upTo(9000)) produce(`k${n % 10}`);
+      await eventually(async () => expect((await node.readiness()).problems.join()).toMatch(message));
+      await server.reload(denying({}));
+      await eventually(async () => expect(await node.readiness()).toMatchObject({ ready: true }));
+      produce('later');
+      await eventually(async () => expect(await seenBy(node, 'later')).toHaveLength(1));
+    },
+  );
 
-  it("makes a client's send and read reject by name", async () => {
+  it("makes a client's send and read reject by name", { tags: 'slow' }, async () => {
     const { server, start } = await setUp({});
     await start({ nats: server.as('free:p') });
     const client = await connectSystem({ nats: server.as('node:p'), logger: false });
@@ -176,7 +183,7 @@ describe('a missing permission', () => {
     await expect(client.send('list', 'a', { type: 'add' })).rejects.toThrow(/Publish to .*mail/);
   });
 
-  it("is logged for the program's subscription, which begins when it is granted", async () => {
+  it("is logged for the program's subscription, which begins when it is granted", { tags: 'slow' }, async () => {
     const { server, free, start } = await setUp({ subscribe: ['news'] });
     const node = await start(CORE);
     const heard: string[] = [];

@@ -46,12 +46,16 @@ async function projection(through: System<any>, options: object) {
 
 describe('a durable subscription on a node', () => behavesDurably(node));
 
-describe('a durable subscription on a client of two nodes', () => behavesDurably(() => twoNodes().then(client)));
+describe('a durable subscription on a client of two nodes', { tags: 'slow' }, () =>
+  behavesDurably(() => twoNodes().then(client)),
+);
 
 describe('a durable subscription with core NATS', () => behavesDurably(() => rig.node({ durable: false })));
 
 describe('a durable subscription in a cluster', () => {
-  it('gives the events to one node, and to the other when that unsubscribes or stops, with no repeat', async () => {
+  it('gives the events to one node, and to the other when that unsubscribes or stops, with no repeat', {
+    tags: 'slow',
+  }, async () => {
     const [a, b] = await twoNodes();
     const first = listen(a);
     await a.idle();
@@ -68,7 +72,7 @@ describe('a durable subscription in a cluster', () => {
     expect(byActor([...first.events, ...second.events, ...third.events])).toEqual(KEYS.map(() => upTo(7)));
   });
 
-  it('misses nothing when the node that has it, and half of the partitions, is killed', async () => {
+  it('misses nothing when the node that has it, and half of the partitions, is killed', { tags: 'slow' }, async () => {
     const survivor = await node();
     const { child, lines, ended } = await projection(survivor, { dataDir: scratchFolder() });
     await untilShared([[survivor, 2]]);
@@ -83,7 +87,7 @@ describe('a durable subscription in a cluster', () => {
     await eventually(() => expectNoGap([...printed(lines), ...events], 60));
   });
 
-  it('hands out no more of its batch in a process that was paused and lost the lease', async () => {
+  it('hands out no more of its batch in a process that was paused and lost the lease', { tags: 'slow' }, async () => {
     const system = await node();
     listen(system).off();
     await Promise.all(upTo(10).map((n) => shout(system, 'key-1', n)));
@@ -100,7 +104,7 @@ describe('a durable subscription in a cluster', () => {
     expect(printed(lines).map(({ data }) => data)).toEqual([1, 2, 3, 11]);
   });
 
-  it('goes on after the server has restarted', async () => {
+  it('goes on after the server has restarted', { tags: 'slow' }, async () => {
     const system = await node();
     const { events } = listen(await client());
     await eventually(async () => expect((await system.subscriptions.list())[0]).toHaveProperty('subscriber'));
@@ -110,7 +114,7 @@ describe('a durable subscription in a cluster', () => {
     await eventually(() => expectNoGap(events, 21));
   });
 
-  it('keeps what other processes publish, also while no node runs', async () => {
+  it('keeps what other processes publish, also while no node runs', { tags: 'slow' }, async () => {
     const first = await node();
     const early = await client();
     listen(first).off();
@@ -154,7 +158,9 @@ describe('a durable subscription in a cluster', () => {
     expect(notes).toMatchObject([{ subscription: 'news' }]);
   });
 
-  it('moves to the subscriber with the new subject in a deploy, and back if that leaves', async () => {
+  it('moves to the subscriber with the new subject in a deploy, and back if that leaves', {
+    tags: 'slow',
+  }, async () => {
     const system = await node();
     const old = listen(system);
     await system.idle();
@@ -169,7 +175,7 @@ describe('a durable subscription in a cluster', () => {
     expect([renewed.data(), old.data()]).toEqual([[1], [2]]);
   });
 
-  it('ends the subscribers in other processes when it is removed', async () => {
+  it('ends the subscribers in other processes when it is removed', { tags: 'slow' }, async () => {
     const nodes = await twoNodes();
     for (const one of nodes) listen(one);
     await Promise.all(nodes.map((one) => one.idle()));
@@ -179,7 +185,9 @@ describe('a durable subscription in a cluster', () => {
     expect(await nodes[0].subscriptions.list()).toEqual([]);
   });
 
-  it("keeps its backlog and each actor's order through two imports with other numbers of partitions", async () => {
+  it("keeps its backlog and each actor's order through two imports with other numbers of partitions", {
+    tags: 'slow',
+  }, async () => {
     async function move(from: string[], to: string[], partitions: string): Promise<void> {
       const file = join(scratchFolder(), 'backup');
       expect(await cli(['export', file, ...from])).toMatchObject({ code: 0 });

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { join } from 'node:path';
 import { connectSystem } from 'callboard';
 import { headers } from 'nats';

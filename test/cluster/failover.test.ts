@@ -1,3 +1,4 @@
+// @module-tag slow
 import { connectSystem } from 'callboard';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { startProgram } from '../support/programs.js';

@@ -22,7 +22,9 @@ describe('a first start beside an embedded store', () => {
     return dataDir;
   }
 
-  it('is refused before any stream is made, and goes ahead after the commands that it names', async () => {
+  it('is refused before any stream is made, and goes ahead after the commands that it names', {
+    tags: 'slow',
+  }, async () => {
     const dataDir = await embedded(scratchFolder(), 1, 2);
     await expect(rig.node({ dataDir })).rejects.toMatchObject({
       code: 'CONFLICT',
@@ -38,7 +40,7 @@ describe('a first start beside an embedded store', () => {
     expect(node.logs).toContainEqual(expect.objectContaining({ level: 'warn', file: join(dataDir, 'store.mdb') }));
   });
 
-  it('is refused while a cluster that another node began is empty', async () => {
+  it('is refused while a cluster that another node began is empty', { tags: 'slow' }, async () => {
     const dataDir = await embedded(scratchFolder(), 1);
     const other = await rig.node();
     await expect(rig.node({ dataDir })).rejects.toMatchObject({ code: 'CONFLICT' });
@@ -46,7 +48,7 @@ describe('a first start beside an embedded store', () => {
     expect(await seenBy(await rig.node({ dataDir }), 'a')).toEqual([9]);
   });
 
-  it('goes ahead if the store is empty, or the folder has only tokens and a cache', async () => {
+  it('goes ahead if the store is empty, or the folder has only tokens and a cache', { tags: 'slow' }, async () => {
     const other = scratchFolder();
     writeFileSync(join(other, 'tokens.json'), '[]');
     for (const dataDir of [await embedded(scratchFolder()), other, other]) {
@@ -56,7 +58,7 @@ describe('a first start beside an embedded store', () => {
     }
   });
 
-  it('is refused for the default folder too, and goes ahead with another', async () => {
+  it('is refused for the default folder too, and goes ahead with another', { tags: 'slow' }, async () => {
     const cwd = scratchFolder();
     await embedded(join(cwd, '.callboard'), 1);
     const run = ['run', fixture('agents.js'), '--nats', rig.server.url, '--workers', '1', '--partitions', '2'];
@@ -108,7 +110,7 @@ describe('`callboard publish` before a first start', () => {
     stderr: expect.stringMatching(/NOT_FOUND.*callboard run --nats.*--no-durable/),
   };
 
-  it('fails and says what to do, unless told that nobody need listen', async () => {
+  it('fails and says what to do, unless told that nobody need listen', { tags: 'slow' }, async () => {
     expect(await publish(rig.server.url)).toMatchObject(FAILURE);
     expect((await publish(rig.server.url, '--no-durable')).code).toBe(0);
   });

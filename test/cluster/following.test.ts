@@ -29,7 +29,7 @@ it('stops only when an event that waits for a follower is sent', async () => {
   expect(await system.inspect('order', 'o')).toMatchObject({ context: { notes: 1 } });
 });
 
-it('finds and follows actors while their partitions move', async () => {
+it('finds and follows actors while their partitions move', { tags: 'slow' }, async () => {
   const first = await node();
   const client = await connect();
   const keys = upTo(16).map((number) => `o${number}`);

@@ -84,7 +84,10 @@ async function restore(file: string, target: 'folder' | 'JetStream', partitions 
 }
 
 describe('an export of a running cluster', () => {
-  it('loses and doubles no message, while logs are compacted, one node is killed and another starts', async () => {
+  it('loses and doubles no message, while logs are compacted, one node is killed and another starts', {
+    tags: 'slow',
+    timeout: 240_000,
+  }, async () => {
     const [file, node] = [newFile(), await startNode()];
     const flags = ['--nats', rig.server.url, '--workers', '1', '--lease-ms', '2000', '--data-dir', scratchFolder()];
     const victim = startCli(['run', agents, ...flags]);
@@ -133,7 +136,7 @@ describe('an export of a running cluster', () => {
     expect(await countTransfers(await restore(file, 'folder', 3))).toBe(count);
     expect(await countTransfers(await restore(file, 'JetStream'))).toBe(count);
     expect(await countTransfers(await restore(file, 'JetStream', 8))).toBe(count);
-  }, 240_000);
+  });
 
   it('takes from beyond its cut the outputs that were committed within it, and nothing else', async () => {
     const cluster = await streams();
@@ -158,7 +161,7 @@ describe('an export of a running cluster', () => {
     expect(pieces.slice(1)).toMatchObject([{ unread: { text: 'early' } }, { unread: { text: 'within' } }]);
   });
 
-  it('outlasts a restart of the server', async () => {
+  it('outlasts a restart of the server', { tags: 'slow' }, async () => {
     const [file, cluster] = [newFile(), await streams()];
     await startNode();
     for (const id of upTo(20)) await transfer(id);
@@ -173,27 +176,31 @@ describe('an export of a running cluster', () => {
     expect(await countTransfers(await restore(file, 'folder'))).toBe(20);
   });
 
-  it.each(['INPUT', 'LOG_0'])('starts over if a node that does not hear it purges %s', async (stream) => {
-    const [file, first] = [newFile(), await startNode()];
-    for (const id of upTo(20)) await transfer(id);
-    await first.idle();
-    await first.stop();
-    await transfer(21);
-    const cluster = await streams();
-    vi.spyOn(cluster.streams.link, 'publish').mockImplementation(() => {});
-    let attempts = 0;
-    // Input that the nodes have trimmed is not lost, so it must not be skipped.
-    await exportCluster(cluster, true, async (contents) => {
-      if (++attempts > 1) return writeBackup(file, contents);
-      const { last } = await cluster.streams.span(`callboard_${stream}`);
-      const node = await startNode();
-      for (let id = 22; stream !== 'INPUT' && (await firstOf(stream)) <= last; id++)
-        await transfer(id).then(() => node.idle());
-      await eventually(async () => expect(await firstOf(stream)).toBeGreaterThan(last));
-      await node.stop();
-      return writeBackup(file, contents).finally(() => expect(existsSync(file)).toBe(false));
-    });
-    expect(attempts).toBe(2);
-    expect(await countTransfers(await restore(file, 'folder'))).toBeGreaterThanOrEqual(21);
-  });
+  it.each(['INPUT', 'LOG_0'])(
+    'starts over if a node that does not hear it purges %s',
+    { tags: 'slow' },
+    async (stream) => {
+      const [file, first] = [newFile(), await startNode()];
+      for (const id of upTo(20)) await transfer(id);
+      await first.idle();
+      await first.stop();
+      await transfer(21);
+      const cluster = await streams();
+      vi.spyOn(cluster.streams.link, 'publish').mockImplementation(() => {});
+      let attempts = 0;
+      // Input that the nodes have trimmed is not lost, so it must not be skipped.
+      await exportCluster(cluster, true, async (contents) => {
+        if (++attempts > 1) return writeBackup(file, contents);
+        const { last } = await cluster.streams.span(`callboard_${stream}`);
+        const node = await startNode();
+        for (let id = 22; stream !== 'INPUT' && (await firstOf(stream)) <= last; id++)
+          await transfer(id).then(() => node.idle());
+        await eventually(async () => expect(await firstOf(stream)).toBeGreaterThan(last));
+        await node.stop();
+        return writeBackup(file, contents).finally(() => expect(existsSync(file)).toBe(false));
+      });
+      expect(attempts).toBe(2);
+      expect(await countTransfers(await restore(file, 'folder'))).toBeGreaterThanOrEqual(21);
+    },
+  );
 });

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { connectSystem } from 'callboard';
 import { afterEach, expect, it } from 'vitest';
 import { startProgram } from '../support/programs.js';

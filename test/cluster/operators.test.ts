@@ -37,7 +37,9 @@ describe.each(['an embedded system', 'a client'])('an operator of %s', (kind) =>
   const start = async () =>
     kind === 'a client' ? rig.node(options).then(client) : startSystem({ ...options, partitions: 4 });
 
-  it("replays more than a step holds, each once and in its actor's order, and discards the rest", async () => {
+  it("replays more than a step holds, each once and in its actor's order, and discards the rest", {
+    tags: 'slow',
+  }, async () => {
     const system = await start();
     const fix = await fail(system, ['a', 'b'], 300);
     await fail(system, ['a', 'c', 'd'], 2, 'other');
@@ -109,7 +111,9 @@ it('records an act once, and gives the same counts, when every command is stored
   await eventually(() => expect(new Set(answers)).toEqual(firstAnswers));
 });
 
-it('groups messages that could not be read under `null`, and replays each once though it fails again', async () => {
+it('groups messages that could not be read under `null`, and replays each once though it fails again', {
+  tags: 'slow',
+}, async () => {
   const node = await rig.node(options);
   await fail(node, ['a'], 1);
   for (const n of upTo(3)) await rig.client.jetstream().publish('sink.a', `garbage ${n}`);
@@ -123,7 +127,9 @@ it('groups messages that could not be read under `null`, and replays each once t
   expect(await node.deadLetters.list()).toMatchObject([{ key: 'a' }]);
 });
 
-it('records an act on releases once, though no node ran then, and through restarts and an import', async () => {
+it('records an act on releases once, though no node ran then, and through restarts and an import', {
+  tags: 'slow',
+}, async () => {
   for (const release of ['v1', 'v2']) {
     const node = await rig.node({ agents: fixture(release === 'v1' ? 'shop.js' : 'shop-next.js'), release });
     await untilShared([[node, 4]]);
@@ -148,7 +154,9 @@ it('records an act on releases once, though no node ran then, and through restar
   expect((await acts(imported)).sort()).toEqual([...expected, 'retire cy'].sort());
 });
 
-it("says whose figures `inspect --url` shows, and that dead letters outlast a node's count", async () => {
+it("says whose figures `inspect --url` shows, and that dead letters outlast a node's count", {
+  tags: 'slow',
+}, async () => {
   const first = await rig.node(options);
   await fail(first, ['a'], 2);
   await first.stop();

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { connectSystem } from 'callboard';
 import { expect, it, onTestFinished } from 'vitest';
 import { partitionOf } from '../../src/agent/keys.js';

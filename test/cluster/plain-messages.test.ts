@@ -31,7 +31,7 @@ describe.each([
       return seen;
     });
 
-  it('are read as JSON, MessagePack or protobuf, with or without a content type', async () => {
+  it('are read as JSON, MessagePack or protobuf, with or without a content type', { tags: 'slow' }, async () => {
     const system = await start();
     const packed = Reading.encode({ celsius: 5 }).finish();
     await publish('sensors.a.json', celsius(1));

@@ -46,7 +46,7 @@ const REFUSED: [setting: string, config: Record<string, unknown>, streams: Which
   ['persist_mode', { persist_mode: 'async' }, OWN, 12],
 ];
 
-it('refuses a stream by the name of the setting, and leaves no other', async () => {
+it('refuses a stream by the name of the setting, and leaves no other', { tags: 'slow' }, async () => {
   const site = await startSite();
   await site.api.add({ name: 'OTHER' });
   for (const [setting, config, streams] of REFUSED.filter(([, , , since = 9]) => site.since(since))) {
@@ -60,7 +60,9 @@ it('refuses a stream by the name of the setting, and leaves no other', async () 
   }
 });
 
-it('gives streams with the plain subjects the identity on which the first nodes agree, and keeps their settings', async () => {
+it('gives streams with the plain subjects the identity on which the first nodes agree, and keeps their settings', {
+  tags: 'slow',
+}, async () => {
   const site = await startSite();
   for (const which of STORES) await premake(site, which, { max_bytes: 2 ** 26, deny_delete: true });
   await premake(site, 'INPUT', { subjects: ['lists.>', 'callboard.in.>', 'callboard.sys.mail.*'], max_bytes: 2 ** 25 });
@@ -80,7 +82,7 @@ it('gives streams with the plain subjects the identity on which the first nodes 
   expect([await seenBy(node, 'a'), await seenBy(node, 'b')]).toEqual([['a'], ['b']]);
 });
 
-it('refuses deny_delete only where replicas are trimmed by deleting', async () => {
+it('refuses deny_delete only where replicas are trimmed by deleting', { tags: 'slow' }, async () => {
   const [site] = await startCluster(3);
   await eventually(() => premake(site!, 'LOG_0', { deny_delete: true, num_replicas: 3 }));
   if (site!.since(10)) expect(await site!.establish(1)).toMatchObject({ partitions: 1 });

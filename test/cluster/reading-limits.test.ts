@@ -16,17 +16,21 @@ const BOUND = { jetstream: { inputStream: 'EVENTS' } };
 /** Fits in a message, but not in base64. */
 const LARGE = 'x'.repeat(850_000);
 
-it.for([1, 100])('reads with one consumer from a server with max_request_batch: %i', async (batch) => {
-  const { server, client } = await ownServer({
-    config: `jetstream { limits { max_request_batch: ${batch}, max_ack_pending: 1 } }`,
-  });
-  const node = await nodeAt(server.url);
-  await node.idle();
-  const made = await client.countConsumers(INPUT);
-  await client.add('a', upTo(500));
-  expect(await seenBy(node, 'a')).toEqual(upTo(500));
-  expect(made()).toBe(0);
-});
+it.for([1, 100])(
+  'reads with one consumer from a server with max_request_batch: %i',
+  { tags: 'slow' },
+  async (batch) => {
+    const { server, client } = await ownServer({
+      config: `jetstream { limits { max_request_batch: ${batch}, max_ack_pending: 1 } }`,
+    });
+    const node = await nodeAt(server.url);
+    await node.idle();
+    const made = await client.countConsumers(INPUT);
+    await client.add('a', upTo(500));
+    expect(await seenBy(node, 'a')).toEqual(upTo(500));
+    expect(made()).toBe(0);
+  },
+);
 
 it("keeps within a stream's consumer_limits", async ({ skip }) => {
   const { server, client, predates210 } = await ownServer();
@@ -38,7 +42,7 @@ it("keeps within a stream's consumer_limits", async ({ skip }) => {
   expect(await seenBy(node, 'a')).toEqual(upTo(50));
 });
 
-it('runs where the account allows one consumer on each stream', async () => {
+it('runs where the account allows one consumer on each stream', { tags: 'slow' }, async () => {
   const config = 'accounts { A { jetstream { max_consumers: 1 }, users: [{ user: a }] } }\nno_auth_user: a';
   const { server, client } = await ownServer({ config });
   await client.streams.add({ name: 'EVENTS', subjects: ['lists.>'] });
@@ -49,21 +53,21 @@ it('runs where the account allows one consumer on each stream', async () => {
   expect((await seenBy(await nodeAt(server.url, { ...BOUND, partitions: 4 }), 'a')).slice(1)).toEqual([1, 2]);
 });
 
-it('fails a start by name if no consumer is to be had', async () => {
+it('fails a start by name if no consumer is to be had', { tags: 'slow' }, async () => {
   const { server, client } = await ownServer();
   await client.streams.add({ name: 'EVENTS', subjects: ['lists.>'], max_consumers: 1 });
   await client.consumers.add('EVENTS', { durable_name: 'other', ack_policy: 'explicit' });
   await expect(nodeAt(server.url, BOUND)).rejects.toThrow(/EVENTS.*max_consumers/);
 });
 
-it('fails a start by name if it may not ask for messages', async () => {
+it('fails a start by name if it may not ask for messages', { tags: 'slow' }, async () => {
   const permissions = `{ publish: { deny: ["$JS.API.CONSUMER.MSG.NEXT.${INPUT}.>"] } }`;
   const config = `authorization { users: [{ user: a, password: a, permissions: ${permissions} }] }\nno_auth_user: a`;
   const { server } = await ownServer({ config });
   await expect(nodeAt(server.url)).rejects.toThrow(/Permissions Violation.*CONSUMER\.MSG\.NEXT\.callboard_INPUT/i);
 });
 
-it('reports a status that it does not know, backs off, and goes on when it ends', async () => {
+it('reports a status that it does not know, backs off, and goes on when it ends', { tags: 'slow' }, async () => {
   const { server, client } = await ownServer();
   const node = await nodeAt(server.url);
   const times: number[] = [];
@@ -84,7 +88,7 @@ it('reports a status that it does not know, backs off, and goes on when it ends'
   await eventually(async () => expect((await node.readiness()).ready).toBe(true));
 });
 
-it('turns unready if it may not trim', async () => {
+it('turns unready if it may not trim', { tags: 'slow' }, async () => {
   const permissions = `{ publish: { deny: ["$JS.API.STREAM.PURGE.${INPUT}"] } }`;
   const config = `authorization { users: [{ user: a, password: a, permissions: ${permissions} }] }\nno_auth_user: a`;
   const { server, client } = await ownServer({ config });
@@ -108,7 +112,9 @@ it('reads a bound stream that is full of holes with one consumer, and one line i
   expect(node.logs.filter(({ level }) => level === 'error')).toHaveLength(1);
 });
 
-it('starts on a full input stream, and drains it while actors tell each other more than it holds', async () => {
+it('starts on a full input stream, and drains it while actors tell each other more than it holds', {
+  tags: 'slow',
+}, async () => {
   const { server, client } = await ownServer();
   const options = { agents: fixture('loud.js'), partitions: 1, jetstream: { leaseMs: 2000 } };
   await (await nodeAt(server.url, options)).stop();
@@ -120,7 +126,7 @@ it('starts on a full input stream, and drains it while actors tell each other mo
   await eventually(async () => expect((await node.stats()).processed).toBe(2 * 60 + 7));
 });
 
-it("trims a full input stream though one node's partitions have nothing in it", async () => {
+it("trims a full input stream though one node's partitions have nothing in it", { tags: 'slow' }, async () => {
   const { server, client } = await ownServer();
   const [one, other] = await Promise.all([nodeAt(server.url), nodeAt(server.url)]);
   await untilShared([
@@ -169,7 +175,7 @@ it('looks up messages over a leaf link, whatever their size', async () => {
   }
 });
 
-it('shares large events between nodes on a leaf server', async () => {
+it('shares large events between nodes on a leaf server', { tags: 'slow' }, async () => {
   const { hub, leaf } = await hubAndLeaf();
   const start = () => nodeAt(leaf.url, { jetstream: { domain: 'hub', replicas: 1 } });
   const [one, other] = await Promise.all([start(), start()]);

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { partitionSubject } from 'callboard';
 import { afterEach, expect, it } from 'vitest';
 import { partitionOf } from '../../src/agent/keys.js';

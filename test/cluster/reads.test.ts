@@ -23,7 +23,7 @@ async function connect(): Promise<System<any>> {
 
 const lastSequence = async (): Promise<number> => (await (await rig.streams()).info(INPUT)).state.last_seq;
 
-it('writes no read to the input stream', async () => {
+it('writes no read to the input stream', { tags: 'slow' }, async () => {
   const node = await rig.node();
   const client = await connect();
   await client.send('list', 'a', { type: 'add', data: 1 });
@@ -40,7 +40,9 @@ it('writes no read to the input stream', async () => {
   expect(await lastSequence()).toBe(before);
 });
 
-it("shows what anybody had accepted before the read, whichever node has the stream's last message", async () => {
+it("shows what anybody had accepted before the read, whichever node has the stream's last message", {
+  tags: 'slow',
+}, async () => {
   const options = { agents: fixture('lists.js') };
   const nodes = await Promise.all([rig.node(options), rig.node(options)]);
   await untilShared(nodes.map((node) => [node, 2]));
@@ -64,7 +66,9 @@ it('shows what the reader itself has sent without waiting', async () => {
   }
 });
 
-it('answers a stale read from the last commit while a backlog waits, and other actors too', async () => {
+it('answers a stale read from the last commit while a backlog waits, and other actors too', {
+  tags: 'slow',
+}, async () => {
   await rig.node({ agents: slow });
   const client = await connect();
   await client.send('meter', 'hot', { type: 'work', data: { ms: 0 } });
@@ -80,7 +84,7 @@ it('answers a stale read from the last commit while a backlog waits, and other a
   expect((await client.actors({ stale: true })).map(({ key }) => key)).toContain('hot');
 });
 
-it('does not wait for a last message that was deleted from a bound stream', async () => {
+it('does not wait for a last message that was deleted from a bound stream', { tags: 'slow' }, async () => {
   const streams = await rig.streams();
   await streams.add({ name: 'SHARED', subjects: ['lists.>'], max_age: 3600e9 });
   const options = { agents: fixture('lists.js'), jetstream: { inputStream: 'SHARED' } };
@@ -90,7 +94,7 @@ it('does not wait for a last message that was deleted from a bound stream', asyn
   expect(await seenBy(await rig.node(options), 'a')).toEqual([1]);
 });
 
-it('does not run a read that release 0.1.0 left in the stream, and tells its sender', async () => {
+it('does not run a read that release 0.1.0 left in the stream, and tells its sender', { tags: 'slow' }, async () => {
   await (await rig.node()).stop();
   const partition = partitionOf('a', 4);
   const text = JSON.stringify({ op: 'listActors', limit: 1000 });

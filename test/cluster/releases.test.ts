@@ -36,7 +36,9 @@ async function expectAll(system: any, firsts: number[]) {
   expect((await system.releases.list()).kept).toEqual([]);
 }
 
-it('gives a canary its share, keeps its events elsewhere, and applies them in order when it is promoted', async () => {
+it('gives a canary its share, keeps its events elsewhere, and applies them in order when it is promoted', {
+  tags: 'slow',
+}, async () => {
   const old = await v1();
   const canary = await v2({ share: 0.25 });
   await untilShared([
@@ -65,7 +67,9 @@ it('gives a canary its share, keeps its events elsewhere, and applies them in or
   expect(await seenBy(canary, 'sent', 'extra')).toEqual([1]);
 });
 
-it('rolls back with no edit and no second migration, and loses nothing that came meanwhile', async () => {
+it('rolls back with no edit and no second migration, and loses nothing that came meanwhile', {
+  tags: 'slow',
+}, async () => {
   const old = await v1();
   for (const key of ['used', 'idle']) await old.send('item', key, { type: 'add', data: 1 });
   await old.idle();
@@ -110,7 +114,9 @@ it('rolls back with no edit and no second migration, and loses nothing that came
   expect((await next.inspect('item', 'used'))!.context).toEqual({ price: 2500, seen: [1, 2, 3] });
 });
 
-it("lets the old code go on when the only new node has stopped, and a client's readiness follows", async () => {
+it("lets the old code go on when the only new node has stopped, and a client's readiness follows", {
+  tags: 'slow',
+}, async () => {
   await (await v1()).stop();
   const next = await v2();
   const client = await connectSystem({ nats: rig.server.url, logger: false });
@@ -124,14 +130,14 @@ it("lets the old code go on when the only new node has stopped, and a client's r
   expect([await client.readiness(), await old.readiness()]).toMatchObject([{ ready: true }, { ready: true }]);
 });
 
-it('rolls back while no node runs, and refuses if there was no earlier release', async () => {
+it('rolls back while no node runs, and refuses if there was no earlier release', { tags: 'slow' }, async () => {
   await (await v1()).stop();
   expect(await command('rollback')).toMatchObject({ code: 1, stderr: expect.stringContaining('none to roll back to') });
   await (await v2()).stop();
   expect((await command('rollback', '--json')).json()).toMatchObject({ label: 'v1', status: 'leading', nodes: 0 });
 });
 
-it('names in `check` what a deploy would drop', async () => {
+it('names in `check` what a deploy would drop', { tags: 'slow' }, async () => {
   await v2();
   const { json, code } = await command('check', fixture('shop.js'), '--json');
   expect(code).toBe(0);
@@ -147,7 +153,7 @@ it('names in `check` what a deploy would drop', async () => {
   expect((await command('check', fixture('shop-next.js'), '--json')).json().dropped).toEqual([]);
 });
 
-it("stops keeping a retired release's events, and taking its subjects", async () => {
+it("stops keeping a retired release's events, and taking its subjects", { tags: 'slow' }, async () => {
   await (await v1()).stop();
   await (await v2()).stop();
   const old = await v1();
@@ -162,7 +168,7 @@ it("stops keeping a retired release's events, and taking its subjects", async ()
   await expect(rig.produce('extras.x', { type: 'add', subject: 'a' })).rejects.toMatchObject({ code: '503' });
 });
 
-it('carries the releases, and the events that are kept or unread, through a backup', async () => {
+it('carries the releases, and the events that are kept or unread, through a backup', { tags: 'slow' }, async () => {
   await (await v1()).stop();
   await (await v2()).stop();
   const old = await v1();
@@ -200,7 +206,9 @@ it('leaves the rest to the old release beside two canaries, and never rolls back
   await expect(old.releases.rollback()).rejects.toMatchObject({ code: 'NOT_FOUND' });
 });
 
-it('gives a plain message the type of the code that applies it, and keeps one that old code cannot read', async () => {
+it('gives a plain message the type of the code that applies it, and keeps one that old code cannot read', {
+  tags: 'slow',
+}, async () => {
   const start = (name: string) => rig.node({ agents: fixture(name) });
   const publish = (data: number) =>
     Promise.all(['scans.a', 'gates.a'].map((subject) => rig.client.jetstream().publish(subject, `${data}`)));
@@ -221,7 +229,7 @@ it('gives a plain message the type of the code that applies it, and keeps one th
   expect(await again.deadLetters.list()).toEqual([]);
 });
 
-it('fails `check` for a key that a node would be refused for', async () => {
+it('fails `check` for a key that a node would be refused for', { tags: 'slow' }, async () => {
   await rig.node({ agents: fixture('scans.js') });
   expect(await command('check', fixture('scans-rekeyed.js'))).toMatchObject({
     code: 1,

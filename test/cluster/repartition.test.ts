@@ -133,13 +133,17 @@ describe('a system that is imported with another number of partitions', () => {
     ['a folder', 3],
     ['JetStream', 7],
     ['JetStream', 2],
-  ] as const)('keeps all that it had, under the same ids, in %s with %i', async (kind, partitions) => {
-    const target = TARGETS[kind]();
-    await run(target, 'import', file, '--partitions', `${partitions}`);
-    await expectWhole(await start(target, site), partitions);
-  });
+  ] as const)(
+    'keeps all that it had, under the same ids, in %s with %i',
+    { tags: 'slow' },
+    async (kind, partitions) => {
+      const target = TARGETS[kind]();
+      await run(target, 'import', file, '--partitions', `${partitions}`);
+      await expectWhole(await start(target, site), partitions);
+    },
+  );
 
-  it('does so through a second change', async () => {
+  it('does so through a second change', { tags: 'slow' }, async () => {
     const [first, second, between] = [TARGETS['a folder'](), TARGETS['a folder'](), newFile()];
     await run(first, 'import', file, '--partitions', '6');
     await (await start(first, site)).stop();
@@ -157,7 +161,7 @@ describe('a system that is imported with another number of partitions', () => {
 describe.each(Object.entries(TARGETS))('messages between actors, with new partitions in %s,', (_, newTarget) => {
   const agents = fixture('agents.js');
 
-  it('arrive once and in order after a node was killed in mid-flow', async () => {
+  it('arrive once and in order after a node was killed in mid-flow', { tags: 'slow' }, async () => {
     const file = newFile();
     const node = startCli(['run', agents, '--nats', rig.server.url, '--partitions', '4', '--lease-ms', '1000']);
     await node.until(/"msg":"ready"/);
@@ -178,7 +182,7 @@ describe.each(Object.entries(TARGETS))('messages between actors, with new partit
     for (const key of keys) expect(await seenBy(system, key)).toEqual(upTo(100));
   });
 
-  it("arrive ahead of their sender's next one, but for those that their receivers had", async () => {
+  it("arrive ahead of their sender's next one, but for those that their receivers had", { tags: 'slow' }, async () => {
     const [receiver, sender] = ['a', keys.find((key) => partitionOf(key, 3) !== 0)!];
     // More than a partition relays at once, so that the sender's next message would overtake the last of these.
     const [count, had, padding] = [60, 5, 'x'.repeat(200_000)];

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { expect, it, onTestFinished } from 'vitest';
 import { persist, Servers } from '../faults/servers.js';
 import { scratchFolder, upTo } from '../support/systems.js';

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { join } from 'node:path';
 import { createInbox } from '@nats-io/transport-node';
 import { partitionSubject } from 'callboard';

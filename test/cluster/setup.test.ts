@@ -13,7 +13,9 @@ async function withServer(options: Parameters<typeof startNatsServer>[0], work: 
 }
 
 describe('starting on JetStream', () => {
-  it('refuses a node that would send keys to other actors, and a pattern that no stream can take', async () => {
+  it('refuses a node that would send keys to other actors, and a pattern that no stream can take', {
+    tags: 'slow',
+  }, async () => {
     await rig.node();
     await expect(rig.node({ partitions: 8 })).rejects.toThrow('has 4 partitions, not 8');
     await expect(rig.node({ agents: fixture('rekeyed.js') })).rejects.toThrow('agent "list": its key scheme');
@@ -21,13 +23,15 @@ describe('starting on JetStream', () => {
     await expect(connectSystem({ nats: rig.server.url, name: 'other' })).rejects.toThrow('no system named "other"');
   });
 
-  it('refuses to make a lost log anew', async () => {
+  it('refuses to make a lost log anew', { tags: 'slow' }, async () => {
     await (await rig.node()).stop();
     await (await rig.streams()).delete('callboard_LOG_2');
     await expect(rig.node()).rejects.toThrow('callboard_LOG_2 does not exist');
   });
 
-  it('lets two systems read a stream that exists, from where it ends, and leaves its messages', async () => {
+  it('lets two systems read a stream that exists, from where it ends, and leaves its messages', {
+    tags: 'slow',
+  }, async () => {
     const streams = await rig.streams();
     await streams.add({ name: 'EVENTS', subjects: ['lists.>'] });
     await rig.produce('lists.x', { type: 'add', subject: 'x', data: 'history' });
@@ -42,7 +46,7 @@ describe('starting on JetStream', () => {
     expect((await streams.info('EVENTS')).state.first_seq).toBe(1);
   });
 
-  it('stops, and says so, where retention has overtaken a cursor', async () => {
+  it('stops, and says so, where retention has overtaken a cursor', { tags: 'slow' }, async () => {
     await (await rig.node()).stop();
     await rig.produce('lists.x', { type: 'add', subject: 'x', data: 'lost' });
     await (await rig.streams()).purge('callboard_INPUT');
@@ -56,7 +60,7 @@ describe('starting on JetStream', () => {
       await expect(rig.node({ nats })).rejects.toThrow('JetStream is not enabled');
     }));
 
-  it('names a missing permission, and no password', () => {
+  it('names a missing permission, and no password', { tags: 'slow' }, () => {
     const user = '{ user: node, password: s3cret, permissions: { publish: { deny: "callboard.sys.*.log.>" } } }';
     return withServer({ jetstream: true, config: `authorization { users: [${user}] }` }, async (url) => {
       const error = await rig.node({ nats: url.replace('//', '//node:s3cret@') }).catch((thrown) => thrown);

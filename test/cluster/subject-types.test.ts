@@ -78,7 +78,9 @@ describe.each<[string, Partial<SystemOptions>]>([
   });
 });
 
-it('takes over the stream of code without `types` unchanged, and holds its backlog to them', async () => {
+it('takes over the stream of code without `types` unchanged, and holds its backlog to them', {
+  tags: 'slow',
+}, async () => {
   const config = async () => (await (await rig.streams()).info('callboard_INPUT')).config;
   await (await rig.node({ agents: fixture('unguarded.js') })).stop();
   const before = await config();
@@ -89,7 +91,9 @@ it('takes over the stream of code without `types` unchanged, and holds its backl
   expect(await config()).toEqual(before);
 });
 
-it('gives as `acceptedAt()` the time of the stream for a backlog, and of the turn for a tell', async () => {
+it('gives as `acceptedAt()` the time of the stream for a backlog, and of the turn for a tell', {
+  tags: 'slow',
+}, async () => {
   const first = await rig.node({ agents });
   await first.stop();
   await rig.produce('readers.east', event('pass', { data: 'b' }));

@@ -53,7 +53,7 @@ describe('two nodes whose key is a token of the subject', () => {
     return [a, b] as const;
   }
 
-  it('each read only their share, from 2.10 on', async () => {
+  it('each read only their share, from 2.10 on', { tags: 'slow' }, async () => {
     const [a, b] = await start();
     const share = await partitionsOf(a);
     const keys = upTo(40).map((index) => `tür-${index}`);
@@ -67,7 +67,9 @@ describe('two nodes whose key is a token of the subject', () => {
     expect(read.toSorted()).toEqual(shares.toSorted());
   });
 
-  it('move the transform to the subjects that are used, and keep the order across the move', async () => {
+  it('move the transform to the subjects that are used, and keep the order across the move', {
+    tags: 'slow',
+  }, async () => {
     const [a] = await start();
     const keys = upTo(100).map(String);
     for (const data of upTo(120)) await Promise.all(keys.map((key) => publish(`gauges.${key}`, data)));
@@ -76,7 +78,9 @@ describe('two nodes whose key is a token of the subject', () => {
     for (const key of keys) expect(await seenBy(a, key, 'gauge')).toEqual(upTo(121));
   });
 
-  it('give unread events to a new agent that has another key, and then drop the transform', async () => {
+  it('give unread events to a new agent that has another key, and then drop the transform', {
+    tags: 'slow',
+  }, async () => {
     await Promise.all((await start()).map((node) => node.stop()));
     for (const data of upTo(40)) await publish(`gauges.${data}.kwh`, data);
     const agents = fixture('gauges-and-total.js');
@@ -87,7 +91,7 @@ describe('two nodes whose key is a token of the subject', () => {
     expect(await seenBy(a, '7', 'gauge')).toEqual([7, 40]);
   });
 
-  it('keep a dead letter for each key that is not UTF-8', async () => {
+  it('keep a dead letter for each key that is not UTF-8', { tags: 'slow' }, async () => {
     const [a] = await start();
     const socket = connectTcp({ host: '127.0.0.1', port: Number(new URL(rig.server.url).port) }).resume();
     const lines = upTo(12).map((index) => `PUB gauges.t\xfcr${index}.kwh 1\r\n1\r\n`);

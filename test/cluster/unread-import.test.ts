@@ -1,3 +1,4 @@
+// @module-tag slow
 import { join } from 'node:path';
 import type { System } from 'callboard';
 import { describe, expect, it } from 'vitest';

@@ -24,7 +24,7 @@ async function posingAs(version: string): Promise<string> {
   return `nats://127.0.0.1:${(proxy.address() as AddressInfo).port}`;
 }
 
-it('warns of a server that loses streams in a crash, and of no other', async () => {
+it('warns of a server that loses streams in a crash, and of no other', { tags: 'slow' }, async () => {
   const warningsAt = async (nats: string) => {
     const node = await rig.node({ nats });
     await rig.reset();

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { expect, it } from 'vitest';
 import { handlerOf } from '../http/support.js';
 import { eventually, upTo } from '../support/systems.js';

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { beforeEach, expect, it, onTestFinished } from 'vitest';
 import { fromRoot } from '../cli/child.js';
 import { useServer } from '../cluster/support.js';

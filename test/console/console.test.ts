@@ -1,3 +1,4 @@
+// @module-tag slow
 import type { Page } from 'playwright-core';
 import { expect, it } from 'vitest';
 import { handlerOf, startAgents, tokenOf } from '../http/support.js';

@@ -9,7 +9,7 @@ import { confirm, openView, region, serveConsole, shows } from './browser.js';
 const system = await startOrders();
 const url = await serveConsole(handlerOf(system));
 
-it("shows an actor's children and, once it is done, its status and output", async () => {
+it("shows an actor's children and, once it is done, its status and output", { tags: 'slow' }, async () => {
   await system.start('order', 'o1', { input: { items: ['tea'] } });
   const page = await openView(url, 'view', 'actors?agent=order&key=o1');
   await shows(page.getByRole('region', { name: 'Children' }), /delivery waiting delivery › tracker/);
@@ -22,7 +22,7 @@ it("shows an actor's children and, once it is done, its status and output", asyn
   await shows(page.getByRole('region', { name: 'Actors of order' }), 'o1paiddone');
 });
 
-it('shows why an actor has failed, as text, and lets only an operator resume it', async () => {
+it('shows why an actor has failed, as text, and lets only an operator resume it', { tags: 'slow' }, async () => {
   const key = join(scratchFolder(), 'mended');
   await fail(system, key);
   const view = `actors?${new URLSearchParams({ agent: 'flaky', key })}`;
@@ -40,7 +40,7 @@ it('shows why an actor has failed, as text, and lets only an operator resume it'
   expect(await system.inspect('flaky', key)).toMatchObject({ status: 'active', value: 'idle' });
 });
 
-it('leads from the overview to the failed actors, and resumes one in the list', async () => {
+it('leads from the overview to the failed actors, and resumes one in the list', { tags: 'slow' }, async () => {
   const key = join(scratchFolder(), 'listed');
   await fail(system, key);
   const page = await openView(url, 'ana', 'overview');

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { expect, it } from 'vitest';
 import { fixture, useServer } from '../cluster/support.js';
 import { handlerOf } from '../http/support.js';

@@ -10,30 +10,35 @@ import { agents, backupWith, filesWith, fill, KEY, policy, SECRET, STAYS, servic
 
 const start = (dataDir: string, more = {}) => startSystem({ agents, policy, services, dataDir, ...more });
 
-it.each([true, false])('leaves no byte of a purged actor in a folder or a backup, with sync %s', async (sync) => {
-  const dataDir = scratchFolder();
-  const where = ['--data-dir', dataDir];
-  const system = await start(dataDir, { sync, partitions: 2 });
-  const actors = await fill(system);
-  const others = await backupWith(where, [STAYS]);
-  expect(filesWith(dataDir, [SECRET])).toEqual(['store.mdb']);
-  expect(new Set((await backupWith(where)).map((line) => line[0]))).toEqual(new Set('abcdfghilnqrtuwy'));
+it.each([true, false])(
+  'leaves no byte of a purged actor in a folder or a backup, with sync %s',
+  { tags: 'slow' },
+  async (sync) => {
+    const dataDir = scratchFolder();
+    const where = ['--data-dir', dataDir];
+    const system = await start(dataDir, { sync, partitions: 2 });
+    const actors = await fill(system);
+    const others = await backupWith(where, [STAYS]);
+    expect(filesWith(dataDir, [SECRET])).toEqual(['store.mdb']);
+    expect(new Set((await backupWith(where)).map((line) => line[0]))).toEqual(new Set('abcdfghilnqrtuwy'));
 
-  await Promise.all(actors.map(([agent, key]) => system.purge(agent, key)));
-  expect(filesWith(dataDir)).toEqual(['store.mdb']);
-  await system.compact();
+    await Promise.all(actors.map(([agent, key]) => system.purge(agent, key)));
+    expect(filesWith(dataDir)).toEqual(['store.mdb']);
+    await system.compact();
 
-  expect(filesWith(dataDir)).toEqual([]);
-  expect(await backupWith(where)).toEqual([]);
-  const rowsOf = (lines: string[]) => lines.flatMap((line) => line.split('\x1f')).filter((row) => row.includes(STAYS));
-  expect(rowsOf(await backupWith(where, [STAYS]))).toHaveLength(rowsOf(others).length);
-  expect((await system.inspect('customer', 'other-0'))?.context.notes).toContain(STAYS);
-  expectBalanced(await system.stats());
-  await system.stop({ timeoutMs: 100 });
-  expect(filesWith(dataDir)).toEqual([]);
-});
+    expect(filesWith(dataDir)).toEqual([]);
+    expect(await backupWith(where)).toEqual([]);
+    const rowsOf = (lines: string[]) =>
+      lines.flatMap((line) => line.split('\x1f')).filter((row) => row.includes(STAYS));
+    expect(rowsOf(await backupWith(where, [STAYS]))).toHaveLength(rowsOf(others).length);
+    expect((await system.inspect('customer', 'other-0'))?.context.notes).toContain(STAYS);
+    expectBalanced(await system.stats());
+    await system.stop({ timeoutMs: 100 });
+    expect(filesWith(dataDir)).toEqual([]);
+  },
+);
 
-it('compacts by itself after compactAfterMs, also if it was restarted meanwhile', async () => {
+it('compacts by itself after compactAfterMs, also if it was restarted meanwhile', { tags: 'slow' }, async () => {
   const dataDir = scratchFolder();
   const first = await start(dataDir);
   await first.send('customer', KEY, { type: 'note', data: SECRET });
@@ -57,7 +62,9 @@ it('does not write the store anew unless something was purged', async () => {
   expect([after === before, inode()]).toEqual([false, after]);
 });
 
-it('still delivers what waits for a durable subscription, and says so until that is gone too', async () => {
+it('still delivers what waits for a durable subscription, and says so until that is gone too', {
+  tags: 'slow',
+}, async () => {
   const dataDir = scratchFolder();
   const system = await start(dataDir, { partitions: 2 });
   const [heard, awake] = [[] as unknown[], deferred()];
@@ -74,7 +81,7 @@ it('still delivers what waits for a durable subscription, and says so until that
   expect([heard, filesWith(dataDir)]).toEqual([[SECRET], []]);
 });
 
-it('purges and compacts from the command line, which names its user in the audit trail', async () => {
+it('purges and compacts from the command line, which names its user in the audit trail', { tags: 'slow' }, async () => {
   const dataDir = scratchFolder();
   const system = await start(dataDir);
   await system.send('customer', KEY, { type: 'note', data: SECRET });
@@ -86,7 +93,9 @@ it('purges and compacts from the command line, which names its user in the audit
   expect(filesWith(dataDir)).toEqual([]);
 });
 
-it('keeps who purged a key, and finishes with it, through an import with other partitions', async () => {
+it('keeps who purged a key, and finishes with it, through an import with other partitions', {
+  tags: 'slow',
+}, async () => {
   const [dataDir, copy, file] = [scratchFolder(), scratchFolder(), join(scratchFolder(), 'backup')];
   const system = await start(dataDir);
   const keys = upTo(8).map((n) => `${KEY}-${n}`);
@@ -97,7 +106,7 @@ it('keeps who purged a key, and finishes with it, through an import with other p
   for (const key of keys) expect(await imported.audit.list({ key })).toMatchObject([{ caller: 'desk' }]);
 });
 
-it('finishes a purge by itself when it was killed right after the actor was gone', async () => {
+it('finishes a purge by itself when it was killed right after the actor was gone', { tags: 'slow' }, async () => {
   const dataDir = scratchFolder();
   const host = fileURLToPath(new URL('./purging-host.js', import.meta.url));
   expect(await startProgram([process.execPath, host, dataDir]).ended).toMatchObject({ signal: 'SIGKILL' });
@@ -111,7 +120,10 @@ it('finishes a purge by itself when it was killed right after the actor was gone
   expect(mail).toEqual([expect.stringContaining('"data":"new"')]);
 });
 
-it('loses no event to compactions that run beside the turns, or that are killed', async () => {
+it('loses no event to compactions that run beside the turns, or that are killed', {
+  tags: 'slow',
+  timeout: 120_000,
+}, async () => {
   const dataDir = scratchFolder();
   const host = fileURLToPath(new URL('./compacting-host.js', import.meta.url));
   let acknowledged = 0;
@@ -124,4 +136,4 @@ it('loses no event to compactions that run beside the turns, or that are killed'
   }
   expect(filesWith(dataDir)).toEqual([]);
   expect(readdirSync(dataDir).sort()).toEqual(['owner', 'store.mdb', 'store.mdb-lock']);
-}, 120_000);
+});

@@ -163,7 +163,7 @@ describe('purge', () => {
     await held;
   });
 
-  it('sweeps nothing of a fresh actor that starts before the sweep is done', async () => {
+  it('sweeps nothing of a fresh actor that starts before the sweep is done', { tags: 'slow' }, async () => {
     const system = await startSystem({ agents, policy, workers: 1, partitions: 1 });
     const send = (type: string, data: unknown) => system.send('customer', KEY, { type, data });
     await Promise.all(upTo(3000).flatMap(() => [send('judge', SECRET), send('checked', SECRET)]));
@@ -182,7 +182,7 @@ describe('purge', () => {
     expect((await system.inspect('customer', KEY))?.context.notes).toEqual(['new', 'new']);
   });
 
-  it('is finished whenever the system is killed', async () => {
+  it('is finished whenever the system is killed', { tags: 'slow' }, async () => {
     await everyCrashPoint({ agents, policy, logger: false, partitions: 2 }, async (system) => {
       for (const type of ['judge', 'checked', 'gated', 'note'])
         await system.send('customer', KEY, { type, data: SECRET });

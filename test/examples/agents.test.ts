@@ -41,7 +41,7 @@ describe('the example agents', () => {
     });
   });
 
-  it('count a cold spell from below 18 to 19, and a silence of more than six hours', async () => {
+  it('count a cold spell from below 18 to 19, and a silence of more than six hours', { tags: 'slow' }, async () => {
     const point = (second: number, value: number, metric = 'temperature') =>
       line('citadel.telemetry.point', 'attic', second, { data: { metric, value } });
     const { actors } = await replay(

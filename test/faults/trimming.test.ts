@@ -1,3 +1,4 @@
+// @module-tag slow
 import { expect, it, onTestFinished } from 'vitest';
 import { silentLogger } from '../../src/base/log.js';
 import { NatsLink } from '../../src/nats/link.js';

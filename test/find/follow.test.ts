@@ -132,7 +132,7 @@ it('keeps a watcher for hours, and forgets one that has stopped reading', async 
   expect(await late).toMatchObject({ event: { type: 'remind' }, afterGap: true });
 });
 
-it('serves 10,000 watchers, while others never read', async () => {
+it('serves 10,000 watchers, while others never read', { tags: 'slow' }, async () => {
   const system = await embedded();
   const keyOf = (number: number) => `o${number % 2 ? 0 : number}`;
   const toAll = (type: string) =>
@@ -149,7 +149,9 @@ it('serves 10,000 watchers, while others never read', async () => {
   expect(await next(slow)).toMatchObject({ context: { notes: 3 } });
 });
 
-it('drops the oldest turns for a reader that is far behind, and none for one that keeps up', async () => {
+it('drops the oldest turns for a reader that is far behind, and none for one that keeps up', {
+  tags: 'slow',
+}, async () => {
   const system = await embedded({ shardHeapMb: 64 });
   const [slow, quick] = [system.turns('ticket', 't'), system.turns('ticket', 't')];
   const reading = (async () => {
@@ -167,7 +169,7 @@ it('drops the oldest turns for a reader that is far behind, and none for one tha
   expect(turn.event.data.number).toBeGreaterThan(100);
 });
 
-it('streams on the control socket', async () => {
+it('streams on the control socket', { tags: 'slow' }, async () => {
   const dataDir = scratchFolder();
   const system = await embedded({ dataDir });
   const remote = (await connectControl(dataDir))!;
@@ -182,7 +184,7 @@ it('streams on the control socket', async () => {
   await remote.close();
 });
 
-it('gives a watcher that comes during a call its last progress', async () => {
+it('gives a watcher that comes during a call its last progress', { tags: 'slow' }, async () => {
   const bank = deferred<string>();
   const system = await embedded({ services: { bank: () => bank.promise } });
   const reported = new Promise((resolve) => system.subscribe('callboard.call.progress', resolve));
@@ -192,7 +194,7 @@ it('gives a watcher that comes during a call its last progress', async () => {
   bank.resolve('r1');
 });
 
-it('answers 2,000 who wait for one large actor, a few at a time', async () => {
+it('answers 2,000 who wait for one large actor, a few at a time', { tags: 'slow' }, async () => {
   const system = await embedded({ shardHeapMb: 64 });
   await system.send('order', 'o', { type: 'keep', text: 'x'.repeat(50_000) });
   const waits = upTo(2000).map((number) =>

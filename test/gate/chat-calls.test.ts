@@ -214,7 +214,7 @@ describe("a chat caller's share of a tool", () => {
     expect(doors()).toBe('job1 job2 kim1 lee1');
   });
 
-  it('lets others pass a backlog that is too large to wait in memory', async () => {
+  it('lets others pass a backlog that is too large to wait in memory', { tags: 'slow' }, async () => {
     const { system, go, runs } = await sharing({ concurrency: 4 });
     const data = calls('kim', 1, { conversation: CONVERSATION, input: { door: 'k'.repeat(500_000) } });
     for (const n of upTo(40)) await system.send('chat', `kim${n}`, { type: 'go', data }, { caller: 'kim' });

@@ -30,7 +30,7 @@ describe('callboard replay, with tools', () => {
   const replay = (...args: string[]) => cli(['replay', DOORS, '-', ...args], { input, env: { TZ: 'UTC' } });
   const states = ({ actors }: any) => actors.map(({ key, value, context }: any) => `${key} ${value} ${context.last}`);
 
-  it("asks the policy on the recording's clock, an OPA server too, and runs no tool", async () => {
+  it("asks the policy on the recording's clock, an OPA server too, and runs no tool", { tags: 'slow' }, async () => {
     const server = await startOpaServer(
       await programPath('opa'),
       ['doors.rego', 'data.json'].map((name) => join(policy, '..', name)),
@@ -62,7 +62,7 @@ describe('callboard replay, with tools', () => {
     expect(stdout).toContain('2020-01-01T00:00:00.000Z  door "lobby"  door.unlock {"door":"lobby","pin":"[redacted]"}');
   });
 
-  it('lists the calls on which two policies differ', async () => {
+  it('lists the calls on which two policies differ', { tags: 'slow' }, async () => {
     const [differing, same, alone] = await Promise.all([
       replay('--policy', policy, '--compare', stricter, '--json', '--strict'),
       replay('--policy', policy, '--compare', policy, '--strict'),
@@ -101,7 +101,7 @@ describe('callboard run, approvals and audit', () => {
   }
   const lastOf = ({ actors }: any) => Object.fromEntries(actors.map(({ key, context }: any) => [key, context.last]));
 
-  it('takes approved calls through a kill -9, and afterwards says why each door opened', async () => {
+  it('takes approved calls through a kill -9, and afterwards says why each door opened', { tags: 'slow' }, async () => {
     const { operate, json, ran, publish, run } = site();
     const first = await run();
     const data = { hang: true, pin: '4711' };
@@ -164,7 +164,9 @@ describe('callboard run, approvals and audit', () => {
     expect(later.stdout).toBe('No audit record matches.\n');
   });
 
-  it("uses the module's guards and services, reloads the policy unless it is broken, and closes the services", async () => {
+  it("uses the module's guards and services, reloads the policy unless it is broken, and closes the services", {
+    tags: 'slow',
+  }, async () => {
     const file = join(scratchFolder(), 'policy.tar.gz');
     copyFileSync(stricter, file);
     const { json, ran, publish, run } = site({ CALLBOARD_POLICY: file });
@@ -179,7 +181,7 @@ describe('callboard run, approvals and audit', () => {
     expect(ran()).toMatchObject([{ door: 'lobby' }, { closed: true }]);
   });
 
-  it('runs no tool with --shadow, and denies those in --disabled-tools', async () => {
+  it('runs no tool with --shadow, and denies those in --disabled-tools', { tags: 'slow' }, async () => {
     const { json, ran, publish, run } = site();
     const running = await run('--shadow', '--disabled-tools', 'door.lock');
     await publish(line('unlock', 'lobby'), line('lock', 'lobby'));

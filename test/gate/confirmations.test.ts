@@ -230,7 +230,7 @@ describe('a public reason', () => {
 });
 
 describe('a confirmation, through a service', () => {
-  it('is marked on the command line, refused to an operator, and audited with its role', async () => {
+  it('is marked on the command line, refused to an operator, and audited with its role', { tags: 'slow' }, async () => {
     const agents = fromRoot('test/console/fixtures/agents.js');
     const system = await startSystem({ agents, workers: 1, policy: needsCaller });
     const url = await serve(handlerOf(system));

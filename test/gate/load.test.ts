@@ -34,7 +34,7 @@ const viewOf = async (system: System<any>, key = 'lab') => {
 };
 
 describe.each(stores)('on %s', (_, start) => {
-  it('a call and its result pass five minutes of input', async () => {
+  it('a call and its result pass five minutes of input', { tags: 'slow' }, async () => {
     const system = await start({});
     onTestFinished(() => system.stop({ timeoutMs: 0 }));
     system.send('door', 'lab', { type: 'open' }).catch(() => {});
@@ -42,7 +42,7 @@ describe.each(stores)('on %s', (_, start) => {
     expect((await viewOf(system)).value).toBe('open');
   });
 
-  it('a tool does not run if the policy has turned while its start was held up', async () => {
+  it('a tool does not run if the policy has turned while its start was held up', { tags: 'slow' }, async () => {
     const ran = vi.fn();
     const answers = ['allow'];
     const policy = () => {
@@ -59,38 +59,48 @@ describe.each(stores)('on %s', (_, start) => {
   it.each([
     ['the timer', false, 'late'],
     ['a cancel that came before the deadline', true, 'cancelled'],
-  ])('a result that comes after a deadline goes behind %s, though the shard is behind', async (_, cancels, state) => {
-    const ran = () => {
-      flood(system, 400, 10);
-      if (cancels) void system.send('door', 'lab', { type: 'cancel' });
-      return sleep(1600);
-    };
-    const system: System<any> = await start({ services: { ran } });
-    await system.send('door', 'lab', { type: 'hurry' });
-    expect((await viewOf(system)).value).toBe(state);
-    await eventually(async () => expect(await trailOf(system)).toEqual(['allow', 'started', 'cancelled', 'succeeded']));
-  });
+  ])(
+    'a result that comes after a deadline goes behind %s, though the shard is behind',
+    { tags: 'slow' },
+    async (_, cancels, state) => {
+      const ran = () => {
+        flood(system, 400, 10);
+        if (cancels) void system.send('door', 'lab', { type: 'cancel' });
+        return sleep(1600);
+      };
+      const system: System<any> = await start({ services: { ran } });
+      await system.send('door', 'lab', { type: 'hurry' });
+      expect((await viewOf(system)).value).toBe(state);
+      await eventually(async () =>
+        expect(await trailOf(system)).toEqual(['allow', 'started', 'cancelled', 'succeeded']),
+      );
+    },
+  );
 });
 
 it.each([
   ['an async policy', (policy: any) => ({ policy: async (call: any) => policy(call) })],
   ['a guard', (policy: any) => ({ policy, guards: [() => {}] })],
-])('with %s, no tool runs on consent that has stood behind the work of other tools', async (_, gate) => {
-  // The age of a consent is counted in runs, each of which takes at least 30 ms.
-  const askedAt = new Map<string, number>();
-  const ages: number[] = [];
-  const policy = ({ key }: any) => askedAt.set(key, ages.length) && { effect: 'allow' };
-  const ran = ({ key }: any) => {
-    ages.push(ages.length - askedAt.get(key)!);
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30);
-  };
-  const system = await startSystem({ ...options, ...gate(policy), services: { ran } });
-  await Promise.all(upTo(50).map((n) => system.send('door', `k${n}`, { type: 'open' })));
-  await system.idle();
-  expect([ages.length, ages.filter((age) => age > 3)]).toEqual([50, []]);
-});
+])(
+  'with %s, no tool runs on consent that has stood behind the work of other tools',
+  { tags: 'slow' },
+  async (_, gate) => {
+    // The age of a consent is counted in runs, each of which takes at least 30 ms.
+    const askedAt = new Map<string, number>();
+    const ages: number[] = [];
+    const policy = ({ key }: any) => askedAt.set(key, ages.length) && { effect: 'allow' };
+    const ran = ({ key }: any) => {
+      ages.push(ages.length - askedAt.get(key)!);
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30);
+    };
+    const system = await startSystem({ ...options, ...gate(policy), services: { ran } });
+    await Promise.all(upTo(50).map((n) => system.send('door', `k${n}`, { type: 'open' })));
+    await system.idle();
+    expect([ages.length, ages.filter((age) => age > 3)]).toEqual([50, []]);
+  },
+);
 
-it('is idle while calls wait for a slow rate, in memory and in the store', async () => {
+it('is idle while calls wait for a slow rate, in memory and in the store', { tags: 'slow' }, async () => {
   const ran = vi.fn();
   const system = await startSystem({ ...options, services: { ran } });
   await Promise.all(upTo(30).map((n) => system.send('door', `k${n}`, { type: 'beg', data: 'x'.repeat(900_000) })));
@@ -98,7 +108,7 @@ it('is idle while calls wait for a slow rate, in memory and in the store', async
   expect(ran).toHaveBeenCalledOnce();
 });
 
-it("asks the policy again when a slow guard has outlasted the policy's answer", async () => {
+it("asks the policy again when a slow guard has outlasted the policy's answer", { tags: 'slow' }, async () => {
   let effect = 'allow';
   const guards = [
     async () => {
@@ -111,7 +121,9 @@ it("asks the policy again when a slow guard has outlasted the policy's answer", 
   expect([(await viewOf(system)).value, await trailOf(system)]).toEqual(['refused', ['deny']]);
 });
 
-it('does not start a recovered call whose cancel the stream had accepted behind a backlog', async () => {
+it('does not start a recovered call whose cancel the stream had accepted behind a backlog', {
+  tags: 'slow',
+}, async () => {
   const asked = vi.fn(() => new Promise<never>(() => {}));
   const first = await rig.node({ ...options, policy: asked, jetstream: { leaseMs: 500 } });
   await first.send('door', 'lab', { type: 'open' });
@@ -126,7 +138,7 @@ it('does not start a recovered call whose cancel the stream had accepted behind 
 });
 
 describe('an isolated tool', () => {
-  it('sends, reports progress, knows its caller, and gives JSON forms and whole errors', async () => {
+  it('sends, reports progress, knows its caller, and gives JSON forms and whole errors', { tags: 'slow' }, async () => {
     const system = await startSystem(options);
     const heard: any[] = [];
     system.subscribe('callboard.call.progress', ({ data }) => heard.push(data));
@@ -155,7 +167,7 @@ describe('an isolated tool', () => {
     }
   });
 
-  it('does not run on consent that is older than its thread', async () => {
+  it('does not run on consent that is older than its thread', { tags: 'slow' }, async () => {
     vi.stubEnv('LOAD_MS', '600');
     let deniesFrom = Infinity;
     const policy = () => {
@@ -174,7 +186,9 @@ describe('audit events on NATS', () => {
     await system.idle();
   };
 
-  it('reach a subscriber from the moment that it listens, each with the id of its record', async () => {
+  it('reach a subscriber from the moment that it listens, each with the id of its record', {
+    tags: 'slow',
+  }, async () => {
     const system = await rig.node(options);
     await openAll(system, 'unheard');
     const heard: any[] = [];

@@ -76,8 +76,10 @@ it.each<[string, unknown, number, RegExp]>([
   expect(await api(path, body)).toMatchObject({ status, json: { message: expect.stringMatching(message) } });
 });
 
-it('keeps figures over time', async () => {
+it('keeps figures over time', { tags: 'slow' }, async () => {
+  await system.send('echo', 'figures', { type: 'echo.broken', data: 3 });
   await eventually(async () => {
+    await api('send', { agent: 'echo', key: 'figures', event: { type: 'echo.said' } });
     const samples = (await api('history')).json;
     expect(samples.reduce((sum: number, { restarts }: any) => sum + restarts, 0)).toBe((await system.stats()).restarts);
     expect(samples.some(({ eventsPerSecond }: any) => eventsPerSecond > 0)).toBe(true);

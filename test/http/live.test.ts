@@ -17,7 +17,7 @@ const follow = (url: string, reads: Record<string, string>, as = 'view') =>
   openStream(`${url}/api/live`, { as, body: { reads } });
 const COUNT = { '/api/approvals/count': '' };
 
-it('asks the system once for all the pages that follow a read', async () => {
+it('asks the system once for all the pages that follow a read', { tags: 'slow' }, async () => {
   const system = countingSystem();
   const url = await serve(handlerOf(system));
   const pages = await Promise.all(upTo(10).map((n) => follow(url, COUNT, n % 2 ? 'view' : 'approve')));
@@ -40,7 +40,7 @@ it('sends only what differs from what the page has, and an error as the answer o
   expect(await ask({ '/api/nodes': nodes.tag, ...COUNT })).toMatchObject([{ path: '/api/approvals/count' }]);
 });
 
-it('says that an answer is late, and then sends it', async () => {
+it('says that an answer is late, and then sends it', { tags: 'slow' }, async () => {
   const answer = deferred<string>();
   const page = await follow(await serve(handlerOf(countingSystem({ stats: () => answer.promise }))), {
     '/api/stats': '',
@@ -78,7 +78,9 @@ it('lets a server close while a page follows it', async () => {
   await once(server.close(), 'close');
 });
 
-it("passes through a stock nginx at once, also for a page on plain HTTP whose origin is the proxy's", async () => {
+it("passes through a stock nginx at once, also for a page on plain HTTP whose origin is the proxy's", {
+  tags: 'slow',
+}, async () => {
   const url = await behindNginx(await serve(handlerOf(countingSystem())));
   const headers = { origin: 'http://agents.example.com', 'accept-encoding': 'gzip' };
   const body = { reads: { '/api/nodes': '' } };
@@ -88,7 +90,7 @@ it("passes through a stock nginx at once, also for a page on plain HTTP whose or
   expect(await page.next()).toBe(':');
 });
 
-it('counts what waits in JetStream in the lag, once however many nodes must read it', async () => {
+it('counts what waits in JetStream in the lag, once however many nodes must read it', { tags: 'slow' }, async () => {
   const node = (id, pending, unread) => ({ id, unread, stats: { pending } });
   const url = await serve(handlerOf({ nodes: async () => [node('a', 1, 500), node('b', 2, 400)] }));
   await expect.poll(async () => (await call(`${url}/api/history`)).json[0]?.lag, { timeout: 50_000 }).toBe(503);

@@ -45,7 +45,7 @@ it('discards nothing for an empty, misspelt or ill-formed filter', async () => {
   expect((await api('dead-letters/discard-all', { all: true })).json).toEqual({ count: 2, left: 0 });
 });
 
-it("names the token's holder for each act, and keeps all of 200 that come at once", async () => {
+it("names the token's holder for each act, and keeps all of 200 that come at once", { tags: 'slow' }, async () => {
   const since = new Date().toISOString();
   await system.send('echo', 'k', { type: 'echo.said' });
   await breakEach(system, upTo(202).map(String));
@@ -102,7 +102,7 @@ it('leaves what cannot be replayed, and goes on', async () => {
   expect(await orders.inspect('latch', 'l1')).toMatchObject({ value: 'opened' });
 });
 
-it('counts and filters in a store that no system runs on, also after a repartitioning', async () => {
+it('counts and filters in a store that no system runs on, also after a repartitioning', { tags: 'slow' }, async () => {
   const [dataDir, other, file] = [scratchFolder(), scratchFolder(), join(scratchFolder(), 'backup')];
   const stopped = await startSystem({ agents: AGENTS, dataDir, workers: 1, policy: () => ({ effect: 'deny' }) });
   await breakEach(stopped, ['a', 'b', 'c']);

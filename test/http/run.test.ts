@@ -12,7 +12,7 @@ import { AGENTS, call, event, serve, startService, tokenOf } from './support.js'
 const POLICY = ['--policy', fromRoot('policies/policy.wasm')];
 const bearer = (token: string) => ({ authorization: `Bearer ${token.trim()}` });
 
-it('is safe with no configuration, takes commands by URL, and loses nothing at SIGTERM', async () => {
+it('is safe with no configuration, takes commands by URL, and loses nothing at SIGTERM', { tags: 'slow' }, async () => {
   const cwd = scratchFolder();
   const service = await startService([AGENTS, ...POLICY, '--port', '0'], { cwd });
   const { url, tokenFile } = service;
@@ -83,7 +83,7 @@ it('takes flags over variables over the file, signs in to NATS, and is ready onl
   await eventually(async () => expect((await call(`${url}/readyz`)).status).toBe(200));
 });
 
-it('refuses a bad configuration at the start, by name, and shows no secret', async () => {
+it('refuses a bad configuration at the start, by name, and shows no secret', { tags: 'slow' }, async () => {
   const cwd = scratchFolder();
   const files = {
     'typo.json': '{"prot": 1}',

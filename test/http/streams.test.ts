@@ -86,7 +86,9 @@ it('takes no more from a stream than a client that reads nothing has room for', 
   response.destroy();
 });
 
-it('ends a stream, and its route, when the caller is no longer known or has lost a right', async () => {
+it('ends a stream, and its route, when the caller is no longer known or has lost a right', {
+  tags: 'slow',
+}, async () => {
   const callers = new Map<string | undefined, Caller>(
     ['gone', 'demoted'].map((name) => [tokenOf(name), { name, rights: ['view', 'operate'] }]),
   );

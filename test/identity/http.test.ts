@@ -61,7 +61,9 @@ describe('jwtSvidAuthenticator', () => {
   });
 });
 
-it('runs a service whose audit names the signer and the approver, and signs with callboard publish', async () => {
+it('runs a service whose audit names the signer and the approver, and signs with callboard publish', {
+  tags: 'slow',
+}, async () => {
   const root = authority();
   const reader = svid(root, READER);
   const cwd = scratchFolder();

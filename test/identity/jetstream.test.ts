@@ -1,3 +1,4 @@
+// @module-tag slow
 import { connect } from '@nats-io/transport-node';
 import { encodeEvent, signEvent } from 'callboard';
 import { expect, it, onTestFinished } from 'vitest';

@@ -58,7 +58,7 @@ describe('mutual TLS to a server with verify_and_map', () => {
     await expect(createSystem({ ...common, logger: false, nats: server.url, identity })).rejects.toThrow(cause);
   });
 
-  it('takes a server by its address, and never one without TLS', async () => {
+  it('takes a server by its address, and never one without TLS', { tags: 'slow' }, async () => {
     const [named, plain] = await Promise.all([
       startNatsServer({ config: config(scratchFolder(), issue(root, { ip: true })) }),
       startNatsServer(),
@@ -70,7 +70,9 @@ describe('mutual TLS to a server with verify_and_map', () => {
     await (await startSystem({ ...common, nats: plain.url, identity: { ...identity, natsTls: false } })).stop();
   });
 
-  it('carries signed events in every layout, and reconnects with the newest SVID and bundle', async () => {
+  it('carries signed events in every layout, and reconnects with the newest SVID and bundle', {
+    tags: 'slow',
+  }, async () => {
     const api = await startWorkloadApi(join(scratchFolder(), 'agent.sock'));
     onTestFinished(api.stop);
     api.send('FetchX509SVID', x509Frame([svid(authority({}, root), NODE)], [root]));

@@ -39,7 +39,7 @@ it('forgets expired signatures, and refuses them even if the clock is set back',
   expect(refused).toEqual(['IDENTITY_EXPIRED']);
 });
 
-it("stays bounded under a flood, lets no replay through, and refuses no other signer's event", () => {
+it("stays bounded under a flood, lets no replay through, and refuses no other signer's event", { tags: 'slow' }, () => {
   const { admits, size, refused } = partition();
   for (let id = 0; id <= MAX_LIVE_SIGNATURES; id++) admits(id, A, 300_000 + id, 1000);
   expect(refused).toEqual([]);

@@ -165,7 +165,7 @@ describe('an agent with signedBy', () => {
     expect(asked.find(({ key }) => key === 'g')!.identity).toBeUndefined();
   });
 
-  it('follows the bundle, also in a shard that replaces a dead one', async () => {
+  it('follows the bundle, also in a shard that replaces a dead one', { tags: 'slow' }, async () => {
     const next = authority();
     await system.publish('vault.h', sign('h', { id: '1' }, svid(next, READER)));
     const [early] = await lettersOf('h');

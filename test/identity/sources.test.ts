@@ -89,7 +89,7 @@ describe('an identity from the Workload API', () => {
     await eventually(() => holds(identity, next));
   });
 
-  it('says why there is no SVID', async () => {
+  it('says why there is no SVID', { tags: 'slow' }, async () => {
     const { socket } = await workloadApi();
     await Promise.all([
       expect(load({ socket, timeoutMs: 1500 })).rejects.toThrow(/PermissionDenied: "no identity issued"/),
@@ -102,7 +102,7 @@ describe('an identity from the Workload API', () => {
 });
 
 describe('an identity from files', () => {
-  it('follows rotation, and waits out a certificate whose key is not yet written', async () => {
+  it('follows rotation, and waits out a certificate whose key is not yet written', { tags: 'slow' }, async () => {
     const folder = scratchFolder();
     const [first, second] = [svid(root, ID), svid(root, ID)];
     const identity = await load(writeSvid(folder, first, root));

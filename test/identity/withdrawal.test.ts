@@ -110,7 +110,7 @@ describe('a system whose SVID is withdrawn', () => {
     expect((await system.inspect('vault', 'a'))?.context).toEqual({ seen: [expect.anything(), expect.anything()] });
   });
 
-  it('connects to NATS again only with a new one', async () => {
+  it('connects to NATS again only with a new one', { tags: 'slow' }, async () => {
     const { cert, key, bundle } = writeSvid(scratchFolder(), svid(root, 'spiffe://example.org/nats'), root);
     const server = await startNatsServer({
       config: `tls { cert_file: "${cert}", key_file: "${key}", ca_file: "${bundle}", verify: true, timeout: 20 }`,

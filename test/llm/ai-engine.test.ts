@@ -13,7 +13,9 @@ const model = createOpenAICompatible({ name: 'local', baseURL: server.url, apiKe
 const tooMany = fails(429, 'slow down', { 'retry-after-ms': '1' });
 
 describe('the default engine', () => {
-  it('makes parallel calls under names that the protocol allows, and returns their results in order', async () => {
+  it('makes parallel calls under names that the protocol allows, and returns their results in order', {
+    tags: 'slow',
+  }, async () => {
     const twin = defineTool({ name: 'note_read', input: z.object({}), run: () => ({ twin: true }) });
     server.play(
       (response, { tools }) =>
@@ -113,7 +115,7 @@ describe('the default engine', () => {
     expect(server.requests.at(-1).temperature).toBe(0);
   });
 
-  it('tries again when the connection is cut, before the response or within it', async () => {
+  it('tries again when the connection is cut, before the response or within it', { tags: 'slow' }, async () => {
     const half = JSON.stringify(calls(['note_read', { note: 'a' }]));
     const cutWithin = (response) =>
       response.writeHead(200, { 'content-length': half.length }).write(half.slice(0, -20), () => response.destroy());

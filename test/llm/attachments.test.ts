@@ -60,7 +60,10 @@ async function fill(system: System<any>): Promise<(system: System<any>) => Promi
   };
 }
 
-it('keeps transcripts and files through a compaction, a restart, and a restore with other partitions', async () => {
+it('keeps transcripts and files through a compaction, a restart, and a restore with other partitions', {
+  tags: 'slow',
+  timeout: 120_000,
+}, async () => {
   const [dataDir, copy, backup] = [scratchFolder(), join(scratchFolder(), 'data'), join(scratchFolder(), 'backup')];
   const first = await start({ dataDir, partitions: 4 });
   const expectWhole = await fill(first);
@@ -78,9 +81,12 @@ it('keeps transcripts and files through a compaction, a restart, and a restore w
 
   await expectWhole(await start({ dataDir: copy }));
   await expectWhole(await rig.node({ ...options, partitions: 3 }));
-}, 120_000);
+});
 
-it('serves them from either node and from a client, and after a node is gone', async () => {
+it('serves them from either node and from a client, and after a node is gone', {
+  tags: 'slow',
+  timeout: 120_000,
+}, async () => {
   const [first, second] = [await rig.node(options), await rig.node(options)];
   await untilShared([
     [first, 2],
@@ -96,9 +102,9 @@ it('serves them from either node and from a client, and after a node is gone', a
   await second.stop();
   await rig.node(options);
   await expectWhole(client);
-}, 120_000);
+});
 
-it('has them all after the node that stored them is killed', async () => {
+it('has them all after the node that stored them is killed', { tags: 'slow', timeout: 120_000 }, async () => {
   const shared = { agents: options.agents, nats: rig.server.url, jetstream: { leaseMs: 1000 } };
   // It has no engine, so each reply is a failure's, which is stored as any other.
   const dying = startProgram([process.execPath, fixture('node.js'), JSON.stringify(shared)]);
@@ -110,7 +116,7 @@ it('has them all after the node that stored them is killed', async () => {
   dying.child.kill('SIGKILL');
 
   await expectWhole(await rig.node({ ...options, ...shared }));
-}, 120_000);
+});
 
 it("leaves nothing of a conversation that is deleted or purged, and all of its neighbours'", async () => {
   const dataDir = scratchFolder();

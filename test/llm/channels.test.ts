@@ -38,7 +38,7 @@ describe('the HTTP channel', () => {
     return { ...parts, as };
   }
 
-  it("shows a caller nothing of another's conversation", async () => {
+  it("shows a caller nothing of another's conversation", { tags: 'slow' }, async () => {
     const { as } = await served({ engine: scripted(echo) });
     expect(await as('ana', 'chat/assistant/c/messages', { id: '1', text: 'secret' })).toMatchObject({
       http: 200,

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { fileURLToPath } from 'node:url';
 import { createOrchestrator } from 'callboard/llm';
 import { expect, it } from 'vitest';

@@ -357,7 +357,7 @@ describe('bounds', () => {
     ]);
   });
 
-  it('outlasts a model that asks for a thousand calls at every step', async () => {
+  it('outlasts a model that asks for a thousand calls at every step', { tags: 'slow' }, async () => {
     const flood = Array.from({ length: 1000 }, (_, id) => call('x'.repeat(100), {}, `${id}`));
     const engine = scripted(...Array(25).fill(flood), 'ok');
     const { chat } = await chatSystem({ engine, budget: { maxSteps: 100, maxTokens: 1e9 } });

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { defineAgent, reply } from 'callboard';
 import { conversationKey, createOrchestrator, defineActorTool, defineChatAgent } from 'callboard/llm';
 import { everyCrashPoint } from 'callboard/testing';

@@ -6,7 +6,7 @@ import { call, chatSystem, eventually, hangs, scripted } from './support.js';
 const HOUR = 3_600_000;
 const costing = (inputTokens, outputTokens) => ({ text: 'ok', usage: { inputTokens, outputTokens } });
 
-it('answers one caller while another has 270 conversations that hang', async () => {
+it('answers one caller while another has 270 conversations that hang', { tags: 'slow' }, async () => {
   const engine = scripted((request) => (request.messages[0].text === 'slow' ? hangs(request) : 'Hello.'));
   const { chat } = await chatSystem({ engine }, { toolWaitMs: 1 });
   await Promise.all(

@@ -9,7 +9,9 @@ const equal = (a, b) => Buffer.compare(a, b) === 0;
 const readOnce = () => scripted([call('note.read', { note: 'a' })], 'ok');
 
 describe('a file in a message', () => {
-  it("reaches the model whole, now and after a restart, and stays out of the actor's record", async () => {
+  it("reaches the model whole, now and after a restart, and stays out of the actor's record", {
+    tags: 'slow',
+  }, async () => {
     const data = randomBytes(10 * MiB);
     const engine = scripted('ok');
     const { system, chat } = await chatSystem({ engine });
@@ -59,7 +61,9 @@ describe('a file in a message', () => {
     ]);
   });
 
-  it('is left out of later requests once its message has failed, and once newer ones fill the request', async () => {
+  it('is left out of later requests once its message has failed, and once newer ones fill the request', {
+    tags: 'slow',
+  }, async () => {
     const engine = scripted(() => Promise.reject(new Error('no such image')), 'ok');
     const { chat } = await chatSystem({ engine });
     await chat.handle({ files: [png(randomBytes(9))] });

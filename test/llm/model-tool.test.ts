@@ -188,7 +188,7 @@ describe('a model tool', () => {
     });
   });
 
-  it("serves as one of a chat agent's tools", async () => {
+  it("serves as one of a chat agent's tools", { tags: 'slow' }, async () => {
     const engine = scripted([call('classify', { text: TEXT })], 'It is about billing.');
     const { chat } = await chatSystem({ engine, tools: [toolOf({ engine: scripted(GOOD) })] }, { toolWaitMs: 1000 });
     expect(await chat.handle({ text: 'What is this about?' })).toMatchObject({ status: 'answered' });

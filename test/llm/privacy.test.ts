@@ -25,7 +25,7 @@ const stored = async (system) =>
   ]);
 
 describe('a secret argument', () => {
-  it('serves its message, and is then gone from wherever the conversation repeated it', async () => {
+  it('serves its message, and is then gone from wherever the conversation repeated it', { tags: 'slow' }, async () => {
     const engine = scripted('Shall I?', resetting(), `It is ${PASSWORD} now.`);
     const { system, chat, ran } = await chatSystem({ engine, tools: [reset], showTools: [reset] });
     await chat.handle({ text: `I want ${PASSWORD}` });

@@ -8,7 +8,7 @@ const texts = ({ messages }) => messages.map(({ text, content }) => content ?? t
 const tooLong = () => Object.assign(new Error('too long'), { code: 'CONTEXT_TOO_LONG' });
 
 describe('a transcript', () => {
-  it('is whole, page by page, however little the model still sees', async () => {
+  it('is whole, page by page, however little the model still sees', { tags: 'slow' }, async () => {
     const { chat } = await chatSystem({ engine: scripted(echo), history: { maxMessages: 4 } });
     const sent = Array.from({ length: 25 }, (_, at) => `m${at}`);
     for (const text of sent) await chat.handle({ id: text, text });

@@ -649,39 +649,43 @@ describe('the routes of useChat', () => {
     expect(engine.requests).toHaveLength(1);
   });
 
-  it.each(['abort', 'are cut off'])('keeps no timer, watcher or slot for clients that %s', async (how) => {
-    const MAX_OPEN = 256;
-    const { request, system, server, logs } = await start({ engine: scripted(writes('Half', hangs)) });
-    const spies = [
-      vi.spyOn(globalThis, 'setInterval'),
-      vi.spyOn(globalThis, 'clearInterval'),
-      vi.spyOn(system, 'watch'),
-      vi.spyOn(system, 'drafts'),
-    ];
-    onTestFinished(() => void vi.restoreAllMocks());
-    const [set, cleared, ...watches] = spies.map(({ mock }) => mock);
-    const timers = () => set.results.filter(({ value }) => !cleared.calls.some(([timer]) => timer === value));
-    const watchers = () => watches.flatMap(({ calls }) => calls).filter(([, , { signal }]) => !signal.aborted);
-    const body = { id: 'c', messages: [said('m', 'Hi')] };
+  it.each(['abort', 'are cut off'])(
+    'keeps no timer, watcher or slot for clients that %s',
+    { tags: 'slow' },
+    async (how) => {
+      const MAX_OPEN = 256;
+      const { request, system, server, logs } = await start({ engine: scripted(writes('Half', hangs)) });
+      const spies = [
+        vi.spyOn(globalThis, 'setInterval'),
+        vi.spyOn(globalThis, 'clearInterval'),
+        vi.spyOn(system, 'watch'),
+        vi.spyOn(system, 'drafts'),
+      ];
+      onTestFinished(() => void vi.restoreAllMocks());
+      const [set, cleared, ...watches] = spies.map(({ mock }) => mock);
+      const timers = () => set.results.filter(({ value }) => !cleared.calls.some(([timer]) => timer === value));
+      const watchers = () => watches.flatMap(({ calls }) => calls).filter(([, , { signal }]) => !signal.aborted);
+      const body = { id: 'c', messages: [said('m', 'Hi')] };
 
-    // The second round finds every slot free, also those of requests that began no stream.
-    for (const _ of [1, 2]) {
-      expect((await request('/empty/stream')).status).toBe(204);
-      expect((await request('', { body: {} })).status).toBe(400);
-      const clients = Array.from({ length: MAX_OPEN }, () => new AbortController());
-      for (const [at, { signal }] of clients.entries()) {
-        const response = await (at % 2 === 0 ? request('', { body, signal }) : request('/c/stream', { signal }));
-        expect(response.status).toBe(200);
-        response.text().catch(() => {});
+      // The second round finds every slot free, also those of requests that began no stream.
+      for (const _ of [1, 2]) {
+        expect((await request('/empty/stream')).status).toBe(204);
+        expect((await request('', { body: {} })).status).toBe(400);
+        const clients = Array.from({ length: MAX_OPEN }, () => new AbortController());
+        for (const [at, { signal }] of clients.entries()) {
+          const response = await (at % 2 === 0 ? request('', { body, signal }) : request('/c/stream', { signal }));
+          expect(response.status).toBe(200);
+          response.text().catch(() => {});
+        }
+        expect(await (await request('/c/stream')).json()).toMatchObject({ code: 'BUSY' });
+        await eventually(() => expect([timers().length, watchers().length]).toEqual([MAX_OPEN, 2 * MAX_OPEN]));
+        if (how === 'abort') for (const client of clients) client.abort();
+        else server.closeAllConnections();
+        await eventually(() => expect([timers().length, watchers().length]).toEqual([0, 0]));
+        // A cut connection may still be in the client's pool.
+        await eventually(() => request('/empty/stream'));
       }
-      expect(await (await request('/c/stream')).json()).toMatchObject({ code: 'BUSY' });
-      await eventually(() => expect([timers().length, watchers().length]).toEqual([MAX_OPEN, 2 * MAX_OPEN]));
-      if (how === 'abort') for (const client of clients) client.abort();
-      else server.closeAllConnections();
-      await eventually(() => expect([timers().length, watchers().length]).toEqual([0, 0]));
-      // A cut connection may still be in the client's pool.
-      await eventually(() => request('/empty/stream'));
-    }
-    expect(logs.filter(({ level }) => level === 'error')).toEqual([]);
-  });
+      expect(logs.filter(({ level }) => level === 'error')).toEqual([]);
+    },
+  );
 });

@@ -143,7 +143,7 @@ describe.each([false, true])('a tool of a server on HTTP (sessions: %s)', (sessi
     await expect.poll(current, PATIENCE).toEqual(shown(NEW));
   });
 
-  it('holds up one step, and no close, when the server hangs', async () => {
+  it('holds up one step, and no close, when the server hangs', { tags: 'slow' }, async () => {
     const { served, current, locks } = await start(sessions);
     served.intercept = never;
     const began = Date.now();
@@ -210,7 +210,7 @@ describe('an HTTP session ends with DELETE', () => {
     await expect.poll(() => served.open.size, PATIENCE).toBe(0);
   });
 
-  it('without holding up a stop if the server does not answer', async () => {
+  it('without holding up a stop if the server does not answer', { tags: 'slow' }, async () => {
     const { served, call, system } = await start(true);
     await call({ door: 'a' });
     served.intercept = never;

@@ -82,7 +82,7 @@ describe('a server on stdio, under a system with threads', () => {
     await expect.poll(() => log.lines('cancelled'), PATIENCE).toHaveLength(1);
   });
 
-  it('is not started again when a shard restarts', async () => {
+  it('is not started again when a shard restarts', { tags: 'slow' }, async () => {
     await system.send('caller', 'a', { type: 'spin' });
     expect(await call(system, 'locks.status')).toEqual({ output: 'all locked' });
     expect(await system.deadLetters.list()).toHaveLength(1);

@@ -7,7 +7,7 @@ import { linkPackages, tsc } from './project.js';
 const folder = scratchFolder();
 const read = (...path: string[]) => readFileSync(join(...path), 'utf8');
 
-it('writes a project that compiles, passes its test, replays and runs', async () => {
+it('writes a project that compiles, passes its test, replays and runs', { tags: 'slow' }, async () => {
   const cwd = join(folder, 'new', 'My Doors');
   expect(await cli(['init', cwd])).toMatchObject({ code: 0 });
   expect(read(cwd, 'agents.ts').match(/.+/g)).toHaveLength(20);

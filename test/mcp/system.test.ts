@@ -12,7 +12,9 @@ const dataDir = join(scratchFolder(), 'data');
 const command = [fromRoot('dist/cli/main.js'), 'mcp', '--data-dir', dataDir];
 const READING = ['get_manifest', 'list_actors', 'inspect_actor', 'list_dead_letters'];
 
-it('shows a system that starts after it, sends events to it, and offers nothing about approvals', async () => {
+it('shows a system that starts after it, sends events to it, and offers nothing about approvals', {
+  tags: 'slow',
+}, async () => {
   const client = await plainClient(command);
   onTestFinished(client.close);
   expect((await client.tools()).map(({ name }) => name).slice(4)).toEqual([...READING, 'send_event', 'start_actor']);
@@ -62,7 +64,9 @@ it('shows a system that starts after it, sends events to it, and offers nothing 
   expect(second).toMatchObject({ deadLetters: [{ event: { data: 'y' } }], more: false });
 });
 
-it("starts an actor, sends a plain agent's events as they are, and refuses those that do not match", async () => {
+it("starts an actor, sends a plain agent's events as they are, and refuses those that do not match", {
+  tags: 'slow',
+}, async () => {
   const system = await startOrders();
   const url = await serve(handlerOf(system));
   const [client, blind] = await Promise.all(
@@ -84,7 +88,7 @@ it("starts an actor, sends a plain agent's events as they are, and refuses those
   expect((await call('list_actors')).value.actors).toMatchObject([{ status: 'done' }]);
 });
 
-it('leaves out sending with --read-only, and speaks the newest protocol', async () => {
+it('leaves out sending with --read-only, and speaks the newest protocol', { tags: 'slow' }, async () => {
   const client = new Client({ name: 'test', version: '1' }, { versionNegotiation: { mode: { pin: '2026-07-28' } } });
   await client.connect(new StdioClientTransport({ command: process.execPath, args: [...command, '--read-only'] }));
   onTestFinished(() => client.close());

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { it } from 'vitest';
 import { tellTheStory } from './story.js';
 

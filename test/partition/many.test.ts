@@ -6,7 +6,7 @@ import { agentOf, fail, HOUR, log, start } from './support.js';
 const ONE_PARTITION = { partitions: 1, maxActiveActors: 100 };
 const keys = upTo(2500).map(String);
 
-it('fires each of many timers once and on time, through a restart', async () => {
+it('fires each of many timers once and on time, through a restart', { tags: 'slow' }, async () => {
   const states = {
     idle: { on: { wait: { target: 'waiting', actions: log() } } },
     waiting: { after: { own: 'over' } },
@@ -36,7 +36,9 @@ it('gives each of many idle actors the timer that a deploy adds', async () => {
   expect((await system.stats()).timersFired).toBe(keys.length);
 });
 
-it('keeps count of the mail of many failed actors, and delivers it all under code that works', async () => {
+it('keeps count of the mail of many failed actors, and delivers it all under code that works', {
+  tags: 'slow',
+}, async () => {
   const ringing = (actions: unknown) =>
     agentOf({ initial: 'on', states: { on: { after: { 10: { actions } } } }, on: { note: { actions: log() } } });
   const { system, send, deploy, logged } = await start(ringing(fail), ONE_PARTITION);

@@ -46,7 +46,7 @@ const idsOf = (rows: Row[]): string[] => rows.map(({ id }) => id);
 const bytesOf = ({ items }: Slice): number => items.reduce((sum, [, text]) => sum + text.length, 0);
 
 describe('a page that is merged from partitions', () => {
-  it('is full, in order and skips nothing, however the records are sized and spread', async () => {
+  it('is full, in order and skips nothing, however the records are sized and spread', { tags: 'slow' }, async () => {
     const record = fc.record({
       partition: fc.oneof(fc.constant(0), fc.nat(127)),
       length: fc.constantFrom(0, 0, 10_000, 100_000),
@@ -70,7 +70,7 @@ describe('a page that is merged from partitions', () => {
     );
   });
 
-  it('takes from 128 partitions little more than it holds', async () => {
+  it('takes from 128 partitions little more than it holds', { tags: 'slow' }, async () => {
     const { add, list, slices } = trail(128);
     const ids = upTo(256).map((number) => add(number % 128, 400_000));
     const page = await list();

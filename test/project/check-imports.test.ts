@@ -21,7 +21,7 @@ function check(files: Record<string, string>) {
 const failsWith = (...parts: string[]) => ({ status: 1, problems: parts.map((part) => expect.stringContaining(part)) });
 
 describe('the import check', () => {
-  it('passes imports that run one way, and ignores those in comments and strings', () => {
+  it('passes imports that run one way, and ignores those in comments and strings', { tags: 'slow' }, () => {
     const result = check({
       'src/base/errors.ts': `/** @example\nimport { a } from './cli/main.js'; */\nconst hint = "import 'callboard'";`,
       'src/event/codec.ts': "import '../base/errors.js'; import 'node:fs'; schema._zod;",
@@ -34,7 +34,7 @@ describe('the import check', () => {
     expect(result).toEqual({ status: 0, problems: [] });
   });
 
-  it('fails on every form of import from a later folder', () => {
+  it('fails on every form of import from a later folder', { tags: 'slow' }, () => {
     const forms = [
       "import { a } from '../store/a.js';",
       "import type { A } from '../store/a.js';",
@@ -48,7 +48,7 @@ describe('the import check', () => {
     );
   });
 
-  it('fails on every form of import of a package that users do not get', () => {
+  it('fails on every form of import of a package that users do not get', { tags: 'slow' }, () => {
     const forms = [
       "import 'jose';",
       "import type { JWK } from 'jose';",

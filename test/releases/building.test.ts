@@ -1,3 +1,4 @@
+// @module-tag isolated
 // The present building opens what the building of 0.1.0 was killed on. `building/fill.js` says what is in each zone.
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
@@ -157,7 +158,9 @@ describe.each([
   });
 });
 
-it('evacuates on a site-wide alarm that 0.1.0 had not yet passed on, in spite of a lockdown', async () => {
+it('evacuates on a site-wide alarm that 0.1.0 had not yet passed on, in spite of a lockdown', {
+  tags: 'slow',
+}, async () => {
   const { timeZone, time } = factsOf('evacuation');
   const site = await open(await embedded('evacuation'), timeZone, time);
   const doors = ['held-door', 'unread-door'];

@@ -1,3 +1,4 @@
+// @module-tag isolated
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
@@ -310,7 +311,7 @@ describe.each<[string, () => Promise<Copy['options']>]>([
   });
 });
 
-it('deletes a conversation of 0.1.0 in its first turn, and leaves no attachment', async () => {
+it('deletes a conversation of 0.1.0 in its first turn, and leaves no attachment', { tags: 'slow' }, async () => {
   const { system, chat } = await open(await embedded());
 
   await chat.delete(at('long'));

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { watch } from 'node:fs';
 import { join } from 'node:path';
 import { connect } from 'nats';

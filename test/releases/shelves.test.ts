@@ -1,3 +1,4 @@
+// @module-tag isolated
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -26,7 +27,9 @@ async function lettersOf(system: System<any>): Promise<{ id: string; n: number }
   }
 }
 
-it('takes back the dead letters that 0.1.0 moved to a stream, after which that stream can go', async () => {
+it('takes back the dead letters that 0.1.0 moved to a stream, after which that stream can go', {
+  tags: 'slow',
+}, async () => {
   const options = await emptyJetStream(unpack('0.1.0/shelved.tar.gz'));
   const first = await startSystem({ agents, ...options });
   const letters = await lettersOf(first);
@@ -42,7 +45,7 @@ it('takes back the dead letters that 0.1.0 moved to a stream, after which that s
   await second.stop();
 });
 
-it('exports them from a cluster that has not been upgraded', async () => {
+it('exports them from a cluster that has not been upgraded', { tags: 'slow' }, async () => {
   const { nats } = await emptyJetStream(unpack('0.1.0/shelved.tar.gz'));
   const [file, dataDir] = [join(scratchFolder(), 'backup'), join(scratchFolder(), 'data')];
   await callboard('export', file, '--nats', nats as string);

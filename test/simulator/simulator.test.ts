@@ -97,6 +97,7 @@ async function firstFailure(sabotage: Sabotage, guarantee: RegExp): Promise<{ se
 
 describe('the simulator', () => {
   it('finds every guarantee kept, with every kind of fault striking and every feature reached', {
+    tags: 'slow',
     timeout: 180_000,
   }, async () => {
     const seen = new Set<string>();
@@ -130,7 +131,7 @@ describe('the simulator', () => {
     ['consent is not renewed', trustsOldConsent, /consent is fresh/],
     ['recent calls are not stored', forgets('recentCalls'), /limits: /],
     ['the gate ignores the policy', ignoresDenials, /no tool runs without/],
-  ])('fails, naming a seed that fails again, when %s', async (_, sabotage, guarantee) => {
+  ])('fails, naming a seed that fails again, when %s', { tags: 'slow' }, async (_, sabotage, guarantee) => {
     const { seed, message } = await firstFailure(sabotage, guarantee);
     expect(message).toContain(`npm run simulate -- --only node --seed ${seed}`);
     await expect(simulate(seed, sabotage)).rejects.toThrow(message);

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { type ChildView, defineAgent, defineTool } from 'callboard';
 import { createTestSystem } from 'callboard/testing';
 import fc from 'fast-check';

@@ -36,22 +36,26 @@ describe('a damaged store.mdb', () => {
     ['has no bytes', () => whole.subarray(0, 0)],
     ['is cut short', () => whole.subarray(0, whole.length / 2)],
     ['is not an LMDB file', () => Buffer.alloc(whole.length, 'text')],
-  ])('that %s is refused by a system, inspect and export, and left as it is', async (problem, damage) => {
-    const dataDir = folderWith(damage());
-    const message = `the store ${databaseFile(dataDir)} ${problem}`;
-    await expect(start(dataDir)).rejects.toMatchObject({
-      code: 'STORE_FAILED',
-      message: expect.stringContaining(message),
-    });
-    for (const command of [
-      ['inspect', 'list', 'a'],
-      ['export', join(scratchFolder(), 'backup')],
-    ]) {
-      const ended = await cli([...command, '--data-dir', dataDir]);
-      expect(ended).toMatchObject({ code: 1, stderr: expect.stringContaining(message) });
-    }
-    expect(readFileSync(databaseFile(dataDir)).equals(damage())).toBe(true);
-  });
+  ])(
+    'that %s is refused by a system, inspect and export, and left as it is',
+    { tags: 'slow' },
+    async (problem, damage) => {
+      const dataDir = folderWith(damage());
+      const message = `the store ${databaseFile(dataDir)} ${problem}`;
+      await expect(start(dataDir)).rejects.toMatchObject({
+        code: 'STORE_FAILED',
+        message: expect.stringContaining(message),
+      });
+      for (const command of [
+        ['inspect', 'list', 'a'],
+        ['export', join(scratchFolder(), 'backup')],
+      ]) {
+        const ended = await cli([...command, '--data-dir', dataDir]);
+        expect(ended).toMatchObject({ code: 1, stderr: expect.stringContaining(message) });
+      }
+      expect(readFileSync(databaseFile(dataDir)).equals(damage())).toBe(true);
+    },
+  );
 
   it.each([1, 167, 168, 4096, 8191, 8192])('is refused if only %i bytes are left', (length) => {
     expect(() => checkFile(databaseFile(folderWith(whole.subarray(0, length))))).toThrow('is cut short');
@@ -79,7 +83,9 @@ describe('a file that ends before its last page', () => {
     return { file: databaseFile(folder), values, pageSize };
   }
 
-  it('opens with every value while only free pages are missing, and is refused from the first page in use', async () => {
+  it('opens with every value while only free pages are missing, and is refused from the first page in use', {
+    tags: 'slow',
+  }, async () => {
     const { file, values, pageSize } = await shortButWhole();
     const outcomes: string[] = [];
     for (let size = statSync(file).size; size > 0; size -= pageSize) {

@@ -9,7 +9,9 @@ import { scratchFolder, startSystem } from '../support/systems.js';
 const options = { agents: fromRoot('test/system/fixtures/slow.js'), durable: false, workers: 1 };
 afterEach(() => void vi.unstubAllEnvs());
 
-it("removes a temporary store at the stop, and a killed process's at a later start, but no live one", async () => {
+it("removes a temporary store at the stop, and a killed process's at a later start, but no live one", {
+  tags: 'slow',
+}, async () => {
   const tmp = scratchFolder();
   vi.stubEnv('TMPDIR', tmp);
   const root = join(tmp, `callboard-${process.getuid!()}`);

@@ -37,9 +37,9 @@ export interface NatsServer {
 const running = new Set<ChildProcess>();
 
 // A test that fails before its `stop` must not leave a server behind.
-process.on('exit', () => {
+function killAll(): void {
   for (const child of running) child.kill('SIGKILL');
-});
+}
 
 /** Starts a real nats-server on loopback, and resolves once it takes connections. */
 export async function startNatsServer(options: NatsServerOptions = {}): Promise<NatsServer> {
@@ -49,9 +49,13 @@ export async function startNatsServer(options: NatsServerOptions = {}): Promise<
   async function start(port: number) {
     scratch ??= await mkdtemp(join(tmpdir(), 'callboard-nats-'));
     const child = spawn(program, await argumentsFor(options, port, scratch), { stdio: ['ignore', 'ignore', 'pipe'] });
+    if (running.size === 0) process.on('exit', killAll);
     running.add(child);
     if (options.logFile) child.stderr.pipe(createWriteStream(options.logFile, { flags: 'a' }));
-    child.once('close', () => running.delete(child));
+    child.once('close', () => {
+      running.delete(child);
+      if (running.size === 0) process.off('exit', killAll);
+    });
     try {
       return { child, port: await portOnceReady(child) };
     } catch (error) {

@@ -27,6 +27,7 @@ async function expectWholeChain(dataDir: string): Promise<number> {
 
 it.each([true, false])(
   `loses and repeats nothing through kills at random points (sync: %s, seed ${SEED})`,
+  { tags: 'slow', timeout: KILLS * 15_000 },
   async (sync) => {
     const dataDir = scratchFolder();
     // Few partitions and large events, so that the kills fall among folds too.
@@ -55,10 +56,11 @@ it.each([true, false])(
     }
     expect(await expectWholeChain(dataDir)).toBeGreaterThanOrEqual(acknowledged);
   },
-  KILLS * 15_000,
 );
 
-it('rejects waiting calls with the cause when writes fail, and loses nothing that it acknowledged', async () => {
+it('rejects waiting calls with the cause when writes fail, and loses nothing that it acknowledged', {
+  tags: 'slow',
+}, async () => {
   const dataDir = scratchFolder();
   const settings = { dataDir, origins, workers: 1, loadBytes: 10_000 };
   const limited = ['sh', '-c', 'ulimit -f 4096 && exec "$@"', 'sh'];
@@ -91,7 +93,9 @@ it("gives the sender's turn as `acceptedAt()` for a tell, a broadcast, an emit a
   expect(seen.every(({ acceptedAt, now }) => acceptedAt <= killedAt && now > killedAt)).toBe(true);
 });
 
-it('makes a dead letter of an event that kills the whole process, though its producer keeps sending it', async () => {
+it('makes a dead letter of an event that kills the whole process, though its producer keeps sending it', {
+  tags: 'slow',
+}, async () => {
   const dataDir = scratchFolder();
   const step = (n: number, fault?: string) => ['patient', 'k', { type: 'step', id: `${n}`, data: { n, fault } }];
   const settings = { agents: './faulty.js', dataDir, send: [step(1), step(2, 'killProcess'), step(3)] };

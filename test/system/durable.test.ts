@@ -55,7 +55,9 @@ describe('a durable subscription in the test system', () => {
 describe('a durable subscription on the embedded store', () => {
   behavesDurably(start);
 
-  it("keeps a publisher's order when its calls wait for room, and one actor has most of them", async () => {
+  it("keeps a publisher's order when its calls wait for room, and one actor has most of them", {
+    tags: 'slow',
+  }, async () => {
     const system = await start();
     const { data } = listen(system, 'lists.>');
     const pad = 'x'.repeat(100_000);
@@ -66,7 +68,7 @@ describe('a durable subscription on the embedded store', () => {
     expect(data()).toEqual(upTo(150));
   });
 
-  it('misses nothing through kill -9', async () => {
+  it('misses nothing through kill -9', { tags: 'slow' }, async () => {
     const dataDir = scratchFolder();
     const { lines } = await projection(
       { dataDir, flood: KEYS },
@@ -79,7 +81,7 @@ describe('a durable subscription on the embedded store', () => {
     expectNoGap([...printed(lines), ...events], 40);
   });
 
-  it('is in every partition once the first send after it has resolved', async () => {
+  it('is in every partition once the first send after it has resolved', { tags: 'slow' }, async () => {
     const dataDir = scratchFolder();
     expect((await projection({ dataDir, killAfterSend: true }).ended).signal).toBe('SIGKILL');
     const system = await start(dataDir);
@@ -88,7 +90,9 @@ describe('a durable subscription on the embedded store', () => {
     expect(await system.subscriptions.list()).toMatchObject([{ backlog: KEYS.length }]);
   });
 
-  it('lets the call under way finish at a stop, sends and all, and goes on from the next event', async () => {
+  it('lets the call under way finish at a stop, sends and all, and goes on from the next event', {
+    tags: 'slow',
+  }, async () => {
     const dataDir = scratchFolder();
     const first = await start(dataDir);
     const [called, mayEnd] = [gate(), gate()];
@@ -114,7 +118,9 @@ describe('a durable subscription on the embedded store', () => {
     ]);
   });
 
-  it("gets the runtime's announcements from while it was away, and logs a failure and a full backlog", async () => {
+  it("gets the runtime's announcements from while it was away, and logs a failure and a full backlog", {
+    tags: 'slow',
+  }, async () => {
     const dataDir = scratchFolder();
     const first = await start(dataDir);
     listen(first, 'callboard.agent.ready', 'starts');
@@ -128,7 +134,9 @@ describe('a durable subscription on the embedded store', () => {
     await eventually(async () => expect((await second.subscriptions.list())[1]).toMatchObject({ backlog: 4 }));
   });
 
-  it('can be listed and removed over HTTP and on the command line, which frees what it kept', async () => {
+  it('can be listed and removed over HTTP and on the command line, which frees what it kept', {
+    tags: 'slow',
+  }, async () => {
     const dataDir = scratchFolder();
     const system = await start(dataDir);
     for (const name of ['one', 'two.b', 'three']) listen(system, 'news.>', name).off();

@@ -46,32 +46,36 @@ it.each([
   ['fills the heap', 'patient', { fault: 'grow' }, 'passed 48 MiB (shardHeapMb)'],
   ['fills buffers', 'patient', { fault: 'growBuffers' }, 'grew by more than 256 MiB'],
   ['calls process.exit', 'patient', { fault: 'exit', code: 0 }, 'crashed its worker thread'],
-])('makes a dead letter of a turn that %s, at no cost to its neighbours', async (key, agent, fault, reason) => {
-  const { restarts } = await system.stats();
-  const neighbours = upTo(5).map((n) => `${key} ${n}`);
-  await Promise.all(
-    upTo(3).flatMap((n) => [
-      ...neighbours.map((neighbour) => system.send('patient', neighbour, step(n))),
-      system.send(agent, key, step(n, n === 2 ? fault : {})),
-    ]),
-  );
-  await system.idle();
-  expect(await seenBy(system, agent, key)).toEqual([1, 3]);
-  for (const neighbour of neighbours) expect(await seenBy(system, 'patient', neighbour)).toEqual([1, 2, 3]);
-  const letters = await deadLettersOf(key);
-  expect(letters).toMatchObject([
-    { code: 'TURN_FAILED', reason: expect.stringContaining(reason), event: { data: { n: 2 } } },
-  ]);
-  expect(announced.filter(({ data }) => data.key === key)).toMatchObject([
-    { type: 'callboard.actor.failed', data: { agent, deadLetter: letters[0]!.id } },
-  ]);
-  const stats = await system.stats();
-  expect(stats).toMatchObject({ restarts: restarts + 1, pending: 0 });
-  expect(announced.filter(({ type }) => type === 'callboard.shard.restarted')).toHaveLength(stats.shardRestarts);
-  expectBalanced(stats);
-});
+])(
+  'makes a dead letter of a turn that %s, at no cost to its neighbours',
+  { tags: 'slow' },
+  async (key, agent, fault, reason) => {
+    const { restarts } = await system.stats();
+    const neighbours = upTo(5).map((n) => `${key} ${n}`);
+    await Promise.all(
+      upTo(3).flatMap((n) => [
+        ...neighbours.map((neighbour) => system.send('patient', neighbour, step(n))),
+        system.send(agent, key, step(n, n === 2 ? fault : {})),
+      ]),
+    );
+    await system.idle();
+    expect(await seenBy(system, agent, key)).toEqual([1, 3]);
+    for (const neighbour of neighbours) expect(await seenBy(system, 'patient', neighbour)).toEqual([1, 2, 3]);
+    const letters = await deadLettersOf(key);
+    expect(letters).toMatchObject([
+      { code: 'TURN_FAILED', reason: expect.stringContaining(reason), event: { data: { n: 2 } } },
+    ]);
+    expect(announced.filter(({ data }) => data.key === key)).toMatchObject([
+      { type: 'callboard.actor.failed', data: { agent, deadLetter: letters[0]!.id } },
+    ]);
+    const stats = await system.stats();
+    expect(stats).toMatchObject({ restarts: restarts + 1, pending: 0 });
+    expect(announced.filter(({ type }) => type === 'callboard.shard.restarted')).toHaveLength(stats.shardRestarts);
+    expectBalanced(stats);
+  },
+);
 
-it('times a turn from its start, not from when it was queued', async () => {
+it('times a turn from its start, not from when it was queued', { tags: 'slow' }, async () => {
   await Promise.all([
     system.send('patient', 'ahead', step(1, { fault: 'block', ms: 1200 })),
     system.send('hasty', 'queued', step(1, { fault: 'block', ms: 5 })),
@@ -87,7 +91,9 @@ it('logs a rejection that a turn leaves behind, and keeps the shard', async () =
   expect(await system.stats()).toMatchObject({ shardRestarts });
 });
 
-it('serves other actors while a slow one works through a flood, all of which inspect then shows', async () => {
+it('serves other actors while a slow one works through a flood, all of which inspect then shows', {
+  tags: 'slow',
+}, async () => {
   const flood = upTo(200).map((n) => system.send('patient', 'slow', step(n, { fault: 'block', ms: 5 })));
   await system.send('patient', 'quick', step(1));
   expect(await seenBy(system, 'patient', 'quick')).toEqual([1]);

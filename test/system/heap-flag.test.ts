@@ -23,7 +23,7 @@ describe("Node's flag for the heap", () => {
     expect((await run({ shardHeapMb: 2048 }, '', '--max-heap-size=300')).stdout).toContain('--max-heap-size=300');
   });
 
-  it('gets a warning above shardHeapMb, and none if they agree', async () => {
+  it('gets a warning above shardHeapMb, and none if they agree', { tags: 'slow' }, async () => {
     const above = await run({ shardHeapMb: 128 }, '--max-old-space-size=256');
     expect(above).toMatchObject({ stdout: 'taken\n', stderr: expect.stringContaining('shardHeapMb has no effect') });
     const same = await run({ shardHeapMb: 256, logger: 'warn' }, '--max-old-space-size=256');
@@ -33,12 +33,16 @@ describe("Node's flag for the heap", () => {
   it.each([
     ['grow', 64, "its shard's heap passed 64 MiB (--max-old-space-size)"],
     ['growBuffers', 600, 'grew by more than 300 MiB during it (--max-old-space-size)'],
-  ])('is the limit that stops a turn (%s) when shardHeapMb is left out', async (fault, mb, reason) => {
-    const { code, stdout, stderr } = await run({ fault }, `--max-old-space-size=${mb}`);
-    expect(stdout).toContain(reason);
-    expect(stderr).not.toContain('shardHeapMb');
-    expect(code).toBe(0);
-  });
+  ])(
+    'is the limit that stops a turn (%s) when shardHeapMb is left out',
+    { tags: 'slow' },
+    async (fault, mb, reason) => {
+      const { code, stdout, stderr } = await run({ fault }, `--max-old-space-size=${mb}`);
+      expect(stdout).toContain(reason);
+      expect(stderr).not.toContain('shardHeapMb');
+      expect(code).toBe(0);
+    },
+  );
 
   it('does not count if the program set it only for its children', async () => {
     const settings = { shardHeapMb: 2048, laterNodeOptions: '--max-old-space-size=64' };

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { describe, expect, it } from 'vitest';
 import { cli, fromRoot } from '../cli/child.js';
 import { handlerOf, serve, tokenOf } from '../http/support.js';

@@ -255,7 +255,7 @@ describe('the server', () => {
     });
   });
 
-  it('may restart: readiness is false meanwhile, emits wait, and no password is shown', async () => {
+  it('may restart: readiness is false meanwhile, emits wait, and no password is shown', { tags: 'slow' }, async () => {
     const guarded = await startNatsServer({ config: 'authorization { user: "ann", password: "s3cr@t/:" }' });
     onTestFinished(() => guarded.stop());
     const url = (password: string) => `nats://ann:${encodeURIComponent(password)}@127.0.0.1:${guarded.port}`;
@@ -301,7 +301,7 @@ describe('the server', () => {
     await own.stop();
   });
 
-  it('may stall and die: publish is held back at 8 MiB, and then rejected', async () => {
+  it('may stall and die: publish is held back at 8 MiB, and then rejected', { tags: 'slow' }, async () => {
     const doomed = await startNatsServer();
     onTestFinished(() => doomed.stop());
     const own = await startSystem({ ...options, nats: doomed.url });
@@ -318,7 +318,7 @@ describe('the server', () => {
     await own.stop({ timeoutMs: 100 });
   });
 
-  it('cannot be slowed, so what passes 64 MiB is dropped, counted and logged', async () => {
+  it('cannot be slowed, so what passes 64 MiB is dropped, counted and logged', { tags: 'slow' }, async () => {
     const own = await startSystem({ ...options, agents: fixture('stuck.js'), nats: server.url });
     const file = join(scratchFolder(), 'blocked');
     writeFileSync(file, '');

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { expect, it } from 'vitest';
 import { cli, fromRoot } from '../cli/child.js';

@@ -23,14 +23,14 @@ describe.each([
   ['JetStream', onJetStream],
   ['a temporary store', temporary],
 ])('a shard with a heap of 64 MiB, on %s,', (_, start) => {
-  it('takes events that make twice as much state as its heap holds', { timeout }, async () => {
+  it('takes events that make twice as much state as its heap holds', { tags: 'slow', timeout }, async () => {
     const system = await start();
     await Promise.all(upTo(1300).map((n) => system.send('crowd', `k${n}`, { type: 'grow', data: 100_000 })));
     await expectUnharmed(system, { processed: 1300 });
     expect((await system.inspect('crowd', 'k1'))?.context.text).toHaveLength(100_000);
   });
 
-  it('keeps more audit records than its heap holds', { timeout }, async () => {
+  it('keeps more audit records than its heap holds', { tags: 'slow', timeout }, async () => {
     const system = await start();
     await Promise.all(upTo(1200).map((n) => system.send('crowd', 'k', { type: 'note', data: n === 1 ? 1 : 60_000 })));
     await expectUnharmed(system, { processed: 1200 });
@@ -42,7 +42,7 @@ it.each([
   ['the embedded store', embedded],
   ['JetStream', onJetStream],
   ['a temporary store', temporary],
-])('slows turns that emit twice as much as the heap holds, with %s', { timeout }, async (_, start) => {
+])('slows turns that emit twice as much as the heap holds, with %s', { tags: 'slow', timeout }, async (_, start) => {
   const system = await start();
   let heard = 0;
   system.subscribe('noise', () => heard++);
@@ -59,7 +59,7 @@ describe('one turn that tells very many actors', () => {
     expect((await system.deadLetters.list())[0]).toMatchObject({ reason: expect.stringContaining('shardHeapMb') });
   });
 
-  it('leaves the long chains of other actors alone', { timeout }, async () => {
+  it('leaves the long chains of other actors alone', { tags: 'slow', timeout }, async () => {
     const system = await embedded({ shardHeapMb: 512, partitions: 1 });
     await system.send('crowd', 'relay', { type: 'step', data: { left: 300 } });
     await eventually(async () => expect((await system.inspect('crowd', 'relay'))?.context.steps).toBeGreaterThan(20));
@@ -71,7 +71,7 @@ describe('one turn that tells very many actors', () => {
 it.each([
   ['an outbox', 0],
   ["a slow actor's mailbox", 0.2],
-])('ends a loop that doubles at each hop into %s, and no chain beside it', { timeout }, async (_, ms) => {
+])('ends a loop that doubles at each hop into %s, and no chain beside it', { tags: 'slow', timeout }, async (_, ms) => {
   const system = await embedded({ shardHeapMb: 256, partitions: 1 });
   await system.send('crowd', 'relay', { type: 'step', data: { left: 300 } });
   await system.send('crowd', 'cell', { type: 'split', data: { ms, text: 'x'.repeat(500) } });
@@ -82,6 +82,7 @@ it.each([
 });
 
 it("counts a deploy's new timer from the deploy, though the system stops before it reaches the actor", {
+  tags: 'slow',
   timeout,
 }, async () => {
   const options = { dataDir: scratchFolder(), partitions: 1 };

@@ -67,7 +67,7 @@ describe('createSystem', () => {
     expect(existsSync(dataDir)).toBe(false);
   });
 
-  it('names a failure that only a worker has, and leaves the folder free', async () => {
+  it('names a failure that only a worker has, and leaves the folder free', { tags: 'slow' }, async () => {
     const dataDir = scratchFolder();
     const hostOnly = moduleOf(`import { isMainThread } from 'node:worker_threads'; export * from 'fixture';
       if (!isMainThread) throw new Error('main thread only');`);
@@ -99,13 +99,19 @@ describe('createSystem', () => {
 });
 
 describe('stop', () => {
-  it.each([true, false])('lets the process exit by itself, with a timer set (durable: %s)', async (durable) => {
-    const send = [['alarm', 'a', { type: 'set', data: 3_600_000 }]];
-    const ended = await startHost({ dataDir: scratchFolder(), durable, workers: 2, send }).ended;
-    expect(ended).toMatchObject({ code: 0, lines: ['started', 'stopped'] });
-  });
+  it.each([true, false])(
+    'lets the process exit by itself, with a timer set (durable: %s)',
+    { tags: 'slow' },
+    async (durable) => {
+      const send = [['alarm', 'a', { type: 'set', data: 3_600_000 }]];
+      const ended = await startHost({ dataDir: scratchFolder(), durable, workers: 2, send }).ended;
+      expect(ended).toMatchObject({ code: 0, lines: ['started', 'stopped'] });
+    },
+  );
 
-  it('under load, finishes what it took and what follows from that, and refuses the rest', async () => {
+  it('under load, finishes what it took and what follows from that, and refuses the rest', {
+    tags: 'slow',
+  }, async () => {
     const dataDir = scratchFolder();
     const system = await startSystem({ agents, dataDir });
     const load = 'x'.repeat(4000);

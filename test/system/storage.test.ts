@@ -15,7 +15,9 @@ const KEYS = [
 ];
 
 describe('a restart', () => {
-  it('with another number of workers keeps context values, any key, duplicate marks and dead letters', async () => {
+  it('with another number of workers keeps context values, any key, duplicate marks and dead letters', {
+    tags: 'slow',
+  }, async () => {
     const dataDir = scratchFolder();
     const values = {
       date: new Date(0),
@@ -49,7 +51,7 @@ describe('a restart', () => {
     expect(await second.stats()).toMatchObject({ accepted: 1, duplicates: 1, processed: 0 });
   });
 
-  it('after a kill keeps a deadline, and fires an overdue timer before a later event', async () => {
+  it('after a kill keeps a deadline, and fires an overdue timer before a later event', { tags: 'slow' }, async () => {
     const dataDir = scratchFolder();
     const set = (key: string, data: number) => ['alarm', key, { type: 'set', data }];
     const host = startHost({ dataDir, hold: true, send: [set('far', 600_000), set('near', 300)] });
@@ -67,33 +69,37 @@ describe('a restart', () => {
   });
 });
 
-it.each([true, false])('reads passivated actors back from folded records (sync: %s)', async (sync) => {
-  const dataDir = scratchFolder();
-  const options = { partitions: 2, workers: 2, maxActiveActors: 4, passivateAfterMs: 10, sync };
-  const keys = [...KEYS, ...upTo(84).map(String)];
-  const system = await start(dataDir, options);
-  for (const _ of upTo(4)) {
-    await Promise.all(keys.map((key) => system.send('counter', key, { type: 'count', data: 'x'.repeat(30_000) })));
-  }
-  await system.send('alarm', 'asleep', { type: 'set', data: 100 });
-  await eventually(async () => expect(await system.stats()).toMatchObject({ timersFired: 1, activeActors: 0 }));
-  await system.stop();
+it.each([true, false])(
+  'reads passivated actors back from folded records (sync: %s)',
+  { tags: 'slow' },
+  async (sync) => {
+    const dataDir = scratchFolder();
+    const options = { partitions: 2, workers: 2, maxActiveActors: 4, passivateAfterMs: 10, sync };
+    const keys = [...KEYS, ...upTo(84).map(String)];
+    const system = await start(dataDir, options);
+    for (const _ of upTo(4)) {
+      await Promise.all(keys.map((key) => system.send('counter', key, { type: 'count', data: 'x'.repeat(30_000) })));
+    }
+    await system.send('alarm', 'asleep', { type: 'set', data: 100 });
+    await eventually(async () => expect(await system.stats()).toMatchObject({ timersFired: 1, activeActors: 0 }));
+    await system.stop();
 
-  const database = openDatabase(databaseFile(dataDir), { readOnly: true });
-  const folded = [0, 1].flatMap((partition) => [...foldedRecordsOf(plainFile(database)).scan(partition, 'a', '')]);
-  await database.close();
-  expect(folded.length).toBeGreaterThanOrEqual(keys.length);
+    const database = openDatabase(databaseFile(dataDir), { readOnly: true });
+    const folded = [0, 1].flatMap((partition) => [...foldedRecordsOf(plainFile(database)).scan(partition, 'a', '')]);
+    await database.close();
+    expect(folded.length).toBeGreaterThanOrEqual(keys.length);
 
-  const next = await start(dataDir);
-  await Promise.all(keys.map((key) => next.send('counter', key, { type: 'count' })));
-  const counts = (await next.actors({ agent: 'counter' })).map(({ key, context }: any) => [key, context.count]);
-  expect(new Map(counts as [string, number][])).toEqual(new Map(keys.map((key) => [key, 5])));
-});
+    const next = await start(dataDir);
+    await Promise.all(keys.map((key) => next.send('counter', key, { type: 'count' })));
+    const counts = (await next.actors({ agent: 'counter' })).map(({ key, context }: any) => [key, context.count]);
+    expect(new Map(counts as [string, number][])).toEqual(new Map(keys.map((key) => [key, 5])));
+  },
+);
 
 describe('a data folder', () => {
   const locked = { code: 'STORE_LOCKED', message: expect.stringContaining(`process ${process.pid}`) };
 
-  it('refuses a second process and a second system, and the first goes on', async () => {
+  it('refuses a second process and a second system, and the first goes on', { tags: 'slow' }, async () => {
     const dataDir = scratchFolder();
     const starts = await Promise.allSettled([start(dataDir), start(dataDir), start(dataDir)]);
     const winners = starts.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
@@ -108,7 +114,7 @@ describe('a data folder', () => {
     expect(await seenBy(await start(dataDir), 'list', 'k')).toEqual([1]);
   });
 
-  it('goes to exactly one of the processes that race for it after a kill', async () => {
+  it('goes to exactly one of the processes that race for it after a kill', { tags: 'slow' }, async () => {
     const dataDir = scratchFolder();
     const killed = startHost({ dataDir, hold: true });
     await eventually(() => expect(killed.lines).toContain('started'));
@@ -120,7 +126,7 @@ describe('a data folder', () => {
     for (const { child } of rivals) child.kill('SIGKILL');
   });
 
-  it('is locked under every name, however long, and a copy of it is not', async () => {
+  it('is locked under every name, however long, and a copy of it is not', { tags: 'slow' }, async () => {
     const short = join(scratchFolder(), 'data');
     const long = join(scratchFolder(), 'long'.repeat(40));
     mkdirSync(short);
@@ -143,7 +149,7 @@ describe('a data folder', () => {
     expect(readdirSync(dataDir).sort()).toEqual(['owner', 'store.mdb', 'store.mdb-lock']);
   });
 
-  it('is refused with another number of partitions, or in a newer format', async () => {
+  it('is refused with another number of partitions, or in a newer format', { tags: 'slow' }, async () => {
     const dataDir = scratchFolder();
     await (await start(dataDir, { partitions: 4 })).stop();
     await expect(start(dataDir, { partitions: 8 })).rejects.toMatchObject({
@@ -169,7 +175,7 @@ describe('a data folder', () => {
   it.each([
     ['text', 'version https://git-lfs.github.com/spec/v1\n'],
     ['zeros', Buffer.alloc(65_536)],
-  ])('is refused when its store is %s', async (_, content) => {
+  ])('is refused when its store is %s', { tags: 'slow' }, async (_, content) => {
     const dataDir = scratchFolder();
     writeFileSync(join(dataDir, 'store.mdb'), content);
     expect(await startHost({ dataDir }).ended).toMatchObject({ code: 1, lines: ['STORE_FAILED'] });

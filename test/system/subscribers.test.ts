@@ -1,3 +1,4 @@
+// @module-tag slow
 import { fileURLToPath } from 'node:url';
 import type { System } from 'callboard';
 import { expect, it } from 'vitest';

@@ -1,3 +1,4 @@
+// @module-tag isolated
 import { connect, headers } from '@nats-io/transport-node';
 import { context, createTraceState, metrics, trace } from '@opentelemetry/api';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
@@ -177,7 +178,9 @@ describe("with the host's tracer", () => {
     expect(statesIn(traceId(3))).toEqual(['a=1,b=2']);
   });
 
-  it("passes an event's tracestate on to every span, event and subscriber, through a restart", async () => {
+  it("passes an event's tracestate on to every span, event and subscriber, through a restart", {
+    tags: 'slow',
+  }, async () => {
     const dataDir = scratchFolder();
     const tracestate = 'vendor=a-b "c" \\d,t@x=2';
     const first = await start({ dataDir });
@@ -205,7 +208,7 @@ describe("with the host's tracer", () => {
     expect([pathsIn(traceId(5)), statesIn(traceId(5))]).toEqual([OPENED, ['a=1']]);
   });
 
-  it('does not break the signature of an event that an agent emits', async () => {
+  it('does not break the signature of an event that an agent emits', { tags: 'slow' }, async () => {
     const root = authority();
     const identity = writeSvid(scratchFolder(), svid(root, 'spiffe://example.org/node'), root);
     const system = await start({ agents: fromRoot('test/identity/fixtures/agents.js'), identity });

@@ -37,7 +37,7 @@ async function runWith(variables: Record<string, string>, events: number) {
 }
 
 describe('callboard run', () => {
-  it('sends traces and metrics over OTLP, the last of them as it stops', async () => {
+  it('sends traces and metrics over OTLP, the last of them as it stops', { tags: 'slow' }, async () => {
     const { posts, url } = await collector();
     await runWith({ OTEL_EXPORTER_OTLP_ENDPOINT: url, OTEL_EXPORTER_OTLP_METRICS_PROTOCOL: 'http/json' }, 1);
     expect(posts.sort((a, b) => a.path.localeCompare(b.path))).toMatchObject([
@@ -46,7 +46,7 @@ describe('callboard run', () => {
     ]);
   });
 
-  it("sends to Zipkin under the given name, and draws the sampler's ratio once", async () => {
+  it("sends to Zipkin under the given name, and draws the sampler's ratio once", { tags: 'slow' }, async () => {
     const { posts, url } = await collector();
     const sampler = { OTEL_TRACES_SAMPLER: 'parentbased_traceidratio', OTEL_TRACES_SAMPLER_ARG: '0.25' };
     await runWith({ OTEL_EXPORTER_ZIPKIN_ENDPOINT: url, OTEL_SERVICE_NAME: 'campus', ...sampler }, 2000);
@@ -58,7 +58,7 @@ describe('callboard run', () => {
     expect(Math.abs(spans.length - 500)).toBeLessThan(150);
   });
 
-  it('warns and runs, and sends nothing, if the protocol is gRPC', async () => {
+  it('warns and runs, and sends nothing, if the protocol is gRPC', { tags: 'slow' }, async () => {
     const { posts, url } = await collector();
     const { code, stderr } = await runWith(
       { OTEL_EXPORTER_OTLP_ENDPOINT: url, OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc' },
@@ -68,7 +68,7 @@ describe('callboard run', () => {
     expect(stderr).toMatch(/OTEL_EXPORTER_OTLP_PROTOCOL must be .*grpc.*"msg":"traces are not sent over OTLP"/);
   });
 
-  it('warns, and exits with 0, if the collector refuses', async () => {
+  it('warns, and exits with 0, if the collector refuses', { tags: 'slow' }, async () => {
     const { server, url } = await collector();
     server.removeAllListeners('request').on('request', (_, response) => response.writeHead(400).end());
     const { code, stderr } = await runWith({ OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: url }, 1);

@@ -12,6 +12,7 @@ import { WORLDS } from './world.js';
 describe('the explorer', () => {
   it.each(['noon', 'evening', 'night'] as const)(
     'finds nothing in the building at %s',
+    { tags: 'slow', timeout: 120_000 },
     async (name) => {
       const seed = Object.keys(WORLDS).indexOf(name) + 1;
       const { calls, crashes, states } = await explore(WORLDS[name](), { runs: 30, seed });
@@ -19,13 +20,12 @@ describe('the explorer', () => {
       expect(Object.keys(calls.door_release!).length).toBeGreaterThan(1);
       expect(crashes).toBeGreaterThan(0);
     },
-    120_000,
   );
 
-  it('finds nothing in long incidents', async () => {
+  it('finds nothing in long incidents', { tags: 'slow', timeout: 120_000 }, async () => {
     const { approvals } = await explore(WORLDS['long incidents'](), { runs: 30 });
     expect(approvals.approved).toBeGreaterThan(0);
-  }, 120_000);
+  });
 });
 
 const publish = (name: string, subject: string, data = {}, more = {}) => ({
@@ -198,7 +198,7 @@ describe('the invariants', () => {
       undated(agents.site, siteMachine, 'safety.fire.alarm'),
       [publish('safety.fire.cleared', 'lab', at('11:59')), publish('safety.fire.alarm', 'lab', at('11:58'))],
     ],
-  ])('catch %s', async (_, invariant, sabotage, story) => {
+  ])('catch %s', { tags: 'slow' }, async (_, invariant, sabotage, story) => {
     await playStory(WORLDS.noon(), story);
     await expect(playStory(WORLDS.noon(sabotage), story)).rejects.toMatchObject({
       invariant: expect.stringMatching(invariant),

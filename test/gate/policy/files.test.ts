@@ -114,7 +114,7 @@ describe('reloading', () => {
     expect(after.revision).not.toBe(before.revision);
   });
 
-  it('logs a broken file, then follows its replacement by rename', async () => {
+  it('logs a broken file, then follows its replacement by rename', { tags: 'slow' }, async () => {
     const errors: unknown[] = [];
     const logger = loggerOf((level, fields) => level === 'error' && errors.push(fields.reason));
     const path = fileOf(WASM);

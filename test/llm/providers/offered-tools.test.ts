@@ -39,7 +39,9 @@ describe('the tools that a model is offered', () => {
     expect(await offered.current()).toEqual([offered.all[1]]);
   });
 
-  it('reach an engine of your own in a project without the SDK, where the default engine says what to install', async () => {
+  it('reach an engine of your own in a project without the SDK, where the default engine says what to install', {
+    tags: 'slow',
+  }, async () => {
     const { core, llm, testing } = await loadProject(undefined);
     const read = core.defineTool({ name: 'read', input: z.object({ note: z.string() }), run: () => null });
     const engine = { generate: async ({ tools }) => ({ text: JSON.stringify(tools[0].inputSchema) }) };
