@@ -4,7 +4,7 @@ import { expect } from 'vitest';
 import { startNode } from '../cli/child.js';
 import { filesOfManual } from '../support/manual.js';
 
-const SERVER = join(filesOfManual('sagas.md', 'order-service.md'), 'order-server.ts');
+const SERVER = join(filesOfManual('recipes/sagas.md', 'recipes/order-service.md'), 'order-server.ts');
 const SHIFTED_CLOCK = fileURLToPath(new URL('./shifted-clock.cjs', import.meta.url));
 
 export type Service = Awaited<ReturnType<typeof startService>>;

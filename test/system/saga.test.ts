@@ -1,3 +1,4 @@
+// @module-tag slow
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
@@ -6,7 +7,7 @@ import { startProgram } from '../support/programs.js';
 import { scratchFolder } from '../support/systems.js';
 import { nodeCommand } from './support.js';
 
-const agents = join(filesOfManual('sagas.md'), 'saga.ts');
+const agents = join(filesOfManual('recipes/sagas.md'), 'saga.ts');
 
 it("the manual's saga charges once and gives its output, through kill -9 at each stage", {
   timeout: 120_000,
