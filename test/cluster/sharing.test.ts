@@ -1,11 +1,13 @@
+// @module-tag isolated
 import { connectSystem, partitionSubject } from 'callboard';
-import { afterEach, describe, expect, it } from 'vitest';
+import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { eventually, expectBalanced, upTo } from '../support/systems.js';
 import { fixture, partitionsOf, seenBy, untilShared, useServer } from './support.js';
 
 const rig = useServer();
 afterEach(rig.reset);
 
+const HOUR_MS = 3_600_000;
 const KEYS = upTo(12).map((n) => `key ${n}`);
 
 describe('nodes on JetStream', () => {
@@ -64,7 +66,7 @@ describe('nodes on JetStream', () => {
     expect(stats[0]!.duplicates + stats[1]!.duplicates).toBe(0);
   });
 
-  it('serve every call from any node, and from a client that runs no agents', async () => {
+  it('serve every call from any node, and from a client that runs no agents', { tags: 'slow' }, async () => {
     const [a, b] = await Promise.all([rig.node(), rig.node()]);
     await untilShared([
       [a, 2],
@@ -124,7 +126,7 @@ describe('nodes on JetStream', () => {
     });
   });
 
-  it('hand over only once a running tool has ended, which takes longer than a lease', async () => {
+  it('hand over only once a running tool has ended, which takes longer than a lease', { tags: 'slow' }, async () => {
     let finish = () => {};
     let calls = 0;
     const unlock = () =>
@@ -158,21 +160,25 @@ describe('nodes on JetStream', () => {
   });
 
   it('put a timer between the events that came before and after its deadline while no node ran', async () => {
-    const options = { agents: fixture('doors.js'), policy: () => undefined };
+    // The first node runs two hours ago and the second in two hours, so the server stores the events between deadlines
+    // that are an hour away on either side, however long anything takes.
+    const shiftClock = (hours: number) => void vi.stubEnv('CLOCK_SHIFT_MS', String(hours * HOUR_MS));
+    onTestFinished(() => shiftClock(0));
+    const options = { agents: fixture('patient-doors.js') };
+    shiftClock(-2);
     const first = await rig.node(options);
-    await Promise.all(['early', 'late'].map((key) => first.send('door', key, { type: 'wait' })));
-    const views = await Promise.all(['early', 'late'].map((key) => first.inspect('door', key, { details: true })));
+    await first.send('door', 'early', { type: 'wait', data: 3 * HOUR_MS });
+    await first.send('door', 'late', { type: 'wait', data: HOUR_MS });
+    for (const key of ['early', 'late']) expect(await first.inspect('door', key)).toMatchObject({ value: 'waiting' });
     await first.stop();
-    await rig.produce('doors.x', { type: 'approve', subject: 'early' });
-    const inTime = Date.now() < Date.parse(views[0]!.timers![0]!.at);
-    await eventually(() => expect(Date.now()).toBeGreaterThan(Date.parse(views[1]!.timers![0]!.at)));
-    await rig.produce('doors.x', { type: 'approve', subject: 'late' });
+    for (const subject of ['early', 'late']) await rig.produce('doors.x', { type: 'approve', subject });
+    shiftClock(2);
     const second = await rig.node(options);
     expect(await seenBy(second, 'late', 'door')).toEqual(['expired']);
-    expect(await seenBy(second, 'early', 'door')).toEqual([inTime ? 'approved' : expect.any(String)]);
+    expect(await seenBy(second, 'early', 'door')).toEqual(['approved']);
   });
 
-  it('lose nothing in a rolling deploy, after which old code parks what was migrated', async () => {
+  it('lose nothing in a rolling deploy, after which old code parks what was migrated', { tags: 'slow' }, async () => {
     const old = await rig.node();
     let sent = 0;
     let going = true;
@@ -194,7 +200,7 @@ describe('nodes on JetStream', () => {
     expect(await old.inspect('list', KEYS[0]!)).toMatchObject({ status: 'parked', context: { items: upTo(sent) } });
   });
 
-  it('trim the input, and keep each log in proportion to its state', async () => {
+  it('trim the input, and keep each log in proportion to its state', { tags: 'slow' }, async () => {
     const [a, b] = await Promise.all([rig.node(), rig.node()]);
     await untilShared([
       [a, 2],
@@ -215,7 +221,7 @@ describe('nodes on JetStream', () => {
     expect((await (await rig.node()).inspect('counter', 'one'))!.context).toEqual({ count: 60, load: load + 60 });
   });
 
-  it('store an actor that is larger than a message', async () => {
+  it('store an actor that is larger than a message', { tags: 'slow' }, async () => {
     const first = await rig.node();
     const pieces = upTo(4).map((n) => String(n).repeat(700_000));
     for (const data of pieces) await first.send('list', 'big', { type: 'add', data });
