@@ -1,5 +1,6 @@
 import { parseArgs } from 'node:util';
-import { simulate, simulateCluster } from './simulate.js';
+import { SITUATIONS, type Situation } from './cluster/situations.js';
+import { simulate, simulateCluster, simulateSituation } from './simulate.js';
 
 const { values } = parseArgs({
   options: {
@@ -7,15 +8,28 @@ const { values } = parseArgs({
     from: { type: 'string', default: '1' },
     seed: { type: 'string' },
     only: { type: 'string' },
+    situation: { type: 'string' },
   },
 });
 const first = Number(values.seed ?? values.from);
 const count = values.seed === undefined ? Number(values.seeds) : 1;
-const kinds = Object.entries({ node: simulate, cluster: simulateCluster }).filter(
-  ([kind]) => kind === (values.only ?? kind),
+const usual = Object.entries({ node: simulate, cluster: simulateCluster });
+const situations = (Object.keys(SITUATIONS) as Situation[]).map((name) => {
+  async function run(seed: number) {
+    const report = await simulateSituation(seed, name);
+    if (report.tally[name]) console.log(`${name} arises with seed ${seed}`);
+    return report;
+  }
+  return [name, run] as const;
+});
+const kinds = (values.situation ? situations : usual).filter(
+  ([kind]) => kind === (values.situation ?? values.only ?? kind),
 );
 if (kinds.length === 0 || !Number.isInteger(first) || !Number.isInteger(count) || count < 1) {
-  console.error('Usage: npm run simulate -- [--only node|cluster] [--seeds COUNT] [--from FIRST] [--seed SEED]');
+  console.error(
+    'Usage: npm run simulate -- [--only node|cluster | --situation NAME] [--seeds COUNT] [--from FIRST] [--seed SEED]',
+  );
+  console.error(`The situations are ${Object.keys(SITUATIONS).join(', ')}.`);
   process.exit(2);
 }
 

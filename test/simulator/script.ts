@@ -108,6 +108,10 @@ export class Author {
     return [this.#script('work', call), ...Array.from({ length: 24 }, () => this.#script('peek', { op: 'slow' }))];
   }
 
+  allowedCall(takesMs: number): Script {
+    return this.#script('work', { op: 'call', tool: 'once', verdict: 'allow', behaviour: 'succeed', takesMs });
+  }
+
   question(depth = 0): Script {
     return this.dice.chance(0.6) ? this.#script(this.dice.pick(['work', 'peek']), { op: 'reply' }) : this.mail(depth);
   }

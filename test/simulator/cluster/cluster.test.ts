@@ -1,8 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import type { Append, Streams } from '../../../src/nats/streams.js';
 import { JOB_FEATURES } from '../jobs/features.js';
-import { simulateCluster } from '../simulate.js';
+import { simulateCluster, simulateSituation } from '../simulate.js';
 import type { ClusterSabotage } from './member.js';
+import type { Situation } from './situations.js';
 
 const SEEDS = 16;
 
@@ -27,6 +28,7 @@ const trustsTimeouts = appending((streams, what) =>
 
 describe('the simulator of a cluster', () => {
   it('finds every guarantee kept, with every kind of fault striking and every feature reached', {
+    tags: 'slow',
     timeout: 180_000,
   }, async () => {
     const seen = new Set<string>();
@@ -43,26 +45,34 @@ describe('the simulator of a cluster', () => {
     expect(missing()).toEqual([]);
   });
 
-  it.each([
-    [54, 'counts no mail as pending that left while its shard was dead'],
-    [148, "takes no trimming by a partition's next owner for lost input"],
-    [300, 'takes no compaction of a log that it is reading for damage'],
-    [1131, 'audits no late result of an attempt that was given up with its partition'],
-    [1286, 'is not idle while a backoff is over and its wake has yet to fire'],
-    [1096, 'audits no unknown outcome for a call that ended while its partition was about to move'],
-  ])('with seed %i, %s', async (seed) => {
-    await expect(simulateCluster(seed)).resolves.toBeDefined();
+  it.each<[number, string, Situation]>([
+    [2, 'counts no mail as pending that left while its shard was dead', 'mailLeavesDeadShard'],
+    [39, "takes no trimming by a partition's next owner for lost input", 'inputTrimmedByNextOwner'],
+    [2, 'takes no compaction of a log that it is reading for damage', 'logCompactedWhileLoading'],
+    [4, "takes no compaction of a log's last entry for damage", 'logEndCompacted'],
+    [2, 'audits no late result of an attempt that was given up with its partition', 'lateResultOfAbandonedCall'],
+    [71, 'is not idle while a backoff is over and its wake has yet to fire', 'backoffOverBeforeWake'],
+    [
+      2,
+      'audits no unknown outcome for a call that ended while its partition was about to move',
+      'callEndsBeforeMoveIsCalledOff',
+    ],
+  ])('with seed %i, %s', async (seed, _, situation) => {
+    const { tally } = await simulateSituation(seed, situation);
+    const advice = `Find another with: npm run simulate -- --situation ${situation} --seeds 100`;
+    expect(tally[situation], `the seed no longer leads to its situation. ${advice}`).toBeGreaterThan(0);
   });
 
   it('repeats a seed exactly', async () => {
     const { digest } = await simulateCluster(3);
+    expect((await simulateCluster(4)).digest).not.toBe(digest);
     expect((await simulateCluster(3)).digest).toBe(digest);
   });
 
   it.each([
     ['appends are not fenced', unfenced, /a deposed owner commits nothing/],
     ['mail that timed out is not sent again', trustsTimeouts, /vanished|idle resolved before/],
-  ])('fails when %s', async (_, sabotage, guarantee) => {
+  ])('fails when %s', { tags: 'slow' }, async (_, sabotage, guarantee) => {
     let message = '';
     for (let seed = 1; seed <= 4 * SEEDS && !guarantee.test(message); seed++)
       message = await simulateCluster(seed, sabotage).then(String, (error: Error) => error.message);

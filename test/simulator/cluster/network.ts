@@ -5,7 +5,7 @@ import type { Tap } from '../../../src/nats/framer.js';
 import type { Append, Reading, StreamReadOptions, StreamSink, Streams } from '../../../src/nats/streams.js';
 import type { Scene } from './member.js';
 import type { PausingClock } from './pausing-clock.js';
-import { frameOf } from './server.js';
+import { frameOf, isLog } from './server.js';
 
 const TIMEOUT_MS = 300;
 const RETRY_MS = 100;
@@ -52,6 +52,7 @@ export class Network implements Streams, Bus {
   read(stream: string, { from, only }: StreamReadOptions, sink: StreamSink): Reading {
     const { server, dice, strikes, plan } = this.scene;
     const { readers } = server.stream(stream);
+    if (plan.faults.pauseAtLoad > 0 && isLog(stream) && strikes('pauseAtLoad')) this.clock.pause(4000);
     let next = from;
     let due = false;
     let checked = sink.check === undefined;

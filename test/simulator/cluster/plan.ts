@@ -1,6 +1,8 @@
 import { shardSettings } from '../../../src/system/options.js';
+import { TOOL_TIMEOUT_MS } from '../agents.js';
 import type { Dice } from '../dice.js';
 import { smallBudget } from '../plan.js';
+import type { Fleet } from './fleet.js';
 
 export const LEASE_MS = 1000;
 
@@ -36,18 +38,40 @@ const UPSETS = {
   withdraw: 0.5,
 };
 
-export type Fault = keyof typeof FAULTS;
+/** Only a leaning brings `pauseAtLoad` about. */
+export type Fault = keyof typeof FAULTS | 'pauseAtLoad';
 export type Action = keyof typeof TRAFFIC | keyof typeof UPSETS;
-export type Plan = ReturnType<typeof planFor>;
+export type Plan = ReturnType<typeof drawPlan>;
+
+/** Overrules a part of what the seed decides, to make a rare situation likely. */
+export interface Leaning extends Partial<Pick<Plan, 'nodes' | 'snapshots' | 'toolTimeoutMs'>> {
+  partitions?: number;
+  faults?: Partial<Plan['faults']>;
+  actions?: Partial<Plan['actions']>;
+  /** Played before the random steps, with no faults but its own, once the nodes have shared the partitions. */
+  opening?(stage: Stage): Promise<void>;
+}
+
+export interface Stage {
+  fleet: Fleet;
+  advance(ms: number): Promise<void>;
+  /** Has a worker make a call that the policy allows, and that succeeds after this long. */
+  call(key: string, takesMs: number): void;
+}
 
 /** What a seed decides before its run begins. */
-export function planFor(dice: Dice) {
-  const partitions = dice.pick([1, 2, 5]);
+export function planFor(dice: Dice, { partitions, faults, actions, opening, ...rest }: Leaning): Plan {
+  const plan = drawPlan(dice, partitions ?? dice.pick([1, 2, 5]));
+  return { ...plan, ...rest, faults: { ...plan.faults, ...faults }, actions: { ...plan.actions, ...actions } };
+}
+
+function drawPlan(dice: Dice, partitions: number) {
   const tuning = { passivateAfterMs: dice.pick([20, 30_000]), maxActiveActors: dice.pick([1, 1000]) };
   const usual = shardSettings(tuning, partitions);
   return {
-    faults: dice.some(FAULTS),
+    faults: { ...dice.some(FAULTS), pauseAtLoad: 0 },
     actions: { ...TRAFFIC, ...dice.some(UPSETS) },
+    toolTimeoutMs: TOOL_TIMEOUT_MS,
     settings: {
       ...usual,
       budget: { ...usual.budget, ...smallBudget(dice) },

@@ -12,6 +12,8 @@ export interface Stored {
   timeMs: number;
 }
 
+export const isLog = (stream: string): boolean => stream.includes('_LOG_');
+
 export function frameOf(subject: string, body: Uint8Array | string): Frame {
   const buffer = Buffer.concat([Buffer.from(subject), Buffer.from(body)]);
   const at = Buffer.byteLength(subject);

@@ -18,7 +18,7 @@ import { World } from '../world.js';
 import { Machine } from './caches.js';
 import { Fleet } from './fleet.js';
 import { type ClusterSabotage, INPUT, type Member, type Scene } from './member.js';
-import { type Action, LEASE_MS, planFor } from './plan.js';
+import { type Action, LEASE_MS, type Leaning, planFor } from './plan.js';
 import { ReleaseRecords } from './releases.js';
 import { Server } from './server.js';
 
@@ -42,12 +42,13 @@ export class ClusterSimulation {
   readonly #fleet: Fleet;
   /** The node through which the producer sends. */
   #inlet: Member | undefined;
+  readonly #opening: Leaning['opening'];
   #calm = false;
 
-  constructor(seed: number, sabotage: ClusterSabotage) {
+  constructor(seed: number, sabotage: ClusterSabotage, leaning: Leaning) {
     const dice = new Dice(seed);
     const clock = new VirtualClock(START, seed);
-    const plan = planFor(dice);
+    const plan = planFor(dice, leaning);
     const timeline = new Timeline(clock, () => {
       this.#producer.flush();
       this.#jobs?.producer.flush();
@@ -56,6 +57,7 @@ export class ClusterSimulation {
     const [present, older] = agentsFor(dice, false, {
       dawdle: () => clock.skipTo(now() + 15),
       killShard: () => void this.#fleet.members.map(({ threads }) => threads.killRunning()),
+      toolTimeoutMs: plan.toolTimeoutMs,
     });
     const jobs = jobsFor(seed, { clock, disk: this.#disk, world: this.#world, timeline });
     this.#jobs = jobs;
@@ -64,6 +66,7 @@ export class ClusterSimulation {
     const tools = new Tools(present);
     const machine = new Machine(() => this.#scene);
     this.#clock = clock;
+    this.#opening = leaning.opening;
     this.#author = new Author(dice);
     this.#producer = new Producer(now, () => {}, timeline.fail);
     this.#scene = {
@@ -97,6 +100,7 @@ export class ClusterSimulation {
     const { dice, plan, timeline } = this.#scene;
     const { sent } = this.#producer;
     for (let count = 0; count < plan.nodes; count++) this.#fleet.join();
+    if (this.#opening) await this.#play(this.#opening);
     for (let step = 0; step < STEPS; step++) {
       this.#jobs?.act(this.#fleet.ready);
       await this.#act(dice.weighted(plan.actions));
@@ -124,6 +128,20 @@ export class ClusterSimulation {
   end(): void {
     this.#calm = true;
     for (const member of this.#fleet.members) member.end();
+  }
+
+  async #play(opening: NonNullable<Leaning['opening']>): Promise<void> {
+    this.#calm = true;
+    await this.#untilShared();
+    await opening({
+      fleet: this.#fleet,
+      advance: (ms) => this.#scene.timeline.advance(ms),
+      call: (key, takesMs) => {
+        this.#producer.send({ agent: 'worker', key }, this.#author.allowedCall(takesMs));
+        this.#producer.flush();
+      },
+    });
+    this.#calm = false;
   }
 
   async #act(action: Action): Promise<unknown> {
