@@ -11,6 +11,7 @@ import { readSettings } from '../../machines/settings/read-settings.js';
 import { agentsOf } from '../../src/agent/load-agents.js';
 import { createChart } from '../../src/statechart/create-chart.js';
 import { scratchFolder } from '../cli/child.js';
+import { mustReach } from '../support/cases.js';
 import { building, HOUR, MINUTE, MONDAY_NIGHT, MONDAY_NOON } from './building.js';
 
 const folder = scratchFolder();
@@ -74,7 +75,7 @@ describe('the building agents', () => {
     expect(site.system.calls).toHaveLength(calls);
   });
 
-  it('lose no event in any order, lock nothing in a fire, and come to rest', async () => {
+  it('lose no event in any order, lock nothing in a fire, and come to rest', { tags: 'slow' }, async () => {
     const level = fc.constantFrom(0, 1, 70, 900, 3000);
     const metric = fc.constantFrom('occupancy', 'co2', 'illuminance', 'temperature');
     const incident = fc.record({
@@ -98,12 +99,14 @@ describe('the building agents', () => {
       ),
     );
     const burst = fc.tuple(fc.array(events, { maxLength: 4 }), fc.constantFrom(0, MINUTE, 20 * MINUTE));
+    const reach = mustReach('a lockdown before the fire');
     const property = fc.asyncProperty(fc.array(burst, { minLength: 8, maxLength: 16 }), async (bursts) => {
       const { system, publish, incident, sent, emitted } = await building();
       for (const [batch, waitMs] of bursts) {
         await Promise.all(batch.map(([type, data]) => publish(type, 'lab', data)));
         await system.advance(waitMs);
       }
+      if (emitted('security.lockdown.started').length > 0) reach('a lockdown before the fire');
       await publish('safety.fire.alarm', 'lab');
       const locks = sent('doors.lock').length;
       await incident('last', 'SEVERITY_HIGH');

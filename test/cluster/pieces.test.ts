@@ -6,6 +6,7 @@ import { assign, share } from '../../src/cluster/assignment.js';
 import { decodeBundle, encodeBundleEntry } from '../../src/cluster/bundle.js';
 import { mergePatterns } from '../../src/cluster/capture.js';
 import { checkCanShare } from '../../src/cluster/releases.js';
+import { mustReach } from '../support/cases.js';
 
 const SEEDED = { seed: 7, numRuns: 300 };
 
@@ -14,9 +15,11 @@ it('merges patterns so that each subject that any matched is matched by exactly 
   const pattern = fc
     .tuple(tokens('a', 'b', '*'), fc.boolean())
     .map(([start, open]) => start.join('.') + (open ? '.>' : ''));
+  const reach = mustReach('overlapping patterns');
   const property = fc.property(fc.array(pattern, { maxLength: 5 }), tokens('a', 'b', 'c'), (patterns, subject) => {
     const matching = (all: string[]) => all.filter((one) => covers(one.split('.'), subject)).length;
     expect(matching(mergePatterns(patterns))).toBeLessThanOrEqual(1);
+    if (matching(patterns) > 1) reach('overlapping patterns');
     if (matching(patterns) > 0) expect(matching(mergePatterns(patterns))).toBe(1);
   });
   fc.assert(property, SEEDED);

@@ -6,6 +6,7 @@ import { decodeBatch } from '../../src/event/decode.js';
 import { encodeBatch, encodeEvent } from '../../src/event/encode.js';
 import { decodeHeaderBlock, encodeHeaderBlock } from '../../src/event/headers.js';
 import { validateEvent } from '../../src/event/validate.js';
+import { mustReach } from '../support/cases.js';
 import { BASE, FORMATS, hex, LAYOUTS, receive } from './support.js';
 
 const attributes = { ...BASE, subject: 'Büro 3', time: '2025-03-01T08:30:00.5+01:00', count: -7, flag: true };
@@ -44,9 +45,11 @@ function outcome<Result>(run: () => Result): Result | undefined {
 }
 
 it.each(targets)('answers a damaged body of $name with valid events or a CallboardError', ({ messages }) => {
+  const reach = mustReach('still valid', 'refused');
   const property = fc.property(fc.constantFrom(...messages), edits, ({ body, headers }, changes) => {
     const damaged = mutate(body, changes);
     const decoded = outcome(() => decodeBatch(damaged, headers));
+    reach(decoded ? 'still valid' : 'refused');
     for (const event of decoded ?? []) {
       expect(validateEvent({ ...event })).toEqual(event);
       outcome(() => decodeBody(event, undefined));

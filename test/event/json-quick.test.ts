@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { stringifyExactly, withExactIntegers } from '../../src/event/json-integers.js';
 import { quickJson } from '../../src/event/json-quick.js';
+import { mustReach } from '../support/cases.js';
 
 const SEEDED = { seed: 11, numRuns: 3000 };
 
@@ -66,9 +67,12 @@ it('takes no damaged text that JSON.parse refuses', () => {
 
 it('reads every spelling of a number exactly, and none that is too large', () => {
   const spelling = fc.stringMatching(/^[-+]?\d{0,18}(\.\d{0,18})?([eE][-+]?\d{0,3})?$/);
+  const reach = mustReach('valid', 'invalid');
   const property = fc.property(spelling, (text) => {
     const valid = /^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$/.test(text) && Number.isFinite(Number(text));
-    if (text.length < 40) expect(expectAsJsonParse(Buffer.from(text))).toBe(valid);
+    if (text.length >= 40) return;
+    reach(valid ? 'valid' : 'invalid');
+    expect(expectAsJsonParse(Buffer.from(text))).toBe(valid);
   });
   fc.assert(property, SEEDED);
 });

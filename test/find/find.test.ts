@@ -3,6 +3,7 @@ import { createTestSystem } from 'callboard/testing';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { createMachine, matchesState } from 'xstate';
+import { mustReach } from '../support/cases.js';
 import { scratchFolder, startSystem, upTo } from '../support/systems.js';
 import { order, orderMachine, ticket } from './shop.js';
 import { ALLOW, allKeys, keysOf, SHOP } from './support.js';
@@ -65,7 +66,9 @@ const renamed = (version: number, migrate?: any) =>
   });
 const byNotes = ({ context }) => ({ value: context.notes > 0 ? 'noisy' : 'quiet', context });
 
-it('follows a migration that no actor has had yet, a deploy that parks, and the way back', async () => {
+it('follows a migration that no actor has had yet, a deploy that parks, and the way back', {
+  tags: 'slow',
+}, async () => {
   const system = await shop([order]);
   await Promise.all(upTo(3600).map((key) => system.send('order', `${key}`, { type: key % 3 ? 'remind' : 'note' })));
   const before = await system.count();
@@ -82,7 +85,7 @@ it('follows a migration that no actor has had yet, a deploy that parks, and the 
   expect(await system.count()).toEqual(before);
 });
 
-it('agrees with inspect after any events, restarts and deploys', async () => {
+it('agrees with inspect after any events, restarts and deploys', { tags: 'slow' }, async () => {
   const long = 'k'.repeat(399);
   const keys = [
     'a',
@@ -113,6 +116,7 @@ it('agrees with inspect after any events, restarts and deploys', async () => {
     { weight: 5, arbitrary: fc.array(fc.tuple(fc.constantFrom(...keys), fc.constantFrom(...types)), { maxLength: 5 }) },
     { weight: 1, arbitrary: fc.nat(codes.length - 1) },
   );
+  const reach = mustReach('active', 'done', 'failed', 'parked');
   const property = fc.asyncProperty(fc.array(step, { minLength: 8, maxLength: 14 }), async (steps) => {
     const system = await shop([order]);
     for (const each of steps) {
@@ -120,6 +124,7 @@ it('agrees with inspect after any events, restarts and deploys', async () => {
       else await Promise.allSettled(each.map(([key, type]) => system.send('order', key, { type })));
       await system.advance(7);
       const rows = await system.actors();
+      for (const { status } of rows) reach(status);
       const counts = await system.count();
       expect(counts.total).toBe(rows.length);
       for (const [status, count] of Object.entries(counts.statuses)) {
@@ -146,7 +151,9 @@ it('agrees with inspect after any events, restarts and deploys', async () => {
   await fc.assert(property, { seed: 16, numRuns: Number(process.env.RUNS ?? 25) });
 });
 
-it('misses no actor that matched throughout, while actors move between pages and the store folds', async () => {
+it('misses no actor that matched throughout, while actors move between pages and the store folds', {
+  tags: 'slow',
+}, async () => {
   const options = { agents: SHOP, policy: ALLOW, dataDir: scratchFolder(), partitions: 4, passivateAfterMs: 20 };
   const system = await startSystem(options);
   const keys = upTo(400).map((number) => `o${number}`);
@@ -173,7 +180,9 @@ it('follows a change to what migrate calls, also into a final state', async () =
   }
 });
 
-it('finds actors that keep changing their state: in the last commit, after a restart, and once they have come to rest', async () => {
+it('finds actors that keep changing their state: in the last commit, after a restart, and once they have come to rest', {
+  tags: 'slow',
+}, async () => {
   const system = await createTestSystem<any>({ agents: [order], policy: ALLOW, partitions: 1, passivateAfterMs: 1000 });
   const keys = upTo(1100).map((number) => `o${number}`);
   const send = (type: string, to = keys) => Promise.all(to.map((key) => system.send('order', key, { type })));

@@ -9,6 +9,7 @@ import { CallHistory, type PastCall } from '../../src/actor/call-history.js';
 import { RecentCalls } from '../../src/gate/recent-calls.js';
 import { Records } from '../../src/store/records.js';
 import { NOTHING_FOLDED } from '../../src/store/store.js';
+import { mustReach } from '../support/cases.js';
 import { upTo } from '../support/systems.js';
 import { start, unlockWith } from './support.js';
 
@@ -106,12 +107,14 @@ describe('the stored history', () => {
       fc.constantFrom(0, 1000, HOUR_MS / 8),
       fc.constantFrom(1, 300, 2000),
     );
+    const reach = mustReach('a call that is over an hour old');
     const holds = fc.property(fc.array(step, { maxLength: 60, size: 'max' }), (steps) => {
       const { records, env, history } = open();
       const all: PastCall[] = [];
       for (const [tool, waitMs, length] of steps) {
         env.time += waitMs;
         const recent = all.filter(([, at]) => at > env.time - HOUR_MS);
+        if (recent.length < all.length) reach('a call that is over an hour old');
         const counts = new RecentCalls(JSON.parse(history.headOf('x/k')));
         counts.viewFor(call, env.time);
         expect(counts.countsFor(call, env.time).a).toBe(recent.filter(([name]) => name === 'a').length);

@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { Limiter, type Place } from '../../src/gate/limiter.js';
 import { WaitingRoom } from '../../src/gate/waiting-room.js';
+import { mustReach } from '../support/cases.js';
 import { upTo } from '../support/systems.js';
 import { held, start, unlockWith } from './support.js';
 
@@ -33,6 +34,7 @@ describe('concurrency by tenant', () => {
 
   it('never passes a limit, and leaves nobody waiting who could go', () => {
     const step = fc.tuple(fc.constantFrom('ask', 'ask', 'end', 'leave'), fc.constantFrom('a', 'b', 'c'), fc.nat());
+    const reach = mustReach('waits for the whole limit', "waits for its tenant's");
     const holds = fc.property(fc.array(step, { maxLength: 80, size: 'max' }), (steps) => {
       const limiter = new Limiter(2, 3);
       const running: string[] = [];
@@ -48,6 +50,7 @@ describe('concurrency by tenant', () => {
         }
         const count = (name: string) => running.filter((one) => one === name).length;
         expect(running.length <= 3 && count(tenant) <= 2).toBe(true);
+        if (waiting.size > 0) reach(running.length === 3 ? 'waits for the whole limit' : "waits for its tenant's");
         for (const name of waiting.values()) expect(running.length === 3 || count(name) === 2).toBe(true);
       }
     });
@@ -132,7 +135,7 @@ describe('calls for which the gate has no room', () => {
   const input = z.object({ door: z.string(), memo: z.string() });
   const memo = 'x'.repeat(900_000);
 
-  it("run once each and in order, and one tenant's do not wait for another's", async () => {
+  it("run once each and in order, and one tenant's do not wait for another's", { tags: 'slow' }, async () => {
     const { runs, run } = held();
     let asked = 0;
     const by = ({ input }: any) => ++asked && input.door;

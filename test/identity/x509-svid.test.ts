@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { readElements } from '../../src/identity/der.js';
 import { isIdPattern, isSpiffeId, matchesId } from '../../src/identity/spiffe-id.js';
 import { checkValidAt, verifySvid } from '../../src/identity/x509-svid.js';
+import { mustReach } from '../support/cases.js';
 import { authority, HOUR, type Issued, issue, svid } from './pki.js';
 
 const ID = 'spiffe://example.org/node';
@@ -55,13 +56,16 @@ describe('an X.509-SVID', () => {
 
   it('has a DER reader that accounts for every byte, or says that it cannot', () => {
     const bytes = fc.array(fc.constantFrom(0, 1, 2, 0x30, 0x80, 0x81, 0x82, 0x84, 0xff)).map((all) => Buffer.from(all));
+    const reach = mustReach('read', 'refused');
     const check = (given: Buffer) => {
       let parts: Buffer[];
       try {
         parts = readElements(given).map(({ whole }) => whole);
       } catch (error) {
+        reach('refused');
         return /DER/.test((error as Error).message);
       }
+      if (parts.length > 0) reach('read');
       return Buffer.concat(parts).equals(given);
     };
     fc.assert(fc.property(bytes, check), { seed: 1, numRuns: 2000 });

@@ -152,7 +152,7 @@ describe('a sub-agent', () => {
     expect((await until('answered')).text).toMatch(/^<<<<\{.*at most 3 deep.*\}>>>>$/);
   });
 
-  it('answers once wherever the process is killed', async () => {
+  it('answers once wherever the process is killed', { tags: 'slow' }, async () => {
     const options = { agents: pair(), policy: () => ({ effect: 'allow' }), logger: false, workers: 1, partitions: 1 };
     await everyCrashPoint(options, async (system) => {
       await system.send('front', conversationKey({}), { type: 'conversation.message', data: { id: 'm', text: 'go' } });
@@ -172,9 +172,11 @@ it('refuses at load an actor tool that asks a chat agent, and an agent tool that
   await expect(createTestSystem({ agents: [pair()[0], plain], policy })).rejects.toThrow('Use defineActorTool');
 });
 
-it('is explored with the events that people send it, and none of its own', async () => {
+it('is explored with the events that people send it, and none of its own', { tags: 'slow' }, async () => {
   const agents = [defineChatAgent({ name: 'echo', engine: scripted('ok') })];
-  await expect(explore(() => ({ agents, policy }), { runs: 20 })).resolves.toBeDefined();
+  const { events } = await explore(() => ({ agents, policy }), { runs: 20 });
+  expect(events['conversation.message']!.taken).toBeGreaterThan(0);
+  expect(events).not.toHaveProperty(['conversation.delegate']);
   const internal = explore(() => ({ agents, policy, events: { 'conversation.delegate': 1 } }));
   await expect(internal).rejects.toThrow('conversation.delegate');
 });

@@ -6,6 +6,7 @@ import { DUPLICATE_WINDOW_DELIVERIES, Duplicates } from '../../src/partition/dup
 import { MarkSet } from '../../src/partition/mark-set.js';
 import { Records } from '../../src/store/records.js';
 import { NOTHING_FOLDED } from '../../src/store/store.js';
+import { mustReach } from '../support/cases.js';
 
 describe('a mark', () => {
   it('tells apart deliveries whose parts join to the same text, or differ by a NUL', () => {
@@ -131,6 +132,7 @@ describe('Duplicates', () => {
       downtimeMs: fc.constantFrom(undefined, undefined, undefined, 0, 10 * windowMs),
       fold: fc.boolean(),
     });
+    const reach = mustReach('dropped', 'taken again');
     const holds = fc.property(fc.array(step, { maxLength: 40, size: 'max' }), (steps) => {
       const { env, add, commit, foldNext, restart } = partition(10 * MINUTE_MS);
       const takenAt = new Map<number, number>();
@@ -139,6 +141,7 @@ describe('Duplicates', () => {
         for (const id of ids) {
           const taken = add(id);
           if (taken ? uptime - (takenAt.get(id) ?? -Infinity) < windowMs : !takenAt.has(id)) return false;
+          if (takenAt.has(id)) reach(taken ? 'taken again' : 'dropped');
           if (taken) takenAt.set(id, uptime);
         }
         if (fold) foldNext();
@@ -153,7 +156,9 @@ describe('Duplicates', () => {
     fc.assert(holds, { seed: 1, numRuns: 150 });
   });
 
-  it('drops a repeat that comes behind more than a million deliveries, through folds and a restart', () => {
+  it('drops a repeat that comes behind more than a million deliveries, through folds and a restart', {
+    tags: 'slow',
+  }, () => {
     const PER_SECOND = 10_000;
     const rig = partition(10 * MINUTE_MS);
     for (let second = 0; second < 200; second++, rig.env.time += 1000) {

@@ -4,6 +4,7 @@ import { assign, createMachine, fromPromise, setup } from 'xstate';
 import { z } from 'zod';
 import { ask, defineAgent, defineTool, reply, tell } from '../../src/index.js';
 import { createTestSystem } from '../../src/testing/index.js';
+import { mustReach } from '../support/cases.js';
 
 const note = assign(({ context, event }: any) => ({ seen: [...context.seen, event.data?.n ?? event.type] }));
 const noting = (types: string[]) =>
@@ -190,7 +191,9 @@ describe('after a rollback', () => {
     expect(await seen(system, 'a', 'extra')).toEqual([1, 2]);
   });
 
-  it('applies every event once and in order, through any series of deploys and rollbacks', async () => {
+  it('applies every event once and in order, through any series of deploys and rollbacks', {
+    tags: 'slow',
+  }, async () => {
     const byOwner = { key: ({ data }: any) => data.owner };
     const relay = defineAgent({
       name: 'relay',
@@ -231,11 +234,13 @@ describe('after a rollback', () => {
       { weight: 5, arbitrary: fc.tuple(fc.constantFrom(...ways), fc.constantFrom('a', 'b', 'c')) },
       { weight: 1, arbitrary: fc.constantFrom('old', 'old', 'next') },
     );
+    const reach = mustReach('a deploy with kept events');
     const property = fc.asyncProperty(fc.array(step, { minLength: 10, maxLength: 40 }), async (steps) => {
       const system = await after(old, next, old);
       const expected: Record<string, number[]> = {};
       for (const [n, one] of steps.entries()) {
         if (typeof one === 'string') {
+          if (one === 'next' && (await system.stats()).kept > 0) reach('a deploy with kept events');
           await system.restart({ agents: { old, next }[one] });
           continue;
         }

@@ -6,6 +6,7 @@ import { partitionOf } from '../../src/agent/keys.js';
 import { agentInfosOf } from '../../src/agent/release.js';
 import { partitionSubject } from '../../src/router/partition-of.js';
 import { ANY_PARTITION, Routes } from '../../src/router/routes.js';
+import { mustReach } from '../support/cases.js';
 
 const machine = createMachine({});
 
@@ -29,6 +30,7 @@ it('routes a subject to the agents that match it, through one of the subscriptio
     .tuple(tokens('a', 'in', '*'), fc.boolean())
     .map(([parts, open]) => (open ? [...parts.slice(1), '>'] : parts).join('.'));
   const subscriptions = fc.array(fc.array(pattern, { maxLength: 3 }), { minLength: 1, maxLength: 3 });
+  const reach = mustReach('no agent', 'one agent', 'several agents');
   const property = fc.property(subscriptions, tokens('a', 'in'), fc.boolean(), (all, parts, carries) => {
     const agents = all.map((subscribe, index) => defineAgent({ name: `agent${index}`, machine, subscribe }));
     const routes = new Routes(agentInfosOf(agents), 16, 'callboard');
@@ -37,7 +39,8 @@ it('routes a subject to the agents that match it, through one of the subscriptio
     const route = routes.of(subject);
     const wanted = agents.filter(({ subscribe }) => subscribe.some((one) => matches(one, plain)));
     expect(route.agents).toEqual(wanted.map(({ name }) => name));
-    if (wanted.length === 0) return;
+    if (wanted.length === 0) return reach('no agent');
+    reach(wanted.length === 1 ? 'one agent' : 'several agents');
     expect(matches(routes.patterns[route.pattern]!, subject)).toBe(true);
     expect(route).toMatchObject({ subject: plain, partition: carries ? partitionOf('key', 16) : ANY_PARTITION });
   });

@@ -3,6 +3,7 @@ import { expect, it } from 'vitest';
 import { encodeLines, forEachLine, line, sortable } from '../../src/store/lines.js';
 import type { FoldedRecords } from '../../src/store/store.js';
 import { Table } from '../../src/store/table.js';
+import { mustReach } from '../support/cases.js';
 
 type Change = [table: string, key: string, value: string | null];
 
@@ -78,8 +79,10 @@ it('reads back the lines of a commit, wherever they lie in a buffer', () => {
 });
 
 it('reads any bytes as one change a line, or says that they are cut short', () => {
+  const reach = mustReach('whole', 'cut short');
   const property = fc.property(fc.array(fc.oneof(fc.constantFrom(9, 10), fc.nat(255))), (numbers) => {
     const read = () => changesIn(Uint8Array.from(numbers));
+    if (numbers.length > 0) reach(numbers.at(-1) === 10 ? 'whole' : 'cut short');
     if ((numbers.at(-1) ?? 10) === 10) expect(read()).toHaveLength(numbers.filter((byte) => byte === 10).length);
     else expect(read).toThrow('cut short');
   });

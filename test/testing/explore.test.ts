@@ -39,7 +39,7 @@ async function stepsIn(world: () => World, options = {}) {
 }
 
 describe.each(Object.entries(SABOTAGED))('a fault that takes %s', (_name, { world, needs, story }) => {
-  it('is found, shrunk to the fewest steps, and printed as code that fails again', async () => {
+  it('is found, shrunk to the fewest steps, and printed as code that fails again', { tags: 'slow' }, async () => {
     const error = await failureOf(explore(world, { runs: 500 }));
     expect(error.story, error.message).toMatchObject(story);
     const again = await failureOf(pasted(error, world));
@@ -47,20 +47,20 @@ describe.each(Object.entries(SABOTAGED))('a fault that takes %s', (_name, { worl
   });
 
   if (!needs) return;
-  it(`is not found without "${needs}"`, async () => {
+  it(`is not found without "${needs}"`, { tags: 'slow' }, async () => {
     const faults = (world().faults ?? ALL_FAULTS).filter((fault) => fault !== needs);
     expect((await explore(() => ({ ...world(), faults }), { runs: 12 })).runs).toBe(12);
   });
 });
 
 describe('an ordinary bug', () => {
-  it.each(Object.entries(ORDINARY_BUGS))('is found in the default runs: %s', async (_name, world) => {
+  it.each(Object.entries(ORDINARY_BUGS))('is found in the default runs: %s', { tags: 'slow' }, async (_name, world) => {
     const error = await failureOf(explore(world));
     expect(error.invariant).toMatch(/money|never bad/);
     expect((await failureOf(pasted(error, world))).invariant).toBe(error.invariant);
   });
 
-  it('is looked for in living actors, under new keys unless the world gives its own', async () => {
+  it('is looked for in living actors, under new keys unless the world gives its own', { tags: 'slow' }, async () => {
     const keysIn = (steps: any[]) => new Set(steps.flatMap(({ key }) => key ?? []));
     const { steps, report } = await stepsIn(shop(), { runs: 20 });
     const fixed = await stepsIn(() => ({ ...shop()(), keys: ['a', 'b'] }), { runs: 20 });
@@ -74,7 +74,7 @@ describe('an ordinary bug', () => {
 });
 
 describe('a far deadline', () => {
-  it.each(Object.entries(FAR_BUGS))('is reached in the default runs: %s', async (_name, world) => {
+  it.each(Object.entries(FAR_BUGS))('is reached in the default runs: %s', { tags: 'slow' }, async (_name, world) => {
     for (const seed of [1, 2, 3, 4, 5]) {
       const error = await failureOf(explore(world, { seed }));
       expect([error.invariant]).toEqual(Object.keys(world().invariants!));
@@ -138,13 +138,13 @@ describe('an exploration', () => {
     maxAdvanceMs: 600_000,
   });
 
-  it('is the same for the same seed, and another for another', async () => {
+  it('is the same for the same seed, and another for another', { tags: 'slow' }, async () => {
     const [one, same, other] = await Promise.all([7, 7, 8].map((seed) => stepsIn(site, { seed, runs: 6 })));
     expect(same).toEqual(one);
     expect(other!.steps).not.toEqual(one!.steps);
   });
 
-  it('plays a run as playStory does, whatever ran before it', async () => {
+  it('plays a run as playStory does, whatever ran before it', { tags: 'slow' }, async () => {
     const traces: { story: readonly PlayedStep[]; calls: unknown[]; emitted: unknown[] }[] = [];
     let runs = 0;
     const world = (): World => ({
@@ -166,7 +166,7 @@ describe('an exploration', () => {
     expect(message).toContain('Played again, it did not fail in this way');
   });
 
-  it('reports what it reached, and what it did not', async () => {
+  it('reports what it reached, and what it did not', { tags: 'slow' }, async () => {
     const work = defineTool({ name: 'work', input: z.unknown(), run: () => {} });
     const rare = defineTool({ name: 'rare', input: z.unknown(), run: () => {} });
     const machine = setup({ actors: { work, rare } }).createMachine({
@@ -237,7 +237,7 @@ describe('an exploration', () => {
     }
   });
 
-  it('checks `eventually` when the faults have ended', async () => {
+  it('checks `eventually` when the faults have ended', { tags: 'slow' }, async () => {
     const worldWith = (onError: string) =>
       neverBad(
         setup({ actors: { deliver: fromPromise(async () => {}) } }).createMachine({
@@ -253,7 +253,8 @@ describe('an exploration', () => {
       );
     const error = await failureOf(explore(worldWith('lost')));
     expect([error.invariant, error.story.length, error.seed]).toEqual(['delivered', 2, 1]);
-    await explore(worldWith('resting'), { runs: 20 });
+    const { states } = await explore(worldWith('resting'), { runs: 20 });
+    expect(states.it!.reached).toContain('resting');
   });
 
   it('keeps to the first invariant, and to the given values, while it shrinks', async () => {
@@ -556,7 +557,9 @@ describe('bad options', () => {
     expect(error.message).toMatch(message);
   });
 
-  it('do not include a policy that denies on purpose, or an input that only sometimes matches', async () => {
+  it('do not include a policy that denies on purpose, or an input that only sometimes matches', {
+    tags: 'slow',
+  }, async () => {
     expect((await inShop({ policy: () => ({ effect: 'deny' }) })()).calls).toEqual({ charge: {}, refund: {} });
     const { calls } = await inShop({ policy: ({ tool }: any) => (tool === 'charge' ? allow() : undefined) })();
     expect(calls.refund).toEqual({});
