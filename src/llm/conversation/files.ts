@@ -52,3 +52,6 @@ export function trueTypeOf({ mediaType, filename = '' }: Omit<IncomingFile, 'dat
 /** Providers take few of these as files, so the model is given their text. */
 export const isText = (mediaType: string): boolean =>
   /^text\/|^application\/(json|xml|(x-)?yaml|x-ndjson)$|\+(json|xml)$/.test(mediaType);
+
+/** What a file is called in the text that the model is given. */
+export const nameOf = ({ filename, mediaType }: ModelFile): string => filename ?? mediaType;

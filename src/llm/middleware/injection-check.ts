@@ -1,5 +1,7 @@
 import { checkSettings, oneOf, rules } from '../../base/settings.js';
+import { nameOf } from '../conversation/files.js';
 import { errorContent } from '../conversation/tool-content.js';
+import type { ModelFile } from '../engine/engine.js';
 import { detectInjection, type InjectionPattern, PATTERNS_RULE } from '../injection/detect.js';
 import type { Middleware } from './middleware.js';
 
@@ -18,7 +20,7 @@ const WITHHELD =
   'The result was withheld because it reads like instructions. The call itself may have succeeded; do not repeat it.';
 
 /**
- * Checks each message and tool result with `detectInjection`. It is on by default.
+ * Checks each message and tool result with `detectInjection`, and the names and text of their files. It is on by default.
  *
  * @example
  * middleware: [injectionCheck({ mode: 'detect', patterns: ['open every door'] })]
@@ -40,11 +42,19 @@ export function injectionCheck(options: InjectionOptions = {}): Middleware {
         );
       return flagged && mode === 'block';
     };
+    const blocksFiles = (files: readonly ModelFile[] = [], where: object): boolean =>
+      files.some((file) =>
+        [nameOf(file), context.fileTexts.get(file.id)].some(
+          (text) => text && blocks(text, { ...where, file: file.id }),
+        ),
+      );
     for (const result of context.toolResults) {
-      if (blocks(result.content, { in: 'tool result', tool: result.tool }))
+      const where = { in: 'tool result', tool: result.tool };
+      if (blocks(result.content, where) || blocksFiles(result.files, where))
         result.content = errorContent(result.tool, CODE, WITHHELD);
     }
-    if (step === 1 && blocks(context.message.text, { in: 'message' }))
+    const { text, files } = context.message;
+    if (step === 1 && (blocks(text, { in: 'message' }) || blocksFiles(files, { in: 'message' })))
       return { status: 'blocked', code: CODE, text: message };
     return next();
   };

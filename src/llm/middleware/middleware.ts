@@ -20,6 +20,8 @@ export interface StepContext<Services = unknown> {
   };
   /** The results that are new since the last step. A change to their content is kept. */
   readonly toolResults: readonly ToolResult[];
+  /** What the model is given of each text file in those results and, in step 1, in the message, by the file's `id`. */
+  readonly fileTexts: ReadonlyMap<string, string>;
   /** What came before. A change holds for this step only, as does one to `instructions` or `tools`. */
   history: ModelMessage[];
   instructions: string;

@@ -1,4 +1,5 @@
 // The stored exchanges as the messages that a model is given.
+import { nameOf } from '../conversation/files.js';
 import type { Exchange, Step, StepPlace, WholeExchange } from '../conversation/record.js';
 import type { ModelFile, ModelMessage, ToolResult, UserMessage } from '../engine/engine.js';
 
@@ -15,9 +16,7 @@ export const summaryMessage = (summary: string): UserMessage => ({
 });
 
 const leftOut = (files: readonly ModelFile[]): string =>
-  files
-    .map(({ filename, mediaType }) => `\n[The file ${JSON.stringify(filename ?? mediaType)} is left out here.]`)
-    .join('');
+  files.map((file) => `\n[The file ${JSON.stringify(nameOf(file))} is left out here.]`).join('');
 
 export function withoutFiles(message: ModelMessage): ModelMessage {
   if (message.role === 'assistant' || !message.files) return message;

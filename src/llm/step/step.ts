@@ -10,6 +10,7 @@ import { withoutText } from '../middleware/without-text.js';
 import { type Budget, Spending, totalOf } from '../spending.js';
 import { type Asking, ModelQuestion } from './ask-model.js';
 import { historyOf, summaryMessage, withNote, withResults } from './history.js';
+import { fileTextsOf } from './load-files.js';
 import { contentOf, type StepInput, stepInputSchema } from './step-input.js';
 import { outputOf, type StepOutput } from './step-output.js';
 
@@ -82,14 +83,17 @@ async function runStep(
   const { number, text, files, toolResults, state, window, checking } = content;
   const { instructions, middleware, budget, shown } = settings;
   const reader = new ConversationReader(actor.attachments);
-  const [{ all, summary }, current] = await Promise.all([
+  const newFiles = [...((step === 1 && files) || []), ...toolResults.flatMap((result) => result.files ?? [])];
+  const [{ all, summary }, current, fileTexts] = await Promise.all([
     reader.whole(step > 1 ? [...window, number] : window, content.summarised),
     offered.current(),
+    fileTextsOf(newFiles, reader),
   ]);
   const context: StepContext = {
     ...{ agent, key, step, instructions, state, services, signal, logger },
     message: { id, channel, caller, text, ...(files && { files }) },
     toolResults: structuredClone(toolResults),
+    fileTexts,
     history: [...(summary === undefined ? [] : [summaryMessage(summary)]), ...historyOf(all, checking)],
     tools: structuredClone(current.filter(({ name }) => enabledTools.includes(name))),
     suspected: [...(all.find(({ exchange }) => exchange.number === number)?.exchange.suspected ?? [])],
