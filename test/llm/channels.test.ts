@@ -23,9 +23,9 @@ async function started(agent, channels, options) {
 describe('the HTTP channel', () => {
   const RIGHTS = { ana: ['chat'], ben: ['chat'], guard: ['view', 'approve'] };
 
-  async function served(agent) {
+  async function served(agent, options?) {
     const http = httpChannel();
-    const parts = await started(agent, [http]);
+    const parts = await started(agent, [http], options);
     const tokens = Object.entries(RIGHTS).map(([name, rights]) => ({ name, rights, token: name.padEnd(16, '-') }));
     const handler = createHandler(parts.system, { tokens, routes: http.routes, logger: false });
     onTestFinished(() => handler.close());
@@ -95,12 +95,30 @@ describe('the HTTP channel', () => {
   it('tells of an approval at once, and lets only the caller cancel', async () => {
     const { as, system } = await served({ engine: scripted(openSeven) });
     const { approvals } = await as('ana', 'chat/assistant/c/messages', { id: '1', text: 'Open 7', waitMs: 50_000 });
-    expect(approvals).toMatchObject([{ tool: 'door.unlock', input: { door: '7' } }]);
+    expect(approvals).toMatchObject([{ tool: 'door.unlock' }]);
     expect(await as('ana', `approvals/${approvals[0].id}`, { approve: true })).toMatchObject({ http: 403 });
     expect(await as('ben', 'chat/assistant/c/messages/1/cancel', {})).toMatchObject({ http: 404 });
     expect(await system.approvals.list()).toHaveLength(1);
     expect(await as('ana', 'chat/assistant/c/messages/1/cancel', {})).toMatchObject({ status: 'cancelled' });
     expect(await system.approvals.list()).toEqual([]);
+  });
+
+  it('shows a caller the input of a call that they must confirm, but not of one that awaits an operator', async () => {
+    const policy = ({ tool }) =>
+      tool === 'assistant.model'
+        ? { effect: 'allow' }
+        : { effect: 'require_approval', ...(tool === 'note.read' && { approver: 'caller' }) };
+    const engine = scripted([...openSeven, call('note.read', { note: 'a' })]);
+    const { as, chat } = await served({ engine }, { policy });
+    const send = () => as('ana', 'chat/assistant/c/messages', { id: '1', text: 'Open 7' });
+    const inputs = ({ approvals }) => approvals.map(({ input }) => input);
+    await send();
+    const address = { channel: 'http', caller: 'ana', conversation: 'c', id: '1' };
+    const own = await chat.reply(address, { waitMs: 50_000, until: ({ approvals }) => approvals?.length === 2 });
+    expect(inputs(own)).toEqual([{ door: '7' }, { note: 'a' }]);
+    const { replies } = await as('ana', 'chat/assistant/c');
+    for (const reply of [await send(), await as('ana', 'chat/assistant/c/messages/1'), replies[0]])
+      expect(inputs(reply)).toEqual([{}, { note: 'a' }]);
   });
 
   it('names what is wrong with a request', async () => {

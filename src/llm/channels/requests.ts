@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { CallboardError, isCallboardError } from '../../base/errors.js';
 import { parse, SCHEMAS } from '../address.js';
+import type { Transcript } from '../client/transcripts.js';
+import { type Reply, withoutOperatorsInput } from '../conversation/record.js';
 import type { Orchestrator } from '../orchestrator.js';
 import type { UiChunk } from '../ui/protocol.js';
 import type { ChannelHost } from './channel.js';
@@ -27,6 +29,14 @@ const operation =
   (chat, signal) =>
     run(chat, { ...parse(schema, fields), caller }, signal);
 
+const callersReply = (reply: Reply): Reply =>
+  reply.approvals ? { ...reply, approvals: reply.approvals.map(withoutOperatorsInput) } : reply;
+
+const callersTranscript = (transcript: Transcript): Transcript => ({
+  ...transcript,
+  replies: transcript.replies.map(callersReply),
+});
+
 /** What a caller can ask over HTTP and NATS. */
 export const OPERATIONS = {
   send: operation(
@@ -40,22 +50,26 @@ export const OPERATIONS = {
     async (chat, { waitMs, text, files, ...address }, signal) => {
       const { id } = await chat.submit({ ...address, text, files });
       // A person may take minutes, so the caller is told now.
-      return chat.reply({ ...address, id }, { waitMs, signal, until: ({ status }) => status === 'waiting' });
+      return chat
+        .reply({ ...address, id }, { waitMs, signal, until: ({ status }) => status === 'waiting' })
+        .then(callersReply);
     },
   ),
   get: operation(
     z.strictObject({ conversation, id, waitMs: waitMs.default(0) }),
-    (chat, { waitMs, ...address }, signal) => chat.reply(address, { waitMs, signal }),
+    (chat, { waitMs, ...address }, signal) => chat.reply(address, { waitMs, signal }).then(callersReply),
   ),
   cancel: operation(z.strictObject({ conversation, id: id.optional() }), async (chat, { id, ...address }) => {
     await chat.cancel({ ...address, id });
-    return id === undefined ? chat.transcript(address) : chat.reply({ ...address, id });
+    return id === undefined
+      ? chat.transcript(address).then(callersTranscript)
+      : chat.reply({ ...address, id }).then(callersReply);
   }),
   confirm: operation(
     z.strictObject({ conversation, id, approve: z.boolean(), reason: passed<string>() }),
     (chat, fields) => chat.confirm(fields).then(() => ({ id: fields.id, approve: fields.approve })),
   ),
-  transcript: operation(page, (chat, fields) => chat.transcript(fields)),
+  transcript: operation(page, (chat, fields) => chat.transcript(fields).then(callersTranscript)),
   messages: operation(page, (chat, fields) => chat.messages(fields)),
   list: operation(z.strictObject({ after: passed<string>(), limit: passed<number>() }), (chat, fields) =>
     chat.list(fields),
