@@ -141,7 +141,9 @@ export function defineChatAgent<const Name extends string, Services = Record<str
   let loading: Promise<OfferedTools> | undefined;
   const offered = (): Promise<OfferedTools> => (loading ??= OfferedTools.of(tools));
   const stepping = { instructions, engine, tools, offered, shown, middleware, budget, concurrency, timeoutMs };
-  const step = stepTool({ name: `${name}.model`, history: historyOf(options.history), ...stepping });
+  const notices = withDefaults(NOTICES, options.notices);
+  const history = historyOf(options.history);
+  const step = stepTool({ name: `${name}.model`, history, quotaNotice: notices.quota, ...stepping });
   const settings: ConversationSettings = {
     agent: name,
     stepTool: step.tool.name,
@@ -151,7 +153,7 @@ export function defineChatAgent<const Name extends string, Services = Record<str
     forgetAfterMs: options.forgetAfterMs ?? DEFAULT_FORGET_AFTER_MS,
     texts: {
       failure: (exceptions || undefined)?.message ?? FAILURE_MESSAGE,
-      ...withDefaults(NOTICES, options.notices),
+      ...notices,
     },
   };
   const agent = defineAgent({

@@ -62,16 +62,37 @@ export function estimateTokens(value: unknown): number {
   return Math.ceil(tokens + text.length / CHARACTERS_PER_TOKEN + furtherBytes * TOKENS_PER_FURTHER_BYTE);
 }
 
-/** Counts what a message spends. */
+/** The caller's quota cannot pay for the next request. The step answers with the quota's notice, so no middleware sees this. */
+export class OverQuota extends Error {
+  override message = "the caller's quota is used up.";
+}
+
+/** Counts what a message spends. `quotaTokens` is the most that its caller's quota lets that come to. */
 export class Spending {
   constructor(
     private readonly budget: Budget,
     private readonly step: number,
     public usage: Usage,
+    private readonly quotaTokens = Infinity,
   ) {}
 
   get tokensLeft(): number {
-    return this.budget.maxTokens - totalOf(this.usage);
+    return Math.min(this.budget.maxTokens, this.quotaTokens) - totalOf(this.usage);
+  }
+
+  /** Whether the quota has this many tokens left. */
+  quotaCovers(tokens = 1): boolean {
+    return totalOf(this.usage) + tokens <= this.quotaTokens;
+  }
+
+  /** For a sub-agent, which makes no request whose input alone is more than it has left. */
+  checkInput(tokens: number): void {
+    if (!this.quotaCovers(tokens)) throw new OverQuota();
+    if (tokens <= this.tokensLeft) return;
+    throw new CallboardError(
+      'BUDGET_EXCEEDED',
+      "the sub-agent's share of the message's tokens is too small for a step.",
+    );
   }
 
   /** The most that the model may write now. Throws if that is nothing. */
@@ -96,13 +117,15 @@ export class Spending {
   /** A tool is not run unless the model can be told its result. */
   checkAnotherStep(): void {
     const { maxSteps } = this.budget;
+    this.#checkTokens();
     if (this.step >= maxSteps) {
       throw new CallboardError('BUDGET_EXCEEDED', `the model still asks for tools after ${maxSteps} steps (maxSteps).`);
     }
-    this.#checkTokens();
   }
 
   #checkTokens(): void {
+    // The quota comes first: once it is used up, asking for less would not help.
+    if (!this.quotaCovers()) throw new OverQuota();
     if (this.tokensLeft > 0) return;
     throw new CallboardError(
       'BUDGET_EXCEEDED',

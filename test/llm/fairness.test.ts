@@ -96,7 +96,34 @@ describe('a quota', () => {
   it('ends a message whose steps use it up', async () => {
     const engine = scripted({ ...costing(400, 100), toolCalls: [call('note.read', { note: 'a' })] });
     const { chat } = await chatSystem({ engine, quota: { tokens: 1000, perMs: HOUR } });
-    expect(await chat.handle({ text: 'hi' })).toMatchObject({ code: 'BUDGET_EXCEEDED', steps: 2 });
+    expect(await chat.handle({ text: 'hi' })).toMatchObject({ code: 'QUOTA_EXCEEDED', steps: 2 });
+  });
+
+  const reading = [call('note.read', { note: 'a' })];
+  it.each([
+    ['the model', {}],
+    ['the model, with no handling of exceptions', { exceptions: false }],
+    ['the model, in its last step', { budget: { maxSteps: 1, maxTokens: 100 } }],
+    [
+      'middleware',
+      {
+        engine: scripted(costing(150, 5)),
+        middleware: [async (_, next) => ({ ...(await next()), toolCalls: reading })],
+      },
+    ],
+  ])('blocks a message whose step uses it up, and runs no call of %s', async (_, more) => {
+    const engine = scripted({ ...costing(150, 5), toolCalls: reading });
+    const settings = { engine, quota: { tokens: 100, perMs: HOUR }, notices: { quota: 'No more.' }, ...more };
+    const { chat, ran } = await chatSystem(settings);
+    const blocked = { status: 'blocked', code: 'QUOTA_EXCEEDED', text: 'No more.', usage: { inputTokens: 150 } };
+    expect(await chat.handle({ text: 'hi' })).toMatchObject(blocked);
+    expect([ran('note.read'), (await chat.transcript({})).history[0]]).toEqual([[], { role: 'user', text: 'hi' }]);
+  });
+
+  it('leaves a message to fail by its budget while it has tokens left', async () => {
+    const engine = scripted({ ...costing(150, 5), toolCalls: reading });
+    const { chat } = await chatSystem({ engine, budget: { maxTokens: 100 }, quota: { tokens: 1000, perMs: HOUR } });
+    expect(await chat.handle({ text: 'hi' })).toMatchObject({ status: 'failed', code: 'BUDGET_EXCEEDED' });
   });
 
   it.each([

@@ -70,7 +70,7 @@ export function takeStep(turn: ConversationTurn, open: OpenMessage, output: Step
   conversation.state = output.state;
   settle(turn, open, output.spent);
   conversation.lastInputTokens = output.spent.inputTokens;
-  if (ending?.status === 'blocked' && exchange.steps === 0) {
+  if (ending?.status === 'blocked' && exchange.steps === 0 && !output.overQuota) {
     Object.assign(exchange, { text: '', files: undefined });
     finish(turn, open, { ...ending, steps: 1 });
     return;

@@ -9,7 +9,7 @@ import { takeOutput, takeReport } from './delegation.js';
 import type { DataOf } from './events.js';
 import { receive, storePiece, takeTask } from './intake.js';
 import { abandon, advance, fail, NEXT, review, takeStep, think } from './loop.js';
-import { type Admission, PERIOD_OVER, settle, takeCharge } from './quota.js';
+import { type Admission, OVER_QUOTA, PERIOD_OVER, settle, takeCharge } from './quota.js';
 import { type Conversation, newConversation, type OpenCall, type OpenMessage, type PendingApproval } from './record.js';
 import type { ConversationSettings } from './settings.js';
 import { ConversationTurn, type Effects } from './turn.js';
@@ -56,7 +56,7 @@ function admitted(turn: ConversationTurn, open: OpenMessage, admission: Admissio
   if (admission) {
     open.account!.tokensLeft = admission.tokensLeft;
     think(turn, open);
-  } else abandon(turn, open, { status: 'blocked', code: 'QUOTA_EXCEEDED', text: turn.settings.texts.quota });
+  } else abandon(turn, open, { ...OVER_QUOTA, text: turn.settings.texts.quota });
 }
 
 const childFailed: Handler<{ actorId: string; error: ToolError }> = (turn, { actorId, error }, warn) => {

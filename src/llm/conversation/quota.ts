@@ -15,6 +15,9 @@ export type Admission = { tokensLeft: number } | null;
 /** The event that ends an account's period. */
 export const PERIOD_OVER = 'conversation.periodOver';
 
+/** How a message ends that its caller's quota cannot pay for, but for the text. */
+export const OVER_QUOTA = { status: 'blocked', code: 'QUOTA_EXCEEDED' } as const;
+
 export function checkQuota(owner: string, quota: Quota): void {
   const known = { messages: integer(0), tokens: integer(0), perMs: integer(1000) };
   checkSettings('INVALID_AGENT', `${owner}: quota`, quota, known, ['perMs']);
@@ -58,9 +61,9 @@ export function askQuota(turn: ConversationTurn, open: OpenMessage): boolean {
   return true;
 }
 
-/** The most that a message may have spent after its next step, if something other than its budget limits that. */
-export const allowanceOf = ({ maxTokens = Infinity, account, usage }: OpenMessage): number =>
-  Math.min(maxTokens, totalOf(usage) + (account?.tokensLeft ?? Infinity));
+/** The most that a message may have spent after its next step, by its caller's quota. */
+export const allowanceOf = ({ account, usage }: OpenMessage): number =>
+  totalOf(usage) + (account?.tokensLeft ?? Infinity);
 
 /** Adds to the usage of a message and its conversation. */
 export function addSpent({ conversation }: ConversationTurn, open: OpenMessage, usage: Usage): void {

@@ -162,11 +162,7 @@ export class ModelQuestion {
 
   async #generate(given: Omit<ModelRequest, 'maxOutputTokens' | 'services'>): Promise<ModelResponse> {
     const { engine, spending, call, strict } = this.asking;
-    if (strict && tokensOf(given.messages) + estimateTokens([given.instructions, given.tools]) > spending.tokensLeft)
-      throw new CallboardError(
-        'BUDGET_EXCEEDED',
-        "the sub-agent's share of the message's tokens is too small for a step.",
-      );
+    if (strict) spending.checkInput(tokensOf(given.messages) + estimateTokens([given.instructions, given.tools]));
     const request = { ...given, maxOutputTokens: spending.outputAllowance(), services: this.context.services };
     const raw = await generateMetered(engine, request, call);
     const response = { ...raw, text: raw?.text ?? '', toolCalls: wellFormed(raw?.toolCalls ?? []) };

@@ -19,9 +19,11 @@ export interface StepContent {
   window: number[];
   summarised: boolean;
   stream: boolean;
-  /** What a quota or a parent lets the message spend. A sub-agent begins no step whose input alone would pass it. */
+  /** What a parent lets the message spend. A sub-agent begins no step whose input alone would pass it. */
   maxTokens: number;
   delegated: boolean;
+  /** What its caller's quota lets it spend. */
+  quotaTokens: number;
   /** The injection check's findings in the summary, and those that a sub-agent was given with its task. */
   inherited: string[];
 }
@@ -53,7 +55,8 @@ export function stepInput(turn: ConversationTurn, open: OpenMessage): StepInput 
     summarised,
     // A secret that the model repeats is taken out of its answer, which a stream would have shown already.
     stream: open.stream === true && !open.secrets,
-    maxTokens: allowanceOf(open),
+    maxTokens: open.maxTokens ?? Infinity,
+    quotaTokens: allowanceOf(open),
     delegated: open.parent !== undefined,
     inherited: [...summaryFindings, ...(open.parent ? open.injection : [])],
   };

@@ -9,6 +9,7 @@ import {
   MAX_STATE_BYTES,
 } from '../conversation/limits.js';
 import { type OfferedTools, type PlannedCall, wellFormed } from '../conversation/offered-tools.js';
+import { OVER_QUOTA } from '../conversation/quota.js';
 import type { Ending } from '../conversation/record.js';
 import { asEdited } from '../engine/ai-assistant.js';
 import type { AssistantMessage, Usage } from '../engine/engine.js';
@@ -33,6 +34,8 @@ export interface StepOutput {
   trimmed?: { dropped: number[]; summary: string | undefined };
   /** Present if the message is at its end. */
   ending?: Ending;
+  /** It is the quota that blocks it, and not middleware, so the message stays in the history. */
+  overQuota?: true;
 }
 
 interface StepParts {
@@ -50,10 +53,13 @@ interface StepParts {
 const namesOf = (names: readonly string[]): string[] =>
   [...new Set(names.map((name) => String(name).slice(0, MAX_FINDING_LENGTH)))].filter(Boolean).slice(0, MAX_FINDINGS);
 
+export const callsOf = ({ status = 'answered', toolCalls }: StepResponse): AssistantMessage['toolCalls'] =>
+  status === 'answered' ? wellFormed(toolCalls ?? []) : [];
+
 export function outputOf(response: StepResponse, parts: StepParts): StepOutput {
   const { context, content, question, spending, offered, shown, seen } = parts;
   const { status = 'answered', code, text = '', cut } = response;
-  const toolCalls = status === 'answered' ? wellFormed(response.toolCalls ?? []) : [];
+  const toolCalls = callsOf(response);
   // Middleware can ask for calls of its own.
   if (toolCalls.length > 0) spending.checkAnotherStep();
   const message: AssistantMessage = { role: 'assistant', text, toolCalls };
@@ -89,5 +95,6 @@ export function outputOf(response: StepResponse, parts: StepParts): StepOutput {
     injection: namesOf([...seen, ...context.suspected]),
     ...(dropped && { trimmed: { dropped, summary: trimmed.summary } }),
     ...(toolCalls.length === 0 && { ending }),
+    ...(code === OVER_QUOTA.code && !spending.quotaCovers() && { overQuota: true }),
   };
 }

@@ -2,17 +2,18 @@ import type { ActorAccess, Draft } from '../../agent/chat-hooks.js';
 import { type AnyTool, defineTool, type Tool, type ToolContext } from '../../agent/define-tool.js';
 import { CallboardError, messageOf } from '../../base/errors.js';
 import type { OfferedTools } from '../conversation/offered-tools.js';
+import { OVER_QUOTA } from '../conversation/quota.js';
 import { ConversationReader } from '../conversation/reader.js';
 import { withContent } from '../conversation/tool-content.js';
 import type { Engine, ModelDelta, ModelMessage } from '../engine/engine.js';
-import { type Middleware, runMiddleware, type StepContext } from '../middleware/middleware.js';
+import { type Middleware, runMiddleware, type StepContext, type StepResponse } from '../middleware/middleware.js';
 import { withoutText } from '../middleware/without-text.js';
-import { type Budget, Spending, totalOf } from '../spending.js';
+import { type Budget, OverQuota, Spending, totalOf } from '../spending.js';
 import { type Asking, ModelQuestion } from './ask-model.js';
 import { historyOf, summaryMessage, withNote, withResults } from './history.js';
 import { fileTextsOf } from './load-files.js';
 import { contentOf, type StepInput, stepInputSchema } from './step-input.js';
-import { outputOf, type StepOutput } from './step-output.js';
+import { callsOf, outputOf, type StepOutput } from './step-output.js';
 
 /** How many steps may ask the model at once on one node. */
 export interface StepConcurrency {
@@ -30,6 +31,7 @@ export interface StepSettings extends Pick<Asking, 'history' | 'timeoutMs'> {
   shown: ReadonlySet<string>;
   middleware: readonly Middleware[];
   budget: Budget;
+  quotaNotice: string;
   concurrency: StepConcurrency;
 }
 
@@ -99,7 +101,8 @@ async function runStep(
     suspected: [...(all.find(({ exchange }) => exchange.number === number)?.exchange.suspected ?? [])],
   };
   const maxTokens = Math.min(budget.maxTokens, content.maxTokens);
-  const spending = new Spending({ ...budget, maxTokens }, step, input.usage);
+  const spending = new Spending({ ...budget, maxTokens }, step, input.usage, content.quotaTokens);
+  const overQuota = (): StepResponse => ({ ...OVER_QUOTA, text: settings.quotaNotice });
   const question = new ModelQuestion({ ...settings, spending, reader, call, strict: content.delegated }, context);
   let draft: Draft | undefined;
 
@@ -121,11 +124,16 @@ async function runStep(
     const request: ModelMessage[] =
       step === 1 ? [{ role: 'user', text: context.message.text, ...(files && { files }) }] : [];
     const messages = [...withResults(context.history.map(withNote), results), ...request];
-    return question.ask(messages, streams && content.stream ? onDelta : undefined);
+    return question.ask(messages, streams && content.stream ? onDelta : undefined).catch((error) => {
+      if (error instanceof OverQuota) return overQuota();
+      throw error;
+    });
   }
 
   try {
-    const response = await runMiddleware(middleware, context, ask);
+    const given = await runMiddleware(middleware, context, ask);
+    // Middleware can ask for calls of its own.
+    const response = callsOf(given).length > 0 && !spending.quotaCovers() ? overQuota() : given;
     const seen = [...content.inherited, ...all.flatMap(({ exchange }) => exchange.suspected ?? [])];
     return outputOf(response, { context, content, question, spending, offered, shown, seen });
   } catch (error) {
