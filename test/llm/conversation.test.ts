@@ -29,6 +29,26 @@ describe('a conversation', () => {
     expect((await kept.chat.transcript({})).history).toHaveLength(2);
   });
 
+  it.each([
+    [Infinity, 2],
+    [Infinity, 800],
+    [60_000, 800],
+  ])('is deleted once it is no longer to be kept (begun with %d ms, kept for %d days)', async (first, days) => {
+    const DAY = 24 * 3_600_000;
+    const engine = scripted('ok');
+    const { system, chat } = await chatSystem({ engine, forgetAfterMs: first });
+    const deploy = (forgetAfterMs) =>
+      system.restart({ agents: [defineChatAgent({ name: 'assistant', engine, forgetAfterMs })] });
+    await chat.handle({ text: 'one' });
+    await deploy(Infinity);
+    await system.advance(days * DAY);
+    await deploy(DAY);
+    await system.advance(DAY - 1);
+    expect((await chat.transcript({})).history).toHaveLength(2);
+    await system.advance(1);
+    expect(await system.inspect('assistant', KEY)).toBeUndefined();
+  });
+
   it('remembers its own history and no other', async () => {
     const engine = scripted('one', 'two', 'three');
     const { chat } = await chatSystem({ engine, instructions: 'Be brief.' });

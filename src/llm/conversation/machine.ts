@@ -14,8 +14,6 @@ import { type Conversation, newConversation, type OpenCall, type OpenMessage, ty
 import type { ConversationSettings } from './settings.js';
 import { ConversationTurn, type Effects } from './turn.js';
 
-const YEAR_MS = 365 * 24 * 3_600_000;
-
 type Handler<Event> = (turn: ConversationTurn, event: Event, warn: (text: string) => void) => void;
 type Carrying<Data> = { id: string; data: Data };
 
@@ -153,7 +151,10 @@ export function conversationMachine(settings: ConversationSettings): AnyStateMac
     target,
   });
   const deleted = when(({ gone }) => gone, 'forgotten');
-  const { forgetAfterMs } = settings;
+  const waking = [deleted, when(({ open }) => open.length, 'busy'), when(({ account }) => account, 'counting')];
+  // A conversation rests in `kept` if it is never to be forgotten, and otherwise in `idle`. The other state leaves at once, so
+  // a deploy that changes the setting moves the stored conversations, which stops or starts their timers.
+  const keeps = settings.forgetAfterMs === Infinity;
   const config = {
     id: 'conversation',
     context: ({ input }: { input: { key: string } }) => newConversation(input.key),
@@ -161,9 +162,10 @@ export function conversationMachine(settings: ConversationSettings): AnyStateMac
     on: Object.fromEntries(Object.entries(HANDLERS).map(([type, handler]) => [type, { actions: actionOf(handler) }])),
     states: {
       idle: {
-        always: [deleted, when(({ open }) => open.length, 'busy'), when(({ account }) => account, 'counting')],
-        after: { forgetting: { guard: () => forgetAfterMs < Infinity, target: 'forgotten' } },
+        always: keeps ? 'kept' : waking,
+        after: { forgetting: { guard: () => !keeps, target: 'forgotten' } },
       },
+      kept: { always: keeps ? waking : 'idle' },
       busy: { always: [deleted, when(({ open }) => open.length === 0, 'idle')] },
       migrated: { always: deleted, after: { 0: { target: 'busy', actions: actionOf(resume) } } },
       counting: { always: deleted, on: { [PERIOD_OVER]: 'forgotten' } },
@@ -171,6 +173,6 @@ export function conversationMachine(settings: ConversationSettings): AnyStateMac
     },
   };
   // With `Infinity` the timer stays, to no effect, so that a change of the setting orphans no stored timer.
-  const forgetting = forgetAfterMs < Infinity ? forgetAfterMs : YEAR_MS;
+  const forgetting = keeps ? 0 : settings.forgetAfterMs;
   return createMachine(config as never, { actors: { callTool, ask }, delays: { forgetting } });
 }
