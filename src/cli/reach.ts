@@ -5,6 +5,7 @@ import { CallboardError, messageOf } from '../base/errors.js';
 import { connectControl, type RemoteSystem } from '../system/operations/control.js';
 import type { System } from '../system/operations/system.js';
 import { DEFAULT_DATA_DIR } from '../system/options.js';
+import { reserveStdout } from './output.js';
 import type { ClusterFlags } from './reach-cluster.js';
 import type { ServiceFlags } from './service/client.js';
 import { checkStoreExists, StoredSystem } from './stored-system.js';
@@ -66,6 +67,7 @@ export async function reachToRead(
 
 /** The running system, or else one that runs `agents` on the store until it is closed. */
 export async function reachToChange(where: Whereabouts & { agents?: string | undefined }): Promise<RemoteSystem> {
+  reserveStdout();
   if (where.agents === undefined) return reachRunning(where, 'name its agents module with --agents to run it briefly');
   const running = await connect(where);
   if (running) return running;

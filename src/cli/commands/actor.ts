@@ -8,7 +8,7 @@ import type { RemoteSystem } from '../../system/operations/control.js';
 import type { BroadcastOptions } from '../../system/operations/system.js';
 import { actorName, failureText } from '../format.js';
 import { misuse } from '../options.js';
-import { EXIT, print, printJson, reserveStdout, warn } from '../output.js';
+import { EXIT, print, printJson, warn } from '../output.js';
 import { closing, reachToChange, type Whereabouts } from '../reach.js';
 
 interface Options extends Whereabouts {
@@ -87,7 +87,6 @@ export async function compact(options: Options): Promise<number> {
 }
 
 function onSystem<Result>(options: Options, work: (system: RemoteSystem) => Promise<Result>): Promise<Result> {
-  reserveStdout();
   return closing(reachToChange(options), work);
 }
 

@@ -6,7 +6,7 @@ import { partitionOfId } from '../../partition/meta.js';
 import { firstItems } from '../../system/operations/paging.js';
 import type { ApprovalsOptions } from '../../system/operations/record-types.js';
 import { figure } from '../format.js';
-import { EXIT, print, printJson, reserveStdout, warn } from '../output.js';
+import { EXIT, print, printJson, warn } from '../output.js';
 import { closing, reachToChange, reachToRead, type Whereabouts } from '../reach.js';
 
 interface Options extends Whereabouts {
@@ -62,7 +62,6 @@ async function decide(id: string, approve: boolean, options: DecideOptions): Pro
       'with --url, the approver is whom the token stands for. Leave --by out.',
     );
   }
-  reserveStdout();
   await closing(reachToChange(options), (system) => system.approvals.decide(id, { approve, by, reason }));
   const local = url === undefined;
   if (json) printJson({ id, outcome: approve ? 'approved' : 'rejected', by: local ? by : undefined });

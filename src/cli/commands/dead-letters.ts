@@ -10,7 +10,7 @@ import { eachItem, firstItems } from '../../system/operations/paging.js';
 import type { DeadLetterFilter } from '../../system/operations/record-types.js';
 import { counted, figure, framesOf, shortened, table } from '../format.js';
 import { misuse } from '../options.js';
-import { EXIT, print, printJson, reserveStdout, warn } from '../output.js';
+import { EXIT, print, printJson, warn } from '../output.js';
 import { closing, reachToChange, reachToRead, type Whereabouts } from '../reach.js';
 
 interface Options extends Whereabouts, Omit<DeadLetterFilter, 'agent' | 'type'> {
@@ -169,7 +169,6 @@ async function change(
     throw misuse(`--agents names a module, and there is no ${quote(agents)}. For one agent's letters, give --agent.`);
   }
   const filter = ids.length > 0 ? undefined : filterOf(options);
-  reserveStdout();
   return (await closing(reachToChange(options), (system) => work(system, filter))) > 0 ? EXIT.failed : EXIT.ok;
 }
 
