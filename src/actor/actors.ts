@@ -192,6 +192,30 @@ export class Actors {
     }
   }
 
+  /**
+   * For a read: a stored actor as loading would upgrade it, in a copy that is neither kept nor stored. `undefined` if
+   * loading would store no upgrade.
+   */
+  preview(agent: RunningAgent, key: string): Actor | undefined {
+    const id = actorId(agent.name, key);
+    const text = this.isLoaded(id) ? undefined : this.table.get(id);
+    if (text === undefined) return undefined;
+    try {
+      const upgraded = this.peek(agent, key, id, text);
+      return upgraded.changes && this.copyOf(agent, key, upgraded);
+    } catch {
+      // Loading parks the actor, and leaves its record as it is.
+      return undefined;
+    }
+  }
+
+  /** An actor with this state that the partition knows nothing of. It must take no turn. */
+  copyOf(agent: RunningAgent, key: string, state: Upgraded): Actor {
+    const actor = new Actor(agent, key, actorId(agent.name, key));
+    this.#set(actor, state);
+    return actor;
+  }
+
   /** Undoes every turn since the actor was last saved. */
   revert(actor: Actor): void {
     this.#clearUnsaved(actor);

@@ -119,6 +119,13 @@ export class Broadcasts {
     }
   }
 
+  /** Whether a broadcast that is under way is for this actor. */
+  isFor(actor: Actor): boolean {
+    return this.#pending.some(
+      ({ agent, delivered, to }) => agent === actor.agent.name && !delivered && this.#matches(to, actor),
+    );
+  }
+
   /** Takes the oldest broadcast one step further. Returns false if there is none. */
   step(): boolean {
     if (this.#pending.length === 0) return false;

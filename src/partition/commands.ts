@@ -2,6 +2,7 @@ import type { Actor } from '../actor/actor.js';
 import type { Act, EarlierAct } from '../actor/audit-record.js';
 import type { CallRecord, CallStep } from '../actor/call-record.js';
 import { type CallSignals, decideApproval, takeSignals, takeStep } from '../actor/call-steps.js';
+import type { RunningAgent } from '../actor/running-agent.js';
 import type { ApprovalDecision } from '../agent/approval.js';
 import type { AttachmentQuery } from '../agent/chat-hooks.js';
 import { checkKey, noActor } from '../agent/keys.js';
@@ -106,12 +107,17 @@ export function runCommand(partition: Partition, command: Command, arrivedAt: nu
   }
 }
 
-export function actorOf({ env, actors, broadcasts }: Partition, name: string, key: string): Actor {
+/** Throws if the name and the key can be no actor's. */
+export function agentFor({ env }: Partition, name: string, key: string): RunningAgent {
   const agent = env.agents.get(name);
   if (!agent) throw unknownAgent(name, env.agents.keys());
   checkKey(name, key);
-  const actor = actors.get(agent, key);
-  broadcasts.reach(actor);
+  return agent;
+}
+
+export function actorOf(partition: Partition, name: string, key: string): Actor {
+  const actor = partition.actors.get(agentFor(partition, name, key), key);
+  partition.broadcasts.reach(actor);
   return actor;
 }
 

@@ -1,8 +1,10 @@
-import type { ActorRecord } from '../actor/actor-record.js';
+import type { Actor } from '../actor/actor.js';
+import { type ActorRecord, encodeActor } from '../actor/actor-record.js';
 import { readAttachments } from '../actor/attachments.js';
 import { readHistory } from '../actor/history.js';
+import type { RunningAgent } from '../actor/running-agent.js';
 import type { HistoryEntry } from '../actor/turn-view.js';
-import type { ActorView } from '../actor/view.js';
+import { type ActorView, readRecord, viewOf } from '../actor/view.js';
 import type { AttachmentPage, AttachmentQuery } from '../agent/chat-hooks.js';
 import { actorId } from '../agent/keys.js';
 import { unknownAgent } from '../agent/load-agents.js';
@@ -13,7 +15,7 @@ import { fit } from './fit.js';
 import { type Listing, readSlice } from './listings.js';
 import type { Partition } from './partition.js';
 import type { Slice, SliceRequest } from './slice.js';
-import { type Fit, storedView } from './stored-actors.js';
+import { type Fit, mailboxIn, storedView } from './stored-actors.js';
 
 /** The partition's own records, with all that its turns have done so far. */
 export function upToDate(partition: Partition): Tables {
@@ -22,10 +24,21 @@ export function upToDate(partition: Partition): Tables {
   return partition.records;
 }
 
-/** The same for one actor, whose timers that were due by this time are fired first. */
+/**
+ * A preview of an actor that new code upgrades, unless a timer or a broadcast is due for it. A read must not load such
+ * an actor: that would store the upgrade, for which a rollback would park it.
+ */
+export function previewIfIdle(partition: Partition, agent: RunningAgent, key: string, time: number): Actor | undefined {
+  const actor = partition.actors.preview(agent, key);
+  if (!actor) return undefined;
+  const dueAt = Math.min(partition.wakes.of(actor.id), actor.nextTimer?.at ?? Infinity);
+  return dueAt > time && !partition.broadcasts.isFor(actor) ? actor : undefined;
+}
+
+/** As `upToDate`, for one actor, whose timers that were due by this time are fired first. */
 export function catchUp(partition: Partition, { agent, key }: { agent: string; key: string }, time: number): Tables {
   const running = partition.env.agents.get(agent);
-  if (!running) return partition.records;
+  if (!running || previewIfIdle(partition, running, key, time)) return partition.records;
   const actor = partition.actors.get(running, key);
   partition.broadcasts.reach(actor);
   partition.schedule.catchUp(actor, time);
@@ -69,12 +82,21 @@ export function list(partition: Partition, records: Tables, request: Listing & S
   return readSlice({ records, time, agents, meta: partition.meta, fit: fitted }, request);
 }
 
+/** As `fit`, with the children, timers and calls that an upgrade gives, which a list does not show. */
+const wholeFit =
+  (partition: Partition, records: Tables, details: boolean): Fit =>
+  (id, text, record) =>
+    fit(partition, id, text, record, (agent, key, upgraded) => {
+      const next = encodeActor(partition.actors.copyOf(agent, key, upgraded));
+      return viewOf(readRecord(key, next), mailboxIn(records, id), details);
+    });
+
 /** An actor as its record in `records` is under this code. It is not loaded, so no timer fires and no upgrade is stored. */
 export function inspect(
   partition: Partition,
   records: Tables,
   { agent: name, key, details }: { agent: string; key: string; details: boolean },
-  fitOf: Fit = (...stored) => fit(partition, ...stored),
+  fitOf: Fit = wholeFit(partition, records, details),
 ): ActorView | undefined {
   const { agents } = partition.env;
   const agent = agents.get(name);

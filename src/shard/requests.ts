@@ -4,12 +4,21 @@ import { CallboardError, messageOf } from '../base/errors.js';
 import { Queue } from '../base/queue.js';
 import { encodeValue } from '../event/encode-value.js';
 import { Barrier } from '../partition/barrier.js';
-import { actorOf, type Command, runCommand } from '../partition/commands.js';
+import { actorOf, agentFor, type Command, runCommand } from '../partition/commands.js';
 import { needsIndex } from '../partition/find-actors.js';
 import type { Listing } from '../partition/listings.js';
 import type { Partition } from '../partition/partition.js';
 import { uncompactedIn } from '../partition/purge/purges.js';
-import { attachments, catchUp, checkAgent, count, history, inspect, list } from '../partition/reading.js';
+import {
+  attachments,
+  catchUp,
+  checkAgent,
+  count,
+  history,
+  inspect,
+  list,
+  previewIfIdle,
+} from '../partition/reading.js';
 import type { SliceRequest } from '../partition/slice.js';
 import { subscriptionsIn } from '../partition/subscription-records.js';
 import type { Meter } from '../store/table.js';
@@ -120,7 +129,7 @@ export class Requests {
       return;
     }
     if (command.op === 'result') {
-      this.#awaitResult(partition, id, command);
+      this.#awaitResult(partition, id, command, arrivedAt);
       return;
     }
     if (isSubscribers(command)) {
@@ -176,11 +185,14 @@ export class Requests {
     return answers;
   }
 
-  #awaitResult(partition: Partition, id: number, { agent, key, waiter }: ShardCommand & { op: 'result' }): void {
+  #awaitResult(partition: Partition, id: number, command: ShardCommand & { op: 'result' }, arrivedAt: number): void {
+    const { agent, key, waiter } = command;
     const { actors, env } = partition;
-    let actor: Actor | undefined;
+    let preview: Actor | undefined;
+    let actor: Actor;
     try {
-      actor = actorOf(partition, agent, key);
+      preview = previewIfIdle(partition, agentFor(partition, agent, key), key, arrivedAt);
+      actor = preview ?? actorOf(partition, agent, key);
     } catch (error) {
       this.#refuse(id, error);
       return;
@@ -188,7 +200,8 @@ export class Requests {
     const { id: actorId, doneAt, output } = actor;
     // A shard that replaces a dead one may get the command twice.
     if (this.#waiters.has(waiter)) return;
-    if (doneAt !== undefined) {
+    // A preview that its migration has finished has no `doneAt` yet.
+    if (doneAt !== undefined || preview?.position?.done) {
       this.#answer(id, () => ({ output }));
       env.awaited = true;
       return;
