@@ -72,9 +72,7 @@ export async function reachToChange(where: Whereabouts & { agents?: string | und
   const running = await connect(where);
   if (running) return running;
   if (where.nats === undefined) checkStoreExists(folderOf(where));
-  const { startSystem } = await import('./start-system.js');
-  const system = await startSystem(where.agents, { ...where, workers: 1, logLevel: 'error' });
-  return { ...system, close: () => system.stop() };
+  return (await import('./stand-in.js')).startStandIn(where.agents, { ...where, logLevel: 'error' });
 }
 
 /** Closes the system however the work ends. */

@@ -4,7 +4,8 @@ import { terminalChannel } from '../../llm/channels/terminal.js';
 import type { ChatSystem } from '../../llm/orchestrator.js';
 import { EXIT, print, reserveStdout } from '../output.js';
 import { closing, connect, reachRunning, type Whereabouts } from '../reach.js';
-import { type StartOptions, startSystem } from '../start-system.js';
+import { startStandIn } from '../stand-in.js';
+import type { StartOptions } from '../start-system.js';
 
 interface ChatOptions extends Whereabouts, Pick<StartOptions, 'policy' | 'timeZone'> {
   agents?: string;
@@ -17,8 +18,7 @@ async function reach(options: ChatOptions): Promise<ChatSystem & { close(): Prom
     return reachRunning(options, 'name its agents module with --agents to run it meanwhile');
   const running = await connect(options);
   if (running) return running;
-  const system = await startSystem(options.agents, { ...options, workers: 1, logLevel: 'warn' });
-  return { ...system, close: () => system.stop() };
+  return startStandIn(options.agents, { ...options, logLevel: 'warn' });
 }
 
 const reservedOutput = (): Writable =>
