@@ -1,3 +1,4 @@
+import type { AnyStateMachine } from 'xstate';
 import { expressionOf } from '../agent/cron.js';
 import { type TurnScope, turnSlot } from '../agent/turn-scope.js';
 import { messageOf } from '../base/errors.js';
@@ -72,6 +73,26 @@ function newDelay(machine: Machine, after: After, { time, settings, cronAt = tim
   }
 }
 
+/**
+ * The id that each `after` had before the machine's own `id` changed, which begins the id of every state that is given
+ * none. The former one is not stored, so it is taken to be the one that explains more stored timers than any other.
+ */
+function formerIds(stored: Timer[], { logic, position }: Machine): Map<After, string> {
+  const { id: machineId } = logic.source as AnyStateMachine;
+  const byMachineId = new Map<string, Map<After, string>>();
+  for (const after of position.afters) {
+    if (!`${after.stateId}.`.startsWith(`${machineId}.`)) continue;
+    const [head, path] = [after.id.slice(0, -after.stateId.length), after.stateId.slice(machineId.length)];
+    for (const { id } of stored) {
+      if (!id.startsWith(head) || !id.endsWith(path)) continue;
+      const former = id.slice(head.length, id.length - path.length);
+      byMachineId.set(former, (byMachineId.get(former) ?? new Map()).set(after, id));
+    }
+  }
+  const [best, second] = [...byMachineId.values()].sort((a, b) => b.size - a.size);
+  return best && best.size !== second?.size ? best : new Map();
+}
+
 /** An actor's timers, with the `after` timers of one of its machines fitted to the present code. */
 export function fitTimers(timers: Timer[], machine: Machine, deploy: Deploy): Timer[] {
   const { self, position } = machine;
@@ -98,6 +119,7 @@ export function fitTimers(timers: Timer[], machine: Machine, deploy: Deploy): Ti
     const news = afters.filter(({ stateId }) => stateId === after.stateId).map(({ delay }) => Number(delay));
     return olds.length === news.length && rank(storedDelay(timer), olds) === rank(Number(after.delay), news);
   };
+  const former = formerIds(stored, machine);
   const pairs = pair(
     stored,
     [...afters],
@@ -105,6 +127,7 @@ export function fitTimers(timers: Timer[], machine: Machine, deploy: Deploy): Ti
       (timer, after) => timer.id === after.id,
       inState,
       (timer, after) => inState(timer, after) && sameRank(timer, after),
+      (timer, after) => timer.id === former.get(after),
       (timer, after) => timer.id.startsWith(`${AFTER}${after.delay}.`),
       () => migrated,
     ],

@@ -176,3 +176,22 @@ it('gives a running invoke the systemId and the onSnapshot that a deploy adds', 
   await send('add');
   expect((await view())?.context).toEqual({ count: 1 });
 });
+
+it.each([
+  ['one', 'two'],
+  ['one.a', 'one'],
+  [undefined, 'two'],
+])("keeps each timer's deadline when the machine's id changes from %s to %s", async (from, to) => {
+  const region = { initial: 'x', states: { x: { after: { 5000: 'y' } }, y: {} } };
+  const q = { initial: 'idle', states: { idle: { on: { go: 'p' } }, p: region } };
+  const machine = (id?: string) => agentOf({ id, type: 'parallel', after: { 5000: {} }, states: { p: region, q } });
+  const { system, send, deploy, view } = await start(machine(from));
+  await system.start('a', 'k');
+  await system.advance(1000);
+  await send('go');
+  await deploy(machine(to));
+  await system.advance(4000);
+  expect(await view()).toMatchObject({ status: 'active', value: { p: 'y', q: { p: 'x' } } });
+  await system.advance(1000);
+  expect(await view()).toMatchObject({ value: { q: { p: 'y' } } });
+});
