@@ -43,5 +43,11 @@ function valueFor(option: Option, given: unknown, folder: string): unknown {
   }
   const text = items.join(',');
   if (NAMES_A_PATH.test(option.flags) && !text.includes('://')) return resolve(folder, text);
-  return option.parseArg ? option.parseArg(text, undefined) : text;
+  const value: unknown = option.parseArg ? option.parseArg(text, undefined) : text;
+  return option.long === '--svid-federated' ? bundlesIn(folder, value as Record<string, string[]>) : value;
 }
+
+const bundlesIn = (folder: string, byDomain: Record<string, string[]>): Record<string, string[]> =>
+  Object.fromEntries(
+    Object.entries(byDomain).map(([domain, paths]) => [domain, paths.map((path) => resolve(folder, path))]),
+  );
