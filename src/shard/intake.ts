@@ -89,7 +89,9 @@ export class Intake {
     mail.replyTo = replyTo;
     if (this.env.observer.tracing) mail.trace = traceOf(entry, event);
     try {
-      checkSize('the event', entry.end - entry.bodyAt - key.length - ADDRESS_BYTES, MAX_EVENT_BYTES);
+      // Only an event that seems too large is measured by itself, since that takes encoding it again.
+      if (entry.end - entry.bodyAt - key.length - ADDRESS_BYTES > MAX_EVENT_BYTES)
+        checkSize('the event', Buffer.byteLength(encodeValue(event, 'event')), MAX_EVENT_BYTES);
       checkDepth(validateEvent(event).data);
       if (!(addressed.start && event.type === START)) checkType(event);
     } catch (error) {
