@@ -59,9 +59,10 @@ export default async function runShard(task: ShardTask): Promise<void> {
       message: 'agent code failed outside a turn; use a tool for work that waits',
     });
   };
+  const agents = runAgents(agentsOf(await importAgents(task.agentsFile)));
+  // Not sooner: after such an error, a module that is still loading may never finish.
   process.on('uncaughtException', survive).on('unhandledRejection', survive);
 
-  const agents = runAgents(agentsOf(await importAgents(task.agentsFile)));
   const watch = new TurnCell(task.cell, task.verdicts, undefined);
   const stopMarking = marker && startMarking(marker, watch, task.cell, (message) => port.postMessage(message));
   setInterval(() => watch.beat(), BEAT_MS).unref();

@@ -76,6 +76,18 @@ describe('createSystem', () => {
     expect(await system.readiness()).toEqual({ ready: true, problems: [] });
   });
 
+  it.each([
+    ['exits', 'process.exit(7);', 'code: 7'],
+    ['has a rejection that nothing handles', 'Promise.reject(new Error("no database"));', 'no database'],
+  ])('fails, and does not wait for ever, when a worker %s while it loads the agents', async (_, code, message) => {
+    const dying = moduleOf(`import { isMainThread } from 'node:worker_threads'; export * from 'fixture';
+      if (!isMainThread) { await new Promise((resolve) => setTimeout(resolve, 300)); ${code} await new Promise(() => {}); }`);
+    await expect(startSystem({ agents: dying, workers: 1 })).rejects.toMatchObject({
+      code: 'AGENTS_NOT_LOADED',
+      message: expect.stringContaining(message),
+    });
+  });
+
   it('refuses an agents module that is the program itself', async () => {
     const { lines, code } = await startProgram(nodeCommand('starts-itself.js', {})).ended;
     expect(lines).toEqual([expect.stringMatching(/^AGENTS_NOT_LOADED: .*a module of their own/)]);

@@ -75,7 +75,7 @@ export function piscinaShards(pools: ShardPools, agents: readonly Agent[], marke
       verdicts,
       marker: marking && ('path' in marking ? marking : { forMs: marking.forMs, stored: relay!.stored }),
     };
-    const task = pool.run(given, { transferList: [port2] as never, signal: abort.signal }).catch(crash);
+    const task = pools.run(pool, given, { transferList: [port2] as never, signal: abort.signal }).catch(crash);
     return { post: (message) => port.postMessage(message), destroy: () => end(WIND_DOWN_MS) };
   };
 }

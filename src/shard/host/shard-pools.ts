@@ -42,6 +42,12 @@ export class ShardPools {
     return (sharedCount() === this.#sharedCount && this.#early.shift()) || this.#start('load');
   }
 
+  /** Runs a task once the pool has loaded. Piscina would leave a queued task waiting for ever if the thread died first. */
+  async run(pool: Piscina, ...task: Parameters<Piscina['run']>): Promise<void> {
+    await this.#loading.get(pool);
+    await pool.run(...task);
+  }
+
   /** Await this before ending a thread: Node 20 aborts the process if a thread ends while requiring an ES module. */
   async untilLoaded(pool: Piscina): Promise<void> {
     await within(realClock, MAX_LOADING_MS, this.#loading.get(pool)!);
