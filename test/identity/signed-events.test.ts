@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { createSystem, type PolicyInput, signEvent } from 'callboard';
 import { createTestSystem, signedAs } from 'callboard/testing';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { statusOf } from '../../src/base/error-status.js';
+import type { ErrorCode } from '../../src/base/errors.js';
 import { eventually, expectBalanced, type LoggedSystem, scratchFolder, startSystem } from '../support/systems.js';
 import { authority, type Issued, pem, signerOf, svid, writeSvid } from './pki.js';
 
@@ -91,6 +93,7 @@ describe('an agent with signedBy', () => {
       await system.deadLetters.replay(first!.id);
       const expected = { agent: 'vault', code, reason: expect.stringMatching(reason) };
       expect([first, ...(await lettersOf(key))]).toMatchObject([expected, expected]);
+      expect(statusOf(first!.code as ErrorCode)).toBe(403);
       expect(await seen(key)).toBeUndefined();
       expectBalanced(system.stats());
     },
