@@ -26,7 +26,7 @@ const REMOVAL_MS = 10_000;
 /** Another starting node may hold room for a moment. If the refusals go on, the room was overestimated. */
 const SHARES_TO_TRY = [1, 1, 1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32];
 
-const overtaken = (): CallboardError =>
+export const overtaken = (): CallboardError =>
   new CallboardError('NATS_UNAVAILABLE', "another node is making or removing the system's streams.");
 
 /**

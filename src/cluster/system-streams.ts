@@ -11,7 +11,7 @@ import { keyedPrefix } from '../router/partition-of.js';
 import { STORE_FORMAT } from '../store/store.js';
 import { isCaptured, mergePatterns, narrowed, patternsOf, withPatterns } from './capture.js';
 import type { ClusterDeps, Layout } from './deps.js';
-import { FirstStart, type NewSystem } from './first-start.js';
+import { FirstStart, type NewSystem, overtaken } from './first-start.js';
 import { shelfReader } from './format-1-dead-letters.js';
 import { Names, newIdentity } from './names.js';
 import type { JetStreamOptions } from './options.js';
@@ -201,7 +201,9 @@ export class SystemStreams {
     const { registry, provisioner } = this;
     const layout = await this.#begin({ partitions, patterns }, async (start) => {
       if (!(await this.#readLayout())) await start.attempt((proposed) => registry.propose(proposed));
-      return registry.layout!;
+      // When nodes create the meta stream at the same moment, an entry that the server acknowledged may not be in it.
+      if (!registry.layout) throw overtaken();
+      return registry.layout;
     });
     if (provisioner.made.has(layout.inputStream)) this.#logCaptured(layout.inputStream, mergePatterns(patterns));
     return layout;
