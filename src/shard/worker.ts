@@ -5,7 +5,6 @@ import { realClock } from '../base/clock.js';
 import { deferred } from '../base/deferred.js';
 import { messageOf } from '../base/errors.js';
 import { markEarly } from '../base/thread-data.js';
-import { loadLmdb } from '../store/lmdb-files.js';
 import { FoldedFiles } from '../store/lmdb-records.js';
 import type { FromShard, ShardSettings, ToShard } from './messages.js';
 import { Shard } from './shard.js';
@@ -28,7 +27,6 @@ const BEAT_MS = 1000;
 /** A thread's first task. Its failure can be ignored, because the shard's own import then fails in the same way. */
 export async function load(agentsFile: string): Promise<void> {
   process.setSourceMapsEnabled(true);
-  loadLmdb();
   await importAgents(agentsFile);
 }
 

@@ -48,8 +48,6 @@ const MAP_BYTES = 16 * 2 ** 30;
 /** Each of up to 128 shards holds a reader or a few, as do the host and the command line. LMDB's default is 126. */
 const MAX_READERS = 1024;
 
-export const loadLmdb = (): typeof import('lmdb') => loadDependency('lmdb');
-
 export const databaseFile = (dataDir: string): string => join(dataDir, 'store.mdb');
 
 /** Where a compaction writes the file anew. See `live-file.ts`. */
@@ -119,7 +117,7 @@ function rollBack(file: string): void {
 
 /** Opens without `checkFile`. Use it for a file that this process has open already, or a new one that may be lost. */
 export function openFile(path: string, { readOnly = false, sync = true, noSync = false }: OpenOptions = {}): Database {
-  return loadLmdb().open<Buffer, Buffer>({
+  return loadDependency<typeof import('lmdb')>('lmdb').open<Buffer, Buffer>({
     path,
     maxReaders: MAX_READERS,
     encoding: 'binary',
